@@ -1,0 +1,1 @@
+"""More training posts, made from the ones at hand."""

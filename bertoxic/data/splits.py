@@ -1,0 +1,79 @@
+"""Train, dev and holdout posts. A stable hash of its text decides where a post goes."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bertoxic.data.sources import everyday_comments, load_harmless, load_posts
+from bertoxic.errors import BertoxicError
+from bertoxic.recipe import DataSettings, digest, is_built_in
+from bertoxic.spans import Post
+
+DEV_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: list[Post]
+    dev: list[Post]
+    holdout: list[Post]
+    harmless_tuning: list[str]
+    """Harmless texts whose false alarms steer the decoder, the winner and the gate."""
+    harmless_report: list[str]
+    """Harmless texts that steer nothing: their false-alarm rate is the one shown."""
+
+    def versions(self) -> dict[str, str]:
+        """A content hash of each split."""
+        parts = {"train": self.train, "dev": self.dev, "holdout": self.holdout}
+        hashes = {name: posts_version(posts) for name, posts in parts.items()}
+        return hashes | {"harmless": digest([self.harmless_tuning, self.harmless_report])}
+
+
+def load_splits(data: DataSettings) -> Splits:
+    for source in (data.train, data.dev, data.harmless):
+        if source == "semeval:test":
+            raise BertoxicError(
+                "semeval:test cannot be trained or tuned on. Score on it with `bertoxic evaluate --split test`."
+            )
+    posts = load_posts(data.train, data)
+    if data.dev or is_built_in(data.train):
+        dev = load_posts(data.dev or f"{data.train.partition(':')[0]}:dev", data)
+    else:
+        # The far end of the hash range from the holdout, so that neither share moves the other.
+        dev = [post for post in posts if hash_position(post.text) >= 1 - DEV_SHARE]
+        posts = [post for post in posts if hash_position(post.text) < 1 - DEV_SHARE]
+    dev_texts = {post.text for post in dev}
+    held = [post for post in posts if hash_position(post.text) < data.holdout]
+    train = [post for post in posts if hash_position(post.text) >= data.holdout]
+    if data.drop_dev_from_train:
+        train = [post for post in train if post.text not in dev_texts]
+    if not dev or not any(post.spans for post in train):
+        raise BertoxicError(
+            f"{data.train} leaves {len(train)} posts to train on, {sum(bool(post.spans) for post in train)} of them "
+            f"with a span, and {len(dev)} for dev. Give more labelled posts, or a separate file as data.dev."
+        )
+    return Splits(train, dev, [post for post in held if post.text not in dev_texts], *harmless_halves(data))
+
+
+def harmless_halves(data: DataSettings) -> tuple[list[str], list[str]]:
+    """The harmless texts to tune on, and those to report on."""
+    texts = load_harmless(data.harmless, data) if data.harmless else everyday_comments()
+    ordered = sorted(set(texts), key=text_hash)
+    if len(ordered) < 2:
+        raise BertoxicError(
+            f"{data.harmless} needs at least two different posts: one half tunes, one reports."
+        )
+    return ordered[::2], ordered[1::2]
+
+
+def text_hash(text: str) -> int:
+    """64 bits that are the same on every machine and in every release."""
+    return int.from_bytes(hashlib.sha256(text.encode("utf-8", "surrogatepass")).digest()[:8], "big")
+
+
+def hash_position(text: str) -> float:
+    return text_hash(text) / 2**64
+
+
+def posts_version(posts: Sequence[Post]) -> str:
+    return digest([(post.text, [(span.start, span.end) for span in post.spans]) for post in posts])

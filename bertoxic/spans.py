@@ -1,0 +1,54 @@
+"""Posts and their spans."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Span:
+    """Code points `start` to `end` of a text, end exclusive. A predicted span has a `score`."""
+
+    start: int
+    end: int
+    score: float | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    """A text with its toxic spans."""
+
+    text: str
+    spans: tuple[Span, ...] = ()
+
+    def offsets(self) -> set[int]:
+        """The toxic characters, as the SemEval task counts them."""
+        return {offset for span in self.spans for offset in range(span.start, span.end)}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `predict --format jsonl` and the registered model give."""
+        spans = [
+            {
+                "start": span.start,
+                "end": span.end,
+                "text": self.text[span.start : span.end],
+                "score": span.score,
+            }
+            for span in self.spans
+        ]
+        return {"text": self.text, "spans": spans}
+
+
+def merge_spans(spans: Iterable[Span]) -> tuple[Span, ...]:
+    """The same characters as sorted spans that neither touch nor overlap."""
+    merged: list[Span] = []
+    for span in sorted(spans):
+        if merged and span.start <= merged[-1].end:
+            merged[-1] = Span(merged[-1].start, max(merged[-1].end, span.end))
+        elif span.end > span.start:
+            merged.append(span)
+    return tuple(merged)
+
+
+def spans_from_offsets(offsets: Iterable[int]) -> tuple[Span, ...]:
+    return merge_spans(Span(offset, offset + 1) for offset in offsets)

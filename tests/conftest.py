@@ -1,0 +1,86 @@
+"""Fixtures for all tests: a private home, a tiny encoder that needs no download, and one Ray."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import search  # noqa: F401  (switches telemetry off before Ray or MLflow is imported)
+from bertoxic import Recipe
+
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+os.environ["BERTOXIC_OFFLINE"] = "1"
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["OMP_NUM_THREADS"] = "1"
+for inherited in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
+    os.environ.pop(inherited, None)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _session_home(tmp_path_factory):
+    os.environ["BERTOXIC_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty BERTOXIC_HOME. Without this fixture, tests share one, which saves making a database."""
+    monkeypatch.setenv("BERTOXIC_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("BERTOXIC_DATA_DIR", "nowhere")).resolve()
+    if not (folder / "semeval" / "tsd_train.csv").exists():
+        pytest.skip("needs the public data: run `bertoxic data fetch` with BERTOXIC_DATA_DIR set")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    from tests.encoders import make_encoder
+
+    return str(make_encoder("bert", tmp_path_factory.mktemp("bert")))
+
+
+@pytest.fixture(scope="session")
+def tiny_keys(tiny_encoder):
+    """Recipe keys that learn the bundled sample in a second or two."""
+    return {
+        "data.train": "sample:train",
+        "model.encoder": tiny_encoder,
+        "train.learning_rate": 5e-3,
+        "train.epochs": 4,
+        "train.reports_per_epoch": 1,
+        "train.precision": "fp32",
+    }
+
+
+@pytest.fixture(scope="session")
+def detector_folder(tiny_keys, tmp_path_factory):
+    from bertoxic import train
+
+    folder = tmp_path_factory.mktemp("detector") / "model"
+    train(Recipe.from_keys(tiny_keys)).save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shared_ray():
+    from search.cluster import ray_session
+
+    with ray_session():
+        yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("BERTOXIC_NO_SKIPS") and not item.get_closest_marker("gpu"):
+        report.outcome = "failed"
+        report.longrepr = f"Skipped, although BERTOXIC_NO_SKIPS is set: {report.longrepr}"
+    return report
