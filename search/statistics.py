@@ -1,0 +1,47 @@
+"""How far a mean of per-post or per-seed scores can be trusted."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+
+def interval(values: Sequence[float], confidence: float = 0.95) -> tuple[float, float]:
+    """Student's two-sided interval for the mean. One value says nothing of the spread: both ends are infinite."""
+    if len(values) < 2:
+        return -math.inf, math.inf
+    mean, error = _mean_and_error(np.asarray(values, dtype=float))
+    reach = float(stdtrit(len(values) - 1, (1 + confidence) / 2)) * error
+    return mean - reach, mean + reach
+
+
+@dataclass(frozen=True)
+class PairedTest:
+    difference: float
+    """The mean of the first scores minus the second."""
+    p_value: float
+    """The chance of so large a lead if the first were in truth no better."""
+    pairs: int
+
+    def shows_better(self, confidence: float = 0.95) -> bool:
+        return self.p_value < 1 - confidence
+
+
+def paired_test(first: Sequence[float], second: Sequence[float]) -> PairedTest:
+    """The one-sided paired t-test that `first` is higher, for scores on the same posts in the same order."""
+    if len(first) != len(second) or not len(first):
+        raise ValueError(f"Cannot pair {len(first)} scores with {len(second)}.")
+    differences = np.subtract(first, second, dtype=float)
+    if len(differences) == 1:
+        return PairedTest(float(differences[0]), 1.0, 1)
+    mean, error = _mean_and_error(differences)
+    if error < 1e-12:
+        # The t statistic is undefined when every pair differs alike; the sign test is not.
+        return PairedTest(mean, 0.5 ** len(differences) if mean > 0 else 1.0, len(differences))
+    return PairedTest(mean, float(stdtr(len(differences) - 1, -mean / error)), len(differences))
+
+
+def _mean_and_error(values: np.ndarray) -> tuple[float, float]:
+    return float(values.mean()), float(values.std(ddof=1)) / math.sqrt(len(values))
