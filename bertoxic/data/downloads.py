@@ -1,0 +1,78 @@
+"""The public data files: taken from the data folder, or downloaded into it once."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bertoxic import settings
+from bertoxic.errors import MissingResourceError
+
+TIMEOUT_SECONDS = 5
+
+_HOST = "https://raw.githubusercontent.com"
+_SEMEVAL = f"{_HOST}/ipavlopoulos/toxic_spans/beaf170538df8275c3447b2e26070f2f82e55272/SemEval2021/data"
+_HATEXPLAIN = f"{_HOST}/hate-alert/HateXplain/01d742279dac941981f53806154481c0e15ee686/Data"
+
+
+@dataclass(frozen=True)
+class Download:
+    url: str
+    sha256: str
+
+
+DOWNLOADS = {
+    "semeval/tsd_train.csv": Download(
+        f"{_SEMEVAL}/tsd_train.csv", "b538ea2d64ed7c306ff8f010a25a5286bef6ce61d469042482ba64efc1ddd6cd"
+    ),
+    "semeval/tsd_trial.csv": Download(
+        f"{_SEMEVAL}/tsd_trial.csv", "6bb8e9a16470c0269ac8727fd8bb77df68d8fb27955d9f5ff29ad724505622e8"
+    ),
+    "semeval/tsd_test.csv": Download(
+        f"{_SEMEVAL}/tsd_test.csv", "74f4dd086667fdad6198539ff9201d1f25f3a94c5169da1e7643a949974bf6b8"
+    ),
+    "hatexplain/dataset.json": Download(
+        f"{_HATEXPLAIN}/dataset.json", "63bb3340fee0ec469b09690d04cb68f7c187787dd8b83807f071892c084967fb"
+    ),
+}
+
+
+def data_file(name: str) -> Path:
+    """The path of one of `DOWNLOADS`. Checksums guard downloads only: a file in place is taken as it is."""
+    path = settings.data_dir() / name
+    try:
+        if not path.is_file():
+            _download(DOWNLOADS[name], path)
+    except OSError as error:
+        raise _missing(DOWNLOADS[name], path, f"its folder cannot be written ({error.strerror})") from None
+    return path
+
+
+def _download(download: Download, path: Path) -> None:
+    if settings.offline():
+        raise _missing(download, path, "BERTOXIC_OFFLINE forbids downloads")
+    import pooch
+    import requests
+
+    pooch.get_logger().setLevel("WARNING")
+    # pooch would do this too, but its error hides the cause.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        pooch.retrieve(
+            download.url,
+            f"sha256:{download.sha256}",
+            fname=path.name,
+            path=path.parent,
+            downloader=pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS),
+        )
+    except requests.HTTPError as error:
+        raise _missing(download, path, f"the server answered {error.response.status_code}") from None
+    except requests.RequestException:
+        raise _missing(download, path, "its server cannot be reached") from None
+    except ValueError:
+        raise _missing(download, path, "the download had the wrong checksum and was discarded") from None
+
+
+def _missing(download: Download, path: Path, reason: str) -> MissingResourceError:
+    return MissingResourceError(
+        f"{path} is missing, and {reason}. Save {download.url} there, or run `bertoxic data fetch` "
+        "on a connected machine and set BERTOXIC_DATA_DIR to a copy of its data folder."
+    )

@@ -1,0 +1,60 @@
+"""Posts by the name that a recipe gives them: a built-in source, or the path of a file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bertoxic.data.downloads import data_file
+from bertoxic.data.layout import Layout
+from bertoxic.data.readers import read_comments, read_posts
+from bertoxic.errors import BertoxicError
+from bertoxic.spans import Post
+
+if TYPE_CHECKING:
+    from bertoxic.recipe import DataSettings
+
+_BUNDLED = Path(__file__).with_name("bundled")
+_DOWNLOADED = {
+    "semeval:train": "semeval/tsd_train.csv",
+    "semeval:dev": "semeval/tsd_trial.csv",
+    "semeval:test": "semeval/tsd_test.csv",
+}
+_SAMPLES = {"sample:train": "sample_train.jsonl", "sample:dev": "sample_dev.jsonl"}
+
+
+def load_posts(source: str, data: "DataSettings") -> list[Post]:
+    """The labelled posts of `semeval:train|dev|test`, `sample:train|dev` or a file."""
+    return read_source(source, _layout(data))
+
+
+def read_source(source: str, layout: Layout) -> list[Post]:
+    """As `load_posts`. The layout describes the user's files, so a built-in source ignores it."""
+    if source in _DOWNLOADED:
+        return read_posts(data_file(_DOWNLOADED[source]))
+    if source in _SAMPLES:
+        return read_posts(_BUNDLED / _SAMPLES[source])
+    if source.startswith(("semeval:", "sample:")):
+        known = ", ".join([*_DOWNLOADED, *_SAMPLES])
+        raise BertoxicError(f"There is no source '{source}'. Name a file, or one of {known}.")
+    return read_posts(source, layout)
+
+
+def load_harmless(path: str, data: "DataSettings") -> list[str]:
+    """The texts of a file of harmless posts, in any format that `predict` reads."""
+    return read_harmless(path, _layout(data))
+
+
+def read_harmless(path: str | Path, layout: Layout) -> list[str]:
+    # No model marks a blank text, so it would only flatter the false-alarm rate.
+    texts = [comment.text for comment in read_comments(path, layout) if comment.text.strip()]
+    if not texts:
+        raise BertoxicError(f"{path} holds no posts. Give a file of harmless comments, such as one a line.")
+    return texts
+
+
+def everyday_comments() -> list[str]:
+    """The bundled harmless comments, which no model trains on."""
+    return read_harmless(_BUNDLED / "everyday.txt", Layout())
+
+
+def _layout(data: "DataSettings") -> Layout:
+    return Layout(text_column=data.text_column, spans_column=data.spans_column, encoding=data.encoding)
