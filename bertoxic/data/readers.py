@@ -2,11 +2,11 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bertoxic.data.files import MAX_POST_CHARACTERS, FileFault, excerpt, located, too_long
+from bertoxic.data.files import MAX_POST_CHARACTERS, FileFault, Row, excerpt, located, too_long
 from bertoxic.data.layout import Layout, Role
 from bertoxic.data.rows import format_of, read_rows
 from bertoxic.data.span_cells import parse_spans
@@ -34,31 +34,37 @@ def read_comments(path: str | Path, layout: Layout = _USUAL) -> Iterator[Comment
 
 def read_posts(path: str | Path, layout: Layout = _USUAL) -> list[Post]:
     """The labelled posts of a file."""
-    posts: list[Post] = []
-    names: dict[str, None] = {}
-    unlabelled = 0
     with located(path, layout.encoding):
         file_format = format_of(path, layout)
         # Plain text has no spans, but .txt is what a spreadsheet calls its tab-separated export.
-        for place, cells in read_rows(path, layout, "tsv" if file_format == "text" else file_format):
-            if _is_unlabelled(cells):
-                unlabelled += 1
-                continue
-            try:
-                cells = _lift_task_data(cells)
-                text, spans_column = _text(cells, layout), _column("spans", cells, layout)
-                # Prodigy and Label Studio leave the key out where nothing is marked.
-                posts.append(Post(text, parse_spans(cells[spans_column], text) if spans_column else ()))
-            except FileFault as fault:
-                raise FileFault(fault.cause, place) from None
-            names |= dict.fromkeys(cells)
-        if not posts:
-            raise FileFault("holds no labelled posts. Give a file with a text and its spans in each row.")
-        if not layout.columns("spans", names):
-            raise FileFault(layout.explain_missing("spans", names))
+        return posts_of(read_rows(path, layout, "tsv" if file_format == "text" else file_format), layout)
+
+
+def posts_of(rows: Iterable[Row], layout: Layout) -> list[Post]:
+    posts: list[Post] = []
+    names: dict[str, None] = {}
+    unlabelled = 0
+    for place, cells in rows:
+        if _is_unlabelled(cells):
+            unlabelled += 1
+            continue
+        try:
+            cells = _lift_task_data(cells)
+            text, spans_column = _text(cells, layout), _column("spans", cells, layout)
+            # Prodigy and Label Studio leave the key out where nothing is marked.
+            posts.append(Post(text, parse_spans(cells[spans_column], text) if spans_column else ()))
+        except FileFault as fault:
+            raise FileFault(fault.cause, place) from None
+        names |= dict.fromkeys(cells)
+    if not posts:
+        raise FileFault("holds no labelled posts. Give a file with a text and its spans in each row.")
+    if not layout.columns("spans", names):
+        raise FileFault(layout.explain_missing("spans", names))
     if unlabelled:
         logging.getLogger(__name__).warning(
-            "%r: left out %d rows that were rejected, skipped or not yet labelled.", str(path), unlabelled
+            "Left out %d of %d rows: they were rejected, skipped or not yet labelled.",
+            unlabelled,
+            unlabelled + len(posts),
         )
     return posts
 

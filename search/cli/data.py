@@ -1,8 +1,16 @@
 """`bertoxic data`: get the public data, and check your own."""
 
+from dataclasses import asdict
+from typing import Annotated
+
 import typer
 
-from search.cli.output import say
+from bertoxic.data import checks
+from bertoxic.data.downloads import DOWNLOADS, data_file
+from bertoxic.data.layout import Layout
+from bertoxic.data.sources import read_source
+from search.cli.file_options import Encoding, InputFormat, SpansColumn, TextColumn
+from search.cli.output import JsonFlag, print_json, say
 
 commands = typer.Typer(help="Download the public data, or check your own.", no_args_is_help=True)
 
@@ -10,7 +18,50 @@ commands = typer.Typer(help="Download the public data, or check your own.", no_a
 @commands.command()
 def fetch() -> None:
     """Download the SemEval and HateXplain files that the data folder lacks."""
-    from bertoxic.data.downloads import DOWNLOADS, data_file
-
     for name in DOWNLOADS:
         say(str(data_file(name)))
+
+
+@commands.command()
+def check(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Labelled files, or semeval:train.")],
+    text_column: TextColumn = None,
+    spans_column: SpansColumn = None,
+    encoding: Encoding = None,
+    input_format: InputFormat = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Describe labelled files, and warn of what would spoil a search."""
+    layout = Layout(text_column, spans_column, encoding=encoding, format=input_format)
+    posts = {file: read_source(file, layout) for file in files}
+    summaries = {file: checks.summarise(posts[file]) for file in posts}
+    overlaps, warnings = checks.overlaps(posts), checks.warnings(posts)
+    if as_json:
+        print_json(
+            {
+                "files": [{"file": file, **asdict(summary)} for file, summary in summaries.items()],
+                "overlap": [{"files": pair, "texts": shared} for pair, shared in overlaps.items()],
+                "warnings": warnings,
+            }
+        )
+        return
+    for file, summary in summaries.items():
+        say(file)
+        for label, value in _describe(summary).items():
+            say(f"  {label:<21}{value}")
+    for (first, second), shared in overlaps.items():
+        say(f"Texts in both {first} and {second}: {shared:,}")
+    for warning in warnings:
+        say(f"Warning: {warning}")
+
+
+def _describe(summary: checks.Summary) -> dict[str, str]:
+    return {
+        "posts": f"{summary.posts:,}",
+        "characters a post": f"{summary.shortest:,} to {summary.longest:,}, median {summary.median_length:,}",
+        "blank posts": f"{summary.blank:,}",
+        "posts without spans": f"{summary.without_spans:,} ({summary.without_spans / summary.posts:.1%})",
+        "duplicates": f"{summary.duplicates:,} ({summary.conflicting_duplicates:,} with other spans)",
+        "spans": f"{summary.spans:,}",
+        "spans that cut words": f"{summary.spans_cutting_words:,}",
+    }

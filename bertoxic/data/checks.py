@@ -1,0 +1,117 @@
+"""What is worth knowing about labelled posts before compute is spent on them."""
+
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from statistics import median_low
+
+from bertoxic.data.files import excerpt
+from bertoxic.spans import Post, Span
+
+# Crowd-labelled data such as SemEval stays under each of these shares.
+MANY_CUT_WORDS = 0.05
+MANY_REPEATS = 0.05
+MANY_SHARED = 0.02
+MANY_WITHOUT_SPANS = 0.9
+FEW_POSTS = 50
+
+_UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
+
+
+@dataclass(frozen=True)
+class Summary:
+    posts: int
+    spans: int
+    shortest: int
+    median_length: int
+    longest: int
+    blank: int
+    without_spans: int
+    duplicates: int
+    """Posts whose text stood earlier in the file."""
+    conflicting_duplicates: int
+    """The duplicates whose spans differ from those of the first."""
+    spans_cutting_words: int
+
+
+def summarise(posts: Sequence[Post]) -> Summary:
+    lengths = [len(post.text) for post in posts] or [0]
+    first_spans = {post.text: post.spans for post in reversed(posts)}
+    return Summary(
+        posts=len(posts),
+        spans=sum(len(post.spans) for post in posts),
+        shortest=min(lengths),
+        median_length=median_low(lengths),
+        longest=max(lengths),
+        blank=sum(not post.text.strip() for post in posts),
+        without_spans=sum(not post.spans for post in posts),
+        duplicates=len(posts) - len(first_spans),
+        conflicting_duplicates=sum(post.spans != first_spans[post.text] for post in posts),
+        spans_cutting_words=sum(1 for _ in _cuts(posts)),
+    )
+
+
+def overlaps(named_posts: Mapping[str, Sequence[Post]]) -> dict[tuple[str, str], int]:
+    """For each pair of sets, the number of texts that stand in both."""
+    texts = {name: {post.text for post in posts} for name, posts in named_posts.items()}
+    return {(first, second): len(texts[first] & texts[second]) for first, second in combinations(texts, 2)}
+
+
+def warnings(named_posts: Mapping[str, Sequence[Post]]) -> list[str]:
+    """A line for each thing that would make a model or its score worse than it seems."""
+    found = [f"{name}: {line}" for name, posts in named_posts.items() if posts for line in _doubts(posts)]
+    for (first, second), shared in overlaps(named_posts).items():
+        if shared > MANY_SHARED * min(len(named_posts[first]), len(named_posts[second])):
+            found.append(
+                f"{first} and {second} share {shared:,} of their texts. "
+                "A model that trains on one scores too well on the other."
+            )
+    return found
+
+
+def _doubts(posts: Sequence[Post]) -> Iterator[str]:
+    summary = summarise(posts)
+    if summary.posts < FEW_POSTS:
+        yield f"with a count of {summary.posts}, there are too few posts for a steady score. Label more."
+    if summary.without_spans > MANY_WITHOUT_SPANS * summary.posts:
+        yield (
+            f"{summary.without_spans:,} of {summary.posts:,} posts have no span, so a model that marks "
+            "nothing scores well. Check the spans column, or add toxic posts."
+        )
+    if summary.duplicates > MANY_REPEATS * summary.posts:
+        yield (
+            f"{summary.duplicates:,} of {summary.posts:,} posts repeat an earlier text, "
+            f"{summary.conflicting_duplicates:,} of them with other spans. Keep one of each."
+        )
+    if summary.spans_cutting_words > MANY_CUT_WORDS * summary.spans:
+        post, span = next(_cuts(posts))
+        yield (
+            f"{summary.spans_cutting_words:,} of {summary.spans:,} spans cut a word, such as "
+            f"{excerpt(post.text[span.start : span.end])}. Offsets count code points from 0, end exclusive."
+        )
+    if shifted := sum(map(_shifted_by_line_ends, posts)):
+        yield (
+            f"in {shifted:,} of {summary.posts:,} posts the spans fit the words only if CRLF counts as one "
+            "character. The file's line ends were changed after labelling: convert them back to LF."
+        )
+
+
+def _cuts(posts: Sequence[Post]) -> Iterator[tuple[Post, Span]]:
+    return ((post, span) for post in posts for span in post.spans if _cuts_word(post.text, span))
+
+
+def _cuts_word(text: str, span: Span) -> bool:
+    return any(
+        0 < edge < len(text)
+        and text[edge - 1 : edge + 1].isalnum()
+        and not unicodedata.name(text[edge], "").startswith(_UNSPACED_SCRIPTS)
+        for edge in (span.start, span.end)
+    )
+
+
+def _shifted_by_line_ends(post: Post) -> bool:
+    if "\r\n" not in post.text or not any(_cuts_word(post.text, span) for span in post.spans):
+        return False
+    original = post.text.replace("\r\n", "\n")
+    return all(span.end <= len(original) and not _cuts_word(original, span) for span in post.spans)
