@@ -9,7 +9,7 @@ from scipy.special import stdtr, stdtrit
 
 
 def interval(values: Sequence[float], confidence: float = 0.95) -> tuple[float, float]:
-    """Student's two-sided interval for the mean. One value says nothing of the spread: both ends are infinite."""
+    """Student's two-sided interval for the mean. With fewer than two values, both ends are infinite."""
     if len(values) < 2:
         return -math.inf, math.inf
     mean, error = _mean_and_error(np.asarray(values, dtype=float))

@@ -1,0 +1,48 @@
+"""Versions of a detector in MLflow's registry, and the gate that decides which one is the champion."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from search.registry.catalog import Version, versions
+    from search.registry.ledger import history
+    from search.registry.loading import load_detector, record_test_use
+    from search.registry.names import check_name
+    from search.registry.promotion import Decision, promote, rollback
+    from search.registry.registration import register
+    from search.registry.steps import Step
+
+__all__ = [
+    "Decision",
+    "Step",
+    "Version",
+    "check_name",
+    "history",
+    "load_detector",
+    "promote",
+    "record_test_use",
+    "register",
+    "rollback",
+    "versions",
+]
+
+# Imported on first use, so that using a saved folder never loads MLflow.
+_MODULES = {
+    "Decision": "promotion",
+    "Step": "steps",
+    "Version": "catalog",
+    "check_name": "names",
+    "history": "ledger",
+    "load_detector": "loading",
+    "promote": "promotion",
+    "record_test_use": "loading",
+    "register": "registration",
+    "rollback": "promotion",
+    "versions": "catalog",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'search.registry' has no attribute {name!r}")
+    return getattr(import_module(f"search.registry.{_MODULES[name]}"), name)

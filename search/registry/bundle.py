@@ -1,0 +1,60 @@
+"""Pack a saved detector as an MLflow model that needs nothing from this installation."""
+
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import mlflow.pyfunc
+from mlflow.models import Model, ModelSignature
+from mlflow.types.schema import Array, ColSpec, DataType, Object, Property, Schema
+
+import bertoxic
+from search.registry.names import DETECTOR_IN_MODEL
+
+REQUIREMENTS = (
+    "mlflow",
+    "nltk",
+    "numpy",
+    "pandas",
+    "pydantic",
+    "pyyaml",
+    "safetensors",
+    "tokenizers",
+    "torch",
+    "transformers",
+)
+
+
+def save_bundle(folder: Path, into: Path, model: Model) -> None:
+    with TemporaryDirectory() as scratch:
+        # MLflow keeps an artifact's folder name and reads its path as a URI, so it gets a plain one.
+        detector = shutil.copytree(folder, Path(scratch, Path(DETECTOR_IN_MODEL).name))
+        mlflow.pyfunc.save_model(
+            into,
+            mlflow_model=model,
+            python_model=str(Path(__file__).with_name("pyfunc_model.py")),
+            artifacts={"detector": str(detector)},
+            code_paths=[str(Path(bertoxic.__file__).parent)],
+            signature=_signature(),
+            # No index has a local version such as 2.13.0+cpu.
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
+        )
+
+
+def _signature() -> ModelSignature:
+    span = Object(
+        [
+            Property("start", DataType.long),
+            Property("end", DataType.long),
+            Property("text", DataType.string),
+            Property("score", DataType.double),
+        ]
+    )
+    signature = ModelSignature(
+        Schema([ColSpec(DataType.string)]),
+        Schema([ColSpec(DataType.string, "text"), ColSpec(Array(span), "spans")]),
+    )
+    # Leaves checking the input to the model. MLflow's own check can take a list or a named column, not both.
+    signature._is_signature_from_type_hint = True
+    return signature

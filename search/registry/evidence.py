@@ -1,0 +1,85 @@
+"""The posts that a version was judged on, with its score on each: what a later gate needs, on any host."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+
+from bertoxic.config import FORMAT_KEY, check_format
+from bertoxic.errors import BertoxicError
+from bertoxic.spans import Post, Span
+from search.registry.names import EVIDENCE_TAG
+
+EVIDENCE_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Result:
+    """How one model did on one labelled post."""
+
+    post: Post
+    f1: float
+    trained_on: bool
+
+
+@dataclass(frozen=True)
+class Evidence:
+    dev_f1: float
+    """The score that training recorded, which the registered model must reproduce."""
+    dev: Sequence[Result]
+    holdout: Sequence[Result]
+    harmless_tuning: Sequence[str]
+    harmless_report: Sequence[str]
+    false_alarms_tuning: float
+    max_false_alarms: float | None
+
+
+def store_evidence(client: MlflowClient, run_id: str, model_id: str, evidence: Evidence) -> str:
+    """Keep it among the run's artifacts, as the posts may be private and the model is handed out."""
+    content = vars(evidence) | {"dev": _rows(evidence.dev), "holdout": _rows(evidence.holdout)}
+    path = f"evidence/{model_id}.json"
+    client.log_text(run_id, json.dumps({FORMAT_KEY: EVIDENCE_FORMAT, **content}), path)
+    return f"{run_id}/{path}"
+
+
+def load_evidence(client: MlflowClient, version: ModelVersion) -> Evidence | None:
+    """None for a version that something other than bertoxic registered."""
+    if EVIDENCE_TAG not in version.tags:
+        return None
+    run_id, _, path = version.tags[EVIDENCE_TAG].partition("/")
+    label = f"version {version.version} of '{version.name}'"
+    with TemporaryDirectory() as scratch:
+        try:
+            stored = json.loads(Path(client.download_artifacts(run_id, path, scratch)).read_bytes())
+        except (MlflowException, OSError) as error:
+            raise BertoxicError(
+                f"The posts stored with {label} cannot be read: {error} "
+                "Check that this host reaches MLflow's artifacts."
+            ) from None
+    content = check_format(stored, EVIDENCE_FORMAT, label)
+    return Evidence(**content | {"dev": _results(content["dev"]), "holdout": _results(content["holdout"])})
+
+
+def _rows(results: Sequence[Result]) -> list[dict[str, Any]]:
+    return [
+        {
+            "text": result.post.text,
+            "spans": [(span.start, span.end) for span in result.post.spans],
+            "f1": result.f1,
+            "trained_on": result.trained_on,
+        }
+        for result in results
+    ]
+
+
+def _results(rows: list[dict[str, Any]]) -> list[Result]:
+    return [
+        Result(Post(row["text"], tuple(Span(*span) for span in row["spans"])), row["f1"], row["trained_on"])
+        for row in rows
+    ]

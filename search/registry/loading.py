@@ -1,0 +1,63 @@
+"""Turn what a user calls a model into a Detector. A folder needs no MLflow, so it is imported late."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bertoxic.errors import BertoxicError
+from bertoxic.metrics import Scores
+from search.registry.names import DETECTOR_IN_MODEL, NAME
+
+if TYPE_CHECKING:
+    from mlflow.entities.model_registry import ModelVersion
+
+    from bertoxic.detector import Detector
+
+# An alias can move during an evaluation, whose scores belong to the version that was loaded.
+_loaded: dict[str, "ModelVersion"] = {}
+
+
+def load_detector(model: str) -> "Detector":
+    """`model` is a registry name, meaning its champion, a models:/ URI, or a saved folder."""
+    folder = _detector_folder(model)
+    from bertoxic.detector import Detector
+
+    return Detector.load(folder)
+
+
+def record_test_use(model: str, scores: Scores) -> None:
+    """Note on the registered version that it was scored on the test split. A folder keeps no such record."""
+    if _is_folder(model):
+        return
+    from search.registry.catalog import resolve, tag_test_use
+    from search.store import connect
+
+    client = connect()
+    tag_test_use(client, _loaded.get(model) or resolve(client, model), scores)
+
+
+def is_saved_detector(folder: Path) -> bool:
+    return (folder / "detector.json").is_file()
+
+
+def _is_folder(model: str) -> bool:
+    if model.startswith("models:"):
+        return False
+    # That a folder exists is not enough: in a checkout, the default name is also the package's folder.
+    return not NAME.fullmatch(model) or is_saved_detector(Path(model))
+
+
+def _detector_folder(model: str) -> Path:
+    if _is_folder(model):
+        return Path(model).expanduser()
+    from search.registry.catalog import local_folder, resolve
+    from search.store import connect
+
+    client = connect()
+    version = _loaded[model] = resolve(client, model)
+    folder = local_folder(client, version) / DETECTOR_IN_MODEL
+    if not is_saved_detector(folder):
+        raise BertoxicError(
+            f"Version {version.version} of '{version.name}' holds no detector. "
+            "Register one with `bertoxic models register`."
+        )
+    return folder

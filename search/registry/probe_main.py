@@ -1,0 +1,22 @@
+"""Load a registered model as its users do, and predict: MODEL_FOLDER TEXTS_FILE ANSWER_FILE.
+
+This runs as a script and imports no `bertoxic`, so that the copy inside the model is the one that runs.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import mlflow.pyfunc
+
+
+def main(folder: str, texts_file: str, answer_file: str) -> None:
+    texts = json.loads(Path(texts_file).read_bytes())
+    model = mlflow.pyfunc.load_model(folder)
+    detector = model.unwrap_python_model().detector
+    answers = [post | {"trained_on": detector.trained_on(post["text"])} for post in model.predict(texts)]
+    Path(answer_file).write_text(json.dumps(answers))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,198 @@
+"""Move the champion: forward through the gate, or back to an earlier one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from mlflow import MlflowClient
+
+from bertoxic.errors import BertoxicError
+from bertoxic.spans import Post
+from search.registry import gate
+from search.registry.catalog import all_versions, get_model, get_version, local_folder
+from search.registry.evidence import Result, load_evidence
+from search.registry.gate import Contestant, Verdict
+from search.registry.ledger import open_ledger
+from search.registry.names import CHALLENGER, CHAMPION
+from search.registry.probe import ModelFailedError, probe
+from search.registry.steps import Action, Step
+from search.store import connect
+
+MAX_REASON_LENGTH = 500
+
+
+@dataclass(frozen=True)
+class Decision:
+    version: int
+    promoted: bool
+    alias: str
+    """The alias that the version was given: `champion` or `challenger`."""
+    reason: str
+    evidence: dict[str, Any] = field(default_factory=dict)
+
+
+def promote(
+    name: str, version: int, *, confidence: float = 0.95, force_reason: str | None = None, once: bool = False
+) -> Decision:
+    """Make the version champion if it passes the gate, and challenger if not.
+
+    Repeating a call adds nothing to the history while the champion stays the same. With `once`, a version
+    that was ever judged keeps that verdict: a resumed search must not undo a rollback made meanwhile.
+    """
+    if not 0.5 <= confidence < 1:
+        raise BertoxicError(f"The confidence must be from 0.5 to below 1, such as 0.95, not {confidence}.")
+    force_reason = None if force_reason is None else _check_reason(force_reason)
+    client, version = connect(), int(version)
+    get_version(client, name, version)
+    ledger = open_ledger(client, name)
+    judge = _Judge(client, name, version, confidence, force_reason)
+    while True:
+        state = ledger.settle()
+        champion = state.expected.get(CHAMPION)
+        verdicts = [step for step in state.steps if step.version == version and _is_verdict(step)]
+        if once and verdicts:
+            return _decision(verdicts[0])
+        standing = [
+            step for step in verdicts if {s.champion for s in state.steps[step.number - 1 :]} == {champion}
+        ]
+        if champion == version:
+            already = Decision(version, True, CHAMPION, f"Version {version} is already the champion.")
+            return next((_decision(step) for step in standing if step.action != "rejected"), already)
+        verdict = judge.against(champion)
+        if not verdict.passed and standing and standing[-1].reason == verdict.reason:
+            return _decision(standing[-1])
+        action: Action = "rejected" if not verdict.passed else "forced" if force_reason else "promoted"
+        after = _crown(state.expected, version) if verdict.passed else state.expected | {CHALLENGER: version}
+        step = Step(
+            len(state.steps) + 1, action, version, verdict.reason, state.expected, after, verdict.figures
+        )
+        # Judging is slow. Settling again records a move by hand made meanwhile, which then takes this number.
+        ledger.settle()
+        if ledger.claim(step):
+            ledger.settle()
+            return _decision(step)
+
+
+def rollback(name: str, reason: str | None = None) -> Decision:
+    """Return to the champion before this one. Each further call goes back one more."""
+    because = "." if reason is None else f": {_check_reason(reason)}"
+    client = connect()
+    get_model(client, name)
+    ledger = open_ledger(client, name)
+    while True:
+        state = ledger.settle()
+        champion = state.expected.get(CHAMPION)
+        usable = {int(version.version) for version in all_versions(client, name)} - {champion}
+        target = next((past for past in reversed(_succession(state.steps)) if past in usable), None)
+        if target is None:
+            raise BertoxicError(
+                f"'{name}' has no earlier champion to return to. To choose a version, run "
+                f"`bertoxic models promote {name} VERSION --force REASON`."
+            )
+        replaced = f"version {champion}" if champion else "no champion"
+        step = Step(
+            len(state.steps) + 1,
+            "rolled back",
+            target,
+            f"Rolled back from {replaced} to version {target}{because}",
+            state.expected,
+            _crown(state.expected, target),
+        )
+        if ledger.claim(step):
+            ledger.settle()
+            return _decision(step)
+
+
+class _Judge:
+    """The gate for one version. Keeps what it has measured, as a lost claim means judging again."""
+
+    def __init__(
+        self, client: MlflowClient, name: str, version: int, confidence: float, force_reason: str | None
+    ) -> None:
+        self.client, self.name, self.version = client, name, version
+        self.confidence, self.force_reason = confidence, force_reason
+        self.run = cache(self._run)
+
+    def against(self, champion: int | None) -> Verdict:
+        try:
+            return self._forced() if self.force_reason else self._gated(champion)
+        except ModelFailedError as error:
+            return Verdict(False, str(error))
+
+    def _gated(self, champion_version: int | None) -> Verdict:
+        challenger = self._contestant(self.version)
+        if challenger is None:
+            return _not_ours(self.version)
+        if refusal := gate.check_false_alarms(challenger):
+            return refusal
+        if champion_version is None:
+            verdict = Verdict(True, f"Version {self.version} is the champion, as there was none before.")
+        elif champion := self._contestant(champion_version):
+            verdict = gate.compare(challenger, champion, self.confidence)
+        else:
+            return _not_ours(champion_version)
+        if not verdict.passed:
+            return verdict
+        check = gate.check_reproduction(challenger)
+        return Verdict(
+            check.passed, (verdict if check.passed else check).reason, verdict.figures | check.figures
+        )
+
+    def _forced(self) -> Verdict:
+        """Force overrules every score, but never gives users a model that does not run."""
+        if challenger := self._contestant(self.version):
+            figures = gate.check_reproduction(challenger).figures
+        else:
+            self.run(self.version, (Post("Does this model run?"),))
+            figures = {}
+        return Verdict(True, f"Version {self.version} was forced past the gate: {self.force_reason}", figures)
+
+    def _contestant(self, version: int) -> Contestant | None:
+        evidence = load_evidence(self.client, get_version(self.client, self.name, version))
+        return evidence and Contestant(version, evidence, lambda posts: self.run(version, tuple(posts)))
+
+    def _run(self, version: int, posts: Sequence[Post]) -> list[Result]:
+        folder = local_folder(self.client, get_version(self.client, self.name, version))
+        return probe(folder, posts, f"Version {version}")
+
+
+def _not_ours(version: int) -> Verdict:
+    return Verdict(
+        False, f"Version {version} was not registered by bertoxic, so the gate has no posts to judge it on."
+    )
+
+
+def _succession(steps: Sequence[Step]) -> list[int | None]:
+    """The champions so far, without those that a rollback has undone."""
+    line: list[int | None] = []
+    for step in steps:
+        if step.action == "rolled back":
+            while line[-1] != step.champion:
+                line.pop()
+        elif step.champion != step.before.get(CHAMPION):
+            line.append(step.champion)
+    return line
+
+
+def _crown(aliases: dict[str, int], version: int) -> dict[str, int]:
+    return {alias: other for alias, other in aliases.items() if other != version} | {CHAMPION: version}
+
+
+def _is_verdict(step: Step) -> bool:
+    return step.action in {"promoted", "forced", "rejected"}
+
+
+def _decision(step: Step) -> Decision:
+    assert step.version is not None
+    promoted = step.action != "rejected"
+    return Decision(step.version, promoted, CHAMPION if promoted else CHALLENGER, step.reason, step.evidence)
+
+
+def _check_reason(reason: str) -> str:
+    line = " ".join(reason.split())
+    if not line or len(line) > MAX_REASON_LENGTH or not line.isprintable():
+        raise BertoxicError(
+            f"Give a reason for the history: 1 to {MAX_REASON_LENGTH} characters, none a control character."
+        )
+    return line
