@@ -1,0 +1,104 @@
+"""From the probabilities of tokens to spans."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bertoxic.spans import Span
+from bertoxic.tokens import END, OPENS_WORD, START, Tokens, shown_tokens
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a model thinks of some posts: one entry per token, over all the posts in order."""
+
+    posts: int
+    post: NDArray[np.int64]
+    starts: NDArray[np.int32]
+    ends: NDArray[np.int32]
+    opens_word: NDArray[np.bool_]
+    probabilities: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, tokens: Sequence[Tokens], probabilities: Sequence[NDArray[np.float32]]) -> Self:
+        table = np.concatenate(tokens)
+        post = np.repeat(np.arange(len(tokens)), [len(rows) for rows in tokens])
+        shown = shown_tokens(table)
+        table = table[shown]
+        return cls(
+            len(tokens),
+            post[shown],
+            table[:, START],
+            table[:, END],
+            table[:, OPENS_WORD].astype(bool),
+            np.concatenate(probabilities)[shown],
+        )
+
+    @cached_property
+    def opens_post(self) -> NDArray[np.bool_]:
+        return np.diff(self.post, prepend=-1) > 0
+
+    @cached_property
+    def word_probabilities(self) -> NDArray[np.float32]:
+        return spread_maximum(self.probabilities, self.opens_word)
+
+    @cached_property
+    def post_probabilities(self) -> NDArray[np.float32]:
+        return spread_maximum(self.probabilities, self.opens_post)
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """The paper's decoder marks the tokens at or over `threshold`.
+
+    The relative one marks the words within `ratio` of the post's top word,
+    and nothing when that word is under `floor`.
+    """
+
+    kind: Literal["paper", "relative"]
+    threshold: float = 0.5
+    ratio: float = 0.6
+    floor: float = 0.1
+    fill_gaps: bool = True
+    whole_words: bool = True
+
+    def __str__(self) -> str:
+        if self.kind == "paper":
+            return f"paper (threshold {self.threshold:g})"
+        return f"relative (ratio {self.ratio:g}, floor {self.floor:g})"
+
+    def mark(self, reading: Reading) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Which tokens are toxic, and which of those continue the span of the token before."""
+        if self.kind == "paper":
+            marked = (
+                reading.word_probabilities if self.whole_words else reading.probabilities
+            ) >= self.threshold
+        else:
+            top = reading.post_probabilities
+            marked = (reading.word_probabilities >= self.ratio * top) & (top >= self.floor)
+        joined = marked & np.roll(marked, 1) & ~reading.opens_post
+        if not self.fill_gaps:
+            joined &= ~reading.opens_word | (reading.starts == np.roll(reading.ends, 1))
+        return marked, joined
+
+    def decode(self, reading: Reading) -> list[tuple[Span, ...]]:
+        """The spans of each post. A span's score is the highest probability in it."""
+        marked, joined = self.mark(reading)
+        firsts = np.flatnonzero(marked & ~joined)
+        lasts = np.flatnonzero(marked & ~np.roll(joined, -1))
+        spans: list[list[Span]] = [[] for _ in range(reading.posts)]
+        for first, last in zip(firsts, lasts, strict=True):
+            score = round(float(reading.probabilities[first : last + 1].max()), 4)
+            spans[reading.post[first]].append(
+                Span(int(reading.starts[first]), int(reading.ends[last]), score)
+            )
+        return [tuple(found) for found in spans]
+
+
+def spread_maximum(values: NDArray, opens_group: NDArray[np.bool_]) -> NDArray:
+    """Give each entry the highest value of its group of neighbours."""
+    return np.maximum.reduceat(values, np.flatnonzero(opens_group))[np.cumsum(opens_group) - 1]

@@ -1,0 +1,123 @@
+"""A Detector is a trained model with its decoder."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Set
+from dataclasses import asdict, dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import TypeAdapter
+from safetensors import SafetensorError
+
+from bertoxic.config import FORMAT_KEY, check_format
+from bertoxic.data.splits import text_hash
+from bertoxic.decoding import Decoder
+from bertoxic.devices import Device
+from bertoxic.errors import BertoxicError
+from bertoxic.models import MODELS
+from bertoxic.models.base import Model
+from bertoxic.recipe import Recipe
+from bertoxic.record import TrainingRecord
+from bertoxic.spans import Post
+
+DETECTOR_FORMAT = 1
+MANIFEST_FILE = "detector.json"
+HASHES_FILE = "trained_on.npy"
+POSTS_AT_ONCE = 2000
+
+
+@dataclass(eq=False)
+class Detector:
+    """Get one from `bertoxic.train` or `Detector.load`."""
+
+    recipe: Recipe
+    decoder: Decoder
+    record: TrainingRecord = field(repr=False)
+    _model: Model = field(repr=False)
+    _training_hashes: Set[int] = field(repr=False)
+
+    def predict(self, texts: Iterable[str]) -> list[Post]:
+        """One post for each text, in order, with its toxic spans."""
+        if isinstance(texts, str):
+            raise BertoxicError("predict takes a list of texts. For one text, call predict([text]).")
+        posts: list[Post] = []
+        waiting = iter(texts)
+        while chunk := list(islice(waiting, POSTS_AT_ONCE)):
+            for number, text in enumerate(chunk, start=len(posts) + 1):
+                if not isinstance(text, str):
+                    raise BertoxicError(f"Text number {number} is {text!r}, not a string.")
+            posts += map(Post, chunk, self.decoder.decode(self._model.read(chunk)))
+        return posts
+
+    @property
+    def size(self) -> int:
+        """Parameters outside the embeddings, a measure of the cost of prediction."""
+        return sum(network.size for network in self._model.networks.values())
+
+    def trained_on(self, text: str) -> bool:
+        return text_hash(text) in self._training_hashes
+
+    def save(self, folder: str | Path) -> None:
+        """Write a self-contained folder. It appears whole or not at all, and replaces nothing."""
+        folder = Path(folder).resolve()
+        check_unused(folder)
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".saving-") as scratch:
+            draft = Path(scratch) / "detector"
+            draft.mkdir()
+            self._model.save(draft)
+            np.save(draft / HASHES_FILE, np.array(sorted(self._training_hashes), np.uint64))
+            manifest = {
+                FORMAT_KEY: DETECTOR_FORMAT,
+                "recipe": self.recipe.to_keys(),
+                "decoder": asdict(self.decoder),
+                "record": asdict(self.record),
+            }
+            (draft / MANIFEST_FILE).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+            folder.mkdir(exist_ok=True)
+            # The manifest makes the folder a detector, so it comes last.
+            for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == MANIFEST_FILE):
+                entry.rename(folder / entry.name)
+
+    @classmethod
+    def load(cls, folder: str | Path, device: str | None = None, precision: str = "auto") -> Self:
+        """Open a saved detector, on CUDA where there is one, in the hardware's fastest precision."""
+        folder = Path(folder).resolve()
+        if not (folder / MANIFEST_FILE).is_file():
+            raise BertoxicError(
+                f"{folder} has no {MANIFEST_FILE}. Give a folder written by `bertoxic train`."
+            )
+        chosen = Device.choose(device, precision)
+        try:
+            manifest = check_format(
+                json.loads((folder / MANIFEST_FILE).read_bytes()), DETECTOR_FORMAT, folder
+            )
+            recipe = Recipe.from_keys(manifest["recipe"], folder)
+            return cls(
+                recipe,
+                Decoder(**manifest["decoder"]),
+                TypeAdapter(TrainingRecord).validate_python(manifest["record"]),
+                MODELS[recipe.model.ensemble].load(folder, recipe.model.window, chosen),
+                frozenset(np.load(folder / HASHES_FILE).tolist()),
+            )
+        except (OSError, ValueError, KeyError, SafetensorError) as error:
+            raise BertoxicError(
+                f"The detector in {folder} is damaged ({error}). Copy or train it again."
+            ) from None
+
+
+def check_unused(folder: Path) -> None:
+    """Make sure that a detector can be saved there, without replacing anything."""
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise BertoxicError(
+            f"{folder} already exists and is not an empty folder. Choose another, or remove it."
+        )
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder.parent).close()
+    except OSError as error:
+        raise BertoxicError(
+            f"Cannot write to {folder.parent}: {error.strerror}. Choose another folder."
+        ) from None

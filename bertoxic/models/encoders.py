@@ -1,0 +1,86 @@
+"""Hugging Face encoders and their tokenizers, by name or from a folder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+from bertoxic.errors import BertoxicError
+from bertoxic.models.dropout import ATTENTION, use_bulk_dropout
+from bertoxic.tokens import Tokenizer
+
+# Tests hold each of these against the plain model. Any other family is padded, one post to a row.
+PACKED_FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta")
+
+_downloaded: set[str] = set()
+
+
+def load_encoder(name: str | Path) -> Any:
+    """The encoder in fp32, on the fast path if its family has one."""
+    with _explained(name):
+        # Once fetched, a warm worker does not ask the Hub again for every trial.
+        local = str(name) in _downloaded
+        config = AutoConfig.from_pretrained(name, local_files_only=local)
+        options = fast_path_options(config)
+        encoder = AutoModel.from_pretrained(name, dtype=torch.float32, local_files_only=local, **options)
+    _downloaded.add(str(name))
+    use_bulk_dropout(encoder)
+    return encoder
+
+
+def fast_path_options(config: Any) -> dict[str, Any]:
+    if not can_pack(config):
+        return {}
+    pooler = {} if config.model_type == "distilbert" else {"add_pooling_layer": False}
+    return {"attn_implementation": ATTENTION, **pooler}
+
+
+def can_pack(config: Any) -> bool:
+    return config.model_type in PACKED_FAMILIES and not getattr(config, "is_decoder", False)
+
+
+def save_encoder(encoder: Any, folder: Path) -> None:
+    with _quiet():
+        encoder.save_pretrained(folder)
+
+
+def load_tokenizer(name: str) -> Tokenizer:
+    with _explained(name):
+        if AutoConfig.from_pretrained(name).is_encoder_decoder:
+            raise ValueError("it is an encoder-decoder model")
+        tokenizer = AutoTokenizer.from_pretrained(name)
+        if not tokenizer.is_fast:
+            raise ValueError("its tokenizer gives no character offsets")
+        return Tokenizer(tokenizer.backend_tokenizer)
+
+
+@contextmanager
+def _explained(name: str | Path) -> Iterator[None]:
+    try:
+        with _quiet():
+            yield
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().splitlines()[0].rstrip(".")
+        raise BertoxicError(
+            f"Cannot load the encoder '{name}': {cause}. "
+            "Give a model that huggingface.co serves to this machine, or a folder saved by transformers."
+        ) from None
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide progress bars and the notice that the pretraining heads go unused."""
+    logging = transformers.logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

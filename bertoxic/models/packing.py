@@ -1,0 +1,69 @@
+"""Lay sequences of different lengths into a few rows, with almost no padding."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Widths are multiples of this: the CPU's bf16 kernels keep memory for every shape that they meet.
+WIDTH_STEP = 16
+
+
+class Layout(NamedTuple):
+    rows: int
+    width: int
+    firsts: list[int]
+    """Where each sequence begins, counting slots through all the rows."""
+
+
+def one_per_row(lengths: Sequence[int]) -> Layout:
+    width = max(lengths)
+    return Layout(len(lengths), width, [row * width for row in range(len(lengths))])
+
+
+def pack(lengths: Sequence[int], hidden_size: int) -> Layout:
+    """The cheapest of a few layouts. Attention makes a slot cost more in a wider row."""
+    narrowest = -(-max(lengths) // WIDTH_STEP) * WIDTH_STEP
+    layouts = (_first_fit(lengths, narrowest + step * WIDTH_STEP) for step in range(6))
+    return min(layouts, key=lambda layout: layout.rows * layout.width * (4 * hidden_size + layout.width))
+
+
+def fill(layout: Layout, sequences: Sequence[NDArray], pad_id: int) -> NDArray[np.int64]:
+    """Three grids: token ids, positions that restart with each sequence, and its number (0 for padding)."""
+    grids = np.zeros((3, layout.rows * layout.width), np.int64)
+    grids[0] = pad_id
+    for number, (first, ids) in enumerate(zip(layout.firsts, sequences, strict=True), start=1):
+        slots = slice(first, first + len(ids))
+        grids[0, slots], grids[1, slots], grids[2, slots] = ids, np.arange(len(ids)), number
+    return grids.reshape(3, layout.rows, layout.width)
+
+
+def chunks(lengths: Sequence[int], max_tokens: int) -> list[list[int]]:
+    """Indices in groups of similar length, each with at most `max_tokens` or a single sequence."""
+    groups: list[list[int]] = []
+    room = 0
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        if lengths[index] > room:
+            groups.append([])
+            room = max_tokens
+        groups[-1].append(index)
+        room -= lengths[index]
+    return groups
+
+
+def _first_fit(lengths: Sequence[int], width: int) -> Layout:
+    used: list[int] = []
+    firsts = [0] * len(lengths)
+    shortest, first_open = min(lengths), 0
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        while first_open < len(used) and used[first_open] + shortest > width:
+            first_open += 1
+        row = next(
+            (row for row in range(first_open, len(used)) if used[row] + lengths[index] <= width), len(used)
+        )
+        if row == len(used):
+            used.append(0)
+        firsts[index] = row * width + used[row]
+        used[row] += lengths[index]
+    return Layout(len(used), width, firsts)

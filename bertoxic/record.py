@@ -1,0 +1,40 @@
+"""What training says about itself: as it goes, and in the saved detector."""
+
+from dataclasses import dataclass
+
+from bertoxic.metrics import Scores
+
+
+@dataclass(frozen=True)
+class Report:
+    """One look at dev during the training of one of a model's networks."""
+
+    part: str
+    step: int
+    progress: float
+    """The share of this network's planned steps that are done."""
+    loss: float
+    """The mean training loss since the report before."""
+    merit: tuple[float, float]
+    """Higher is better; the report with the highest keeps its weights."""
+    dev: Scores | None
+    """Span scores under the best decoder so far. A sentence classifier has none."""
+
+
+@dataclass(frozen=True)
+class TrainingRecord:
+    dev: Scores
+    dev_standard_error: float
+    false_alarms_tuning: float
+    """The share of the harmless tuning posts that get a span."""
+    posts_per_second: float
+    """On the dev posts, already tokenised, on the training device."""
+    data_versions: dict[str, str]
+    train_posts: int
+    tokens: int
+    seconds: float
+    device: str
+    code_version: str
+    reports: tuple[Report, ...]
+    cut_short: bool
+    """A deadline ended the training, so the recipe alone does not reproduce these weights."""

@@ -1,0 +1,109 @@
+"""Texts as token ids, with the characters and the word that each token stands for."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import tokenizers
+from numpy.typing import NDArray
+
+# One row per token. START equals END for a token that shows no character of its own:
+# white space, or the later bytes of one character. Such a token gets no label and no score.
+Tokens = NDArray[np.int32]
+ID, START, END, OPENS_WORD = range(4)
+
+_SURROGATES = re.compile("[\ud800-\udfff]")
+
+
+class Tokenizer:
+    def __init__(self, backend: tokenizers.Tokenizer) -> None:
+        backend.no_truncation()
+        backend.no_padding()
+        self._backend = backend
+        self._remembered: dict[str, Tokens] = {}
+        probe = backend.encode("a")
+        own = [index for index, special in enumerate(probe.special_tokens_mask) if not special]
+        self.prefix = np.array(probe.ids[: own[0]], np.int32)
+        self.suffix = np.array(probe.ids[own[-1] + 1 :], np.int32)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(tokenizers.Tokenizer.from_buffer(path.read_bytes()))
+
+    def save(self, path: Path) -> None:
+        self._backend.save(str(path))
+
+    def remember(self, texts: Iterable[str]) -> None:
+        """Tokenise now, once, texts that will be asked for again."""
+        new = [text for text in dict.fromkeys(texts) if text not in self._remembered]
+        for first in range(0, len(new), 2000):
+            chunk = new[first : first + 2000]
+            self._remembered.update(zip(chunk, self._encode(chunk), strict=True))
+
+    def encode(self, texts: Sequence[str]) -> list[Tokens]:
+        new = [text for text in texts if text not in self._remembered]
+        fresh = iter(self._encode(new) if new else ())
+        return [self._remembered[text] if text in self._remembered else next(fresh) for text in texts]
+
+    def _encode(self, texts: list[str]) -> list[Tokens]:
+        # A "[SEP]" in a comment is text. Set here, because pickling forgets it.
+        self._backend.encode_special_tokens = True
+        texts = [_SURROGATES.sub("\ufffd", text) for text in texts]
+        encodings = self._backend.encode_batch(texts, add_special_tokens=False)
+        counts = [len(encoding) for encoding in encodings]
+        ids = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int32)
+        words = np.fromiter(chain.from_iterable(encoding.word_ids for encoding in encodings), np.int32)
+        pairs = chain.from_iterable(encoding.offsets for encoding in encodings)
+        offsets = np.fromiter(chain.from_iterable(pairs), np.int64).reshape(-1, 2)
+
+        # All texts are handled as one, so that NumPy does the work.
+        origins = np.repeat(np.cumsum([0] + [len(text) + 1 for text in texts[:-1]]), counts)
+        is_space, is_mark, is_letter = _classify("\n".join(texts) + "\n")
+        starts, ends = _own_characters(offsets[:, 0] + origins, offsets[:, 1] + origins, is_space, is_mark)
+
+        # Some tokenizers split words at spaces only, so "idiot." needs the test on letters.
+        shown = np.flatnonzero(ends > starts)
+        before, after = shown[:-1], shown[1:]
+        opens_word = np.ones(len(ids), np.int32)
+        opens_word[after] = ~(
+            (origins[before] == origins[after])
+            & (words[before] == words[after])
+            & is_letter[ends[before] - 1]
+            & is_letter[starts[after]]
+        )
+        table = np.stack([ids, starts - origins, ends - origins, opens_word], axis=1).astype(np.int32)
+        return np.split(table, np.cumsum(counts)[:-1])
+
+
+def shown_tokens(tokens: Tokens) -> NDArray[np.bool_]:
+    return tokens[:, END] > tokens[:, START]
+
+
+def _classify(text: str) -> NDArray[np.bool_]:
+    """For each character: is it white space, a combining mark, part of a word?"""
+    code_points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
+    table = np.zeros((3, code_points.max() + 1), bool)
+    for character in set(text):
+        is_mark = unicodedata.category(character).startswith("M")
+        table[:, ord(character)] = character.isspace(), is_mark, is_mark or character.isalnum()
+    return table[:, code_points]
+
+
+def _own_characters(
+    starts: NDArray, ends: NDArray, is_space: NDArray, is_mark: NDArray
+) -> tuple[NDArray, NDArray]:
+    """Offsets without white space at either end, with trailing accents, and without overlap."""
+    positions = np.arange(len(is_space))
+
+    def next_not(flags: NDArray) -> NDArray:
+        return np.minimum.accumulate(np.where(flags, positions[-1], positions)[::-1])[::-1]
+
+    end_of_last_shown = np.maximum.accumulate(np.where(is_space, 0, positions + 1))
+    ends = np.where(ends > starts, end_of_last_shown[next_not(is_mark)[ends] - 1], 0)
+    taken = np.maximum.accumulate(np.concatenate([[0], ends]))[:-1]
+    starts = next_not(is_space)[np.maximum(starts, taken)]
+    return starts, np.maximum(starts, ends)

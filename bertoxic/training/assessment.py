@@ -1,0 +1,99 @@
+"""Pick a model's decoder on dev, from probabilities that are already there."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from time import perf_counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bertoxic.data.splits import Splits
+from bertoxic.decoding import Decoder, Reading
+from bertoxic.metrics import Scores
+from bertoxic.recipe import DecoderSettings
+from bertoxic.spans import Post
+
+RATIOS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4)
+# Nearly every dev post has a span, so dev F1 alone would drive the floor to zero.
+# The most cautious floor comes first, and so wins a tie.
+FLOORS = (0.98, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    decoder: Decoder
+    scores: Scores
+    standard_error: float
+    false_alarms: float
+    merit: tuple[float, float]
+    """Higher is better: first keeping the false-alarm bound, then F1."""
+    posts_per_second: float
+
+
+def assess(read: Callable[[Sequence[str]], Reading], splits: Splits, settings: DecoderSettings) -> Assessment:
+    started = perf_counter()
+    dev = read([post.text for post in splits.dev])
+    speed = dev.posts / (perf_counter() - started)
+    harmless = read(splits.harmless_tuning)
+    if not np.isfinite(dev.probabilities).all():
+        raise FloatingPointError("the model's probabilities are NaN; lower train.learning_rate")
+    scorer = DecoderScorer(dev, splits.dev)
+    bound = 1 if settings.max_false_alarms is None else settings.max_false_alarms
+
+    def assess_decoder(decoder: Decoder) -> Assessment:
+        per_post = scorer.score(decoder)
+        f1, precision, recall = per_post.mean(axis=1).tolist()
+        false_alarms = len(np.unique(harmless.post[decoder.mark(harmless)[0]])) / harmless.posts
+        standard_error = float(per_post[0].std() / dev.posts**0.5)
+        merit = (min(0, bound - false_alarms), f1)
+        return Assessment(
+            decoder, Scores(f1, precision, recall, dev.posts), standard_error, false_alarms, merit, speed
+        )
+
+    return max(map(assess_decoder, candidates(settings)), key=lambda assessment: assessment.merit)
+
+
+def candidates(settings: DecoderSettings) -> list[Decoder]:
+    decoders = []
+    if settings.kind != "relative":
+        decoders.append(
+            Decoder(
+                "paper", settings.threshold, fill_gaps=settings.fill_gaps, whole_words=settings.whole_words
+            )
+        )
+    if settings.kind != "paper":
+        floors = (settings.floor,) if settings.floor else FLOORS
+        ratios = (settings.ratio,) if settings.ratio else RATIOS
+        decoders += [
+            Decoder("relative", ratio=ratio, floor=floor, fill_gaps=settings.fill_gaps)
+            for floor, ratio in product(floors, ratios)
+        ]
+    return decoders
+
+
+class DecoderScorer:
+    """The official metric from character counts per token, so that trying a decoder builds no spans."""
+
+    def __init__(self, reading: Reading, gold: Sequence[Post]) -> None:
+        self._reading = reading
+        origins = np.cumsum([0] + [len(post.text) for post in gold])
+        is_gold = np.zeros(origins[-1], bool)
+        for origin, post in zip(origins, gold, strict=False):
+            for span in post.spans:
+                is_gold[origin + span.start : origin + span.end] = True
+        gold_before = np.concatenate([[0], np.cumsum(is_gold)])
+        starts, ends = reading.starts + origins[reading.post], reading.ends + origins[reading.post]
+        previous_ends = np.roll(ends, 1)
+        self._gold = np.diff(gold_before[origins])
+        self._token = np.stack([ends - starts, gold_before[ends] - gold_before[starts]])
+        self._gap = np.stack([starts - previous_ends, gold_before[starts] - gold_before[previous_ends]])
+
+    def score(self, decoder: Decoder) -> NDArray[np.float64]:
+        """Three rows with a column per post: F1, precision, recall."""
+        marked, joined = decoder.mark(self._reading)
+        toxic = np.flatnonzero(marked)
+        counts = self._token[:, toxic] + self._gap[:, toxic] * joined[toxic]
+        predicted, hits = (np.bincount(self._reading.post[toxic], row, self._reading.posts) for row in counts)
+        totals = np.stack([(predicted + self._gold) / 2, predicted, self._gold])
+        return np.where(predicted + self._gold == 0, 1.0, hits / np.maximum(totals, 0.5))

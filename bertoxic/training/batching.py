@@ -1,0 +1,125 @@
+"""The batches of a whole run, in order. The seed alone decides them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+from math import ceil
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bertoxic.augment.eda import augment
+from bertoxic.decoding import spread_maximum
+from bertoxic.models.network import Head
+from bertoxic.recipe import Operation, Recipe
+from bertoxic.spans import Post
+from bertoxic.tokens import END, OPENS_WORD, START, Tokenizer, Tokens, shown_tokens
+from bertoxic.training.corpus import Corpus
+from bertoxic.windows import windows
+
+
+class Example(NamedTuple):
+    """One window of a post, with the labels at some of its positions."""
+
+    ids: NDArray[np.int32]
+    labelled: NDArray[np.int64]
+    labels: NDArray[np.bool_]
+
+
+class Batch(NamedTuple):
+    head: Head
+    examples: list[Example]
+
+    @property
+    def tokens(self) -> int:
+        return sum(len(example.ids) for example in self.examples)
+
+
+class Plan(NamedTuple):
+    batches: list[Batch]
+    steps_per_epoch: int
+
+
+class _Source(NamedTuple):
+    """A training post, or an EDA copy of it that is made only if the run gets that far."""
+
+    post: Post
+    operation: Operation | None = None
+
+
+def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: int) -> Plan:
+    settings, tokenizer = recipe.train, corpus.tokenizers[recipe.model.encoder]
+    sources = {head: _sources(head, recipe, corpus) for head in heads}
+    steps_per_epoch = sum(ceil(len(pool) / settings.batch_size) for pool in sources.values())
+    made: dict[tuple[Head, int], list[Example]] = {}
+
+    def post_at(head: Head, index: int) -> Post:
+        post, operation = sources[head][index]
+        if operation is None:
+            return post
+        random = Random(f"{settings.seed} {operation} {post.text!a}")
+        return augment(post, operation, recipe.eda.alpha, corpus.thesaurus, random)
+
+    batches: list[Batch] = []
+    tokens = 0
+    order = _shuffled({head: len(pool) for head, pool in sources.items()}, settings.batch_size, settings.seed)
+    for head, indices in islice(order, ceil(settings.epochs * steps_per_epoch)):
+        new = {index: post_at(head, index) for index in indices if (head, index) not in made}
+        for (index, post), encoded in zip(
+            new.items(), tokenizer.encode([post.text for post in new.values()]), strict=True
+        ):
+            made[head, index] = examples(head, post, encoded, tokenizer, window)
+        batch = Batch(head, [example for index in indices for example in made[head, index]])
+        if batch.examples:
+            batches.append(batch)
+        tokens += batch.tokens
+        if settings.max_tokens and tokens >= settings.max_tokens:
+            break
+    return Plan(batches, steps_per_epoch)
+
+
+def examples(head: Head, post: Post, tokens: Tokens, tokenizer: Tokenizer, window: int) -> list[Example]:
+    shown, toxic = shown_tokens(tokens), toxic_tokens(post, tokens)
+    found = []
+    for piece in windows(tokens, tokenizer, window):
+        if head == "sentences":
+            found.append(Example(piece.ids, np.array([0]), toxic[piece.tokens].any(keepdims=True)))
+        elif (places := np.flatnonzero(shown[piece.tokens])).size:
+            found.append(Example(piece.ids, places + piece.own.start, toxic[piece.tokens][places]))
+    return found
+
+
+def toxic_tokens(post: Post, tokens: Tokens) -> NDArray[np.bool_]:
+    """All the pieces of a word are toxic if a span touches any of them."""
+    toxic = np.zeros(len(tokens), bool)
+    if post.spans:
+        shown = shown_tokens(tokens)
+        for span in post.spans:
+            toxic |= (tokens[:, START] < span.end) & (tokens[:, END] > span.start) & shown
+        toxic[shown] = spread_maximum(toxic[shown], tokens[shown, OPENS_WORD] > 0)
+    return toxic
+
+
+def _sources(head: Head, recipe: Recipe, corpus: Corpus) -> list[_Source]:
+    if head == "sentences":
+        return [_Source(sentence) for sentence in corpus.train_sentences]
+    harmless = corpus.harmless_sentences
+    posts = corpus.splits.train + Random(recipe.train.seed).sample(
+        harmless, min(recipe.train.harmless_sentences, len(harmless))
+    )
+    if recipe.hatexplain.filter != "none":
+        posts += corpus.hatexplain.posts(recipe.hatexplain)
+    copies = [_Source(post, operation) for operation in recipe.eda.operations for post in corpus.splits.train]
+    return [_Source(post) for post in posts] + copies
+
+
+def _shuffled(sizes: dict[Head, int], batch_size: int, seed: int) -> Iterator[tuple[Head, list[int]]]:
+    for epoch in count():
+        random = Random(f"{seed} epoch {epoch}")
+        batches = []
+        for head, size in sizes.items():
+            order = random.sample(range(size), size)
+            batches += [(head, order[first : first + batch_size]) for first in range(0, size, batch_size)]
+        random.shuffle(batches)
+        yield from batches

@@ -1,0 +1,107 @@
+"""One step of training: the gradient of a batch, clipped, into AdamW."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bertoxic.devices import is_out_of_memory
+from bertoxic.models import packing
+from bertoxic.models.network import Network
+from bertoxic.recipe import TrainSettings
+from bertoxic.training import parallel
+from bertoxic.training.batching import Batch
+
+# Tokens x hidden size x layers in one pass on a CPU: about a gigabyte of activations.
+# There, running out of memory usually kills the process, so a long batch is split beforehand.
+CPU_ACTIVATIONS = 10_000_000
+
+
+class Optimizer:
+    def __init__(self, network: Network, settings: TrainSettings, steps: int) -> None:
+        self._network, self._settings, self._steps = network, settings, steps
+        self._warmup = settings.warmup if settings.warmup >= 1 else settings.warmup * steps
+        # As in transformers' Trainer, biases and norms do not decay.
+        groups = [
+            {
+                "params": [p for p in network.parameters() if p.ndim > 1],
+                "weight_decay": settings.weight_decay,
+            },
+            {"params": [p for p in network.parameters() if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        self._adamw = torch.optim.AdamW(groups, settings.learning_rate, fused=True)
+        self._scaler = torch.amp.GradScaler(
+            network.device.place.type, enabled=network.device.precision == "fp16"
+        )
+        config = network.encoder.config
+        cpu_tokens = CPU_ACTIVATIONS // (config.hidden_size * config.num_hidden_layers)
+        self.tokens_per_pass = 2**20 if network.device.is_gpu else cpu_tokens
+
+    def step(self, batch: Batch, number: int) -> Tensor:
+        """Take step `number`, counted from 1. The loss stays on the device, so the host does not wait."""
+        # Dropout depends on the step alone, so a resumed run needs no saved generator.
+        seed_device(self._network, hash((self._settings.seed, number, parallel.rank())) % 2**32)
+        loss = self.compute_gradient(batch)
+        self._scaler.unscale_(self._adamw)
+        nn.utils.clip_grad_norm_(self._network.parameters(), self._settings.max_grad_norm, foreach=True)
+        for group in self._adamw.param_groups:
+            group["lr"] = self._settings.learning_rate * self._schedule(number)
+        self._scaler.step(self._adamw)
+        self._scaler.update()
+        self._adamw.zero_grad()
+        return loss
+
+    def compute_gradient(self, batch: Batch) -> Tensor:
+        """The mean loss over the batch's labels. Its gradient is the same however the batch is split."""
+        if not self._network.training:
+            self._network.train()
+        while True:
+            try:
+                loss = self._accumulate(batch)
+                break
+            except (RuntimeError, MemoryError) as error:
+                longest = max(len(example.ids) for example in batch.examples)
+                if not is_out_of_memory(error) or self.tokens_per_pass <= longest:
+                    raise
+            self._adamw.zero_grad()
+            self.tokens_per_pass = min(self.tokens_per_pass, batch.tokens) // 2
+        used = (self._network.encoder, self._network.heads[batch.head])
+        parallel.add_up(loss, (parameter for module in used for parameter in module.parameters()))
+        return loss
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"adamw": self._adamw.state_dict(), "scaler": self._scaler.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._adamw.load_state_dict(state["adamw"])
+        if state["scaler"]:
+            self._scaler.load_state_dict(state["scaler"])
+
+    def _accumulate(self, batch: Batch) -> Tensor:
+        device = self._network.device
+        label_count = sum(len(example.labels) for example in batch.examples)
+        examples = parallel.own_share(batch.examples)
+        total = torch.zeros((), device=device.place)
+        for group in packing.chunks([len(example.ids) for example in examples], self.tokens_per_pass):
+            sequences, asked, labels = zip(*(examples[index] for index in group), strict=True)
+            with device.autocast():
+                logits = self._network(batch.head, sequences, asked)
+            targets = device.put(np.concatenate(labels, dtype=np.int64))
+            loss = nn.functional.cross_entropy(logits, targets, reduction="sum") / label_count
+            self._scaler.scale(loss).backward()
+            total += loss.detach()
+        return total
+
+    def _schedule(self, number: int) -> float:
+        """Linear warm-up, then linear decay."""
+        if number <= self._warmup:
+            return number / self._warmup
+        return min(1, (self._steps - number + 1) / (self._steps - self._warmup))
+
+
+def seed_device(network: Network, seed: int) -> None:
+    if network.device.is_gpu:
+        torch.cuda.default_generators[next(network.parameters()).device.index].manual_seed(seed)
+    else:
+        torch.default_generator.manual_seed(seed)

@@ -1,0 +1,81 @@
+"""Tiny encoders with random weights and real tokenizers of each kind, made without a download."""
+
+import string
+from collections import Counter
+
+import torch
+import transformers
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
+
+from bertoxic.data.sources import load_posts
+from bertoxic.recipe import DataSettings
+
+_SHAPE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+_SPECIAL = ["<s>", "<pad>", "</s>", "<unk>"]
+
+
+def make_encoder(family, folder):
+    kind = {"roberta": _byte_level, "modernbert": _byte_level, "xlm-roberta": _metaspace}.get(
+        family, _word_piece
+    )
+    backend = kind([post.text for post in load_posts("sample:train", DataSettings())])
+    backend.post_processor = processors.TemplateProcessing(
+        "<s> $A </s>", special_tokens=[("<s>", 0), ("</s>", 2)]
+    )
+    transformers.PreTrainedTokenizerFast(
+        tokenizer_object=backend, cls_token="<s>", pad_token="<pad>", sep_token="</s>", unk_token="<unk>"
+    ).save_pretrained(folder)
+    extra = {
+        "distilbert": {"hidden_dim": 64},
+        "modernbert": {
+            "local_attention": 8,
+            "bos_token_id": 0,
+            "eos_token_id": 2,
+            "cls_token_id": 0,
+            "sep_token_id": 2,
+        },
+    }.get(family, {})
+    config = transformers.AutoConfig.for_model(
+        family,
+        vocab_size=backend.get_vocab_size(),
+        pad_token_id=1,
+        max_position_embeddings=130,
+        **_SHAPE,
+        **extra,
+    )
+    torch.manual_seed(0)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    return folder
+
+
+def _word_piece(texts):
+    # Built by hand, as the WordPiece trainer breaks ties differently on every run.
+    split = pre_tokenizers.BertPreTokenizer()
+    counts = Counter(word for text in texts for word, _ in split.pre_tokenize_str(text.lower()))
+    letters = string.ascii_lowercase + string.digits
+    pieces = [*_SPECIAL, *string.punctuation, *letters, *(f"##{letter}" for letter in letters)]
+    pieces += sorted(word for word, count in counts.items() if count > 1 and word not in pieces)
+    tokenizer = Tokenizer(
+        models.WordPiece({piece: index for index, piece in enumerate(pieces)}, unk_token="<unk>")
+    )
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.BertNormalizer(), split
+    return tokenizer
+
+
+def _byte_level(texts):
+    split = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    return _byte_pairs(texts, split, split.alphabet())
+
+
+def _metaspace(texts):
+    return _byte_pairs(texts, pre_tokenizers.Metaspace(), [])
+
+
+def _byte_pairs(texts, split, alphabet):
+    tokenizer = Tokenizer(models.BPE(unk_token="<unk>"))
+    tokenizer.pre_tokenizer = split
+    trainer = trainers.BpeTrainer(
+        vocab_size=900, special_tokens=_SPECIAL, initial_alphabet=alphabet, show_progress=False
+    )
+    tokenizer.train_from_iterator(texts, trainer)
+    return tokenizer
