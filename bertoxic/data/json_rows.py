@@ -18,6 +18,9 @@ def json_lines_rows(file: TextIO, layout: Layout) -> Iterator[Row]:
     for number, line in enumerate(lines(file), 1):
         # Files joined with `cat` have a byte-order mark wherever one of them began.
         if record := line.lstrip("\ufeff").strip():
+            if number == 1 and record.startswith("["):
+                yield from json_rows(file, layout, already_read=line)
+                return
             try:
                 value = _DECODER.decode(record)
             except (ValueError, RecursionError) as error:
@@ -26,21 +29,24 @@ def json_lines_rows(file: TextIO, layout: Layout) -> Iterator[Row]:
             yield _row(value, f"row {number}", layout)
 
 
-def json_rows(file: TextIO, layout: Layout) -> Iterator[Row]:
+def json_rows(file: TextIO, layout: Layout, already_read: str = "") -> Iterator[Row]:
     """The records of a list, of a list inside one object, or of objects that follow each other."""
-    number = 0
-    for value in _Stream(file).values():
-        for record in _unwrap(value, layout) if number == 0 else [value]:
-            number += 1
-            yield _row(record, f"row {number}", layout)
+    for number, record in enumerate(_Stream(file, already_read).records(layout), 1):
+        yield _row(record, f"row {number}", layout)
 
 
 def _unwrap(value: Any, layout: Layout) -> list[Any]:
-    if not isinstance(value, dict):
+    """The records in a wrapper such as {"comments": [...]}, or else the value itself."""
+    if not isinstance(value, dict) or layout.columns("spans", value):
         return [value]
+    texts = [name for name in layout.columns("text", value) if not isinstance(value[name], list)]
     lists = [item for item in value.values() if isinstance(item, list) and item]
-    is_record = any(not isinstance(value[name], list) for name in layout.columns("text", value))
-    return lists[0] if len(lists) == 1 and not is_record else [value]
+    if texts:
+        # {"message": "ok", "items": [{"text": ...}]} wraps records; {"text": ..., "tokens": [...]} is one.
+        is_named_outright = texts[0].strip().lower() == layout.wanted("text")[0].lower()
+        tables = [items for items in lists if isinstance(items[0], dict) and layout.columns("text", items[0])]
+        lists = [] if is_named_outright else tables
+    return lists[0] if len(lists) == 1 else [value]
 
 
 def _row(value: Any, place: str, layout: Layout) -> Row:
@@ -59,13 +65,13 @@ def _invalid(error: Exception, place: str, advice: str) -> FileFault:
 class _Stream:
     """Decodes a top-level list item by item, where `json.load` would hold all of it in memory."""
 
-    def __init__(self, file: TextIO) -> None:
-        self._file, self._buffer, self._position, self._count = file, "", 0, 0
+    def __init__(self, file: TextIO, already_read: str) -> None:
+        self._file, self._buffer, self._position, self._count = file, already_read, 0, 0
 
-    def values(self) -> Iterator[Any]:
+    def records(self, layout: Layout) -> Iterator[Any]:
         while self._peek():
             if not self._take("["):
-                yield self._value()
+                yield from _unwrap(self._value(), layout)
                 continue
             while not self._take("]"):
                 yield self._value()

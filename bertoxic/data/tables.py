@@ -10,6 +10,8 @@ from bertoxic.data.layout import USUAL_NAMES, Layout
 
 DELIMITERS = ",;\t|"
 LINES_TO_FIND_HEADER = 30
+# One column shows no delimiter, and a spreadsheet that uses semicolons leaves its commas unquoted.
+_NO_DELIMITER = "\uffff"
 _QUOTING = 'Put a cell that holds a delimiter, quote or line break in "quotes", and double the quotes in it.'
 
 
@@ -23,10 +25,12 @@ def table_rows(file: TextIO, layout: Layout, usual_delimiter: str) -> Iterator[R
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     rest = lines(file)
     head = list(islice(rest, LINES_TO_FIND_HEADER))
-    if not any(line.strip() for line in head):
-        head += islice(filter(str.strip, rest), 1)
-        if not any(line.strip() for line in head):
-            return
+    if not "".join(head).strip():
+        if any(map(str.strip, rest)):
+            raise FileFault(
+                f"has no header in its first {LINES_TO_FIND_HEADER} lines. Remove the blank ones."
+            )
+        return
     header = _find_header(head, layout, usual_delimiter)
     names, width = header.names, len(header.names)
     used = [name for role in USUAL_NAMES for name in layout.columns(role, names)]
@@ -36,10 +40,11 @@ def table_rows(file: TextIO, layout: Layout, usual_delimiter: str) -> Iterator[R
 
     for place, cells in islice(_records(chain(head[header.line :], rest), header, head), 1, None):
         # In a table of one column, "" is an empty comment and `text` could be one.
-        if not cells or (width > 1 and (cells == names or not "".join(cells).strip())):
+        is_empty_row = not "".join(cells).strip() and not (width == 1 and cells == [""])
+        if is_empty_row or (width > 1 and cells == names):
             continue
-        if len(cells) < needed or any(cells[width:]) or (width == 1 and len(cells) > 1):
-            raise FileFault(f"has {len(cells)} cells, but the header has {width}. {_QUOTING}", place)
+        if len(cells) < needed or any(cells[width:]):
+            raise FileFault(f"the header has {width} cells, but this row {len(cells)}. {_QUOTING}", place)
         yield Row(place, dict(zip(names, cells, strict=False)))
 
 
@@ -74,10 +79,21 @@ def _find_header(head: list[str], layout: Layout, usual_delimiter: str) -> _Head
         names = max((row.names for row in rows if row.line == first), key=len)
         raise FileFault(f"{layout.explain_missing('text', names)} A table needs a header row.")
     # A title such as "Comment" also reads as a header, but of one column only.
-    return next((row for row in headers if sum(map(bool, row.names)) > 1), headers[0])
+    header = next((row for row in headers if sum(map(bool, row.names)) > 1), headers[0])
+    if len(header.names) > 1:
+        return header
+    below = [row for row in rows if row.line > header.line and head[row.line].strip()]
+    for delimiter in DELIMITERS:
+        widths = [len(row.names) for row in below if row.delimiter == delimiter]
+        if len(widths) > 2 and set(widths) != {1} and len(set(widths)) == 1:
+            names = next(row.names for row in below if row.delimiter == delimiter)
+            raise FileFault(f"{layout.explain_missing('text', names)} If it has one column, name it .txt.")
+    return header._replace(delimiter=_NO_DELIMITER)
 
 
 def _is_padded(head: list[str], delimiter: str) -> bool:
     """Whether a space follows every delimiter, as in `1, hello`, and so is no part of the text."""
-    rows = [row for row in csv.reader(head, delimiter=delimiter) if len(row) > 1]
-    return len(rows) > 1 and all(row[1].startswith(" ") for row in rows)
+    names, *rows = (
+        [cell.startswith(" ") for cell in row[1:]] for row in csv.reader(head, delimiter=delimiter)
+    )
+    return any(names) and all(names) and 2 * sum(map(any, rows)) > sum(map(bool, rows))
