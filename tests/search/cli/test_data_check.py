@@ -1,0 +1,18 @@
+import json
+
+from typer.testing import CliRunner
+
+from search.cli import app
+
+
+def test_check_describes_files_and_their_overlap(tmp_path):
+    first, second = tmp_path / "a.csv", tmp_path / "b.jsonl"
+    first.write_text('tweet,marks\nYou fool,"[[4, 7]]"\nHello,[]\n')
+    second.write_text('{"tweet": "Hello", "marks": []}\n')
+    command = ["data", "check", str(first), str(second), "--text-column", "tweet", "--spans-column", "marks"]
+    report = json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)
+    assert [(file["posts"], file["spans_cutting_words"]) for file in report["files"]] == [(2, 1), (1, 0)]
+    assert report["overlap"] == [{"files": [str(first), str(second)], "texts": 1}]
+    shown = CliRunner().invoke(app, command).stdout
+    assert "1 (50.0%)" in shown
+    assert "spans cut a word, such as 'foo'" in shown

@@ -1,0 +1,104 @@
+import json
+import os
+import subprocess
+import sys
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+from bertoxic import BertoxicError, Detector, Post, Span
+from search.cli import app, progress_of_posts
+from search.cli.prediction_formats import json_line, masked, semeval_line, text_line
+from tests.commands import COMMAND
+
+RUDE = "What an idiot you are."
+ODD = [RUDE, "", "😀 idiot 😀", "שלום, مرحبا", "\x1b]0;title\x07\r\n\x9b\u202e", "\ud83d", "word " * 20_000]
+
+
+@pytest.fixture
+def predict(detector_folder):
+    def run(*arguments):
+        command = ["predict", "--model", str(detector_folder), *map(str, arguments)]
+        return CliRunner().invoke(app, command, catch_exceptions=False)
+
+    return run
+
+
+@pytest.fixture
+def odd_file(tmp_path):
+    path = tmp_path / "odd.jsonl"
+    path.write_text("".join(json.dumps({"ID": f"c{n}", "text": text}) + "\n" for n, text in enumerate(ODD)))
+    return path
+
+
+def test_json_lines_are_the_detectors_posts_in_order_with_their_ids(predict, odd_file, detector_folder):
+    lines = predict("--input", odd_file, "--format", "jsonl").stdout.splitlines()
+    posts = Detector.load(detector_folder).predict(ODD)
+    assert list(map(json.loads, lines)) == [{"id": f"c{n}"} | post.to_dict() for n, post in enumerate(posts)]
+
+
+@pytest.mark.parametrize("output_format", ["text", "semeval"])
+def test_one_line_a_post(predict, odd_file, output_format):
+    lines = predict("--input", odd_file, "--format", output_format).stdout.splitlines()
+    assert [line.partition("\t")[0] for line in lines] == [f"c{n}" for n in range(len(ODD))]
+
+
+def test_arguments(predict):
+    assert predict(RUDE).stdout == "What an [[idiot]] you are.\n"
+    assert predict(RUDE, "--mask").stdout == "What an ***** you are.\n"
+    assert "idiot" not in predict(RUDE, "--mask", "--format", "jsonl").stdout
+    assert predict("", RUDE, "--format", "semeval").stdout == "0\t[]\n1\t[8, 9, 10, 11, 12]\n"
+
+
+def test_a_file_given_as_a_comment_gets_a_hint(predict, odd_file):
+    assert "--input" in predict(odd_file).stderr
+
+
+def test_positions_and_progress_run_on_across_chunks(predict, monkeypatch):
+    monkeypatch.setattr("bertoxic.data.chunks.CHUNK_POSTS", 2)
+    monkeypatch.setattr(progress_of_posts, "SECONDS_BETWEEN_LINES", 0)
+    result = predict(*"abcde", "--format", "semeval")
+    assert [line.partition("\t")[0] for line in result.stdout.splitlines()] == list("01234")
+    assert result.stderr.splitlines() == ["2 of 5 posts", "4 of 5 posts", "5 of 5 posts"]
+
+
+def test_a_bad_row_is_found_before_the_model_loads(tmp_path):
+    path = tmp_path / "bad.jsonl"
+    path.write_text('{"text": "a"}\n' * 3000 + "{\n")
+    with pytest.raises(BertoxicError, match="row 3001"):
+        CliRunner().invoke(
+            app, ["predict", "--model", "./none", "--input", str(path)], catch_exceptions=False
+        )
+
+
+def test_highlighting():
+    post = Post("a fool\n", (Span(2, 6),))
+    assert text_line(post, None, colour=True) == "a \x1b[1;7;31mfool\x1b[0m\\n"
+    assert text_line(masked(post), 7, colour=False) == "7\ta [[****]]\\n"
+
+
+@given(st.text(st.characters(categories=["Cc", "Cs", "Zl", "Ll"])))
+def test_no_control_character_is_printed_raw(text):
+    post = Post(text, (Span(0, len(text) // 2),))
+    for line in (text_line(post, text, colour=False), json_line(post, text), semeval_line(post, text)):
+        assert not {"Cc", "Cs", "Zl"} & set(map(unicodedata.category, line.replace("\t", "", 1)))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes")
+def test_a_live_stream_is_answered_until_its_reader_leaves(detector_folder):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    # An ASCII terminal must not end the stream either.
+    env = os.environ | {"PYTHONIOENCODING": "ascii"}
+    with subprocess.Popen([*COMMAND, "predict", "--model", detector_folder], env=env, **pipes) as process:
+        process.stdin.write(f"{RUDE}\n😀\n".encode())
+        process.stdin.flush()
+        assert process.stdout.readline() == b"What an [[idiot]] you are.\n"
+        assert b"\\U0001f600" in process.stdout.readline()
+        process.stdout.close()
+        process.stdin.write(b"one more\n")
+        process.stdin.flush()
+        assert process.wait(60) == 1
+        assert process.stderr.read() == b""
