@@ -1,0 +1,161 @@
+import os
+import random
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+import requests
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+
+from tests.deployment.listening import child_processes, listening_addresses
+from tests.services import plain_server, team_server
+
+pytestmark = pytest.mark.system
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    before = child_processes()
+    with team_server(tmp_path_factory.mktemp("team")) as server:
+        yield server, before
+
+
+@pytest.fixture
+def server(started):
+    return started[0]
+
+
+@pytest.fixture
+def log_in(server, monkeypatch):
+    """Makes this process a client that has a login, and no S3 key."""
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", server.url)
+
+    def log_in(user="admin", password=server.env["MLFLOW_TRACKING_PASSWORD"]):
+        monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", user)
+        monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", password)
+        return MlflowClient(server.url, server.url)
+
+    return log_in
+
+
+@pytest.fixture
+def s3(server):
+    import boto3
+
+    return boto3.client(
+        "s3",
+        endpoint_url=server.env["AWS_ENDPOINT_URL"],
+        region_name=server.env["AWS_REGION"],
+        aws_access_key_id=server.env["AWS_ACCESS_KEY_ID"],
+        aws_secret_access_key=server.env["AWS_SECRET_ACCESS_KEY"],
+    )
+
+
+@pytest.mark.parametrize("login", [None, ("admin", "a wrong password")])
+@pytest.mark.parametrize(
+    "path", ["/", "/api/2.0/mlflow/experiments/get?experiment_id=0", "/api/2.0/mlflow-artifacts/artifacts"]
+)
+def test_the_server_needs_a_login(server, path, login):
+    admin = ("admin", server.env["MLFLOW_TRACKING_PASSWORD"])
+    assert requests.get(server.url + path, auth=admin).status_code == 200
+    assert requests.get(server.url + path, auth=login).status_code == 401
+
+
+def test_s3_needs_a_key(server):
+    assert requests.get(f"{server.env['AWS_ENDPOINT_URL']}/bertoxic").status_code == 403
+
+
+def test_every_port_is_on_loopback(started):
+    assert listening_addresses(child_processes() - started[1]) == {"127.0.0.1"}
+
+
+def test_a_run_is_kept_in_postgres_and_s3_across_a_crash(server, log_in, s3, tmp_path):
+    import psycopg2
+
+    client = log_in()
+    experiment = client.create_experiment("kept")
+    run = client.create_run(experiment).info.run_id
+    client.log_metric(run, "dev_span_f1", 0.625)
+    weights = random.Random(0).randbytes(20 * 2**20)  # enough for an upload in parts
+    (tmp_path / "weights").write_bytes(weights)
+    client.log_artifact(run, tmp_path / "weights")
+
+    server.stop_tracking()
+    try:
+        with pytest.raises(MlflowException):
+            client.get_run(run)
+        with closing(psycopg2.connect(**server.database)) as database, database.cursor() as cursor:
+            cursor.execute("select key, value from metrics where run_uuid = %s", [run])
+            assert cursor.fetchall() == [("dev_span_f1", 0.625)]
+        stored = s3.get_object(Bucket="bertoxic", Key=f"artifacts/{experiment}/{run}/artifacts/weights")
+        assert stored["Body"].read() == weights
+    finally:
+        server.start_tracking()
+
+    assert client.get_run(run).data.metrics == {"dev_span_f1": 0.625}
+    (tmp_path / "weights").unlink()
+    client.download_artifacts(run, "weights", tmp_path)
+    assert (tmp_path / "weights").read_bytes() == weights
+
+
+def test_teammates_search_and_promote_together(server, log_in):
+    from mlflow.server.auth.client import AuthServiceClient
+
+    def search_and_promote(client):
+        experiment = client.get_experiment_by_name("shared").experiment_id
+        run = client.create_run(experiment).info.run_id
+        model = client.create_logged_model(experiment, source_run_id=run)
+        client.log_text(run, "spans", "report.txt")
+        version = client.create_model_version("shared", model.model_uri, run, model_id=model.model_id).version
+        client.set_registered_model_alias("shared", "champion", version)
+        return run, version
+
+    log_in()
+    for name in ("ada", "bob"):
+        AuthServiceClient(server.url).create_user(name, f"the password of {name}")
+    ada = log_in("ada", "the password of ada")
+    ada.create_experiment("shared")
+    ada.create_registered_model("shared")
+    adas_run, adas_version = search_and_promote(ada)
+
+    bob = log_in("bob", "the password of bob")
+    _, bobs_version = search_and_promote(bob)
+    assert bob.get_model_version_by_alias("shared", "champion").version == bobs_version != adas_version
+    bob.set_tag(adas_run, "resumed_by", "bob")
+    bob.set_model_version_tag("shared", adas_version, "replaced_by", bobs_version)
+    assert [file.path for file in bob.list_artifacts(adas_run)] == ["report.txt"]
+    # What a rollback and a resumed registration need.
+    bob.delete_registered_model_alias("shared", "champion")
+    bob.delete_logged_model(bob.get_model_version("shared", adas_version).source.removeprefix("models:/"))
+    assert bob.get_registered_model("shared").aliases == {}
+    with pytest.raises(MlflowException, match="Permission denied"):
+        AuthServiceClient(server.url).create_user("eve", "the password of eve")
+
+
+def test_pyarrow_reaches_the_storage_with_the_variables_alone(server, s3):
+    program = """if True:
+        import sys, pyarrow.fs
+        files, path = pyarrow.fs.FileSystem.from_uri(sys.argv[1])
+        files.create_dir(f"{path}/trial")
+        with files.open_output_stream(f"{path}/trial/checkpoint") as file:
+            file.write(b"weights")
+    """
+    subprocess.run([sys.executable, "-c", program, server.storage], env=os.environ | server.env, check=True)
+    assert s3.get_object(Bucket="bertoxic", Key="searches/trial/checkpoint")["Body"].read() == b"weights"
+
+
+def test_the_plain_server_comes_back_at_the_same_address(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    with plain_server(tmp_path) as server:
+        client = MlflowClient(server.env["MLFLOW_TRACKING_URI"])
+        experiment = client.create_experiment("kept")
+        server.stop_tracking()
+        with pytest.raises(MlflowException):
+            client.get_experiment(experiment)
+        server.start_tracking()
+        assert client.get_experiment(experiment).name == "kept"
+    with pytest.raises(requests.ConnectionError):
+        requests.get(f"{server.url}/health")
