@@ -1,0 +1,222 @@
+import itertools
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from mlflow import MlflowClient
+
+from bertoxic import BertoxicError, Detector, Post, Recipe, train
+from bertoxic.data.splits import load_splits
+from search import registry
+from search.registry import catalog, promotion
+from search.registry.ledger import Ledger, open_ledger
+from search.registry.names import HISTORY_RUN_TAG
+from search.registry.steps import Step
+from search.store import connect
+
+
+def aliases(name):
+    return catalog.aliases_of(connect().get_registered_model(name))
+
+
+def steps(name):
+    return [(step.action, step.version) for step in registry.history(name)]
+
+
+class Killed(BaseException):
+    """Passes through every `except Exception`, and so leaves behind what a kill would."""
+
+
+@pytest.mark.usefixtures("probe_in_process")
+class TestDecisions:
+    def test_promote_reject_promote_roll_back(self, name, add_version):
+        decisions = [registry.promote(name, add_version(f1)) for f1 in (0.5, 0.4, 0.6)]
+        assert [decision.alias for decision in decisions] == ["champion", "challenger", "champion"]
+        assert aliases(name) == {"champion": 3, "challenger": 2}
+        assert registry.rollback(name, "<b>complaints</b> | many").version == 1
+        assert aliases(name) == {"champion": 1, "challenger": 2}
+        assert steps(name) == [("promoted", 1), ("rejected", 2), ("promoted", 3), ("rolled back", 1)]
+        evidence = registry.history(name)[2].evidence
+        assert evidence["difference"] == pytest.approx(0.1)
+        assert evidence["reproduced_dev_f1"] == pytest.approx(evidence["dev_f1"], abs=0.002)
+
+        client = connect()
+        page = client.get_run(client.get_registered_model(name).tags[HISTORY_RUN_TAG]).data.tags
+        assert decisions[1].reason in page["mlflow.note.content"]
+        assert "complaints" in page["mlflow.note.content"]
+        assert "<b>" not in page["mlflow.note.content"]
+        assert decisions[1].reason in client.get_model_version(name, "2").tags["step.000002"]
+
+        # A resumed search does not undo the rollback; a user who asks again gets the gate.
+        assert registry.promote(name, 3, once=True) == decisions[2]
+        assert aliases(name)["champion"] == 1
+        assert registry.promote(name, 3).promoted
+        assert aliases(name)["champion"] == 3
+
+    def test_rollback_repeats_and_skips_deleted_versions(self, name, add_version):
+        for f1 in (0.3, 0.4, 0.5, 0.6):
+            registry.promote(name, add_version(f1))
+        connect().delete_model_version(name, "2")
+        assert [registry.rollback(name).version for _ in range(2)] == [3, 1]
+        with pytest.raises(BertoxicError, match="no earlier champion"):
+            registry.rollback(name)
+        assert aliases(name) == {"champion": 1}
+
+    def test_repeats_add_nothing_and_force_needs_a_reason(self, name, add_version):
+        for version in (add_version(0.5), add_version(0.5)):
+            assert registry.promote(name, version) == registry.promote(name, version)
+        for reason in (" ", "\x1b[2J", "x" * 501):
+            with pytest.raises(BertoxicError, match="Give a reason"):
+                registry.promote(name, 2, force_reason=reason)
+        assert registry.promote(name, 2, force_reason="half the cost").reason.endswith("half the cost")
+        assert steps(name) == [("promoted", 1), ("rejected", 2), ("forced", 2)]
+        assert aliases(name) == {"champion": 2}
+
+    def test_a_move_by_hand_is_respected_and_recorded(self, name, add_version):
+        registry.promote(name, add_version(0.4))
+        connect().set_registered_model_alias(name, "champion", str(add_version(0.7)))
+        assert steps(name)[-1] == ("moved by hand", 2)
+        assert "not shown to beat version 2" in registry.promote(name, add_version(0.5)).reason
+        assert steps(name) == [("promoted", 1), ("moved by hand", 2), ("rejected", 3)]
+        connect().delete_model_version(name, "2")
+        assert registry.rollback(name).version == 1
+
+    def test_whoever_loses_the_turn_is_judged_against_the_new_champion(self, name, add_version, monkeypatch):
+        registry.promote(name, add_version(0.4))
+        good, best, claim = add_version(0.5), add_version(0.6), Ledger.claim
+
+        def overtaken(ledger, step):
+            monkeypatch.setattr(Ledger, "claim", claim)
+            registry.promote(name, best)
+            return claim(ledger, step)
+
+        monkeypatch.setattr(Ledger, "claim", overtaken)
+        assert "not shown to beat version 3" in registry.promote(name, good).reason
+        assert steps(name) == [("promoted", 1), ("promoted", 3), ("rejected", 2)]
+
+    def test_a_late_alias_write_is_not_taken_for_a_move_by_hand(self, name, add_version, monkeypatch):
+        good, best, write = add_version(0.5), add_version(0.6), MlflowClient.set_registered_model_alias
+
+        def late(client, *arguments):
+            monkeypatch.setattr(MlflowClient, "set_registered_model_alias", write)
+            registry.promote(name, best)
+            write(client, *arguments)
+            raise Killed
+
+        monkeypatch.setattr(MlflowClient, "set_registered_model_alias", late)
+        with pytest.raises(Killed):
+            registry.promote(name, good)
+        assert aliases(name) == {"champion": good}
+        open_ledger(connect(), name).settle()
+        assert aliases(name) == {"champion": best}
+        assert steps(name) == [("promoted", 1), ("promoted", 2)]
+
+    def test_a_kill_after_any_write_is_made_good_by_a_second_call(self, name, add_version, monkeypatch):
+        registry.promote(name, add_version(0.4))
+        version, writes_left = add_version(0.6), [-1]
+
+        def mortal(write):
+            def call(*arguments, **options):
+                write(*arguments, **options)
+                writes_left[0] -= 1
+                if writes_left[0] == 0:
+                    raise Killed
+
+            return call
+
+        for method in (
+            "log_param",
+            "set_tag",
+            "delete_tag",
+            "set_registered_model_alias",
+            "set_model_version_tag",
+        ):
+            monkeypatch.setattr(MlflowClient, method, mortal(getattr(MlflowClient, method)))
+        for writes in itertools.count(1):
+            earlier, writes_left[0] = steps(name), writes
+            try:
+                registry.promote(name, version)
+                break
+            except Killed:
+                assert registry.promote(name, version).promoted
+            assert aliases(name) == {"champion": version}
+            assert steps(name) == [*earlier, ("promoted", version)]
+            registry.rollback(name)
+        assert writes > 5
+
+    def test_a_step_whose_version_was_deleted_blocks_nothing(self, name, add_version):
+        registry.promote(name, add_version(0.4))
+        ledger = open_ledger(connect(), name)
+        assert ledger.claim(Step(2, "promoted", add_version(0.6), "", {"champion": 1}, {"champion": 2}))
+        connect().delete_model_version(name, "2")
+        connect().delete_run(ledger.run_id)
+        assert open_ledger(connect(), name).settle().aliases == {"champion": 1}
+
+    def test_a_version_over_its_false_alarm_bound_needs_force(self, name, add_version, monkeypatch):
+        load = promotion.load_evidence
+        monkeypatch.setattr(
+            promotion,
+            "load_evidence",
+            lambda *args: replace(load(*args), false_alarms_tuning=0.3, max_false_alarms=0.1),
+        )
+        assert "over its bound of 10.0%" in registry.promote(name, add_version(0.5)).reason
+        assert aliases(name) == {"challenger": 1}
+        assert registry.promote(name, 1, force_reason="only reported posts reach it").promoted
+
+    def test_a_champion_that_trained_on_the_holdout(self, name, add_version, tiny_keys, tmp_path):
+        recipe = Recipe.from_keys(tiny_keys | {"data.holdout": 0, "train.epochs": 1})
+        train(recipe).save(tmp_path / "all")
+        registry.promote(
+            name, registry.register(tmp_path / "all", name, run_id=None, splits=load_splits(recipe.data))
+        )
+        assert "no unbiased figure" in registry.versions(name)[0].card
+        assert "biased" in registry.promote(name, add_version(0.5)).reason
+
+    def test_a_version_that_does_not_reproduce_its_score(self, name, add_version, monkeypatch):
+        version = add_version(0.5)
+        monkeypatch.setattr(Detector, "predict", lambda self, texts: [Post(text) for text in texts])
+        assert "when loaded from the registry" in registry.promote(name, version).reason
+        assert aliases(name) == {"challenger": 1}
+
+
+def test_the_code_inside_the_model_is_what_gets_checked(name, add_version):
+    client, version = connect(), add_version(0.5)
+    folder = catalog.local_folder(client, catalog.get_version(client, name, version))
+    (folder / "code" / "bertoxic" / "__init__.py").write_text("raise RuntimeError('damaged')")
+    decision = registry.promote(name, version, force_reason="urgent")
+    assert not decision.promoted
+    assert "RuntimeError: damaged" in decision.reason
+
+
+PROMOTE = """
+import sys
+from search.registry import promote
+print(flush=True)
+input()
+promote(sys.argv[1], int(sys.argv[2]))
+"""
+
+
+@pytest.mark.system
+def test_two_processes_end_as_if_one_came_after_the_other(name, add_version):
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    processes = [
+        subprocess.Popen([sys.executable, "-c", PROMOTE, name, str(add_version(f1))], **options)
+        for f1 in (0.5, 0.6)
+    ]
+    for process in processes:
+        process.stdout.readline()
+    for process in processes:
+        print(file=process.stdin, flush=True)
+    for process in processes:
+        process.communicate(timeout=300)
+    assert [process.returncode for process in processes] == [0, 0]
+    assert steps(name) in ([("promoted", 1), ("promoted", 2)], [("promoted", 2), ("rejected", 1)])
+    assert aliases(name)["champion"] == 2
+
+
+def test_a_later_format_is_refused():
+    with pytest.raises(BertoxicError, match="Upgrade"):
+        Step.from_json(json.dumps({"format": 2}))

@@ -1,0 +1,170 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from statistics import fmean
+
+import mlflow.pyfunc
+import pandas as pd
+import pytest
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+
+from bertoxic import BertoxicError, Detector
+from bertoxic.metrics import Scores, f1_per_post
+from search import registry
+from search.registry import catalog
+from search.store import connect, experiment_id
+
+TEXTS = ["What an idiot you are.", "", "NA", "Thanks 😀, that helped."]
+
+
+@pytest.fixture(scope="module")
+def registered(detector_folder, splits):
+    """The files of version 1 of `shelf.v1`, which has no champion."""
+    client = connect()
+    run_id = client.create_run(experiment_id(client, "trials")).info.run_id
+    registry.register(detector_folder, "shelf.v1", run_id=run_id, splits=splits)
+    return catalog.local_folder(client, catalog.get_version(client, "shelf.v1", 1))
+
+
+@pytest.fixture(scope="module")
+def expected(detector_folder):
+    return [post.to_dict() for post in Detector.load(detector_folder).predict(TEXTS)]
+
+
+def test_the_model_takes_lists_and_frames(registered, expected):
+    model = mlflow.pyfunc.load_model("models:/shelf.v1/1")
+    assert model.metadata.signature.inputs.input_types()[0].name == "string"
+    assert model.predict(TEXTS) == expected
+    assert model.predict(pd.DataFrame({"id": list("abcd"), "text": TEXTS})) == expected
+    assert model.predict([]) == []
+    for wrong, cause in [
+        (pd.DataFrame({"comment": TEXTS}), "no `text` column"),
+        (["fine", None], "Post 1 is a NoneType"),
+        ("one string", "is a str"),
+    ]:
+        with pytest.raises(MlflowException, match=cause):
+            model.predict(wrong)
+
+
+LOAD = """
+import json, sys
+import mlflow.pyfunc
+posts = mlflow.pyfunc.load_model("model").predict(json.loads(sys.argv[1]))
+print(json.dumps([posts, list(sys.modules), sys.modules["bertoxic"].__file__]))
+"""
+
+
+def test_a_copy_runs_offline_in_a_fresh_process_on_its_own_code(registered, expected, tmp_path):
+    shutil.copytree(registered, tmp_path / "model")
+    done = subprocess.run(
+        [sys.executable, "-c", LOAD, json.dumps(TEXTS)],
+        cwd=tmp_path,
+        env=os.environ | {"HF_HOME": str(tmp_path / "empty"), "BERTOXIC_HOME": str(tmp_path / "empty")},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    posts, modules, code = json.loads(done.stdout)
+    assert posts == expected
+    assert any(post["spans"] for post in posts)
+    assert not {"ray", "optuna", "search", "pooch", "typer"} & set(modules)
+    assert code.startswith(str(tmp_path.resolve()))
+
+
+def test_requirements_are_pinned_and_installable(registered):
+    pins = dict(line.split("==") for line in (registered / "requirements.txt").read_text().split())
+    assert {"mlflow", "torch", "transformers"} <= set(pins)
+    assert not {"ray", "optuna"} & set(pins)
+    assert not any("+" in version for version in pins.values())
+
+
+def test_the_card_and_the_list_give_the_holdout_score(registered, detector_folder, splits):
+    predicted = Detector.load(detector_folder).predict(post.text for post in splits.holdout)
+    f1 = fmean(f1_per_post(predicted, splits.holdout))
+    (version,) = registry.versions("shelf.v1")
+    assert version.holdout_f1 == pytest.approx(f1, abs=1e-5)
+    assert version.run_id
+    for part in (
+        f"Expect F1 {f1:.3f}",
+        "False alarms",
+        "posts a second",
+        "Limits",
+        "data.train: sample:train",
+    ):
+        assert part in version.card
+
+
+def test_the_users_posts_stay_out_of_the_model(registered, splits):
+    files = [path for path in registered.rglob("*") if path.is_file() and "bundled" not in path.parts]
+    text = next(post.text for post in splits.dev if post.text.isascii() and '"' not in post.text)
+    assert not any(text.encode() in path.read_bytes() for path in files)
+
+
+def test_a_key_gives_one_version_wherever_the_first_call_died(name, add_version, monkeypatch):
+    def die(*arguments, **options):
+        raise KeyboardInterrupt
+
+    for step in ("create_registered_model", "log_model_artifacts", "create_model_version"):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(MlflowClient, step, die)
+            add_version(0.5, key="it's a key")
+    assert [add_version(0.5, key="it's a key") for _ in range(2)] == [1, 1]
+    assert [version.version for version in registry.versions(name)] == [1]
+    assert add_version(0.5, key="another") == 2
+
+
+def test_other_posts_than_those_trained_with_are_refused(name, detector_folder, splits):
+    with pytest.raises(BertoxicError, match="The dev posts differ"):
+        registry.register(detector_folder, name, run_id=None, splits=replace(splits, dev=splits.dev[1:]))
+    assert catalog.find_model(connect(), name) is None
+
+
+@pytest.mark.parametrize("bad", ["", "a b", "x' or name like '%", "../up", "-a", "a\n", "a" * 65])
+def test_bad_names_are_refused(bad):
+    with pytest.raises(BertoxicError, match="cannot be a registry name"):
+        registry.versions(bad)
+
+
+def test_models_load_by_uri_and_by_folder(registered, detector_folder, expected):
+    logged = connect().get_model_version("shelf.v1", "1").source
+    for model in ("models:/shelf.v1/1", "models:/shelf.v1/latest", logged, str(detector_folder)):
+        assert [post.to_dict() for post in registry.load_detector(model).predict(TEXTS)] == expected
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("shelf", r"No model 'shelf' is registered.*\(shelf\.v1"),
+        ("shelf.v1", "has no champion"),
+        ("models:/shelf.v1/7", "has no version 7"),
+        ("models:/shelf.v1", "should read"),
+    ],
+)
+def test_what_cannot_be_loaded_is_explained(registered, model, message):
+    with pytest.raises(BertoxicError, match=message):
+        registry.load_detector(model)
+
+
+def test_a_test_use_is_recorded_on_the_version_that_was_loaded(name, add_version, tmp_path, monkeypatch):
+    (tmp_path / name).mkdir()
+    monkeypatch.chdir(tmp_path)
+    connect().set_registered_model_alias(name, "champion", str(add_version(0.5)))
+    registry.load_detector(name)
+    connect().set_registered_model_alias(name, "champion", str(add_version(0.6)))
+    for _ in range(2):
+        registry.record_test_use(name, Scores(0.25, 0.5, 0.2, 2000))
+    first, second = registry.versions(name)
+    assert (len(first.test_uses), second.test_uses) == (2, [])
+    assert "F1 0.2500" in first.test_uses[0]
+
+
+def test_a_folder_needs_no_mlflow(detector_folder):
+    program = (
+        "import sys; from search import registry; registry.load_detector(sys.argv[1]);"
+        "registry.record_test_use(sys.argv[1], None); sys.exit('mlflow' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program, detector_folder]).returncode == 0

@@ -1,0 +1,97 @@
+"""The registry behind real servers, and the champion as one."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from threading import Barrier
+
+import psutil
+import pytest
+import requests
+
+from bertoxic import Detector
+from search import registry
+from search.registry.ledger import open_ledger
+from search.registry.steps import Step
+from search.store import connect, tracking_uri
+from tests.commands import bertoxic
+from tests.services import plain_server, team_server
+
+pytestmark = pytest.mark.system
+
+
+@pytest.fixture(params=[plain_server, team_server])
+def server(request, tmp_path, monkeypatch, home):
+    with request.param(tmp_path / "server") as running:
+        for variable, value in running.env.items():
+            monkeypatch.setenv(variable, value)
+        yield running
+
+
+def test_hosts_share_a_registry_through_a_server(server, name, add_version, home, tmp_path):
+    racers = 6
+    start = Barrier(racers)
+
+    def race(racer):
+        start.wait()
+        ledger = open_ledger(client, "raced")
+        claims = [ledger.claim(Step(number, "rejected", None, str(racer), {}, {})) for number in range(1, 11)]
+        return ledger.run_id, claims
+
+    client = connect()
+    with ThreadPoolExecutor(racers) as pool:
+        run_ids, claims = zip(*pool.map(race, range(racers)), strict=True)
+    assert len(set(run_ids)) == 1
+    assert [sum(turn) for turn in zip(*claims, strict=True)] == [1] * 10
+
+    registry.promote(name, add_version(0.5, key="first"))
+    assert add_version(0.5, key="first") == 1
+    other_host = {"BERTOXIC_HOME": str(tmp_path / "other")}
+    decision = json.loads(
+        bertoxic("models", "promote", name, add_version(0.6), "--json", env=other_host).stdout
+    )
+    assert (decision["promoted"], decision["evidence"]["judged_on"]) == (True, "holdout posts")
+    assert registry.rollback(name).version == 1
+    assert registry.load_detector(name).predict(["What an idiot you are."])[0].spans
+    assert len(list(home.glob("cache/models/*/MLmodel"))) == 1
+
+
+def test_mlflow_serves_the_champion(name, add_version, detector_folder, tmp_path):
+    registry.promote(name, add_version(0.5))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, "-m", "mlflow", "models", "serve", "-m", f"models:/{name}@champion"]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    serving = psutil.Popen(
+        [*command, "--env-manager", "local", "--port", str(port)],
+        cwd=tmp_path,
+        env=os.environ | {"MLFLOW_TRACKING_URI": tracking_uri(), "PATH": path},
+        stdin=subprocess.DEVNULL,
+    )
+    try:
+        deadline = time.monotonic() + 240
+        while not _answers(f"http://127.0.0.1:{port}/ping"):
+            assert serving.poll() is None and time.monotonic() < deadline
+            time.sleep(0.5)
+        url, texts = f"http://127.0.0.1:{port}/invocations", ["What an idiot you are.", "", "123"]
+        expected = [post.to_dict() for post in Detector.load(detector_folder).predict(texts)]
+        assert requests.post(url, json={"inputs": texts}, timeout=60).json() == {"predictions": expected}
+        assert requests.post(url, json={"inputs": ["fine", 3]}, timeout=60).status_code == 400
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for process in [*serving.children(recursive=True), serving]:
+                process.kill()
+        serving.wait()
+
+
+def _answers(url):
+    try:
+        return requests.get(url, timeout=5).ok
+    except requests.ConnectionError:
+        return False
