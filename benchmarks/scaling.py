@@ -25,8 +25,8 @@ def write_posts(path: Path, count: int) -> None:
         writer.writerows((number, f"{text} {number}") for number, text in enumerate(texts))
 
 
-def measure(model: str, path: Path, count: int) -> tuple[float, float]:
-    """Seconds from start to exit, and the peak resident memory in MB."""
+def measure(model: str, path: Path, count: int) -> tuple[float, float, float]:
+    """Seconds from start to exit, CPU seconds, and the peak resident memory in MB."""
     command = [sys.executable, "-m", "search.cli", "predict", "--model", model, "--input", str(path)]
     start = time.perf_counter()
     with subprocess.Popen([*command, "--format", "jsonl"], stdout=subprocess.PIPE) as process:
@@ -34,7 +34,8 @@ def measure(model: str, path: Path, count: int) -> tuple[float, float]:
         _, status, usage = os.wait4(process.pid, 0)
     if status or lines != count:
         sys.exit(f"predict ended with status {status} after {lines:,} of {count:,} posts.")
-    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    memory = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, memory
 
 
 def main() -> None:
@@ -42,12 +43,12 @@ def main() -> None:
     parser.add_argument("--model", default="bertoxic")
     parser.add_argument("--posts", type=int, nargs="+", default=[1, 20_000, 200_000])
     arguments = parser.parse_args()
-    print("| Posts | Seconds | Peak memory, MB |\n|--:|--:|--:|")
+    print("| Posts | Seconds | CPU seconds | Peak memory, MB |\n|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         for count in arguments.posts:
             write_posts(Path(folder, "posts.csv"), count)
-            seconds, memory = measure(arguments.model, Path(folder, "posts.csv"), count)
-            print(f"| {count:,} | {seconds:.1f} | {memory:.0f} |", flush=True)
+            seconds, busy, memory = measure(arguments.model, Path(folder, "posts.csv"), count)
+            print(f"| {count:,} | {seconds:.1f} | {busy:.1f} | {memory:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def predict_on_ray(detector: "Detector", chunks: Iterable[list[Comment]], addres
         import ray
 
         _configure_ray_data()
-        blocks = [ray.put(_to_block(chunk)) for chunk in chunks]
+        blocks: list[Any] = [ray.put(_to_block(chunk)) for chunk in chunks]
         if not blocks:
             return
         resources = ray.cluster_resources()

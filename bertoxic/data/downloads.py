@@ -64,7 +64,7 @@ def _download(download: Download, path: Path) -> None:
             downloader=pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS),
         )
     except requests.HTTPError as error:
-        raise _missing(download, path, f"the server answered {error.response.status_code}") from None
+        raise _missing(download, path, f"its server answered {str(error).partition(' for url')[0]}") from None
     except requests.RequestException:
         raise _missing(download, path, "its server cannot be reached") from None
     except ValueError:

@@ -9,6 +9,7 @@ from bertoxic.data import checks
 from bertoxic.data.downloads import DOWNLOADS, data_file
 from bertoxic.data.layout import Layout
 from bertoxic.data.sources import read_source
+from bertoxic.errors import BertoxicError
 from search.cli.file_options import Encoding, InputFormat, SpansColumn, TextColumn
 from search.cli.output import JsonFlag, print_json, say
 
@@ -24,7 +25,7 @@ def fetch() -> None:
 
 @commands.command()
 def check(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Labelled files, or semeval:train.")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="Labelled files, or semeval:train.")],
     text_column: TextColumn = None,
     spans_column: SpansColumn = None,
     encoding: Encoding = None,
@@ -32,6 +33,8 @@ def check(
     as_json: JsonFlag = False,
 ) -> None:
     """Describe labelled files, and warn of what would spoil a search."""
+    if "semeval:test" in files:
+        raise BertoxicError("semeval:test must not steer any choice. Only `evaluate` and `score` read it.")
     layout = Layout(text_column, spans_column, encoding=encoding, format=input_format)
     posts = {file: read_source(file, layout) for file in files}
     summaries = {file: checks.summarise(posts[file]) for file in posts}

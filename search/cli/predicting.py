@@ -26,14 +26,17 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = "bertoxic"
 ModelOption = Annotated[
-    str, typer.Option(help="A registry name (meaning its champion), a models:/ URI or a folder.")
+    str,
+    typer.Option(
+        "--model", metavar="MODEL", help="A registry name (meaning its champion), a models:/ URI or a folder."
+    ),
 ]
 
 
 def predict(
     texts: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[TEXT]...", help="Without these or --input, standard input is read."),
+        typer.Argument(metavar="TEXT", help="Without these or --input, standard input is read."),
     ] = None,
     model: ModelOption = DEFAULT_MODEL,
     file: Annotated[

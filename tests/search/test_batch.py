@@ -1,6 +1,6 @@
 import pytest
 
-from bertoxic import Detector
+from bertoxic import BertoxicError, Detector
 from bertoxic.data.readers import Comment
 from search.batch import predict_here, predict_on_ray
 
@@ -17,3 +17,9 @@ def test_ray_data_gives_the_same_posts_in_the_same_order(detector_folder, shared
     assert there == here
     assert there[-1][1].spans[0].score == pytest.approx(here[-1][1].spans[0].score, abs=1e-3)
     assert list(predict_on_ray(detector, [], None)) == []
+
+
+def test_a_worker_that_cannot_start_ends_the_job(detector_folder, shared_ray, monkeypatch):
+    monkeypatch.setattr("search.batch._pack", lambda _: {})
+    with pytest.raises(BertoxicError, match=r"A Ray worker failed: .*detector\.json"):
+        list(predict_on_ray(Detector.load(detector_folder), [[Comment("Hello")]], None))

@@ -1,7 +1,9 @@
 import json
 
+import pytest
 from typer.testing import CliRunner
 
+from bertoxic import BertoxicError
 from search.cli import app
 
 
@@ -16,3 +18,8 @@ def test_check_describes_files_and_their_overlap(tmp_path):
     shown = CliRunner().invoke(app, command).stdout
     assert "1 (50.0%)" in shown
     assert "spans cut a word, such as 'foo'" in shown
+
+
+def test_check_does_not_read_the_test_split():
+    with pytest.raises(BertoxicError, match="must not steer"):
+        CliRunner().invoke(app, ["data", "check", "semeval:test"], catch_exceptions=False)
