@@ -19,4 +19,8 @@ def main(folder: str, texts_file: str, answer_file: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    except Exception as error:
+        # The last line becomes the reason in the history, so it must hold the whole cause.
+        sys.exit(" ".join(f"{type(error).__name__}: {error}".split()))

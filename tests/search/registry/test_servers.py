@@ -34,7 +34,7 @@ def server(request, tmp_path, monkeypatch, home):
         yield running
 
 
-def test_hosts_share_a_registry_through_a_server(server, name, add_version, home, tmp_path):
+def test_hosts_share_a_registry_through_a_server(server, name, add_version, home, tmp_path, capsys):
     racers = 6
     start = Barrier(racers)
 
@@ -52,6 +52,7 @@ def test_hosts_share_a_registry_through_a_server(server, name, add_version, home
 
     registry.promote(name, add_version(0.5, key="first"))
     assert add_version(0.5, key="first") == 1
+    assert not capsys.readouterr().out
     other_host = {"BERTOXIC_HOME": str(tmp_path / "other")}
     decision = json.loads(
         bertoxic("models", "promote", name, add_version(0.6), "--json", env=other_host).stdout
@@ -63,7 +64,8 @@ def test_hosts_share_a_registry_through_a_server(server, name, add_version, home
 
 
 def test_mlflow_serves_the_champion(name, add_version, detector_folder, tmp_path):
-    registry.promote(name, add_version(0.5))
+    decision = registry.promote(name, add_version(0.5))
+    assert decision.promoted, decision.reason
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [sys.executable, "-m", "mlflow", "models", "serve", "-m", f"models:/{name}@champion"]
