@@ -54,6 +54,8 @@ class TrainSettings(Settings):
     patience: int = Field(4, ge=0)
     """Stop after this many reports without a better dev score; 0 never stops."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    threads: int | None = Field(None, ge=1)
+    """CPU threads. They change the rounding, so a search records them for an exact rerun."""
 
 
 class EdaSettings(Settings):
@@ -132,9 +134,10 @@ class Recipe(Settings):
     def replace(self, keys: Mapping[str, Any]) -> Self:
         return self.from_keys(self.to_keys() | dict(keys))
 
-    def fingerprint(self) -> str:
-        """Equal for recipes that train the same detector."""
-        return digest(self.to_keys())
+    def fingerprint(self, *ignored: str) -> str:
+        """Equal for recipes that train the same thing, leaving out the keys that start with `ignored`."""
+        ignored += ("train.threads",)
+        return digest({key: value for key, value in self.to_keys().items() if not key.startswith(ignored)})
 
 
 def matters(key: str, keys: Mapping[str, Any]) -> bool:

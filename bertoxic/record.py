@@ -24,7 +24,7 @@ class Report:
 @dataclass(frozen=True)
 class TrainingRecord:
     dev: Scores
-    dev_standard_error: float
+    dev_f1_per_post: tuple[float, ...]
     false_alarms_tuning: float
     """The share of the harmless tuning posts that get a span."""
     posts_per_second: float

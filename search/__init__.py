@@ -1,5 +1,29 @@
 """Search many detectors, and keep the best in the registry. Only the names in `__all__` are public."""
 
-from search.environment import switch_off_telemetry
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-switch_off_telemetry()
+from search.environment import set_defaults
+
+if TYPE_CHECKING:
+    from search.api import resume_search, run_search
+    from search.registry import load_detector
+    from search.results import SearchResult
+
+set_defaults()
+
+__all__ = ["SearchResult", "load_detector", "resume_search", "run_search"]
+
+# Imported on first use, so that using a detector loads neither Ray nor Optuna.
+_MODULES = {
+    "SearchResult": "results",
+    "load_detector": "registry",
+    "resume_search": "api",
+    "run_search": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'search' has no attribute {name!r}")
+    return getattr(import_module(f"search.{_MODULES[name]}"), name)

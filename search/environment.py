@@ -1,6 +1,8 @@
-"""Settings that Ray, MLflow and Hugging Face read when they are imported."""
+"""Settings that Ray, MLflow and Hugging Face take from the environment."""
 
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 NO_TELEMETRY = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -14,6 +16,22 @@ NO_TELEMETRY = {
 }
 
 
-def switch_off_telemetry() -> None:
-    for name, value in NO_TELEMETRY.items():
+def set_defaults() -> None:
+    # Under `uv run`, Ray would upload the working folder and start its workers through uv.
+    for name, value in (NO_TELEMETRY | {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}).items():
         os.environ.setdefault(name, value)
+
+
+@contextmanager
+def environment(values: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for a while."""
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value

@@ -15,7 +15,7 @@ from mlflow.exceptions import MlflowException
 from bertoxic.errors import BertoxicError
 from bertoxic.settings import home
 
-# MLflow would retry a dead server for about four minutes. Callers that must outlast an outage retry themselves.
+# MLflow would retry a dead server for about four minutes. Callers that outlast an outage retry themselves.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 
@@ -43,7 +43,7 @@ def connect() -> MlflowClient:
     exported = "MLFLOW_TRACKING_URI" in os.environ
     mlflow.set_tracking_uri(uri)
     if not exported:
-        del os.environ["MLFLOW_TRACKING_URI"]
+        os.environ.pop("MLFLOW_TRACKING_URI", None)
     return _client(uri)
 
 

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from bertoxic.data.downloads import data_file
 from bertoxic.errors import BertoxicError
 from bertoxic.recipe import HateXplainSettings
 from bertoxic.spans import Post, Span, merge_spans
 from bertoxic.stop_words import STOP_WORDS
-
-HATEXPLAIN_FILE = "hatexplain/dataset.json"
 
 
 class RatedPost(NamedTuple):
@@ -32,13 +31,18 @@ class HateXplain:
             posts = [_rated_post(entry) for entry in json.loads(path.read_bytes()).values()]
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise BertoxicError(
-                f"{path} is not HateXplain's dataset.json ({error!r}). Remove it and run `bertoxic data fetch`."
+                f"{path} is not HateXplain's dataset.json ({error!r}). "
+                "Remove it and run `bertoxic data fetch`."
             ) from None
         fitting = [post for post in posts if all(len(marks) == len(post.words) for marks in post.rationales)]
         return cls(fitting, len(posts) - len(fitting))
 
     def posts(self, settings: HateXplainSettings) -> list[Post]:
         return [_as_post(post, settings) for post in self.rated if settings.filter == "all" or post.toxic]
+
+
+def load_hatexplain() -> HateXplain:
+    return HateXplain.read(data_file("hatexplain/dataset.json"))
 
 
 def _rated_post(entry: dict[str, Any]) -> RatedPost:

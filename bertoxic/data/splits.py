@@ -33,7 +33,8 @@ def load_splits(data: DataSettings) -> Splits:
     for source in (data.train, data.dev, data.harmless):
         if source == "semeval:test":
             raise BertoxicError(
-                "semeval:test cannot be trained or tuned on. Score on it with `bertoxic evaluate --split test`."
+                "semeval:test cannot be trained or tuned on. "
+                "Score on it with `bertoxic evaluate --split test`."
             )
     posts = load_posts(data.train, data)
     if data.dev or is_built_in(data.train):
@@ -49,8 +50,9 @@ def load_splits(data: DataSettings) -> Splits:
         train = [post for post in train if post.text not in dev_texts]
     if not dev or not any(post.spans for post in train):
         raise BertoxicError(
-            f"{data.train} leaves {len(train)} posts to train on, {sum(bool(post.spans) for post in train)} of them "
-            f"with a span, and {len(dev)} for dev. Give more labelled posts, or a separate file as data.dev."
+            f"{data.train} leaves {len(train)} posts to train on, "
+            f"{sum(bool(post.spans) for post in train)} of them with a span, and {len(dev)} for dev. "
+            "Give more labelled posts, or a separate file as data.dev."
         )
     return Splits(train, dev, [post for post in held if post.text not in dev_texts], *harmless_halves(data))
 

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 from bertoxic.decoding import Reading
 from bertoxic.devices import Device
 from bertoxic.models.network import Head, Network
-from bertoxic.recipe import Recipe, digest
+from bertoxic.recipe import Recipe
 from bertoxic.sentences import SentenceSplitter
 from bertoxic.tokens import Tokenizer
 
@@ -26,13 +26,8 @@ class Part:
 
     def fingerprint(self, recipe: Recipe) -> str:
         """Equal wherever this part would be trained the same way, so that one can stand in for another."""
-        ignored = ("model.ensemble", *(() if "tokens" in self.heads else _TOKEN_TASK_KEYS))
-        return digest(
-            [
-                self.heads,
-                {key: value for key, value in recipe.to_keys().items() if not key.startswith(ignored)},
-            ]
-        )
+        ignored = () if "tokens" in self.heads else _TOKEN_TASK_KEYS
+        return f"{self.name}-{recipe.fingerprint('model.ensemble', *ignored)}"
 
 
 @dataclass

@@ -43,6 +43,12 @@ def can_pack(config: Any) -> bool:
     return config.model_type in PACKED_FAMILIES and not getattr(config, "is_decoder", False)
 
 
+def count_parameters(name: str) -> int:
+    """Without loading any weights."""
+    with _explained(name), torch.device("meta"):
+        return AutoModel.from_config(AutoConfig.from_pretrained(name)).num_parameters()
+
+
 def save_encoder(encoder: Any, folder: Path) -> None:
     with _quiet():
         encoder.save_pretrained(folder)

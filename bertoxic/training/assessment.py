@@ -24,7 +24,7 @@ FLOORS = (0.98, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1)
 class Assessment:
     decoder: Decoder
     scores: Scores
-    standard_error: float
+    f1_per_post: NDArray[np.float64]
     false_alarms: float
     merit: tuple[float, float]
     """Higher is better: first keeping the false-alarm bound, then F1."""
@@ -45,10 +45,9 @@ def assess(read: Callable[[Sequence[str]], Reading], splits: Splits, settings: D
         per_post = scorer.score(decoder)
         f1, precision, recall = per_post.mean(axis=1).tolist()
         false_alarms = len(np.unique(harmless.post[decoder.mark(harmless)[0]])) / harmless.posts
-        standard_error = float(per_post[0].std() / dev.posts**0.5)
         merit = (min(0, bound - false_alarms), f1)
         return Assessment(
-            decoder, Scores(f1, precision, recall, dev.posts), standard_error, false_alarms, merit, speed
+            decoder, Scores(f1, precision, recall, dev.posts), per_post[0], false_alarms, merit, speed
         )
 
     return max(map(assess_decoder, candidates(settings)), key=lambda assessment: assessment.merit)

@@ -1,14 +1,12 @@
 """Everything that training reads, prepared once for any number of recipes."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 from bertoxic.augment.eda import NEED_SYNONYMS, vocabulary
 from bertoxic.augment.thesaurus import Thesaurus, build_thesaurus
-from bertoxic.data.downloads import data_file
-from bertoxic.data.hatexplain import HATEXPLAIN_FILE, HateXplain
+from bertoxic.data.hatexplain import HateXplain, load_hatexplain
 from bertoxic.data.splits import Splits, load_splits
 from bertoxic.models.encoders import load_tokenizer
 from bertoxic.recipe import Recipe, digest
@@ -31,21 +29,24 @@ class Corpus:
 
     @classmethod
     def for_recipe(cls, recipe: Recipe) -> Self:
+        splits = load_splits(recipe.data)
+        needs_synonyms = any(operation in NEED_SYNONYMS for operation in recipe.eda.operations)
         return cls.prepare(
-            load_splits(recipe.data),
-            [recipe.model.encoder],
-            synonyms=any(operation in NEED_SYNONYMS for operation in recipe.eda.operations),
-            hatexplain=recipe.hatexplain.filter != "none",
+            splits,
+            load_hatexplain() if recipe.hatexplain.filter != "none" else HateXplain([], 0),
+            build_thesaurus(vocabulary(splits.train)) if needs_synonyms else {},
+            {recipe.model.encoder: load_tokenizer(recipe.model.encoder)},
         )
 
     @classmethod
-    def prepare(cls, splits: Splits, encoders: Iterable[str], *, synonyms: bool, hatexplain: bool) -> Self:
-        extra = HateXplain.read(data_file(HATEXPLAIN_FILE)) if hatexplain else HateXplain([], 0)
+    def prepare(
+        cls, splits: Splits, extra: HateXplain, thesaurus: Thesaurus, tokenizers: dict[str, Tokenizer]
+    ) -> Self:
         corpus = cls(
             Splits(splits.train, splits.dev, [], splits.harmless_tuning, []),
-            splits.versions() | ({"hatexplain": digest(extra.rated)} if hatexplain else {}),
-            {encoder: load_tokenizer(encoder) for encoder in encoders},
-            build_thesaurus(vocabulary(splits.train)) if synonyms else {},
+            splits.versions() | ({"hatexplain": digest(extra.rated)} if extra.rated else {}),
+            tokenizers,
+            thesaurus,
             extra,
         )
         texts = [post.text for post in splits.train + splits.dev] + splits.harmless_tuning
@@ -55,6 +56,10 @@ class Corpus:
         for tokenizer in corpus.tokenizers.values():
             tokenizer.remember(texts)
         return corpus
+
+    def versions_for(self, recipe: Recipe) -> dict[str, str]:
+        unused = "hatexplain" if recipe.hatexplain.filter == "none" else None
+        return {name: version for name, version in self.versions.items() if name != unused}
 
     @cached_property
     def train_sentences(self) -> list[Post]:

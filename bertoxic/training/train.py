@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 import numpy as np
@@ -49,9 +49,10 @@ def train_on(
     started = time.perf_counter()
     chosen = Device.choose(device, recipe.train.precision)
     variant = MODELS[recipe.model.ensemble]
+    donors = [donor for donor in donors if _is_whole_and_from(corpus, donor)]
     networks, fits = {}, []
     assessments: list[Assessment] = []
-    with _reproducible(chosen):
+    with _reproducible(chosen, recipe.train.threads):
         for part in variant.parts:
             taken = _take_over(part, recipe, donors, supervision)
             networks[part.name], run = taken or _train_part(
@@ -64,15 +65,12 @@ def train_on(
             best = max(assessments, key=lambda assessment: assessment.merit)
         else:
             best = assess(model.read, corpus.splits, recipe.decoder)
-    uses_hatexplain = recipe.hatexplain.filter != "none"
     record = TrainingRecord(
         dev=best.scores,
-        dev_standard_error=best.standard_error,
+        dev_f1_per_post=tuple(best.f1_per_post.round(4).tolist()),
         false_alarms_tuning=best.false_alarms,
         posts_per_second=best.posts_per_second,
-        data_versions={
-            name: value for name, value in corpus.versions.items() if uses_hatexplain or name != "hatexplain"
-        },
+        data_versions=corpus.versions_for(recipe),
         train_posts=len(corpus.splits.train),
         tokens=sum(run.tokens for run in fits),
         seconds=time.perf_counter() - started,
@@ -86,8 +84,8 @@ def train_on(
     )
 
 
-def part_fingerprints(recipe: Recipe) -> dict[str, str]:
-    return {part.name: part.fingerprint(recipe) for part in MODELS[recipe.model.ensemble].parts}
+def part_fingerprints(recipe: Recipe) -> list[str]:
+    return [part.fingerprint(recipe) for part in MODELS[recipe.model.ensemble].parts]
 
 
 def _train_part(
@@ -117,14 +115,15 @@ def _train_part(
     return network, fit(part.name, network, plan, recipe.train, judge, supervision)
 
 
+def _is_whole_and_from(corpus: Corpus, donor: Detector) -> bool:
+    return not donor.record.cut_short and donor.record.data_versions.items() <= corpus.versions.items()
+
+
 def _take_over(
     part: Part, recipe: Recipe, donors: Sequence[Detector], supervision: Supervision
 ) -> tuple[Network, Fit] | None:
     for donor in donors:
-        if (
-            part_fingerprints(donor.recipe).get(part.name) == part.fingerprint(recipe)
-            and not donor.record.cut_short
-        ):
+        if part.fingerprint(recipe) in part_fingerprints(donor.recipe):
             reports = [report for report in donor.record.reports if report.part == part.name]
             for report in reports:
                 supervision.on_report(report)
@@ -133,17 +132,13 @@ def _take_over(
 
 
 @contextmanager
-def _reproducible(device: Device) -> Iterator[None]:
-    """Use deterministic GPU kernels, and leave the caller's generators and settings as they were."""
-    before = (
-        torch.are_deterministic_algorithms_enabled(),
-        torch.is_deterministic_algorithms_warn_only_enabled(),
-    )
-    with torch.random.fork_rng([device.place] if device.is_gpu else []):
-        if device.is_gpu:
+def _reproducible(device: Device, threads: int | None) -> Iterator[None]:
+    """Fix what changes the rounding, and leave the caller's generators and settings as they were."""
+    with torch.random.fork_rng([device.place] if device.is_gpu else []), ExitStack() as restore:
+        if threads:
+            restore.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(threads)
+        if device.is_gpu and not torch.are_deterministic_algorithms_enabled():
+            restore.callback(torch.use_deterministic_algorithms, False)
             torch.use_deterministic_algorithms(True)
-        try:
-            yield
-        finally:
-            if device.is_gpu:
-                torch.use_deterministic_algorithms(before[0], warn_only=before[1])
+        yield

@@ -1,3 +1,100 @@
+"""`search`, `resume`, `train` and `ui`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from search.cli import options
+from search.cli.output import JsonFlag, notice, say
+
 commands = typer.Typer()
+
+
+@commands.command()
+def search(
+    space: options.SpaceArgument,
+    name: options.NewName = None,
+    trials: options.Trials = None,
+    time_budget: options.Time = None,
+    assignments: options.Assignments = None,
+    start_from: options.StartFrom = None,
+    address: options.Address = None,
+    storage: options.StorageOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Search a space, confirm the winner, register it, and promote it if it passes the gate."""
+    started = time.time()
+    from bertoxic.config import parse_assignments
+    from search.space import Space, with_budget
+
+    overrides = with_budget(parse_assignments(assignments or []), trials, time_budget)
+    Space.load(space, overrides)  # A mistake shows at once, not after Ray and torch have loaded.
+
+    from search.api import search_space
+    from search.cli.progress import SearchProgress
+    from search.cli.summary import show_result
+    from search.driver import Launch
+
+    with SearchProgress() as progress:
+        done = search_space(space, name, overrides, start_from, Launch(address, storage, progress), started)
+    show_result(done, as_json)
+
+
+@commands.command()
+def resume(
+    name: options.SearchName,
+    trials: options.Trials = None,
+    time_budget: options.Time = None,
+    address: options.Address = None,
+    storage: options.StorageOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Go on with a search that was stopped, or extend one with --trials."""
+    from search import driver
+    from search.cli.progress import SearchProgress
+    from search.cli.summary import show_result
+
+    with SearchProgress() as progress:
+        done = driver.resume(name, trials, time_budget, driver.Launch(address, storage, progress))
+    show_result(done, as_json)
+
+
+@commands.command()
+def train(
+    recipe_file: Annotated[
+        Path, typer.Argument(metavar="RECIPE", help="A recipe, such as a run's recipe.yaml.")
+    ],
+    output: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the detector.")],
+    assignments: options.Assignments = None,
+) -> None:
+    """Train one recipe, without Ray or MLflow."""
+    import shlex
+
+    import bertoxic
+    from bertoxic.config import parse_assignments
+    from bertoxic.record import Report
+
+    recipe = bertoxic.Recipe.load(recipe_file, parse_assignments(assignments or []))
+
+    from bertoxic.detector import check_unused
+
+    def show(report: Report) -> None:
+        f1 = f", dev F1 {report.dev.f1:.4f}" if report.dev else ""
+        notice(f"{report.part} {report.progress:4.0%}: step {report.step}, loss {report.loss:.4f}{f1}")
+
+    check_unused(output)
+    notice(f"Training {recipe.model.encoder}.")
+    detector = bertoxic.train(recipe, on_report=show)
+    detector.save(output)
+    say(f"Dev F1 {detector.record.dev.f1:.4f}, with the decoder {detector.decoder}.")
+    say(f'Use it:  bertoxic predict --model {shlex.quote(str(output))} "What an idiot you are."')
+
+
+@commands.command()
+def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 5000) -> None:
+    """Open the MLflow UI on your searches and models."""
+    from search.cli.ui import serve_ui
+
+    serve_ui(port)

@@ -1,0 +1,82 @@
+"""Live progress of a search. Outside a terminal, one line for each run that ends."""
+
+import signal
+from types import TracebackType
+from typing import Self
+
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+
+from search.cli.output import messages, notice
+from search.cli.summary import describe
+from search.driver import Observer
+from search.runs import Run
+from search.state import Search
+
+
+class SearchProgress(Observer):
+    def __init__(self) -> None:
+        self._bars = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(20),
+            TimeElapsedColumn(),
+            TextColumn("{task.fields[note]}", markup=False),
+            console=messages,
+            transient=True,
+            refresh_per_second=2,
+            disable=not messages.is_terminal,
+        )
+        self._overall = self._bars.add_task("preparing", total=None, note="")
+        self._rows: dict[str, TaskID] = {}
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._bars.stop()
+
+    def on_notice(self, message: str) -> None:
+        notice(message)
+
+    def on_start(self, search: Search) -> None:
+        # SIGTERM ends the search as tidily as Ctrl-C. Set only now, as Ray sets its own when it starts.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        self._search = search
+        splits, budget = search.inputs.splits, search.space.settings.budget
+        limit = f"{budget.trials} trials" + (f" or {budget.time}" if budget.time else "")
+        notice(
+            f"Search {search.name}: up to {limit}, on {len(splits.train):,} training posts, "
+            f"with {len(splits.dev):,} for dev and {len(splits.holdout):,} held out."
+        )
+
+    def on_run(self, run: Run) -> None:
+        score = "" if run.dev_f1 is None else f"dev F1 {run.dev_f1:.4f}"
+        if run.ended:
+            self._bars.remove_task(self._rows.pop(run.id))
+            notice(
+                f"{run.id}  {run.state:<8}  {score:<13}  {run.seconds:4.0f} s  {describe(self._search, run)}"
+            )
+        else:
+            if run.id not in self._rows:
+                self._rows[run.id] = self._bars.add_task(run.id, total=1, note="")
+            self._bars.update(
+                self._rows[run.id],
+                completed=0.99 * run.reports[-1].progress if run.reports else 0,
+                note=score,
+            )
+        ended = [trial for trial in self._search.leaderboard() if trial.ended]
+        planned = self._search.space.settings.budget.trials
+        best = f", best dev F1 {ended[0].dev_f1:.4f}" if ended and ended[0].outcome else ""
+        # One more than the trials, or the clock would stop while the finalists are still retrained.
+        self._bars.update(
+            self._overall,
+            description=self._search.record.stage,
+            total=planned + 1,
+            completed=len(ended),
+            note=f"{len(ended)}/{planned} trials{best}",
+        )
+
+    def on_closing(self) -> None:
+        self._bars.update(self._overall, description="registering")
+        if self._search.record.winner:
+            notice("Scoring the holdout, registering the winner and checking it.")

@@ -1,0 +1,88 @@
+"""The closing summary of a search."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from rich.table import Table
+
+from search.cli.output import notice, print_json, printable, results, say
+from search.closing import failure_causes
+from search.distributions import show
+from search.results import SearchResult
+from search.runs import Run
+from search.state import Search
+from search.store import shown_uri
+
+LEADERBOARD_ROWS = 10
+
+
+def show_result(search: Search, as_json: bool) -> None:
+    result = SearchResult.of(search)
+    for cause in failure_causes(search):
+        notice(cause)
+    if as_json:
+        print_json(result.to_dict())
+        return
+    results.print(_leaderboard(search))
+    winner = search.record.winner
+    assert winner
+    say(f"The winner is {winner.trial}. {winner.why}")
+    say(f"Its registered weights ({winner.weights}) have dev F1 {result.winner.dev_f1:.4f}.")
+    if result.holdout_interval:
+        low, high = result.holdout_interval
+        say(
+            f"Expect F1 {result.holdout_f1:.3f} (95% interval {low:.3f} to {high:.3f}), "
+            "its score on the held-out posts."
+        )
+    say(result.reason)
+
+    name = search.space.settings.registry_name
+    uri = f"models:/{name}@champion" if result.promoted else result.model_uri
+    model = result.model_uri if not result.promoted else name
+    command = _command_prefix()
+    say()
+    say(f"Compare the runs:  {command} ui")
+    say(f"Read the report:   {command} report {search.name}")
+    option = "" if model == "bertoxic" else f" --model {model}"
+    say(f'Use the model:     {command} predict{option} "What an idiot you are."')
+    say(f"From Python:       mlflow.set_tracking_uri({shown_uri()!r})")
+    say(f"                   mlflow.pyfunc.load_model({uri!r}).predict(['What an idiot you are.'])")
+
+
+def describe(search: Search, run: Run) -> str:
+    """The drawn part of a run's recipe."""
+    if run.kind != "trial":
+        return run.change or ""
+    return " ".join(
+        f"{key.split('.')[1]}={show(run.recipe[key])}" for key in search.space.axes if key in run.recipe
+    )
+
+
+def _leaderboard(search: Search) -> Table:
+    trials = search.leaderboard()
+    table = Table("trial", "state", "dev F1", "false alarms", box=None, pad_edge=False, padding=(0, 1))
+    table.add_column("recipe", overflow="fold")
+    for column in table.columns[:3]:
+        column.no_wrap = True
+    table.columns[3].width = 6
+    if len(trials) > LEADERBOARD_ROWS:
+        table.caption, table.caption_justify = f"and {len(trials) - LEADERBOARD_ROWS} more", "left"
+    for run in trials[:LEADERBOARD_ROWS]:
+        table.add_row(
+            run.id,
+            "cut short" if run.outcome and not run.is_whole else run.state,
+            "" if run.dev_f1 is None else f"{run.dev_f1:.4f}",
+            f"{run.outcome.record.false_alarms_tuning:.1%}" if run.outcome else "",
+            printable(describe(search, run)),
+        )
+    return table
+
+
+def _command_prefix() -> str:
+    """How this command was called: after `make demo`, `bertoxic` is not on the PATH."""
+    program = sys.argv[0]
+    if Path(program).stem != "bertoxic" or shutil.which("bertoxic") == str(Path(program).absolute()):
+        return "bertoxic"
+    return shlex.quote(program)

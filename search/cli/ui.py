@@ -1,0 +1,74 @@
+"""MLflow's own UI, on loopback, with the few processes that one user needs."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+
+import psutil
+import requests
+
+from bertoxic.errors import BertoxicError
+from bertoxic.settings import home
+from search.cli.output import notice, say
+from search.store import connect, is_server, shown_uri, tracking_uri
+
+
+def serve_ui(port: int) -> None:
+    connect()
+    if is_server():
+        say(f"The UI is at {shown_uri()}")
+        return
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise BertoxicError(
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Give another --port."
+        ) from None
+    notice("Starting the MLflow UI.")
+    command = [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "server",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--workers",
+        "1",
+    ]
+    settings = {"MLFLOW_BACKEND_STORE_URI": tracking_uri(), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with tempfile.TemporaryFile("w+") as log:
+        server = subprocess.Popen(command, cwd=home(), env=os.environ | settings, stdout=log, stderr=log)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            while server.poll() is None and not _answers(port):
+                time.sleep(0.5)
+            if server.poll() is None:
+                say(f"The UI is at http://127.0.0.1:{port}  (Ctrl-C ends it)")
+            server.wait()
+        except KeyboardInterrupt:
+            return
+        finally:
+            _end(server.pid)
+        log.seek(0)
+        raise BertoxicError(f"The MLflow UI ended: {' '.join(log.read().splitlines()[-3:])}")
+
+
+def _answers(port: int) -> bool:
+    with suppress(requests.RequestException):
+        return requests.get(f"http://127.0.0.1:{port}/health", timeout=2).ok
+    return False
+
+
+def _end(process_id: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(process_id)
+        for process in [*parent.children(recursive=True), parent]:
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()

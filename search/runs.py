@@ -1,0 +1,75 @@
+"""A Run is one training within a search: a trial, a confirmation or an ablation."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from bertoxic.metrics import Scores
+from bertoxic.record import Report, TrainingRecord
+
+Kind = Literal["trial", "confirmation", "ablation"]
+State = Literal["running", "complete", "pruned", "failed"]
+
+
+class Outcome(BaseModel):
+    """What a worker says of a finished training."""
+
+    record: TrainingRecord
+    decoder: str
+    size: int
+
+
+class Run(BaseModel):
+    id: str
+    kind: Kind
+    recipe: dict[str, Any]
+    of: str | None = None
+    """The trial whose recipe a confirmation or an ablation retrains."""
+    change: str | None = None
+    """What an ablation changes. Those without a change are the others' baseline."""
+    requested: bool = False
+    """A trial that `start_with` or `--from` asked for. It is never pruned."""
+    state: State = "running"
+    started: float
+    ended: float | None = None
+    seconds: float = 0
+    """Time on a worker, over all attempts."""
+    reports: list[Report] = []
+    outcome: Outcome | None = None
+    error: str | None = None
+    traceback: str | None = None
+
+    @property
+    def span_reports(self) -> list[Report]:
+        return [report for report in self.reports if report.dev]
+
+    @property
+    def dev(self) -> Scores | None:
+        """The scores of the kept weights, or of the best report so far."""
+        if self.state == "failed":
+            return None
+        if self.outcome:
+            return self.outcome.record.dev
+        return max(self.span_reports, key=lambda report: report.merit).dev if self.span_reports else None
+
+    @property
+    def dev_f1(self) -> float | None:
+        return self.dev.f1 if self.dev else None
+
+    @property
+    def is_whole(self) -> bool:
+        """Complete, and not ended by the clock."""
+        return self.outcome is not None and not self.outcome.record.cut_short
+
+    @property
+    def objective(self) -> float:
+        """What ranks runs: dev F1, or less than any F1 when the false-alarm bound is broken."""
+        if not self.outcome:
+            return max((objective(report.merit) for report in self.span_reports), default=-2.0)
+        record, bound = self.outcome.record, self.recipe["decoder.max_false_alarms"]
+        return objective((0 if bound is None else min(0, bound - record.false_alarms_tuning), record.dev.f1))
+
+
+def objective(merit: tuple[float, float]) -> float:
+    shortfall, f1 = merit
+    return shortfall or f1

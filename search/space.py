@@ -1,0 +1,201 @@
+"""A Space is a set of recipes, with the settings of its search. It is checked whole when it is read."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Self
+
+from optuna.distributions import BaseDistribution
+
+from bertoxic.config import FORMAT_KEY, check_format, fault, flatten, read_yaml, refuse_unknown
+from bertoxic.errors import BertoxicError, did_you_mean
+from bertoxic.recipe import Recipe, anchor_paths, matters
+from search.distributions import Axis, parse_axis
+from search.space_settings import SearchSettings
+
+SPACE_FORMAT = 1
+RECIPE_KEYS = Recipe.known_keys()
+DATA_KEYS = [key for key in RECIPE_KEYS if key.startswith("data.")]
+SEARCH_KEYS = SearchSettings.known_keys()
+
+
+@dataclass(frozen=True)
+class Space:
+    settings: SearchSettings
+    fixed: dict[str, Any]
+    axes: dict[str, Axis]
+    """In the recipe's order, in which a key comes after the one that it depends on."""
+    start_with: list[dict[str, Any]]
+    content: dict[str, Any]
+    """The same as a space file, with the overrides in it and every path absolute."""
+
+    @classmethod
+    def load(cls, space: str | Path, overrides: Mapping[str, Any] | None = None) -> Self:
+        """A shipped space by name, or a file. Paths in `overrides` are relative to the working folder."""
+        path = locate(space)
+        return cls.parse(read_yaml(path), overrides, path.parent, space)
+
+    @classmethod
+    def parse(
+        cls,
+        content: Mapping[str, Any],
+        overrides: Mapping[str, Any] | None = None,
+        folder: Path = Path(),
+        source: str | Path = "space",
+    ) -> Self:
+        overrides = {key.removeprefix("space."): value for key, value in (overrides or {}).items()}
+        refuse_unknown(overrides, SEARCH_KEYS + RECIPE_KEYS, "--set")
+        content = check_format(content, SPACE_FORMAT, source)
+        try:
+            return cls._build(content, _anchor(overrides, Path()), folder)
+        except BertoxicError as error:
+            raise fault(source, str(error)) from None
+
+    @classmethod
+    def _build(cls, content: dict[str, Any], overrides: dict[str, Any], folder: Path) -> Self:
+        top_keys = [*SEARCH_KEYS, *DATA_KEYS, "space", "start_with"]
+        top = flatten(content, top_keys)
+        if misplaced := [key for key in top if key in RECIPE_KEYS and key not in DATA_KEYS]:
+            raise BertoxicError(f"'{misplaced[0]}' belongs under `space:`, indented.")
+        refuse_unknown(top, top_keys, None)
+        if "space" not in top:
+            raise BertoxicError("there is no `space:` part, which lists the recipe keys to fix or draw.")
+        keys = _recipe_keys(top.pop("space") or {}, "space", folder)
+        entries = top.pop("start_with", None) or []
+        if not isinstance(entries, list):
+            raise BertoxicError("start_with is a list: begin each entry with a dash.")
+        if twice := keys.keys() & top.keys():
+            raise BertoxicError(f"'{min(twice)}' is set twice. Keep one of them.")
+
+        given = _anchor(top, folder) | keys | overrides
+        search_keys = {key: value for key, value in given.items() if key in SEARCH_KEYS}
+        settings = SearchSettings.from_keys(search_keys)
+        keys = {key: given[key] for key in RECIPE_KEYS if key in given}
+        axes = {
+            key: parse_axis(key, spec, partial(_checked, key))
+            for key, spec in keys.items()
+            if isinstance(spec, Mapping)
+        }
+        if drawn_data := axes.keys() & DATA_KEYS:
+            raise BertoxicError(
+                f"{min(drawn_data)} cannot be drawn: trials on different data cannot be compared."
+            )
+        fixed = {"train.seed": settings.seed} | {
+            key: _checked(key, keys[key]) for key in keys if key not in axes
+        }
+        start_with = []
+        for entry in entries:
+            first = _recipe_keys(entry, "each entry of start_with", folder)
+            kept = {
+                key: _checked(key, value)
+                for key, value in first.items()
+                if key in axes or key not in overrides
+            }
+            start_with.append(_check_start(kept, axes, fixed, overrides))
+        content = {FORMAT_KEY: SPACE_FORMAT, **search_keys, "space": keys, "start_with": start_with}
+        return cls(settings, fixed, axes, start_with, content)
+
+    def with_overrides(self, overrides: Mapping[str, Any]) -> Self:
+        return self.parse(self.content, overrides)
+
+    @property
+    def base(self) -> Recipe:
+        """The fixed keys, and defaults in place of the drawn ones."""
+        return Recipe.from_keys(self.fixed)
+
+    def draw(self, suggest: Callable[[str, BaseDistribution], Any]) -> Recipe:
+        """A recipe from `suggest`, which is asked only for the parameters that matter."""
+        keys, defaults = dict(self.fixed), Recipe().to_keys()
+        for key, axis in self.axes.items():
+            if matters(key, defaults | keys):
+                keys[key] = axis.value(
+                    {name: suggest(name, how) for name, how in axis.distributions().items()}
+                )
+        return Recipe.from_keys(keys)
+
+    def complete(self, keys: Mapping[str, Any]) -> Recipe:
+        """A recipe of these keys. A drawn key that they lack gets its range's middle, or its first option."""
+        middles = {key: axis.middle() for key, axis in self.axes.items()}
+        return Recipe.from_keys(self.fixed | middles | dict(keys))
+
+    def params(self, keys: Mapping[str, Any]) -> dict[str, Any] | None:
+        """Optuna's parameters for the drawn ones of these recipe keys, or None if one is out of range."""
+        found = [axis.params(keys[key]) for key, axis in self.axes.items() if key in keys]
+        return (
+            None
+            if None in found
+            else {name: value for params in found for name, value in (params or {}).items()}
+        )
+
+    def distributions(self) -> dict[str, BaseDistribution]:
+        return {name: how for axis in self.axes.values() for name, how in axis.distributions().items()}
+
+    def possible(self, key: str) -> list[Any]:
+        """The options or the ends of the range of a drawn key, or the one value of any other."""
+        return self.axes[key].extremes() if key in self.axes else [self.base.to_keys().get(key)]
+
+
+def with_budget(overrides: Mapping[str, Any] | None, trials: int | None, time: str | None) -> dict[str, Any]:
+    budget = {"budget.trials": trials, "budget.time": time}
+    return dict(overrides or {}) | {key: value for key, value in budget.items() if value is not None}
+
+
+def shipped_spaces() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(str(files("search_spaces"))).glob("*.yaml"))}
+
+
+def locate(space: str | Path) -> Path:
+    shipped = shipped_spaces()
+    if isinstance(space, str) and space in shipped:
+        return shipped[space]
+    if not Path(space).exists():
+        raise BertoxicError(
+            f"'{space}' is neither a file nor a shipped space ({', '.join(shipped)})."
+            f"{did_you_mean(str(space), shipped)}"
+        )
+    return Path(space)
+
+
+def _recipe_keys(section: Any, name: str, folder: Path) -> dict[str, Any]:
+    if not isinstance(section, Mapping):
+        raise BertoxicError(f"{name} should hold `key: value` pairs, not {section!r}.")
+    keys = flatten(section, RECIPE_KEYS)
+    refuse_unknown(keys, RECIPE_KEYS, None)
+    return _anchor(keys, folder)
+
+
+def _anchor(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Like `anchor_paths`, but also inside a choice of encoders."""
+    anchored = anchor_paths(keys, folder)
+    match keys.get("model.encoder"):
+        case {"choice": [*options], **others}:
+            options = [anchor_paths({"model.encoder": option}, folder)["model.encoder"] for option in options]
+            anchored["model.encoder"] = {"choice": options, **others}
+    return anchored
+
+
+def _checked(key: str, value: Any) -> Any:
+    section, name = key.split(".")
+    return Recipe.from_keys({key: value}).model_dump(mode="json")[section][name]
+
+
+def _check_start(
+    entry: dict[str, Any], axes: Mapping[str, Axis], fixed: Mapping[str, Any], overrides: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The entry's drawn keys. Optuna would ignore a stray key, and take a value out of range."""
+    base = Recipe.from_keys(fixed).to_keys()
+    inside = {
+        key: value for key, value in entry.items() if key in axes and axes[key].params(value) is not None
+    }
+    for key in sorted(entry.keys() - inside.keys() - overrides.keys()):
+        if key in axes:
+            raise BertoxicError(
+                f"start_with has {key}: {entry[key]}, which the space cannot draw. Widen the space."
+            )
+        if entry[key] != base.get(key, entry[key]):
+            raise BertoxicError(
+                f"start_with has {key}: {entry[key]}, but the space fixes it at {base[key]}. Draw it."
+            )
+    return inside

@@ -1,0 +1,145 @@
+"""A search as it is stored. All that a resume needs is in its folder, and nothing in Ray.
+
+search.json        the space, the stage and the winner
+inputs.json        the posts and synonyms
+driver.json        who runs it now, and for how long it has run
+runs/ID.json       each run, with its reports
+models/ID/         the detectors that are kept
+parts/HASH/ID      says that a kept detector holds a network trained in that way
+checkpoints/ID/    the state of a run in progress
+"""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, TypeAdapter
+
+from bertoxic.config import FORMAT_KEY, check_format
+from bertoxic.errors import BertoxicError
+from search.inputs import Inputs
+from search.runs import Kind, Run
+from search.space import Space
+from search.storage import Storage
+from search.store import connect
+from search.tags import RUN_TAG, SEARCH_TAG, STORAGE_TAG, check_search_name, experiment_name
+
+SEARCH_FORMAT = 1
+T = TypeVar("T")
+
+Stage = Literal["searching", "confirming", "ablating", "registering", "finished"]
+
+
+class Winner(BaseModel):
+    trial: str
+    weights: str
+    """The run whose weights are registered: the trial or one of its confirmations."""
+    why: str
+    holdout_f1: list[float] | None = None
+    """On each holdout post. Filled in once, after the choice is made."""
+
+
+class Verdict(BaseModel):
+    version: int
+    promoted: bool
+    reason: str
+
+
+class SearchRecord(BaseModel):
+    name: str
+    space: dict[str, Any]
+    run_id: str
+    created: float
+    stage: Stage = "searching"
+    earlier: list[Run] = []
+    """The trials of the search that this one starts from."""
+    earlier_storage: str | None = None
+    finalists: list[str] = []
+    winner: Winner | None = None
+    verdict: Verdict | None = None
+
+
+@dataclass
+class Search:
+    folder: Storage
+    record: SearchRecord
+    runs: dict[str, Run] = field(default_factory=dict)
+
+    @classmethod
+    def open(cls, name: str, storage: str | None = None) -> Self:
+        """Without `storage`, MLflow says where the search is."""
+        experiment = connect().get_experiment_by_name(experiment_name(check_search_name(name)))
+        known = experiment and not storage and experiment.tags.get(STORAGE_TAG)
+        folder = Storage(known) if known else Storage.root(storage) / name
+        if not (folder / "search.json").exists():
+            raise BertoxicError(
+                f"There is no search '{name}' in {folder.uri}. `bertoxic status` lists the searches; "
+                "for one that is stored elsewhere, give --storage."
+            )
+        names = [name for name in (folder / "runs").names() if name.endswith(".json")]
+        runs = sorted(
+            (read_stored(folder / "runs" / name, Run) for name in names), key=lambda run: run.started
+        )
+        return cls(folder, read_stored(folder / "search.json", SearchRecord), {run.id: run for run in runs})
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @cached_property
+    def space(self) -> Space:
+        return Space.parse(self.record.space)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return read_stored(self.folder / "inputs.json", Inputs)
+
+    def of_kind(self, kind: Kind) -> list[Run]:
+        return [run for run in list(self.runs.values()) if run.kind == kind]
+
+    def leaderboard(self) -> list[Run]:
+        """The trials, best first: complete ones, then the others."""
+        return sorted(self.of_kind("trial"), key=lambda run: (run.outcome is None, -run.objective))
+
+    def save(self) -> None:
+        write_stored(self.folder / "search.json", self.record)
+
+    def save_run(self, run: Run) -> None:
+        write_stored(self.folder / "runs" / f"{run.id}.json", run)
+        self.runs[run.id] = run
+
+    def download_model(self, run_id: str, into: Path) -> Path:
+        if not (self.folder / "models" / run_id / "detector.json").exists():
+            raise BertoxicError(
+                f"The weights of {run_id} in search '{self.name}' were not kept. "
+                "Train it again with `bertoxic train`, from the recipe.yaml of its MLflow run."
+            )
+        return (self.folder / "models" / run_id).download(into)
+
+
+def download_run_model(run_id: str, into: Path) -> Path:
+    """The detector of an MLflow run of a search. The parent run stands for the winner."""
+    tags = connect().get_run(run_id).data.tags
+    if SEARCH_TAG not in tags:
+        raise BertoxicError(f"The MLflow run {run_id} is not part of a bertoxic search.")
+    search = Search.open(tags[SEARCH_TAG])
+    chosen = tags.get(RUN_TAG) or (search.record.winner and search.record.winner.weights)
+    if not chosen:
+        raise BertoxicError(f"Search '{search.name}' has no winner yet. Pick one of its trials.")
+    return search.download_model(chosen, into)
+
+
+def write_stored(file: Storage, value: Any) -> None:
+    content = TypeAdapter(type(value)).dump_python(value)
+    file.write(json.dumps({FORMAT_KEY: SEARCH_FORMAT, **content}).encode())
+
+
+def read_stored(file: Storage, kind: type[T]) -> T:
+    try:
+        return TypeAdapter(kind).validate_python(
+            check_format(json.loads(file.read()), SEARCH_FORMAT, file.uri)
+        )
+    except ValueError as error:
+        raise BertoxicError(f"{file.uri} is damaged: {str(error).splitlines()[0]}") from None

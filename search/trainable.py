@@ -1,0 +1,88 @@
+"""The training function as a Ray Tune trainable. This is all that runs on a worker."""
+
+import pickle
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import ray
+from ray import tune
+
+from bertoxic.recipe import Recipe
+from bertoxic.record import Report
+from bertoxic.training import parallel
+from bertoxic.training.corpus import Corpus
+from bertoxic.training.loop import Supervision
+from bertoxic.training.train import train_on
+from search.runs import Outcome
+from search.storage import Storage, StorageError
+from search.weights import StoredCheckpoints, fetch_detector, find_donors, store_detector
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run, as a worker needs it."""
+
+    run_id: str
+    recipe: Recipe
+    deadline: float | None
+    folder: Storage
+    earlier_folder: Storage | None
+    checkpoint_seconds: float
+    device: str
+    workers: int
+    """Above 1, the run trains data-parallel."""
+
+
+def trainable(config: dict[str, Any], corpus: list[ray.ObjectRef]) -> None:
+    """Sends a `report` for each look at dev, then one `outcome`, `error` or `storage_error`.
+
+    The corpus comes in a list, as Ray would otherwise fetch it anew for every trial.
+    """
+    job: Job = config["job"]
+    last = time.monotonic()
+
+    def send(**message: Any) -> None:
+        nonlocal last
+        seconds, last = time.monotonic() - last, time.monotonic()
+        # When ASHA stops the trial, this raises SystemExit.
+        tune.report({**message, "seconds": seconds})
+
+    try:
+        outcome = run_job(job, corpus[0], lambda report: send(report=report))
+    except StorageError as error:
+        send(storage_error=str(error), done=True)
+    except Exception as error:
+        send(error=f"{type(error).__name__}: {error}", traceback=traceback.format_exc(), done=True)
+    else:
+        send(outcome=outcome, done=True)
+
+
+def run_job(job: Job, corpus: ray.ObjectRef, on_report: Callable[[Report], None]) -> Outcome:
+    # It is there already if the driver died between the end of this run and the news of it.
+    detector = fetch_detector(job.folder, job.run_id, job.recipe.train.precision)
+    if detector is None:
+        checkpoints = StoredCheckpoints(job.folder, job.run_id, job.checkpoint_seconds)
+        donors = (
+            find_donors(filter(None, [job.folder, job.earlier_folder]), job.recipe)
+            if job.workers == 1
+            else []
+        )
+        supervision = Supervision(on_report, checkpoints, job.deadline)
+        detector = train_on(_unpack(corpus), job.recipe, supervision, donors=donors, device=job.device)
+        if parallel.rank() == 0:
+            store_detector(job.folder, job.run_id, detector)
+    return Outcome(record=detector.record, decoder=str(detector.decoder), size=detector.size)
+
+
+def ship(corpus: Corpus) -> ray.ObjectRef:
+    # As one block: Ray would handle each of its many small arrays as a buffer of its own.
+    return ray.put(pickle.dumps(corpus))
+
+
+@lru_cache(maxsize=1)
+def _unpack(corpus: ray.ObjectRef) -> Corpus:
+    return pickle.loads(ray.get(corpus))

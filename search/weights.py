@@ -1,0 +1,108 @@
+"""The detectors and checkpoints in a search's storage: saving, reusing and discarding them."""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+
+from bertoxic.detector import MANIFEST_FILE, Detector
+from bertoxic.errors import BertoxicError
+from bertoxic.recipe import Recipe
+from bertoxic.training.train import part_fingerprints
+from search.selection import best_weights
+from search.state import Search
+from search.storage import Storage, StorageError
+
+
+class StoredCheckpoints:
+    def __init__(self, folder: Storage, run_id: str, every_seconds: float) -> None:
+        self._folder, self._every = folder / "checkpoints" / run_id, every_seconds
+        self._due = time.monotonic() + every_seconds
+
+    def load(self, part: str) -> dict[str, Any] | None:
+        if not (self._folder / part).exists():
+            return None
+        with (self._folder / part).reader() as file:
+            return torch.load(file, map_location="cpu", weights_only=True)
+
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due
+
+    def save(self, part: str, state: dict[str, Any]) -> None:
+        started = time.monotonic()
+        with (self._folder / part).writer() as file:
+            try:
+                torch.save(state, file)
+            except RuntimeError as error:
+                # torch hides a failed write behind its own failure to close the archive.
+                raise error.__context__ if isinstance(error.__context__, OSError) else error from None
+        # Slow storage gets fewer checkpoints, so that they never take over a twentieth of the time.
+        self._due = time.monotonic() + (self._every and max(self._every, 20 * (time.monotonic() - started)))
+
+
+def checkpoint_interval() -> float:
+    return float(os.environ.get("BERTOXIC_CHECKPOINT_SECONDS", 60))
+
+
+def store_detector(folder: Storage, run_id: str, detector: Detector) -> None:
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            detector.save(Path(scratch, "detector"))
+            (folder / "models" / run_id).upload(Path(scratch, "detector"), last=MANIFEST_FILE)
+    except (OSError, SafetensorError) as error:
+        raise StorageError(f"Cannot write a model to {tempfile.gettempdir()}: {error}.") from None
+    if not detector.record.cut_short:
+        for fingerprint in part_fingerprints(detector.recipe):
+            (folder / "parts" / fingerprint / run_id).write(b"")
+
+
+def fetch_detector(folder: Storage, run_id: str, precision: str) -> Detector | None:
+    if not (folder / "models" / run_id / MANIFEST_FILE).exists():
+        return None
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        return Detector.load((folder / "models" / run_id).download(Path(scratch)), precision=precision)
+
+
+def find_donors(folders: Iterable[Storage], recipe: Recipe) -> list[Detector]:
+    """Kept detectors that hold a network which this recipe would otherwise train."""
+    donors: dict[str, Detector] = {}
+    for folder in folders:
+        for fingerprint in part_fingerprints(recipe):
+            for run_id in [] if fingerprint in donors else (folder / "parts" / fingerprint).names():
+                with suppress(BertoxicError):  # The driver may be discarding it this very moment.
+                    if donor := fetch_detector(folder, run_id, recipe.train.precision):
+                        donors |= dict.fromkeys(part_fingerprints(donor.recipe), donor)
+                        break
+    return list(dict.fromkeys(donors.values()))
+
+
+def discard_weights(search: Search, run_ids: Iterable[str]) -> None:
+    for run_id in run_ids:
+        (search.folder / "models" / run_id / MANIFEST_FILE).delete()
+        (search.folder / "models" / run_id).delete()
+        for fingerprint in part_fingerprints(Recipe.from_keys(search.runs[run_id].recipe)):
+            index = search.folder / "parts" / fingerprint
+            (index if index.names() == [run_id] else index / run_id).delete()
+
+
+def worth_keeping(search: Search) -> set[str]:
+    settings, record = search.space.settings, search.record
+    if settings.keep == "all":
+        return set(search.runs)
+    trials = [run for run in search.leaderboard() if run.outcome]
+    kept = {run.id for run in trials[: settings.keep]}
+    # A search that is extended chooses again among these.
+    for trial in {*record.finalists, *(run.id for run in trials[: settings.confirm.finalists])}:
+        kept.add(best_weights(search, trial).id)
+    if record.stage == "searching":
+        # Its sentence classifier serves later late-fusion trials.
+        kept |= {
+            run.id for run in [run for run in trials if run.recipe["model.ensemble"] == "late_fusion"][:1]
+        }
+    return kept | ({record.winner.weights} if record.winner else set())

@@ -1,0 +1,26 @@
+# The paper's encoder over all of its variants. Meant for GPUs.
+budget: {trials: 48}
+space:
+  model.encoder: google-bert/bert-base-cased
+  model.ensemble: {choice: [none, late_fusion, multi_task]}
+  train.epochs: {choice: [2, 3]}
+  train.batch_size: {choice: [16, 32]}
+  train.learning_rate: {log_uniform: [1e-5, 1e-4]}
+  eda.operations: {subset: [sr, ri, rs, rd]}
+  eda.alpha: {uniform: [0.05, 0.9]}
+  hatexplain.filter: {choice: [none, all, toxic_only]}
+  hatexplain.agreement: {choice: [intersection, majority]}
+  hatexplain.unmark_stop_words: {choice: [true, false]}
+  decoder.max_false_alarms: 0.05
+start_with:
+  - &paper
+    model.ensemble: none
+    train.epochs: 2
+    train.batch_size: 16
+    train.learning_rate: 5e-5
+    eda.operations: []
+    hatexplain.filter: none
+  - {<<: *paper, eda.operations: [sr], eda.alpha: 0.8}
+  - {<<: *paper, hatexplain.filter: toxic_only, hatexplain.agreement: intersection, hatexplain.unmark_stop_words: true}
+  - {<<: *paper, model.ensemble: multi_task}
+  - {<<: *paper, model.ensemble: late_fusion}

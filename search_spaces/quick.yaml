@@ -1,0 +1,17 @@
+# A few minutes on a laptop: a tiny encoder, and all four of the paper's axes.
+budget: {trials: 10}
+confirm: {finalists: 2, seeds: 1}
+space:
+  model.encoder: google/bert_uncased_L-2_H-128_A-2
+  model.ensemble: {choice: [none, late_fusion, multi_task]}
+  train.learning_rate: 3e-4
+  train.max_tokens: 500000
+  train.reports_per_epoch: 2
+  eda.operations: {subset: [sr, ri, rs, rd]}
+  eda.alpha: {uniform: [0.05, 0.9]}
+  hatexplain.filter: {choice: [none, all, toxic_only]}
+  decoder.max_false_alarms: 0.08
+start_with:
+  - {model.ensemble: none, eda.operations: [], hatexplain.filter: none}
+  - {model.ensemble: multi_task, eda.operations: [], hatexplain.filter: none}
+  - {model.ensemble: late_fusion, eda.operations: [], hatexplain.filter: none}
