@@ -17,6 +17,7 @@ REQUIREMENTS = (
     "nltk",
     "numpy",
     "pandas",
+    "platformdirs",
     "pydantic",
     "pyyaml",
     "safetensors",
@@ -37,6 +38,7 @@ def save_bundle(folder: Path, into: Path, model: Model) -> None:
             artifacts={"detector": str(detector)},
             code_paths=[str(Path(bertoxic.__file__).parent)],
             signature=_signature(),
+            input_example=["What an idiot you are."],
             # No index has a local version such as 2.13.0+cpu.
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
         )

@@ -63,7 +63,7 @@ def load_evidence(client: MlflowClient, version: ModelVersion) -> Evidence | Non
                 "Check that this host reaches MLflow's artifacts."
             ) from None
     content = check_format(stored, EVIDENCE_FORMAT, label)
-    return Evidence(**content | {"dev": _results(content["dev"]), "holdout": _results(content["holdout"])})
+    return Evidence(dev=_results(content.pop("dev")), holdout=_results(content.pop("holdout")), **content)
 
 
 def _rows(results: Sequence[Result]) -> list[dict[str, Any]]:

@@ -150,7 +150,9 @@ class _Judge:
 
     def _contestant(self, version: int) -> Contestant | None:
         evidence = load_evidence(self.client, get_version(self.client, self.name, version))
-        return evidence and Contestant(version, evidence, lambda posts: self.run(version, tuple(posts)))
+        if evidence is None:
+            return None
+        return Contestant(version, evidence, lambda posts: self.run(version, tuple(posts)))
 
     def _run(self, version: int, posts: Sequence[Post]) -> list[Result]:
         folder = local_folder(self.client, get_version(self.client, self.name, version))

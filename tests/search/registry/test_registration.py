@@ -1,9 +1,12 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from importlib.metadata import packages_distributions
+from pathlib import Path
 from statistics import fmean
 
 import mlflow.pyfunc
@@ -54,7 +57,8 @@ LOAD = """
 import json, sys
 import mlflow.pyfunc
 posts = mlflow.pyfunc.load_model("model").predict(json.loads(sys.argv[1]))
-print(json.dumps([posts, list(sys.modules), sys.modules["bertoxic"].__file__]))
+code = [module.__file__ for name, module in sys.modules.items() if name.startswith("bertoxic")]
+print(json.dumps([posts, list(sys.modules), code]))
 """
 
 
@@ -72,7 +76,13 @@ def test_a_copy_runs_offline_in_a_fresh_process_on_its_own_code(registered, expe
     assert posts == expected
     assert any(post["spans"] for post in posts)
     assert not {"ray", "optuna", "search", "pooch", "typer"} & set(modules)
-    assert code.startswith(str(tmp_path.resolve()))
+    assert code and all(file.startswith(str(tmp_path.resolve())) for file in code)
+
+    source = "".join(Path(file).read_text(encoding="utf-8") for file in code)
+    imported = set(re.findall(r"^(?:from|import) (\w+)", source, re.MULTILINE))
+    libraries = packages_distributions()
+    needed = {libraries[top][0].lower() for top in imported - sys.stdlib_module_names - {"bertoxic"}}
+    assert needed <= set(re.findall(r"(.+)==", (registered / "requirements.txt").read_text()))
 
 
 def test_requirements_are_pinned_and_installable(registered):
