@@ -5,7 +5,7 @@ import sys
 import typer
 
 from bertoxic.errors import BertoxicError
-from search.cli import data, jobs, models, searching, using
+from search.cli import data, jobs, models, report, searching, using
 from search.cli.output import notice
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(searching.commands)
+app.add_typer(report.commands)
 app.add_typer(using.commands)
 app.add_typer(jobs.commands)
 app.add_typer(models.commands, name="models")

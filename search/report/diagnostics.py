@@ -1,0 +1,68 @@
+"""Where the winner errs on dev. It is stored with the search, so that the report outlives the weights."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from search.report.mistakes import Mistake, Outcome, count_outcomes, worst_posts
+from search.report.token_scores import Confusion, Curve
+from search.state import Search, read_stored, write_stored
+
+DIAGNOSTICS_FILE = "diagnostics.json"
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    weights: str
+    """The run that was examined. An extended search may have another winner by now."""
+    curve: Curve | None
+    confusion: Confusion
+    outcomes: dict[Outcome, int]
+    worst: list[Mistake]
+
+
+def find_diagnostics(search: Search) -> Diagnostics | None:
+    """The stored ones, or else fresh ones if there are a winner and its weights."""
+    winner, file = search.record.winner, search.folder / DIAGNOSTICS_FILE
+    if winner is None:
+        return None
+    if file.exists() and (stored := read_stored(file, Diagnostics)).weights == winner.weights:
+        return stored
+    if (search.folder / "models" / winner.weights / "detector.json").exists():
+        return _examine(search, winner.weights)
+    return None
+
+
+def store_diagnostics(search: Search) -> None:
+    if diagnostics := find_diagnostics(search):
+        write_stored(search.folder / DIAGNOSTICS_FILE, diagnostics)
+
+
+def _examine(search: Search, weights: str) -> Diagnostics:
+    # Imported here, so that a report from stored diagnostics does not wait for torch.
+    import numpy as np
+
+    from bertoxic.detector import Detector
+    from bertoxic.spans import Post
+    from bertoxic.tokens import shown_tokens
+    from bertoxic.training.batching import toxic_tokens
+
+    dev = search.inputs.splits.dev
+    texts = [post.text for post in dev]
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        detector = Detector.load(search.download_model(weights, Path(scratch)))
+        reading = detector._model.read(texts)
+    toxic = np.concatenate(
+        [
+            toxic_tokens(post, tokens)[shown_tokens(tokens)]
+            for post, tokens in zip(dev, detector._model.tokenizer.encode(texts), strict=True)
+        ]
+    )
+    predicted = list(map(Post, texts, detector.decoder.decode(reading)))
+    return Diagnostics(
+        weights,
+        Curve.of(reading.probabilities, toxic),
+        Confusion.of(detector.decoder.mark(reading)[0], toxic),
+        count_outcomes(predicted, dev),
+        worst_posts(predicted, dev),
+    )

@@ -1,0 +1,60 @@
+"""Optuna's parameter importance: how far the best trials' values differ from those of all trials."""
+
+import warnings
+from dataclasses import dataclass
+
+import optuna
+from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
+
+from search.proposer import as_optuna_trial
+from search.state import Search
+
+MIN_TRIALS = 8
+# Optuna asks for five best trials for a stable result.
+STEADY_BEST = 5
+BELOW_ANY_OBJECTIVE = -2.0
+
+
+@dataclass(frozen=True)
+class Importance:
+    shares: dict[str, float]
+    best: int
+    trials: int
+
+    @property
+    def is_rough(self) -> bool:
+        return self.best < STEADY_BEST
+
+
+def parameter_importance(search: Search) -> Importance | None:
+    """None with too few trials, or when none stands out. PED-ANOVA handles conditional parameters."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(direction="maximize")
+    for run in search.leaderboard():
+        if run.state in {"complete", "pruned"} and (trial := as_optuna_trial(search.space, run)):
+            # Optuna would drop pruned trials, and with them the evidence against bad values.
+            # PED-ANOVA only asks which trials are the best, so they can stand as the worst.
+            value = run.objective if run.outcome else BELOW_ANY_OBJECTIVE
+            study.add_trial(
+                optuna.create_trial(value=value, params=trial.params, distributions=trial.distributions)
+            )
+    trials = study.get_trials(deepcopy=False)
+    values = sorted((trial.values[0] for trial in trials), reverse=True)
+    if len(values) < MIN_TRIALS:
+        return None
+    wanted = max(len(values) // 10, min(STEADY_BEST, len(values) // 3))
+    best = sum(value >= values[wanted - 1] and value > values[-1] for value in values)
+    # A parameter that never varied would get a share from the estimator's prior alone.
+    varied = [
+        name
+        for name in search.space.distributions()
+        if len({trial.params[name] for trial in trials if name in trial.params}) > 1
+    ]
+    if best < 2 or len(varied) < 2:
+        return None
+    evaluator = PedAnovaImportanceEvaluator(target_quantile=(best - 0.5) / len(values))
+    # It warns of a conditional parameter that few trials have, and leaves that one at 0.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        shares = get_param_importances(study, evaluator=evaluator, params=varied)
+    ranked = dict(sorted(shares.items(), key=lambda entry: (-entry[1], entry[0])))
+    return Importance(ranked, best, len(values))

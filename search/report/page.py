@@ -1,0 +1,106 @@
+"""Fill the report's templates from a search, in whatever state it is."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from typing import Self
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
+
+from bertoxic.recipe import Recipe
+from search.distributions import show
+from search.report import charts, importance
+from search.report.axes import axis_views
+from search.report.diagnostics import find_diagnostics
+from search.report.effects import ablation_effects
+from search.report.estimates import Estimate
+from search.report.standings import reference_trial, standings
+from search.selection import confirmed_finalists
+from search.state import Search
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Places the intervals of one table on one line."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def over(cls, estimates: Iterable[Estimate | None], *marks: float) -> Self:
+        ends = [end for estimate in estimates if estimate for end in (estimate.low, estimate.high)]
+        return cls(min([*ends, *marks], default=0), max([*ends, *marks], default=1))
+
+    def percent(self, value: float) -> float:
+        share = (value - self.low) / (self.high - self.low) if self.high > self.low else 0.5
+        return round(100 * min(max(share, 0), 1), 1)
+
+
+def render_report(search: Search) -> str:
+    trials, winner = standings(search), search.record.winner
+    weights = search.runs[winner.weights] if winner else None
+    page = (
+        _templates()
+        .get_template("page.html")
+        .render(
+            search=search,
+            settings=search.space.settings,
+            started=f"{datetime.fromtimestamp(search.record.created, UTC):%Y-%m-%d %H:%M} UTC",
+            # An extended search keeps its earlier verdict while it goes on.
+            is_over=search.record.stage in {"registering", "finished"},
+            trials=trials,
+            states=Counter(trial.run.state for trial in trials),
+            failures=Counter(run.error for run in search.runs.values() if run.error).most_common(),
+            reference=reference_trial(search),
+            winner=winner,
+            verdict=search.record.verdict,
+            weights=weights,
+            recipe=weights and Recipe.from_keys(weights.recipe).to_yaml(),
+            dev=weights and weights.outcome and Estimate.of_f1(weights.outcome.record.dev_f1_per_post),
+            holdout=winner and winner.holdout_f1 and Estimate.of_f1(winner.holdout_f1),
+            finalists=confirmed_finalists(search),
+            effects=ablation_effects(search),
+            axes=axis_views(list(search.space.axes.values()), trials),
+            importance=importance.parameter_importance(search),
+            diagnostics=find_diagnostics(search),
+        )
+    )
+    # A post may hold a lone surrogate, which no UTF-8 file can.
+    return page.encode(errors="replace").decode()
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("search.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals |= {
+        "charts": charts,
+        "Scale": Scale,
+        "plotly": Markup(get_plotlyjs()),
+        "min_importance_trials": importance.MIN_TRIALS,
+    }
+    templates.filters |= {
+        "show": show,
+        "duration": _duration,
+        "f1": "{:.3f}".format,
+        "signed": lambda value: f"{value:+z.3f}".replace("-", "\N{MINUS SIGN}"),
+        "percent": "{:.1%}".format,
+        "whole": "{:,.0f}".format,
+        "counted": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
+    }
+    return templates

@@ -1,0 +1,48 @@
+"""The leaderboard of a search."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from search.report.estimates import Estimate
+from search.runs import Run
+from search.state import Search
+
+
+@dataclass(frozen=True)
+class Standing:
+    run: Run
+    drawn: dict[str, Any]
+    """The part of the recipe that the search chose."""
+    f1: Estimate | None
+    gap: Estimate | None
+    """To the reference trial, which has none."""
+    is_winner: bool
+
+    @property
+    def state(self) -> str:
+        if self.run.outcome and self.run.objective < 0:
+            return "too many false alarms"
+        return "cut short" if self.run.outcome and not self.run.is_whole else self.run.state
+
+
+def reference_trial(search: Search) -> Run | None:
+    """The winner's trial or, until there is one, the best complete trial."""
+    if search.record.winner:
+        return search.runs[search.record.winner.trial]
+    return next((run for run in search.leaderboard() if run.outcome), None)
+
+
+def standings(search: Search) -> list[Standing]:
+    reference, winner = reference_trial(search), search.record.winner
+    rows = []
+    for run in search.leaderboard():
+        f1 = gap = None
+        if run.outcome:
+            f1 = Estimate.of_f1(run.outcome.record.dev_f1_per_post)
+            if reference and reference.outcome and run.id != reference.id:
+                gap = Estimate.of_gap(
+                    run.outcome.record.dev_f1_per_post, reference.outcome.record.dev_f1_per_post
+                )
+        drawn = {key: run.recipe[key] for key in search.space.axes if key in run.recipe}
+        rows.append(Standing(run, drawn, f1, gap, winner is not None and run.id == winner.trial))
+    return rows

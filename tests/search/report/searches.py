@@ -1,0 +1,126 @@
+"""Searches built by hand, with made-up scores whose causes the tests know."""
+
+import numpy as np
+
+from bertoxic.metrics import Scores
+from bertoxic.recipe import Recipe
+from bertoxic.record import Report, TrainingRecord
+from search.runs import Outcome, Run
+from search.selection import pick_finalists, select
+from search.space import Space
+from search.state import Search, SearchRecord, Verdict
+from search.storage import Storage
+
+POSTS = 690
+HOSTILE = '</script><img src=x onerror="window.ran=1"><a href="#x">{{ 7*7 }}</a>'
+AXES = {
+    "model.ensemble": {"choice": ["none", "late_fusion", "multi_task"]},
+    "train.learning_rate": {"log_uniform": [1e-5, 1e-4]},
+    "eda.operations": {"subset": ["sr", "rd"]},
+    "eda.alpha": {"uniform": [0.05, 0.9]},
+    "decoder.max_false_alarms": 0.05,
+}
+
+
+def empty_search(folder, name="made-up", axes=AXES, **settings):
+    space = Space.parse({"space": axes, **settings})
+    search = Search(
+        Storage(str(folder / name)), SearchRecord(name=name, space=space.content, run_id="", created=0)
+    )
+    search.save()
+    return search
+
+
+def add_run(search, run_id, keys, per_post, kind="trial", state="complete", false_alarms=0.02, **details):
+    f1, number = float(np.mean(per_post)), len(search.runs)
+    reports = [
+        Report("tagger", step, step / 4, 0.3, (0, so_far), Scores(so_far, so_far, so_far, len(per_post)))
+        for step in range(1, {"complete": 5, "failed": 1}.get(state, 2))
+        for so_far in [f1 * (1 - 0.01 * (4 - step) ** 2)]
+    ]
+    outcome = None
+    if state == "complete":
+        record = TrainingRecord(
+            dev=reports[-1].dev,
+            dev_f1_per_post=tuple(np.round(per_post, 4).tolist()),
+            false_alarms_tuning=false_alarms,
+            posts_per_second=900.0 + 37 * (number % 11),
+            data_versions={},
+            train_posts=100,
+            tokens=1000,
+            seconds=40,
+            device="cpu",
+            code_version="0",
+            reports=(),
+            cut_short=details.pop("cut_short", False),
+        )
+        outcome = Outcome(record=record, decoder="paper (threshold 0.5)", size=400_000)
+    run = Run(
+        id=run_id,
+        kind=kind,
+        recipe=Recipe.from_keys(search.space.fixed | keys).to_keys(),
+        state=state,
+        started=number,
+        ended=None if state == "running" else number + 1,
+        seconds=10 * len(reports),
+        reports=reports,
+        outcome=outcome,
+        **details,
+    )
+    search.save_run(run)
+    return run
+
+
+def scores(keys, random):
+    """Only multi_task helps. Posts differ in difficulty, and each training adds noise."""
+    difficulty = np.random.default_rng(0).beta(0.7, 0.5, POSTS)
+    gain = 0.08 * (keys["model.ensemble"] == "multi_task")
+    return np.clip(difficulty + gain + random.normal(0, 0.12, POSTS), 0, 1)
+
+
+def add_trials(search, count):
+    random = np.random.default_rng(1)
+    for number in range(1, count + 1):
+        keys = {
+            "model.ensemble": ["none", "late_fusion", "multi_task"][number % 3],
+            "train.learning_rate": float(f"{10 ** random.uniform(-5, -4):.3g}"),
+            "eda.operations": [operation for operation in ("sr", "rd") if random.random() < 0.5],
+            "eda.alpha": round(random.uniform(0.05, 0.9), 3),
+        }
+        if "model.encoder" in search.space.axes:
+            keys["model.encoder"] = search.space.possible("model.encoder")[number % 2]
+        state = "failed" if number % 12 == 7 else "pruned" if number % 6 == 4 else "complete"
+        add_run(
+            search,
+            f"trial-{number:03}",
+            keys,
+            scores(keys, random) * (0.1 if number == 9 else 1),
+            state=state,
+            false_alarms=0.2 if number % 12 == 6 else 0.02,
+            error=f"ValueError: {HOSTILE}" if state == "failed" else None,
+        )
+    return search
+
+
+def finish(search):
+    """Confirm, ablate and register as a search does."""
+    random, record = np.random.default_rng(2), search.record
+    record.finalists = pick_finalists(search)
+    for trial in record.finalists:
+        for seed in (1, 2, 3):
+            keys = search.runs[trial].recipe | {"train.seed": seed}
+            add_run(search, f"{trial}-seed-{seed}", keys, scores(keys, random), "confirmation", of=trial)
+    winner = record.winner = select(search)
+    won, changes = search.runs[winner.trial].recipe, {None: {}}
+    for key, axis in search.space.axes.items():
+        if key in won:
+            changes |= {name: {key: value} for name, value in axis.alternatives(won[key]).items()}
+    for seed in (4, 5, 6):
+        for index, (name, change) in enumerate(changes.items()):
+            keys, run_id = won | change | {"train.seed": seed}, f"ablation-{index}-seed-{seed}"
+            add_run(search, run_id, keys, scores(keys, random), "ablation", of=winner.trial, change=name)
+    winner.holdout_f1 = [1.0] * 9 + [0.0]
+    record.verdict = Verdict(version=2, promoted=False, reason="Version 2 is no better than version 1.")
+    record.stage = "finished"
+    search.save()
+    return search

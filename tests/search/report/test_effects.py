@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from search.report.effects import ablation_effects
+from search.report.estimates import Estimate
+from search.state import Winner
+from tests.search.report.searches import add_run, empty_search
+
+ROUNDS = 1000
+
+
+def simulate(effect, seeds, seed_noise, post_noise, posts=200):
+    """Each post's difference is mostly 0 and at times large, as with real F1."""
+    random = np.random.default_rng(0)
+
+    def lumpy(spread, *shape):
+        return spread * 2 * random.choice([-1, 0, 1], shape, p=[0.125, 0.75, 0.125])
+
+    return [
+        Estimate.of_effect(
+            effect
+            + random.normal(0, seed_noise, (seeds, 1))
+            + lumpy(post_noise, posts)
+            + lumpy(0.1, seeds, posts)
+        )
+        for _ in range(ROUNDS)
+    ]
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 10])
+@pytest.mark.parametrize(("seed_noise", "post_noise"), [(0, 0), (0.03, 0), (0, 0.3), (0.01, 0.15)])
+def test_the_interval_covers_the_true_effect_whichever_noise_is_larger(seeds, seed_noise, post_noise):
+    estimates = simulate(0.01, seeds, seed_noise, post_noise)
+    assert np.mean([estimate.low <= 0.01 <= estimate.high for estimate in estimates]) >= 0.93
+
+
+def test_the_interval_is_narrow_enough_to_find_a_clear_effect():
+    assert np.mean([estimate.low > 0 for estimate in simulate(0.05, 3, 0.003, 0.1)]) >= 0.9
+
+
+def test_changes_are_paired_with_the_winners_baseline_by_seed(tmp_path):
+    search = empty_search(tmp_path)
+    search.record.winner = Winner(trial="won", weights="won", why="")
+    posts = np.linspace(0.2, 0.4, 20)
+
+    def add(change, seed, shift, of="won", **details):
+        per_post = posts + seed / 10 + shift
+        add_run(
+            search,
+            f"{of}{change}{seed}",
+            {"train.seed": seed},
+            per_post,
+            "ablation",
+            of=of,
+            change=change,
+            **details,
+        )
+
+    for seed in (1, 2, 3):
+        add(None, seed, 0)
+        add(None, seed, 0.2, of="earlier winner")
+    for seed in (4, 3, 2, 1):
+        add("up", seed, 0.05, false_alarms=0.5)
+        add("down", seed, -0.05, cut_short=seed == 1)
+        add("noisy", seed, 0.01 + 0.1 * (seed - 2))
+    add("once", 1, 0.3)
+    add("broken", 1, 0, state="failed")
+    effects = ablation_effects(search)
+    assert [(effect.change, effect.seeds, effect.reading, effect.breaks_bound) for effect in effects] == [
+        ("down", 2, "worse", False),
+        ("noisy", 3, "can't tell", False),
+        ("up", 3, "better", True),
+        ("once", 1, "can't tell", False),
+        ("broken", 0, "can't tell", False),
+    ]
+    assert effects[0].estimate.mean == pytest.approx(-0.05)
