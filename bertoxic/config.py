@@ -49,7 +49,8 @@ class Settings(BaseModel):
             return cls.model_validate(nested)
         except ValidationError as error:
             first = error.errors()[0]
-            key = ".".join(str(part) for part in first["loc"][:2])
+            place = ".".join(map(str, first["loc"])) + "."
+            key = next(key for key in keys if place.startswith(f"{key}."))
             reason = first["msg"].removeprefix("Value error, ")
             raise fault(
                 source, f"{key} cannot be {first['input']!r}: {reason[0].lower()}{reason[1:]}."

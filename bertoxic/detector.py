@@ -17,8 +17,8 @@ from bertoxic.data.splits import text_hash
 from bertoxic.decoding import Decoder
 from bertoxic.devices import Device
 from bertoxic.errors import BertoxicError
-from bertoxic.models import MODELS
 from bertoxic.models.base import Model
+from bertoxic.models.variants import MODELS
 from bertoxic.recipe import Recipe
 from bertoxic.record import TrainingRecord
 from bertoxic.spans import Post

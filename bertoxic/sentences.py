@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
+from typing import Any
 
 from bertoxic.spans import Post, Span
 
@@ -14,12 +16,7 @@ _LINE = re.compile(r"\S(?:[^\n]*\S)?")
 
 class SentenceSplitter:
     def __init__(self, abbreviations: Iterable[str] = ABBREVIATIONS) -> None:
-        from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
-
         self.abbreviations = sorted(abbreviations)
-        parameters = PunktParameters()
-        parameters.abbrev_types = set(self.abbreviations)
-        self._punkt = PunktSentenceTokenizer(parameters)
         self._remembered: dict[str, list[Span]] = {}
 
     def remember(self, texts: Iterable[str]) -> None:
@@ -33,7 +30,7 @@ class SentenceSplitter:
         return [
             Span(line.start() + start, line.start() + end)
             for line in _LINE.finditer(text)
-            for start, end in self._punkt.span_tokenize(line[0])
+            for start, end in _punkt(tuple(self.abbreviations)).span_tokenize(line[0])
         ]
 
     def posts(self, post: Post) -> list[Post]:
@@ -52,3 +49,13 @@ class SentenceSplitter:
             )
             for sentence in self.split(post.text)
         ]
+
+
+@cache
+def _punkt(abbreviations: tuple[str, ...]) -> Any:
+    # Imported here: NLTK takes over a second to load, and most detectors never split a sentence.
+    from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
+
+    parameters = PunktParameters()
+    parameters.abbrev_types = set(abbreviations)
+    return PunktSentenceTokenizer(parameters)

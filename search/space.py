@@ -134,7 +134,7 @@ class Space:
 
     def possible(self, key: str) -> list[Any]:
         """The options or the ends of the range of a drawn key, or the one value of any other."""
-        return self.axes[key].extremes() if key in self.axes else [self.base.to_keys().get(key)]
+        return self.axes[key].extremes() if key in self.axes else [_value(self.base, key)]
 
 
 def with_budget(overrides: Mapping[str, Any] | None, trials: int | None, time: str | None) -> dict[str, Any]:
@@ -177,15 +177,22 @@ def _anchor(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _checked(key: str, value: Any) -> Any:
+    if isinstance(value, list) and key != "eda.operations":
+        raise BertoxicError(f"{key} takes one value. To draw one of several, write {{choice: {value}}}.")
+    return _value(Recipe.from_keys({key: value}), key)
+
+
+def _value(recipe: Recipe, key: str) -> Any:
+    """Also of a key that does not matter to this recipe."""
     section, name = key.split(".")
-    return Recipe.from_keys({key: value}).model_dump(mode="json")[section][name]
+    return recipe.model_dump(mode="json")[section][name]
 
 
 def _check_start(
     entry: dict[str, Any], axes: Mapping[str, Axis], fixed: Mapping[str, Any], overrides: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The entry's drawn keys. Optuna would ignore a stray key, and take a value out of range."""
-    base = Recipe.from_keys(fixed).to_keys()
+    base = Recipe.from_keys(fixed)
     inside = {
         key: value for key, value in entry.items() if key in axes and axes[key].params(value) is not None
     }
@@ -194,8 +201,8 @@ def _check_start(
             raise BertoxicError(
                 f"start_with has {key}: {entry[key]}, which the space cannot draw. Widen the space."
             )
-        if entry[key] != base.get(key, entry[key]):
+        if entry[key] != (value := _value(base, key)):
             raise BertoxicError(
-                f"start_with has {key}: {entry[key]}, but the space fixes it at {base[key]}. Draw it."
+                f"start_with has {key}: {entry[key]}, but the space fixes it at {value}. Draw it."
             )
     return inside

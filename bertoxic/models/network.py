@@ -33,7 +33,8 @@ class Network(nn.Module):
         self._first_position = 0 if padding_position is None else padding_position + 1
         positions = getattr(encoder.config, "max_position_embeddings", 0) - self._first_position
         self.window = min(window, positions) if positions > 0 else window
-        self.to(device.place)
+        # One mode throughout: transformers hands over the encoder in evaluation mode.
+        self.to(device.place).eval()
 
     @classmethod
     def load(cls, folder: Path, heads: Sequence[Head], window: int, device: Device) -> Self:

@@ -15,25 +15,9 @@ from bertoxic.models.network import Head
 from bertoxic.recipe import Operation, Recipe
 from bertoxic.spans import Post
 from bertoxic.tokens import END, OPENS_WORD, START, Tokenizer, Tokens, shown_tokens
+from bertoxic.training.batch import Batch, Example
 from bertoxic.training.corpus import Corpus
 from bertoxic.windows import windows
-
-
-class Example(NamedTuple):
-    """One window of a post, with the labels at some of its positions."""
-
-    ids: NDArray[np.int32]
-    labelled: NDArray[np.int64]
-    labels: NDArray[np.bool_]
-
-
-class Batch(NamedTuple):
-    head: Head
-    examples: list[Example]
-
-    @property
-    def tokens(self) -> int:
-        return sum(len(example.ids) for example in self.examples)
 
 
 class Plan(NamedTuple):

@@ -1,6 +1,6 @@
 """One step of training: the gradient of a batch, clipped, into AdamW."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -9,9 +9,11 @@ from torch import Tensor, nn
 from bertoxic.devices import is_out_of_memory
 from bertoxic.models import packing
 from bertoxic.models.network import Network
-from bertoxic.recipe import TrainSettings
 from bertoxic.training import parallel
-from bertoxic.training.batching import Batch
+from bertoxic.training.batch import Batch
+
+if TYPE_CHECKING:  # The training benchmark runs where only torch and transformers are installed.
+    from bertoxic.recipe import TrainSettings
 
 # Tokens x hidden size x layers in one pass on a CPU: about a gigabyte of activations.
 # There, running out of memory usually kills the process, so a long batch is split beforehand.
@@ -19,7 +21,7 @@ CPU_ACTIVATIONS = 10_000_000
 
 
 class Optimizer:
-    def __init__(self, network: Network, settings: TrainSettings, steps: int) -> None:
+    def __init__(self, network: Network, settings: "TrainSettings", steps: int) -> None:
         self._network, self._settings, self._steps = network, settings, steps
         self._warmup = settings.warmup if settings.warmup >= 1 else settings.warmup * steps
         # As in transformers' Trainer, biases and norms do not decay.

@@ -1,8 +1,7 @@
 """The one training function: any recipe in, a detector out."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -13,16 +12,17 @@ from bertoxic.detector import Detector
 from bertoxic.devices import Device
 from bertoxic.errors import BertoxicError
 from bertoxic.metrics import Scores
-from bertoxic.models import MODELS
 from bertoxic.models.base import Part, read_sentences, read_tokens
 from bertoxic.models.encoders import load_encoder
 from bertoxic.models.network import Network
+from bertoxic.models.variants import MODELS
 from bertoxic.recipe import Recipe
 from bertoxic.record import Report, TrainingRecord
 from bertoxic.training.assessment import Assessment, assess
 from bertoxic.training.batching import plan_batches
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Fit, Supervision, fit
+from bertoxic.training.reproducible import reproducible
 from bertoxic.version import code_version
 
 
@@ -52,7 +52,7 @@ def train_on(
     donors = [donor for donor in donors if _is_whole_and_from(corpus, donor)]
     networks, fits = {}, []
     assessments: list[Assessment] = []
-    with _reproducible(chosen, recipe.train.threads):
+    with reproducible(chosen, recipe.train.threads):
         for part in variant.parts:
             taken = _take_over(part, recipe, donors, supervision)
             networks[part.name], run = taken or _train_part(
@@ -129,16 +129,3 @@ def _take_over(
                 supervision.on_report(report)
             return donor._model.networks[part.name], Fit(reports)
     return None
-
-
-@contextmanager
-def _reproducible(device: Device, threads: int | None) -> Iterator[None]:
-    """Fix what changes the rounding, and leave the caller's generators and settings as they were."""
-    with torch.random.fork_rng([device.place] if device.is_gpu else []), ExitStack() as restore:
-        if threads:
-            restore.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(threads)
-        if device.is_gpu and not torch.are_deterministic_algorithms_enabled():
-            restore.callback(torch.use_deterministic_algorithms, False)
-            torch.use_deterministic_algorithms(True)
-        yield

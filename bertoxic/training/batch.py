@@ -1,0 +1,25 @@
+"""What one step trains on."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bertoxic.models.network import Head
+
+
+class Example(NamedTuple):
+    """One window of a post, with the labels at some of its positions."""
+
+    ids: NDArray[np.int32]
+    labelled: NDArray[np.int64]
+    labels: NDArray[np.bool_]
+
+
+class Batch(NamedTuple):
+    head: Head
+    examples: list[Example]
+
+    @property
+    def tokens(self) -> int:
+        return sum(len(example.ids) for example in self.examples)

@@ -1,0 +1,84 @@
+"""The fast path computes what the plain Hugging Face model does."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import AutoModel
+
+from bertoxic.devices import Device
+from bertoxic.models import packing
+from bertoxic.models.dropout import bulk_dropout
+from bertoxic.models.encoders import PACKED_FAMILIES, can_pack, load_encoder
+from bertoxic.models.network import Network
+
+LENGTHS = st.lists(st.integers(1, 200), min_size=1, max_size=40)
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+
+
+@pytest.mark.parametrize("place", DEVICES)
+@pytest.mark.parametrize("family", [*PACKED_FAMILIES, "modernbert", "mpnet"])
+def test_logits_and_gradients_are_the_plain_model_s(encoder_of, family, place):
+    network = Network(load_encoder(encoder_of(family)), ["tokens"], 512, Device.choose(place, "fp32")).eval()
+    plain = AutoModel.from_pretrained(encoder_of(family), attn_implementation="eager").to(place).eval()
+    assert can_pack(plain.config) == (family in PACKED_FAMILIES)
+    random = np.random.default_rng(0)
+    sequences = [random.integers(4, 100, length) for length in (network.window, 3, 40, 17, 17, 60, 5)]
+
+    logits = network("tokens", sequences, [np.arange(len(ids)) for ids in sequences])
+    hidden = [plain(torch.tensor(ids, device=place)[None]).last_hidden_state[0] for ids in sequences]
+    expected = network.heads["tokens"](torch.cat(hidden))
+    torch.testing.assert_close(logits, expected, atol=1e-5, rtol=1e-4)
+
+    weights = torch.randn_like(logits)
+    ((logits + expected) * weights).sum().backward()
+    gradients = {name: value.grad for name, value in plain.named_parameters() if value.grad is not None}
+    assert len(gradients) > 10
+    for name, gradient in gradients.items():
+        torch.testing.assert_close(network.encoder.get_parameter(name).grad, gradient, atol=1e-4, rtol=1e-3)
+
+
+def test_the_attention_used_in_training_is_the_one_used_in_prediction(encoder_of):
+    network = Network(load_encoder(encoder_of("bert")), ["tokens"], 512, Device.choose("cpu", "fp32"))
+    for module in network.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 1e-9
+    sequences = [np.arange(4, 4 + length) for length in (30, 7, 12)]
+    asked = [np.arange(len(ids)) for ids in sequences]
+    torch.testing.assert_close(
+        network.train()("tokens", sequences, asked), network.eval()("tokens", sequences, asked)
+    )
+
+
+def test_other_models_in_the_process_are_untouched(encoder_of):
+    load_encoder(encoder_of("bert"))
+    plain = AutoModel.from_pretrained(encoder_of("bert"))
+    assert plain.config._attn_implementation == "sdpa"
+    assert type(plain.embeddings.dropout) is torch.nn.Dropout
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("rate", [0.1, 0.5])
+def test_bulk_dropout_drops_its_share_everywhere_and_keeps_the_mean(rate, dtype):
+    torch.manual_seed(0)
+    dropped = bulk_dropout(torch.ones(200_001, 4, dtype=dtype), rate).float()
+    assert (dropped == 0).float().mean(0).tolist() == pytest.approx([rate] * 4, abs=0.005)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.01)
+
+
+@given(LENGTHS)
+def test_packed_sequences_stay_whole_within_a_row(lengths):
+    sequences = [np.full(length, number) for number, length in enumerate(lengths, start=1)]
+    ids, positions, numbers = packing.fill(packing.pack(lengths, 128), sequences, 0)
+    assert np.array_equal(ids, numbers)
+    for number, length in enumerate(lengths, start=1):
+        assert (numbers == number).any(axis=1).sum() == 1
+        assert positions[numbers == number].tolist() == list(range(length))
+
+
+@given(LENGTHS, st.integers(1, 500))
+def test_chunks_hold_each_sequence_once_within_the_limit(lengths, limit):
+    groups = packing.chunks(lengths, limit)
+    assert sorted(index for group in groups for index in group) == list(range(len(lengths)))
+    assert all(len(group) == 1 or sum(lengths[index] for index in group) <= limit for group in groups)

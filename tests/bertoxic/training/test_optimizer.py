@@ -1,0 +1,81 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from bertoxic.devices import Device
+from bertoxic.models.encoders import load_encoder
+from bertoxic.models.network import Network
+from bertoxic.recipe import TrainSettings
+from bertoxic.training.batch import Batch, Example
+from bertoxic.training.optimizer import Optimizer
+
+
+def make(folder, place="cpu", precision="fp32", lengths=(90, 60, 40, 30, 20, 9)):
+    torch.manual_seed(0)
+    network = Network(load_encoder(folder), ["tokens"], 512, Device.choose(place, precision))
+    for module in network.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0
+    sequences = [np.random.default_rng(length).integers(4, 100, length) for length in lengths]
+    batch = Batch("tokens", [Example(ids, np.arange(len(ids)), ids % 3 == 0) for ids in sequences])
+    optimizer = Optimizer(network, TrainSettings(learning_rate=3e-3), 40)
+    return SimpleNamespace(network=network, batch=batch, optimizer=optimizer)
+
+
+def gradient(setup):
+    setup.optimizer.compute_gradient(setup.batch)
+    return torch.cat([parameter.grad.flatten().cpu() for parameter in setup.network.parameters()])
+
+
+def limit_memory(network, slots):
+    """The allocator really refuses, in the last layer of any pass that has more slots than that."""
+
+    def allocate(module, inputs):
+        if inputs[0].shape[:2].numel() > slots:
+            torch.empty(2**50)
+
+    network.heads["tokens"].register_forward_pre_hook(allocate)
+
+
+def test_out_of_memory_splits_the_batch_and_keeps_the_gradient(tiny_encoder):
+    tight = make(tiny_encoder)
+    limit_memory(tight.network, 100)
+    torch.testing.assert_close(gradient(tight), gradient(make(tiny_encoder)))
+    assert tight.optimizer.tokens_per_pass < tight.batch.tokens
+
+
+def test_a_post_that_cannot_fit_alone_is_an_error(tiny_encoder):
+    tight = make(tiny_encoder)
+    limit_memory(tight.network, 50)
+    with pytest.raises(RuntimeError, match="allocate memory"):
+        gradient(tight)
+
+
+@pytest.mark.gpu
+def test_a_full_card_splits_the_batch_and_keeps_the_gradient(tiny_encoder):
+    lengths = [128] * 2000
+    expected = gradient(make(tiny_encoder, "cuda", lengths=lengths))
+    torch.cuda.empty_cache()
+    tight = make(tiny_encoder, "cuda", lengths=lengths)
+    total = torch.cuda.get_device_properties().total_memory
+    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 300e6) / total)
+    try:
+        torch.testing.assert_close(gradient(tight), expected, atol=1e-4, rtol=1e-3)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert tight.optimizer.tokens_per_pass < tight.batch.tokens
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_steps_learn_without_making_the_host_wait(tiny_encoder, precision):
+    setup = make(tiny_encoder, "cuda", precision)
+    first = setup.optimizer.step(setup.batch, 1)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        losses = [setup.optimizer.step(setup.batch, number) for number in range(2, 41)]
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert losses[-1] < first / 2

@@ -1,0 +1,240 @@
+"""One contract for every model variant, through the real entry point."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from copy import deepcopy
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from bertoxic import BertoxicError, Detector, Post, Recipe, Span, score, train
+from bertoxic.data.splits import hash_position, load_splits
+from bertoxic.metrics import false_alarm_rate
+from bertoxic.models.variants import MODELS
+from bertoxic.training.batching import plan_batches
+from bertoxic.training.corpus import Corpus
+from bertoxic.training.loop import Supervision
+from bertoxic.training.train import train_on
+
+AWKWARD_TEXTS = ["", " \n ", "😀 idiot 😀", "אתה idiot גמור", "\x1b[2J\x00", "\ud83d idiot", "<s> </s>"]
+
+
+@pytest.fixture(scope="module")
+def recipe(tiny_keys):
+    return Recipe.from_keys(tiny_keys)
+
+
+@pytest.fixture(scope="module")
+def corpus(recipe):
+    return Corpus.for_recipe(recipe)
+
+
+@pytest.fixture(scope="module", params=list(MODELS))
+def detector(request, recipe, corpus):
+    return train_on(corpus, recipe.replace({"model.ensemble": request.param}), Supervision(), device="cpu")
+
+
+def weights(detector):
+    return {name: network.state_dict() for name, network in detector._model.networks.items()}
+
+
+def marked(detector, text):
+    return [span["text"] for span in detector.predict([text])[0].to_dict()["spans"]]
+
+
+def test_it_learns_and_leaves_a_friendly_comment_alone(detector):
+    assert detector.record.dev.f1 > 0.8
+    assert marked(detector, "What an idiot you are.") == ["idiot"]
+    assert marked(detector, "Thanks, that was a helpful answer.") == []
+
+
+def test_saved_and_loaded_it_gives_the_recorded_scores(detector, corpus, tmp_path):
+    detector.save(tmp_path / "model")
+    loaded = Detector.load(tmp_path / "model", "cpu", "fp32")
+    dev, harmless = corpus.splits.dev, corpus.splits.harmless_tuning
+    assert (loaded.recipe, loaded.decoder, loaded.record) == (
+        detector.recipe,
+        detector.decoder,
+        detector.record,
+    )
+    assert score(loaded.predict(post.text for post in dev), dev).f1 == pytest.approx(detector.record.dev.f1)
+    assert false_alarm_rate(loaded.predict(harmless)) == pytest.approx(detector.record.false_alarms_tuning)
+
+
+def test_every_text_gets_one_answer_whatever_its_neighbours(detector, corpus):
+    texts = AWKWARD_TEXTS + [post.text for post in corpus.splits.dev[:20]]
+    together = detector.predict(texts)
+    assert [post.text for post in together] == texts
+    assert together == [detector.predict([text])[0] for text in texts]
+    assert detector.predict([]) == []
+
+
+def test_a_post_longer_than_the_window_is_read_to_its_end(detector):
+    text = "The council meets on Monday. " * 400 + "What an idiot you are."
+    assert Span(len(text) - 14, len(text) - 9) in detector.predict([text])[0].spans
+
+
+def test_an_interrupted_run_ends_as_if_it_had_not_been(detector, corpus):
+    saved, reports = {}, []
+    memory = SimpleNamespace(
+        is_due=lambda: True,
+        save=lambda part, state: saved.update({part: deepcopy(state)}),
+        load=lambda part: saved.pop(part, None),
+    )
+
+    def interrupt(report):
+        if report == detector.record.reports[-3]:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train_on(corpus, detector.recipe, Supervision(interrupt, memory), device="cpu")
+    assert saved.keys() == detector._model.networks.keys()
+    resumed = train_on(corpus, detector.recipe, Supervision(reports.append, memory), device="cpu")
+    assert tuple(reports) == detector.record.reports
+    torch.testing.assert_close(weights(resumed), weights(detector), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("family", ["roberta", "modernbert"])
+def test_other_encoders_learn_too(recipe, encoder_of, family):
+    detector = train(recipe.replace({"model.encoder": encoder_of(family), "train.epochs": 6}))
+    assert marked(detector, "What an idiot you are.") == ["idiot"]
+
+
+def test_it_stops_early_and_keeps_the_weights_of_its_best_report(recipe, corpus):
+    # The rate rises until it wrecks the weights.
+    long = recipe.replace(
+        {"train.epochs": 20, "train.patience": 3, "train.warmup": 0.9, "train.learning_rate": 0.2}
+    )
+    detector = train_on(corpus, long, Supervision())
+    f1s = [report.dev.f1 for report in detector.record.reports]
+    assert detector.record.reports[-1].progress < 1
+    assert f1s.index(max(f1s)) == len(f1s) - 4
+    assert max(f1s) > f1s[-1]
+    dev = corpus.splits.dev
+    assert score(detector.predict(post.text for post in dev), dev).f1 == pytest.approx(max(f1s))
+
+
+def test_the_false_alarm_bound_steers_the_decoder(recipe, corpus):
+    brief = recipe.replace({"train.epochs": 1.5, "train.harmless_sentences": 0})
+    free = train_on(corpus, brief, Supervision())
+    bound = free.record.false_alarms_tuning / 2
+    bounded = train_on(corpus, brief.replace({"decoder.max_false_alarms": bound}), Supervision())
+    assert bounded.record.false_alarms_tuning <= bound < free.record.false_alarms_tuning
+
+
+def test_late_fusion_takes_over_a_tagger_and_ends_the_same(recipe, corpus):
+    plain = recipe.replace({"train.epochs": 1})
+    fusion = plain.replace({"model.ensemble": "late_fusion"})
+    tagger, scratch = train_on(corpus, plain, Supervision()), train_on(corpus, fusion, Supervision())
+    reused = train_on(corpus, fusion, Supervision(), donors=[tagger])
+    assert reused.record.tokens == scratch.record.tokens - tagger.record.tokens
+    torch.testing.assert_close(weights(reused), weights(scratch), atol=0, rtol=0)
+
+    other_data = replace(tagger, record=replace(tagger.record, data_versions={"train": "other"}))
+    assert train_on(corpus, plain, Supervision(), donors=[other_data]).record.tokens == tagger.record.tokens
+
+
+def test_a_deadline_ends_the_run_with_a_usable_detector(recipe, corpus):
+    detector = train_on(corpus, recipe, Supervision(deadline=time.time()))
+    assert detector.record.cut_short
+    assert [report.step for report in detector.record.reports] == [1]
+
+
+def test_a_diverging_run_is_a_clear_error(recipe):
+    with pytest.raises(BertoxicError, match=r"lower train\.learning_rate"):
+        train(recipe.replace({"train.learning_rate": 1e30}))
+
+
+def test_each_operation_adds_one_copy_and_the_cap_ends_the_plan(recipe, corpus):
+    def plan(**keys):
+        one_pass = {"train.epochs": 1, "train.harmless_sentences": 0, "train.batch_size": 1}
+        return plan_batches(recipe.replace(one_pass | keys), corpus, ["tokens"], 512).batches
+
+    assert (
+        len(plan(**{"eda.operations": ["sr", "ri", "rs", "rd"]}))
+        == 5 * len(plan())
+        == 5 * len(corpus.splits.train)
+    )
+    capped = [batch.tokens for batch in plan(**{"train.max_tokens": 900})]
+    assert sum(capped[:-1]) < 900 <= sum(capped)
+
+
+def test_training_never_sees_the_holdout(recipe, corpus, detector):
+    holdout = load_splits(recipe.data).holdout
+    assert holdout and all(hash_position(post.text) < 0.1 for post in holdout)
+    assert not corpus.splits.holdout and not corpus.splits.harmless_report
+    assert not any(detector.trained_on(post.text) for post in holdout)
+    assert all(detector.trained_on(post.text) for post in corpus.splits.train)
+
+
+def test_a_post_without_tokens_does_not_disturb_training(recipe, corpus):
+    splits = replace(corpus.splits, train=[*corpus.splits.train[:40], Post(""), Post(" \x00 ")])
+    odd = Corpus.prepare(splits, corpus.hatexplain, {}, corpus.tokenizers)
+    keys = {
+        "train.epochs": 1,
+        "train.batch_size": 1,
+        "eda.operations": ["rd"],
+        "model.ensemble": "multi_task",
+    }
+    assert train_on(odd, recipe.replace(keys), Supervision()).record.train_posts == 42
+
+
+def test_the_command_gives_this_process_s_result_under_another_hash_seed(recipe, tmp_path):
+    recipe = recipe.replace(
+        {"train.epochs": 1, "eda.operations": ["rs", "rd"], "model.ensemble": "multi_task"}
+    )
+    (tmp_path / "recipe.yaml").write_text(recipe.to_yaml())
+    command = [
+        sys.executable,
+        "-m",
+        "search.cli",
+        "train",
+        "recipe.yaml",
+        "--output",
+        "out",
+        "--set",
+        "train.seed=5",
+    ]
+    root = {"PYTHONHASHSEED": "123", "PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run(command, cwd=tmp_path, env=os.environ | root, check=True, capture_output=True)
+    here = train(recipe.replace({"train.seed": 5}))
+    torch.testing.assert_close(weights(Detector.load(tmp_path / "out")), weights(here), atol=0, rtol=0)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("precision", ["auto", "fp16"])
+@pytest.mark.parametrize("ensemble", list(MODELS))
+def test_on_a_gpu_it_repeats_itself_and_then_runs_on_a_cpu(recipe, corpus, ensemble, precision, tmp_path):
+    recipe = recipe.replace({"model.ensemble": ensemble, "train.precision": precision})
+    first, second = (train_on(corpus, recipe, Supervision(), device="cuda") for _ in range(2))
+    torch.testing.assert_close(weights(first), weights(second), atol=0, rtol=0)
+    first.save(tmp_path / "model")
+    assert marked(Detector.load(tmp_path / "model", "cpu"), "What an idiot you are.") == ["idiot"]
+
+
+def test_saving_replaces_nothing(detector_folder, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(BertoxicError, match="already exists"):
+        Detector.load(detector_folder).save(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("detector.json", json.dumps({"format": 2}), "Upgrade"),
+        ("detector.json", "{", "damaged"),
+        ("tokenizer.json", "{", "damaged"),
+        ("tagger/model.safetensors", "", "damaged"),
+    ],
+)
+def test_a_newer_or_damaged_detector_is_a_clear_error(detector_folder, tmp_path, file, content, message):
+    Detector.load(detector_folder).save(tmp_path)
+    (tmp_path / file).write_text(content)
+    with pytest.raises(BertoxicError, match=message):
+        Detector.load(tmp_path)
