@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 from statistics import median
 
 from search.distributions import Axis, Choice, Range, Subset, show
@@ -45,10 +46,31 @@ class AxisView:
         return MEANINGS.get(self.name, "")
 
 
+@dataclass(frozen=True)
+class Contrast:
+    axis: str
+    higher: Group
+    lower: Group
+
+    @property
+    def size(self) -> float:
+        return median(self.higher.complete_f1s) - median(self.lower.complete_f1s)
+
+
 def axis_views(axes: Sequence[Axis], trials: Sequence[Standing]) -> list[AxisView]:
     """A trial counts on an axis if it has a score and that key matters to its recipe."""
     scored = [trial for trial in trials if trial.run.dev]
     return [view for axis in axes for view in _views(axis, [t for t in scored if axis.key in t.drawn])]
+
+
+def widest_contrast(views: Sequence[AxisView]) -> Contrast | None:
+    """The two values of one axis whose medians lie furthest apart. A single trial makes no median."""
+    contrasts = [
+        Contrast(view.name, higher, lower)
+        for view in views
+        for higher, lower in permutations([group for group in view.groups if len(group.complete_f1s) > 1], 2)
+    ]
+    return max((found for found in contrasts if found.size > 0), key=lambda found: found.size, default=None)
 
 
 def _views(axis: Axis, trials: list[Standing]) -> Iterator[AxisView]:

@@ -1,10 +1,11 @@
 """The report's charts, as Plotly figures."""
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
-from search.distributions import Range
+from search.distributions import Range, show
 from search.report.axes import AxisView
 from search.report.plotting import BLUE, INK, ORANGE, Figure, f1_range, figure, label, titled, trial_dots
 from search.report.standings import Standing
@@ -12,7 +13,8 @@ from search.report.token_scores import Confusion, Curve
 
 NAMED_CURVE_COLOURS = (BLUE, "#12917e", "#8a55c9")
 MAX_GREY_CURVES = 60
-TICK_CHARACTERS = 42
+TICK_CHARACTERS = 33
+MAX_LEVEL_TICKS = 5
 GOLDEN_RATIO = 0.618034
 
 
@@ -21,8 +23,7 @@ def axis_chart(view: AxisView, trials: Sequence[Standing]) -> Figure:
     shown = _range_of(trials)
     if isinstance(view.axis, Range):
         points = [(trial.drawn[view.axis.key], trial) for group in view.groups for trial in group.trials]
-        scale = {"type": "log", "exponentformat": "e", "dtick": "D2"} if view.axis.distribution.log else {}
-        return figure(trial_dots(points, shown), scale, {"range": shown})
+        return figure(trial_dots(points, shown), _whole_range(view.axis), {"range": shown})
     # Multiples of the golden ratio spread any number of dots evenly, and alike on every run.
     points = [
         (round(place + 0.5 * ((0.5 + number * GOLDEN_RATIO) % 1 - 0.5), 3), trial)
@@ -37,11 +38,12 @@ def axis_chart(view: AxisView, trials: Sequence[Standing]) -> Figure:
     count = len(view.groups)
     ticks = {
         "tickvals": list(range(count)),
-        "ticktext": [label(group.label, max(8, TICK_CHARACTERS // count)) for group in view.groups],
+        "ticktext": [label(group.label, max(6, TICK_CHARACTERS // count)) for group in view.groups],
+        "tickangle": 0 if count <= MAX_LEVEL_TICKS else -90,
         "range": [-0.5, count - 0.5],
         "showgrid": False,
     }
-    return figure([*medians, *trial_dots(points, shown)], ticks, {"range": shown})
+    return figure([*trial_dots(points, shown), *medians], ticks, {"range": shown})
 
 
 def compute_chart(trials: Sequence[Standing]) -> Figure:
@@ -105,6 +107,19 @@ def precision_recall_chart(curve: Curve, confusion: Confusion) -> Figure:
         "cliponaxis": False,
     }
     return figure([line, decoder], titled("recall", range=[0, 1.02]), titled("precision", range=[0, 1.03]))
+
+
+def _whole_range(axis: Range) -> dict[str, Any]:
+    """From end to end, so that it shows where no trial went."""
+    (low, high), is_log = axis.extremes(), axis.distribution.log
+    start, end = (math.log10(low), math.log10(high)) if is_log else (low, high)
+    room, ticks = 0.08 * (end - start), [low, axis.middle(), high]
+    return {
+        "type": "log" if is_log else "linear",
+        "range": [start - room, end + room],
+        "tickvals": ticks,
+        "ticktext": [show(tick) for tick in ticks],
+    }
 
 
 def _range_of(trials: Sequence[Standing]) -> tuple[float, float]:

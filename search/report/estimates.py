@@ -47,10 +47,13 @@ class Estimate:
             np.square(differences - by_seed[:, None] - by_post + mean).sum() / (seeds - 1) / (posts - 1)
         )
         shared = max(by_post.var(ddof=1) - residual / seeds, 0)
-        reach = math.hypot(
+        post_factor = stdtrit(posts - 1, 0.975)
+        # A few seeds can agree by chance more closely than the noise within the posts allows.
+        seed_reach = max(
             stdtrit(seeds - 1, 0.975) * math.sqrt(by_seed.var(ddof=1) / seeds),
-            stdtrit(posts - 1, 0.975) * math.sqrt(shared / posts),
+            post_factor * math.sqrt(residual / seeds / posts),
         )
+        reach = math.hypot(seed_reach, post_factor * math.sqrt(shared / posts))
         return cls(mean, max(mean - reach, -1), min(mean + reach, 1))
 
     @property

@@ -10,8 +10,8 @@ from search.proposer import as_optuna_trial
 from search.state import Search
 
 MIN_TRIALS = 8
-# Optuna asks for five best trials for a stable result.
-STEADY_BEST = 5
+# Optuna asks for five best trials. With so few, a parameter without any effect can still come first.
+WANTED_BEST, STEADY_BEST = 5, 10
 BELOW_ANY_OBJECTIVE = -2.0
 
 
@@ -42,7 +42,7 @@ def parameter_importance(search: Search) -> Importance | None:
     values = sorted((trial.values[0] for trial in trials), reverse=True)
     if len(values) < MIN_TRIALS:
         return None
-    wanted = max(len(values) // 10, min(STEADY_BEST, len(values) // 3))
+    wanted = max(len(values) // 10, min(WANTED_BEST, len(values) // 3))
     best = sum(value >= values[wanted - 1] and value > values[-1] for value in values)
     # A parameter that never varied would get a share from the estimator's prior alone.
     varied = [

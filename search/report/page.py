@@ -14,10 +14,11 @@ from plotly.offline import get_plotlyjs
 from bertoxic.recipe import Recipe
 from search.distributions import show
 from search.report import charts, importance
-from search.report.axes import axis_views
+from search.report.axes import axis_views, widest_contrast
 from search.report.diagnostics import find_diagnostics
 from search.report.effects import ablation_effects
 from search.report.estimates import Estimate
+from search.report.plotting import short_key
 from search.report.standings import reference_trial, standings
 from search.selection import confirmed_finalists
 from search.state import Search
@@ -35,6 +36,10 @@ class Scale:
         ends = [end for estimate in estimates if estimate for end in (estimate.low, estimate.high)]
         return cls(min([*ends, *marks], default=0), max([*ends, *marks], default=1))
 
+    def around_zero(self) -> Self:
+        reach = max(-self.low, self.high)
+        return type(self)(-reach, reach)
+
     def percent(self, value: float) -> float:
         share = (value - self.low) / (self.high - self.low) if self.high > self.low else 0.5
         return round(100 * min(max(share, 0), 1), 1)
@@ -43,6 +48,7 @@ class Scale:
 def render_report(search: Search) -> str:
     trials, winner = standings(search), search.record.winner
     weights = search.runs[winner.weights] if winner else None
+    axes = axis_views(list(search.space.axes.values()), trials)
     page = (
         _templates()
         .get_template("page.html")
@@ -64,7 +70,8 @@ def render_report(search: Search) -> str:
             holdout=winner and winner.holdout_f1 and Estimate.of_f1(winner.holdout_f1),
             finalists=confirmed_finalists(search),
             effects=ablation_effects(search),
-            axes=axis_views(list(search.space.axes.values()), trials),
+            axes=axes,
+            contrast=widest_contrast(axes),
             importance=importance.parameter_importance(search),
             diagnostics=find_diagnostics(search),
         )
@@ -96,6 +103,7 @@ def _templates() -> Environment:
     }
     templates.filters |= {
         "show": show,
+        "short_key": short_key,
         "duration": _duration,
         "f1": "{:.3f}".format,
         "signed": lambda value: f"{value:+z.3f}".replace("-", "\N{MINUS SIGN}"),

@@ -17,7 +17,7 @@ LABEL_LENGTH = 40
 CROWD = 60
 
 # Later ones are drawn on top. The page's key to the dots shows the same.
-_MARKERS = {
+_MARKERS: dict[str, dict[str, Any]] = {
     "unfinished": {"symbol": "circle-open", "color": MUTED},
     "too many false alarms": {"symbol": "x", "color": MUTED},
     "complete": {"symbol": "circle", "color": BLUE},
@@ -30,9 +30,21 @@ def label(text: str, length: int = LABEL_LENGTH) -> str:
     return html.escape(text if len(text) <= length else f"…{text[1 - length :]}", quote=False)
 
 
+def short_key(key: str) -> str:
+    """Without its section, where the rest is clear alone."""
+    return key.removeprefix("model.").removeprefix("train.")
+
+
 def figure(traces: list[dict[str, Any]], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:
     # Fixed ranges let a finger scroll the page across a chart.
-    axis = {"gridcolor": GRID, "zeroline": False, "automargin": True, "fixedrange": True}
+    axis = {
+        "gridcolor": GRID,
+        "zeroline": False,
+        "automargin": True,
+        "fixedrange": True,
+        "ticklabelstandoff": 4,
+        "ticklabeloverflow": "allow",
+    }
     return {
         "data": traces,
         "layout": {
@@ -54,8 +66,8 @@ def titled(text: str, **axis: Any) -> dict[str, Any]:
 
 def f1_range(f1s: Sequence[float]) -> tuple[float, float]:
     """Leaves out the far low outliers: one diverged trial would flatten all the others."""
-    lower, upper = np.quantile(f1s, [0.25, 0.75]).tolist()
-    low = min(f1 for f1 in f1s if f1 >= lower - max(3 * (upper - lower), 0.05))
+    quartile = float(np.quantile(f1s, 0.25))
+    low = min(f1 for f1 in f1s if f1 >= quartile - max(2 * (max(f1s) - quartile), 0.05))
     room = max(0.1 * (max(f1s) - low), 0.005)
     return low - room, max(f1s) + room
 
@@ -90,6 +102,6 @@ def _kind(trial: Standing) -> str:
 
 
 def _hover(trial: Standing) -> str:
-    recipe = " ".join(f"{key.split('.')[1]}={show(value)}" for key, value in trial.drawn.items())
+    recipe = " ".join(f"{short_key(key)}={show(value)}" for key, value in trial.drawn.items())
     lines = [f"{trial.run.id}: {trial.run.dev_f1:.4f}, {trial.state}", *textwrap.wrap(recipe, LABEL_LENGTH)]
     return "<br>".join(html.escape(line, quote=False) for line in lines)

@@ -17,7 +17,7 @@ from tests.search.report.searches import AXES, HOSTILE, add_trials, empty_search
 @pytest.fixture(scope="session")
 def published(detector_folder, tmp_path_factory):
     """A finished search with users' markup wherever users' text can be. Its weights are gone by now."""
-    axes = AXES | {"model.encoder": {"choice": ['<a href="#x">a</a>', HOSTILE]}}
+    axes = AXES | {"model.encoder": {"choice": ["<b>bold</b>", HOSTILE]}}
     search = finish(add_trials(empty_search(tmp_path_factory.mktemp("searches"), "published", axes), 24))
     splits = load_splits(DataSettings(train="sample:train"))
     # A span on a space is never found, so this post is among the worst.

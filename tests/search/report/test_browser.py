@@ -1,5 +1,6 @@
 """The report in real Chromium, at a laptop's width and a phone's."""
 
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -57,9 +58,9 @@ def test_the_report_draws_and_users_text_is_inert(browser, published, width, tmp
         assert post.is_visible()
 
         encoders = page.locator("#axes figure", has_text="model.encoder")
-        assert encoders.locator(".xtick").first.text_content() == '<a href="#x">a</a>'
+        assert encoders.locator(".xtick").all_text_contents() == ["<b>bold</b>", f"…{HOSTILE[-15:]}"]
         encoders.locator(".point").last.hover(force=True)
-        assert "href=" in encoders.locator(".hovertext").text_content()
+        assert re.search("<b>|<img", encoders.locator(".hovertext").text_content())
         assert page.locator("main img, main a").count() == 0
         assert page.evaluate("window.ran") is None
 

@@ -1,6 +1,6 @@
 import pytest
 
-from search.report.axes import axis_views
+from search.report.axes import axis_views, widest_contrast
 from search.report.importance import parameter_importance
 from search.report.standings import standings
 from tests.search.report.searches import add_run, add_trials, empty_search
@@ -47,3 +47,9 @@ def test_an_axis_shows_only_the_trials_that_it_mattered_to(tmp_path):
     }
     assert views["eda.alpha"] == [(["sr"], 0.6), (["both"], None)]
     assert views["eda.operations.sr"] == [(["plain"], 0.4), (["sr", "both"], 0.6)]
+
+
+def test_the_widest_contrast_is_on_the_axis_that_matters(tmp_path):
+    search = add_trials(empty_search(tmp_path), 60)
+    contrast = widest_contrast(axis_views(list(search.space.axes.values()), standings(search)))
+    assert (contrast.axis, contrast.higher.label) == ("model.ensemble", "multi_task")

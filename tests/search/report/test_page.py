@@ -73,7 +73,8 @@ def test_users_markup_is_nowhere_in_the_page_or_its_charts(published):
     body = render_report(published).partition("<main>")[2].partition("</main>")[0]
     figures = json.dumps([json.loads(text) for text in re.findall(r'json">(.*?)</script>', body)])
     for text in (body, figures):
-        assert "&lt;a href" in text
+        assert "&lt;b&gt;bold" in text
+        assert "<b>bold" not in text
         assert "<img" not in text
         assert "<a " not in text
 
