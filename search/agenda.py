@@ -1,6 +1,7 @@
 """What a search trains next: trials, then its finalists on fresh seeds, then ablations of the winner."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,7 +24,6 @@ class Agenda:
         self.search, self.clock = search, clock
         self._proposer = Proposer(search.space, search.of_kind("trial"), search.record.earlier)
         self._interrupted = [run for run in search.runs.values() if run.state == "running"]
-        self._failed_before = sum(run.state == "failed" for run in search.runs.values())
         self._exhausted = False
 
     @property
@@ -68,16 +68,12 @@ class Agenda:
         search.save()
 
     def _next_trial(self, slots: int) -> Run | None:
-        trials, settings = self.search.of_kind("trial"), self.search.space.settings
-        failed = sum(run.state == "failed" for run in trials)
-        hopeless = failed - self._failed_before >= HOPELESS_FAILURES and not any(
-            run.outcome for run in trials
-        )
-        # However short the time, a search has one trial that did not fail.
-        late = failed < len(
-            trials
-        ) and time.time() + self.clock.typical_run() / 2 > self.clock.trial_deadline(slots)
-        if len(trials) >= settings.budget.trials or hopeless or late or self._exhausted:
+        trials, budget = self.search.of_kind("trial"), self.search.space.settings.budget
+        states = Counter(run.state for run in trials)
+        hopeless = states["failed"] >= HOPELESS_FAILURES and not states["complete"]
+        # However short the time, a search goes on until it has a model.
+        late = (states["complete"] or states["running"]) and not self.clock.fits_a_trial(slots)
+        if len(trials) >= budget.trials or hopeless or late or self._exhausted:
             return None
         proposal = self._proposer.ask()
         if proposal is None:

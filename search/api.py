@@ -11,6 +11,7 @@ from typing import Any
 from search import driver
 from search.driver import Launch, Observer
 from search.inputs import load_space, read_inputs
+from search.naming import check_name_is_free
 from search.results import SearchResult
 from search.space import with_budget
 from search.state import Search
@@ -57,7 +58,7 @@ def search_space(
     started = started or wall.time()
     space = load_space(source, overrides, launch.observer.on_notice)
     name = default_name(source) if name is None else name
-    driver.check_name_is_free(name, launch.storage)
+    check_name_is_free(name, launch.storage)
     return driver.start(
         name, space, read_inputs(space, launch.observer.on_notice), start_from, launch, started
     )

@@ -1,6 +1,7 @@
 """Share a time budget between the trials, their confirmation and the registration of the winner."""
 
 import math
+import time
 from dataclasses import dataclass
 from statistics import median
 
@@ -32,6 +33,10 @@ class Clock:
         waves = math.ceil(settings.confirm.finalists * settings.confirm.seeds / slots)
         most = MOST_FOR_CONFIRMATION * (settings.budget.seconds or 0)
         return self.training_deadline() - min(1.1 * waves * self.typical_run(), most)
+
+    def fits_a_trial(self, slots: int) -> bool:
+        """Whether a trial that starts now would get at least half-way."""
+        return time.time() + self.typical_run() / 2 < self.trial_deadline(slots)
 
     def typical_run(self) -> float:
         seconds = [run.seconds for run in self.search.runs.values() if run.is_whole]

@@ -1,28 +1,30 @@
 """Start or resume a search, and see it through to a registered winner."""
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from bertoxic.errors import BertoxicError
 from bertoxic.models.encoders import load_tokenizer
 from bertoxic.tokens import Tokenizer
 from bertoxic.training.corpus import Corpus
-from search import lease
 from search.agenda import Agenda
 from search.clock import Clock
 from search.closing import SERVER_PATIENCE_SECONDS, SearchFailedError, close
 from search.cluster import ray_session
+from search.dispatcher import Dispatcher
 from search.inputs import Inputs
+from search.lease import Lease, LeaseError
+from search.naming import NameInUseError, check_name_is_free, claim_name
 from search.resources import Placement
 from search.runner import train_all
 from search.runs import Run
 from search.space import Space, with_budget
-from search.state import Search, SearchRecord, write_stored
+from search.state import Search, SearchRecord, locate, write_stored
 from search.storage import Storage
-from search.store import connect
-from search.tags import check_search_name, experiment_name
-from search.tracking import Tracker, claim_name, name_in_use
+from search.store import explained, shown_uri
+from search.tracking import Tracker
 
 PARTING_PATIENCE_SECONDS = 10
 
@@ -45,55 +47,57 @@ class Launch:
     observer: Observer
 
 
-def check_name_is_free(name: str, storage: str | None) -> Storage:
-    folder = Storage.root(storage) / check_search_name(name)
-    if connect().get_experiment_by_name(experiment_name(name)) or (folder / "search.json").exists():
-        raise name_in_use(name)
-    return folder
+@dataclass(frozen=True)
+class _Means:
+    tokenizers: dict[str, Tokenizer]
+    placement: Placement
 
 
 def start(
     name: str, space: Space, inputs: Inputs, earlier_name: str | None, launch: Launch, started: float
 ) -> Search:
     """Whatever can be refused is refused before the name is taken."""
-    folder = check_name_is_free(name, launch.storage)
-    earlier = Search.open(earlier_name) if earlier_name else None
-    tokenizers = _tokenizers(space)
-    with ray_session(launch.address):
-        placement = Placement.plan(space)
-        placement.check_storage(Storage.root(launch.storage))
-        record = SearchRecord(
-            name=name, space=space.content, run_id=claim_name(name, folder, space), created=started
-        )
-        if earlier:
-            record.earlier = [run for run in earlier.of_kind("trial") if run.state in {"complete", "pruned"}]
-            record.earlier_storage = earlier.folder.uri
-        search = Search(folder, record)
+    record = SearchRecord(name=name, space=space.content, run_id="", created=started)
+    if earlier_name:
+        earlier = Search.open(earlier_name)
+        record.earlier = [run for run in earlier.of_kind("trial") if run.state in {"complete", "pruned"}]
+        record.earlier_storage = earlier.folder.uri
+    with _means(space, Storage.root(launch.storage), launch.address) as means:
+        search = Search(check_name_is_free(name, launch.storage), record)
         search.inputs = inputs
-        write_stored(folder / "inputs.json", inputs)
-        search.save()
-        _drive(search, launch.observer, started, (tokenizers, placement))
+        with Lease(search.folder, name) as lease:
+            check_name_is_free(name, launch.storage)  # Again, as the lease may have been waited for.
+            lease.started = started
+            write_stored(search.folder / "inputs.json", inputs)
+            # From here on the search exists, and can be resumed.
+            search.save()
+            try:
+                _drive(search, lease, launch.observer, means)
+            except NameInUseError:
+                search.folder.delete()
+                raise
     return search
 
 
 def resume(name: str, trials: int | None, time_budget: str | None, launch: Launch) -> Search:
-    lease.refuse_if_running(Search.open(name, launch.storage))
-    search = Search.open(name, launch.storage)
-    driver = lease.last_driver(search)
-    used = driver.seconds_used if driver else 0
-    if trials is not None or time_budget is not None:
-        _extend(search, trials, time_budget)
-        used = 0
-    started = time.time() - used
-    if search.record.stage in {"registering", "finished"}:
-        _drive(search, launch.observer, started, None)
-        return search
-    tokenizers = _tokenizers(search.space)
-    with ray_session(launch.address):
-        placement = Placement.plan(search.space)
-        placement.check_storage(search.folder)
-        search.save()
-        _drive(search, launch.observer, started, (tokenizers, placement))
+    folder = locate(name, launch.storage)
+    with Lease(folder, name) as lease:
+        search = Search.read(folder)
+        record, extended = search.record, trials is not None or time_budget is not None
+        all_failed = record.stage == "registering" and not record.winner
+        if extended:
+            _extend(search, trials, time_budget)
+        elif record.stage in {"registering", "finished"} and not all_failed:
+            _drive(search, lease, launch.observer, None)
+            return search
+        resumed = time.time()
+        with _means(search.space, folder, launch.address) as means:
+            if all_failed:
+                _try_again(search)
+            if extended or all_failed:
+                record.stage, lease.started = "searching", resumed
+                search.save()
+            _drive(search, lease, launch.observer, means)
     return search
 
 
@@ -105,41 +109,78 @@ def _extend(search: Search, trials: int | None, time_budget: str | None) -> None
         )
     search.space = search.space.with_overrides(with_budget({}, trials, time_budget))
     search.record.space = search.space.content
-    search.record.stage = "searching"
 
 
-def _drive(
-    search: Search, observer: Observer, started: float, means: tuple[dict[str, Tokenizer], Placement] | None
-) -> None:
+def _try_again(search: Search) -> None:
+    """When every trial failed, the set-up was probably at fault, and may have been mended."""
+    blank = {"state": "running", "ended": None, "error": None, "traceback": None}
+    for run in search.of_kind("trial"):
+        if run.state == "failed":
+            search.save_run(run.model_copy(update=blank))
+
+
+@contextmanager
+def _means(space: Space, storage: Storage, address: str | None) -> Iterator[_Means]:
+    tokenizers = {encoder: load_tokenizer(encoder) for encoder in space.possible("model.encoder")}
+    with ray_session(address):
+        placement = Placement.plan(space)
+        placement.check_storage(storage)
+        yield _Means(tokenizers, placement)
+
+
+def _drive(search: Search, lease: Lease, observer: Observer, means: _Means | None) -> None:
     """`means` to train with are None when only the closing is left."""
-    tracker = Tracker(search)
+    with _resumable(search.name, observer), _tracked(search, observer) as tracker:
+        observer.on_start(search)
+        if means:
 
-    def on_change(run: Run) -> None:
-        tracker.touch(run)
-        observer.on_run(run)
+            def on_change(run: Run) -> None:
+                tracker.touch(run)
+                observer.on_run(run)
 
+            inputs = search.inputs
+            corpus = Corpus.prepare(inputs.splits, inputs.hatexplain, inputs.thesaurus, means.tokenizers)
+            agenda = Agenda(search, Clock(search, lease.started))
+            train_all(Dispatcher(agenda, means.placement, lease.check, on_change), corpus)
+        if search.record.stage != "finished":
+            lease.check()
+            observer.on_closing()
+            close(search, tracker, observer.on_notice)
+
+
+@contextmanager
+def _tracked(search: Search, observer: Observer) -> Iterator[Tracker]:
+    record, parent = search.record, claim_name(search)
+    if parent != record.run_id:
+        if record.run_id:
+            observer.on_notice(f"This search was tracked elsewhere. It is now copied to {shown_uri()}.")
+        record.run_id, record.verdict = parent, None
+        record.stage = "registering" if record.stage == "finished" else record.stage
+        search.save()
+    tracker = Tracker(search, observer.on_notice)
     try:
-        with lease.hold(search, started, tracker.touch):
-            observer.on_start(search)
-            if means:
-                tokenizers, placement = means
-                inputs = search.inputs
-                corpus = Corpus.prepare(inputs.splits, inputs.hatexplain, inputs.thesaurus, tokenizers)
-                train_all(Agenda(search, Clock(search, started)), corpus, placement, on_change)
-            if search.record.stage != "finished":
-                observer.on_closing()
-                close(search, tracker)
+        yield tracker
         tracker.close("FINISHED", SERVER_PATIENCE_SECONDS)
+    except LeaseError:
+        raise  # The runs are the other driver's now.
     except BaseException as error:
         with suppress(BertoxicError):
             tracker.close("FAILED" if isinstance(error, Exception) else "KILLED", PARTING_PATIENCE_SECONDS)
-        advice = f"Nothing that had finished is lost: go on with `bertoxic resume {search.name}`."
-        if isinstance(error, BertoxicError | OSError) and not isinstance(error, SearchFailedError):
-            raise BertoxicError(f"{error} {advice}") from None
-        if not isinstance(error, SearchFailedError):
-            observer.on_notice(f"Stopped. {advice}")
         raise
+    finally:
+        tracker.stop()
 
 
-def _tokenizers(space: Space) -> dict[str, Tokenizer]:
-    return {encoder: load_tokenizer(encoder) for encoder in space.possible("model.encoder")}
+@contextmanager
+def _resumable(name: str, observer: Observer) -> Iterator[None]:
+    advice = f"Nothing that had finished is lost: go on with `bertoxic resume {name}`."
+    try:
+        with explained():
+            yield
+    except (SearchFailedError, NameInUseError, LeaseError):
+        raise
+    except (BertoxicError, OSError) as error:
+        raise BertoxicError(f"{str(error).rstrip('.')}. {advice}") from None
+    except BaseException:
+        observer.on_notice(f"Stopped. {advice}")
+        raise

@@ -48,7 +48,8 @@ class Proposer:
             self.study.enqueue_trial(self._requests.pop(0))
             if recipe := self._next(self._tried):
                 return recipe, True
-        avoided = self._tried | self._tried_earlier
+        # Even where an earlier search has tried everything, this one needs a trial of its own.
+        avoided = self._tried | self._tried_earlier if self._tried else set()
         for attempt in count():
             if attempt >= TPE_ATTEMPTS:
                 params = self._random_params(avoided)

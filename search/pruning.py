@@ -11,6 +11,8 @@ from bertoxic.record import Report
 from search.runs import Run, objective
 
 FIRST_RUNG = 0.25
+# ASHA never uses the controller that it is handed.
+_NO_CONTROLLER: Any = None
 
 
 class Pruner(ASHAScheduler):
@@ -22,7 +24,7 @@ class Pruner(ASHAScheduler):
             metric="objective",
             mode="max",
             max_t=1,
-            grace_period=FIRST_RUNG,
+            grace_period=FIRST_RUNG,  # type: ignore[arg-type]
             reduction_factor=2,
             stop_last_trials=False,
         )
@@ -38,10 +40,15 @@ class Pruner(ASHAScheduler):
         merits = [earlier.merit for earlier in run.span_reports if earlier.step < report.step]
         result = {"progress": report.progress, "objective": objective(max([*merits, report.merit]))}
         stand_in: Any = SimpleNamespace(trial_id=run.id)
-        super().on_trial_add(None, stand_in)
-        decision = super().on_trial_result(None, stand_in, result)
-        super().on_trial_remove(None, stand_in)
-        return self.CONTINUE if run.requested else decision
+        super().on_trial_add(_NO_CONTROLLER, stand_in)
+        decision = super().on_trial_result(_NO_CONTROLLER, stand_in, result)
+        super().on_trial_remove(_NO_CONTROLLER, stand_in)
+        return self.CONTINUE if decision == self.CONTINUE or self._is_spared(run) else decision
+
+    def _is_spared(self, run: Run) -> bool:
+        # The trials that set the bar may have failed since, and then this one is the only hope.
+        rivals = (other for other in self._runs.values() if other.id != run.id)
+        return run.requested or not any(other.state in {"complete", "running"} for other in rivals)
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict) -> str:
         return (

@@ -1,11 +1,13 @@
-"""Ray Tune trains what the agenda asks for, and every piece of news goes into the stored search."""
+"""Ray Tune runs the dispatcher's jobs, stops the poor ones early, and restarts those whose worker dies."""
 
+import gc
 import logging
-import math
+import re
+import shutil
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ray import tune
@@ -13,17 +15,11 @@ from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
 from bertoxic.errors import BertoxicError
-from bertoxic.recipe import Recipe
-from bertoxic.record import Report
 from bertoxic.training.corpus import Corpus
-from search.agenda import Agenda
+from search.dispatcher import Dispatcher
 from search.environment import environment
 from search.pruning import Pruner
-from search.resources import Placement
-from search.runs import Run, State
-from search.storage import Storage, StorageError
-from search.trainable import Job, ship, trainable
-from search.weights import checkpoint_interval, discard_weights, worth_keeping
+from search.trainable import ship, trainable
 
 # A run whose process or node dies goes on from its checkpoint, this many times.
 RESTARTS = 3
@@ -42,155 +38,118 @@ _TUNE_SETTINGS = {
 }
 
 
-def train_all(agenda: Agenda, corpus: Corpus, placement: Placement, on_change: Callable[[Run], None]) -> None:
+def train_all(dispatcher: Dispatcher, corpus: Corpus) -> None:
     """Return when the agenda is done."""
-    dispatcher = _Dispatcher(agenda, placement, on_change)
-    function = partial(trainable, corpus=[ship(corpus)])
+    link = _Link(dispatcher)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    with tempfile.TemporaryDirectory(prefix="bertoxic-tune-") as scratch, environment(_TUNE_SETTINGS):
-        tune.Tuner(
-            tune.with_resources(tune.with_parameters(function), placement.request()),
-            tune_config=tune.TuneConfig(
-                search_alg=_AgendaSearcher(dispatcher),
-                scheduler=Pruner(agenda.search.runs) if agenda.search.space.settings.pruning else None,
-                num_samples=-1,
-                reuse_actors=True,
-                trial_dirname_creator=lambda trial: trial.trial_id,
-            ),
-            run_config=tune.RunConfig(
-                name=agenda.search.name,
-                storage_path=scratch,
-                callbacks=[_Listener(dispatcher)],
-                stop=_Brake(dispatcher),
-                failure_config=tune.FailureConfig(max_failures=RESTARTS),
-                verbose=0,
-            ),
-        ).fit()
-    if dispatcher.halt:
-        raise dispatcher.halt
+    try:
+        with tempfile.TemporaryDirectory(prefix="bertoxic-tune-") as scratch, environment(_TUNE_SETTINGS):
+            _tuner(link, corpus, scratch).fit()
+    except KeyboardInterrupt:
+        link.halt = KeyboardInterrupt()
+    # An interrupted Tune frees its workers only when it is collected, which its traceback would prevent.
+    gc.collect()
+    if link.tune_folder:
+        shutil.rmtree(link.tune_folder, ignore_errors=True)
+    if link.halt:
+        raise link.halt
+    if not dispatcher.agenda.is_done:
+        raise BertoxicError("Ray Tune was told to stop, probably by the signal USR1.")
 
 
-class _Dispatcher:
-    def __init__(self, agenda: Agenda, placement: Placement, on_change: Callable[[Run], None]) -> None:
-        self._agenda, self._placement, self._on_change = agenda, placement, on_change
-        self._search = agenda.search
-        self._active: set[str] = set()
-        self._with_weights = {run.id for run in self._search.runs.values() if run.outcome}
-        self._slots, self._slots_checked = 1, 0.0
-        self.halt: BertoxicError | None = None
+class _Link:
+    """Tune's way to the dispatcher. An error stops the search; Tune would blame it on a trial."""
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self.dispatcher = dispatcher
+        self.halt: BaseException | None = None
+        self.tune_folder: Path | None = None
 
     def __reduce__(self) -> tuple[type, tuple]:
         # Tune pickles its callbacks for a restore, which is never used here.
         return object, ()
 
-    def next_config(self) -> dict[str, Any] | str | None:
-        if time.monotonic() > self._slots_checked + 2:
-            self._slots, self._slots_checked = self._placement.slots(), time.monotonic()
-        if len(self._active) >= self._slots:
-            return None
-        run = self._agenda.next_run(self._slots)
-        if run is None:
-            return Searcher.FINISHED if self._agenda.is_done else None
-        run.recipe["train.threads"] = run.recipe["train.threads"] or self._placement.cpus
-        self._active.add(run.id)
-        self._save(run)
-        deadline, earlier = self._agenda.deadline(run, self._slots), self._search.record.earlier_storage
-        job = Job(
-            run.id,
-            Recipe.from_keys(run.recipe),
-            deadline if math.isfinite(deadline) else None,
-            self._search.folder,
-            Storage(earlier) if earlier else None,
-            checkpoint_interval(),
-            "cuda" if self._placement.gpus else "cpu",
-            self._placement.workers,
-        )
-        return {"run": run.id, "job": job}
-
-    def on_message(self, run_id: str, message: dict[str, Any]) -> None:
-        run = self._search.runs[run_id]
-        run.seconds += message.get("seconds", 0)
-        if "storage_error" in message:
-            raise StorageError(message["storage_error"])
-        if "outcome" in message:
-            run.outcome = message["outcome"]
-            self._add_reports(run, *message["outcome"].record.reports)
-            self._end(run, "complete")
-        elif "error" in message:
-            run.error, run.traceback = message["error"], message["traceback"]
-            self._end(run, "failed")
-        else:
-            self._add_reports(run, message["report"])
-            # Tune marks as done the report at which ASHA stops a trial.
-            self._end(run, "pruned") if message["done"] else self._save(run)
-
-    def _add_reports(self, run: Run, *reports: Report) -> None:
-        # A run that goes on from a checkpoint repeats its earlier reports.
-        known = {(report.part, report.step) for report in run.reports}
-        run.reports = run.reports + [report for report in reports if (report.part, report.step) not in known]
-
-    def _end(self, run: Run, state: State) -> None:
-        run.state, run.ended = state, time.time()
-        self._save(run)
-        self._active.discard(run.id)
-        self._agenda.on_end(run)
-        (self._search.folder / "checkpoints" / run.id).delete()
-        if run.outcome:
-            self._with_weights.add(run.id)
-            unwanted = self._with_weights - worth_keeping(self._search)
-            discard_weights(self._search, unwanted)
-            self._with_weights -= unwanted
-
-    def _save(self, run: Run) -> None:
-        self._search.save_run(run)
-        self._on_change(run)
-
-    def guarded(self, action: Callable[..., Any], *arguments: Any) -> Any:
-        """Tune would turn an error in a hook into a failed trial or a traceback."""
+    def call(self, action: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return None if self.halt else action(*arguments)
-        except BertoxicError as error:
+        except Exception as error:
             self.halt = error
             return None
 
 
+def _tuner(link: _Link, corpus: Corpus, scratch: str) -> tune.Tuner:
+    search = link.dispatcher.search
+    function = tune.with_parameters(partial(trainable, corpus=[ship(corpus)]))
+    return tune.Tuner(
+        tune.with_resources(function, link.dispatcher.placement.request()),
+        tune_config=tune.TuneConfig(
+            search_alg=_AgendaSearcher(link),
+            scheduler=Pruner(search.runs) if search.space.settings.pruning else None,
+            num_samples=-1,
+            reuse_actors=True,
+            trial_dirname_creator=lambda trial: trial.trial_id,
+        ),
+        run_config=tune.RunConfig(
+            name=search.name,
+            storage_path=scratch,
+            callbacks=[_Listener(link)],
+            stop=_Brake(link),
+            failure_config=tune.FailureConfig(max_failures=RESTARTS),
+            verbose=0,
+        ),
+    )
+
+
 class _AgendaSearcher(Searcher):
-    def __init__(self, dispatcher: _Dispatcher) -> None:
+    def __init__(self, link: _Link) -> None:
         super().__init__()
-        self._dispatcher = dispatcher
+        self._link = link
 
     def suggest(self, trial_id: str) -> Any:
-        config = self._dispatcher.guarded(self._dispatcher.next_config)
-        return Searcher.FINISHED if self._dispatcher.halt else config
+        dispatcher = self._link.dispatcher
+        if job := self._link.call(dispatcher.next_job):
+            return {"run": job.run_id, "job": job}
+        return Searcher.FINISHED if self._link.halt or dispatcher.agenda.is_done else None
 
     def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
         """The listener has already heard of it."""
 
 
 class _Listener(tune.Callback):
-    def __init__(self, dispatcher: _Dispatcher) -> None:
-        self._dispatcher = dispatcher
+    def __init__(self, link: _Link) -> None:
+        self._link = link
+
+    def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        if trials and not self._link.tune_folder:
+            # In Ray's own temporary folder, which lasts as long as the cluster.
+            self._link.tune_folder = Path(trials[0].local_experiment_path).parent
 
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **info: Any
     ) -> None:
-        self._dispatcher.guarded(self._dispatcher.on_message, trial.config["run"], result)
+        self._link.call(self._link.dispatcher.on_message, trial.config["run"], result)
         # Tune holds every trial's last result until the end.
         for bulky in ("outcome", "traceback"):
             result.pop(bulky, None)
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        cause = f"its worker died {RESTARTS + 1} times; memory may be short"
-        message = {"error": cause, "traceback": str(trial.get_error())}
-        self._dispatcher.guarded(self._dispatcher.on_message, trial.config["run"], message)
+        self._link.call(self._on_lost_worker, trial)
+
+    def _on_lost_worker(self, trial: Trial) -> None:
+        # Not `trial.get_error()`: that reads a copy which is made only with a snapshot.
+        story = Path(trial.error_file).read_text()
+        raised = re.findall(r"^[\w.]*Error: .+", story, re.MULTILINE)
+        cause = raised[-1] if raised else "memory may be short"
+        message = {"error": f"its worker died {RESTARTS + 1} times; {cause}", "traceback": story}
+        self._link.dispatcher.on_message(trial.config["run"], message)
 
 
 class _Brake(tune.Stopper):
-    def __init__(self, dispatcher: _Dispatcher) -> None:
-        self._dispatcher = dispatcher
+    def __init__(self, link: _Link) -> None:
+        self._link = link
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
         return False
 
     def stop_all(self) -> bool:
-        return self._dispatcher.halt is not None
+        return self._link.halt is not None

@@ -5,7 +5,7 @@ inputs.json        the posts and synonyms
 driver.json        who runs it now, and for how long it has run
 runs/ID.json       each run, with its reports
 models/ID/         the detectors that are kept
-parts/HASH/ID      says that a kept detector holds a network trained in that way
+parts/HASH.ID      says that a kept detector holds a network trained in that way
 checkpoints/ID/    the state of a run in progress
 """
 
@@ -23,7 +23,7 @@ from search.inputs import Inputs
 from search.runs import Kind, Run
 from search.space import Space
 from search.storage import Storage
-from search.store import connect
+from search.store import connect, explained
 from search.tags import RUN_TAG, SEARCH_TAG, STORAGE_TAG, check_search_name, experiment_name
 
 SEARCH_FORMAT = 1
@@ -51,6 +51,7 @@ class SearchRecord(BaseModel):
     name: str
     space: dict[str, Any]
     run_id: str
+    """The parent run in MLflow. Empty until that is made."""
     created: float
     stage: Stage = "searching"
     earlier: list[Run] = []
@@ -69,20 +70,17 @@ class Search:
 
     @classmethod
     def open(cls, name: str, storage: str | None = None) -> Self:
-        """Without `storage`, MLflow says where the search is."""
-        experiment = connect().get_experiment_by_name(experiment_name(check_search_name(name)))
-        known = experiment and not storage and experiment.tags.get(STORAGE_TAG)
-        folder = Storage(known) if known else Storage.root(storage) / name
-        if not (folder / "search.json").exists():
-            raise BertoxicError(
-                f"There is no search '{name}' in {folder.uri}. `bertoxic status` lists the searches; "
-                "for one that is stored elsewhere, give --storage."
-            )
+        return cls.read(locate(name, storage))
+
+    @classmethod
+    def read(cls, folder: Storage) -> Self:
+        # First the record: the runs that it names were stored before it.
+        record = read_stored(folder / "search.json", SearchRecord)
         names = [name for name in (folder / "runs").names() if name.endswith(".json")]
         runs = sorted(
             (read_stored(folder / "runs" / name, Run) for name in names), key=lambda run: run.started
         )
-        return cls(folder, read_stored(folder / "search.json", SearchRecord), {run.id: run for run in runs})
+        return cls(folder, record, {run.id: run for run in runs})
 
     @property
     def name(self) -> str:
@@ -117,6 +115,20 @@ class Search:
                 "Train it again with `bertoxic train`, from the recipe.yaml of its MLflow run."
             )
         return (self.folder / "models" / run_id).download(into)
+
+
+def locate(name: str, storage: str | None = None) -> Storage:
+    """The folder of a search. Without `storage`, MLflow says where it is."""
+    with explained():
+        experiment = connect().get_experiment_by_name(experiment_name(check_search_name(name)))
+    known = experiment and not storage and experiment.tags.get(STORAGE_TAG)
+    folder = Storage(known) if known else Storage.root(storage) / name
+    if not (folder / "search.json").exists():
+        raise BertoxicError(
+            f"There is no search '{name}' in {folder.uri}. `bertoxic status` lists the searches; "
+            "for one that is stored elsewhere, give --storage."
+        )
+    return folder
 
 
 def download_run_model(run_id: str, into: Path) -> Path:

@@ -15,6 +15,9 @@ from pyarrow import fs as arrow
 from bertoxic.errors import BertoxicError
 from bertoxic.settings import home
 
+# A file that is being written, or whose writer was killed.
+_DRAFT = ".draft"
+
 
 class StorageError(BertoxicError):
     """No trial's fault, so it stops the search, which can be resumed."""
@@ -42,7 +45,8 @@ class Storage:
         """The files in this folder."""
         with self._access("read") as (system, path):
             found = system.get_file_info(arrow.FileSelector(path, allow_not_found=True, recursive=recursive))
-            return sorted(entry.path[len(path) + 1 :] for entry in found if entry.is_file)
+            files = (entry.path for entry in found if entry.is_file and not entry.path.endswith(_DRAFT))
+            return sorted(file[len(path) + 1 :] for file in files)
 
     def read(self) -> bytes:
         with self.reader() as file:
@@ -66,11 +70,14 @@ class Storage:
                 with system.open_output_stream(path, compression=None) as file:
                     yield file
                 return
-            draft = Path(f"{path}.{uuid.uuid4().hex[:8]}.draft")
+            draft = Path(f"{path}.{uuid.uuid4().hex[:8]}{_DRAFT}")
             draft.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with draft.open("wb") as file:
                     yield file
+                    # Otherwise a machine that loses power may keep the new name without its content.
+                    file.flush()
+                    os.fsync(file.fileno())
                 draft.replace(path)
             finally:
                 draft.unlink(missing_ok=True)

@@ -2,6 +2,8 @@
 
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -47,14 +49,38 @@ def connect() -> MlflowClient:
     return _client(uri)
 
 
-def experiment_id(client: MlflowClient, name: str) -> str:
+def answers() -> bool:
+    try:
+        connect().search_experiments(max_results=1)
+    except (BertoxicError, MlflowException):
+        return False
+    return True
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn an error of MLflow into one message."""
+    try:
+        yield
+    except MlflowException as error:
+        state = f"refused a request: {first_line(error)}" if answers() else "does not answer."
+        raise BertoxicError(f"MLflow at {shown_uri()} {state}") from None
+
+
+def first_line(error: Exception) -> str:
+    """Fit to print: MLflow's errors can hold its address with the password, and pages of SQL."""
+    text = str(error).replace(tracking_uri().rstrip("/"), shown_uri().rstrip("/"))
+    return text.strip().partition("\n")[0][:300].rstrip(".") + "."
+
+
+def experiment_id(client: MlflowClient, name: str, tags: dict[str, str] | None = None) -> str:
     """The experiment of that name, made if need be, also when two processes ask at once."""
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
         # Without a server, MLflow would put artifacts under the working folder.
         location = None if is_server() else (home() / "artifacts" / name).as_uri()
         try:
-            return client.create_experiment(name, location)
+            return client.create_experiment(name, location, tags)
         except MlflowException:
             experiment = client.get_experiment_by_name(name)
             if experiment is None:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ from bertoxic.detector import MANIFEST_FILE, Detector
 from bertoxic.errors import BertoxicError
 from bertoxic.recipe import Recipe
 from bertoxic.training.train import part_fingerprints
-from search.selection import best_weights
+from search.selection import best_weights, pick_finalists
 from search.state import Search
 from search.storage import Storage, StorageError
 
@@ -29,7 +30,10 @@ class StoredCheckpoints:
         if not (self._folder / part).exists():
             return None
         with (self._folder / part).reader() as file:
-            return torch.load(file, map_location="cpu", weights_only=True)
+            try:
+                return torch.load(file, map_location="cpu", weights_only=True)
+            except (RuntimeError, EOFError, UnpicklingError):
+                return None  # A damaged checkpoint costs its steps, not the run.
 
     def is_due(self) -> bool:
         return time.monotonic() >= self._due
@@ -59,7 +63,7 @@ def store_detector(folder: Storage, run_id: str, detector: Detector) -> None:
         raise StorageError(f"Cannot write a model to {tempfile.gettempdir()}: {error}.") from None
     if not detector.record.cut_short:
         for fingerprint in part_fingerprints(detector.recipe):
-            (folder / "parts" / fingerprint / run_id).write(b"")
+            (folder / "parts" / f"{fingerprint}.{run_id}").write(b"")
 
 
 def fetch_detector(folder: Storage, run_id: str, precision: str) -> Detector | None:
@@ -72,23 +76,29 @@ def fetch_detector(folder: Storage, run_id: str, precision: str) -> Detector | N
 def find_donors(folders: Iterable[Storage], recipe: Recipe) -> list[Detector]:
     """Kept detectors that hold a network which this recipe would otherwise train."""
     donors: dict[str, Detector] = {}
+    wanted = part_fingerprints(recipe)
     for folder in folders:
-        for fingerprint in part_fingerprints(recipe):
-            for run_id in [] if fingerprint in donors else (folder / "parts" / fingerprint).names():
+        for name in (folder / "parts").names():
+            fingerprint, _, run_id = name.partition(".")
+            if fingerprint in wanted and fingerprint not in donors:
                 with suppress(BertoxicError):  # The driver may be discarding it this very moment.
                     if donor := fetch_detector(folder, run_id, recipe.train.precision):
                         donors |= dict.fromkeys(part_fingerprints(donor.recipe), donor)
-                        break
     return list(dict.fromkeys(donors.values()))
+
+
+def with_weights(search: Search) -> set[str]:
+    """The ended runs that have files among the models, whole or not."""
+    folders = {name.partition("/")[0] for name in (search.folder / "models").names(recursive=True)}
+    return {run.id for run in search.runs.values() if run.ended and run.id in folders}
 
 
 def discard_weights(search: Search, run_ids: Iterable[str]) -> None:
     for run_id in run_ids:
+        for fingerprint in part_fingerprints(Recipe.from_keys(search.runs[run_id].recipe)):
+            (search.folder / "parts" / f"{fingerprint}.{run_id}").delete()
         (search.folder / "models" / run_id / MANIFEST_FILE).delete()
         (search.folder / "models" / run_id).delete()
-        for fingerprint in part_fingerprints(Recipe.from_keys(search.runs[run_id].recipe)):
-            index = search.folder / "parts" / fingerprint
-            (index if index.names() == [run_id] else index / run_id).delete()
 
 
 def worth_keeping(search: Search) -> set[str]:
@@ -97,8 +107,12 @@ def worth_keeping(search: Search) -> set[str]:
         return set(search.runs)
     trials = [run for run in search.leaderboard() if run.outcome]
     kept = {run.id for run in trials[: settings.keep]}
-    # A search that is extended chooses again among these.
-    for trial in {*record.finalists, *(run.id for run in trials[: settings.confirm.finalists])}:
+    # A search that is extended chooses again among these. Trials that differ only in their seed count once.
+    best = [run.id for run in trials[: settings.confirm.finalists]]
+    for trial in {
+        *record.finalists,
+        *(pick_finalists(search) if "train.seed" in search.space.axes else best),
+    }:
         kept.add(best_weights(search, trial).id)
     if record.stage == "searching":
         # Its sentence classifier serves later late-fusion trials.

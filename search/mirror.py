@@ -1,0 +1,184 @@
+"""What MLflow shows of a search. Every write can be repeated, so after a fault we just write again."""
+
+import time
+from collections.abc import Iterator
+from statistics import fmean
+
+import yaml
+from mlflow.entities import Metric, Param, RunTag, ViewType
+from mlflow.entities import Run as MlflowRun
+from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
+
+from bertoxic.metrics import Scores
+from bertoxic.recipe import Recipe
+from bertoxic.version import code_version
+from search import tags
+from search.distributions import show
+from search.runs import Run
+from search.state import Search
+from search.store import connect
+
+_STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
+
+
+class Mirror:
+    """A run's status is written last, so a run that MLflow shows as ended needs no further write."""
+
+    def __init__(self, search: Search) -> None:
+        self._search, self._client = search, connect()
+        self._constants = {
+            tags.SEARCH_TAG: search.name,
+            "code_version": code_version(),
+            **{f"data_version.{name}": version for name, version in search.inputs.splits.versions().items()},
+        }
+        self.ids: dict[str, str] = {}
+        """MLflow's id of each run."""
+        self._experiment: str | None = None
+        self._status: dict[str, str] = {}
+        self._sent_metrics: dict[str, int] = {}
+        self._described: set[str] = set()
+
+    def write_run(self, run: Run, ending: bool) -> None:
+        mlflow_id, status = self._ensure(run), self._status[run.id]
+        if status == "DELETED" or (run.ended and status == _STATUS[run.state]):
+            return
+        if status == "FAILED" and "error" in self._client.get_run(mlflow_id).data.tags:
+            self._client.delete_tag(mlflow_id, "error")  # The run is being tried again.
+        is_new, metrics = run.id not in self._described, list(_metrics(run))
+        self._client.log_batch(
+            mlflow_id,
+            metrics[self._sent_metrics.get(run.id, 0) :],
+            [Param(key, show(value)) for key, value in run.recipe.items() if is_new and value is not None],
+            [RunTag(key, value) for key, value in _marks(run).items() if value],
+        )
+        self._sent_metrics[run.id] = len(metrics)
+        if is_new:
+            self._client.log_text(mlflow_id, Recipe.from_keys(run.recipe).to_yaml(), "recipe.yaml")
+            self._described.add(run.id)
+        if run.traceback:
+            self._client.log_text(mlflow_id, run.traceback, "error.txt")
+        self.write_status(run, ending)
+
+    def write_status(self, run: Run, ending: bool) -> None:
+        status = "KILLED" if ending and not run.ended else _STATUS[run.state]
+        if status == self._status[run.id]:
+            return
+        if status == "RUNNING":
+            self._client.update_run(self.ids[run.id], status)
+        else:
+            self._client.set_terminated(self.ids[run.id], status, _millis(run.ended or time.time()))
+        self._status[run.id] = status
+
+    def write_parent(self) -> None:
+        search, record = self._search, self._search.record
+        marks = self._constants | {
+            tags.STAGE_TAG: record.stage,
+            tags.HEARTBEAT_TAG: str(round(time.time())),
+            tags.PLANNED_TRIALS_TAG: str(search.space.settings.budget.trials),
+        }
+        ended = [run for run in search.leaderboard() if run.ended]
+        figures = {"trials_done": float(len(ended))}
+        if ended and ended[0].outcome:
+            figures["best_dev_span_f1"] = ended[0].outcome.record.dev.f1
+        winner, verdict = record.winner, record.verdict
+        if winner and verdict and record.stage in {"registering", "finished"}:
+            figures["dev_span_f1"] = search.runs[winner.weights].dev_f1 or 0
+            figures |= {"holdout_span_f1": fmean(winner.holdout_f1)} if winner.holdout_f1 else {}
+            marks |= {
+                "winner": winner.weights,
+                "model_uri": f"models:/{search.space.settings.registry_name}/{verdict.version}",
+                "mlflow.note.content": f"The winner is {winner.trial}. {winner.why} {verdict.reason}",
+            }
+        at = _millis(max((run.ended or 0 for run in ended), default=record.created))
+        metrics = [Metric(key, value, at, len(ended)) for key, value in figures.items()]
+        self._client.log_batch(record.run_id, metrics, tags=[RunTag(*mark) for mark in marks.items()])
+
+    def write_space(self) -> None:
+        text = yaml.safe_dump(self._search.space.content, sort_keys=False, allow_unicode=True)
+        self._client.log_text(self._search.record.run_id, text, "space.yaml")
+
+    def write_parent_status(self, status: str) -> None:
+        run_id = self._search.record.run_id
+        if self._client.get_run(run_id).info.status != status:
+            write = self._client.update_run if status == "RUNNING" else self._client.set_terminated
+            write(run_id, status)
+
+    def _ensure(self, run: Run) -> str:
+        if self._experiment is None:
+            experiment = self._client.get_run(self._search.record.run_id).info.experiment_id
+            for found in self._all_runs(experiment):
+                if run_id := found.data.tags.get(tags.RUN_TAG):
+                    self.ids[run_id] = found.info.run_id
+                    is_active = found.info.lifecycle_stage == "active"
+                    self._status[run_id] = found.info.status if is_active else "DELETED"
+            self._experiment = experiment
+        if run.id not in self.ids:
+            parent = self._ensure(self._search.runs[run.of]) if run.of else self._search.record.run_id
+            marks = {MLFLOW_PARENT_RUN_ID: parent, tags.RUN_TAG: run.id, tags.KIND_TAG: run.kind}
+            # If no answer comes, the run may have been made all the same, so the ids are looked up again.
+            experiment, self._experiment = self._experiment, None
+            made = self._client.create_run(experiment, _millis(run.started), marks | self._constants, run.id)
+            self._experiment = experiment
+            self.ids[run.id], self._status[run.id] = made.info.run_id, "RUNNING"
+        return self.ids[run.id]
+
+    def _all_runs(self, experiment: str) -> Iterator[MlflowRun]:
+        token = None
+        while True:
+            page = self._client.search_runs([experiment], run_view_type=ViewType.ALL, page_token=token)
+            yield from page
+            if not (token := page.token):
+                return
+
+
+def _marks(run: Run) -> dict[str, str | None]:
+    marks = {tags.STATE_TAG: run.state, "error": run.error and run.error[:2000], "change": run.change}
+    if run.outcome:
+        record = run.outcome.record
+        marks |= {
+            "decoder": run.outcome.decoder,
+            "device": record.device,
+            "code_version": record.code_version,
+        }
+        marks |= {f"data_version.{name}": version for name, version in record.data_versions.items()}
+        marks["cut_short"] = "true" if record.cut_short else None
+    return marks
+
+
+def _metrics(run: Run) -> Iterator[Metric]:
+    """The times are derived, not read from the clock, so that MLflow drops a point that it already has."""
+    points: list[tuple[int, dict[str, float]]] = [
+        (
+            report.step,
+            {"loss": report.loss, **_span_scores(report.dev)}
+            if report.dev
+            else {f"{report.part}_loss": report.loss},
+        )
+        for report in run.reports
+    ]
+    if run.ended:
+        # MLflow's tables show a metric's last step, which should be the weights that were kept.
+        final = {"cost_seconds": run.seconds, **(_span_scores(run.dev) if run.dev else {})}
+        if run.outcome:
+            record = run.outcome.record
+            final |= {
+                "cost_tokens": record.tokens,
+                "false_alarms_tuning": record.false_alarms_tuning,
+                "posts_per_second": record.posts_per_second,
+                "size": run.outcome.size,
+            }
+        points.append((max((report.step for report in run.span_reports), default=0) + 1, final))
+    for order, (step, values) in enumerate(points):
+        yield from (Metric(key, value, _millis(run.started) + order, step) for key, value in values.items())
+
+
+def _span_scores(scores: Scores) -> dict[str, float]:
+    return {
+        "dev_span_f1": scores.f1,
+        "dev_span_precision": scores.precision,
+        "dev_span_recall": scores.recall,
+    }
+
+
+def _millis(seconds: float) -> int:
+    return round(seconds * 1000)

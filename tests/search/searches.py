@@ -1,0 +1,122 @@
+"""What the tests of searches share: space files, a search without workers, and what must hold at the end."""
+
+import time
+from collections import Counter
+from types import SimpleNamespace
+
+import yaml
+from mlflow.entities import ViewType
+
+from bertoxic.data.hatexplain import HateXplain
+from bertoxic.data.splits import load_splits
+from bertoxic.metrics import Scores
+from bertoxic.record import Report, TrainingRecord
+from search import tags
+from search.agenda import Agenda
+from search.clock import Clock
+from search.dispatcher import Dispatcher
+from search.inputs import Inputs
+from search.runs import Outcome
+from search.space import Space
+from search.state import Search, SearchRecord, write_stored
+from search.storage import Storage
+from search.store import connect
+
+RATES = {"train.learning_rate": {"log_uniform": [1e-3, 1e-2]}}
+
+
+def write_space(folder, keys, **settings):
+    path = folder / "space.yaml"
+    path.write_text(yaml.safe_dump({**settings, "space": keys}))
+    return path
+
+
+def mlflow_runs(search, client=None):
+    """The parent run, and the nested runs by our ids. Fails if there are two of any."""
+    client = client or connect()
+    experiment = client.get_experiment_by_name(tags.experiment_name(search.name)).experiment_id
+    runs = client.search_runs([experiment], run_view_type=ViewType.ALL)
+    names = [run.data.tags.get(tags.RUN_TAG) for run in runs]
+    assert max(Counter(names).values()) == 1, names
+    nested = dict(zip(names, runs, strict=True))
+    return nested.pop(None), nested
+
+
+def assert_mirrored(search, client=None):
+    """MLflow has each run once, as ended, with each point of its curve once."""
+    client = client or connect()
+    parent, nested = mlflow_runs(search, client)
+    assert (parent.info.run_id, parent.info.status) == (search.record.run_id, "FINISHED")
+    assert nested.keys() == search.runs.keys()
+    for run in search.runs.values():
+        shown = nested[run.id]
+        assert run.ended
+        assert shown.info.status == ("FAILED" if run.state == "failed" else "FINISHED")
+        assert shown.data.tags["state"] == run.state
+        assert shown.data.metrics.get("dev_span_f1") == run.dev_f1 or run.state == "failed"
+        losses = sorted(
+            (point.step, point.value) for point in client.get_metric_history(shown.info.run_id, "loss")
+        )
+        assert losses == sorted((report.step, report.loss) for report in run.span_reports)
+
+
+def stored_search(folder, keys=RATES, name="paper", **settings):
+    """A search that has just begun, to be played through by a `Desk`."""
+    space = Space.parse({**settings, "space": {"data.train": "sample:train", **keys}})
+    record = SearchRecord(name=name, space=space.content, run_id="", created=time.time())
+    search = Search(Storage(str(folder)) / name, record)
+    write_stored(search.folder / "inputs.json", Inputs(load_splits(space.base.data), HateXplain([], 0), {}))
+    search.save()
+    return search
+
+
+def report(f1, progress=1.0):
+    return Report("tagger", round(100 * progress), progress, 1 - f1, (0, f1), scores(f1))
+
+
+def scores(f1):
+    return Scores(f1=f1, precision=f1, recall=f1, posts=10)
+
+
+class Desk:
+    """The real dispatcher and agenda, with the test in the place of Tune and the workers."""
+
+    def __init__(self, search, slots=1, spent=0, on_change=lambda run: None):
+        self.search, self.agenda = search, Agenda(search, Clock(search, time.time() - spent))
+        placement = SimpleNamespace(cpus=1, gpus=0, workers=None, slots=lambda: slots)
+        self.dispatcher = Dispatcher(self.agenda, placement, lambda: None, on_change)
+        self.next_job = self.dispatcher.next_job
+
+    def report(self, job, f1, progress, done=False):
+        self.dispatcher.on_message(job.run_id, {"report": report(f1, progress), "done": done})
+
+    def fail(self, job, error="ValueError: no"):
+        self.dispatcher.on_message(job.run_id, {"error": error, "traceback": f"Here: {error}"})
+
+    def finish(self, job, f1, seconds=1, cut_short=False):
+        record = TrainingRecord(
+            dev=scores(f1),
+            dev_f1_per_post=(f1,),
+            false_alarms_tuning=0,
+            posts_per_second=1e6,
+            data_versions={},
+            train_posts=1,
+            tokens=1,
+            seconds=seconds,
+            device="cpu",
+            code_version="0",
+            reports=(report(f1, 0.1 if cut_short else 1),),
+            cut_short=cut_short,
+        )
+        (self.search.folder / "models" / job.run_id / "detector.json").write(b"{}")
+        outcome = Outcome(record=record, decoder="paper", size=1)
+        self.dispatcher.on_message(job.run_id, {"outcome": outcome, "seconds": seconds})
+
+    def play(self, score, seconds=1):
+        """Finish every run that is left, and return their jobs."""
+        jobs = []
+        while job := self.next_job():
+            self.finish(job, score(job), seconds)
+            jobs.append(job)
+        assert self.agenda.is_done
+        return jobs

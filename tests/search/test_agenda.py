@@ -1,0 +1,221 @@
+"""What a search trains, prunes and keeps, and how it shares its time. No Ray runs here."""
+
+import math
+import random
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from optuna.trial import TrialState
+
+from search.agenda import HOPELESS_FAILURES
+from search.proposer import Proposer
+from search.pruning import Pruner
+from search.state import Search
+from search.storage import StorageError
+from search.weights import with_weights
+from tests.search.searches import RATES, Desk, report, stored_search
+
+NO_CONFIRMATION = {"seeds": 0, "finalists": 1}
+SIX_RECIPES = {"train.batch_size": {"choice": [8, 16, 32]}, "train.epochs": {"choice": [1, 2]}}
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _quick_exhaustion():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("search.proposer.RANDOM_ATTEMPTS", 200)
+        yield
+
+
+def by_rate(job):
+    return 1 - abs(math.log10(job.recipe.train.learning_rate) + 2.5)
+
+
+def reopened(search, **options):
+    return Desk(Search.read(search.folder), **options)
+
+
+def test_no_recipe_is_tried_twice_and_a_small_space_ends_when_exhausted(tmp_path):
+    search = stored_search(tmp_path, SIX_RECIPES, budget={"trials": 20}, confirm=NO_CONFIRMATION)
+    first = Desk(search, slots=3)
+    started = [first.next_job() for _ in range(3)]
+    first.finish(started[0], 0.5)
+    first.fail(started[1])
+    rest = reopened(search).play(lambda job: 0.4)
+    assert rest[0] == started[2]
+    assert len({job.recipe.fingerprint() for job in started[:2] + rest}) == len(rest) + 2 == 6
+
+
+def test_finalists_are_confirmed_on_the_same_fresh_seeds_and_luck_does_not_win(tmp_path):
+    search = stored_search(tmp_path, budget={"trials": 4}, confirm={"finalists": 2, "seeds": 2})
+    luck = {"trial-002": 0.9, "trial-003": 0.6, "trial-003-seed-1": 0.61, "trial-003-seed-2": 0.59}
+    Desk(search).play(lambda job: luck.get(job.run_id, 0.3))
+    assert search.record.finalists == ["trial-002", "trial-003"]
+    assert (search.record.winner.trial, search.record.winner.weights) == ("trial-003", "trial-003-seed-1")
+    seeds = [
+        {run.recipe["train.seed"] for run in search.of_kind("confirmation") if run.of == trial}
+        for trial in search.record.finalists
+    ]
+    assert seeds[0] == seeds[1] and len(seeds[0] - {0}) == 2
+
+
+def test_ablations_change_one_key_of_the_winner_at_a_time(tmp_path):
+    search = stored_search(tmp_path, SIX_RECIPES, budget={"trials": 2}, confirm={"seeds": 1}, ablate=True)
+    Desk(search).play(lambda job: 0.5)
+    winner = search.runs[search.record.winner.trial].recipe
+    changed = [
+        {key for key in winner if run.recipe[key] != winner[key]} - {"train.seed"}
+        for run in search.of_kind("ablation")
+    ]
+    assert changed == 2 * [set(), {"train.epochs"}, {"train.batch_size"}, {"train.batch_size"}]
+    seeds = {
+        kind: {run.recipe["train.seed"] for run in search.of_kind(kind)}
+        for kind in ("ablation", "confirmation")
+    }
+    assert not seeds["ablation"] & seeds["confirmation"]
+
+
+@settings(max_examples=12)
+@given(
+    seed=st.integers(0, 10**6),
+    keys=st.sampled_from([RATES, SIX_RECIPES | {"train.seed": {"choice": [1, 2]}}]),
+)
+def test_however_it_is_interrupted_and_extended_no_run_is_lost_or_repeated(tmp_path_factory, seed, keys):
+    chance, ended = random.Random(seed), []
+    options = {"budget": {"trials": 5}, "confirm": {"finalists": 2, "seeds": 2}, "keep": 1}
+    search = stored_search(tmp_path_factory.mktemp("search"), keys, **options)
+    desk, going, extended = Desk(search, slots=2), [], False
+    while True:
+        going += iter(desk.next_job, None)
+        if not going:
+            break
+        job = going.pop(chance.randrange(len(going)))
+        desk.fail(job) if ended and chance.random() < 0.15 else desk.finish(job, chance.random())
+        ended.append(job.run_id)
+        if chance.random() < 0.3:
+            if desk.search.record.stage == "confirming" and not extended:
+                desk.search.record.space["budget.trials"], extended = 8, True
+                desk.search.record.stage = "searching"
+                desk.search.save()
+            desk, going = reopened(search, slots=2), []
+    search = Search.read(search.folder)
+    assert sorted(ended) == sorted(search.runs)
+    assert len(search.of_kind("trial")) == (8 if extended else 5)
+    assert search.record.winner.weights in with_weights(search)
+
+
+def test_a_finalist_keeps_its_weights_behind_trials_that_differ_only_in_their_seed(tmp_path):
+    keys = {"train.epochs": {"choice": [1, 2]}, "train.seed": {"choice": [1, 2]}}
+    search = stored_search(tmp_path, keys, confirm={"finalists": 2, "seeds": 1}, keep=1)
+    as_trial, confirmed = {1: 0.9, 2: 0.8}, {1: 0.1, 2: 0.7}
+    Desk(search).play(lambda job: (confirmed if "seed" in job.run_id else as_trial)[job.recipe.train.epochs])
+    assert search.runs[search.record.winner.weights].dev_f1 == 0.8
+    assert search.record.winner.weights in with_weights(search)
+
+
+@pytest.mark.parametrize("keep", [2, "all"])
+def test_only_the_best_weights_stay(tmp_path, keep):
+    search = stored_search(tmp_path, budget={"trials": 6}, confirm=NO_CONFIRMATION, keep=keep)
+    Desk(search).play(by_rate)
+    assert with_weights(search) == {run.id for run in search.leaderboard()[: 6 if keep == "all" else keep]}
+
+
+def test_news_that_cannot_be_stored_does_not_count(tmp_path):
+    desk = Desk(stored_search(tmp_path))
+    job = desk.next_job()
+    (desk.search.folder / "runs").delete()
+    (desk.search.folder / "runs").write(b"a file in the folder's place")
+    with pytest.raises(StorageError):
+        desk.finish(job, 0.5)
+    assert desk.search.runs[job.run_id].state == "running"
+
+
+def test_a_search_that_only_fails_gives_up_early(tmp_path):
+    desk = Desk(stored_search(tmp_path, budget={"trials": 50}))
+    while job := desk.next_job():
+        desk.fail(job)
+    assert len(desk.search.runs) == HOPELESS_FAILURES
+    assert desk.agenda.is_done and desk.search.record.winner is None
+
+
+def test_optuna_hears_of_pruned_and_failed_trials_and_remembers_them(tmp_path):
+    desk = Desk(stored_search(tmp_path))
+    desk.finish(desk.next_job(), 0.6)
+    desk.report(desk.next_job(), 0.2, 0.25, done=True)
+    desk.fail(desk.next_job())
+    stored = Search.read(desk.search.folder)
+    live, rebuilt = desk.agenda._proposer.study, Proposer(stored.space, stored.of_kind("trial")).study
+    for study in (live, rebuilt):
+        assert [(trial.state, trial.value) for trial in study.trials] == [
+            (TrialState.COMPLETE, 0.6),
+            (TrialState.PRUNED, 0.2),
+            (TrialState.FAIL, None),
+        ]
+    for drawn, remembered in zip(live.trials, rebuilt.trials, strict=True):
+        assert remembered.params == pytest.approx(drawn.params, rel=1e-3)  # Recipes hold rounded values.
+
+
+def test_a_search_from_an_earlier_one_begins_with_its_best_and_repeats_no_other(tmp_path):
+    earlier = stored_search(tmp_path, SIX_RECIPES, "earlier", budget={"trials": 4}, confirm=NO_CONFIRMATION)
+    before = Desk(earlier).play(lambda job: 0.9 if job.run_id == "trial-003" else 0.1)
+    later = stored_search(tmp_path, SIX_RECIPES, "later", confirm=NO_CONFIRMATION)
+    later.record.earlier = earlier.of_kind("trial")
+    first, *others = Desk(later).play(lambda job: 0.5)
+    assert first.recipe == before[2].recipe
+    assert len(others) == 2 and not any(job.recipe == old.recipe for job in others for old in before)
+
+
+def test_asha_remembers_its_rungs_and_spares_requested_trials(tmp_path):
+    desk = Desk(stored_search(tmp_path), slots=4)
+    jobs = [desk.next_job() for _ in range(4)]
+    desk.report(jobs[0], 0.6, 0.25)
+    runs = Search.read(desk.search.folder).runs
+    poor, good, requested = (runs[job.run_id] for job in jobs[1:])
+    requested.requested = True
+    pruner = Pruner(runs)
+    assert pruner.decide(poor, report(0.2, 0.25)) == Pruner.STOP
+    assert pruner.decide(good, report(0.7, 0.25)) == Pruner.CONTINUE
+    assert pruner.decide(requested, report(0.1, 0.25)) == Pruner.CONTINUE
+
+
+def test_the_last_hope_is_not_pruned_for_a_trial_that_has_failed_since(tmp_path):
+    desk = Desk(stored_search(tmp_path))
+    first = desk.next_job()
+    desk.report(first, 0.6, 0.25)
+    desk.fail(first)
+    second = desk.search.runs[desk.next_job().run_id]
+    assert Pruner(desk.search.runs).decide(second, report(0.2, 0.25)) == Pruner.CONTINUE
+
+
+def test_a_time_budget_leaves_room_to_confirm_and_to_register(tmp_path):
+    search = stored_search(tmp_path, budget={"time": "1000s"}, confirm={"finalists": 1, "seeds": 2})
+    desk = Desk(search)
+    desk.finish(desk.next_job(), 0.5, seconds=100)
+    second = desk.next_job()
+    assert second.deadline < time.time() + 1000 - 2 * 100 - 30
+    desk.finish(second, 0.4, seconds=100)
+    rest = reopened(search, spent=720).play(lambda job: 0.5, seconds=100)
+    assert [job.run_id for job in rest] == ["trial-001-seed-1", "trial-001-seed-2"]
+    assert all(job.deadline < time.time() + 280 - 30 for job in rest)
+
+
+def test_with_no_time_left_trials_go_on_only_until_one_gives_a_model(tmp_path):
+    desk = Desk(stored_search(tmp_path, budget={"time": "1s"}), slots=2, spent=100)
+    first = desk.next_job()
+    assert desk.next_job() is None
+    desk.fail(first)
+    desk.finish(desk.next_job(), 0.1, cut_short=True)
+    assert desk.next_job() is None
+    assert desk.agenda.is_done and desk.search.record.winner.weights == "trial-002"
+
+
+@pytest.mark.parametrize(("f1", "state"), [(0.1, "pruned"), (0.9, "complete")])
+def test_a_trial_that_the_clock_ended_stands_only_if_nothing_is_better(tmp_path, f1, state):
+    desk = Desk(stored_search(tmp_path, budget={"trials": 2}, confirm={"seeds": 0}))
+    desk.finish(desk.next_job(), 0.5)
+    desk.finish(desk.next_job(), f1, cut_short=True)
+    assert desk.next_job() is None
+    assert desk.search.runs["trial-002"].state == state
+    for group in (desk.search.record.finalists, with_weights(desk.search)):
+        assert ("trial-002" in group) == (state == "complete")

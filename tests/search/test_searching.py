@@ -1,0 +1,261 @@
+"""Whole searches in this process, on the real Ray and MLflow. Each is run once and shared."""
+
+import csv
+import json
+import pickle
+import shutil
+import signal
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import ray
+
+import bertoxic
+from bertoxic.data.sources import load_posts
+from bertoxic.errors import BertoxicError
+from bertoxic.recipe import DataSettings
+from search import registry, resume_search, run_search, runner
+from search.api import search_space
+from search.dispatcher import Dispatcher
+from search.driver import Launch, Observer
+from search.state import Search
+from search.store import connect
+from search.weights import with_weights
+from tests.search.searches import assert_mirrored, mlflow_runs, write_space
+
+GOOD, POOR = 5e-3, 1e-7
+REGISTRY = "searching"
+SETTINGS = {"registry_name": REGISTRY, "resources": {"max_concurrent": 1, "cpus_per_trial": 1}}
+UNCONFIRMED = SETTINGS | {"confirm": {"seeds": 0}}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """The bundled sample, laid out as the SemEval files."""
+    folder = tmp_path_factory.mktemp("data") / "semeval"
+    folder.mkdir()
+    for name, source in {"train": "sample:train", "trial": "sample:dev", "test": "sample:dev"}.items():
+        rows = [(sorted(post.offsets()), post.text) for post in load_posts(source, DataSettings())]
+        with (folder / f"tsd_{name}.csv").open("w", newline="") as file:
+            csv.writer(file).writerows([("spans", "text"), *rows])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BERTOXIC_DATA_DIR", str(folder.parent))
+        patch.setattr("search.proposer.RANDOM_ATTEMPTS", 200)
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def space(data, tiny_keys, shared_ray, tmp_path_factory):
+    keys = tiny_keys | {
+        "data.train": "semeval:train",
+        "train.epochs": 6,  # So that a good trial is far ahead by half-way.
+        "train.learning_rate": {"choice": [GOOD, POOR]},
+        "model.ensemble": {"choice": ["none", "late_fusion"]},
+    }
+    return write_space(
+        tmp_path_factory.mktemp("space"),
+        keys,
+        **SETTINGS,
+        budget={"trials": 3},
+        confirm={"finalists": 1, "seeds": 1},
+        keep=1,
+        start_with=[
+            {"train.learning_rate": GOOD, "model.ensemble": kind} for kind in ("none", "late_fusion")
+        ],
+    )
+
+
+@pytest.fixture(scope="module")
+def first(space):
+    seen = SimpleNamespace(corpus=b"", workers=set())
+    ship, on_message = runner.ship, Dispatcher.on_message
+
+    def watch_shipment(corpus):
+        seen.corpus = pickle.dumps(corpus)
+        return ship(corpus)
+
+    def watch_message(self, run_id, message):
+        seen.workers.add(message["pid"])
+        on_message(self, run_id, message)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(runner, "ship", watch_shipment)
+        patch.setattr(Dispatcher, "on_message", watch_message)
+        seen.result = run_search(space, name="first")
+    seen.search = Search.open("first")
+    return seen
+
+
+def champion():
+    return connect().get_model_version_by_alias(REGISTRY, "champion").version
+
+
+def without_weights(encoder, folder):
+    return str(shutil.copytree(encoder, folder / "hollow", ignore=shutil.ignore_patterns("*.safetensors")))
+
+
+def test_the_result_has_the_promised_shape(first):
+    result = json.loads(json.dumps(first.result.to_dict()))
+    assert (result["name"], result["model_uri"], result["promoted"]) == (
+        "first",
+        f"models:/{REGISTRY}/1",
+        True,
+    )
+    assert [(trial["id"], trial["state"]) for trial in result["trials"]] == [
+        ("trial-001", "complete"),
+        ("trial-002", "complete"),
+        ("trial-003", "pruned"),
+    ]
+    assert [trial["recipe"]["train.learning_rate"] for trial in result["trials"]] == [GOOD, GOOD, POOR]
+    assert len(result["confirmations"]) == 1
+    assert result["confirmations"][0]["recipe"]["train.seed"] != result["trials"][0]["recipe"]["train.seed"]
+    assert result["winner"]["dev_f1"] == registry.load_detector(REGISTRY).record.dev.f1 > 0.5
+
+
+def test_mlflow_has_a_parent_and_one_nested_run_for_each_run(first):
+    assert_mirrored(first.search)
+    parent, nested = mlflow_runs(first.search)
+    assert parent.data.metrics["dev_span_f1"] == first.result.winner.dev_f1
+    assert parent.data.tags["model_uri"] == first.result.model_uri
+    assert {"space.yaml", "report.html"} <= {
+        file.path for file in connect().list_artifacts(parent.info.run_id)
+    }
+    for run in first.search.runs.values():
+        shown = nested[run.id].data
+        assert shown.tags["mlflow.parentRunId"] == (nested[run.of] if run.of else parent).info.run_id
+        assert float(shown.params["train.learning_rate"]) == run.recipe["train.learning_rate"]
+        assert shown.metrics["cost_seconds"] > 0
+        assert shown.tags["code_version"] and shown.tags["data_version.train"]
+
+
+def test_a_runs_recipe_trains_to_the_same_score(first, tmp_path):
+    run = mlflow_runs(first.search)[1]["trial-002"]
+    recipe = bertoxic.Recipe.load(connect().download_artifacts(run.info.run_id, "recipe.yaml", str(tmp_path)))
+    assert bertoxic.train(recipe, device="cpu").record.dev.f1 == run.data.metrics["dev_span_f1"]
+
+
+def test_late_fusion_takes_over_the_tagger_of_an_earlier_trial(first):
+    plain, fused = first.search.runs["trial-001"], first.search.runs["trial-002"]
+    assert fused.span_reports == plain.span_reports
+    alone = bertoxic.train(bertoxic.Recipe.from_keys(fused.recipe), device="cpu").record.tokens
+    assert fused.outcome.record.tokens == alone - plain.outcome.record.tokens
+
+
+def test_one_worker_stays_warm_through_the_search(first):
+    assert len(first.workers) == 1
+
+
+def test_only_the_best_weights_stay(first):
+    search = first.search
+    assert with_weights(search) == {search.leaderboard()[0].id, search.record.winner.weights}
+    assert not (search.folder / "checkpoints").exists()
+    session = Path(ray._private.worker.global_worker.node.get_session_dir_path())
+    assert not list(session.glob("artifacts/*/first"))
+
+
+def test_the_holdout_is_in_no_workers_corpus(first):
+    splits = first.search.inputs.splits
+    assert all(post.text.encode() in first.corpus for post in splits.train)
+    assert splits.holdout and not any(post.text.encode() in first.corpus for post in splits.holdout)
+
+
+def test_a_name_in_use_is_refused(first, space):
+    before = (first.search.folder / "search.json").read()
+    with pytest.raises(BertoxicError, match="'first' exists"):
+        run_search(space, name="first")
+    assert (first.search.folder / "search.json").read() == before
+
+
+def test_resuming_a_finished_search_changes_nothing(first):
+    stored, versions = Search.open("first"), registry.versions(REGISTRY)
+    assert resume_search("first").winner == first.result.winner
+    assert (Search.open("first"), registry.versions(REGISTRY)) == (stored, versions)
+
+
+def test_resume_extends_a_finished_search(first):
+    with pytest.raises(BertoxicError, match="already has 3 trials"):
+        resume_search("first", trials=2)
+    result = resume_search("first", trials=4)
+    search = Search.open("first")
+    assert all(search.runs[run.id] == run for run in first.search.runs.values())
+    assert len({json.dumps(trial.recipe) for trial in result.trials}) == 4
+    assert result.trials[3].state == "pruned"  # Against the rungs of the first three.
+    assert result.model_uri == first.result.model_uri
+    assert_mirrored(search)
+
+
+def test_the_winner_is_the_same_without_the_test_file_and_despite_ctrl_c(first, space, data):
+    class Interrupter(Observer):
+        def on_run(self, run):
+            if run.id == "trial-001" and len(run.reports) == 2:
+                signal.raise_signal(signal.SIGINT)
+
+    (data / "tsd_test.csv").unlink()
+    with pytest.raises(KeyboardInterrupt):
+        search_space(space, "twin", {"ablate": True}, None, Launch(None, None, Interrupter()))
+    # In a notebook Ray lives on, and a resume would wait for what the stopped search still held.
+    assert {group["state"] for group in ray.util.placement_group_table().values()} == {"REMOVED"}
+    result = resume_search("twin")
+    assert result.winner == first.result.winner
+    assert len(result.ablations) == 6 and {run.state for run in result.ablations} == {"complete"}
+    assert_mirrored(Search.open("twin"))
+
+
+def test_bad_trials_fail_alone_and_a_worse_winner_does_not_displace_the_champion(
+    first, tiny_keys, tmp_path, monkeypatch
+):
+    def broken_report(search):
+        raise KeyError("no page")
+
+    monkeypatch.setattr("search.report.publish_report", broken_report)
+    encoders = [tiny_keys["model.encoder"], without_weights(tiny_keys["model.encoder"], tmp_path)]
+    keys = tiny_keys | {
+        "model.encoder": {"choice": encoders},
+        "train.learning_rate": {"choice": [POOR, 1e30]},
+    }
+    observer, notices, before = Observer(), [], champion()
+    observer.on_notice = notices.append
+    space = write_space(tmp_path, keys, **UNCONFIRMED, pruning=False)
+    search = search_space(space, "mishaps", {}, None, Launch(None, None, observer))
+    errors = [run.error or "" for run in search.runs.values()]
+    assert len(errors) == 4 and errors.count("") == 1
+    assert sum("the loss is nan" in error for error in errors) == 1
+    assert sum("hollow" in error for error in errors) == 2
+    assert not search.record.verdict.promoted and champion() == before
+    assert sum("report was not published" in notice for notice in notices) == 1
+    assert_mirrored(search)
+
+
+def test_when_every_trial_fails_a_resume_tries_them_again(first, tiny_keys, tmp_path):
+    hollow, versions = without_weights(tiny_keys["model.encoder"], tmp_path), registry.versions(REGISTRY)
+    keys = tiny_keys | {"model.encoder": hollow, "train.learning_rate": {"choice": [POOR, 2 * POOR]}}
+    with pytest.raises(BertoxicError, match=r"No trial finished.* 2 runs failed: .*hollow"):
+        run_search(write_space(tmp_path, keys, **UNCONFIRMED), name="hollow")
+    assert registry.versions(REGISTRY) == versions
+    assert mlflow_runs(Search.open("hollow"))[0].info.status == "FAILED"
+
+    shutil.copytree(tiny_keys["model.encoder"], hollow, dirs_exist_ok=True)
+    assert [trial.error for trial in resume_search("hollow").trials] == [None, None]
+    search = Search.open("hollow")
+    assert_mirrored(search)
+    assert not any("error" in run.data.tags for run in mlflow_runs(search)[1].values())
+
+
+def test_a_search_from_an_earlier_one_that_runs_out_of_time_still_registers(first, space):
+    endless = {"train.epochs": 1000, "train.patience": 0, "train.learning_rate": {"choice": [POOR, GOOD]}}
+    result = run_search(space, name="hurried", time="5s", start_from="first", overrides=endless)
+    (trial,) = result.trials
+    best = first.search.leaderboard()[0].recipe
+    assert all(trial.recipe[key] == best[key] for key in ("train.learning_rate", "model.ensemble"))
+    assert registry.load_detector(result.model_uri).record.cut_short
+
+
+def test_an_error_in_the_driver_stops_the_search_as_itself(space):
+    class Faulty(Observer):
+        def on_run(self, run):
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        search_space(space, "faulty", {}, None, Launch(None, None, Faulty()))
+    assert [run.state for run in Search.open("faulty").runs.values()] == ["running"]
