@@ -57,6 +57,11 @@ class Detector:
         """Parameters outside the embeddings, a measure of the cost of prediction."""
         return sum(network.size for network in self._model.networks.values())
 
+    @property
+    def precision(self) -> str:
+        """That of its matrix products on this machine: fp32, bf16 or fp16."""
+        return next(iter(self._model.networks.values())).device.precision
+
     def trained_on(self, text: str) -> bool:
         return text_hash(text) in self._training_hashes
 
@@ -83,18 +88,22 @@ class Detector:
 
     @classmethod
     def load(cls, folder: str | Path, device: str | None = None, precision: str = "auto") -> Self:
-        """Open a saved detector, on CUDA where there is one, in the hardware's fastest precision."""
+        """Open a saved detector, on CUDA where there is one.
+
+        The `auto` precision is the hardware's fastest, unless the recipe asks for fp32.
+        """
         folder = Path(folder).resolve()
         if not (folder / MANIFEST_FILE).is_file():
             raise BertoxicError(
                 f"{folder} has no {MANIFEST_FILE}. Give a folder written by `bertoxic train`."
             )
-        chosen = Device.choose(device, precision)
         try:
             manifest = check_format(
                 json.loads((folder / MANIFEST_FILE).read_bytes()), DETECTOR_FORMAT, folder
             )
             recipe = Recipe.from_keys(manifest["recipe"], folder)
+            in_fp32 = precision == "auto" and recipe.train.precision == "fp32"
+            chosen = Device.choose(device, "fp32" if in_fp32 else precision)
             return cls(
                 recipe,
                 Decoder(**manifest["decoder"]),

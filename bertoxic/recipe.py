@@ -50,6 +50,8 @@ class TrainSettings(Settings):
     """Below 1 a share of the steps, otherwise their number."""
     max_grad_norm: float = Field(1, gt=0)
     harmless_sentences: int = Field(4000, ge=0)
+    harmless_noise: float = Field(0, ge=0, le=1)
+    """The share of the words in those sentences that are replaced by random ones."""
     reports_per_epoch: int = Field(4, ge=1)
     patience: int = Field(4, ge=0)
     """Stop after this many reports without a better dev score; 0 never stops."""
@@ -94,6 +96,7 @@ class DecoderSettings(Settings):
 
 # A key on the left matters only while the key on the right has none of the listed values.
 CONDITIONS: dict[str, tuple[str, tuple[Any, ...]]] = {
+    "train.harmless_noise": ("train.harmless_sentences", (0,)),
     "eda.alpha": ("eda.operations", ([],)),
     "hatexplain.agreement": ("hatexplain.filter", ("none",)),
     "hatexplain.unmark_stop_words": ("hatexplain.filter", ("none",)),

@@ -38,3 +38,5 @@ class TrainingRecord:
     reports: tuple[Report, ...]
     cut_short: bool
     """A deadline ended the training, so the recipe alone does not reproduce these weights."""
+    scored_in: str = "fp32"
+    """The precision in which `dev` was measured."""

@@ -37,6 +37,11 @@ class Tokenizer:
     def save(self, path: Path) -> None:
         self._backend.save(str(path))
 
+    def words(self) -> set[str]:
+        """The vocabulary's plain words, without the marks that stand for a space."""
+        pieces = (piece.lstrip("\u0120\u2581") for piece in self._backend.get_vocab())
+        return {piece for piece in pieces if len(piece) > 2 and piece.isascii() and piece.isalpha()}
+
     def remember(self, texts: Iterable[str]) -> None:
         """Tokenise now, once, texts that will be asked for again."""
         new = [text for text in dict.fromkeys(texts) if text not in self._remembered]

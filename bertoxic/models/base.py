@@ -14,7 +14,7 @@ from bertoxic.tokens import Tokenizer
 
 TOKENIZER_FILE = "tokenizer.json"
 ABBREVIATIONS_FILE = "abbreviations.txt"
-_TOKEN_TASK_KEYS = ("eda.", "hatexplain.", "decoder.", "train.harmless_sentences")
+_TOKEN_TASK_KEYS = ("eda.", "hatexplain.", "decoder.", "train.harmless_")
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from bertoxic.spans import Post
 RATIOS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4)
 # Nearly every dev post has a span, so dev F1 alone would drive the floor to zero.
 # The most cautious floor comes first, and so wins a tie.
-FLOORS = (0.98, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1)
+FLOORS = (0.98, 0.9, 0.8, 0.7, 0.6, 0.5, 0.45, 0.4, 0.35, 0.3, 0.26, 0.23, 0.2, 0.17, 0.14, 0.12, 0.1)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bertoxic.augment.eda import augment
+from bertoxic.augment.harmless import roughen
 from bertoxic.decoding import spread_maximum
 from bertoxic.models.network import Head
 from bertoxic.recipe import Operation, Recipe
@@ -88,14 +89,22 @@ def toxic_tokens(post: Post, tokens: Tokens) -> NDArray[np.bool_]:
 def _sources(head: Head, recipe: Recipe, corpus: Corpus) -> list[_Source]:
     if head == "sentences":
         return [_Source(sentence) for sentence in corpus.train_sentences]
-    harmless = corpus.harmless_sentences
-    posts = corpus.splits.train + Random(recipe.train.seed).sample(
-        harmless, min(recipe.train.harmless_sentences, len(harmless))
-    )
+    posts = corpus.splits.train + _harmless_posts(recipe, corpus)
     if recipe.hatexplain.filter != "none":
         posts += corpus.hatexplain.posts(recipe.hatexplain)
     copies = [_Source(post, operation) for operation in recipe.eda.operations for post in corpus.splits.train]
     return [_Source(post) for post in posts] + copies
+
+
+def _harmless_posts(recipe: Recipe, corpus: Corpus) -> list[Post]:
+    settings, random = recipe.train, Random(recipe.train.seed)
+    sentences = random.sample(
+        corpus.harmless_sentences, min(settings.harmless_sentences, len(corpus.harmless_sentences))
+    )
+    if not settings.harmless_noise:
+        return sentences
+    words = corpus.unmarked_words(recipe.model.encoder)
+    return [roughen(sentence, settings.harmless_noise, words, random) for sentence in sentences]
 
 
 def _shuffled(sizes: dict[Head, int], batch_size: int, seed: int) -> Iterator[tuple[Head, list[int]]]:

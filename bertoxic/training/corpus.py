@@ -1,5 +1,8 @@
 """Everything that training reads, prepared once for any number of recipes."""
 
+import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -61,6 +64,13 @@ class Corpus:
         unused = "hatexplain" if recipe.hatexplain.filter == "none" else None
         return {name: version for name, version in self.versions.items() if name != unused}
 
+    def unmarked_words(self, encoder: str) -> list[str]:
+        """The encoder's words, but for those that stand in a span at least a third of the time."""
+        spans = (post.text[span.start : span.end] for post in self.splits.train for span in post.spans)
+        marked, used = _count_words(spans), _count_words(post.text for post in self.splits.train)
+        rude = {word for word, count in marked.items() if 3 * count >= used[word]}
+        return sorted(word for word in self.tokenizers[encoder].words() if word.lower() not in rude)
+
     @cached_property
     def train_sentences(self) -> list[Post]:
         return [sentence for post in self.splits.train for sentence in self.splitter.posts(post)]
@@ -76,3 +86,7 @@ class Corpus:
         sentences = (sentence for post in marked for sentence in self.splitter.posts(post))
         counted_on = set(self.splits.harmless_tuning)
         return [sentence for sentence in sentences if not sentence.spans and sentence.text not in counted_on]
+
+
+def _count_words(texts: Iterable[str]) -> Counter[str]:
+    return Counter(re.findall(r"\w+", " ".join(texts).lower()))

@@ -107,5 +107,9 @@ def fit(
 def report_steps(plan: Plan, reports_per_epoch: int) -> dict[int, float]:
     """The steps after which to look at dev, each with the share of the run that it stands for."""
     steps = len(plan.batches)
-    count = REPORT_GRID * ceil(reports_per_epoch * steps / plan.steps_per_epoch / REPORT_GRID)
+    count = report_count(steps / plan.steps_per_epoch, reports_per_epoch)
     return {ceil(steps * number / count): number / count for number in range(1, count + 1)}
+
+
+def report_count(epochs: float, reports_per_epoch: int) -> int:
+    return REPORT_GRID * ceil(reports_per_epoch * epochs / REPORT_GRID)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -60,8 +61,12 @@ def train_on(
             )
             fits.append(run)
         model = variant(networks, corpus.tokenizers[recipe.model.encoder], corpus.splitter)
+        # A GPU's half precision rounds unlike any other machine's, and its fp32 is quick enough for one pass.
+        scoring = replace(chosen, precision="fp32") if chosen.is_gpu else chosen
+        for network in networks.values():
+            network.device = scoring
         # A single network's best report has already assessed the whole model.
-        if len(fits) == 1 and len(assessments) == len(fits[0].reports):
+        if scoring == chosen and len(fits) == 1 and len(assessments) == len(fits[0].reports):
             best = max(assessments, key=lambda assessment: assessment.merit)
         else:
             best = assess(model.read, corpus.splits, recipe.decoder)
@@ -78,6 +83,7 @@ def train_on(
         code_version=code_version(),
         reports=tuple(report for run in fits for report in run.reports),
         cut_short=any(run.cut_short for run in fits),
+        scored_in=scoring.precision,
     )
     return Detector(
         recipe, best.decoder, record, model, {text_hash(post.text) for post in corpus.splits.train}

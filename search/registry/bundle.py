@@ -37,6 +37,7 @@ def save_bundle(folder: Path, into: Path, model: Model) -> None:
             python_model=str(Path(__file__).with_name("pyfunc_model.py")),
             artifacts={"detector": str(detector)},
             code_paths=[str(Path(bertoxic.__file__).parent)],
+            model_config={"precision": "auto"},
             signature=_signature(),
             input_example=["What an idiot you are."],
             # No index has a local version such as 2.13.0+cpu.

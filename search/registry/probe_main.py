@@ -14,6 +14,9 @@ def main(folder: str, texts_file: str, answer_file: str) -> None:
     texts = json.loads(Path(texts_file).read_bytes())
     model = mlflow.pyfunc.load_model(folder)
     detector = model.unwrap_python_model().detector
+    if detector.precision != detector.record.scored_in:
+        # Rounding alone can flip enough spans to look like a fault, so like is compared with like.
+        model = mlflow.pyfunc.load_model(folder, model_config={"precision": detector.record.scored_in})
     answers = [post | {"trained_on": detector.trained_on(post["text"])} for post in model.predict(texts)]
     Path(answer_file).write_text(json.dumps(answers))
 

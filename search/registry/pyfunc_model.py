@@ -12,7 +12,9 @@ class ToxicSpans(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
         from bertoxic import Detector
 
-        self.detector = Detector.load(context.artifacts["detector"])
+        self.detector = Detector.load(
+            context.artifacts["detector"], precision=context.model_config["precision"]
+        )
 
     # Lists arrive here too. Under a list[str] hint MLflow would read a frame's first column, not `text`.
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> list[dict[str, Any]]:

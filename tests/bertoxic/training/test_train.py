@@ -214,7 +214,12 @@ def test_on_a_gpu_it_repeats_itself_and_then_runs_on_a_cpu(recipe, corpus, ensem
     first, second = (train_on(corpus, recipe, Supervision(), device="cuda") for _ in range(2))
     torch.testing.assert_close(weights(first), weights(second), atol=0, rtol=0)
     first.save(tmp_path / "model")
-    assert marked(Detector.load(tmp_path / "model", "cpu"), "What an idiot you are.") == ["idiot"]
+    dev = corpus.splits.dev
+    on_cpu = Detector.load(tmp_path / "model", "cpu", first.record.scored_in).predict(
+        post.text for post in dev
+    )
+    assert score(on_cpu, dev).f1 == pytest.approx(first.record.dev.f1)
+    assert first.record.dev.f1 > 0.8
 
 
 def test_saving_replaces_nothing(detector_folder, tmp_path):
