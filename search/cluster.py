@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from ray._private import ray_constants
+from ray._private import ray_constants, worker
 
 from bertoxic.errors import BertoxicError
 from search.environment import environment
@@ -26,11 +26,19 @@ def ray_session(address: str | None = None) -> Iterator[None]:
         return
     address = address or os.environ.get("RAY_ADDRESS") or "local"
     with ExitStack() as cleanup:
+        _keep_standard_output_clean(cleanup)
         try:
             _start(cleanup) if address == "local" else _join(address)
             yield
         finally:
             ray.shutdown()
+
+
+def _keep_standard_output_clean(cleanup: ExitStack) -> None:
+    """Ray prints its news of the cluster, such as a node's death, where `--json` prints the result."""
+    show = worker.print_to_stdstream
+    cleanup.callback(setattr, worker, "print_to_stdstream", show)
+    worker.print_to_stdstream = lambda data, ignore_prefix: show(data | {"is_err": True}, ignore_prefix)
 
 
 def _start(cleanup: ExitStack) -> None:

@@ -1,23 +1,27 @@
 """The training function as a Ray Tune trainable. This is all that runs on a worker."""
 
+import os
 import pickle
 import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import ray
 from ray import tune
 
+from bertoxic.errors import BertoxicError
 from bertoxic.recipe import Recipe
 from bertoxic.record import Report
 from bertoxic.training import parallel
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Supervision
 from bertoxic.training.train import train_on
-from search.runs import Outcome
+from search.resources import Workers
+from search.runs import Outcome, Run
+from search.state import read_stored
 from search.storage import Storage, StorageError
 from search.weights import StoredCheckpoints, fetch_detector, find_donors, store_detector
 
@@ -33,8 +37,7 @@ class Job:
     earlier_folder: Storage | None
     checkpoint_seconds: float
     device: str
-    workers: int
-    """Above 1, the run trains data-parallel."""
+    workers: Workers
 
 
 def trainable(config: dict[str, Any], corpus: list[ray.ObjectRef]) -> None:
@@ -51,24 +54,48 @@ def trainable(config: dict[str, Any], corpus: list[ray.ObjectRef]) -> None:
         # When ASHA stops the trial, this raises SystemExit.
         tune.report({**message, "seconds": seconds})
 
-    try:
-        outcome = run_job(job, corpus[0], lambda report: send(report=report))
-    except StorageError as error:
-        send(storage_error=str(error), done=True)
-    except Exception as error:
-        send(error=f"{type(error).__name__}: {error}", traceback=traceback.format_exc(), done=True)
+    def on_report(report: Report) -> None:
+        send(report=report)
+
+    train = partial(_attempt, job, corpus[0])
+    if job.workers.count == 1:
+        ending = train(on_report)
     else:
-        send(outcome=outcome, done=True)
+        from search.data_parallel import train_together  # Ray Train takes seconds to import.
+
+        ending = train_together(job.workers, train, on_report, partial(_has_ended, job))
+    send(**ending, done=True)
+
+
+def _attempt(job: Job, corpus: ray.ObjectRef, on_report: Callable[[Report], None]) -> dict[str, Any]:
+    try:
+        return {"outcome": run_job(job, corpus, on_report)}
+    except parallel.WorkerLostError:
+        raise  # No fault of the recipe's, so Tune starts the run again.
+    except StorageError as error:
+        return {"storage_error": str(error)}
+    except Exception as error:
+        return {"error": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}
+
+
+def _has_ended(job: Job) -> bool:
+    try:
+        return read_stored(job.folder / "runs" / f"{job.run_id}.json", Run).ended is not None
+    except BertoxicError:
+        return False  # The driver may be rewriting it. This is asked again in a moment.
 
 
 def run_job(job: Job, corpus: ray.ObjectRef, on_report: Callable[[Report], None]) -> Outcome:
+    if job.device == "cpu":
+        # Ray shows every card to a process that asked for none.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     # It is there already if the driver died between the end of this run and the news of it.
     detector = fetch_detector(job.folder, job.run_id, job.recipe.train.precision)
     if detector is None:
         checkpoints = StoredCheckpoints(job.folder, job.run_id, job.checkpoint_seconds)
         donors = (
             find_donors(filter(None, [job.folder, job.earlier_folder]), job.recipe)
-            if job.workers == 1
+            if job.workers.count == 1
             else []
         )
         supervision = Supervision(on_report, checkpoints, job.deadline)

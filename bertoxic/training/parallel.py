@@ -1,6 +1,7 @@
 """Data-parallel training. Without a torch process group, each function is the one-process case."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -8,6 +9,10 @@ import torch.distributed as dist
 from torch import Tensor
 
 T = TypeVar("T")
+
+
+class WorkerLostError(Exception):
+    """Another process of the training no longer answers."""
 
 
 def rank() -> int:
@@ -22,7 +27,8 @@ def agree(value: T) -> T:
     """The first process's value, so that all take the same decision."""
     shared = [value]
     if _is_parallel():
-        dist.broadcast_object_list(shared, src=0)
+        with _together():
+            dist.broadcast_object_list(shared, src=0)
     return shared[0]
 
 
@@ -37,9 +43,18 @@ def add_up(loss: Tensor, parameters: Iterable[Tensor]) -> None:
             parameter.grad = torch.zeros_like(parameter)
         tensors.append(parameter.grad)
     flat = torch.cat([tensor.flatten() for tensor in tensors])
-    dist.all_reduce(flat)
+    with _together():
+        dist.all_reduce(flat)
     for tensor, summed in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
         tensor.copy_(summed.view_as(tensor))
+
+
+@contextmanager
+def _together() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise WorkerLostError(str(error)) from error
 
 
 def _is_parallel() -> bool:
