@@ -1,0 +1,56 @@
+"""The program of a submitted search: `search` or `resume` on the cluster's head, as its order says."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+from bertoxic.errors import BertoxicError
+from search import driver
+from search.cli.jobs import ERROR_PREFIX, STARTED
+from search.cli.output import notice
+from search.cli.progress import SearchProgress
+from search.cli.summary import show_result
+from search.orders import Order, Start
+from search.space import Space
+from search.state import Search
+from search.store import is_server, shown_uri
+
+
+class _JobProgress(SearchProgress):
+    def on_start(self, search: Search) -> None:
+        super().on_start(search)
+        if not is_server():
+            notice(f"The head has no tracking server: runs and models go to its own {shown_uri()}.")
+        notice(STARTED)
+
+
+def run(order: Order) -> None:
+    for name, value in order.defaults.items():
+        os.environ.setdefault(name, value)
+    task = order.task
+    with _JobProgress() as progress:
+        launch = driver.Launch(None, order.storage, progress)
+        if isinstance(task, Start):
+            space = Space.parse(task.space)
+            done = driver.start(order.name, space, task.inputs, task.earlier_name, launch, time.time())
+        else:
+            done = driver.resume(order.name, task.trials, task.time_budget, launch)
+    show_result(done, as_json=False)
+
+
+def main() -> None:
+    try:
+        order = Order.read(Path.cwd())
+        # A second node on this machine would unpack the working folder anew, under this process.
+        os.chdir(Path.home())
+        run(order)
+    except BertoxicError as error:
+        notice(f"{ERROR_PREFIX}{error}")
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()
