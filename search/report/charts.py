@@ -138,6 +138,6 @@ def _learning_curve(trial: Standing, colour: str, width: int) -> dict[str, Any]:
         "x": [round(report.progress, 4) for report in reports],
         "y": [round(report.dev.f1, 4) for report in reports if report.dev],
         "line": {"color": colour, "width": width},
-        "marker": {"size": 2 * width + 1},
+        "marker": {"size": 5},
         "hovertemplate": "%{fullData.name}: %{y:.4f}<extra></extra>",
     }
