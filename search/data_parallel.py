@@ -82,8 +82,9 @@ def train_together(
 
 
 def _fit(work: Callable[[], None], workers: Workers) -> Exception | None:
+    # Checkpoints go to the search's storage, and Tune does the restarting, as with one worker.
+    no_restarts = FailureConfig(max_preemption_failures=0)  # type: ignore[call-arg]  # Typed as Train 1's.
     try:
-        # Checkpoints go to the search's storage, and Tune does the restarting, as with one worker.
         with tempfile.TemporaryDirectory(prefix="bertoxic-train-") as scratch:
             TorchTrainer(
                 work,
@@ -92,9 +93,7 @@ def _fit(work: Callable[[], None], workers: Workers) -> Exception | None:
                     use_gpu="GPU" in workers.each,
                     resources_per_worker=workers.each,
                 ),
-                run_config=RunConfig(
-                    storage_path=scratch, failure_config=FailureConfig(max_preemption_failures=0)
-                ),
+                run_config=RunConfig(storage_path=scratch, failure_config=no_restarts),
             ).fit()
     except Exception as error:
         return error

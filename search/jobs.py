@@ -26,6 +26,7 @@ ENTRYPOINT = "exec python -m search.cli.job_main"
 # Ray would kill a stopped driver after 3 seconds, before it has closed its runs in MLflow.
 STOP_SECONDS = 60
 POLL_SECONDS = 1
+_JOB_SETTINGS = {"RAY_JOB_STOP_WAIT_TIME_S": str(STOP_SECONDS), "RAY_COLOR_PREFIX": "0"}
 
 
 class Jobs:
@@ -50,7 +51,7 @@ class Jobs:
             raise BertoxicError(
                 f"A job for '{order.name}' is running. Follow it with `bertoxic logs {order.name}`."
             )
-        settings = NO_TELEMETRY | {"RAY_JOB_STOP_WAIT_TIME_S": str(STOP_SECONDS)} | dict(variables)
+        settings = NO_TELEMETRY | _JOB_SETTINGS | dict(variables)
         with tempfile.TemporaryDirectory(prefix="bertoxic-job-") as folder, self._explained():
             order.write(Path(folder))
             return self._client.submit_job(

@@ -96,7 +96,7 @@ def ask(nodes: Iterable[Node], question: Callable[..., T], *arguments: object) -
             answers.append((node, question(*arguments)))
         else:
             pinned = NodeAffinitySchedulingStrategy(node.id, soft=False)
-            task = ray.remote(num_cpus=0, max_retries=0, scheduling_strategy=pinned)(question)
+            task = ray.remote(num_cpus=0, max_retries=0)(question).options(scheduling_strategy=pinned)
             asked.append((node, task.remote(*arguments)))
     for node, answer in asked:
         try:
