@@ -40,6 +40,8 @@ def is_server() -> bool:
 def connect() -> MlflowClient:
     """A client of a store that answers. Also points MLflow's own functions at it."""
     logging.getLogger("mlflow").setLevel(logging.ERROR)
+    # It prints a traceback for each database error, and then raises that error too.
+    logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
     uri = tracking_uri()
     # set_tracking_uri exports the address, which would outlive a change of BERTOXIC_HOME.
     exported = "MLFLOW_TRACKING_URI" in os.environ
