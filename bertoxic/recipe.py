@@ -48,10 +48,12 @@ class TrainSettings(Settings):
     weight_decay: float = Field(0.01, ge=0)
     warmup: float = Field(0.1, ge=0)
     """Below 1 a share of the steps, otherwise their number."""
+    dropout: float | None = Field(None, ge=0, lt=1)
+    """Unset: the encoder's own rates."""
     max_grad_norm: float = Field(1, gt=0)
     harmless_sentences: int = Field(4000, ge=0)
     harmless_noise: float = Field(0, ge=0, le=1)
-    """The share of the words in those sentences that are replaced by random ones."""
+    """The share of the content words in those sentences that are replaced by random ones."""
     reports_per_epoch: int = Field(4, ge=1)
     patience: int = Field(4, ge=0)
     """Stop after this many reports without a better dev score; 0 never stops."""

@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -53,12 +54,14 @@ def _start(cleanup: ExitStack) -> None:
     real_home = str(Path.home())
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     with environment({"HOME": private_home, "USERPROFILE": private_home}):
-        ray.init(
+        context = ray.init(
             address="local",
             include_dashboard=False,
             runtime_env={"env_vars": {"HOME": real_home, "USERPROFILE": real_home}},
             **_QUIET,
         )
+    # Ray leaves its logs behind, some megabytes a search.
+    cleanup.callback(shutil.rmtree, context.address_info["session_dir"], ignore_errors=True)
 
 
 def _join(address: str) -> None:

@@ -15,6 +15,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
+from mlflow.exceptions import MlflowException
 from pydantic import BaseModel, TypeAdapter
 
 from bertoxic.config import FORMAT_KEY, check_format
@@ -133,7 +134,12 @@ def locate(name: str, storage: str | None = None) -> Storage:
 
 def download_run_model(run_id: str, into: Path) -> Path:
     """The detector of an MLflow run of a search. The parent run stands for the winner."""
-    tags = connect().get_run(run_id).data.tags
+    try:
+        tags = connect().get_run(run_id).data.tags
+    except MlflowException:
+        raise BertoxicError(
+            f"MLflow has no run '{run_id}'. Copy the Run ID from a run's page in the UI."
+        ) from None
     if SEARCH_TAG not in tags:
         raise BertoxicError(f"The MLflow run {run_id} is not part of a bertoxic search.")
     search = Search.open(tags[SEARCH_TAG])

@@ -49,8 +49,13 @@ class Storage:
             return sorted(file[len(path) + 1 :] for file in files)
 
     def read(self) -> bytes:
-        with self.reader() as file:
-            return file.read()
+        # S3 is asked for a size and then for that many bytes, and the object can be replaced in between.
+        while True:
+            with self._access("read") as (system, path):
+                with system.open_input_file(path) as file:
+                    content = file.read()
+                if system.type_name == "local" or system.get_file_info(path).size == len(content):
+                    return content
 
     def write(self, content: bytes) -> None:
         with self.writer() as file:

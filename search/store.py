@@ -20,6 +20,8 @@ from bertoxic.settings import home
 # MLflow would retry a dead server for about four minutes. Callers that outlast an outage retry themselves.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+# On a server, MLflow prints links when a run ends, and they would land in the output of `--json`.
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 
 
 def tracking_uri() -> str:

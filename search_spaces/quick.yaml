@@ -4,11 +4,12 @@ confirm: {finalists: 2, seeds: 1}
 space:
   model.encoder: google/bert_uncased_L-2_H-128_A-2
   model.ensemble: {choice: [none, late_fusion, multi_task]}
-  train.learning_rate: 6e-4
+  train.learning_rate: 3e-4
   train.batch_size: 32
   train.harmless_sentences: 11000
-  train.harmless_noise: 0.25
-  train.max_tokens: 500000
+  train.harmless_noise: 0.35
+  train.dropout: 0
+  train.max_tokens: 700000
   train.reports_per_epoch: 2
   eda.operations: {subset: [sr, ri, rs, rd]}
   eda.alpha: {uniform: [0.05, 0.9]}

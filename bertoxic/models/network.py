@@ -46,6 +46,11 @@ class Network(nn.Module):
         save_encoder(self.encoder, folder)
         save_file(self.heads.state_dict(), folder / HEADS_FILE)
 
+    def set_dropout(self, rate: float) -> None:
+        for module in self.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = rate
+
     @property
     def size(self) -> int:
         """Parameters outside the embeddings, which is what a token costs."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
+from math import ceil
 from time import perf_counter
 
 import numpy as np
@@ -17,7 +18,7 @@ from bertoxic.spans import Post
 RATIOS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4)
 # Nearly every dev post has a span, so dev F1 alone would drive the floor to zero.
 # The most cautious floor comes first, and so wins a tie.
-FLOORS = (0.98, 0.9, 0.8, 0.7, 0.6, 0.5, 0.45, 0.4, 0.35, 0.3, 0.26, 0.23, 0.2, 0.17, 0.14, 0.12, 0.1)
+FLOORS = (0.9, 0.7, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1)
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,23 @@ def assess(read: Callable[[Sequence[str]], Reading], splits: Splits, settings: D
             decoder, Scores(f1, precision, recall, dev.posts), per_post[0], false_alarms, merit, speed
         )
 
-    return max(map(assess_decoder, candidates(settings)), key=lambda assessment: assessment.merit)
+    return max(
+        map(assess_decoder, candidates(settings, floors_within(bound, harmless))),
+        key=lambda assessment: assessment.merit,
+    )
 
 
-def candidates(settings: DecoderSettings) -> list[Decoder]:
+def floors_within(bound: float, harmless: Reading) -> list[float]:
+    """The lowest floor that lets no more than the share `bound` of these posts through, and those over it."""
+    tops = np.sort(harmless.post_probabilities[harmless.opens_post])[::-1]
+    allowed = int(bound * harmless.posts + 1e-9)
+    first_refused = float(tops[allowed]) if allowed < len(tops) else 0
+    # Rounded up with a margin, so that another machine's rounding does not let that post through.
+    lowest = min(1, max(FLOORS[-1], ceil(1000 * first_refused + 0.1) / 1000))
+    return [floor for floor in FLOORS if floor > lowest] + [lowest]
+
+
+def candidates(settings: DecoderSettings, floors: Sequence[float]) -> list[Decoder]:
     decoders = []
     if settings.kind != "relative":
         decoders.append(
@@ -62,7 +76,7 @@ def candidates(settings: DecoderSettings) -> list[Decoder]:
             )
         )
     if settings.kind != "paper":
-        floors = (settings.floor,) if settings.floor else FLOORS
+        floors = (settings.floor,) if settings.floor else floors
         ratios = (settings.ratio,) if settings.ratio else RATIOS
         decoders += [
             Decoder("relative", ratio=ratio, floor=floor, fill_gaps=settings.fill_gaps)

@@ -69,7 +69,7 @@ def examples(head: Head, post: Post, tokens: Tokens, tokenizer: Tokenizer, windo
     found = []
     for piece in windows(tokens, tokenizer, window):
         if head == "sentences":
-            found.append(Example(piece.ids, np.array([0]), toxic[piece.tokens].any(keepdims=True)))
+            found.append(Example(piece.ids, np.array([0]), np.array([toxic[piece.tokens].any()])))
         elif (places := np.flatnonzero(shown[piece.tokens])).size:
             found.append(Example(piece.ids, places + piece.own.start, toxic[piece.tokens][places]))
     return found

@@ -104,6 +104,8 @@ def _train_part(
 ) -> tuple[Network, Fit]:
     torch.default_generator.manual_seed(recipe.train.seed)
     network = Network(load_encoder(recipe.model.encoder), part.heads, recipe.model.window, device)
+    if recipe.train.dropout is not None:
+        network.set_dropout(recipe.train.dropout)
     tokenizer = corpus.tokenizers[recipe.model.encoder]
 
     def judge_spans() -> tuple[tuple[float, float], Scores]:

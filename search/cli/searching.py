@@ -22,6 +22,9 @@ def search(
     start_from: options.StartFrom = None,
     address: options.Address = None,
     storage: options.StorageOption = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only check the space and its data, and estimate the cost here.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Search a space, confirm the winner, register it, and promote it if it passes the gate."""
@@ -31,6 +34,15 @@ def search(
 
     overrides = with_budget(parse_assignments(assignments or []), trials, time_budget)
     Space.load(space, overrides)  # A mistake shows at once, not after Ray and torch have loaded.
+    if dry_run:
+        from search.cli.dry_run import show_estimate
+
+        show_estimate(space, overrides, as_json)
+        return
+
+    from search.store import connect
+
+    connect()  # So does a dead tracking server.
 
     from search.api import search_space
     from search.cli.progress import SearchProgress

@@ -33,7 +33,7 @@ def show_result(search: Search, as_json: bool) -> None:
     if result.holdout_interval:
         low, high = result.holdout_interval
         say(
-            f"Expect F1 {result.holdout_f1:.3f} (95% interval {low:.3f} to {high:.3f}), "
+            f"Expect F1 {result.holdout_f1:.3f} (95% interval {max(low, 0):.3f} to {min(high, 1):.3f}), "
             "its score on the held-out posts."
         )
     say(result.reason)

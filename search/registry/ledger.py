@@ -5,7 +5,6 @@ table's primary key. So step N is the parameter `step.N` of one run, and whoever
 that turn. No lock is held, so a process that dies blocks nobody, and the next one finishes its step.
 """
 
-import os
 import time
 from dataclasses import dataclass
 from uuid import uuid4
@@ -19,9 +18,6 @@ from search.registry.catalog import aliases_of, find_model, get_model, is_missin
 from search.registry.names import CHALLENGER, CHAMPION, EXPERIMENT, HISTORY_RUN_TAG
 from search.registry.steps import Step, markdown_table
 from search.store import connect, experiment_id
-
-# On a server, MLflow prints links when a run ends, and they would land in the output of `--json`.
-os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 
 ALIASES = (CHAMPION, CHALLENGER)
 # How long after its announcement an alias write may still land.

@@ -1,5 +1,6 @@
 """Score a registered model in a process of its own, with its own code and no access to the Hub."""
 
+import errno
 import json
 import os
 import subprocess
@@ -32,8 +33,13 @@ def probe(model_folder: Path, posts: Sequence[Post], label: str) -> list[Result]
             capture_output=True,
             errors="replace",
         )
+        if done.returncode < 0 or os.strerror(errno.ENOSPC) in done.stderr:
+            # No verdict on the model, which would stand in its history.
+            raise BertoxicError(
+                f"The check of {label.lower()} was killed, or ran out of disk. Free memory and disk."
+            )
         if done.returncode:
-            last_words = done.stderr.strip().rpartition("\n")[2][:300] if done.returncode > 0 else ""
+            last_words = done.stderr.strip().rpartition("\n")[2][:300]
             cause = last_words.rstrip(".") or f"exit status {done.returncode}"
             raise ModelFailedError(f"{label} does not run when loaded from the registry ({cause}).")
         answers = json.loads(answer.read_bytes())

@@ -15,7 +15,7 @@ from bertoxic.models.encoders import load_tokenizer
 from bertoxic.recipe import DecoderSettings
 from bertoxic.spans import spans_from_offsets
 from bertoxic.tokens import END, ID, START, shown_tokens
-from bertoxic.training.assessment import DecoderScorer, candidates
+from bertoxic.training.assessment import DecoderScorer, candidates, floors_within
 from bertoxic.training.batching import toxic_tokens
 from bertoxic.windows import windows
 
@@ -123,10 +123,21 @@ def test_the_fast_scorer_is_the_official_metric(tokenizer, texts, seed, gaps):
         assert DecoderScorer(reading, gold).score(decoder)[0] == pytest.approx(f1_per_post(predicted, gold))
 
 
-def test_no_candidate_decoder_has_a_floor_near_zero():
-    assert min(decoder.floor for decoder in candidates(DecoderSettings())) >= 0.1
+@given(tops=st.lists(st.floats(0, 0.99), min_size=1, max_size=30), bound=st.floats(0, 1))
+def test_the_lowest_floor_just_keeps_the_bound_and_is_never_near_zero(tops, bound):
+    word = np.array([[5, 0, 4, 1]], np.int32)
+    harmless = Reading.of([word] * len(tops), np.array(tops, np.float32)[:, None])
+    floor = min(floors_within(bound, harmless))
+
+    def false_alarms(floor):
+        return np.mean([bool(spans) for spans in Decoder("relative", floor=floor).decode(harmless)])
+
+    assert floor >= 0.1 and false_alarms(floor) <= bound + 1e-9
+    assert floor == 0.1 or false_alarms(floor - 0.002) > bound
 
 
 def test_a_recipe_can_fix_the_decoder():
-    assert candidates(DecoderSettings(kind="paper")) == [Decoder("paper")]
-    assert candidates(DecoderSettings(ratio=0.5, floor=0.3)) == [Decoder("relative", ratio=0.5, floor=0.3)]
+    assert candidates(DecoderSettings(kind="paper"), [0.1]) == [Decoder("paper")]
+    assert candidates(DecoderSettings(ratio=0.5, floor=0.3), [0.1]) == [
+        Decoder("relative", ratio=0.5, floor=0.3)
+    ]

@@ -41,9 +41,7 @@ def test_logits_and_gradients_are_the_plain_model_s(encoder_of, family, place):
 
 def test_the_attention_used_in_training_is_the_one_used_in_prediction(encoder_of):
     network = Network(load_encoder(encoder_of("bert")), ["tokens"], 512, Device.choose("cpu", "fp32"))
-    for module in network.modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = 1e-9
+    network.set_dropout(1e-9)
     sequences = [np.arange(4, 4 + length) for length in (30, 7, 12)]
     asked = [np.arange(len(ids)) for ids in sequences]
     torch.testing.assert_close(

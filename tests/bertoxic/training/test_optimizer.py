@@ -15,9 +15,7 @@ from bertoxic.training.optimizer import Optimizer
 def make(folder, place="cpu", precision="fp32", lengths=(90, 60, 40, 30, 20, 9)):
     torch.manual_seed(0)
     network = Network(load_encoder(folder), ["tokens"], 512, Device.choose(place, precision))
-    for module in network.modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = 0
+    network.set_dropout(0)
     sequences = [np.random.default_rng(length).integers(4, 100, length) for length in lengths]
     batch = Batch("tokens", [Example(ids, np.arange(len(ids)), ids % 3 == 0) for ids in sequences])
     optimizer = Optimizer(network, TrainSettings(learning_rate=3e-3), 40)

@@ -1,0 +1,175 @@
+"""Training tokens a second, beside transformers' Trainer and this machine's matrix-product rate.
+
+    python -m benchmarks.training [--rounds 3] [--steps N] [--synthetic]
+
+The encoder has the shape of bert-base-cased and random weights. With --synthetic, post lengths are drawn
+to resemble the real ones, so that nothing is downloaded and only torch and transformers are needed
+(with accelerate, for the Trainer).
+"""
+
+import argparse
+import tempfile
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from io import StringIO
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from numpy.typing import NDArray
+from torch.nn.utils.rnn import pad_sequence
+from transformers.trainer_pt_utils import get_length_grouped_indices
+
+from benchmarks.ratios import now, print_ratio, print_setting
+from bertoxic.devices import Device
+from bertoxic.models.dropout import use_bulk_dropout
+from bertoxic.models.encoders import fast_path_options
+from bertoxic.models.network import Network
+from bertoxic.training.batch import Batch, Example
+from bertoxic.training.optimizer import Optimizer
+from bertoxic.training.reproducible import reproducible
+
+BATCH_SIZE = 16
+VOCABULARY = 28996
+Posts = list[NDArray[np.int32]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--steps", type=int, help="timed steps a round (default: 4, or 150 on a GPU)")
+    parser.add_argument("--synthetic", action="store_true")
+    options = parser.parse_args()
+    device = Device.choose()
+    if not device.is_gpu:
+        torch.set_num_threads(1)
+    transformers.logging.set_verbosity_error()
+    print_setting(device)
+
+    posts = synthetic_posts() if options.synthetic else real_posts()
+    steps = options.steps or (150 if device.is_gpu else 4)
+    shuffled = typical_batches(posts, np.random.default_rng(0).permutation(len(posts)).tolist(), steps)
+    by_length = get_length_grouped_indices(
+        [len(post) for post in posts], BATCH_SIZE, generator=torch.manual_seed(0)
+    )
+    grouped = typical_batches(posts, by_length, steps)
+    half_precision = {device.precision: True} if device.precision != "fp32" else {}
+    peers: dict[str, Callable[[], float]] = {
+        "Trainer with its defaults": lambda: trainer_rate(shuffled, device),
+        f"Trainer with length grouping, {device.precision}": lambda: trainer_rate(
+            grouped, device, **half_precision
+        ),
+        "the matrix-product rate": lambda: matrix_product_rate(device),
+    }
+    ours: list[float] = []
+    theirs: dict[str, list[float]] = {name: [] for name in peers}
+    for _ in range(options.rounds):
+        ours.append(our_rate(shuffled, device))
+        for name, measure in peers.items():
+            theirs[name].append(measure())
+    print("Real tokens a second, ours / theirs = median ratio (lowest to highest round)")
+    for name, rates in theirs.items():
+        print_ratio(name, ours, rates)
+
+
+def real_posts() -> Posts:
+    from bertoxic.data.sources import load_posts
+    from bertoxic.recipe import DataSettings
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained("google-bert/bert-base-cased")
+    texts = [post.text for post in load_posts("semeval:train", DataSettings())]
+    return [np.array(ids, np.int32) for ids in tokenizer(texts, truncation=True)["input_ids"]]
+
+
+def synthetic_posts() -> Posts:
+    random = np.random.default_rng(0)
+    lengths = random.lognormal(np.log(36), 0.9, 8000).clip(4, 250).astype(int)
+    return [random.integers(1000, VOCABULARY, length, np.int32) for length in lengths]
+
+
+def typical_batches(posts: Posts, order: list[int], count: int) -> list[Posts]:
+    """Batches of one epoch at evenly spaced quantiles of padded size, so that a few stand for all."""
+    starts = range(0, len(order) - BATCH_SIZE + 1, BATCH_SIZE)
+    epoch = [[posts[index] for index in order[start : start + BATCH_SIZE]] for start in starts]
+    epoch.sort(key=lambda batch: max(map(len, batch)))
+    return [epoch[int((number + 0.5) * len(epoch) / count)] for number in range(count)]
+
+
+def our_rate(batches: list[Posts], device: Device) -> float:
+    config = transformers.BertConfig(vocab_size=VOCABULARY)
+    encoder = transformers.AutoModel.from_config(config, **fast_path_options(config))
+    use_bulk_dropout(encoder)
+    settings: Any = SimpleNamespace(
+        seed=0, learning_rate=5e-5, weight_decay=0.01, warmup=0.1, max_grad_norm=1
+    )
+    warm_up = warm_up_batches(batches, device)
+    optimizer = Optimizer(Network(encoder, ["tokens"], 512, device), settings, len(warm_up + batches))
+    with reproducible(device, None):
+        for number, batch in enumerate(warm_up + batches):
+            if number == len(warm_up):
+                started = now(device)
+            examples = [Example(ids, np.arange(len(ids)), ids % 10 == 0) for ids in batch]
+            optimizer.step(Batch("tokens", examples), number + 1)
+        return count_tokens(batches) / (now(device) - started)
+
+
+def trainer_rate(batches: list[Posts], device: Device, **arguments: Any) -> float:
+    warm_up, marks = warm_up_batches(batches, device), []
+
+    class Stopwatch(transformers.TrainerCallback):
+        def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+            if state.global_step in {len(warm_up), len(warm_up + batches)}:
+                marks.append(now(device))
+
+    def pad(rows: list[dict[str, Posts]]) -> dict[str, torch.Tensor]:
+        ids = pad_sequence([torch.from_numpy(post).long() for post in rows[0]["input_ids"]], batch_first=True)
+        labels = (ids % 10 == 0).long().masked_fill(ids == 0, -100)
+        return {"input_ids": ids, "attention_mask": (ids > 0).long(), "labels": labels}
+
+    with tempfile.TemporaryDirectory() as scratch, redirect_stdout(StringIO()):
+        transformers.Trainer(
+            transformers.BertForTokenClassification(transformers.BertConfig(vocab_size=VOCABULARY)),
+            # A row of the data set is a whole batch, as its sampler made it over the full training set.
+            transformers.TrainingArguments(
+                scratch,
+                per_device_train_batch_size=1,
+                train_sampling_strategy="sequential",
+                num_train_epochs=1,
+                save_strategy="no",
+                report_to="none",
+                disable_tqdm=True,
+                use_cpu=not device.is_gpu,
+                **arguments,
+            ),
+            data_collator=pad,
+            train_dataset=[{"input_ids": batch} for batch in warm_up + batches],
+            callbacks=[Stopwatch()],
+        ).train()
+    return count_tokens(batches) / (marks[1] - marks[0])
+
+
+def matrix_product_rate(device: Device) -> float:
+    """Tokens a second if training were nothing but large matrix products: six operations a weight."""
+    size, repeats = (8192, 50) if device.is_gpu else (2048, 10)
+    matrix = torch.randn(size, size, dtype=device.dtype, device=device.place)
+    product = matrix @ matrix
+    started = now(device)
+    for _ in range(repeats):
+        torch.mm(matrix, matrix, out=product)
+    weights = 12 * 12 * 768**2
+    return 2 * size**3 * repeats / (now(device) - started) / (6 * weights)
+
+
+def warm_up_batches(batches: list[Posts], device: Device) -> list[Posts]:
+    # A GPU picks its kernels shape by shape; on a CPU one small step sets up the optimizer.
+    return batches if device.is_gpu else [batches[0][:2]]
+
+
+def count_tokens(batches: list[Posts]) -> int:
+    return sum(len(post) for batch in batches for post in batch)
+
+
+if __name__ == "__main__":
+    main()
