@@ -18,9 +18,9 @@ import yaml
 
 from search.api import search_space
 from search.driver import Launch, Observer
-from search.runs import Run
-from search.state import Search
-from search.store import connect
+from search.state.runs import Run
+from search.state.search import Search
+from search.tracking.store import connect
 from tests.encoders import make_encoder
 
 POSTS = [{"text": f"Idiot number {number}.", "spans": [[0, 5]]} for number in range(8)]

@@ -10,11 +10,11 @@ from typing import Any
 
 from search import driver
 from search.driver import Launch, Observer
-from search.inputs import load_space, read_inputs
-from search.naming import check_name_is_free
 from search.results import SearchResult
-from search.space import with_budget
-from search.state import Search
+from search.spaces.inputs import load_space, read_inputs
+from search.spaces.space import with_budget
+from search.state.search import Search
+from search.tracking.naming import check_name_is_free
 
 
 def run_search(

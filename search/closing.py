@@ -12,10 +12,10 @@ from bertoxic.detector import Detector
 from bertoxic.errors import BertoxicError
 from bertoxic.metrics import f1_per_post
 from search import registry
-from search.state import Search, Verdict, Winner
-from search.store import answers, first_line
-from search.tracking import RETRY_SECONDS, Tracker
-from search.weights import discard_weights, with_weights, worth_keeping
+from search.state.search import Search, Verdict, Winner
+from search.state.weights import discard_weights, with_weights, worth_keeping
+from search.tracking.store import answers, first_line
+from search.tracking.tracker import RETRY_SECONDS, Tracker
 
 # How long a finished search waits for an absent tracking server, before it leaves the rest to a resume.
 SERVER_PATIENCE_SECONDS = 600

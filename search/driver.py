@@ -9,22 +9,22 @@ from bertoxic.errors import BertoxicError
 from bertoxic.models.encoders import load_tokenizer
 from bertoxic.tokens import Tokenizer
 from bertoxic.training.corpus import Corpus
-from search.agenda import Agenda
-from search.clock import Clock
 from search.closing import SERVER_PATIENCE_SECONDS, SearchFailedError, close
-from search.cluster import ray_session
-from search.dispatcher import Dispatcher
-from search.inputs import Inputs
-from search.lease import Lease, LeaseError
-from search.naming import NameInUseError, check_name_is_free, claim_name
-from search.resources import Placement
-from search.runner import train_all
-from search.runs import Run
-from search.space import Space, with_budget
-from search.state import Search, SearchRecord, locate, write_stored
-from search.storage import Storage
-from search.store import explained, shown_uri
-from search.tracking import Tracker
+from search.cluster.resources import Placement
+from search.cluster.session import ray_session
+from search.spaces.inputs import Inputs
+from search.spaces.space import Space, with_budget
+from search.state.lease import Lease, LeaseError
+from search.state.runs import Run
+from search.state.search import Search, SearchRecord, locate, write_stored
+from search.state.storage import Storage
+from search.tracking.naming import NameInUseError, check_name_is_free, claim_name
+from search.tracking.store import explained, shown_uri
+from search.tracking.tracker import Tracker
+from search.trials.agenda import Agenda
+from search.trials.clock import Clock
+from search.trials.dispatcher import Dispatcher
+from search.trials.runner import train_all
 
 PARTING_PATIENCE_SECONDS = 10
 

@@ -20,10 +20,10 @@ from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import report_count
 from bertoxic.training.optimizer import Optimizer
 from bertoxic.training.reproducible import reproducible
-from search.agenda import MIN_ABLATION_SEEDS
-from search.inputs import Inputs
-from search.proposer import Proposer
-from search.space import Space
+from search.spaces.inputs import Inputs
+from search.spaces.space import Space
+from search.trials.agenda import MIN_ABLATION_SEEDS
+from search.trials.proposer import Proposer
 
 SAMPLED_RECIPES = 16
 SAMPLED_TOKENS = 10_000

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any, Self
 
-from search.runs import Run, State
-from search.state import Search
+from search.state.runs import Run, State
+from search.state.search import Search
 from search.statistics import interval
 
 

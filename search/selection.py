@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from bertoxic.recipe import Recipe
-from search.runs import Run
-from search.state import Search, Winner
+from search.state.runs import Run
+from search.state.search import Search, Winner
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ def detector_folder(tiny_keys, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shared_ray():
-    from search.cluster import ray_session
+    from search.cluster.session import ray_session
 
     with ray_session():
         yield

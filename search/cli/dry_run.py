@@ -8,7 +8,7 @@ from rich.filesize import decimal
 
 from search.cli.output import notice, print_json, say
 from search.estimate import estimate
-from search.inputs import load_space, read_inputs
+from search.spaces.inputs import load_space, read_inputs
 
 
 def show_estimate(source: str, overrides: Mapping[str, Any], as_json: bool) -> None:

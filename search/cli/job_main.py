@@ -11,10 +11,10 @@ from search.cli.jobs import ERROR_PREFIX, STARTED
 from search.cli.output import notice
 from search.cli.progress import SearchProgress
 from search.cli.summary import show_result
-from search.orders import Order, Start
-from search.space import Space
-from search.state import Search
-from search.store import is_server, shown_uri
+from search.cluster.orders import Order, Start
+from search.spaces.space import Space
+from search.state.search import Search
+from search.tracking.store import is_server, shown_uri
 
 
 class _JobProgress(SearchProgress):

@@ -16,7 +16,7 @@ from search.cli import options
 from search.cli.output import JsonFlag, notice, print_json, printable, results, say
 
 if TYPE_CHECKING:
-    from search.jobs import Jobs
+    from search.cluster.jobs import Jobs
 
 commands = typer.Typer()
 
@@ -72,9 +72,9 @@ def submit(
         raise BertoxicError(f"--env names a variable of this shell. Export {unset[0].partition('=')[0]}.")
 
     from bertoxic.config import parse_assignments
-    from search.space import Space, with_budget
-    from search.space_settings import SearchSettings
-    from search.tags import check_search_name
+    from search.spaces.settings import SearchSettings
+    from search.spaces.space import Space, with_budget
+    from search.tracking.tags import check_search_name
 
     overrides = with_budget(parse_assignments(assignments or []), trials, time_budget)
     # A mistake shows at once, not after Ray and torch have loaded.
@@ -83,12 +83,12 @@ def submit(
         if given is not None:
             check_search_name(given)
 
-    from search.jobs import Jobs
+    from search.cluster.jobs import Jobs
 
     jobs = Jobs(address)
 
-    from search.inputs import load_space, read_inputs
-    from search.orders import Order, Resume, Start, shared_addresses
+    from search.cluster.orders import Order, Resume, Start, shared_addresses
+    from search.spaces.inputs import load_space, read_inputs
 
     task: Start | Resume = Resume(trials=trials, time_budget=time_budget)
     if space is not None:
@@ -115,8 +115,8 @@ def status(
     as_json: JsonFlag = False,
 ) -> None:
     """List searches with their progress and best score. Needs only the tracking server."""
-    from search.status import status_of, statuses
-    from search.store import shown_uri
+    from search.tracking.status import status_of, statuses
+    from search.tracking.store import shown_uri
 
     found = statuses() if name is None else [status_of(name)]
     if as_json:
@@ -147,7 +147,7 @@ def status(
 @commands.command()
 def logs(name: options.SearchName, address: JobsAddress = None) -> None:
     """Follow a submitted search until it ends. Exits with 1 if its job failed."""
-    from search.jobs import Jobs
+    from search.cluster.jobs import Jobs
 
     jobs = Jobs(address)
     job_id = jobs.latest(name)
@@ -162,8 +162,8 @@ def logs(name: options.SearchName, address: JobsAddress = None) -> None:
 @commands.command()
 def stop(name: options.SearchName, address: JobsAddress = None) -> None:
     """End a search that runs on this machine or as a job. It can be resumed."""
-    from search.jobs import STOP_SECONDS, Jobs
-    from search.tags import check_search_name
+    from search.cluster.jobs import STOP_SECONDS, Jobs
+    from search.tracking.tags import check_search_name
 
     check_search_name(name)
     if address or not _stop_here(name, STOP_SECONDS):
@@ -185,8 +185,8 @@ def _stop_here(name: str, patience: float) -> bool:
     """Whether the search's driver was a process of this machine."""
     import psutil
 
-    from search import lease
-    from search.state import Search
+    from search.state import lease
+    from search.state.search import Search
 
     try:
         driver = lease.last_driver(Search.open(name))

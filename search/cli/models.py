@@ -72,7 +72,7 @@ def register(
     if is_saved_detector(Path(source)):
         version = _register(Path(source), name, None)
     elif re.fullmatch("[0-9a-f]{32}", source):
-        from search.state import download_run_model
+        from search.state.search import download_run_model
 
         with TemporaryDirectory() as scratch:
             version = _register(download_run_model(source, Path(scratch)), name, source)

@@ -58,7 +58,7 @@ def predict(
         raise BertoxicError("--format semeval prints no text for --mask to change. Leave out one of them.")
     batches, total = _input(texts, file, Layout(text_column, None, id_column, encoding, input_format))
 
-    from search.batch import predict_here, predict_on_ray
+    from search.cluster.batch import predict_here, predict_on_ray
     from search.registry import load_detector
 
     detector = load_detector(model)

@@ -9,8 +9,8 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 from search.cli.output import messages, notice
 from search.cli.summary import describe
 from search.driver import Observer
-from search.runs import Run
-from search.state import Search
+from search.state.runs import Run
+from search.state.search import Search
 
 
 class SearchProgress(Observer):

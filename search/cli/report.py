@@ -22,7 +22,7 @@ def report(
 ) -> None:
     """Write one HTML page on a search: who won, what helped, and where the winner errs."""
     from search.report import render_report
-    from search.state import Search
+    from search.state.search import Search
 
     page = render_report(Search.open(name, storage))
     file = output or Path(f"{name}.html")

@@ -30,7 +30,7 @@ def search(
     """Search a space, confirm the winner, register it, and promote it if it passes the gate."""
     started = time.time()
     from bertoxic.config import parse_assignments
-    from search.space import Space, with_budget
+    from search.spaces.space import Space, with_budget
 
     overrides = with_budget(parse_assignments(assignments or []), trials, time_budget)
     Space.load(space, overrides)  # A mistake shows at once, not after Ray and torch have loaded.
@@ -40,7 +40,7 @@ def search(
         show_estimate(space, overrides, as_json)
         return
 
-    from search.store import connect
+    from search.tracking.store import connect
 
     connect()  # So does a dead tracking server.
 

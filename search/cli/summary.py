@@ -9,11 +9,11 @@ from rich.table import Table
 
 from search.cli.output import notice, print_json, printable, results, say
 from search.closing import failure_causes
-from search.distributions import show
 from search.results import SearchResult
-from search.runs import Run
-from search.state import Search
-from search.store import shown_uri
+from search.spaces.distributions import show
+from search.state.runs import Run
+from search.state.search import Search
+from search.tracking.store import shown_uri
 
 LEADERBOARD_ROWS = 10
 

@@ -15,7 +15,7 @@ import requests
 from bertoxic.errors import BertoxicError
 from bertoxic.settings import home
 from search.cli.output import notice, say
-from search.store import connect, is_server, shown_uri, tracking_uri
+from search.tracking.store import connect, is_server, shown_uri, tracking_uri
 
 
 def serve_ui(port: int) -> None:

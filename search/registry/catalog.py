@@ -19,7 +19,7 @@ from bertoxic.metrics import Scores
 from bertoxic.recipe import digest
 from bertoxic.settings import home
 from search.registry.names import CHAMPION, EVIDENCE_TAG, NAME, TEST_USE_TAG, check_name
-from search.store import connect, shown_uri, tracking_uri
+from search.tracking.store import connect, shown_uri, tracking_uri
 
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[^/@]+)|/(?P<number>[0-9]{1,9}|latest))/?")
 _LOGGED_MODEL_URI = re.compile(r"models:/m-[0-9a-f]{32}")

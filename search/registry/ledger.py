@@ -17,7 +17,7 @@ from bertoxic.errors import BertoxicError
 from search.registry.catalog import aliases_of, find_model, get_model, is_missing
 from search.registry.names import CHALLENGER, CHAMPION, EXPERIMENT, HISTORY_RUN_TAG
 from search.registry.steps import Step, markdown_table
-from search.store import connect, experiment_id
+from search.tracking.store import connect, experiment_id
 
 ALIASES = (CHAMPION, CHALLENGER)
 # How long after its announcement an alias write may still land.

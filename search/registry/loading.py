@@ -29,7 +29,7 @@ def record_test_use(model: str, scores: Scores) -> None:
     if _is_folder(model):
         return
     from search.registry.catalog import resolve, tag_test_use
-    from search.store import connect
+    from search.tracking.store import connect
 
     client = connect()
     tag_test_use(client, _loaded.get(model) or resolve(client, model), scores)
@@ -50,7 +50,7 @@ def _detector_folder(model: str) -> Path:
     if _is_folder(model):
         return Path(model).expanduser()
     from search.registry.catalog import local_folder, resolve
-    from search.store import connect
+    from search.tracking.store import connect
 
     client = connect()
     version = _loaded[model] = resolve(client, model)

@@ -17,7 +17,7 @@ from search.registry.ledger import open_ledger
 from search.registry.names import CHALLENGER, CHAMPION
 from search.registry.probe import ModelFailedError, probe
 from search.registry.steps import Action, Step
-from search.store import connect
+from search.tracking.store import connect
 
 MAX_REASON_LENGTH = 500
 

@@ -18,7 +18,7 @@ from search.registry.catalog import all_versions
 from search.registry.evidence import store_evidence
 from search.registry.ledger import open_ledger
 from search.registry.names import EVIDENCE_TAG, EXPERIMENT, KEY_TAG, check_name
-from search.store import connect, experiment_id
+from search.tracking.store import connect, experiment_id
 
 
 def register(

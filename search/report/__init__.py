@@ -2,8 +2,8 @@
 
 from search.report.diagnostics import store_diagnostics
 from search.report.page import render_report
-from search.state import Search
-from search.store import connect
+from search.state.search import Search
+from search.tracking.store import connect
 
 __all__ = ["publish_report", "render_report"]
 

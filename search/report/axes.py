@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import permutations
 from statistics import median
 
-from search.distributions import Axis, Choice, Range, Subset, show
 from search.report.standings import Standing
+from search.spaces.distributions import Axis, Choice, Range, Subset, show
 
 MEANINGS = {
     "eda.alpha": "share of words that EDA changes",

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
-from search.distributions import Range, show
 from search.report.axes import AxisView
 from search.report.plotting import BLUE, INK, ORANGE, Figure, f1_range, figure, label, titled, trial_dots
 from search.report.standings import Standing
 from search.report.token_scores import Confusion, Curve
+from search.spaces.distributions import Range, show
 
 NAMED_CURVE_COLOURS = (BLUE, "#12917e", "#8a55c9")
 MAX_GREY_CURVES = 60

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from search.report.mistakes import Mistake, Outcome, count_outcomes, worst_posts
 from search.report.token_scores import Confusion, Curve
-from search.state import Search, read_stored, write_stored
+from search.state.search import Search, read_stored, write_stored
 
 DIAGNOSTICS_FILE = "diagnostics.json"
 

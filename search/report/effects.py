@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from search.report.estimates import Estimate
-from search.runs import Run
-from search.state import Search
+from search.state.runs import Run
+from search.state.search import Search
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import optuna
 from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 
-from search.proposer import as_optuna_trial
-from search.state import Search
+from search.state.search import Search
+from search.trials.proposer import as_optuna_trial
 
 MIN_TRIALS = 8
 # Optuna asks for five best trials. With so few, a parameter without any effect can still come first.

@@ -12,7 +12,6 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from bertoxic.recipe import Recipe
-from search.distributions import show
 from search.report import charts, importance
 from search.report.axes import axis_views, widest_contrast
 from search.report.diagnostics import find_diagnostics
@@ -21,7 +20,8 @@ from search.report.estimates import Estimate
 from search.report.plotting import short_key
 from search.report.standings import reference_trial, standings
 from search.selection import confirmed_finalists
-from search.state import Search
+from search.spaces.distributions import show
+from search.state.search import Search
 
 
 @dataclass(frozen=True)

@@ -11,16 +11,16 @@ from bertoxic.data.hatexplain import HateXplain
 from bertoxic.data.splits import load_splits
 from bertoxic.metrics import Scores
 from bertoxic.record import Report, TrainingRecord
-from search import tags
-from search.agenda import Agenda
-from search.clock import Clock
-from search.dispatcher import Dispatcher
-from search.inputs import Inputs
-from search.runs import Outcome
-from search.space import Space
-from search.state import Search, SearchRecord, write_stored
-from search.storage import Storage
-from search.store import connect
+from search.spaces.inputs import Inputs
+from search.spaces.space import Space
+from search.state.runs import Outcome
+from search.state.search import Search, SearchRecord, write_stored
+from search.state.storage import Storage
+from search.tracking import tags
+from search.tracking.store import connect
+from search.trials.agenda import Agenda
+from search.trials.clock import Clock
+from search.trials.dispatcher import Dispatcher
 
 RATES = {"train.learning_rate": {"log_uniform": [1e-3, 1e-2]}}
 

@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from optuna.trial import TrialState
 
-from search.agenda import HOPELESS_FAILURES
-from search.proposer import Proposer
-from search.pruning import Pruner
-from search.state import Search
-from search.storage import StorageError
-from search.weights import with_weights
+from search.state.search import Search
+from search.state.storage import StorageError
+from search.state.weights import with_weights
+from search.trials.agenda import HOPELESS_FAILURES
+from search.trials.proposer import Proposer
+from search.trials.pruning import Pruner
 from tests.search.searches import RATES, Desk, report, stored_search
 
 NO_CONFIRMATION = {"seeds": 0, "finalists": 1}
@@ -24,7 +24,7 @@ SIX_RECIPES = {"train.batch_size": {"choice": [8, 16, 32]}, "train.epochs": {"ch
 @pytest.fixture(autouse=True, scope="module")
 def _quick_exhaustion():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("search.proposer.RANDOM_ATTEMPTS", 200)
+        patch.setattr("search.trials.proposer.RANDOM_ATTEMPTS", 200)
         yield
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from bertoxic import BertoxicError, Detector
 from bertoxic.data.readers import Comment
-from search.batch import predict_here, predict_on_ray
+from search.cluster.batch import predict_here, predict_on_ray
 
 pytestmark = pytest.mark.system
 
@@ -20,6 +20,6 @@ def test_ray_data_gives_the_same_posts_in_the_same_order(detector_folder, shared
 
 
 def test_a_worker_that_cannot_start_ends_the_job(detector_folder, shared_ray, monkeypatch):
-    monkeypatch.setattr("search.batch._pack", lambda _: {})
+    monkeypatch.setattr("search.cluster.batch._pack", lambda _: {})
     with pytest.raises(BertoxicError, match=r"A Ray worker failed: .*detector\.json"):
         list(predict_on_ray(Detector.load(detector_folder), [[Comment("Hello")]], None))

@@ -1,6 +1,6 @@
 from search.estimate import estimate
-from search.inputs import read_inputs
-from search.space import Space
+from search.spaces.inputs import read_inputs
+from search.spaces.space import Space
 
 
 def estimate_of(keys, **overrides):

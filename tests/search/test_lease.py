@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from search import lease
-from search.lease import Driver, Lease, LeaseError
-from search.state import read_stored, write_stored
-from search.storage import Storage
+from search.state import lease
+from search.state.lease import Driver, Lease, LeaseError
+from search.state.search import read_stored, write_stored
+from search.state.storage import Storage
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bertoxic.errors import BertoxicError
-from search import resources
-from search.nodes import HEAD, Autoscaler, Node
-from search.resources import Placement
-from search.space import Space
-from search.storage import Storage
+from search.cluster import resources
+from search.cluster.nodes import HEAD, Autoscaler, Node
+from search.cluster.resources import Placement
+from search.spaces.space import Space
+from search.state.storage import Storage
 
 SMALL, MEDIUM, BASE = 4e6, 29e6, 110e6
 IDLE_HEAD = {HEAD: 1, "memory": 16e9}

@@ -15,13 +15,14 @@ import bertoxic
 from bertoxic.data.sources import load_posts
 from bertoxic.errors import BertoxicError
 from bertoxic.recipe import DataSettings
-from search import registry, resume_search, run_search, runner
+from search import registry, resume_search, run_search
 from search.api import search_space
-from search.dispatcher import Dispatcher
 from search.driver import Launch, Observer
-from search.state import Search
-from search.store import connect
-from search.weights import with_weights
+from search.state.search import Search
+from search.state.weights import with_weights
+from search.tracking.store import connect
+from search.trials import runner
+from search.trials.dispatcher import Dispatcher
 from tests.search.searches import assert_mirrored, mlflow_runs, write_space
 
 GOOD, POOR = 5e-3, 1e-7
@@ -41,7 +42,7 @@ def data(tmp_path_factory):
             csv.writer(file).writerows([("spans", "text"), *rows])
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BERTOXIC_DATA_DIR", str(folder.parent))
-        patch.setattr("search.proposer.RANDOM_ATTEMPTS", 200)
+        patch.setattr("search.trials.proposer.RANDOM_ATTEMPTS", 200)
         yield folder
 
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from bertoxic import BertoxicError, Recipe
 from bertoxic.config import parse_assignments
 from bertoxic.errors import MissingResourceError
-from search.inputs import load_space, read_inputs
-from search.space import Space, shipped_spaces
+from search.spaces.inputs import load_space, read_inputs
+from search.spaces.space import Space, shipped_spaces
 
 SPACE = """\
 registry_name: mine

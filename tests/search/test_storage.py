@@ -3,9 +3,9 @@
 import pytest
 
 from bertoxic.errors import BertoxicError
-from search.state import Search
-from search.storage import Storage
-from search.weights import StoredCheckpoints
+from search.state.search import Search
+from search.state.storage import Storage
+from search.state.weights import StoredCheckpoints
 from tests.search.searches import stored_search
 
 

@@ -5,10 +5,11 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from bertoxic.errors import BertoxicError
-from search import tags, tracking
-from search.naming import NameInUseError, check_name_is_free, claim_name
-from search.store import connect
-from search.tracking import Tracker
+from search.tracking import tags
+from search.tracking import tracker as tracking
+from search.tracking.naming import NameInUseError, check_name_is_free, claim_name
+from search.tracking.store import connect
+from search.tracking.tracker import Tracker
 from tests.search.searches import Desk, assert_mirrored, mlflow_runs, stored_search
 
 PATIENCE = 120

@@ -10,19 +10,19 @@ import pytest
 from typer.testing import CliRunner
 
 from bertoxic.errors import BertoxicError
-from search import tags
 from search.cli import app
-from search.inputs import read_inputs
-from search.orders import Order, Resume, Start, shared_addresses
-from search.space import Space
-from search.state import Search, SearchRecord
-from search.storage import Storage
-from search.store import connect, experiment_id
+from search.cluster.orders import Order, Resume, Start, shared_addresses
+from search.spaces.inputs import read_inputs
+from search.spaces.space import Space
+from search.state.search import Search, SearchRecord
+from search.state.storage import Storage
+from search.tracking import tags
+from search.tracking.store import connect, experiment_id
 
 HOLD_LEASE = """
 import sys, time
-from search.lease import Lease
-from search.storage import Storage
+from search.state.lease import Lease
+from search.state.storage import Storage
 with Lease(Storage(sys.argv[1]), "here"):
     print(flush=True)
     time.sleep(600)

@@ -8,11 +8,11 @@ import ray
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from bertoxic.errors import BertoxicError
-from search.cluster import ray_session
-from search.nodes import live_nodes
-from search.resources import Placement
-from search.space import Space
-from search.storage import Storage
+from search.cluster.nodes import live_nodes
+from search.cluster.resources import Placement
+from search.cluster.session import ray_session
+from search.spaces.space import Space
+from search.state.storage import Storage
 
 
 def refusal(action, *arguments):

@@ -17,10 +17,10 @@ from bertoxic import Recipe
 from bertoxic.models.dropout import BulkDropout
 from bertoxic.training import parallel
 from bertoxic.training.corpus import Corpus
-from search.data_parallel import train_together
-from search.resources import Workers
-from search.storage import Storage
-from search.trainable import Job, run_job, ship
+from search.cluster.data_parallel import train_together
+from search.cluster.resources import Workers
+from search.state.storage import Storage
+from search.trials.trainable import Job, run_job, ship
 from tests.search.cluster.waiting import end_without_starting_over, stored_run, wait_for
 
 pytestmark = pytest.mark.system

@@ -16,7 +16,7 @@ import requests
 import yaml
 from mlflow import MlflowClient
 
-from search.storage import Storage
+from search.state.storage import Storage
 from tests.commands import bertoxic
 from tests.search.cluster.waiting import end_without_starting_over, stored_run, wait_for
 from tests.services import ray_nodes, team_server

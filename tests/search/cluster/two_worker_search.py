@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from search.cli import main
-from search.resources import Placement
+from search.cluster.resources import Placement
 
 if __name__ == "__main__":
     plan = Placement.plan

@@ -7,9 +7,9 @@ from io import BytesIO
 import torch
 
 from bertoxic.errors import BertoxicError
-from search.runs import Run
-from search.state import read_stored
-from search.storage import StorageError
+from search.state.runs import Run
+from search.state.search import read_stored
+from search.state.storage import StorageError
 
 
 def wait_for(find, what, seconds=300):

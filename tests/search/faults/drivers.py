@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from search.state import Search
-from search.storage import Storage
+from search.state.search import Search
+from search.state.storage import Storage
 from tests.commands import COMMAND
 
 PATIENCE_SECONDS = 400  # generous, for busy machines

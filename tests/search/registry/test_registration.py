@@ -19,7 +19,7 @@ from bertoxic import BertoxicError, Detector
 from bertoxic.metrics import Scores, f1_per_post
 from search import registry
 from search.registry import catalog
-from search.store import connect, experiment_id
+from search.tracking.store import connect, experiment_id
 
 TEXTS = ["What an idiot you are.", "", "NA", "Thanks 😀, that helped."]
 

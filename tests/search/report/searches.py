@@ -5,11 +5,11 @@ import numpy as np
 from bertoxic.metrics import Scores
 from bertoxic.recipe import Recipe
 from bertoxic.record import Report, TrainingRecord
-from search.runs import Outcome, Run
 from search.selection import pick_finalists, select
-from search.space import Space
-from search.state import Search, SearchRecord, Verdict
-from search.storage import Storage
+from search.spaces.space import Space
+from search.state.runs import Outcome, Run
+from search.state.search import Search, SearchRecord, Verdict
+from search.state.storage import Storage
 
 POSTS = 690
 HOSTILE = '</script><img src=x onerror="window.ran=1"><a href="#x">{{ 7*7 }}</a>'

@@ -11,8 +11,8 @@ from bertoxic.metrics import f1_per_post
 from search.cli import app
 from search.report import publish_report, render_report
 from search.report.diagnostics import find_diagnostics
-from search.state import Search
-from search.store import connect
+from search.state.search import Search
+from search.tracking.store import connect
 from tests.search.report.searches import HOSTILE, add_run, add_trials, empty_search, finish
 
 

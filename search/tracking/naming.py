@@ -3,10 +3,10 @@
 from mlflow.entities import ViewType
 
 from bertoxic.errors import BertoxicError
-from search import tags
-from search.state import Search
-from search.storage import Storage
-from search.store import connect, experiment_id, explained
+from search.state.search import Search
+from search.state.storage import Storage
+from search.tracking import tags
+from search.tracking.store import connect, experiment_id, explained
 
 # On the experiment. Tells a search's own, half-made experiment from that of a namesake.
 CREATED_TAG = "bertoxic.created"

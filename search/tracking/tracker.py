@@ -7,10 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from bertoxic.errors import BertoxicError
-from search.mirror import Mirror
-from search.runs import Run
-from search.state import Search
-from search.store import answers, first_line, shown_uri
+from search.state.runs import Run
+from search.state.search import Search
+from search.tracking.mirror import Mirror
+from search.tracking.store import answers, first_line, shown_uri
 
 HEARTBEAT_SECONDS = 10
 RETRY_SECONDS = 2

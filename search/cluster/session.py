@@ -54,14 +54,15 @@ def _start(cleanup: ExitStack) -> None:
     real_home = str(Path.home())
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     with environment({"HOME": private_home, "USERPROFILE": private_home}):
-        context = ray.init(
+        ray.init(
             address="local",
             include_dashboard=False,
             runtime_env={"env_vars": {"HOME": real_home, "USERPROFILE": real_home}},
             **_QUIET,
         )
     # Ray leaves its logs behind, some megabytes a search.
-    cleanup.callback(shutil.rmtree, context.address_info["session_dir"], ignore_errors=True)
+    node: Any = worker.global_worker.node
+    cleanup.callback(shutil.rmtree, node.get_session_dir_path(), ignore_errors=True)
 
 
 def _join(address: str) -> None:

@@ -20,12 +20,12 @@ from pydantic import BaseModel, TypeAdapter
 
 from bertoxic.config import FORMAT_KEY, check_format
 from bertoxic.errors import BertoxicError
-from search.inputs import Inputs
-from search.runs import Kind, Run
-from search.space import Space
-from search.storage import Storage
-from search.store import connect, explained
-from search.tags import RUN_TAG, SEARCH_TAG, STORAGE_TAG, check_search_name, experiment_name
+from search.spaces.inputs import Inputs
+from search.spaces.space import Space
+from search.state.runs import Kind, Run
+from search.state.storage import Storage
+from search.tracking.store import connect, explained
+from search.tracking.tags import RUN_TAG, SEARCH_TAG, STORAGE_TAG, check_search_name, experiment_name
 
 SEARCH_FORMAT = 1
 T = TypeVar("T")

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from statistics import median
 
-from search.state import Search
+from search.state.search import Search
 
 MOST_FOR_CONFIRMATION = 0.4
 MOST_FOR_CLOSING = 0.4

@@ -11,7 +11,7 @@ from bertoxic.data import checks
 from bertoxic.data.hatexplain import HateXplain, load_hatexplain
 from bertoxic.data.splits import Splits, load_splits
 from bertoxic.errors import MissingResourceError
-from search.space import Space
+from search.spaces.space import Space
 
 Notify = Callable[[str], None]
 

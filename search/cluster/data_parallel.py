@@ -20,7 +20,7 @@ from ray.util.queue import Empty, Queue
 from bertoxic.record import Report
 from bertoxic.training import parallel
 from bertoxic.training.parallel import WorkerLostError
-from search.resources import Workers
+from search.cluster.resources import Workers
 
 Ending = dict[str, Any]
 """Holds an `outcome`, or else describes an error."""

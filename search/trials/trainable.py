@@ -19,11 +19,11 @@ from bertoxic.training import parallel
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Supervision
 from bertoxic.training.train import train_on
-from search.resources import Workers
-from search.runs import Outcome, Run
-from search.state import read_stored
-from search.storage import Storage, StorageError
-from search.weights import StoredCheckpoints, fetch_detector, find_donors, store_detector
+from search.cluster.resources import Workers
+from search.state.runs import Outcome, Run
+from search.state.search import read_stored
+from search.state.storage import Storage, StorageError
+from search.state.weights import StoredCheckpoints, fetch_detector, find_donors, store_detector
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def trainable(config: dict[str, Any], corpus: list[ray.ObjectRef]) -> None:
     if job.workers.count == 1:
         ending = train(on_report)
     else:
-        from search.data_parallel import train_together  # Ray Train takes seconds to import.
+        from search.cluster.data_parallel import train_together  # Ray Train takes seconds to import.
 
         ending = train_together(job.workers, train, on_report, partial(_has_ended, job))
     send(**ending, done=True)

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from bertoxic.recipe import Recipe, digest
-from search.clock import Clock
-from search.proposer import Proposer
-from search.runs import Kind, Run
 from search.selection import pick_finalists, select
-from search.state import Search
+from search.state.runs import Kind, Run
+from search.state.search import Search
+from search.trials.clock import Clock
+from search.trials.proposer import Proposer
 
 # This many failures without one success point to the set-up, not to the recipes.
 HOPELESS_FAILURES = 8

@@ -13,8 +13,8 @@ from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, Trial, TrialState
 
 from bertoxic.recipe import Recipe
-from search.runs import Run
-from search.space import Space
+from search.spaces.space import Space
+from search.state.runs import Run
 
 # Near its optimum TPE repeats itself. Random draws then find what is left of a small space.
 TPE_ATTEMPTS = 3

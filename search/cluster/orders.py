@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
-from search.inputs import Inputs
-from search.state import read_stored, write_stored
-from search.storage import Storage
+from search.spaces.inputs import Inputs
+from search.state.search import read_stored, write_stored
+from search.state.storage import Storage
 
 ORDER_FILE = "order.json"
 

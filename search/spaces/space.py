@@ -12,8 +12,8 @@ from optuna.distributions import BaseDistribution
 from bertoxic.config import FORMAT_KEY, check_format, fault, flatten, read_yaml, refuse_unknown
 from bertoxic.errors import BertoxicError, did_you_mean
 from bertoxic.recipe import Recipe, anchor_paths, matters
-from search.distributions import Axis, parse_axis
-from search.space_settings import SearchSettings
+from search.spaces.distributions import Axis, parse_axis
+from search.spaces.settings import SearchSettings
 
 SPACE_FORMAT = 1
 RECIPE_KEYS = Recipe.known_keys()

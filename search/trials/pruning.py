@@ -8,7 +8,7 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import ASHAScheduler
 
 from bertoxic.record import Report
-from search.runs import Run, objective
+from search.state.runs import Run, objective
 
 FIRST_RUNG = 0.25
 # ASHA never uses the controller that it is handed.

@@ -8,8 +8,8 @@ from typing import Any, Literal, Self
 from mlflow.entities import Run as MlflowRun
 
 from bertoxic.errors import BertoxicError, did_you_mean
-from search import tags
-from search.store import connect, shown_uri
+from search.tracking import tags
+from search.tracking.store import connect, shown_uri
 
 # A driver writes its heartbeat every ten seconds. The rest allows for a busy server and unequal clocks.
 SILENCE_SECONDS = 90

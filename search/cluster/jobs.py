@@ -15,10 +15,10 @@ from ray.job_submission import JobDetails, JobSubmissionClient
 
 from bertoxic.errors import BertoxicError
 from search.environment import NO_TELEMETRY, environment
-from search.tags import SEARCH_TAG, check_search_name
+from search.tracking.tags import SEARCH_TAG, check_search_name
 
 if TYPE_CHECKING:
-    from search.orders import Order
+    from search.cluster.orders import Order
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8265"
 # Ray gives this to a shell, so all that varies travels in files. `exec` leaves no shell to take the signals.

@@ -16,10 +16,10 @@ from ray.tune.search import Searcher
 
 from bertoxic.errors import BertoxicError
 from bertoxic.training.corpus import Corpus
-from search.dispatcher import Dispatcher
 from search.environment import environment
-from search.pruning import Pruner
-from search.trainable import ship, trainable
+from search.trials.dispatcher import Dispatcher
+from search.trials.pruning import Pruner
+from search.trials.trainable import ship, trainable
 
 # A run whose process or node dies goes on from its checkpoint, this many times.
 RESTARTS = 3

@@ -12,11 +12,11 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 from bertoxic.metrics import Scores
 from bertoxic.recipe import Recipe
 from bertoxic.version import code_version
-from search import tags
-from search.distributions import show
-from search.runs import Run
-from search.state import Search
-from search.store import connect
+from search.spaces.distributions import show
+from search.state.runs import Run
+from search.state.search import Search
+from search.tracking import tags
+from search.tracking.store import connect
 
 _STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
 

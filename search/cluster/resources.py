@@ -9,9 +9,17 @@ from typing import Self
 from bertoxic.errors import BertoxicError
 from bertoxic.models.encoders import count_parameters
 from bertoxic.settings import home
-from search.nodes import HEAD, Autoscaler, Resources, ask, live_nodes, missing_folders, storage_problem
-from search.space import Space
-from search.storage import Storage
+from search.cluster.nodes import (
+    HEAD,
+    Autoscaler,
+    Resources,
+    ask,
+    live_nodes,
+    missing_folders,
+    storage_problem,
+)
+from search.spaces.space import Space
+from search.state.storage import Storage
 
 # Weights, gradients, Adam's two moments, the best weights, and late fusion's other network.
 BYTES_PER_PARAMETER = 6 * 4

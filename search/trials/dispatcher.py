@@ -7,12 +7,12 @@ from typing import Any
 
 from bertoxic.recipe import Recipe
 from bertoxic.record import Report
-from search.agenda import Agenda
-from search.resources import Placement
-from search.runs import Run
-from search.storage import Storage, StorageError
-from search.trainable import Job
-from search.weights import checkpoint_interval, discard_weights, with_weights, worth_keeping
+from search.cluster.resources import Placement
+from search.state.runs import Run
+from search.state.storage import Storage, StorageError
+from search.state.weights import checkpoint_interval, discard_weights, with_weights, worth_keeping
+from search.trials.agenda import Agenda
+from search.trials.trainable import Job
 
 SLOTS_CHECK_SECONDS = 2
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from bertoxic.data.readers import Comment
 from bertoxic.errors import BertoxicError
 from bertoxic.spans import Post, Span
-from search.cluster import ray_session
+from search.cluster.session import ray_session
 
 if TYPE_CHECKING:
     import pyarrow

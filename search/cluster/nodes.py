@@ -18,7 +18,7 @@ from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from bertoxic.errors import BertoxicError
-from search.storage import Storage, StorageError
+from search.state.storage import Storage, StorageError
 
 HEAD = "node:__internal_head__"
 WORKER_TYPES_VARIABLE = "BERTOXIC_WORKER_TYPES"

@@ -11,8 +11,8 @@ import psutil
 from pydantic import BaseModel
 
 from bertoxic.errors import BertoxicError
-from search.state import Search, read_stored, write_stored
-from search.storage import Storage
+from search.state.search import Search, read_stored, write_stored
+from search.state.storage import Storage
 
 BEAT_SECONDS = 10
 MISSED_BEATS = 3

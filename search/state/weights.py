@@ -17,8 +17,8 @@ from bertoxic.errors import BertoxicError
 from bertoxic.recipe import Recipe
 from bertoxic.training.train import part_fingerprints
 from search.selection import best_weights, pick_finalists
-from search.state import Search
-from search.storage import Storage, StorageError
+from search.state.search import Search
+from search.state.storage import Storage, StorageError
 
 
 class StoredCheckpoints:

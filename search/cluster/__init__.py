@@ -1,0 +1,1 @@
+"""Everything that knows where work runs on Ray."""

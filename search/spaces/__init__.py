@@ -1,0 +1,1 @@
+"""Space files, and the data that they name."""

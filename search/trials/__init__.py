@@ -1,0 +1,1 @@
+"""What is trained next, and how Ray Tune runs it."""
