@@ -1,5 +1,5 @@
 # A few minutes on a laptop: a tiny encoder, and all four of the paper's axes.
-budget: {trials: 10}
+budget: {trials: 8}
 confirm: {finalists: 2, seeds: 1}
 space:
   model.encoder: google/bert_uncased_L-2_H-128_A-2
@@ -14,7 +14,8 @@ space:
   eda.operations: {subset: [sr, ri, rs, rd]}
   eda.alpha: {uniform: [0.05, 0.9]}
   hatexplain.filter: {choice: [none, all, toxic_only]}
-  decoder.max_false_alarms: 0.08
+  # Fitted on 221 comments, so the rate on others can lie some points higher.
+  decoder.max_false_alarms: 0.06
 start_with:
   - {model.ensemble: none, eda.operations: [], hatexplain.filter: none}
   - {model.ensemble: multi_task, eda.operations: [], hatexplain.filter: none}

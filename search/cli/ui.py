@@ -16,12 +16,13 @@ from bertoxic.errors import BertoxicError
 from bertoxic.settings import home
 from search.cli.output import notice, say
 from search.tracking.store import connect, is_server, shown_uri, tracking_uri
+from search.tracking.tags import EXPERIMENT_PREFIX
 
 
 def serve_ui(port: int) -> None:
-    connect()
+    page = _newest_search_page()
     if is_server():
-        say(f"The UI is at {shown_uri()}")
+        say(f"The UI is at {shown_uri().rstrip('/')}{page}")
         return
     try:
         socket.create_server(("127.0.0.1", port)).close()
@@ -50,7 +51,7 @@ def serve_ui(port: int) -> None:
             while server.poll() is None and not _answers(port):
                 time.sleep(0.5)
             if server.poll() is None:
-                say(f"The UI is at http://127.0.0.1:{port}  (Ctrl-C ends it)")
+                say(f"The UI is at http://127.0.0.1:{port}{page}  (Ctrl-C ends it)")
             server.wait()
         except KeyboardInterrupt:
             return
@@ -58,6 +59,14 @@ def serve_ui(port: int) -> None:
             _end(server.pid)
         log.seek(0)
         raise BertoxicError(f"The MLflow UI ended: {' '.join(log.read().splitlines()[-3:])}")
+
+
+def _newest_search_page() -> str:
+    """MLflow's start page opens in its view for language-model traces, which shows no runs."""
+    query = f"name LIKE '{EXPERIMENT_PREFIX}%'"
+    newest = connect().search_experiments(filter_string=query, order_by=["creation_time DESC"], max_results=1)
+    runs = f"/{newest[0].experiment_id}/runs" if newest else ""
+    return f"/#/experiments{runs}?workflowType=machine_learning"
 
 
 def _answers(port: int) -> bool:
