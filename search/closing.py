@@ -10,7 +10,7 @@ from mlflow.exceptions import MlflowException
 
 from bertoxic.detector import Detector
 from bertoxic.errors import BertoxicError
-from bertoxic.metrics import f1_per_post
+from bertoxic.metrics import f1_per_post, false_alarm_rate
 from search import registry
 from search.state.search import Search, Verdict, Winner
 from search.state.weights import discard_weights, with_weights, worth_keeping
@@ -37,9 +37,10 @@ def close(search: Search, tracker: Tracker, notify: Callable[[str], None]) -> No
         with tempfile.TemporaryDirectory() as scratch:
             folder = search.download_model(winner.weights, Path(scratch))
             if winner.holdout_f1 is None:
-                holdout = search.inputs.splits.holdout
-                predicted = Detector.load(folder).predict(post.text for post in holdout)
-                winner.holdout_f1 = f1_per_post(predicted, holdout)
+                detector, splits = Detector.load(folder), search.inputs.splits
+                predicted = detector.predict(post.text for post in splits.holdout)
+                winner.holdout_f1 = f1_per_post(predicted, splits.holdout)
+                winner.false_alarms = false_alarm_rate(detector.predict(splits.harmless_report))
                 search.save()
             tracker.flush(SERVER_PATIENCE_SECONDS)
             _outlast_outage(lambda: _register(search, winner, folder, tracker.mlflow_id(winner.weights)))

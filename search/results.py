@@ -35,6 +35,8 @@ class SearchResult:
     """The winning trial, with the seed and the dev F1 of the registered weights."""
     holdout_f1: float | None
     holdout_interval: tuple[float, float] | None
+    false_alarms: float | None
+    """The share of harmless posts, none of which tuned it, that the winner marks."""
     trials: list[Trial]
     confirmations: list[Trial]
     ablations: list[Trial]
@@ -53,6 +55,7 @@ class SearchResult:
             Trial(winner.trial, weights.state, weights.recipe, weights.dev_f1, None),
             fmean(holdout) if holdout else None,
             interval(holdout) if len(holdout) > 1 else None,
+            winner.false_alarms,
             [Trial.of(run) for run in search.of_kind("trial")],
             [Trial.of(run) for run in search.of_kind("confirmation")],
             [Trial.of(run) for run in search.of_kind("ablation")],

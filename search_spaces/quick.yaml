@@ -9,7 +9,10 @@ space:
   train.harmless_sentences: 11000
   train.harmless_noise: 0.35
   train.dropout: 0
+  # On the public data the cap ends a trial in its second epoch. The epochs are for small data sets.
   train.max_tokens: 700000
+  train.epochs: 12
+  train.patience: 0
   train.reports_per_epoch: 2
   eda.operations: {subset: [sr, ri, rs, rd]}
   eda.alpha: {uniform: [0.05, 0.9]}

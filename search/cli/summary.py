@@ -36,6 +36,8 @@ def show_result(search: Search, as_json: bool) -> None:
             f"Expect F1 {result.holdout_f1:.3f} (95% interval {max(low, 0):.3f} to {min(high, 1):.3f}), "
             "its score on the held-out posts."
         )
+    if result.false_alarms is not None:
+        say(f"It marks {result.false_alarms:.1%} of the harmless posts that it was not tuned on.")
     say(result.reason)
 
     name = search.space.settings.registry_name

@@ -53,8 +53,6 @@ def _within_reach(space: Space, overrides: Mapping[str, Any], notify: Notify) ->
             "data.train": "sample:train",
             "registry_name": "bertoxic-sample",
             "hatexplain.filter": "none",
-            "train.epochs": 12,
-            "train.reports_per_epoch": 1,
         }
     elif (
         _needs_hatexplain(space) and "hatexplain.filter" not in overrides and not _is_at_hand(load_hatexplain)

@@ -40,6 +40,8 @@ class Winner(BaseModel):
     why: str
     holdout_f1: list[float] | None = None
     """On each holdout post. Filled in once, after the choice is made."""
+    false_alarms: float | None = None
+    """On the harmless posts that did not tune it. Filled in with the holdout."""
 
 
 class Verdict(BaseModel):

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 import ray
+from typer.testing import CliRunner
 
 import bertoxic
 from bertoxic.data.sources import load_posts
@@ -17,6 +18,7 @@ from bertoxic.errors import BertoxicError
 from bertoxic.recipe import DataSettings
 from search import registry, resume_search, run_search
 from search.api import search_space
+from search.cli import app
 from search.driver import Launch, Observer
 from search.state.search import Search
 from search.state.weights import with_weights
@@ -153,6 +155,22 @@ def test_only_the_best_weights_stay(first):
     assert not (search.folder / "checkpoints").exists()
     session = Path(ray._private.worker.global_worker.node.get_session_dir_path())
     assert not list(session.glob("artifacts/*/first"))
+
+
+def test_the_false_alarms_shown_are_those_of_the_half_that_tuned_nothing(first):
+    texts = first.search.inputs.splits.harmless_report
+    predicted = registry.load_detector(first.result.model_uri).predict(texts)
+    assert first.result.false_alarms == sum(bool(post.spans) for post in predicted) / len(texts)
+    assert not any(text.encode() in first.corpus for text in texts if len(text) > 30)
+
+
+def test_a_run_picked_in_the_ui_can_be_registered(first):
+    picked = connect().get_model_version(REGISTRY, first.result.model_uri.rpartition("/")[2]).run_id
+    command = ["models", "register", "picked", picked, "--json"]
+    assert CliRunner().invoke(app, command, catch_exceptions=False).exit_code == 0
+    assert registry.load_detector("models:/picked/1").record.dev.f1 == first.result.winner.dev_f1
+    with pytest.raises(BertoxicError, match="no run"):
+        CliRunner().invoke(app, [*command[:3], "0" * 32], catch_exceptions=False)
 
 
 def test_the_holdout_is_in_no_workers_corpus(first):

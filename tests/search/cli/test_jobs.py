@@ -122,7 +122,7 @@ def test_stop_ends_the_driver_on_this_machine():
         try:
             driver.stdout.readline()
             assert "Stopped here" in run("stop", "here").stdout
-            assert driver.poll() == -15
+            assert driver.wait(timeout=10) == -15
         finally:
             driver.kill()
     with pytest.raises(BertoxicError, match="No search 'here' runs on this machine"):
