@@ -21,7 +21,7 @@ def print_ratio(label: str, ours: Sequence[float], theirs: Sequence[float]) -> N
 
 
 def print_setting(device: Device) -> None:
-    threads = "" if device.is_gpu else f", {torch.get_num_threads()} threads of {platform.machine()}"
+    threads = "" if device.is_gpu else f", one core of {platform.machine()}"
     print(
         f"{device}{threads}; torch {torch.__version__}, transformers {transformers.__version__}", flush=True
     )

@@ -1,8 +1,8 @@
 """Search many detectors, and keep the best in the registry. Only the names in `__all__` are public."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from bertoxic.lazy import lazy_attributes
 from search.environment import set_defaults
 
 if TYPE_CHECKING:
@@ -21,9 +21,4 @@ _MODULES = {
     "resume_search": "api",
     "run_search": "api",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'search' has no attribute {name!r}")
-    return getattr(import_module(f"search.{_MODULES[name]}"), name)
+__getattr__ = lazy_attributes(__name__, _MODULES)

@@ -1,7 +1,8 @@
 """Versions of a detector in MLflow's registry, and the gate that decides which one is the champion."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from bertoxic.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from search.registry.catalog import Version, versions
@@ -40,9 +41,4 @@ _MODULES = {
     "rollback": "promotion",
     "versions": "catalog",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'search.registry' has no attribute {name!r}")
-    return getattr(import_module(f"search.registry.{_MODULES[name]}"), name)
+__getattr__ = lazy_attributes(__name__, _MODULES)

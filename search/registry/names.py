@@ -19,10 +19,10 @@ TEST_USE_TAG = "test_use."
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
-def check_name(name: str) -> str:
+def check_name(name: str, kind: str = "registry") -> str:
     if not NAME.fullmatch(name):
         raise BertoxicError(
-            f"{name!r} cannot be a registry name. Use up to 64 letters, digits, dots, dashes and "
+            f"{name!r} cannot be a {kind} name. Use up to 64 letters, digits, dots, dashes and "
             "underscores, starting with a letter or digit."
         )
     return name

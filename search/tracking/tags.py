@@ -1,7 +1,6 @@
 """How a search is named and marked in MLflow. These are stored, so they never change."""
 
-from bertoxic.errors import BertoxicError
-from search.registry.names import NAME
+from search.registry.names import check_name
 
 EXPERIMENT_PREFIX = "bertoxic/"
 
@@ -24,9 +23,4 @@ def experiment_name(search_name: str) -> str:
 
 
 def check_search_name(name: str) -> str:
-    if not NAME.fullmatch(name):
-        raise BertoxicError(
-            f"{name!r} cannot name a search. Use up to 64 letters, digits, dots, dashes and underscores, "
-            "starting with a letter or digit."
-        )
-    return name
+    return check_name(name, "search")

@@ -51,7 +51,7 @@ def run(*arguments):
         (["submit", "quick", "--resume", "a"], "either a SPACE"),
         (["submit", "--resume", "a", "--set", "seed=1"], "keeps its name and space"),
         (["submit", "--resume", "a", "--time", "5"], "with its unit"),
-        (["submit", "quick", "--name", "a; reboot"], "cannot name a search"),
+        (["submit", "quick", "--name", "a; reboot"], "cannot be a search name"),
         (["submit", "quick", "--set", "train.epoch=1"], "train.epochs"),
         (["submit", "quick", "--storage", "here"], "all of its path"),
         (["submit", "quick", "--env", "SECRET=hunter2"], r"Export SECRET\.$"),
