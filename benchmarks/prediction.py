@@ -2,8 +2,8 @@
 
     python -m benchmarks.prediction [--model FOLDER] [--posts 96] [--rounds 3]
 
-Without --model, bert-base-cased is first trained for a few steps. The detector gets the paper's decoder,
-which is closest to the pipeline's "max" aggregation, so that their F1 can be compared too.
+Without --model, bert-base-cased is first trained for a few steps. For the comparison of F1, the pipeline's
+token probabilities go through the detector's decoder, as its own ways of merging tokens mark other words.
 """
 
 import argparse
@@ -12,13 +12,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 
 from benchmarks.ratios import now, print_ratio, print_setting
-from bertoxic import Detector, Post, Recipe, Span, score
+from bertoxic import Detector, Post, Recipe, score
 from bertoxic.data.splits import load_splits
-from bertoxic.decoding import Decoder
+from bertoxic.decoding import Reading
 from bertoxic.devices import Device
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Supervision
@@ -40,7 +41,7 @@ def main() -> None:
         if options.model is None:
             briefly_trained().save(scratch)
         folder = options.model or Path(scratch)
-        detector = replace(Detector.load(folder), decoder=Decoder("paper"))
+        detector = Detector.load(folder)
         pipeline = pipeline_of(detector, folder, device)
         gold = load_splits(detector.recipe.data).dev[: options.posts]
         texts = [post.text for post in gold]
@@ -50,16 +51,22 @@ def main() -> None:
             started = now(device)
             predicted = detector.predict(texts)
             between = now(device)
-            entities = pipeline(texts)
+            pipeline(texts)
             ours.append(len(texts) / (between - started))
             theirs.append(len(texts) / (now(device) - between))
-    piped = [
-        Post(text, tuple(Span(entity["start"], entity["end"]) for entity in found))
-        for text, found in zip(texts, entities, strict=True)
-    ]
+        piped = decoded(detector, texts, pipeline(texts, aggregation_strategy="none", ignore_labels=[]))
     print("Posts a second, ours / theirs = median ratio (lowest to highest round)")
     print_ratio("the transformers pipeline", ours, theirs)
     print(f"F1 on these {len(gold)} dev posts: {score(predicted, gold).f1:.4f} / {score(piped, gold).f1:.4f}")
+
+
+def decoded(detector: Detector, texts: list[str], answers: list[list[dict[str, Any]]]) -> list[Post]:
+    probabilities = [
+        np.array([row["score"] if row["entity"] == "toxic" else 1 - row["score"] for row in rows], np.float32)
+        for rows in answers
+    ]
+    reading = Reading.of(detector._model.tokenizer.encode(texts), probabilities)
+    return list(map(Post, texts, detector.decoder.decode(reading)))
 
 
 def briefly_trained() -> Detector:
@@ -73,6 +80,7 @@ def briefly_trained() -> Detector:
 
 def pipeline_of(detector: Detector, folder: Path, device: Device) -> Any:
     transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     model = transformers.AutoModelForTokenClassification.from_pretrained(
         folder / "tagger", id2label={0: "O", 1: "toxic"}
     )
