@@ -74,7 +74,8 @@ def briefly_trained() -> Detector:
         {"train.max_tokens": 20_000, "train.harmless_sentences": 0, "train.learning_rate": 1e-4}
     )
     corpus = Corpus.for_recipe(recipe)
-    corpus.splits = replace(corpus.splits, dev=corpus.splits.dev[:16], harmless_tuning=["Thanks."])
+    splits = replace(corpus.splits, dev=corpus.splits.dev[:16], harmless_tuning=["Thanks."])
+    corpus.inputs = replace(corpus.inputs, splits=splits)
     return train_on(corpus, recipe, Supervision())
 
 

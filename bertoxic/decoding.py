@@ -50,6 +50,23 @@ class Reading:
     def post_probabilities(self) -> NDArray[np.float32]:
         return spread_maximum(self.probabilities, self.opens_post)
 
+    def character_probabilities(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """For the texts end to end: each character has its word's probability, and white space has 0."""
+        probabilities = np.zeros(sum(map(len, texts)), np.float32)
+        probabilities[self._characters(texts)] = np.repeat(self.word_probabilities, self.ends - self.starts)
+        return probabilities
+
+    def token_maxima(self, values: NDArray, texts: Sequence[str]) -> NDArray:
+        """The highest value within each token, of a value for each character of the texts end to end."""
+        lengths = self.ends - self.starts
+        return np.maximum.reduceat(values[self._characters(texts)], np.cumsum(lengths) - lengths)
+
+    def _characters(self, texts: Sequence[str]) -> NDArray[np.int64]:
+        """Where the characters of all tokens stand in the texts end to end."""
+        lengths = self.ends - self.starts
+        shifts = origins_of(texts)[self.post] + self.ends - np.cumsum(lengths)
+        return np.arange(lengths.sum()) + np.repeat(shifts, lengths)
+
 
 @dataclass(frozen=True)
 class Decoder:
@@ -102,3 +119,8 @@ class Decoder:
 def spread_maximum(values: NDArray, opens_group: NDArray[np.bool_]) -> NDArray:
     """Give each entry the highest value of its group of neighbours."""
     return np.maximum.reduceat(values, np.flatnonzero(opens_group))[np.cumsum(opens_group) - 1]
+
+
+def origins_of(texts: Sequence[str]) -> NDArray[np.int64]:
+    """Where each text begins when they are laid end to end, and then where the last one ends."""
+    return np.cumsum([0] + [len(text) for text in texts])

@@ -18,7 +18,7 @@ from bertoxic.decoding import Decoder
 from bertoxic.devices import Device
 from bertoxic.errors import BertoxicError
 from bertoxic.models.base import Model
-from bertoxic.models.variants import MODELS
+from bertoxic.models.variants import variant_of
 from bertoxic.recipe import Recipe
 from bertoxic.record import TrainingRecord
 from bertoxic.spans import Post
@@ -55,12 +55,12 @@ class Detector:
     @property
     def size(self) -> int:
         """Parameters outside the embeddings, a measure of the cost of prediction."""
-        return sum(network.size for network in self._model.networks.values())
+        return self._model.size
 
     @property
     def precision(self) -> str:
         """That of its matrix products on this machine: fp32, bf16 or fp16."""
-        return next(iter(self._model.networks.values())).device.precision
+        return self._model.precision
 
     def trained_on(self, text: str) -> bool:
         return text_hash(text) in self._training_hashes
@@ -108,7 +108,7 @@ class Detector:
                 recipe,
                 Decoder(**manifest["decoder"]),
                 TypeAdapter(TrainingRecord).validate_python(manifest["record"]),
-                MODELS[recipe.model.ensemble].load(folder, recipe.model.window, chosen),
+                variant_of(recipe).load(folder, recipe, chosen),
                 frozenset(np.load(folder / HASHES_FILE).tolist()),
             )
         except (OSError, ValueError, KeyError, SafetensorError) as error:

@@ -2,16 +2,18 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 import yaml
 from pydantic import Field, field_validator, model_validator
 
+from bertoxic.conditions import matters
 from bertoxic.config import FORMAT_KEY, Settings, check_format, flatten, read_yaml
 
 RECIPE_FORMAT = 1
+DEFAULT_VOTERS = 3
 
 Operation = Literal["sr", "ri", "rs", "rd"]
 OPERATIONS: tuple[Operation, ...] = get_args(Operation)
@@ -24,6 +26,8 @@ class DataSettings(Settings):
     """Unset: the dev set of a built-in source, or else a tenth of `train`."""
     harmless: str | None = None
     """Harmless posts to count false alarms on. Unset: the bundled everyday comments."""
+    teacher: str | None = Field(None, min_length=1)
+    """A model to distil: its probabilities on the training posts become targets."""
     holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.1
     drop_dev_from_train: bool = True
     text_column: str | None = None
@@ -32,10 +36,28 @@ class DataSettings(Settings):
 
 
 class ModelSettings(Settings):
+    kind: Literal["transformer", "random", "spacy"] = "transformer"
     encoder: str = Field("google-bert/bert-base-cased", min_length=1)
-    ensemble: Literal["none", "late_fusion", "multi_task"] = "none"
+    ensemble: Literal["none", "late_fusion", "multi_task", "vote"] = "none"
+    members: tuple[dict[str, Any], ...] = ()
+    """For each member of a vote, the keys in which it differs from this recipe. Unset: three seeds."""
     window: int = Field(512, ge=16)
     """Tokens read at once, or the encoder's own limit if that is lower."""
+
+    @field_validator("members")
+    @classmethod
+    def _are_transformers_on_the_same_data(
+        cls, members: tuple[dict[str, Any], ...]
+    ) -> tuple[dict[str, Any], ...]:
+        if len(members) == 1:
+            raise ValueError("a vote takes at least two members")
+        flat = tuple(flatten(keys, Recipe.known_keys(), "model.members") for keys in members)
+        for keys in flat:
+            if shared := [key for key in keys if key.startswith(("data.", "model.kind", "model.members"))]:
+                raise ValueError(f"a member cannot have its own {shared[0]}")
+            if Recipe.from_keys(keys, "model.members").model.ensemble == "vote":
+                raise ValueError("a member cannot be a vote itself")
+        return flat
 
 
 class TrainSettings(Settings):
@@ -51,6 +73,10 @@ class TrainSettings(Settings):
     dropout: float | None = Field(None, ge=0, lt=1)
     """Unset: the encoder's own rates."""
     max_grad_norm: float = Field(1, gt=0)
+    soft_targets: bool = False
+    """Train on the share of SemEval's raters who marked each word, not on the gold spans."""
+    teacher_weight: float = Field(0.5, ge=0, le=1)
+    """The teacher's share of each target. The rest is the gold, or the raters' votes."""
     harmless_sentences: int = Field(4000, ge=0)
     harmless_noise: float = Field(0, ge=0, le=1)
     """The share of the content words in those sentences that are replaced by random ones."""
@@ -60,6 +86,15 @@ class TrainSettings(Settings):
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     threads: int | None = Field(None, ge=1)
     """CPU threads. They change the rounding, so a search records them for an exact rerun."""
+
+
+class SpacySettings(Settings):
+    """The defaults are those of the task's organisers."""
+
+    passes: int = Field(30, ge=1, le=1000)
+    dropout: float = Field(0.5, ge=0, lt=1)
+    batch_size: int = Field(32, ge=1)
+    """Batches grow towards this size within each pass."""
 
 
 class EdaSettings(Settings):
@@ -96,25 +131,13 @@ class DecoderSettings(Settings):
         return values
 
 
-# A key on the left matters only while the key on the right has none of the listed values.
-CONDITIONS: dict[str, tuple[str, tuple[Any, ...]]] = {
-    "train.harmless_noise": ("train.harmless_sentences", (0,)),
-    "eda.alpha": ("eda.operations", ([],)),
-    "hatexplain.agreement": ("hatexplain.filter", ("none",)),
-    "hatexplain.unmark_stop_words": ("hatexplain.filter", ("none",)),
-    "decoder.threshold": ("decoder.kind", ("relative",)),
-    "decoder.whole_words": ("decoder.kind", ("relative",)),
-    "decoder.ratio": ("decoder.kind", ("paper",)),
-    "decoder.floor": ("decoder.kind", ("paper",)),
-}
-
-
 class Recipe(Settings):
     """Build one with `Recipe.from_keys({"eda.alpha": 0.3, ...})` or `Recipe.load(path)`."""
 
     data: DataSettings = DataSettings()
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()
+    spacy: SpacySettings = SpacySettings()
     eda: EdaSettings = EdaSettings()
     hatexplain: HateXplainSettings = HateXplainSettings()
     decoder: DecoderSettings = DecoderSettings()
@@ -141,16 +164,28 @@ class Recipe(Settings):
 
     def fingerprint(self, *ignored: str) -> str:
         """Equal for recipes that train the same thing, leaving out the keys that start with `ignored`."""
-        ignored += ("train.threads",)
-        return digest({key: value for key, value in self.to_keys().items() if not key.startswith(ignored)})
+        # Defaults are left out too, so that a key which a later release adds changes no stored fingerprint.
+        keys, own = self.model_dump(mode="json", exclude_defaults=True), self.to_keys()
+        changed = flatten(keys, self.known_keys()).keys() & own.keys()
+        return digest({key: own[key] for key in changed if not key.startswith((*ignored, "train.threads"))})
 
 
-def matters(key: str, keys: Mapping[str, Any]) -> bool:
-    """Whether `key` has any effect, given the other keys of its recipe."""
-    if key not in CONDITIONS:
-        return True
-    parent, silencing_values = CONDITIONS[key]
-    return keys[parent] not in silencing_values
+def members_of(recipe: Recipe) -> list[Recipe]:
+    """The members of a vote. Any other recipe is its own only member."""
+    if recipe.to_keys().get("model.ensemble") != "vote":
+        return [recipe]
+    seeds = [{"train.seed": (recipe.train.seed + step) % 2**32} for step in range(DEFAULT_VOTERS)]
+    return [recipe.replace({"model.ensemble": "none"} | keys) for keys in recipe.model.members or seeds]
+
+
+def vote_of(members: Sequence[Recipe]) -> Recipe:
+    """The vote of these recipes, written as the first of them and each one's differences from it."""
+    shared = members[0].to_keys() | {"model.ensemble": "none"}
+    differences = [
+        {key: value for key, value in member.to_keys().items() if (key, value) not in shared.items()}
+        for member in members
+    ]
+    return Recipe.from_keys(shared | {"model.ensemble": "vote", "model.members": differences})
 
 
 def is_built_in(source: str) -> bool:
@@ -158,14 +193,22 @@ def is_built_in(source: str) -> bool:
 
 
 def anchor_paths(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Make data files and local encoders absolute, since trials run in other folders."""
+    """Make data files and local models absolute, since trials run in other folders."""
 
     def anchor(key: str, value: Any) -> Any:
+        if key == "model.members" and isinstance(value, list):
+            return [
+                anchor_paths(member, folder) if isinstance(member, Mapping) else member for member in value
+            ]
         if not isinstance(value, str) or not value:
             return value
         path = (folder / Path(value).expanduser()).resolve()
         is_data_file = key in {"data.train", "data.dev", "data.harmless"} and not is_built_in(value)
-        return str(path) if is_data_file or (key == "model.encoder" and path.is_dir()) else value
+        # Otherwise these are names, on the Hub or in the registry.
+        is_model = (key == "model.encoder" and path.is_dir()) or (
+            key == "data.teacher" and (path / "detector.json").is_file()
+        )
+        return str(path) if is_data_file or is_model else value
 
     return {key: anchor(key, value) for key, value in keys.items()}
 

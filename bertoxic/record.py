@@ -1,6 +1,7 @@
 """What training says about itself: as it goes, and in the saved detector."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from bertoxic.metrics import Scores
 
@@ -19,6 +20,10 @@ class Report:
     """Higher is better; the report with the highest keeps its weights."""
     dev: Scores | None
     """Span scores under the best decoder so far. A sentence classifier has none."""
+
+    def of_member(self, name: str) -> Self:
+        """As a report of the vote that this network is in. A member's scores are not the vote's."""
+        return replace(self, part=f"{name}-{self.part}", dev=None)
 
 
 @dataclass(frozen=True)

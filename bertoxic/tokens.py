@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 import tokenizers
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 # One row per token. START equals END for a token that shows no character of its own:
 # white space, or the later bytes of one character. Such a token gets no label and no score.
@@ -57,7 +57,7 @@ class Tokenizer:
     def _encode(self, texts: list[str]) -> list[Tokens]:
         # A "[SEP]" in a comment is text. Set here, because pickling forgets it.
         self._backend.encode_special_tokens = True
-        texts = [_SURROGATES.sub("\ufffd", text) for text in texts]
+        texts = [without_surrogates(text) for text in texts]
         encodings = self._backend.encode_batch(texts, add_special_tokens=False)
         counts = [len(encoding) for encoding in encodings]
         ids = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int32)
@@ -82,6 +82,16 @@ class Tokenizer:
         )
         table = np.stack([ids, starts - origins, ends - origins, opens_word], axis=1).astype(np.int32)
         return np.split(table, np.cumsum(counts)[:-1])
+
+
+def without_surrogates(text: str) -> str:
+    """Tokenizers take UTF-8, which has no lone surrogates. The offsets stay as they were."""
+    return _SURROGATES.sub("\ufffd", text)
+
+
+def as_words(starts: ArrayLike, ends: ArrayLike) -> Tokens:
+    """Tokens without ids, each a word of its own."""
+    return np.stack(np.broadcast_arrays(0, starts, ends, 1), axis=1).astype(np.int32)
 
 
 def shown_tokens(tokens: Tokens) -> NDArray[np.bool_]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from bertoxic.augment.thesaurus import Thesaurus
 from bertoxic.recipe import Operation
-from bertoxic.spans import Post, Span
+from bertoxic.shares import character_shares, spans_from_shares
+from bertoxic.spans import Post
 from bertoxic.stop_words import STOP_WORDS
 
 NEED_SYNONYMS: tuple[Operation, ...] = ("sr", "ri")
@@ -18,8 +19,8 @@ _LETTERS_IN_PUNCTUATION = re.compile(r"\W*([A-Za-z]+(?:['-][A-Za-z]+)*)\W*")
 
 class Word(NamedTuple):
     text: str
-    labels: str
-    """A '1' or '0' for each character of the text."""
+    labels: list[float]
+    """How toxic each character of the text is."""
     space: str
 
 
@@ -93,14 +94,11 @@ def _synonym(source: Word, match: re.Match[str], thesaurus: Thesaurus, random: R
     text = random.choice(thesaurus[match[1].lower()])
     if match[1].istitle():
         text = text.capitalize()
-    return Word(text, max(source.labels[match.start(1) : match.end(1)]) * len(text), " ")
+    return Word(text, [max(source.labels[match.start(1) : match.end(1)])] * len(text), " ")
 
 
 def _split(post: Post) -> list[Word]:
-    flags = ["0"] * len(post.text)
-    for span in post.spans:
-        flags[span.start : span.end] = "1" * (span.end - span.start)
-    labels = "".join(flags)
+    labels = character_shares(post)
     return [
         Word(match[1], labels[match.start() : match.end(1)], match[2] or " ")
         for match in _WORD.finditer(post.text)
@@ -108,8 +106,8 @@ def _split(post: Post) -> list[Word]:
 
 
 def _join(words: list[Word]) -> Post:
-    text, labels = [words[0].text], [words[0].labels]
+    text, labels = [words[0].text], list(words[0].labels)
     for before, word in pairwise(words):
         text += [before.space, word.text]
-        labels += [min(before.labels[-1], word.labels[0]) * len(before.space), word.labels]
-    return Post("".join(text), tuple(Span(*run.span()) for run in re.finditer("1+", "".join(labels))))
+        labels += [min(before.labels[-1], word.labels[0])] * len(before.space) + word.labels
+    return Post("".join(text), spans_from_shares(labels))

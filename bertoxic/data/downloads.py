@@ -9,7 +9,9 @@ from bertoxic.errors import MissingResourceError
 TIMEOUT_SECONDS = 5
 
 _HOST = "https://raw.githubusercontent.com"
-_SEMEVAL = f"{_HOST}/ipavlopoulos/toxic_spans/beaf170538df8275c3447b2e26070f2f82e55272/SemEval2021/data"
+_TOXIC_SPANS = f"{_HOST}/ipavlopoulos/toxic_spans/beaf170538df8275c3447b2e26070f2f82e55272"
+_SEMEVAL = f"{_TOXIC_SPANS}/SemEval2021/data"
+_RATERS = f"{_TOXIC_SPANS}/data"
 _HATEXPLAIN = f"{_HOST}/hate-alert/HateXplain/01d742279dac941981f53806154481c0e15ee686/Data"
 
 
@@ -28,6 +30,15 @@ DOWNLOADS = {
     ),
     "semeval/tsd_test.csv": Download(
         f"{_SEMEVAL}/tsd_test.csv", "74f4dd086667fdad6198539ff9201d1f25f3a94c5169da1e7643a949974bf6b8"
+    ),
+    "raters/comments.csv": Download(
+        f"{_RATERS}/comments.csv", "76cd6ebd10a890d269c0a7e5e451f3da12375219906f314fd9cfb1e18b1a905f"
+    ),
+    "raters/annotations.csv": Download(
+        f"{_RATERS}/annotations.csv", "f67725aa9de73cd4ef9050222f6ae985ef0e33e8da89cb8137ffeb9a1d0fc32b"
+    ),
+    "raters/spans.csv": Download(
+        f"{_RATERS}/spans.csv", "389c6964db5d96d79ecfe038aa4ffe04abafd64b6d6427fbad4ec7fb2c7672aa"
     ),
     "hatexplain/dataset.json": Download(
         f"{_HATEXPLAIN}/dataset.json", "63bb3340fee0ec469b09690d04cb68f7c187787dd8b83807f071892c084967fb"

@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from bertoxic.data.sources import everyday_comments, load_harmless, load_posts
 from bertoxic.errors import BertoxicError
 from bertoxic.recipe import DataSettings, digest, is_built_in
+from bertoxic.shares import Shares
 from bertoxic.spans import Post
 
 DEV_SHARE = 0.1
@@ -79,3 +80,7 @@ def hash_position(text: str) -> float:
 
 def posts_version(posts: Sequence[Post]) -> str:
     return digest([(post.text, [(span.start, span.end) for span in post.spans]) for post in posts])
+
+
+def shares_version(shares: Shares) -> str:
+    return digest({text: [astuple(span) for span in spans] for text, spans in shares.items()})

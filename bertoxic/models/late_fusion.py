@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from bertoxic.decoding import Reading
-from bertoxic.models.base import Model, Part, read_sentences
+from bertoxic.decoding import Reading, origins_of
 from bertoxic.models.tagger import TAGGER
+from bertoxic.models.transformer import Part, Transformer, read_sentences
 
 CLASSIFIER = Part("classifier", ("sentences",))
 
 
-class LateFusion(Model):
+class LateFusion(Transformer):
     parts = (TAGGER, CLASSIFIER)
 
     def read(self, texts: Sequence[str]) -> Reading:
@@ -23,7 +23,7 @@ class LateFusion(Model):
             self.tokenizer,
             [texts[post][span.start : span.end] for post, span in sentences],
         )
-        origins = np.cumsum([0] + [len(text) for text in texts])
+        origins = origins_of(texts)
         in_toxic_sentence = np.zeros(origins[-1], bool)
         for (post, span), probability in zip(sentences, toxicity, strict=True):
             in_toxic_sentence[origins[post] + span.start : origins[post] + span.end] = probability >= 0.5

@@ -1,7 +1,7 @@
 """One encoder under a token head and a sentence head. Spans come from the token head."""
 
-from bertoxic.models.base import Model, Part
+from bertoxic.models.transformer import Part, Transformer
 
 
-class MultiTask(Model):
+class MultiTask(Transformer):
     parts = (Part("shared", ("tokens", "sentences")),)

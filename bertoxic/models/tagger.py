@@ -1,9 +1,9 @@
 """The paper's plain model: an encoder with a head on each token."""
 
-from bertoxic.models.base import Model, Part
+from bertoxic.models.transformer import Part, Transformer
 
 TAGGER = Part("tagger", ("tokens",))
 
 
-class Tagger(Model):
+class Tagger(Transformer):
     parts = (TAGGER,)

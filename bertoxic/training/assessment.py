@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bertoxic.data.splits import Splits
-from bertoxic.decoding import Decoder, Reading
+from bertoxic.decoding import Decoder, Reading, origins_of
 from bertoxic.metrics import Scores
 from bertoxic.recipe import DecoderSettings
 from bertoxic.spans import Post
@@ -90,7 +90,7 @@ class DecoderScorer:
 
     def __init__(self, reading: Reading, gold: Sequence[Post]) -> None:
         self._reading = reading
-        origins = np.cumsum([0] + [len(post.text) for post in gold])
+        origins = origins_of([post.text for post in gold])
         is_gold = np.zeros(origins[-1], bool)
         for origin, post in zip(origins, gold, strict=False):
             for span in post.spans:

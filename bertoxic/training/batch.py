@@ -13,7 +13,8 @@ class Example(NamedTuple):
 
     ids: NDArray[np.int32]
     labelled: NDArray[np.int64]
-    labels: NDArray[np.bool_]
+    labels: NDArray[np.float32]
+    """How toxic each of them is, from 0 to 1."""
 
 
 class Batch(NamedTuple):

@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bertoxic.augment.eda import augment
-from bertoxic.augment.harmless import roughen
 from bertoxic.decoding import spread_maximum
 from bertoxic.models.network import Head
-from bertoxic.recipe import Operation, Recipe
+from bertoxic.recipe import Recipe
+from bertoxic.shares import share_of
 from bertoxic.spans import Post
 from bertoxic.tokens import END, OPENS_WORD, START, Tokenizer, Tokens, shown_tokens
 from bertoxic.training.batch import Batch, Example
 from bertoxic.training.corpus import Corpus
+from bertoxic.training.material import Source, span_sources
 from bertoxic.windows import windows
 
 
@@ -26,31 +26,19 @@ class Plan(NamedTuple):
     steps_per_epoch: int
 
 
-class _Source(NamedTuple):
-    """A training post, or an EDA copy of it that is made only if the run gets that far."""
-
-    post: Post
-    operation: Operation | None = None
-
-
 def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: int) -> Plan:
     settings, tokenizer = recipe.train, corpus.tokenizers[recipe.model.encoder]
     sources = {head: _sources(head, recipe, corpus) for head in heads}
     steps_per_epoch = sum(ceil(len(pool) / settings.batch_size) for pool in sources.values())
     made: dict[tuple[Head, int], list[Example]] = {}
 
-    def post_at(head: Head, index: int) -> Post:
-        post, operation = sources[head][index]
-        if operation is None:
-            return post
-        random = Random(f"{settings.seed} {operation} {post.text!a}")
-        return augment(post, operation, recipe.eda.alpha, corpus.thesaurus, random)
-
     batches: list[Batch] = []
     tokens = 0
     order = _shuffled({head: len(pool) for head, pool in sources.items()}, settings.batch_size, settings.seed)
     for head, indices in islice(order, ceil(settings.epochs * steps_per_epoch)):
-        new = {index: post_at(head, index) for index in indices if (head, index) not in made}
+        new = {
+            index: sources[head][index].post(recipe, corpus) for index in indices if (head, index) not in made
+        }
         for (index, post), encoded in zip(
             new.items(), tokenizer.encode([post.text for post in new.values()]), strict=True
         ):
@@ -65,46 +53,30 @@ def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: 
 
 
 def examples(head: Head, post: Post, tokens: Tokens, tokenizer: Tokenizer, window: int) -> list[Example]:
-    shown, toxic = shown_tokens(tokens), toxic_tokens(post, tokens)
+    shown, toxic = shown_tokens(tokens), token_targets(post, tokens)
     found = []
     for piece in windows(tokens, tokenizer, window):
         if head == "sentences":
-            found.append(Example(piece.ids, np.array([0]), np.array([toxic[piece.tokens].any()])))
+            found.append(Example(piece.ids, np.array([0]), toxic[piece.tokens].max(keepdims=True)))
         elif (places := np.flatnonzero(shown[piece.tokens])).size:
             found.append(Example(piece.ids, places + piece.own.start, toxic[piece.tokens][places]))
     return found
 
 
-def toxic_tokens(post: Post, tokens: Tokens) -> NDArray[np.bool_]:
-    """All the pieces of a word are toxic if a span touches any of them."""
-    toxic = np.zeros(len(tokens), bool)
+def token_targets(post: Post, tokens: Tokens) -> NDArray[np.float32]:
+    """All the pieces of a word are as toxic as the most toxic span that touches any of them."""
+    toxic = np.zeros(len(tokens), np.float32)
     if post.spans:
         shown = shown_tokens(tokens)
         for span in post.spans:
-            toxic |= (tokens[:, START] < span.end) & (tokens[:, END] > span.start) & shown
+            touched = (tokens[:, START] < span.end) & (tokens[:, END] > span.start) & shown
+            toxic[touched] = np.maximum(toxic[touched], share_of(span))
         toxic[shown] = spread_maximum(toxic[shown], tokens[shown, OPENS_WORD] > 0)
     return toxic
 
 
-def _sources(head: Head, recipe: Recipe, corpus: Corpus) -> list[_Source]:
-    if head == "sentences":
-        return [_Source(sentence) for sentence in corpus.train_sentences]
-    posts = corpus.splits.train + _harmless_posts(recipe, corpus)
-    if recipe.hatexplain.filter != "none":
-        posts += corpus.hatexplain.posts(recipe.hatexplain)
-    copies = [_Source(post, operation) for operation in recipe.eda.operations for post in corpus.splits.train]
-    return [_Source(post) for post in posts] + copies
-
-
-def _harmless_posts(recipe: Recipe, corpus: Corpus) -> list[Post]:
-    settings, random = recipe.train, Random(recipe.train.seed)
-    sentences = random.sample(
-        corpus.harmless_sentences, min(settings.harmless_sentences, len(corpus.harmless_sentences))
-    )
-    if not settings.harmless_noise:
-        return sentences
-    words = corpus.unmarked_words(recipe.model.encoder)
-    return [roughen(sentence, settings.harmless_noise, words, random) for sentence in sentences]
+def _sources(head: Head, recipe: Recipe, corpus: Corpus) -> list[Source]:
+    return span_sources(recipe, corpus) if head == "tokens" else list(map(Source, corpus.train_sentences))
 
 
 def _shuffled(sizes: dict[Head, int], batch_size: int, seed: int) -> Iterator[tuple[Head, list[int]]]:

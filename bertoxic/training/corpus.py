@@ -3,66 +3,64 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
-from bertoxic.augment.eda import NEED_SYNONYMS, vocabulary
-from bertoxic.augment.thesaurus import Thesaurus, build_thesaurus
-from bertoxic.data.hatexplain import HateXplain, load_hatexplain
 from bertoxic.data.splits import Splits, load_splits
+from bertoxic.detector import Detector
+from bertoxic.errors import BertoxicError
 from bertoxic.models.encoders import load_tokenizer
-from bertoxic.recipe import Recipe, digest
+from bertoxic.recipe import Recipe
 from bertoxic.sentences import SentenceSplitter
 from bertoxic.spans import Post
 from bertoxic.tokens import Tokenizer
+from bertoxic.training.distillation import check_teacher, take_lessons
+from bertoxic.training.inputs import Inputs, possible_in, unused_sources
 
 
 @dataclass
 class Corpus:
     """Can be pickled and sent to a machine that has neither the data nor WordNet."""
 
-    splits: Splits
+    inputs: Inputs
     """Without the holdout and the harmless report half: what is not here cannot leak."""
     versions: dict[str, str]
     tokenizers: dict[str, Tokenizer]
-    thesaurus: Thesaurus
-    hatexplain: HateXplain
     splitter: SentenceSplitter = field(default_factory=SentenceSplitter)
 
     @classmethod
-    def for_recipe(cls, recipe: Recipe) -> Self:
-        splits = load_splits(recipe.data)
-        needs_synonyms = any(operation in NEED_SYNONYMS for operation in recipe.eda.operations)
-        return cls.prepare(
-            splits,
-            load_hatexplain() if recipe.hatexplain.filter != "none" else HateXplain([], 0),
-            build_thesaurus(vocabulary(splits.train)) if needs_synonyms else {},
-            {recipe.model.encoder: load_tokenizer(recipe.model.encoder)},
-        )
+    def for_recipe(cls, recipe: Recipe, teacher: Detector | None = None) -> Self:
+        possible = possible_in(recipe)
+        inputs = Inputs.read(load_splits(recipe.data), possible)
+        tokenizers = {encoder: load_tokenizer(encoder) for encoder in set(possible("model.encoder"))}
+        if teacher and not recipe.data.teacher:
+            raise BertoxicError("A teacher was given, but the recipe has none. Name it in data.teacher.")
+        if recipe.data.teacher and any(possible("train.teacher_weight")):
+            teacher = teacher or Detector.load(recipe.data.teacher)
+            check_teacher(teacher, inputs.splits)
+            inputs = replace(inputs, lessons=take_lessons(teacher, inputs.splits))
+        return cls.prepare(inputs, tokenizers)
 
     @classmethod
-    def prepare(
-        cls, splits: Splits, extra: HateXplain, thesaurus: Thesaurus, tokenizers: dict[str, Tokenizer]
-    ) -> Self:
-        corpus = cls(
-            Splits(splits.train, splits.dev, [], splits.harmless_tuning, []),
-            splits.versions() | ({"hatexplain": digest(extra.rated)} if extra.rated else {}),
-            tokenizers,
-            thesaurus,
-            extra,
-        )
+    def prepare(cls, inputs: Inputs, tokenizers: dict[str, Tokenizer]) -> Self:
+        splits = replace(inputs.splits, holdout=[], harmless_report=[])
+        corpus = cls(replace(inputs, splits=splits), inputs.versions(), tokenizers)
         texts = [post.text for post in splits.train + splits.dev] + splits.harmless_tuning
         corpus.splitter.remember(texts)
         texts += [sentence.text for sentence in corpus.train_sentences + corpus.dev_sentences]
-        texts += [" ".join(post.words) for post in extra.rated]
+        texts += [" ".join(post.words) for post in inputs.hatexplain.rated]
         for tokenizer in corpus.tokenizers.values():
             tokenizer.remember(texts)
         return corpus
 
+    @property
+    def splits(self) -> Splits:
+        return self.inputs.splits
+
     def versions_for(self, recipe: Recipe) -> dict[str, str]:
-        unused = "hatexplain" if recipe.hatexplain.filter == "none" else None
-        return {name: version for name, version in self.versions.items() if name != unused}
+        unused = unused_sources(recipe)
+        return {name: version for name, version in self.versions.items() if name not in unused}
 
     def unmarked_words(self, encoder: str) -> list[str]:
         """The encoder's words, but for those that stand in a span at least a third of the time."""

@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from math import ceil, isfinite
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import torch
 from pydantic import TypeAdapter
@@ -39,6 +39,13 @@ class Supervision:
     checkpoints: Checkpoints | None = None
     deadline: float | None = None
     """A `time.time()` at which to finish with the best weights so far."""
+    prefix: str = ""
+    """Keeps apart the checkpoints of a vote's members."""
+
+    def of_member(self, name: str) -> Self:
+        return replace(
+            self, on_report=lambda report: self.on_report(report.of_member(name)), prefix=f"{name}-"
+        )
 
     def is_late(self) -> bool:
         return self.deadline is not None and parallel.agree(time.time() >= self.deadline)
@@ -59,6 +66,9 @@ class Fit:
         merits = [report.merit for report in self.reports]
         return len(merits) - 1 - merits.index(max(merits)) if merits else 0
 
+    def is_over(self, patience: int) -> bool:
+        return self.cut_short or 0 < patience <= self.reports_since_best
+
 
 def fit(
     part: str, network: Network, plan: Plan, settings: TrainSettings, judge: Judge, supervision: Supervision
@@ -67,7 +77,7 @@ def fit(
     optimizer = Optimizer(network, settings, steps)
     run, best_weights = Fit(), {}
     checkpoints = supervision.checkpoints
-    if checkpoints and (state := checkpoints.load(part)):
+    if checkpoints and (state := checkpoints.load(supervision.prefix + part)):
         network.load_state_dict(state.pop("weights"))
         optimizer.load_state_dict(state.pop("optimizer"))
         run, best_weights = TypeAdapter(Fit).validate_python(state["run"]), state["best_weights"]
@@ -77,7 +87,7 @@ def fit(
     for report_step, progress in report_steps(plan, settings.reports_per_epoch).items():
         if report_step <= run.step:
             continue
-        if run.cut_short or 0 < settings.patience <= run.reports_since_best:
+        if run.is_over(settings.patience):
             break
         total_loss = torch.zeros((), device=network.device.place)
         for step in range(run.step + 1, report_step + 1):
@@ -97,7 +107,9 @@ def fit(
             )
         if checkpoints and parallel.rank() == 0 and not run.cut_short and checkpoints.is_due():
             state = {"weights": network.state_dict(), "optimizer": optimizer.state_dict()}
-            checkpoints.save(part, state | {"run": asdict(run), "best_weights": best_weights})
+            checkpoints.save(
+                supervision.prefix + part, state | {"run": asdict(run), "best_weights": best_weights}
+            )
         supervision.on_report(run.reports[-1])
 
     network.load_state_dict(best_weights)

@@ -15,9 +15,9 @@ from bertoxic.training.batch import Batch
 if TYPE_CHECKING:  # The training benchmark runs where only torch and transformers are installed.
     from bertoxic.recipe import TrainSettings
 
-# Tokens x hidden size x layers in one pass on a CPU: about a gigabyte of activations.
+# Tokens x hidden size x layers in one pass on a CPU: about 600 MB of activations.
 # There, running out of memory usually kills the process, so a long batch is split beforehand.
-CPU_ACTIVATIONS = 10_000_000
+CPU_ACTIVATIONS = 6_000_000
 
 
 class Optimizer:
@@ -89,7 +89,8 @@ class Optimizer:
             sequences, asked, labels = zip(*(examples[index] for index in group), strict=True)
             with device.autocast():
                 logits = self._network(batch.head, sequences, asked)
-            targets = device.put(np.concatenate(labels, dtype=np.int64))
+            toxic = np.concatenate(labels, dtype=np.float32)
+            targets = device.put(np.stack([1 - toxic, toxic], axis=1))
             loss = nn.functional.cross_entropy(logits, targets, reduction="sum") / label_count
             self._scaler.scale(loss).backward()
             total += loss.detach()

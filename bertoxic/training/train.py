@@ -2,38 +2,49 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
-
-import numpy as np
-import torch
 
 from bertoxic.data.splits import text_hash
 from bertoxic.detector import Detector
 from bertoxic.devices import Device
 from bertoxic.errors import BertoxicError
-from bertoxic.metrics import Scores
-from bertoxic.models.base import Part, read_sentences, read_tokens
-from bertoxic.models.encoders import load_encoder
-from bertoxic.models.network import Network
-from bertoxic.models.variants import MODELS
+from bertoxic.models.base import Model
+from bertoxic.models.random_baseline import RandomBaseline
+from bertoxic.models.spacy_baseline import SpacyBaseline
+from bertoxic.models.variants import BASELINES, variant_of
+from bertoxic.models.vote import Vote
 from bertoxic.recipe import Recipe
 from bertoxic.record import Report, TrainingRecord
-from bertoxic.training.assessment import Assessment, assess
-from bertoxic.training.batching import plan_batches
+from bertoxic.training.assessment import assess
+from bertoxic.training.baselines import train_random, train_spacy
 from bertoxic.training.corpus import Corpus
-from bertoxic.training.loop import Fit, Supervision, fit
+from bertoxic.training.loop import Supervision
+from bertoxic.training.networks import train_transformer, train_vote
 from bertoxic.training.reproducible import reproducible
+from bertoxic.training.workshop import Trained, Workshop
 from bertoxic.version import code_version
+
+# Every other variant is a transformer.
+_TRAINERS: dict[type[Model], Callable[[Recipe, Workshop], Trained]] = {
+    RandomBaseline: train_random,
+    SpacyBaseline: train_spacy,
+    Vote: train_vote,
+}
 
 
 def train(
-    recipe: Recipe, *, on_report: Callable[[Report], None] | None = None, device: str | None = None
+    recipe: Recipe,
+    *,
+    on_report: Callable[[Report], None] | None = None,
+    device: str | None = None,
+    teacher: Detector | None = None,
 ) -> Detector:
-    """Train the recipe, on CUDA where there is one. The same seed and machine give the same detector."""
+    """Train the recipe, on CUDA where there is one. The same seed and machine give the same detector.
+
+    `teacher` is the model that `data.teacher` names. It is needed only when that is not a folder.
+    """
     supervision = Supervision(on_report) if on_report else Supervision()
     try:
-        return train_on(Corpus.for_recipe(recipe), recipe, supervision, device=device)
+        return train_on(Corpus.for_recipe(recipe, teacher), recipe, supervision, device=device)
     except FloatingPointError as error:
         raise BertoxicError(f"Training diverged: {error}.") from None
 
@@ -48,28 +59,13 @@ def train_on(
 ) -> Detector:
     """Train on a prepared corpus. A network that one of `donors` trained the same way is taken over."""
     started = time.perf_counter()
-    chosen = Device.choose(device, recipe.train.precision)
-    variant = MODELS[recipe.model.ensemble]
-    donors = [donor for donor in donors if _is_whole_and_from(corpus, donor)]
-    networks, fits = {}, []
-    assessments: list[Assessment] = []
+    recipe = recipe.replace({})  # A key that does not matter must not act either.
+    is_baseline = recipe.model.kind in BASELINES
+    chosen = Device.choose("cpu", "fp32") if is_baseline else Device.choose(device, recipe.train.precision)
+    trainer = _TRAINERS.get(variant_of(recipe), train_transformer)
     with reproducible(chosen, recipe.train.threads):
-        for part in variant.parts:
-            taken = _take_over(part, recipe, donors, supervision)
-            networks[part.name], run = taken or _train_part(
-                part, recipe, corpus, chosen, supervision, assessments
-            )
-            fits.append(run)
-        model = variant(networks, corpus.tokenizers[recipe.model.encoder], corpus.splitter)
-        # A GPU's half precision rounds unlike any other machine's, and its fp32 is quick enough for one pass.
-        scoring = replace(chosen, precision="fp32") if chosen.is_gpu else chosen
-        for network in networks.values():
-            network.device = scoring
-        # A single network's best report has already assessed the whole model.
-        if scoring == chosen and len(fits) == 1 and len(assessments) == len(fits[0].reports):
-            best = max(assessments, key=lambda assessment: assessment.merit)
-        else:
-            best = assess(model.read, corpus.splits, recipe.decoder)
+        model, fits, assessment = trainer(recipe, Workshop(corpus, chosen, supervision, donors))
+        best = assessment or assess(model.read, corpus.splits, recipe.decoder)
     record = TrainingRecord(
         dev=best.scores,
         dev_f1_per_post=tuple(best.f1_per_post.round(4).tolist()),
@@ -83,57 +79,8 @@ def train_on(
         code_version=code_version(),
         reports=tuple(report for run in fits for report in run.reports),
         cut_short=any(run.cut_short for run in fits),
-        scored_in=scoring.precision,
+        scored_in=model.precision,
     )
     return Detector(
         recipe, best.decoder, record, model, {text_hash(post.text) for post in corpus.splits.train}
     )
-
-
-def part_fingerprints(recipe: Recipe) -> list[str]:
-    return [part.fingerprint(recipe) for part in MODELS[recipe.model.ensemble].parts]
-
-
-def _train_part(
-    part: Part,
-    recipe: Recipe,
-    corpus: Corpus,
-    device: Device,
-    supervision: Supervision,
-    assessments: list[Assessment],
-) -> tuple[Network, Fit]:
-    torch.default_generator.manual_seed(recipe.train.seed)
-    network = Network(load_encoder(recipe.model.encoder), part.heads, recipe.model.window, device)
-    if recipe.train.dropout is not None:
-        network.set_dropout(recipe.train.dropout)
-    tokenizer = corpus.tokenizers[recipe.model.encoder]
-
-    def judge_spans() -> tuple[tuple[float, float], Scores]:
-        assessments.append(assess(partial(read_tokens, network, tokenizer), corpus.splits, recipe.decoder))
-        return assessments[-1].merit, assessments[-1].scores
-
-    def judge_sentences() -> tuple[tuple[float, float], None]:
-        # By its own Brier score, not through a tagger, so that it can serve any tagger.
-        toxicity = read_sentences(network, tokenizer, [sentence.text for sentence in corpus.dev_sentences])
-        errors = np.subtract(toxicity, [bool(sentence.spans) for sentence in corpus.dev_sentences])
-        return (0, -float(np.mean(errors**2))), None
-
-    plan = plan_batches(recipe, corpus, part.heads, network.window)
-    judge = judge_spans if "tokens" in part.heads else judge_sentences
-    return network, fit(part.name, network, plan, recipe.train, judge, supervision)
-
-
-def _is_whole_and_from(corpus: Corpus, donor: Detector) -> bool:
-    return not donor.record.cut_short and donor.record.data_versions.items() <= corpus.versions.items()
-
-
-def _take_over(
-    part: Part, recipe: Recipe, donors: Sequence[Detector], supervision: Supervision
-) -> tuple[Network, Fit] | None:
-    for donor in donors:
-        if part.fingerprint(recipe) in part_fingerprints(donor.recipe):
-            reports = [report for report in donor.record.reports if report.part == part.name]
-            for report in reports:
-                supervision.on_report(report)
-            return donor._model.networks[part.name], Fit(reports)
-    return None

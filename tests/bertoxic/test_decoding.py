@@ -16,7 +16,7 @@ from bertoxic.recipe import DecoderSettings
 from bertoxic.spans import spans_from_offsets
 from bertoxic.tokens import END, ID, START, shown_tokens
 from bertoxic.training.assessment import DecoderScorer, candidates, floors_within
-from bertoxic.training.batching import toxic_tokens
+from bertoxic.training.batching import token_targets
 from bertoxic.windows import windows
 
 AWKWARD = [
@@ -79,7 +79,10 @@ def test_an_accent_stays_with_its_letter(tokenizer):
 def test_all_pieces_of_a_touched_word_carry_its_label(tokenizer):
     post = Post("you zqxjv here", (Span(5, 6),))
     [tokens] = tokenizer.encode([post.text])
-    assert "".join(post.text[row[START] : row[END]] for row in tokens[toxic_tokens(post, tokens)]) == "zqxjv"
+    assert (
+        "".join(post.text[row[START] : row[END]] for row in tokens[token_targets(post, tokens) > 0])
+        == "zqxjv"
+    )
 
 
 def test_a_special_token_in_a_comment_is_text_also_on_a_worker(tokenizer):

@@ -9,6 +9,7 @@ from bertoxic.augment.eda import augment, vocabulary
 from bertoxic.augment.thesaurus import build_thesaurus, find_wordnet
 from bertoxic.errors import MissingResourceError
 from bertoxic.recipe import OPERATIONS
+from bertoxic.shares import character_shares
 
 THESAURUS = {"idiot": ["dolt", "half wit"], "house": ["home"], "the": ["never"]}
 TOXIC = {"idiot", "dolt", "half", "wit", "zonk"}
@@ -73,3 +74,12 @@ def test_missing_wordnet_names_both_ways_to_get_it(monkeypatch, tmp_path):
     monkeypatch.setenv("WNSEARCHDIR", str(tmp_path))
     with pytest.raises(MissingResourceError, match=r"nltk\.downloader wordnet.*wordnet-base"):
         build_thesaurus(["idiot"])
+
+
+@given(WORDS, st.sampled_from(OPERATIONS), st.floats(0.01, 1), st.integers())
+def test_soft_labels_follow_their_words_as_gold_ones_do(words, operation, alpha, seed):
+    gold = labelled(words)
+    soft = Post(gold.text, tuple(Span(span.start, span.end, 0.25) for span in gold.spans))
+    gold, soft = (augment(post, operation, alpha, THESAURUS, Random(seed)) for post in (gold, soft))
+    assert soft.text == gold.text
+    assert character_shares(soft) == [share / 4 for share in character_shares(gold)]

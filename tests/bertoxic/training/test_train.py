@@ -7,6 +7,7 @@ import sys
 import time
 from copy import deepcopy
 from dataclasses import replace
+from functools import cache
 from types import SimpleNamespace
 
 import pytest
@@ -15,13 +16,18 @@ import torch
 from bertoxic import BertoxicError, Detector, Post, Recipe, Span, score, train
 from bertoxic.data.splits import hash_position, load_splits
 from bertoxic.metrics import false_alarm_rate
-from bertoxic.models.variants import MODELS
+from bertoxic.models.variants import BASELINES, ENSEMBLES
+from bertoxic.recipe import vote_of
 from bertoxic.training.batching import plan_batches
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Supervision
 from bertoxic.training.train import train_on
 
 AWKWARD_TEXTS = ["", " \n ", "😀 idiot 😀", "אתה idiot גמור", "\x1b[2J\x00", "\ud83d idiot", "<s> </s>"]
+BRIEFER = {
+    "vote": {"model.members": [{}, {"train.seed": 1}]},
+    "spacy": {"spacy.passes": 4, "spacy.dropout": 0.1, "train.harmless_sentences": 100},
+}
 
 
 @pytest.fixture(scope="module")
@@ -34,19 +40,40 @@ def corpus(recipe):
     return Corpus.for_recipe(recipe)
 
 
-@pytest.fixture(scope="module", params=list(MODELS))
-def detector(request, recipe, corpus):
-    return train_on(corpus, recipe.replace({"model.ensemble": request.param}), Supervision(), device="cpu")
+@pytest.fixture(scope="module")
+def trained(recipe, corpus):
+    @cache
+    def train_variant(name):
+        keys = {"model.kind" if name in BASELINES else "model.ensemble": name} | BRIEFER.get(name, {})
+        return train_on(corpus, recipe.replace(keys), Supervision(), device="cpu")
+
+    return train_variant
+
+
+@pytest.fixture(params=[*ENSEMBLES, *BASELINES])
+def detector(request, trained):
+    return trained(request.param)
+
+
+LEARNERS = pytest.mark.parametrize("detector", [*ENSEMBLES, "spacy"], indirect=True)
+TRANSFORMERS = pytest.mark.parametrize("detector", ENSEMBLES, indirect=True)
 
 
 def weights(detector):
-    return {name: network.state_dict() for name, network in detector._model.networks.items()}
+    model = detector._model
+    members = {f"member-{n}-": member for n, member in enumerate(getattr(model, "members", []), start=1)}
+    return {
+        prefix + name: network.state_dict()
+        for prefix, member in (members or {"": model}).items()
+        for name, network in member.networks.items()
+    }
 
 
 def marked(detector, text):
     return [span["text"] for span in detector.predict([text])[0].to_dict()["spans"]]
 
 
+@LEARNERS
 def test_it_learns_and_leaves_a_friendly_comment_alone(detector):
     assert detector.record.dev.f1 > 0.8
     assert marked(detector, "What an idiot you are.") == ["idiot"]
@@ -74,11 +101,13 @@ def test_every_text_gets_one_answer_whatever_its_neighbours(detector, corpus):
     assert detector.predict([]) == []
 
 
+@LEARNERS
 def test_a_post_longer_than_the_window_is_read_to_its_end(detector):
     text = "The council meets on Monday. " * 400 + "What an idiot you are."
     assert Span(len(text) - 14, len(text) - 9) in detector.predict([text])[0].spans
 
 
+@TRANSFORMERS
 def test_an_interrupted_run_ends_as_if_it_had_not_been(detector, corpus):
     saved, reports = {}, []
     memory = SimpleNamespace(
@@ -93,16 +122,49 @@ def test_an_interrupted_run_ends_as_if_it_had_not_been(detector, corpus):
 
     with pytest.raises(KeyboardInterrupt):
         train_on(corpus, detector.recipe, Supervision(interrupt, memory), device="cpu")
-    assert saved.keys() == detector._model.networks.keys()
+    assert saved.keys() == weights(detector).keys()
     resumed = train_on(corpus, detector.recipe, Supervision(reports.append, memory), device="cpu")
     assert tuple(reports) == detector.record.reports
     torch.testing.assert_close(weights(resumed), weights(detector), atol=0, rtol=0)
 
 
-@pytest.mark.parametrize("family", ["roberta", "modernbert"])
-def test_other_encoders_learn_too(recipe, encoder_of, family):
+@pytest.mark.parametrize("family", ["roberta", "distilbert", "modernbert"])
+def test_other_encoders_keep_the_contract(recipe, corpus, encoder_of, family, tmp_path):
+    """MiniLM is of BERT's family."""
     detector = train(recipe.replace({"model.encoder": encoder_of(family), "train.epochs": 6}))
     assert marked(detector, "What an idiot you are.") == ["idiot"]
+    test_saved_and_loaded_it_gives_the_recorded_scores(detector, corpus, tmp_path)
+    test_every_text_gets_one_answer_whatever_its_neighbours(detector, corpus)
+    test_a_post_longer_than_the_window_is_read_to_its_end(detector)
+
+
+def test_the_random_baseline_marks_half_of_the_characters_as_its_seed_says(trained, corpus):
+    detector, text = trained("random"), "x y" * 2000
+    other = train_on(corpus, detector.recipe.replace({"train.seed": 1}), Supervision())
+    [first], [again], [second] = detector.predict([text]), detector.predict([text]), other.predict([text])
+    assert first == again != second
+    assert len(first.offsets()) / len(text) == pytest.approx(0.5, abs=0.03)
+
+
+def test_spacy_repeats_itself_and_heeds_a_deadline(trained, corpus):
+    recipe = trained("spacy").recipe.replace({"spacy.passes": 1, "train.harmless_sentences": 0})
+    first, second = (train_on(corpus, recipe, Supervision(deadline=time.time())) for _ in range(2))
+    assert first.record.cut_short and [report.step for report in first.record.reports] == [1]
+    assert first.record.reports == second.record.reports
+
+
+def test_a_vote_takes_over_its_members_and_averages_them_across_tokenizers(recipe, encoder_of):
+    brief = recipe.replace({"train.epochs": 1})
+    members = [brief, brief.replace({"model.encoder": encoder_of("roberta"), "model.ensemble": "multi_task"})]
+    corpus = Corpus.for_recipe(vote_of(members))
+    donors = [train_on(corpus, member, Supervision()) for member in members]
+    vote = train_on(corpus, vote_of(members), Supervision(), donors=donors)
+    assert (vote.record.tokens, vote.size) == (0, donors[0].size + donors[1].size)
+
+    texts = ["What an idiot you are", "", "Thanks a lot"]
+    first, second, mean = (each._model.read(texts).character_probabilities(texts) for each in [*donors, vote])
+    assert mean == pytest.approx((first + second) / 2)
+    assert first != pytest.approx(second)
 
 
 def test_it_stops_early_and_keeps_the_weights_of_its_best_report(recipe, corpus):
@@ -174,7 +236,7 @@ def test_training_never_sees_the_holdout(recipe, corpus, detector):
 
 def test_a_post_without_tokens_does_not_disturb_training(recipe, corpus):
     splits = replace(corpus.splits, train=[*corpus.splits.train[:40], Post(""), Post(" \x00 ")])
-    odd = Corpus.prepare(splits, corpus.hatexplain, {}, corpus.tokenizers)
+    odd = Corpus.prepare(replace(corpus.inputs, splits=splits), corpus.tokenizers)
     keys = {
         "train.epochs": 1,
         "train.batch_size": 1,
@@ -208,7 +270,7 @@ def test_the_command_gives_this_process_s_result_under_another_hash_seed(recipe,
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("precision", ["auto", "fp16"])
-@pytest.mark.parametrize("ensemble", list(MODELS))
+@pytest.mark.parametrize("ensemble", ENSEMBLES)
 def test_on_a_gpu_it_repeats_itself_and_then_runs_on_a_cpu(recipe, corpus, ensemble, precision, tmp_path):
     recipe = recipe.replace({"model.ensemble": ensemble, "train.precision": precision})
     first, second = (train_on(corpus, recipe, Supervision(), device="cuda") for _ in range(2))

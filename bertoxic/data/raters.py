@@ -1,0 +1,60 @@
+"""Soft targets from the raters' votes (Pavlopoulos et al. 2022), which SemEval's gold was made from."""
+
+from collections.abc import Set
+
+import numpy as np
+
+from bertoxic.data.downloads import data_file
+from bertoxic.data.splits import Splits
+from bertoxic.errors import BertoxicError
+from bertoxic.shares import Shares, spans_from_shares
+
+_COLUMNS: dict[str, dict[str, type]] = {
+    "comments": {"comment_id": int, "comment_text": str},
+    "annotations": {"annotation": int, "comment_id": int},
+    "spans": {"annotation": int, "start": int, "end": int},
+}
+
+
+def load_votes(splits: Splits) -> Shares:
+    """For each rated training post, the share of all its raters who marked each character.
+
+    The files hold every dev and test post as well, so only the votes on training texts leave this function.
+    """
+    set_aside = {post.text for post in splits.dev + splits.holdout}
+    votes = _read_votes({post.text for post in splits.train} - set_aside)
+    if not votes:
+        raise BertoxicError(
+            "train.soft_targets takes the votes of SemEval's raters, who rated none of these training posts. "
+            "Set it to false, or train on semeval:train."
+        )
+    return votes
+
+
+def _read_votes(texts: Set[str]) -> Shares:
+    import pandas as pd
+
+    tables = {}
+    for name, columns in _COLUMNS.items():
+        path = data_file(f"raters/{name}.csv")
+        try:
+            tables[name] = pd.read_csv(path, usecols=list(columns), dtype=columns, keep_default_na=False)
+        except ValueError as error:
+            raise BertoxicError(
+                f"{path} is not the raters' {path.name} ({str(error).strip()}). "
+                "Remove it and run `bertoxic data fetch`."
+            ) from None
+    comments = tables["comments"][tables["comments"].comment_text.isin(texts)]
+    # One text can have several ids, whose raters are pooled.
+    ratings = tables["annotations"].merge(comments).groupby("comment_text").annotation.agg(list)
+    marked: dict[int, list[slice]] = {}
+    for span in tables["spans"].itertuples():
+        marked.setdefault(span.annotation, []).append(slice(span.start, span.end))
+    votes = {}
+    for text, annotations in ratings.items():
+        marks = np.zeros((len(annotations), len(text)), bool)
+        for row, annotation in zip(marks, annotations, strict=True):
+            for characters in marked.get(annotation, []):
+                row[characters] = True
+        votes[text] = spans_from_shares(marks.mean(axis=0).tolist())
+    return votes

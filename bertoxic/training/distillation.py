@@ -1,0 +1,35 @@
+"""A teacher's probabilities on the training posts, as soft targets for a smaller model."""
+
+import numpy as np
+
+from bertoxic.data.splits import Splits
+from bertoxic.decoding import origins_of
+from bertoxic.detector import POSTS_AT_ONCE, Detector
+from bertoxic.errors import BertoxicError
+from bertoxic.shares import Shares, spans_from_shares
+
+# Lower probabilities count as none: most words have one, and they would fill the stored search.
+NEGLIGIBLE = 0.005
+
+
+def check_teacher(teacher: Detector, splits: Splits) -> None:
+    """What the teacher learned from a post would reach its student, and flatter the student's score there."""
+    trained_on = {post.text for post in splits.train}
+    for name, posts in {"dev": splits.dev, "held-out": splits.holdout}.items():
+        if seen := sum(teacher.trained_on(post.text) and post.text not in trained_on for post in posts):
+            raise BertoxicError(
+                f"The model in data.teacher trained on {seen:,} of the {name} posts, so they could not judge "
+                "its student. Use the teacher's own data.dev, data.holdout and data.drop_dev_from_train."
+            )
+
+
+def take_lessons(teacher: Detector, splits: Splits) -> Shares:
+    texts = list(dict.fromkeys(post.text for post in splits.train))
+    lessons: Shares = {}
+    for first in range(0, len(texts), POSTS_AT_ONCE):
+        chunk = texts[first : first + POSTS_AT_ONCE]
+        probabilities = teacher._model.read(chunk).character_probabilities(chunk)
+        probabilities[probabilities < NEGLIGIBLE] = 0
+        by_text = np.split(probabilities, origins_of(chunk)[1:-1])
+        lessons |= {text: spans_from_shares(own.tolist()) for text, own in zip(chunk, by_text, strict=True)}
+    return lessons

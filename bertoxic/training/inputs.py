@@ -1,0 +1,61 @@
+"""The data that some recipes need, read once. A search stores it, so that it resumes anywhere."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from bertoxic.augment.eda import NEED_SYNONYMS, vocabulary
+from bertoxic.augment.thesaurus import Thesaurus, build_thesaurus
+from bertoxic.data.hatexplain import HateXplain, load_hatexplain
+from bertoxic.data.raters import load_votes
+from bertoxic.data.splits import Splits, shares_version
+from bertoxic.recipe import Recipe, digest, members_of
+from bertoxic.shares import Shares
+
+# The values that a recipe key has among the recipes to be trained.
+Possible = Callable[[str], list[Any]]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    splits: Splits
+    hatexplain: HateXplain = field(default_factory=lambda: HateXplain([], 0))
+    thesaurus: Thesaurus = field(default_factory=dict)
+    votes: Shares = field(default_factory=dict)
+    """The raters' shares, for training posts."""
+    lessons: Shares = field(default_factory=dict)
+    """The teacher's probabilities, for training posts. They are slow to get, so they are added last."""
+
+    @classmethod
+    def read(cls, splits: Splits, possible: Possible) -> Self:
+        operations = {operation for subset in possible("eda.operations") for operation in subset}
+        return cls(
+            splits,
+            load_hatexplain() if set(possible("hatexplain.filter")) - {"none"} else HateXplain([], 0),
+            build_thesaurus(vocabulary(splits.train)) if operations & {*NEED_SYNONYMS} else {},
+            load_votes(splits) if any(possible("train.soft_targets")) else {},
+        )
+
+    def versions(self) -> dict[str, str]:
+        """A content hash of each split, and of each other source that was read."""
+        return self.splits.versions() | {
+            **({"hatexplain": digest(self.hatexplain.rated)} if self.hatexplain.rated else {}),
+            **({"raters": shares_version(self.votes)} if self.votes else {}),
+            **({"teacher": shares_version(self.lessons)} if self.lessons else {}),
+        }
+
+
+def possible_in(recipe: Recipe) -> Possible:
+    recipes = [member.to_keys() for member in members_of(recipe)]
+    return lambda key: [keys[key] for keys in recipes if key in keys]
+
+
+def unused_sources(recipe: Recipe) -> set[str]:
+    """Those names of `Inputs.versions` that have no effect on this recipe."""
+    possible = possible_in(recipe)
+    used = {
+        "hatexplain": set(possible("hatexplain.filter")) - {"none"},
+        "raters": any(possible("train.soft_targets")),
+        "teacher": any(possible("train.teacher_weight")),
+    }
+    return {name for name in used if not used[name]}

@@ -1,0 +1,68 @@
+import csv
+
+import pytest
+
+from bertoxic import BertoxicError, Post, Recipe
+from bertoxic.data.raters import load_votes
+from bertoxic.data.sources import load_posts
+from bertoxic.data.splits import Splits, load_splits
+from bertoxic.recipe import DataSettings
+from bertoxic.shares import character_shares
+from bertoxic.training.corpus import Corpus
+from bertoxic.training.material import span_sources
+
+TABLES = {
+    "comments": [
+        ("comment_id", "comment_text"),
+        *enumerate(["a fool", "NA", "dev fool", "a fool", "held fool", "test fool", "both\nfool"], start=1),
+    ],
+    "annotations": [("annotation", "comment_id"), *enumerate([1, 1, 1, 4, 2, 3, 5, 6, 7], start=1)],
+    "spans": [("annotation", "start", "end"), (1, 2, 6), (1, 4, 6), (2, 0, 6), (4, 2, 99), (6, 4, 8)],
+}
+
+
+def splits_of(*train):
+    return Splits(list(map(Post, train)), [Post("dev fool"), Post("both\nfool")], [Post("held fool")], [], [])
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.setenv("BERTOXIC_DATA_DIR", str(tmp_path))
+    (tmp_path / "raters").mkdir()
+    for name, rows in TABLES.items():
+        with (tmp_path / "raters" / f"{name}.csv").open("w", newline="") as file:
+            csv.writer(file).writerows(rows)
+    return tmp_path / "raters"
+
+
+def test_a_share_counts_every_rater_of_a_training_text_once(files):
+    votes = load_votes(splits_of("a fool", "NA", "unrated", "both\nfool"))
+    assert {text: character_shares(Post(text, spans)) for text, spans in votes.items()} == {
+        "a fool": [0.25, 0.25, 0.75, 0.75, 0.75, 0.75],
+        "NA": [0, 0],
+    }
+
+
+def test_posts_that_nobody_rated_and_a_wrong_file_are_clear_errors(files):
+    with pytest.raises(BertoxicError, match="rated none of these"):
+        load_votes(splits_of("unrated"))
+    (files / "spans.csv").write_text("<html>Not found</html>")
+    with pytest.raises(BertoxicError, match=r"spans\.csv is not the raters'.*data fetch"):
+        load_votes(splits_of("a fool"))
+
+
+def test_no_dev_test_or_held_out_post_gets_in(real_data, tiny_encoder):
+    recipe = Recipe.from_keys(
+        {"model.encoder": tiny_encoder, "train.soft_targets": True, "train.harmless_sentences": 0}
+    )
+    splits, corpus = load_splits(recipe.data), Corpus.for_recipe(recipe)
+    with (real_data / "raters" / "comments.csv").open(encoding="utf-8", newline="") as file:
+        rated = {row["comment_text"] for row in csv.DictReader(file)}
+    trained_on = {source.original.text for source in span_sources(recipe, corpus)}
+    assert len(corpus.inputs.votes) > 0.99 * len(trained_on)
+    assert trained_on == {post.text for post in splits.train}
+
+    for posts in (splits.dev, splits.holdout, load_posts("semeval:test", DataSettings())):
+        texts = {post.text for post in posts}
+        assert len(texts & rated) > 0.9 * len(texts)
+        assert not texts & (trained_on | corpus.inputs.votes.keys())

@@ -1,0 +1,49 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bertoxic import BertoxicError, Detector, Post, Recipe, train
+from bertoxic.shares import blend, character_shares, spans_from_shares
+from bertoxic.training.corpus import Corpus
+from bertoxic.training.loop import Supervision
+from bertoxic.training.train import train_on
+
+SHARES = st.sampled_from([0, 0.25, 0.5, 1])
+
+
+@pytest.fixture(scope="module")
+def student(tiny_keys, detector_folder):
+    return Recipe.from_keys(tiny_keys | {"data.teacher": str(detector_folder), "train.harmless_sentences": 0})
+
+
+@given(st.lists(st.tuples(SHARES, SHARES)), SHARES)
+def test_a_blend_lies_between_its_two_sides(pairs, weight):
+    post = Post("x" * len(pairs), spans_from_shares(own for own, _ in pairs))
+    blended = blend(post, spans_from_shares(other for _, other in pairs), weight)
+    expected = [(1 - weight) * own + weight * other for own, other in pairs]
+    assert character_shares(blended) == pytest.approx(expected, abs=0.001)
+
+
+def test_a_student_learns_from_its_teacher_alone(student):
+    corpus = Corpus.for_recipe(student)
+    assert corpus.inputs.lessons.keys() == {post.text for post in corpus.splits.train}
+    unlabelled = replace(corpus.splits, train=[Post(post.text) for post in corpus.splits.train])
+    corpus.inputs = replace(corpus.inputs, splits=unlabelled)
+    taught, alone = (
+        train_on(corpus, student.replace({"train.teacher_weight": weight}), Supervision()).record
+        for weight in (1, 0)
+    )
+    assert taught.dev.f1 > 0.8 > 0.5 > alone.dev.f1
+    assert "teacher" in taught.data_versions.keys() - alone.data_versions.keys()
+
+
+def test_a_teacher_that_trained_on_held_out_posts_is_refused(student):
+    with pytest.raises(BertoxicError, match=r"trained on \d+ of the held-out posts"):
+        train(student.replace({"data.holdout": 0.3}))
+
+
+def test_a_teacher_that_the_recipe_does_not_name_is_refused(tiny_keys, detector_folder):
+    with pytest.raises(BertoxicError, match=r"Name it in data\.teacher"):
+        train(Recipe.from_keys(tiny_keys), teacher=Detector.load(detector_folder))
