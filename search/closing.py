@@ -74,6 +74,7 @@ def _register(search: Search, winner: Winner, folder: Path, run_id: str | None) 
         run_id=run_id,
         splits=search.inputs.splits,
         holdout_f1=winner.holdout_f1,
+        false_alarms=winner.false_alarms,
         key=f"{search.record.run_id}/{winner.weights}",
     )
     decision = registry.promote(

@@ -9,10 +9,10 @@ from bertoxic.errors import BertoxicError
 from bertoxic.models.encoders import load_tokenizer
 from bertoxic.tokens import Tokenizer
 from bertoxic.training.corpus import Corpus
+from bertoxic.training.inputs import Inputs
 from search.closing import SERVER_PATIENCE_SECONDS, SearchFailedError, close
 from search.cluster.resources import Placement
 from search.cluster.session import ray_session
-from search.spaces.inputs import Inputs
 from search.spaces.space import Space, with_budget
 from search.state.lease import Lease, LeaseError
 from search.state.runs import Run
@@ -138,8 +138,7 @@ def _drive(search: Search, lease: Lease, observer: Observer, means: _Means | Non
                 tracker.touch(run)
                 observer.on_run(run)
 
-            inputs = search.inputs
-            corpus = Corpus.prepare(inputs.splits, inputs.hatexplain, inputs.thesaurus, means.tokenizers)
+            corpus = Corpus.prepare(search.inputs, means.tokenizers)
             agenda = Agenda(search, Clock(search, lease.started))
             train_all(Dispatcher(agenda, means.placement, lease.check, on_change), corpus)
         if search.record.stage != "finished":

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 from statistics import fmean
@@ -10,17 +11,20 @@ import psutil
 import torch
 
 from bertoxic.devices import Device
-from bertoxic.models.base import Part, read_tokens
 from bertoxic.models.encoders import load_encoder, load_tokenizer
 from bertoxic.models.network import Network
-from bertoxic.models.variants import MODELS
-from bertoxic.recipe import Recipe
+from bertoxic.models.spacy_baseline import SpacyBaseline
+from bertoxic.models.transformer import Part, read_tokens
+from bertoxic.models.variants import parts_of
+from bertoxic.recipe import Recipe, members_of
+from bertoxic.training.baselines import as_example
 from bertoxic.training.batching import plan_batches
 from bertoxic.training.corpus import Corpus
+from bertoxic.training.inputs import Inputs
 from bertoxic.training.loop import report_count
+from bertoxic.training.material import span_sources
 from bertoxic.training.optimizer import Optimizer
 from bertoxic.training.reproducible import reproducible
-from search.spaces.inputs import Inputs
 from search.spaces.space import Space
 from search.trials.agenda import MIN_ABLATION_SEEDS
 from search.trials.proposer import Proposer
@@ -28,6 +32,7 @@ from search.trials.proposer import Proposer
 SAMPLED_RECIPES = 16
 SAMPLED_TOKENS = 10_000
 MEASURING_SECONDS = 5
+TYPICAL_SPACY_BATCH = 8
 # Ray's and MLflow's start, the registration and its check.
 OVERHEAD_SECONDS = 60
 # ASHA stops half the trials at a quarter of their run, and half of the rest at a half.
@@ -58,21 +63,19 @@ class _Pace:
 def estimate(space: Space, inputs: Inputs) -> Estimate:
     settings, resources = space.settings, space.settings.resources
     tokenizers = {encoder: load_tokenizer(encoder) for encoder in space.possible("model.encoder")}
-    corpus = Corpus.prepare(inputs.splits, inputs.hatexplain, inputs.thesaurus, tokenizers)
+    corpus = Corpus.prepare(inputs, tokenizers)
     proposals = [recipe for recipe, _ in islice(iter(Proposer(space, []).ask, None), SAMPLED_RECIPES)]
     trials = min(settings.budget.trials, len(proposals) if len(proposals) < SAMPLED_RECIPES else math.inf)
     recipes = proposals[: int(trials)]
     device = Device.choose("cpu" if resources.gpus_per_trial == 0 else None, space.base.train.precision)
     threads = 1 if resources.cpus_per_trial == "auto" else resources.cpus_per_trial
     with reproducible(device, threads):
-        by_encoder = {recipe.model.encoder: recipe for recipe in recipes}
-        paces = {encoder: _measure(recipe, corpus, device) for encoder, recipe in by_encoder.items()}
-    typical = fmean(
-        sum(_seconds(part, recipe, corpus, paces[recipe.model.encoder]) for part in _parts(recipe))
-        for recipe in recipes
-    )
+        members = [member for recipe in recipes for member in members_of(recipe)]
+        by_encoder = {member.model.encoder: member for member in members if parts_of(member)}
+        paces = {encoder: _measure(member, corpus, device) for encoder, member in by_encoder.items()}
+        typical = sum(_recipe_seconds(member, corpus, paces) for member in members) / len(recipes)
 
-    memory = max(pace.memory for pace in paces.values())
+    memory = max((pace.memory for pace in paces.values()), default=psutil.Process().memory_info().rss)
     cores, free = psutil.cpu_count() or 1, psutil.virtual_memory().available
     room = torch.cuda.device_count() if device.is_gpu else min(cores // threads, free // memory)
     at_once = int(max(1, min(room, trials, resources.max_concurrent or trials)))
@@ -89,7 +92,8 @@ def estimate(space: Space, inputs: Inputs) -> Estimate:
         return min(seconds, settings.budget.seconds or math.inf)
 
     kept = trials + retrainings if settings.keep == "all" else min(trials, settings.keep + finalists)
-    model = max(paces[recipe.model.encoder].weights * len(_parts(recipe)) for recipe in recipes)
+    model = max(sum(_bytes(member, paces) for member in members_of(recipe)) for recipe in recipes)
+    kept += 2 * settings.vote  # A vote holds a copy of each member, and so does the registry.
     # A checkpoint holds the weights, the best weights and Adam's two moments. The registry has one copy more.
     disk = int(model * (kept + 4 * at_once + 1))
     pruned = total(trials - prunable * (1 - SHARE_AFTER_PRUNING))
@@ -98,8 +102,23 @@ def estimate(space: Space, inputs: Inputs) -> Estimate:
     )
 
 
-def _parts(recipe: Recipe) -> tuple[Part, ...]:
-    return MODELS[recipe.model.ensemble].parts
+def _recipe_seconds(recipe: Recipe, corpus: Corpus, paces: Mapping[str, _Pace]) -> float:
+    if recipe.model.kind == "spacy":
+        return _spacy_seconds(recipe, corpus)
+    return sum(_seconds(part, recipe, corpus, paces[recipe.model.encoder]) for part in parts_of(recipe))
+
+
+def _bytes(recipe: Recipe, paces: Mapping[str, _Pace]) -> int:
+    return sum(paces[recipe.model.encoder].weights for _ in parts_of(recipe))
+
+
+def _spacy_seconds(recipe: Recipe, corpus: Corpus) -> float:
+    model, sources = SpacyBaseline.untrained(), span_sources(recipe, corpus)
+    examples = [as_example(model, source.original) for source in sources[:: math.ceil(len(sources) / 200)]]
+    started = time.perf_counter()
+    for first in range(0, len(examples), TYPICAL_SPACY_BATCH):
+        model.pipeline.update(examples[first : first + TYPICAL_SPACY_BATCH], drop=recipe.spacy.dropout)
+    return (time.perf_counter() - started) * recipe.spacy.passes * len(sources) / len(examples)
 
 
 def _measure(recipe: Recipe, corpus: Corpus, device: Device) -> _Pace:

@@ -40,6 +40,7 @@ class SearchResult:
     trials: list[Trial]
     confirmations: list[Trial]
     ablations: list[Trial]
+    votes: list[Trial]
 
     @classmethod
     def of(cls, search: Search) -> Self:
@@ -59,6 +60,7 @@ class SearchResult:
             [Trial.of(run) for run in search.of_kind("trial")],
             [Trial.of(run) for run in search.of_kind("confirmation")],
             [Trial.of(run) for run in search.of_kind("ablation")],
+            [Trial.of(run) for run in search.of_kind("vote")],
         )
 
     def to_dict(self) -> dict[str, Any]:

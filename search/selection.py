@@ -30,7 +30,9 @@ def pick_finalists(search: Search) -> list[str]:
     by_recipe: dict[str, Run] = {}
     for run in [run for run in complete if run.objective >= 0] or complete:
         by_recipe.setdefault(Recipe.from_keys(run.recipe).fingerprint("train.seed"), run)
-    return [run.id for run in by_recipe.values()][: search.space.settings.confirm.finalists]
+        if len(by_recipe) == search.space.settings.confirm.finalists:
+            break
+    return [run.id for run in by_recipe.values()]
 
 
 def confirmations(search: Search, trial: str) -> list[Run]:

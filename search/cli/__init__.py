@@ -5,7 +5,7 @@ import sys
 import typer
 
 from bertoxic.errors import BertoxicError
-from search.cli import data, jobs, models, report, searching, using
+from search.cli import data, jobs, models, report, searching, table, using
 from search.cli.output import notice
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 app.add_typer(searching.commands)
 app.add_typer(report.commands)
+app.add_typer(table.commands)
 app.add_typer(using.commands)
 app.add_typer(jobs.commands)
 app.add_typer(models.commands, name="models")

@@ -18,7 +18,7 @@ commands = typer.Typer(help="Download the public data, or check your own.", no_a
 
 @commands.command()
 def fetch() -> None:
-    """Download the SemEval and HateXplain files that the data folder lacks."""
+    """Download the files of SemEval, its raters and HateXplain that the data folder lacks."""
     for name in DOWNLOADS:
         say(str(data_file(name)))
 

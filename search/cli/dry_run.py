@@ -7,29 +7,24 @@ from typing import Any
 from rich.filesize import decimal
 
 from search.cli.output import notice, print_json, say
+from search.durations import duration
 from search.estimate import estimate
 from search.spaces.inputs import load_space, read_inputs
 
 
 def show_estimate(source: str, overrides: Mapping[str, Any], as_json: bool) -> None:
     space = load_space(source, overrides, notice)
-    inputs = read_inputs(space, notice)
+    inputs = read_inputs(space, notice, with_lessons=False)
     notice("The space and its data are sound. Timing a few training steps.")
     cost = estimate(space, inputs)
     if as_json:
         print_json(asdict(cost))
         return
-    duration = _duration(cost.seconds)
+    total = duration(cost.seconds)
     if cost.seconds_unpruned > cost.seconds:
-        duration += f", or {_duration(cost.seconds_unpruned)} if no trial is pruned"
+        total += f", or {duration(cost.seconds_unpruned)} if no trial is pruned"
     say(f"Runs:    {cost.trials} trials and {cost.retrainings} retrainings, {cost.at_once} at once")
-    say(f"Trial:   about {_duration(cost.seconds_per_trial)} for a whole one ({cost.device})")
-    say(f"Time:    about {duration}")
+    say(f"Trial:   about {duration(cost.seconds_per_trial)} for a whole one ({cost.device})")
+    say(f"Time:    about {total}")
     say(f"Memory:  about {decimal(cost.memory_bytes_per_trial)} for each running trial")
     say(f"Disk:    up to {decimal(cost.disk_bytes)}")
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

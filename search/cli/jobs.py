@@ -35,7 +35,10 @@ JobsAddress = Annotated[
 @commands.command()
 def submit(
     space: Annotated[
-        str | None, typer.Argument(metavar="[SPACE]", help="A shipped space (quick, full) or a file.")
+        str | None,
+        typer.Argument(
+            metavar="[SPACE]", help="A shipped space (quick, full, paper, best, small) or a file."
+        ),
     ] = None,
     resume: Annotated[
         str | None, typer.Option(metavar="NAME", help="Go on with this search, in place of a SPACE.")

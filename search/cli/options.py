@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 SpaceArgument = Annotated[
-    str, typer.Argument(metavar="SPACE", help="A shipped space (quick, full) or a file.")
+    str, typer.Argument(metavar="SPACE", help="A shipped space (quick, full, paper, best, small) or a file.")
 ]
 SearchName = Annotated[str, typer.Argument(metavar="NAME", help="The name of a search.")]
 NewName = Annotated[str | None, typer.Option("--name", help="A name for the search. Default: a new one.")]

@@ -91,14 +91,16 @@ def train(
     recipe = bertoxic.Recipe.load(recipe_file, parse_assignments(assignments or []))
 
     from bertoxic.detector import check_unused
+    from search.registry.loading import load_detector
 
     def show(report: Report) -> None:
         f1 = f", dev F1 {report.dev.f1:.4f}" if report.dev else ""
         notice(f"{report.part} {report.progress:4.0%}: step {report.step}, loss {report.loss:.4f}{f1}")
 
     check_unused(output)
-    notice(f"Training {recipe.model.encoder}.")
-    detector = bertoxic.train(recipe, on_report=show)
+    teacher = load_detector(recipe.data.teacher) if recipe.data.teacher else None
+    notice(f"Training {recipe.to_keys().get('model.encoder', f'the {recipe.model.kind} baseline')}.")
+    detector = bertoxic.train(recipe, on_report=show, teacher=teacher)
     detector.save(output)
     say(f"Dev F1 {detector.record.dev.f1:.4f}, with the decoder {detector.decoder}.")
     say(f'Use it:  bertoxic predict --model {shlex.quote(str(output))} "What an idiot you are."')

@@ -29,7 +29,7 @@ def show_result(search: Search, as_json: bool) -> None:
     winner = search.record.winner
     assert winner
     say(f"The winner is {winner.trial}. {winner.why}")
-    say(f"Its registered weights ({winner.weights}) have dev F1 {result.winner.dev_f1:.4f}.")
+    say(f"The registered weights ({winner.weights}) have dev F1 {result.winner.dev_f1:.4f}.")
     if result.holdout_interval:
         low, high = result.holdout_interval
         say(
@@ -47,6 +47,8 @@ def show_result(search: Search, as_json: bool) -> None:
     say()
     say(f"Compare the runs:  {command} ui")
     say(f"Read the report:   {command} report {search.name}")
+    if search.space.grid:
+        say(f"Score all on test: {command} table {search.name}")
     option = "" if model == "bertoxic" else f" --model {model}"
     say(f'Use the model:     {command} predict{option} "What an idiot you are."')
     say(f"From Python:       mlflow.set_tracking_uri({shown_uri()!r})")
@@ -54,10 +56,10 @@ def show_result(search: Search, as_json: bool) -> None:
 
 
 def describe(search: Search, run: Run) -> str:
-    """The drawn part of a run's recipe."""
+    """The name or the drawn part of a run's recipe."""
     if run.kind != "trial":
-        return run.change or ""
-    return " ".join(
+        return run.change or ", ".join(run.voters)
+    return search.space.name_of(run.recipe) or " ".join(
         f"{key.split('.')[1]}={show(run.recipe[key])}" for key in search.space.axes if key in run.recipe
     )
 

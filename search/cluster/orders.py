@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
-from search.spaces.inputs import Inputs
+from bertoxic.training.inputs import Inputs
 from search.state.search import read_stored, write_stored
 from search.state.storage import Storage
 

@@ -57,7 +57,7 @@ class Placement:
         if not usable:
             raise BertoxicError("No node of this cluster offers a CPU to trials. Start a worker node.")
         at_once = min(space.settings.budget.trials, asked.max_concurrent or 10**6)
-        parameters = max(map(count_parameters, encoders))
+        parameters = max(map(count_parameters, encoders), default=0)
 
         gpus = asked.gpus_per_trial
         if gpus == "auto":

@@ -10,6 +10,7 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import Array, ColSpec, DataType, Object, Property, Schema
 
 import bertoxic
+from bertoxic.recipe import Recipe
 from search.registry.names import DETECTOR_IN_MODEL
 
 REQUIREMENTS = (
@@ -27,7 +28,8 @@ REQUIREMENTS = (
 )
 
 
-def save_bundle(folder: Path, into: Path, model: Model) -> None:
+def save_bundle(folder: Path, into: Path, model: Model, recipe: Recipe) -> None:
+    requirements = [*REQUIREMENTS, "spacy"] if recipe.model.kind == "spacy" else REQUIREMENTS
     with TemporaryDirectory() as scratch:
         # MLflow keeps an artifact's folder name and reads its path as a URI, so it gets a plain one.
         detector = shutil.copytree(folder, Path(scratch, Path(DETECTOR_IN_MODEL).name))
@@ -41,7 +43,7 @@ def save_bundle(folder: Path, into: Path, model: Model) -> None:
             signature=_signature(),
             input_example=["What an idiot you are."],
             # No index has a local version such as 2.13.0+cpu.
-            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in requirements],
         )
 
 

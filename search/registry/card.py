@@ -35,15 +35,18 @@ class Card:
     figures: dict[str, float]
 
 
-def make_card(detector: "Detector", splits: Splits, holdout_f1: Sequence[float] | None) -> Card:
+def make_card(
+    detector: "Detector", splits: Splits, holdout_f1: Sequence[float] | None, false_alarms: float | None
+) -> Card:
     def results(posts: Sequence[Post], f1s: Sequence[float]) -> list[Result]:
         return [
             Result(post, float(f1), detector.trained_on(post.text))
             for post, f1 in zip(posts, f1s, strict=True)
         ]
 
-    # The harmless posts go first, so that the timed call finds the model warm.
-    false_alarms = false_alarm_rate(detector.predict(splits.harmless_report))
+    if false_alarms is None:
+        false_alarms = false_alarm_rate(detector.predict(splits.harmless_report))
+    detector.predict(splits.harmless_tuning[:8])  # So that the timed call finds the model warm.
     start = time.perf_counter()
     on_dev = detector.predict(post.text for post in splits.dev)
     speed = len(splits.dev) / (time.perf_counter() - start)

@@ -24,6 +24,17 @@ def load_detector(model: str) -> "Detector":
     return Detector.load(folder)
 
 
+def pinned(model: str) -> str:
+    """A name for the model that will go on meaning the same weights."""
+    if _is_folder(model):
+        return model
+    from search.registry.catalog import resolve
+    from search.tracking.store import connect
+
+    version = resolve(connect(), model)
+    return f"models:/{version.name}/{version.version}"
+
+
 def record_test_use(model: str, scores: Scores) -> None:
     """Note on the registered version that it was scored on the test split. A folder keeps no such record."""
     if _is_folder(model):

@@ -11,7 +11,8 @@ from mlflow.models import Model
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
 from bertoxic.errors import BertoxicError
-from bertoxic.recipe import digest
+from bertoxic.recipe import Recipe, digest
+from bertoxic.training.inputs import possible_in
 from search.registry.bundle import save_bundle
 from search.registry.card import make_card
 from search.registry.catalog import all_versions
@@ -28,12 +29,14 @@ def register(
     run_id: str | None,
     splits: Splits,
     holdout_f1: Sequence[float] | None = None,
+    false_alarms: float | None = None,
     key: str | None = None,
 ) -> int:
     """Register the detector and return its version. No alias moves.
 
-    `splits` are the posts that it was trained and tuned with. `holdout_f1` is its F1 on each holdout post,
-    if those are scored already. Calls with the same `key`, one after another, make one version between them.
+    `splits` are the posts that it was trained and tuned with. `holdout_f1` and `false_alarms` are its scores
+    on the held-out and harmless posts, if it has them already. Calls with the same `key`, one after another,
+    make one version between them.
     """
     check_name(name)
     client = connect()
@@ -44,7 +47,7 @@ def register(
 
     detector = Detector.load(folder)
     _check_data(detector, splits)
-    card = make_card(detector, splits, holdout_f1)
+    card = make_card(detector, splits, holdout_f1, false_alarms)
     ledger = open_ledger(client, name)
     # Not the search's experiment: clearing out an old search must not take the champion's weights along.
     experiment = experiment_id(client, EXPERIMENT)
@@ -60,9 +63,10 @@ def register(
         tags=tags,
         params={key: str(value) for key, value in detector.recipe.to_keys().items()},
     )
-    _upload(client, Path(folder), model)
+    _upload(client, Path(folder), model, detector.recipe)
     tags[EVIDENCE_TAG] = store_evidence(client, ledger.run_id, model.model_id, card.evidence)
-    tags["encoder"] = detector.recipe.model.encoder
+    encoders = possible_in(detector.recipe)("model.encoder")
+    tags["encoder"] = " + ".join(encoders) or detector.recipe.model.kind
     tags |= {figure: f"{value:.6g}" for figure, value in card.figures.items()}
     # Last, and one transaction with its tags and card: a version is complete or does not exist.
     version = client.create_model_version(
@@ -82,10 +86,10 @@ def _check_data(detector: Detector, splits: Splits) -> None:
         )
 
 
-def _upload(client: MlflowClient, folder: Path, model: LoggedModel) -> None:
+def _upload(client: MlflowClient, folder: Path, model: LoggedModel, recipe: Recipe) -> None:
     with TemporaryDirectory() as scratch:
         bundle = Path(scratch, "model")
         identity = Model(model_uuid=model.model_id, model_id=model.model_id, run_id=model.source_run_id)
-        save_bundle(folder, bundle, identity)
+        save_bundle(folder, bundle, identity, recipe)
         client.log_model_artifacts(model.model_id, str(bundle))
     client.finalize_logged_model(model.model_id, "READY")

@@ -15,7 +15,7 @@ MEANINGS = {
     "eda.operations.rs": "random swap",
     "eda.operations.rd": "random deletion",
     "hatexplain.filter": "HateXplain posts added to training",
-    "model.ensemble": "how a sentence classifier is used",
+    "model.ensemble": "which networks work together",
 }
 
 

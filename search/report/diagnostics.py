@@ -42,22 +42,18 @@ def _examine(search: Search, weights: str) -> Diagnostics:
     # Imported here, so that a report from stored diagnostics does not wait for torch.
     import numpy as np
 
+    from bertoxic.decoding import spread_maximum
     from bertoxic.detector import Detector
+    from bertoxic.shares import character_shares
     from bertoxic.spans import Post
-    from bertoxic.tokens import shown_tokens
-    from bertoxic.training.batching import toxic_tokens
 
     dev = search.inputs.splits.dev
     texts = [post.text for post in dev]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         detector = Detector.load(search.download_model(weights, Path(scratch)))
         reading = detector._model.read(texts)
-    toxic = np.concatenate(
-        [
-            toxic_tokens(post, tokens)[shown_tokens(tokens)]
-            for post, tokens in zip(dev, detector._model.tokenizer.encode(texts), strict=True)
-        ]
-    )
+    gold = np.concatenate([character_shares(post) for post in dev])
+    toxic = spread_maximum(reading.token_maxima(gold, texts), reading.opens_word) > 0
     predicted = list(map(Post, texts, detector.decoder.decode(reading)))
     return Diagnostics(
         weights,

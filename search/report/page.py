@@ -12,6 +12,7 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from bertoxic.recipe import Recipe
+from search.durations import duration
 from search.report import charts, importance
 from search.report.axes import axis_views, widest_contrast
 from search.report.diagnostics import find_diagnostics
@@ -80,12 +81,6 @@ def render_report(search: Search) -> str:
     return page.encode(errors="replace").decode()
 
 
-def _duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
-
-
 @cache
 def _templates() -> Environment:
     templates = Environment(
@@ -104,7 +99,7 @@ def _templates() -> Environment:
     templates.filters |= {
         "show": show,
         "short_key": short_key,
-        "duration": _duration,
+        "duration": duration,
         "f1": "{:.3f}".format,
         "signed": lambda value: f"{value:+z.3f}".replace("-", "\N{MINUS SIGN}"),
         "percent": "{:.1%}".format,

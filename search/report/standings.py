@@ -17,6 +17,8 @@ class Standing:
     gap: Estimate | None
     """To the reference trial, which has none."""
     is_winner: bool
+    name: str
+    """Under which the space lists its recipe, if it does."""
 
     @property
     def state(self) -> str:
@@ -44,5 +46,6 @@ def standings(search: Search) -> list[Standing]:
                     run.outcome.record.dev_f1_per_post, reference.outcome.record.dev_f1_per_post
                 )
         drawn = {key: run.recipe[key] for key in search.space.axes if key in run.recipe}
-        rows.append(Standing(run, drawn, f1, gap, winner is not None and run.id == winner.trial))
+        is_winner = winner is not None and run.id == winner.trial
+        rows.append(Standing(run, drawn, f1, gap, is_winner, search.space.name_of(run.recipe)))
     return rows

@@ -9,6 +9,7 @@ from typing import Any
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from bertoxic.errors import BertoxicError, did_you_mean
+from bertoxic.recipe import Recipe
 
 KINDS = ("choice", "uniform", "log_uniform", "int_uniform", "subset")
 
@@ -149,6 +150,12 @@ def parse_axis(key: str, spec: Mapping[Any, Any], checked: Callable[[Any], Any])
             raise BertoxicError(f"{key}: int_uniform takes whole numbers, not {values}.")
         return Range(key, IntDistribution(int(low), int(high), log=kind == "log_uniform"))
     return Range(key, FloatDistribution(low, high, log=kind == "log_uniform"))
+
+
+def value_of(recipe: Recipe, key: str) -> Any:
+    """Also of a key that does not matter to this recipe."""
+    section, name = key.split(".")
+    return recipe.model_dump(mode="json")[section][name]
 
 
 def show(value: Any) -> str:

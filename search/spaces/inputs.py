@@ -1,44 +1,56 @@
-"""The data of a search, read once at its start and stored with it, so that it resumes anywhere."""
+"""The data of a search, read once at its start."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bertoxic.augment.eda import NEED_SYNONYMS, vocabulary
-from bertoxic.augment.thesaurus import Thesaurus, build_thesaurus, find_wordnet
+from bertoxic.augment.thesaurus import find_wordnet
 from bertoxic.data import checks
-from bertoxic.data.hatexplain import HateXplain, load_hatexplain
-from bertoxic.data.splits import Splits, load_splits
+from bertoxic.data.hatexplain import load_hatexplain
+from bertoxic.data.splits import load_splits
 from bertoxic.errors import MissingResourceError
+from bertoxic.models.spacy_baseline import import_spacy
+from bertoxic.training.inputs import Inputs
+from search.durations import duration
 from search.spaces.space import Space
 
 Notify = Callable[[str], None]
 
 
-@dataclass(frozen=True)
-class Inputs:
-    splits: Splits
-    hatexplain: HateXplain
-    thesaurus: Thesaurus
-
-
 def load_space(source: str | Path, overrides: Mapping[str, Any], notify: Notify) -> Space:
     """Only `quick`, the demo, makes do with what this machine has."""
     space = Space.load(source, overrides)
+    if teacher := space.base.data.teacher:
+        from search.registry.loading import pinned
+
+        # An alias can move, perhaps to this very student.
+        space = space.with_overrides({"data.teacher": pinned(teacher)})
     return _within_reach(space, overrides, notify) if source == "quick" else space
 
 
-def read_inputs(space: Space, notify: Notify) -> Inputs:
+def read_inputs(space: Space, notify: Notify, with_lessons: bool = True) -> Inputs:
+    if "spacy" in space.possible("model.kind"):
+        import_spacy()
     splits = load_splits(space.base.data)
     for warning in checks.warnings({"train": splits.train, "dev": splits.dev}):
         notify(warning)
-    hatexplain = load_hatexplain() if _needs_hatexplain(space) else HateXplain([], 0)
-    if hatexplain.skipped:
-        notify(f"Skipped {hatexplain.skipped} HateXplain posts whose rationales do not fit their words.")
-    return Inputs(
-        splits, hatexplain, build_thesaurus(vocabulary(splits.train)) if _needs_synonyms(space) else {}
-    )
+    inputs = Inputs.read(splits, space.possible)
+    if skipped := inputs.hatexplain.skipped:
+        notify(f"Skipped {skipped} HateXplain posts whose rationales do not fit their words.")
+    if (name := space.base.data.teacher) and any(space.possible("train.teacher_weight")):
+        from bertoxic.training.distillation import check_teacher, take_lessons
+        from search.registry.loading import load_detector
+
+        teacher = load_detector(name)
+        check_teacher(teacher, splits)
+        seconds = len(splits.train) / teacher.record.posts_per_second
+        notify(
+            f"The teacher first reads the training posts: about {duration(seconds)} at its recorded speed."
+        )
+        if with_lessons:
+            inputs = replace(inputs, lessons=take_lessons(teacher, splits))
+    return inputs
 
 
 def _within_reach(space: Space, overrides: Mapping[str, Any], notify: Notify) -> Space:
@@ -74,10 +86,4 @@ def _is_at_hand(load: Callable[[], object]) -> bool:
 
 
 def _needs_hatexplain(space: Space) -> bool:
-    return space.possible("hatexplain.filter") != ["none"]
-
-
-def _needs_synonyms(space: Space) -> bool:
-    return any(
-        operation in NEED_SYNONYMS for subset in space.possible("eda.operations") for operation in subset
-    )
+    return any(option != "none" for option in space.possible("hatexplain.filter"))

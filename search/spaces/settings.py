@@ -62,6 +62,22 @@ class SearchSettings(Settings):
     confirm: Confirm = Confirm()
     gate: Gate = Gate()
     ablate: bool = False
+    vote: int = Field(0, ge=0, le=20)
+    """How many of the best models vote, as a rival to the winner."""
+    only: tuple[str, ...] = ()
+    """The listed recipes to run, by name. Unset: all."""
+
+    @field_validator("vote")
+    @classmethod
+    def _is_a_crowd(cls, voters: int) -> int:
+        if voters == 1:
+            raise ValueError("a vote takes at least two models; 0 turns it off")
+        return voters
+
+    @field_validator("only", mode="before")
+    @classmethod
+    def _as_names(cls, names: Any) -> Any:
+        return [str(name) for name in (names if isinstance(names, list | tuple) else [names])]
 
     @field_validator("registry_name")
     @classmethod

@@ -1,18 +1,20 @@
 """A Space is a set of recipes, with the settings of its search. It is checked whole when it is read."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
 
 from optuna.distributions import BaseDistribution
 
+from bertoxic.conditions import heeds, matters
 from bertoxic.config import FORMAT_KEY, check_format, fault, flatten, read_yaml, refuse_unknown
 from bertoxic.errors import BertoxicError, did_you_mean
-from bertoxic.recipe import Recipe, anchor_paths, matters
-from search.spaces.distributions import Axis, parse_axis
+from bertoxic.recipe import Recipe, anchor_paths
+from search.spaces.distributions import Axis, parse_axis, value_of
+from search.spaces.grid import Listed, axes_of, expand, pick
 from search.spaces.settings import SearchSettings
 
 SPACE_FORMAT = 1
@@ -30,6 +32,8 @@ class Space:
     start_with: list[dict[str, Any]]
     content: dict[str, Any]
     """The same as a space file, with the overrides in it and every path absolute."""
+    grid: list[Listed] = field(default_factory=list)
+    """If the space lists its recipes: all that it holds. `axes` then has the keys in which they differ."""
 
     @classmethod
     def load(cls, space: str | Path, overrides: Mapping[str, Any] | None = None) -> Self:
@@ -55,17 +59,20 @@ class Space:
 
     @classmethod
     def _build(cls, content: dict[str, Any], overrides: dict[str, Any], folder: Path) -> Self:
-        top_keys = [*SEARCH_KEYS, *DATA_KEYS, "space", "start_with"]
+        top_keys = [*SEARCH_KEYS, *DATA_KEYS, "space", "start_with", "recipes"]
         top = flatten(content, top_keys)
         if misplaced := [key for key in top if key in RECIPE_KEYS and key not in DATA_KEYS]:
             raise BertoxicError(f"'{misplaced[0]}' belongs under `space:`, indented.")
         refuse_unknown(top, top_keys, None)
-        if "space" not in top:
+        if not top.keys() & {"space", "recipes"}:
             raise BertoxicError("there is no `space:` part, which lists the recipe keys to fix or draw.")
-        keys = _recipe_keys(top.pop("space") or {}, "space", folder)
+        keys = _recipe_keys(top.pop("space", None) or {}, "space", folder)
         entries = top.pop("start_with", None) or []
         if not isinstance(entries, list):
             raise BertoxicError("start_with is a list: begin each entry with a dash.")
+        listed = _listed(top.pop("recipes"), overrides, folder) if "recipes" in top else []
+        if listed and entries:
+            raise BertoxicError("a space that lists its recipes runs them in order. Leave out start_with.")
         if twice := keys.keys() & top.keys():
             raise BertoxicError(f"'{min(twice)}' is set twice. Keep one of them.")
 
@@ -85,6 +92,9 @@ class Space:
         fixed = {"train.seed": settings.seed} | {
             key: _checked(key, keys[key]) for key in keys if key not in axes
         }
+        content = {FORMAT_KEY: SPACE_FORMAT, **search_keys, "space": keys}
+        if picked := pick(listed, settings.only):
+            return cls._of_grid(expand(picked, fixed, axes), search_keys, content | {"recipes": listed})
         start_with = []
         for entry in entries:
             first = _recipe_keys(entry, "each entry of start_with", folder)
@@ -94,8 +104,15 @@ class Space:
                 if key in axes or key not in overrides
             }
             start_with.append(_check_start(kept, axes, fixed, overrides))
-        content = {FORMAT_KEY: SPACE_FORMAT, **search_keys, "space": keys, "start_with": start_with}
-        return cls(settings, fixed, axes, start_with, content)
+        return cls(settings, fixed, axes, start_with, content | {"start_with": start_with})
+
+    @classmethod
+    def _of_grid(cls, grid: list[Listed], search_keys: dict[str, Any], content: dict[str, Any]) -> Self:
+        trials = min(
+            len(grid), SearchSettings.from_keys({"budget.trials": len(grid)} | search_keys).budget.trials
+        )
+        settings = SearchSettings.from_keys(search_keys | {"budget.trials": trials})
+        return cls(settings, *axes_of(grid), [listed.recipe.to_keys() for listed in grid], content, grid)
 
     def with_overrides(self, overrides: Mapping[str, Any]) -> Self:
         return self.parse(self.content, overrides)
@@ -133,8 +150,25 @@ class Space:
         return {name: how for axis in self.axes.values() for name, how in axis.distributions().items()}
 
     def possible(self, key: str) -> list[Any]:
-        """The options or the ends of the range of a drawn key, or the one value of any other."""
-        return self.axes[key].extremes() if key in self.axes else [_value(self.base, key)]
+        """The options or the ends of the range of a drawn key, or the one value of any other.
+
+        A vote's members add theirs. A key that no kind of model here heeds has none.
+        """
+        if not any(heeds(kind, key) for kind in self._own("model.kind")):
+            return []
+        members = self._own("model.members") if "vote" in self._own("model.ensemble") else []
+        return self._own(key) + [keys[key] for vote in members for keys in vote if key in keys]
+
+    def name_of(self, keys: Mapping[str, Any]) -> str:
+        """The name under which the space lists this recipe, if it does."""
+        return self._names.get(Recipe.from_keys(keys).fingerprint(), "") if self.grid else ""
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return {listed.recipe.fingerprint(): listed.name for listed in self.grid}
+
+    def _own(self, key: str) -> list[Any]:
+        return self.axes[key].extremes() if key in self.axes else [value_of(self.base, key)]
 
 
 def with_budget(overrides: Mapping[str, Any] | None, trials: int | None, time: str | None) -> dict[str, Any]:
@@ -166,6 +200,22 @@ def _recipe_keys(section: Any, name: str, folder: Path) -> dict[str, Any]:
     return _anchor(keys, folder)
 
 
+def _listed(entries: Any, overrides: Mapping[str, Any], folder: Path) -> list[dict[str, Any]]:
+    """The entries of `recipes`, checked, and without the keys that `overrides` set for all of them."""
+    if not isinstance(entries, list) or not entries or not all(isinstance(keys, Mapping) for keys in entries):
+        raise BertoxicError(
+            "recipes is a list: begin each entry with a dash, and give it `key: value` pairs."
+        )
+    listed = []
+    for entry in entries:
+        keys = _recipe_keys({key: entry[key] for key in entry if key != "name"}, "a recipe", folder)
+        if data := keys.keys() & DATA_KEYS:
+            raise BertoxicError(f"a listed recipe cannot set {min(data)}: all trials share their data.")
+        kept = {key: _checked(key, value) for key, value in keys.items() if key not in overrides}
+        listed.append(({"name": str(entry["name"])} if "name" in entry else {}) | kept)
+    return listed
+
+
 def _anchor(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Like `anchor_paths`, but also inside a choice of encoders."""
     anchored = anchor_paths(keys, folder)
@@ -177,15 +227,9 @@ def _anchor(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _checked(key: str, value: Any) -> Any:
-    if isinstance(value, list) and key != "eda.operations":
+    if isinstance(value, list) and key not in {"eda.operations", "model.members"}:
         raise BertoxicError(f"{key} takes one value. To draw one of several, write {{choice: {value}}}.")
-    return _value(Recipe.from_keys({key: value}), key)
-
-
-def _value(recipe: Recipe, key: str) -> Any:
-    """Also of a key that does not matter to this recipe."""
-    section, name = key.split(".")
-    return recipe.model_dump(mode="json")[section][name]
+    return value_of(Recipe.from_keys({key: value}), key)
 
 
 def _check_start(
@@ -201,7 +245,7 @@ def _check_start(
             raise BertoxicError(
                 f"start_with has {key}: {entry[key]}, which the space cannot draw. Widen the space."
             )
-        if entry[key] != (value := _value(base, key)):
+        if entry[key] != (value := value_of(base, key)):
             raise BertoxicError(
                 f"start_with has {key}: {entry[key]}, but the space fixes it at {value}. Draw it."
             )

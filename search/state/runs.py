@@ -1,4 +1,4 @@
-"""A Run is one training within a search: a trial, a confirmation or an ablation."""
+"""A Run is one training within a search: a trial, a confirmation, a vote or an ablation."""
 
 from typing import Any, Literal
 
@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from bertoxic.metrics import Scores
 from bertoxic.record import Report, TrainingRecord
 
-Kind = Literal["trial", "confirmation", "ablation"]
+Kind = Literal["trial", "confirmation", "vote", "ablation"]
 State = Literal["running", "complete", "pruned", "failed"]
 
 
@@ -24,7 +24,9 @@ class Run(BaseModel):
     kind: Kind
     recipe: dict[str, Any]
     of: str | None = None
-    """The trial whose recipe a confirmation or an ablation retrains."""
+    """The trial whose recipe a confirmation or an ablation retrains, or which a vote rivals."""
+    voters: list[str] = []
+    """The runs whose weights a vote is made of."""
     change: str | None = None
     """What an ablation changes. Those without a change are the others' baseline."""
     requested: bool = False

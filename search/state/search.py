@@ -1,11 +1,12 @@
 """A search as it is stored. All that a resume needs is in its folder, and nothing in Ray.
 
 search.json        the space, the stage and the winner
-inputs.json        the posts and synonyms
+inputs.json        the posts, with their synonyms and soft targets
 driver.json        who runs it now, and for how long it has run
 runs/ID.json       each run, with its reports
 models/ID/         the detectors that are kept
 parts/HASH.ID      says that a kept detector holds a network trained in that way
+scores/ID.json     what `bertoxic table` found for a kept detector
 checkpoints/ID/    the state of a run in progress
 """
 
@@ -20,7 +21,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from bertoxic.config import FORMAT_KEY, check_format
 from bertoxic.errors import BertoxicError
-from search.spaces.inputs import Inputs
+from bertoxic.training.inputs import Inputs
 from search.spaces.space import Space
 from search.state.runs import Kind, Run
 from search.state.storage import Storage
@@ -30,13 +31,13 @@ from search.tracking.tags import RUN_TAG, SEARCH_TAG, STORAGE_TAG, check_search_
 SEARCH_FORMAT = 1
 T = TypeVar("T")
 
-Stage = Literal["searching", "confirming", "ablating", "registering", "finished"]
+Stage = Literal["searching", "confirming", "voting", "ablating", "registering", "finished"]
 
 
 class Winner(BaseModel):
     trial: str
     weights: str
-    """The run whose weights are registered: the trial or one of its confirmations."""
+    """The run whose weights are registered: the trial, one of its confirmations, or a vote."""
     why: str
     holdout_f1: list[float] | None = None
     """On each holdout post. Filled in once, after the choice is made."""

@@ -14,11 +14,12 @@ from safetensors import SafetensorError
 
 from bertoxic.detector import MANIFEST_FILE, Detector
 from bertoxic.errors import BertoxicError
-from bertoxic.recipe import Recipe
-from bertoxic.training.train import part_fingerprints
+from bertoxic.models.variants import part_fingerprints
+from bertoxic.recipe import Recipe, members_of
 from search.selection import best_weights, pick_finalists
 from search.state.search import Search
 from search.state.storage import Storage, StorageError
+from search.voting import best_voters
 
 
 class StoredCheckpoints:
@@ -76,7 +77,7 @@ def fetch_detector(folder: Storage, run_id: str, precision: str) -> Detector | N
 def find_donors(folders: Iterable[Storage], recipe: Recipe) -> list[Detector]:
     """Kept detectors that hold a network which this recipe would otherwise train."""
     donors: dict[str, Detector] = {}
-    wanted = part_fingerprints(recipe)
+    wanted = {fingerprint for member in members_of(recipe) for fingerprint in part_fingerprints(member)}
     for folder in folders:
         for name in (folder / "parts").names():
             fingerprint, _, run_id = name.partition(".")
@@ -107,16 +108,12 @@ def worth_keeping(search: Search) -> set[str]:
         return set(search.runs)
     trials = [run for run in search.leaderboard() if run.outcome]
     kept = {run.id for run in trials[: settings.keep]}
-    # A search that is extended chooses again among these. Trials that differ only in their seed count once.
-    best = [run.id for run in trials[: settings.confirm.finalists]]
-    for trial in {
-        *record.finalists,
-        *(pick_finalists(search) if "train.seed" in search.space.axes else best),
-    }:
-        kept.add(best_weights(search, trial).id)
+    # A search that is extended chooses again among these.
+    kept |= {best_weights(search, trial).id for trial in {*record.finalists, *pick_finalists(search)}}
+    kept |= {run.id for run in best_voters(search) + search.of_kind("vote")[-1:]}
     if record.stage == "searching":
         # Its sentence classifier serves later late-fusion trials.
         kept |= {
-            run.id for run in [run for run in trials if run.recipe["model.ensemble"] == "late_fusion"][:1]
+            run.id for run in [run for run in trials if run.recipe.get("model.ensemble") == "late_fusion"][:1]
         }
     return kept | ({record.winner.weights} if record.winner else set())

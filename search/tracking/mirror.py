@@ -45,11 +45,12 @@ class Mirror:
         if status == "FAILED" and "error" in self._client.get_run(mlflow_id).data.tags:
             self._client.delete_tag(mlflow_id, "error")  # The run is being tried again.
         is_new, metrics = run.id not in self._described, list(_metrics(run))
+        marks = _marks(run) | {"recipe_name": self._search.space.name_of(run.recipe)}
         self._client.log_batch(
             mlflow_id,
             metrics[self._sent_metrics.get(run.id, 0) :],
             [Param(key, show(value)) for key, value in run.recipe.items() if is_new and value is not None],
-            [RunTag(key, value) for key, value in _marks(run).items() if value],
+            [RunTag(key, value) for key, value in marks.items() if value],
         )
         self._sent_metrics[run.id] = len(metrics)
         if is_new:
@@ -133,6 +134,7 @@ class Mirror:
 
 def _marks(run: Run) -> dict[str, str | None]:
     marks = {tags.STATE_TAG: run.state, "error": run.error and run.error[:2000], "change": run.change}
+    marks["voters"] = ", ".join(run.voters)
     if run.outcome:
         record = run.outcome.record
         marks |= {

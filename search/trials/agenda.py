@@ -1,16 +1,17 @@
-"""What a search trains next: trials, then its finalists on fresh seeds, then ablations of the winner."""
+"""What a search trains next: trials, its finalists on fresh seeds, a vote, and ablations of the winner."""
 
 import time
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from bertoxic.recipe import Recipe, digest
+from bertoxic.recipe import Recipe, digest, vote_of
 from search.selection import pick_finalists, select
 from search.state.runs import Kind, Run
 from search.state.search import Search
 from search.trials.clock import Clock
 from search.trials.proposer import Proposer
+from search.voting import standing_vote, voters_with, weigh_vote
 
 # This many failures without one success point to the set-up, not to the recipes.
 HOPELESS_FAILURES = 8
@@ -35,11 +36,7 @@ class Agenda:
         if self._interrupted:
             return self._interrupted.pop(0)
         while not self.is_done:
-            run = (
-                self._next_trial(slots)
-                if self.search.record.stage == "searching"
-                else self._next_retraining()
-            )
+            run = self._next_of_stage(slots)
             if run or any(other.state == "running" for other in self.search.runs.values()):
                 return run
             self._advance()
@@ -52,13 +49,20 @@ class Agenda:
         if run.kind == "trial":
             self._proposer.tell(run)
 
+    def _next_of_stage(self, slots: int) -> Run | None:
+        if self.search.record.stage == "searching":
+            return self._next_trial(slots)
+        return self._next_vote() if self.search.record.stage == "voting" else self._next_retraining()
+
     def _advance(self) -> None:
         search, record = self.search, self.search.record
         if record.stage == "searching":
             record.finalists = pick_finalists(search)
             record.stage = "confirming" if record.finalists else "registering"
         elif record.stage == "confirming":
-            winner = select(search)
+            record.stage = "voting"
+        elif record.stage == "voting":
+            winner = weigh_vote(search, select(search))
             if not record.winner or record.winner.weights != winner.weights:
                 record.winner, record.verdict = winner, None
             record.winner.why = winner.why
@@ -81,6 +85,16 @@ class Agenda:
             return None
         recipe, requested = proposal
         return _new_run(f"trial-{len(trials) + 1:03}", "trial", recipe, requested=requested)
+
+    def _next_vote(self) -> Run | None:
+        """A vote trains nothing, and the clock counts it as part of the closing."""
+        winner = select(self.search)
+        voters = voters_with(self.search, winner)
+        if not voters or standing_vote(self.search, voters):
+            return None
+        recipe = vote_of([Recipe.from_keys(run.recipe) for run in voters])
+        run_id = f"vote-{len(self.search.of_kind('vote')) + 1}"
+        return _new_run(run_id, "vote", recipe, of=winner.trial, voters=[run.id for run in voters])
 
     def _next_retraining(self) -> Run | None:
         wanted = self._confirmations() if self.search.record.stage == "confirming" else self._ablations()

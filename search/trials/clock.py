@@ -24,7 +24,8 @@ class Clock:
             return math.inf
         splits = self.search.inputs.splits
         speeds = [run.outcome.record.posts_per_second for run in self.search.runs.values() if run.outcome]
-        scoring = 4 * (len(splits.dev) + len(splits.holdout)) / min(speeds, default=math.inf)
+        models = max(1, self.search.space.settings.vote)
+        scoring = 4 * models * (len(splits.dev) + len(splits.holdout)) / min(speeds, default=math.inf)
         return self.started + budget - min(CLOSING_OVERHEAD_SECONDS + scoring, MOST_FOR_CLOSING * budget)
 
     def trial_deadline(self, slots: int) -> float:

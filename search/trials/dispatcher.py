@@ -59,6 +59,7 @@ class Dispatcher:
             checkpoint_interval(),
             "cuda" if self.placement.gpus else "cpu",
             self.placement.workers,
+            run.kind == "vote",
         )
 
     def on_message(self, run_id: str, message: dict[str, Any]) -> None:

@@ -48,6 +48,8 @@ class Proposer:
             self.study.enqueue_trial(self._requests.pop(0))
             if recipe := self._next(self._tried):
                 return recipe, True
+        if self._space.grid:
+            return None
         # Even where an earlier search has tried everything, this one needs a trial of its own.
         avoided = self._tried | self._tried_earlier if self._tried else set()
         for attempt in count():
@@ -73,7 +75,9 @@ class Proposer:
     def _first_params(self, earlier: Sequence[Run]) -> list[dict[str, Any]]:
         ranked = sorted((run for run in earlier if run.outcome), key=lambda run: -run.objective)
         best = [params for run in ranked if (params := self._space.params(run.recipe)) is not None][:1]
-        return best + [self._space.params(entry) or {} for entry in self._space.start_with]
+        return ([] if self._space.grid else best) + [
+            self._space.params(entry) or {} for entry in self._space.start_with
+        ]
 
     def _next(self, avoided: set[str]) -> Recipe | None:
         trial = self.study.ask()

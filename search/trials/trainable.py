@@ -38,6 +38,7 @@ class Job:
     checkpoint_seconds: float
     device: str
     workers: Workers
+    runs_alone: bool = False
 
 
 def trainable(config: dict[str, Any], corpus: list[ray.ObjectRef]) -> None:
@@ -93,11 +94,9 @@ def run_job(job: Job, corpus: ray.ObjectRef, on_report: Callable[[Report], None]
     detector = fetch_detector(job.folder, job.run_id, job.recipe.train.precision)
     if detector is None:
         checkpoints = StoredCheckpoints(job.folder, job.run_id, job.checkpoint_seconds)
-        donors = (
-            find_donors(filter(None, [job.folder, job.earlier_folder]), job.recipe)
-            if job.workers.count == 1
-            else []
-        )
+        # While other runs end, the processes of one run might each find other donors.
+        folders = [job.folder, job.earlier_folder] if job.workers.count == 1 or job.runs_alone else []
+        donors = find_donors(filter(None, folders), job.recipe)
         supervision = Supervision(on_report, checkpoints, job.deadline)
         detector = train_on(_unpack(corpus), job.recipe, supervision, donors=donors, device=job.device)
         if parallel.rank() == 0:

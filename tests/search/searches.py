@@ -1,5 +1,6 @@
 """What the tests of searches share: space files, a search without workers, and what must hold at the end."""
 
+import csv
 import time
 from collections import Counter
 from types import SimpleNamespace
@@ -8,10 +9,12 @@ import yaml
 from mlflow.entities import ViewType
 
 from bertoxic.data.hatexplain import HateXplain
+from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import load_splits
 from bertoxic.metrics import Scores
+from bertoxic.recipe import DataSettings
 from bertoxic.record import Report, TrainingRecord
-from search.spaces.inputs import Inputs
+from bertoxic.training.inputs import Inputs
 from search.spaces.space import Space
 from search.state.runs import Outcome
 from search.state.search import Search, SearchRecord, write_stored
@@ -29,6 +32,18 @@ def write_space(folder, keys, **settings):
     path = folder / "space.yaml"
     path.write_text(yaml.safe_dump({**settings, "space": keys}))
     return path
+
+
+def lay_out_as_semeval(data_folder):
+    """The bundled sample as the SemEval files. Its test posts are half of dev's, to tell the two apart."""
+    folder = data_folder / "semeval"
+    folder.mkdir()
+    train, dev = (load_posts(f"sample:{split}", DataSettings()) for split in ("train", "dev"))
+    for name, posts in {"train": train, "trial": dev, "test": dev[::2]}.items():
+        rows = [(sorted(post.offsets()), post.text) for post in posts]
+        with (folder / f"tsd_{name}.csv").open("w", newline="") as file:
+            csv.writer(file).writerows([("spans", "text"), *rows])
+    return folder
 
 
 def mlflow_runs(search, client=None):

@@ -1,6 +1,5 @@
 """Whole searches in this process, on the real Ray and MLflow. Each is run once and shared."""
 
-import csv
 import json
 import pickle
 import shutil
@@ -13,9 +12,7 @@ import ray
 from typer.testing import CliRunner
 
 import bertoxic
-from bertoxic.data.sources import load_posts
 from bertoxic.errors import BertoxicError
-from bertoxic.recipe import DataSettings
 from search import registry, resume_search, run_search
 from search.api import search_space
 from search.cli import app
@@ -25,7 +22,7 @@ from search.state.weights import with_weights
 from search.tracking.store import connect
 from search.trials import runner
 from search.trials.dispatcher import Dispatcher
-from tests.search.searches import assert_mirrored, mlflow_runs, write_space
+from tests.search.searches import assert_mirrored, lay_out_as_semeval, mlflow_runs, write_space
 
 GOOD, POOR = 5e-3, 1e-7
 REGISTRY = "searching"
@@ -35,13 +32,7 @@ UNCONFIRMED = SETTINGS | {"confirm": {"seeds": 0}}
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    """The bundled sample, laid out as the SemEval files."""
-    folder = tmp_path_factory.mktemp("data") / "semeval"
-    folder.mkdir()
-    for name, source in {"train": "sample:train", "trial": "sample:dev", "test": "sample:dev"}.items():
-        rows = [(sorted(post.offsets()), post.text) for post in load_posts(source, DataSettings())]
-        with (folder / f"tsd_{name}.csv").open("w", newline="") as file:
-            csv.writer(file).writerows([("spans", "text"), *rows])
+    folder = lay_out_as_semeval(tmp_path_factory.mktemp("data"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BERTOXIC_DATA_DIR", str(folder.parent))
         patch.setattr("search.trials.proposer.RANDOM_ATTEMPTS", 200)

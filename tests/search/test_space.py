@@ -119,11 +119,17 @@ def test_a_mistake_names_the_file_and_the_cause(tmp_path, content, message):
         load(tmp_path, content)
 
 
+@pytest.mark.parametrize("name", ["quick", "full"])
+def test_the_general_spaces_cover_the_four_axes(name):
+    axes = Space.load(name).axes
+    assert {"eda.alpha", "eda.operations", "hatexplain.filter", "model.ensemble"} <= axes.keys()
+
+
 @pytest.mark.parametrize("name", shipped_spaces())
-def test_shipped_spaces_cover_the_four_axes(name):
-    assert {"eda.alpha", "eda.operations", "hatexplain.filter", "model.ensemble"} <= Space.load(
-        name
-    ).axes.keys()
+def test_a_shipped_space_starts_with_different_recipes_and_survives_being_stored(name):
+    space = Space.load(name)
+    assert len({space.complete(keys).fingerprint() for keys in space.start_with}) == len(space.start_with) > 0
+    assert Space.parse(space.content).start_with == space.start_with
 
 
 def test_a_recipe_survives_its_own_file_and_unused_keys_do_not_tell_recipes_apart(tmp_path):

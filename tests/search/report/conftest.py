@@ -6,8 +6,8 @@ from bertoxic.data.hatexplain import HateXplain
 from bertoxic.data.splits import load_splits
 from bertoxic.recipe import DataSettings
 from bertoxic.spans import Post, Span
+from bertoxic.training.inputs import Inputs
 from search.report import publish_report
-from search.spaces.inputs import Inputs
 from search.state.search import write_stored
 from search.tracking.store import connect, experiment_id
 from search.tracking.tags import STORAGE_TAG, experiment_name
