@@ -22,6 +22,9 @@ lint: install-dev
 bench: install-dev
 	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.prediction
+	$(BIN)/python -m benchmarks.searching
+	$(BIN)/python -m benchmarks.utilisation
+	$(BIN)/python -m benchmarks.memory --tokens 30000
 
 install: $(VENV)/.installed
 install-dev: $(VENV)/.installed-dev

@@ -1,0 +1,149 @@
+"""The two searches that `benchmarks.searching` times. Each imports only what its own user would."""
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+ENCODER = "google/bert_uncased_L-2_H-128_A-2"
+TRIALS, EPOCHS, LOOKS = 100, 2, 8
+LEARNING_RATES, BATCH_SIZES, WEIGHT_DECAYS = (3e-5, 2e-3), (16, 32), (0.0, 0.1)
+# Those of `search.trials.pruning`: the weaker half stops at a quarter of the run, and again at a half.
+ASHA = {"max_t": LOOKS, "grace_period": LOOKS // 4, "reduction_factor": 2}
+
+
+def note_score(folder: Path, trial: str, f1: float) -> None:
+    with (folder / "scores.jsonl").open("a") as file:
+        file.write(json.dumps({"trial": trial, "f1": f1}) + "\n")
+
+
+def ours(seed: int, folder: Path) -> None:
+    from search.api import search_space
+    from search.driver import Launch, Observer
+    from search.state.runs import Run
+
+    class Scorekeeper(Observer):
+        def on_run(self, run: Run) -> None:
+            if run.dev_f1 is not None:
+                note_score(folder, run.id, run.dev_f1)
+
+    space = {
+        "seed": seed,
+        "budget.trials": TRIALS,
+        "resources": {"cpus_per_trial": 1, "gpus_per_trial": 0, "max_concurrent": 1},
+        "space": {
+            "model.encoder": ENCODER,
+            "train.epochs": EPOCHS,
+            "train.reports_per_epoch": LOOKS // EPOCHS,
+            "train.patience": 0,
+            "train.harmless_sentences": 0,
+            "train.batch_size": {"choice": BATCH_SIZES},
+            "train.learning_rate": {"log_uniform": LEARNING_RATES},
+            "train.weight_decay": {"uniform": WEIGHT_DECAYS},
+        },
+    }
+    (folder / "space.yaml").write_text(json.dumps(space))
+    search_space(folder / "space.yaml", "race", {}, None, Launch("local", None, Scorekeeper()))
+
+
+def trainer(seed: int, folder: Path) -> None:
+    # First, as `search` switches off the telemetry of what follows.
+    from search.cluster.session import ray_session  # isort: skip
+
+    import numpy as np
+    import transformers
+    from ray import tune
+    from ray.tune.schedulers import ASHAScheduler
+    from ray.tune.search.optuna import OptunaSearch
+    from scipy.special import softmax
+
+    from bertoxic.data.splits import load_splits
+    from bertoxic.decoding import Reading
+    from bertoxic.models.encoders import load_tokenizer
+    from bertoxic.recipe import DataSettings, DecoderSettings
+    from bertoxic.spans import Post
+    from bertoxic.training.assessment import assess
+    from bertoxic.training.batching import examples
+
+    splits, tokenizer = load_splits(DataSettings()), load_tokenizer(ENCODER)
+    judged = replace(splits, train=[], holdout=[])
+    scored = splits.dev + [Post(text) for text in splits.harmless_tuning]
+    row_of = {post.text: row for row, post in enumerate(scored)}
+    tokens_of = dict(zip(row_of, tokenizer.encode(list(row_of)), strict=True))
+
+    def rows(posts: list[Post]) -> list[dict[str, list[int]]]:
+        found = []
+        for post, tokens in zip(posts, tokenizer.encode([post.text for post in posts]), strict=True):
+            [example] = examples("tokens", post, tokens, tokenizer, 512)
+            labels = np.full(len(example.ids), -100)
+            labels[example.labelled] = example.labels
+            found.append({"input_ids": example.ids.tolist(), "labels": labels.tolist()})
+        return found
+
+    def span_f1(prediction: Any) -> dict[str, float]:
+        toxicity = softmax(prediction.predictions, axis=-1)[:, 1:, 1]  # Without [CLS].
+
+        def read(texts: Sequence[str]) -> Reading:
+            tokens = [tokens_of[text] for text in texts]
+            return Reading.of(tokens, [toxicity[row_of[text], : len(tokens_of[text])] for text in texts])
+
+        found = assess(read, judged, DecoderSettings())
+        note_score(folder, tune.get_context().get_trial_id(), found.scores.f1)
+        return {"f1": found.scores.f1}
+
+    stock = transformers.Trainer(
+        model_init=lambda: transformers.AutoModelForTokenClassification.from_pretrained(ENCODER),
+        args=transformers.TrainingArguments(
+            str(folder / "trainer"),
+            seed=seed,
+            num_train_epochs=EPOCHS,
+            warmup_steps=0.1,
+            eval_strategy="steps",
+            eval_steps=1 / LOOKS,
+            save_strategy="no",
+            report_to="none",
+            disable_tqdm=True,
+            use_cpu=True,
+        ),
+        data_collator=transformers.DataCollatorForTokenClassification(
+            transformers.AutoTokenizer.from_pretrained(ENCODER)
+        ),
+        train_dataset=rows(splits.train),
+        eval_dataset=rows(scored),
+        compute_metrics=span_f1,
+    )
+    space = {
+        "per_device_train_batch_size": tune.choice(BATCH_SIZES),
+        "learning_rate": tune.loguniform(*LEARNING_RATES),
+        "weight_decay": tune.uniform(*WEIGHT_DECAYS),
+    }
+    goal = {"metric": "objective", "mode": "max"}
+    with ray_session("local"):
+        stock.hyperparameter_search(
+            hp_space=lambda trial: space,
+            compute_objective=lambda metrics: metrics["eval_f1"],
+            n_trials=TRIALS,
+            direction="maximize",
+            backend="ray",
+            search_alg=OptunaSearch(seed=seed, **goal),
+            scheduler=ASHAScheduler(**ASHA, **goal),
+            max_concurrent_trials=1,
+            storage_path=str(folder / "ray"),
+        )
+
+
+SIDES = {"ours": ours, "Trainer": trainer}
+
+if __name__ == "__main__":
+    from bertoxic.settings import data_dir
+
+    side, seed, folder = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.environ |= {"BERTOXIC_DATA_DIR": str(data_dir()), "BERTOXIC_HOME": str(folder / "home")}
+    for name in ("MLFLOW_TRACKING_URI", "BERTOXIC_STORAGE"):
+        os.environ.pop(name, None)
+    SIDES[side](seed, folder)
