@@ -17,11 +17,10 @@ space:
   # Fitted on 221 comments, so a point under the 3% that is aimed at.
   decoder.max_false_alarms: 0.02
 start_with:
-  - &found
+  - &roberta
     model.encoder: FacebookAI/roberta-base
     train.soft_targets: true
-    train.epochs: 1
-    train.learning_rate: 4e-5
+    train.epochs: 2
+    train.learning_rate: 3e-5
     train.harmless_sentences: 5000
-  - &minilm {<<: *found, model.encoder: sentence-transformers/all-MiniLM-L6-v2, train.learning_rate: 1e-4}
-  - {<<: *minilm, train.soft_targets: false}
+  - {<<: *roberta, train.soft_targets: false}
