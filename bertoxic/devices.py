@@ -1,5 +1,6 @@
 """Where a network runs, and in which precision."""
 
+import os
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Self
@@ -10,6 +11,11 @@ from numpy.typing import NDArray
 from bertoxic.errors import BertoxicError
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+# On a CPU, torch keeps half a megabyte for each shape that it meets, up to 1,024 of them, in two caches.
+# A kernel takes a millisecond to build again, so the caches need to hold only those of one pass.
+for _capacity in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_capacity, "64")
 
 
 @dataclass(frozen=True)

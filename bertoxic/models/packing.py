@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# Widths are multiples of this: the CPU's bf16 kernels keep memory for every shape that they meet.
+# Widths are multiples of this: the CPU's bf16 kernels are built anew for every shape that they meet.
 WIDTH_STEP = 16
 
 

@@ -43,7 +43,8 @@ class SearchProgress(Observer):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         self._search = search
         splits, budget = search.inputs.splits, search.space.settings.budget
-        limit = f"{budget.trials} trials" + (f" or {budget.time}" if budget.time else "")
+        limit = "1 trial" if budget.trials == 1 else f"{budget.trials} trials"
+        limit += f" or {budget.time}" if budget.time else ""
         notice(
             f"Search {search.name}: up to {limit}, on {len(splits.train):,} training posts, "
             f"with {len(splits.dev):,} for dev and {len(splits.holdout):,} held out."
