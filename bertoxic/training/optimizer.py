@@ -17,7 +17,8 @@ if TYPE_CHECKING:  # The training benchmark runs where only torch and transforme
 
 # Tokens x hidden size x layers in one pass on a CPU: about 600 MB of activations.
 # There, running out of memory usually kills the process, so a long batch is split beforehand.
-CPU_ACTIVATIONS = 6_000_000
+# Each further pass casts all the weights and adds up all the gradients again, so most batches should fit.
+CPU_ACTIVATIONS = {"fp32": 6_000_000, "bf16": 9_500_000, "fp16": 9_500_000}
 
 
 class Optimizer:
@@ -37,7 +38,8 @@ class Optimizer:
             network.device.place.type, enabled=network.device.precision == "fp16"
         )
         config = network.encoder.config
-        cpu_tokens = CPU_ACTIVATIONS // (config.hidden_size * config.num_hidden_layers)
+        activations = CPU_ACTIVATIONS[network.device.precision]
+        cpu_tokens = activations // (config.hidden_size * config.num_hidden_layers)
         self.tokens_per_pass = 2**20 if network.device.is_gpu else cpu_tokens
 
     def step(self, batch: Batch, number: int) -> Tensor:
