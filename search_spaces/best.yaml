@@ -23,4 +23,4 @@ start_with:
     train.epochs: 2
     train.learning_rate: 3e-5
     train.harmless_sentences: 5000
-  - {<<: *roberta, train.soft_targets: false}
+  - {<<: *roberta, train.soft_targets: false, train.epochs: 1}
