@@ -20,7 +20,7 @@ start_with:
   - &roberta
     model.encoder: FacebookAI/roberta-base
     train.soft_targets: true
-    train.epochs: 2
+    train.epochs: 1
     train.learning_rate: 3e-5
     train.harmless_sentences: 5000
-  - {<<: *roberta, train.soft_targets: false, train.epochs: 1}
+  - {<<: *roberta, train.soft_targets: false}
