@@ -21,8 +21,8 @@ from search.cluster.nodes import (
 from search.spaces.space import Space
 from search.state.storage import Storage
 
-# Weights, gradients, Adam's two moments, the best weights, and late fusion's other network.
-BYTES_PER_PARAMETER = 6 * 4
+# Weights, gradients, Adam's two moments, the best weights, late fusion's other network, and activations.
+BYTES_PER_PARAMETER = 7 * 4
 BYTES_BESIDES = 1.5e9
 # How many trials may share a card, and up to how many parameters. Ray knows no card's memory, so these
 # are meant for 16 GB.
