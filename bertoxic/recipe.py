@@ -80,6 +80,8 @@ class TrainSettings(Settings):
     harmless_sentences: int = Field(4000, ge=0)
     harmless_noise: float = Field(0, ge=0, le=1)
     """The share of the content words in those sentences that are replaced by random ones."""
+    harmless_lookalikes: int = Field(0, ge=0, le=100)
+    """How often an epoch shows each bundled comment that looks toxic and is not."""
     reports_per_epoch: int = Field(4, ge=1)
     patience: int = Field(4, ge=0)
     """Stop after this many reports without a better dev score; 0 never stops."""

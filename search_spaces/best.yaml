@@ -14,6 +14,7 @@ space:
   train.epochs: {choice: [1, 2, 3]}
   train.learning_rate: {log_uniform: [1e-5, 1e-4]}
   train.harmless_sentences: {choice: [5000, 11000]}
+  train.harmless_lookalikes: 4
   # Fitted on 221 comments, so a point under the 3% that is aimed at.
   decoder.max_false_alarms: 0.02
 start_with:

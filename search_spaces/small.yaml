@@ -9,6 +9,7 @@ space:
   train.epochs: {choice: [1, 2, 3]}
   train.learning_rate: {log_uniform: [5e-5, 3e-4]}
   train.harmless_sentences: 5000
+  train.harmless_lookalikes: 4
   decoder.max_false_alarms: 0.1
 start_with:
   - {train.teacher_weight: 0.5, train.soft_targets: true, train.epochs: 2, train.learning_rate: 1e-4}

@@ -56,5 +56,10 @@ def everyday_comments() -> list[str]:
     return read_harmless(_BUNDLED / "everyday.txt", Layout())
 
 
+def lookalike_comments() -> list[str]:
+    """The bundled harmless comments to train on: rude words in an innocent sense, and mentions of groups."""
+    return read_harmless(_BUNDLED / "lookalikes.txt", Layout())
+
+
 def _layout(data: "DataSettings") -> Layout:
     return Layout(text_column=data.text_column, spans_column=data.spans_column, encoding=data.encoding)

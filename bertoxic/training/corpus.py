@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
+from bertoxic.data.sources import lookalike_comments
 from bertoxic.data.splits import Splits, load_splits
 from bertoxic.detector import Detector
 from bertoxic.errors import BertoxicError
@@ -27,6 +28,7 @@ class Corpus:
     """Without the holdout and the harmless report half: what is not here cannot leak."""
     versions: dict[str, str]
     tokenizers: dict[str, Tokenizer]
+    lookalikes: list[Post]
     splitter: SentenceSplitter = field(default_factory=SentenceSplitter)
 
     @classmethod
@@ -45,7 +47,9 @@ class Corpus:
     @classmethod
     def prepare(cls, inputs: Inputs, tokenizers: dict[str, Tokenizer]) -> Self:
         splits = replace(inputs.splits, holdout=[], harmless_report=[])
-        corpus = cls(replace(inputs, splits=splits), inputs.versions(), tokenizers)
+        counted_on = {*inputs.splits.harmless_tuning, *inputs.splits.harmless_report}
+        lookalikes = [Post(text) for text in lookalike_comments() if text not in counted_on]
+        corpus = cls(replace(inputs, splits=splits), inputs.versions(), tokenizers, lookalikes)
         texts = [post.text for post in splits.train + splits.dev] + splits.harmless_tuning
         corpus.splitter.remember(texts)
         texts += [sentence.text for sentence in corpus.train_sentences + corpus.dev_sentences]

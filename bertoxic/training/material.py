@@ -26,7 +26,7 @@ class Source(NamedTuple):
 
 def span_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
     targeted = [_with_targets(post, recipe, corpus) for post in corpus.splits.train]
-    posts = targeted + _harmless_posts(recipe, corpus)
+    posts = targeted + _harmless_posts(recipe, corpus) + corpus.lookalikes * recipe.train.harmless_lookalikes
     if recipe.hatexplain.filter != "none":
         posts += corpus.inputs.hatexplain.posts(recipe.hatexplain)
     copies = [Source(post, operation) for operation in recipe.eda.operations for post in targeted]

@@ -1,13 +1,14 @@
 import json
 import re
 from collections import Counter
+from difflib import SequenceMatcher
 from importlib.resources import files
 from itertools import combinations
 
 import pytest
 
 SAMPLES = ["sample_train.jsonl", "sample_dev.jsonl"]
-FILES = [*SAMPLES, "everyday.txt"]
+FILES = [*SAMPLES, "everyday.txt", "lookalikes.txt"]
 
 
 def lines(name):
@@ -52,3 +53,11 @@ def test_no_text_is_blank_or_repeated(name):
 @pytest.mark.parametrize(("first", "second"), list(combinations(FILES, 2)))
 def test_files_share_no_text(first, second):
     assert set(texts(first)) & set(texts(second)) == set()
+
+
+def test_no_lookalike_is_a_near_copy_of_a_comment_that_false_alarms_are_counted_on():
+    lookalikes, everyday = (
+        [re.findall(r"\w+", text) for text in texts(name)] for name in ("lookalikes.txt", "everyday.txt")
+    )
+    pairs = ((ours, theirs) for ours in lookalikes for theirs in everyday if set(ours) & set(theirs))
+    assert [ours for ours, theirs in pairs if SequenceMatcher(None, ours, theirs).ratio() >= 0.5] == []
