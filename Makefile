@@ -1,7 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
+JOBS ?= 2
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# A file's tests share its fixtures, so they stay in one process.
+PYTEST = $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-system lint bench install install-dev constraints
 
@@ -9,10 +12,10 @@ demo: install
 	$(BIN)/bertoxic search quick
 
 test: install-dev
-	$(BIN)/python -m pytest
+	$(PYTEST)
 
 test-system: install-dev
-	$(BIN)/python -m pytest -m system
+	$(PYTEST) -m system
 
 lint: install-dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Fixtures for all tests: a private home, a tiny encoder that needs no download, and one Ray."""
+"""Fixtures for all tests: a private home, a tiny encoder that needs no download, and Ray."""
 
 import os
 import signal
@@ -72,12 +72,17 @@ def detector_folder(tiny_keys, tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared_ray():
+    """It ends with the file that uses it, as an idle Ray takes a tenth of a core."""
     from search.cluster.session import ray_session
 
     with ray_session():
         yield
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
 
 
 def pytest_runtest_setup(item):

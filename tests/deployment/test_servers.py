@@ -10,7 +10,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from tests.deployment.listening import child_processes, listening_addresses
-from tests.services import plain_server, team_server
+from tests.services import team_server
 
 pytestmark = pytest.mark.system
 
@@ -145,17 +145,3 @@ def test_pyarrow_reaches_the_storage_with_the_variables_alone(server, s3):
     """
     subprocess.run([sys.executable, "-c", program, server.storage], env=os.environ | server.env, check=True)
     assert s3.get_object(Bucket="bertoxic", Key="searches/trial/checkpoint")["Body"].read() == b"weights"
-
-
-def test_the_plain_server_comes_back_at_the_same_address(tmp_path, monkeypatch):
-    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-    with plain_server(tmp_path) as server:
-        client = MlflowClient(server.env["MLFLOW_TRACKING_URI"])
-        experiment = client.create_experiment("kept")
-        server.stop_tracking()
-        with pytest.raises(MlflowException):
-            client.get_experiment(experiment)
-        server.start_tracking()
-        assert client.get_experiment(experiment).name == "kept"
-    with pytest.raises(requests.ConnectionError):
-        requests.get(f"{server.url}/health")

@@ -24,6 +24,8 @@ from search.trials import runner
 from search.trials.dispatcher import Dispatcher
 from tests.search.searches import assert_mirrored, lay_out_as_semeval, mlflow_runs, write_space
 
+pytestmark = pytest.mark.long
+
 GOOD, POOR = 5e-3, 1e-7
 REGISTRY = "searching"
 SETTINGS = {"registry_name": REGISTRY, "resources": {"max_concurrent": 1, "cpus_per_trial": 1}}

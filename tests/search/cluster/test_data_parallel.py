@@ -23,7 +23,7 @@ from search.state.storage import Storage
 from search.trials.trainable import Job, run_job, ship
 from tests.search.cluster.waiting import end_without_starting_over, stored_run, wait_for
 
-pytestmark = pytest.mark.system
+pytestmark = [pytest.mark.system, pytest.mark.long]
 
 TWO = Workers(2, {"CPU": 1})
 

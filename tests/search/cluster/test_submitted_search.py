@@ -21,7 +21,7 @@ from tests.commands import bertoxic
 from tests.search.cluster.waiting import end_without_starting_over, stored_run, wait_for
 from tests.services import ray_nodes, team_server
 
-pytestmark = pytest.mark.system
+pytestmark = [pytest.mark.system, pytest.mark.long]
 
 PULL = """
 import json, mlflow

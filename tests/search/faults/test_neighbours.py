@@ -6,7 +6,7 @@ from search import registry
 from tests.search.faults.drivers import SMALL, driving, stored
 from tests.search.searches import RATES, assert_mirrored, write_space
 
-pytestmark = pytest.mark.system
+pytestmark = [pytest.mark.system, pytest.mark.long]
 
 
 @pytest.fixture(scope="module")

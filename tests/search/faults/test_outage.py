@@ -11,7 +11,7 @@ from tests.search.faults.drivers import SMALL, driving, stored, under_way
 from tests.search.searches import RATES, assert_mirrored, write_space
 from tests.services import plain_server
 
-pytestmark = pytest.mark.system
+pytestmark = [pytest.mark.system, pytest.mark.long]
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from search.tracking.store import connect
 from tests.search.faults.drivers import PATIENCE_SECONDS, SMALL, driving, stored, under_way
 from tests.search.searches import assert_mirrored, mlflow_runs, write_space
 
-pytestmark = pytest.mark.system
+pytestmark = [pytest.mark.system, pytest.mark.long]
 
 MARK = 10**9
 
