@@ -14,6 +14,8 @@ os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 os.environ["BERTOXIC_OFFLINE"] = "1"
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"
+# At Ray's low priority, workers starve beside the other test process.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 for inherited in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
     os.environ.pop(inherited, None)
 # A background run starts with Ctrl-C ignored, and would pass that on to the searches we interrupt.
