@@ -94,6 +94,9 @@ def _show(rows: Sequence[dict[str, Any]], base_id: str, base_name: str) -> None:
         lines.append(
             [row["name"], *scores(row["dev"]), *scores(row["test"]), gap, f"{row['false_alarms']:.1%}"]
         )
+    if len(rows) == 1:  # There is nothing to compare it with.
+        for line in lines:
+            del line[-2]
     _print_markdown(lines)
 
     lines = [["Model", "Split", "F1 without post-processing", "Gap filling", "Whole words", "Both"]]

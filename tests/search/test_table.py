@@ -15,6 +15,7 @@ from search.cli import app
 from search.spaces.inputs import load_space, read_inputs
 from search.state.search import Search, read_stored, write_stored
 from search.state.storage import Storage
+from search.table import score_kept_models
 from tests.search.searches import assert_mirrored, lay_out_as_semeval, stored_search, write_space
 
 SETTINGS = {"confirm": {"seeds": 0, "margin": 0}, "keep": "all", "resources": {"max_concurrent": 1}}
@@ -67,6 +68,15 @@ def test_the_table_scores_every_kept_model_once(listed, monkeypatch):
     assert "| a \\| b " in table("listed")
     with pytest.raises(BertoxicError, match=r"no run or recipe 'spacy'.*spaCy"):
         table("listed", "--against", "spacy")
+
+
+def test_a_lone_row_is_compared_with_nothing(listed, monkeypatch):
+    assert "Test F1 against" in table("listed")
+    rows = score_kept_models(Search.open("listed"), print)
+    monkeypatch.setattr("search.table.score_kept_models", lambda *_: rows[:1])
+    headings, _, row = (line.split("|") for line in table("listed", "--against", "Random").splitlines()[:3])
+    assert [heading.strip() for heading in headings[-3:-1]] == ["Test F1", "False alarms"]
+    assert row[-2].strip() == f"{rows[0].false_alarms:.1%}" and len(row) == len(headings)
 
 
 def test_an_unfinished_search_gets_no_test_scores(tmp_path):
