@@ -18,9 +18,9 @@ import yaml
 
 from search.api import search_space
 from search.driver import Launch, Observer
-from search.state.runs import Run
-from search.state.search import Search
-from search.tracking.store import connect
+from search.store.connection import connect
+from search.store.runs import Run
+from search.store.search import Search
 from tests.encoders import make_encoder
 
 POSTS = [{"text": f"Idiot number {number}.", "spans": [[0, 5]]} for number in range(8)]

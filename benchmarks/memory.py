@@ -12,11 +12,11 @@ from dataclasses import replace
 
 import psutil
 
-from bertoxic.record import Report
+from bertoxic.core.record import Report
 from bertoxic.training.corpus import Corpus
-from bertoxic.training.loop import Supervision
+from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
-from search.spaces.space import Space
+from search.space.space import Space
 
 SHORT_DEV = 32
 
@@ -37,7 +37,7 @@ def main() -> None:
         splits = corpus.splits
         splits = replace(splits, dev=splits.dev[:SHORT_DEV], harmless_tuning=splits.harmless_tuning[:1])
         corpus.inputs = replace(corpus.inputs, splits=splits)
-    train_on(corpus, row.recipe, Supervision(print_memory), device="cpu")
+    train_on(corpus, row.recipe, Callbacks(print_memory), device="cpu")
 
 
 if __name__ == "__main__":

@@ -19,10 +19,10 @@ import transformers
 from benchmarks.ratios import now, print_ratio, print_setting
 from bertoxic import Detector, Post, Recipe, score
 from bertoxic.data.splits import load_splits
-from bertoxic.decoding import Reading
-from bertoxic.devices import Device
+from bertoxic.models.devices import Device
+from bertoxic.text.decoding import TokenPredictions
 from bertoxic.training.corpus import Corpus
-from bertoxic.training.loop import Supervision
+from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
 
 
@@ -65,8 +65,8 @@ def decoded(detector: Detector, texts: list[str], answers: list[list[dict[str, A
         np.array([row["score"] if row["entity"] == "toxic" else 1 - row["score"] for row in rows], np.float32)
         for rows in answers
     ]
-    reading = Reading.of(detector._model.tokenizer.encode(texts), probabilities)
-    return list(map(Post, texts, detector.decoder.decode(reading)))
+    predictions = TokenPredictions.of(detector.model.tokenizer.encode(texts), probabilities)
+    return list(map(Post, texts, detector.decoder.decode(predictions)))
 
 
 def briefly_trained() -> Detector:
@@ -76,7 +76,7 @@ def briefly_trained() -> Detector:
     corpus = Corpus.for_recipe(recipe)
     splits = replace(corpus.splits, dev=corpus.splits.dev[:16], harmless_tuning=["Thanks."])
     corpus.inputs = replace(corpus.inputs, splits=splits)
-    return train_on(corpus, recipe, Supervision())
+    return train_on(corpus, recipe, Callbacks())
 
 
 def pipeline_of(detector: Detector, folder: Path, device: Device) -> Any:
@@ -85,7 +85,7 @@ def pipeline_of(detector: Detector, folder: Path, device: Device) -> Any:
     model = transformers.AutoModelForTokenClassification.from_pretrained(
         folder / "tagger", id2label={0: "O", 1: "toxic"}
     )
-    model.classifier.load_state_dict(detector._model.networks["tagger"].heads["tokens"].state_dict())
+    model.classifier.load_state_dict(detector.model.networks["tagger"].heads["tokens"].state_dict())
     return transformers.pipeline(
         "token-classification",
         model=model,

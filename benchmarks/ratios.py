@@ -8,7 +8,7 @@ from statistics import median
 import torch
 import transformers
 
-from bertoxic.devices import Device
+from bertoxic.models.devices import Device
 
 
 def print_ratio(label: str, ours: Sequence[float], theirs: Sequence[float]) -> None:

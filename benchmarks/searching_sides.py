@@ -12,7 +12,7 @@ from typing import Any
 ENCODER = "google/bert_uncased_L-2_H-128_A-2"
 TRIALS, EPOCHS, LOOKS = 100, 2, 8
 LEARNING_RATES, BATCH_SIZES, WEIGHT_DECAYS = (3e-5, 2e-3), (16, 32), (0.0, 0.1)
-# Those of `search.trials.pruning`: the weaker half stops at a quarter of the run, and again at a half.
+# Those of `search.policy.pruning`: the weaker half stops at a quarter of the run, and again at a half.
 ASHA = {"max_t": LOOKS, "grace_period": LOOKS // 4, "reduction_factor": 2}
 
 
@@ -24,7 +24,7 @@ def note_score(folder: Path, trial: str, f1: float) -> None:
 def ours(seed: int, folder: Path) -> None:
     from search.api import search_space
     from search.driver import Launch, Observer
-    from search.state.runs import Run
+    from search.store.runs import Run
 
     class Scorekeeper(Observer):
         def on_run(self, run: Run) -> None:
@@ -52,7 +52,7 @@ def ours(seed: int, folder: Path) -> None:
 
 def trainer(seed: int, folder: Path) -> None:
     # First, as `search` switches off the telemetry of what follows.
-    from search.cluster.session import ray_session  # isort: skip
+    from search.execution.session import ray_session  # isort: skip
 
     import numpy as np
     import transformers
@@ -61,13 +61,13 @@ def trainer(seed: int, folder: Path) -> None:
     from ray.tune.search.optuna import OptunaSearch
     from scipy.special import softmax
 
+    from bertoxic.core.recipe import DataSettings, DecoderSettings
+    from bertoxic.core.spans import Post
     from bertoxic.data.splits import load_splits
-    from bertoxic.decoding import Reading
     from bertoxic.models.encoders import load_tokenizer
-    from bertoxic.recipe import DataSettings, DecoderSettings
-    from bertoxic.spans import Post
-    from bertoxic.training.assessment import assess
+    from bertoxic.text.decoding import TokenPredictions
     from bertoxic.training.batching import examples
+    from bertoxic.training.evaluation import evaluate
 
     splits, tokenizer = load_splits(DataSettings()), load_tokenizer(ENCODER)
     judged = replace(splits, train=[], holdout=[])
@@ -87,11 +87,13 @@ def trainer(seed: int, folder: Path) -> None:
     def span_f1(prediction: Any) -> dict[str, float]:
         toxicity = softmax(prediction.predictions, axis=-1)[:, 1:, 1]  # Without [CLS].
 
-        def read(texts: Sequence[str]) -> Reading:
+        def read(texts: Sequence[str]) -> TokenPredictions:
             tokens = [tokens_of[text] for text in texts]
-            return Reading.of(tokens, [toxicity[row_of[text], : len(tokens_of[text])] for text in texts])
+            return TokenPredictions.of(
+                tokens, [toxicity[row_of[text], : len(tokens_of[text])] for text in texts]
+            )
 
-        found = assess(read, judged, DecoderSettings())
+        found = evaluate(read, judged, DecoderSettings())
         note_score(folder, tune.get_context().get_trial_id(), found.scores.f1)
         return {"f1": found.scores.f1}
 
@@ -139,7 +141,7 @@ def trainer(seed: int, folder: Path) -> None:
 SIDES = {"ours": ours, "Trainer": trainer}
 
 if __name__ == "__main__":
-    from bertoxic.settings import data_dir
+    from bertoxic.core.settings import data_dir
 
     side, seed, folder = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])
     signal.signal(signal.SIGINT, signal.default_int_handler)

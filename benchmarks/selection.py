@@ -15,10 +15,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bertoxic.spans import Post
+from bertoxic.core.spans import Post
+from search.policy.selection import Finalist, choose_winner
 from search.registry.evidence import Evidence, Result
-from search.registry.gate import Contestant, compare
-from search.selection import Finalist, choose_winner
+from search.registry.gate import Candidate, compare
 
 NOISE_FILE = Path(__file__).with_name("selection_noise.csv")
 COMMON_KEYS = {
@@ -41,8 +41,8 @@ HOLDOUT = [Post(str(number)) for number in range(HOLDOUT_POSTS)]
 def measure() -> None:
     """Write the F1 of really trained detectors on each dev and holdout post."""
     from bertoxic import Recipe, train
+    from bertoxic.core.metrics import f1_per_post
     from bertoxic.data.splits import load_splits
-    from bertoxic.metrics import f1_per_post
 
     splits = load_splits(Recipe().data)
     posts, columns = splits.dev + splits.holdout, {}
@@ -122,16 +122,16 @@ def simulate(noise: Noise, lead: float, spread: float, rounds: int, seed: int = 
         dev = rng.integers(noise.posts, size=DEV_POSTS)
         challenger, champion = (run_search(rng, noise, dev, level, spread) for level in (lead, 0))
         true_lead = challenger.winner_true_f1 - champion.winner_true_f1
-        promoted = compare(*map(_contestant, (2, 1), noise.holdout_f1(rng, true_lead)), CONFIDENCE).passed
+        promoted = compare(*map(_candidate, (2, 1), noise.holdout_f1(rng, true_lead)), CONFIDENCE).passed
         counts["gate"] += promoted
         counts["gate, though no better"] += bool(promoted and true_lead <= 0)
         counts["highest dev score"] += bool(challenger.best_trial_dev_f1 > champion.best_trial_dev_f1)
     return {rule: count / rounds for rule, count in counts.items()}
 
 
-def _contestant(version: int, holdout_f1: Sequence[float]) -> Contestant:
+def _candidate(version: int, holdout_f1: Sequence[float]) -> Candidate:
     holdout = [Result(post, f1, trained_on=False) for post, f1 in zip(HOLDOUT, holdout_f1, strict=True)]
-    return Contestant(version, Evidence(0, [], holdout, [], [], 0, None), run=lambda posts: [])
+    return Candidate(version, Evidence(0, [], holdout, [], [], 0, None), run=lambda posts: [])
 
 
 def _scaled(residuals: np.ndarray, variance: float) -> np.ndarray:

@@ -23,9 +23,10 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from benchmarks.ratios import now, print_ratio, print_setting
-from bertoxic.devices import Device
+from bertoxic.models.devices import Device
 from bertoxic.models.dropout import use_bulk_dropout
 from bertoxic.models.encoders import fast_path_options
+from bertoxic.models.losses import cross_entropy
 from bertoxic.models.network import Network
 from bertoxic.training.batch import Batch, Example
 from bertoxic.training.optimizer import Optimizer
@@ -75,8 +76,8 @@ def main() -> None:
 
 
 def real_posts() -> Posts:
+    from bertoxic.core.recipe import DataSettings
     from bertoxic.data.sources import load_posts
-    from bertoxic.recipe import DataSettings
 
     tokenizer = transformers.AutoTokenizer.from_pretrained("google-bert/bert-base-cased")
     texts = [post.text for post in load_posts("semeval:train", DataSettings())]
@@ -105,7 +106,9 @@ def our_rate(batches: list[Posts], device: Device) -> float:
         seed=0, learning_rate=5e-5, weight_decay=0.01, warmup=0.1, max_grad_norm=1
     )
     warm_up = warm_up_batches(batches, device)
-    optimizer = Optimizer(Network(encoder, ["tokens"], 512, device), settings, len(warm_up + batches))
+    optimizer = Optimizer(
+        Network(encoder, ["tokens"], 512, device), settings, len(warm_up + batches), cross_entropy
+    )
     with reproducible(device, None):
         for number, batch in enumerate(warm_up + batches):
             if number == len(warm_up):

@@ -10,10 +10,10 @@ import os
 import tempfile
 from contextlib import suppress
 
-from bertoxic.settings import data_dir
+from bertoxic.core.settings import data_dir
 from search.api import search_space
 from search.driver import Launch, Observer
-from search.state.search import Search
+from search.store.search import Search
 
 
 class Meter(Observer):

@@ -2,19 +2,24 @@
 
 from typing import TYPE_CHECKING
 
-from bertoxic.errors import BertoxicError
-from bertoxic.lazy import lazy_attributes
-from bertoxic.spans import Post, Span
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.lazy import lazy_attributes
+from bertoxic.core.spans import Post, Span
+from bertoxic.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from bertoxic.core.metrics import score
+    from bertoxic.core.recipe import Recipe
     from bertoxic.detector import Detector
-    from bertoxic.metrics import score
-    from bertoxic.recipe import Recipe
     from bertoxic.training.train import train
 
-__version__ = "0.1.0"
 __all__ = ["BertoxicError", "Detector", "Post", "Recipe", "Span", "score", "train"]
 
 # Imported on first use: torch alone takes longer to load than `bertoxic score` may run.
-_MODULES = {"Detector": "detector", "Recipe": "recipe", "score": "metrics", "train": "training.train"}
+_MODULES = {
+    "Detector": "detector",
+    "Recipe": "core.recipe",
+    "score": "core.metrics",
+    "train": "training.train",
+}
 __getattr__ = lazy_attributes(__name__, _MODULES)

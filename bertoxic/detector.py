@@ -12,16 +12,15 @@ import numpy as np
 from pydantic import TypeAdapter
 from safetensors import SafetensorError
 
-from bertoxic.config import FORMAT_KEY, check_format
+from bertoxic.core.config import FORMAT_KEY, check_format
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.recipe import Recipe
+from bertoxic.core.record import TrainingRecord
+from bertoxic.core.spans import Post
 from bertoxic.data.splits import text_hash
-from bertoxic.decoding import Decoder
-from bertoxic.devices import Device
-from bertoxic.errors import BertoxicError
-from bertoxic.models.base import Model
-from bertoxic.models.variants import variant_of
-from bertoxic.recipe import Recipe
-from bertoxic.record import TrainingRecord
-from bertoxic.spans import Post
+from bertoxic.models.base import Model, model_class
+from bertoxic.models.devices import Device
+from bertoxic.text.decoding import Decoder
 
 DETECTOR_FORMAT = 1
 MANIFEST_FILE = "detector.json"
@@ -36,7 +35,8 @@ class Detector:
     recipe: Recipe
     decoder: Decoder
     record: TrainingRecord = field(repr=False)
-    _model: Model = field(repr=False)
+    model: Model = field(repr=False)
+    """Internal: it may change in any release."""
     _training_hashes: Set[int] = field(repr=False)
 
     def predict(self, texts: Iterable[str]) -> list[Post]:
@@ -49,18 +49,18 @@ class Detector:
             for number, text in enumerate(chunk, start=len(posts) + 1):
                 if not isinstance(text, str):
                     raise BertoxicError(f"Text number {number} is {text!r}, not a string.")
-            posts += map(Post, chunk, self.decoder.decode(self._model.read(chunk)))
+            posts += map(Post, chunk, self.decoder.decode(self.model.predict_tokens(chunk)))
         return posts
 
     @property
     def size(self) -> int:
         """Parameters outside the embeddings, a measure of the cost of prediction."""
-        return self._model.size
+        return self.model.size
 
     @property
     def precision(self) -> str:
         """That of its matrix products on this machine: fp32, bf16 or fp16."""
-        return self._model.precision
+        return self.model.precision
 
     def trained_on(self, text: str) -> bool:
         return text_hash(text) in self._training_hashes
@@ -72,7 +72,7 @@ class Detector:
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".saving-") as scratch:
             draft = Path(scratch) / "detector"
             draft.mkdir()
-            self._model.save(draft)
+            self.model.save(draft)
             np.save(draft / HASHES_FILE, np.array(sorted(self._training_hashes), np.uint64))
             manifest = {
                 FORMAT_KEY: DETECTOR_FORMAT,
@@ -108,7 +108,7 @@ class Detector:
                 recipe,
                 Decoder(**manifest["decoder"]),
                 TypeAdapter(TrainingRecord).validate_python(manifest["record"]),
-                variant_of(recipe).load(folder, recipe, chosen),
+                model_class(recipe).load(folder, recipe, chosen),
                 frozenset(np.load(folder / HASHES_FILE).tolist()),
             )
         except (OSError, ValueError, KeyError, SafetensorError) as error:

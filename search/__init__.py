@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from bertoxic.lazy import lazy_attributes
-from search.environment import set_defaults
+from bertoxic.core.lazy import lazy_attributes
+from search.common.environment import set_defaults
 
 if TYPE_CHECKING:
     from search.api import resume_search, run_search
     from search.registry import load_detector
-    from search.results import SearchResult
+    from search.report.results import SearchResult
 
 set_defaults()
 
@@ -16,7 +16,7 @@ __all__ = ["SearchResult", "load_detector", "resume_search", "run_search"]
 
 # Imported on first use, so that using a detector loads neither Ray nor Optuna.
 _MODULES = {
-    "SearchResult": "results",
+    "SearchResult": "report.results",
     "load_detector": "registry",
     "resume_search": "api",
     "run_search": "api",

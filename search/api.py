@@ -1,20 +1,36 @@
 """The Python side of `bertoxic search` and `bertoxic resume`."""
 
-import re
-import secrets
 import time as wall
-from collections.abc import Mapping
-from datetime import datetime
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bertoxic.core.errors import BertoxicError
+from bertoxic.training.inputs import Inputs
 from search import driver
-from search.driver import Launch, Observer
-from search.results import SearchResult
-from search.spaces.inputs import load_space, read_inputs
-from search.spaces.space import with_budget
-from search.state.search import Search
-from search.tracking.naming import check_name_is_free
+from search.common.names import default_name
+from search.execution.inputs import load_space, read_inputs
+from search.execution.tuner import executor_for
+from search.report.results import SearchResult
+from search.space.space import Space, with_budget
+from search.store.connection import explained
+from search.store.lease import Lease, LeaseError
+from search.store.search import Search, SearchRecord, locate, open_earlier, write_stored
+from search.store.storage import Storage
+from search.tracking.naming import NameInUseError, check_name_is_free
+from search.tracking.observer import Observer
+from search.tracking.winner import SearchFailedError
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Where a search runs, and who watches."""
+
+    address: str | None
+    storage: str | None
+    observer: Observer
 
 
 def run_search(
@@ -44,7 +60,7 @@ def resume_search(
     storage: str | None = None,
 ) -> SearchResult:
     """Go on with a search that was stopped, or extend one to `trials` trials in all."""
-    return SearchResult.of(driver.resume(name, trials, time, Launch(address, storage, Observer())))
+    return SearchResult.of(resume(name, trials, time, Launch(address, storage, Observer())))
 
 
 def search_space(
@@ -59,11 +75,63 @@ def search_space(
     space = load_space(source, overrides, launch.observer.on_notice)
     name = default_name(source) if name is None else name
     check_name_is_free(name, launch.storage)
-    return driver.start(
-        name, space, read_inputs(space, launch.observer.on_notice), start_from, launch, started
-    )
+    return start(name, space, read_inputs(space, launch.observer.on_notice), start_from, launch, started)
 
 
-def default_name(source: str | Path) -> str:
-    stem = re.sub(r"[^A-Za-z0-9]+", "-", Path(source).stem).strip("-")[:40] or "search"
-    return f"{stem}-{datetime.now():%m%d-%H%M}-{secrets.token_hex(2)}"
+def start(
+    name: str, space: Space, inputs: Inputs, earlier_name: str | None, launch: Launch, started: float
+) -> Search:
+    """Whatever can be refused is refused before the name is taken."""
+    record = SearchRecord(name=name, space=space.content, run_id="", created=started)
+    if earlier_name:
+        earlier = open_earlier(earlier_name, launch.storage)
+        record.earlier = [run for run in earlier.of_kind("trial") if run.state in {"complete", "pruned"}]
+        record.earlier_storage = earlier.folder.uri
+    with executor_for(space, Storage.root(launch.storage), launch.address) as executor:
+        search = Search(check_name_is_free(name, launch.storage), record)
+        search.inputs = inputs
+        with Lease(search.folder, name) as lease:
+            check_name_is_free(name, launch.storage)  # Again, as the lease may have been waited for.
+            lease.started = started
+            write_stored(search.folder / "inputs.json", inputs)
+            # From here on the search exists, and can be resumed.
+            search.save()
+            try:
+                with _resumable(name, launch.observer):
+                    driver.drive(search, lease, executor, launch.observer)
+            except NameInUseError:
+                search.folder.delete()
+                raise
+    return search
+
+
+def resume(name: str, trials: int | None, time_budget: str | None, launch: Launch) -> Search:
+    folder, is_extended = locate(name, launch.storage), trials is not None or time_budget is not None
+    with Lease(folder, name) as lease, ExitStack() as cleanup:
+        search, resumed, executor = Search.read(folder), wall.time(), None
+        if is_extended:
+            driver.extend(search, trials, time_budget)
+        goes_back = is_extended or search.record.has_failed
+        if goes_back or not search.record.is_trained:
+            executor = cleanup.enter_context(executor_for(search.space, folder, launch.address))
+        if goes_back:
+            lease.started = resumed
+            driver.search_again(search)
+        with _resumable(name, launch.observer):
+            driver.drive(search, lease, executor, launch.observer)
+    return search
+
+
+@contextmanager
+def _resumable(name: str, observer: Observer) -> Iterator[None]:
+    advice = f"Nothing that had finished is lost: go on with `bertoxic resume {name}`."
+    try:
+        with explained():
+            yield
+    except (SearchFailedError, NameInUseError, LeaseError):
+        raise
+    except (BertoxicError, OSError) as error:
+        raise BertoxicError(f"{str(error).rstrip('.')}. {advice}") from None
+    except BaseException:
+        observer.on_notice(f"Stopped. {advice}")
+        raise

@@ -77,7 +77,7 @@ def detector_folder(tiny_keys, tmp_path_factory):
 @pytest.fixture(scope="module")
 def shared_ray():
     """It ends with the file that uses it, as an idle Ray takes a tenth of a core."""
-    from search.cluster.session import ray_session
+    from search.execution.session import ray_session
 
     with ray_session():
         yield

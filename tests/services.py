@@ -23,7 +23,7 @@ import pytest
 import requests
 import yaml
 
-from search.environment import NO_TELEMETRY
+from search.common.environment import NO_TELEMETRY
 
 ROOT = Path(__file__).parents[1]
 COMPOSE = yaml.safe_load((ROOT / "mlflow" / "compose.yaml").read_text())

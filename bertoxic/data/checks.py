@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import median_low
 
+from bertoxic.core.spans import Post, Span
 from bertoxic.data.files import excerpt
-from bertoxic.spans import Post, Span
 
 # Crowd-labelled data such as SemEval stays under each of these shares.
 MANY_CUT_WORDS = 0.05

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from bertoxic import settings
-from bertoxic.errors import MissingResourceError
+from bertoxic.core import settings
+from bertoxic.core.errors import MissingResourceError
 
 TIMEOUT_SECONDS = 5
 

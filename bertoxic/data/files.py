@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from bertoxic.errors import BertoxicError
+from bertoxic.core.errors import BertoxicError
 
 STANDARD_INPUT = "-"
 MAX_POST_CHARACTERS = 1_000_000

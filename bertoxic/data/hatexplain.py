@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.recipe import HateXplainSettings
+from bertoxic.core.spans import Post, Span, merge_spans
 from bertoxic.data.downloads import data_file
-from bertoxic.errors import BertoxicError
-from bertoxic.recipe import HateXplainSettings
-from bertoxic.spans import Post, Span, merge_spans
-from bertoxic.stop_words import STOP_WORDS
+from bertoxic.text.stop_words import STOP_WORDS
 
 
 class RatedPost(NamedTuple):

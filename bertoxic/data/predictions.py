@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TextIO
 
+from bertoxic.core.spans import Post
 from bertoxic.data.files import FileFault, excerpt, located, open_text
 from bertoxic.data.json_rows import json_lines_rows
 from bertoxic.data.layout import Layout
 from bertoxic.data.readers import posts_of
 from bertoxic.data.span_cells import as_list, whole_number
-from bertoxic.spans import Post
 
 
 def read_predictions(

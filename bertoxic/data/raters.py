@@ -4,10 +4,10 @@ from collections.abc import Set
 
 import numpy as np
 
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.soft_labels import SoftLabels, spans_from_shares
 from bertoxic.data.downloads import data_file
 from bertoxic.data.splits import Splits
-from bertoxic.errors import BertoxicError
-from bertoxic.shares import Shares, spans_from_shares
 
 _COLUMNS: dict[str, dict[str, type]] = {
     "comments": {"comment_id": int, "comment_text": str},
@@ -16,7 +16,7 @@ _COLUMNS: dict[str, dict[str, type]] = {
 }
 
 
-def load_votes(splits: Splits) -> Shares:
+def load_votes(splits: Splits) -> SoftLabels:
     """For each rated training post, the share of all its raters who marked each character.
 
     The files hold every dev and test post as well, so only the votes on training texts leave this function.
@@ -31,7 +31,7 @@ def load_votes(splits: Splits) -> Shares:
     return votes
 
 
-def _read_votes(texts: Set[str]) -> Shares:
+def _read_votes(texts: Set[str]) -> SoftLabels:
     import pandas as pd
 
     tables = {}

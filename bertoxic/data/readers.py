@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bertoxic.core.spans import Post
 from bertoxic.data.files import MAX_POST_CHARACTERS, FileFault, Row, excerpt, located, too_long
 from bertoxic.data.layout import Layout, Role
 from bertoxic.data.rows import format_of, read_rows
 from bertoxic.data.span_cells import parse_spans
-from bertoxic.spans import Post
 
 _USUAL = Layout()
 

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.spans import Post
 from bertoxic.data.downloads import data_file
 from bertoxic.data.layout import Layout
 from bertoxic.data.readers import read_comments, read_posts
-from bertoxic.errors import BertoxicError
-from bertoxic.spans import Post
 
 if TYPE_CHECKING:
-    from bertoxic.recipe import DataSettings
+    from bertoxic.core.recipe import DataSettings
 
 _BUNDLED = Path(__file__).with_name("bundled")
 _DOWNLOADED = {

@@ -7,8 +7,8 @@ import warnings
 from collections import Counter
 from typing import Any
 
+from bertoxic.core.spans import Span, merge_spans, spans_from_offsets
 from bertoxic.data.files import FileFault, excerpt
-from bertoxic.spans import Span, merge_spans, spans_from_offsets
 
 _SHAPES = 'Write spans as [[start, end], ...], [{"start": 0, "end": 5}, ...] or offsets [0, 1, 2, ...].'
 _BOUNDS = (("start", "end"), ("start_offset", "end_offset"))

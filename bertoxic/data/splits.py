@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.recipe import DataSettings, digest, is_built_in
+from bertoxic.core.soft_labels import SoftLabels
+from bertoxic.core.spans import Post
 from bertoxic.data.sources import everyday_comments, load_harmless, load_posts
-from bertoxic.errors import BertoxicError
-from bertoxic.recipe import DataSettings, digest, is_built_in
-from bertoxic.shares import Shares
-from bertoxic.spans import Post
 
 DEV_SHARE = 0.1
 
@@ -82,5 +82,5 @@ def posts_version(posts: Sequence[Post]) -> str:
     return digest([(post.text, [(span.start, span.end) for span in post.spans]) for post in posts])
 
 
-def shares_version(shares: Shares) -> str:
+def soft_labels_version(shares: SoftLabels) -> str:
     return digest({text: [astuple(span) for span in spans] for text, spans in shares.items()})

@@ -1,18 +1,100 @@
-"""What every model variant is: a way to read posts, which can be saved and loaded."""
+"""What every model variant is, and what it may ask of the training."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from pkgutil import resolve_name
+from typing import Any, ClassVar, Protocol, Self
 
-from bertoxic.decoding import Reading
-from bertoxic.devices import Device
-from bertoxic.recipe import Recipe
+from bertoxic.core.recipe import Recipe
+from bertoxic.core.spans import Post
+from bertoxic.core.variants import variant
+from bertoxic.models.devices import Device
+from bertoxic.models.network import Head, Network
+from bertoxic.text.decoding import TokenPredictions
+from bertoxic.text.sentences import SentenceSplitter
+from bertoxic.text.tokens import Tokenizer
+
+_TOKEN_TASK_KEYS = (
+    "eda.",
+    "hatexplain.",
+    "decoder.",
+    "train.harmless_",
+    "train.soft_targets",
+    "train.teacher_",
+    "data.teacher",
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One network of a model. With two heads, it trains on batches of both tasks in shuffled order."""
+
+    name: str
+    heads: tuple[Head, ...]
+
+    def fingerprint(self, recipe: Recipe) -> str:
+        """Equal wherever this part would be trained the same way, so that one can stand in for another."""
+        ignored = () if "tokens" in self.heads else _TOKEN_TASK_KEYS
+        return f"{self.name}-{recipe.fingerprint('model.ensemble', *ignored)}"
+
+
+class Learner(ABC):
+    """Weights that the training loop moves step by step."""
+
+    steps: int
+    reports: int
+    """How often the loop looks at dev."""
+
+    @abstractmethod
+    def step(self, number: int) -> tuple[Any, int]:
+        """Take step `number`, counted from 1. Returns its loss, and the number of tokens in it."""
+
+    @abstractmethod
+    def copy_weights(self) -> Any: ...
+
+    @abstractmethod
+    def load_weights(self, weights: Any) -> None: ...
+
+    def state_dict(self) -> dict[str, Any] | None:
+        """What another process needs to go on from here, if one can."""
+        return None
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+
+class Trainer(Protocol):
+    """The training, as a variant sees it."""
+
+    @property
+    def tokenizer(self) -> Tokenizer: ...
+
+    @property
+    def splitter(self) -> SentenceSplitter: ...
+
+    def posts(self) -> list[Post]:
+        """The training posts, with all that the recipe adds to them."""
+
+    def fit(self, name: str, learner: Learner, model: "Model") -> None:
+        """Run the loop, and leave the learner with the weights under which `model` did best on dev."""
+
+    def train_network(self, part: Part) -> Network: ...
+
+    def train_member(self, name: str, recipe: Recipe) -> "Model": ...
 
 
 class Model(ABC):
+    parts: ClassVar[tuple[Part, ...]] = ()
+    """Its own networks. A baseline has none, and a vote's belong to its members."""
+
+    @classmethod
     @abstractmethod
-    def read(self, texts: Sequence[str]) -> Reading: ...
+    def train(cls, recipe: Recipe, trainer: Trainer) -> Self: ...
+
+    @abstractmethod
+    def predict_tokens(self, texts: Sequence[str]) -> TokenPredictions: ...
 
     @abstractmethod
     def save(self, folder: Path) -> None: ...
@@ -29,3 +111,11 @@ class Model(ABC):
     @property
     def precision(self) -> str:
         return "fp32"
+
+
+def model_class(recipe: Recipe) -> type[Model]:
+    return resolve_name(variant(recipe.model.kind, recipe.model.ensemble).model)
+
+
+def part_fingerprints(recipe: Recipe) -> list[str]:
+    return [part.fingerprint(recipe) for part in model_class(recipe).parts]

@@ -9,9 +9,9 @@ import torch
 import transformers
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from bertoxic.errors import BertoxicError
+from bertoxic.core.errors import BertoxicError
 from bertoxic.models.dropout import ATTENTION, use_bulk_dropout
-from bertoxic.tokens import Tokenizer
+from bertoxic.text.tokens import Tokenizer
 
 # Tests hold each of these against the plain model. Any other family is padded, one post to a row.
 PACKED_FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta")

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bertoxic.decoding import Reading, origins_of
+from bertoxic.models.base import Part
 from bertoxic.models.tagger import TAGGER
-from bertoxic.models.transformer import Part, Transformer, read_sentences
+from bertoxic.models.transformer import Transformer, predict_sentences
+from bertoxic.text.decoding import TokenPredictions, origins_of
 
 CLASSIFIER = Part("classifier", ("sentences",))
 
@@ -15,10 +16,10 @@ CLASSIFIER = Part("classifier", ("sentences",))
 class LateFusion(Transformer):
     parts = (TAGGER, CLASSIFIER)
 
-    def read(self, texts: Sequence[str]) -> Reading:
-        reading = super().read(texts)
+    def predict_tokens(self, texts: Sequence[str]) -> TokenPredictions:
+        predictions = super().predict_tokens(texts)
         sentences = [(post, span) for post, text in enumerate(texts) for span in self.splitter.split(text)]
-        toxicity = read_sentences(
+        toxicity = predict_sentences(
             self.networks[CLASSIFIER.name],
             self.tokenizer,
             [texts[post][span.start : span.end] for post, span in sentences],
@@ -27,5 +28,5 @@ class LateFusion(Transformer):
         in_toxic_sentence = np.zeros(origins[-1], bool)
         for (post, span), probability in zip(sentences, toxicity, strict=True):
             in_toxic_sentence[origins[post] + span.start : origins[post] + span.end] = probability >= 0.5
-        counts = in_toxic_sentence[origins[reading.post] + reading.starts]
-        return replace(reading, probabilities=reading.probabilities * counts)
+        counts = in_toxic_sentence[origins[predictions.post] + predictions.starts]
+        return replace(predictions, probabilities=predictions.probabilities * counts)

@@ -1,6 +1,7 @@
 """One encoder under a token head and a sentence head. Spans come from the token head."""
 
-from bertoxic.models.transformer import Part, Transformer
+from bertoxic.models.base import Part
+from bertoxic.models.transformer import Transformer
 
 
 class MultiTask(Transformer):

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from bertoxic.devices import Device
 from bertoxic.models import packing
+from bertoxic.models.devices import Device
 from bertoxic.models.dropout import BulkDropout
 from bertoxic.models.encoders import can_pack, load_encoder, save_encoder
-from bertoxic.tokens import Tokenizer, Tokens
-from bertoxic.windows import windows
+from bertoxic.text.tokens import Tokenizer, Tokens
+from bertoxic.text.windows import windows
 
 Head = Literal["tokens", "sentences"]
 HEADS_FILE = "heads.safetensors"

@@ -10,26 +10,26 @@ from numpy.typing import NDArray
 WIDTH_STEP = 16
 
 
-class Layout(NamedTuple):
+class Packing(NamedTuple):
     rows: int
     width: int
     firsts: list[int]
     """Where each sequence begins, counting slots through all the rows."""
 
 
-def one_per_row(lengths: Sequence[int]) -> Layout:
+def one_per_row(lengths: Sequence[int]) -> Packing:
     width = max(lengths)
-    return Layout(len(lengths), width, [row * width for row in range(len(lengths))])
+    return Packing(len(lengths), width, [row * width for row in range(len(lengths))])
 
 
-def pack(lengths: Sequence[int], hidden_size: int) -> Layout:
+def pack(lengths: Sequence[int], hidden_size: int) -> Packing:
     """The cheapest of a few layouts. Attention makes a slot cost more in a wider row."""
     narrowest = -(-max(lengths) // WIDTH_STEP) * WIDTH_STEP
     layouts = (_first_fit(lengths, narrowest + step * WIDTH_STEP) for step in range(6))
     return min(layouts, key=lambda layout: layout.rows * layout.width * (4 * hidden_size + layout.width))
 
 
-def fill(layout: Layout, sequences: Sequence[NDArray], pad_id: int) -> NDArray[np.int64]:
+def fill(layout: Packing, sequences: Sequence[NDArray], pad_id: int) -> NDArray[np.int64]:
     """Three grids: token ids, positions that restart with each sequence, and its number (0 for padding)."""
     grids = np.zeros((3, layout.rows * layout.width), np.int64)
     grids[0] = pad_id
@@ -52,7 +52,7 @@ def chunks(lengths: Sequence[int], max_tokens: int) -> list[list[int]]:
     return groups
 
 
-def _first_fit(lengths: Sequence[int], width: int) -> Layout:
+def _first_fit(lengths: Sequence[int], width: int) -> Packing:
     used: list[int] = []
     firsts = [0] * len(lengths)
     shortest, first_open = min(lengths), 0
@@ -66,4 +66,4 @@ def _first_fit(lengths: Sequence[int], width: int) -> Layout:
             used.append(0)
         firsts[index] = row * width + used[row]
         used[row] += lengths[index]
-    return Layout(len(used), width, firsts)
+    return Packing(len(used), width, firsts)

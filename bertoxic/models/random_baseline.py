@@ -7,26 +7,30 @@ from typing import Self
 
 import numpy as np
 
+from bertoxic.core.recipe import Recipe
 from bertoxic.data.splits import text_hash
-from bertoxic.decoding import Reading
-from bertoxic.devices import Device
-from bertoxic.models.base import Model
-from bertoxic.recipe import Recipe
-from bertoxic.tokens import as_words
+from bertoxic.models.base import Model, Trainer
+from bertoxic.models.devices import Device
+from bertoxic.text.decoding import TokenPredictions
+from bertoxic.text.tokens import as_words
 
 
 @dataclass
 class RandomBaseline(Model):
     seed: int
 
-    def read(self, texts: Sequence[str]) -> Reading:
+    @classmethod
+    def train(cls, recipe: Recipe, trainer: Trainer) -> Self:
+        return cls(recipe.train.seed)
+
+    def predict_tokens(self, texts: Sequence[str]) -> TokenPredictions:
         """The seed and the text decide the draws, so that a registered model reproduces its scores."""
         characters = [as_words(range(len(text)), range(1, len(text) + 1)) for text in texts]
         draws = [
             np.random.default_rng([self.seed, text_hash(text)]).random(len(text), np.float32)
             for text in texts
         ]
-        return Reading.of(characters, draws)
+        return TokenPredictions.of(characters, draws)
 
     def save(self, folder: Path) -> None:
         """The recipe holds all there is."""

@@ -1,6 +1,7 @@
 """The paper's plain model: an encoder with a head on each token."""
 
-from bertoxic.models.transformer import Part, Transformer
+from bertoxic.models.base import Part
+from bertoxic.models.transformer import Transformer
 
 TAGGER = Part("tagger", ("tokens",))
 

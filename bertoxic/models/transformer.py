@@ -3,53 +3,37 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Self
 
-from bertoxic.decoding import Reading
-from bertoxic.devices import Device
-from bertoxic.models.base import Model
-from bertoxic.models.network import Head, Network
-from bertoxic.recipe import Recipe
-from bertoxic.sentences import SentenceSplitter
-from bertoxic.tokens import Tokenizer
+from bertoxic.core.recipe import Recipe
+from bertoxic.models.base import Model, Trainer
+from bertoxic.models.devices import Device
+from bertoxic.models.losses import cross_entropy
+from bertoxic.models.network import Network
+from bertoxic.text.decoding import TokenPredictions
+from bertoxic.text.sentences import SentenceSplitter
+from bertoxic.text.tokens import Tokenizer
 
 TOKENIZER_FILE = "tokenizer.json"
 ABBREVIATIONS_FILE = "abbreviations.txt"
-_TOKEN_TASK_KEYS = (
-    "eda.",
-    "hatexplain.",
-    "decoder.",
-    "train.harmless_",
-    "train.soft_targets",
-    "train.teacher_",
-    "data.teacher",
-)
-
-
-@dataclass(frozen=True)
-class Part:
-    """One network of a model. With two heads, it trains on batches of both tasks in shuffled order."""
-
-    name: str
-    heads: tuple[Head, ...]
-
-    def fingerprint(self, recipe: Recipe) -> str:
-        """Equal wherever this part would be trained the same way, so that one can stand in for another."""
-        ignored = () if "tokens" in self.heads else _TOKEN_TASK_KEYS
-        return f"{self.name}-{recipe.fingerprint('model.ensemble', *ignored)}"
 
 
 @dataclass
 class Transformer(Model):
-    parts: ClassVar[tuple[Part, ...]]
+    loss = staticmethod(cross_entropy)
 
     networks: Mapping[str, Network]
     tokenizer: Tokenizer
     splitter: SentenceSplitter
 
-    def read(self, texts: Sequence[str]) -> Reading:
+    @classmethod
+    def train(cls, recipe: Recipe, trainer: Trainer) -> Self:
+        networks = {part.name: trainer.train_network(part) for part in cls.parts}
+        return cls(networks, trainer.tokenizer, trainer.splitter)
+
+    def predict_tokens(self, texts: Sequence[str]) -> TokenPredictions:
         """By default, the token head of the first part."""
-        return read_tokens(self.networks[self.parts[0].name], self.tokenizer, texts)
+        return predict_tokens(self.networks[self.parts[0].name], self.tokenizer, texts)
 
     def save(self, folder: Path) -> None:
         self.tokenizer.save(folder / TOKENIZER_FILE)
@@ -75,12 +59,12 @@ class Transformer(Model):
         return self.networks[self.parts[0].name].device.precision
 
 
-def read_tokens(network: Network, tokenizer: Tokenizer, texts: Sequence[str]) -> Reading:
+def predict_tokens(network: Network, tokenizer: Tokenizer, texts: Sequence[str]) -> TokenPredictions:
     tokens = tokenizer.encode(texts)
-    return Reading.of(tokens, network.probabilities("tokens", tokens, tokenizer))
+    return TokenPredictions.of(tokens, network.probabilities("tokens", tokens, tokenizer))
 
 
-def read_sentences(network: Network, tokenizer: Tokenizer, texts: Sequence[str]) -> list[float]:
+def predict_sentences(network: Network, tokenizer: Tokenizer, texts: Sequence[str]) -> list[float]:
     """How likely each sentence is toxic. One that fills several windows is as toxic as the worst of them."""
     per_window = network.probabilities("sentences", tokenizer.encode(texts), tokenizer)
     return [float(probabilities.max(initial=0)) for probabilities in per_window]

@@ -7,21 +7,26 @@ from typing import Self
 
 import numpy as np
 
-from bertoxic.decoding import Reading
-from bertoxic.devices import Device
-from bertoxic.models.base import Model
-from bertoxic.recipe import Recipe, members_of
+from bertoxic.core.recipe import Recipe, members_of
+from bertoxic.models.base import Model, Trainer, model_class
+from bertoxic.models.devices import Device
+from bertoxic.text.decoding import TokenPredictions
 
 
 @dataclass
 class Vote(Model):
     members: Sequence[Model]
 
-    def read(self, texts: Sequence[str]) -> Reading:
+    @classmethod
+    def train(cls, recipe: Recipe, trainer: Trainer) -> Self:
+        numbered = enumerate(members_of(recipe), start=1)
+        return cls([trainer.train_member(member_name(number), member) for number, member in numbered])
+
+    def predict_tokens(self, texts: Sequence[str]) -> TokenPredictions:
         """Members may split a text differently. Each token of the first gets its characters' highest mean."""
-        readings = [member.read(texts) for member in self.members]
-        mean = sum(reading.character_probabilities(texts) for reading in readings) / len(readings)
-        return replace(readings[0], probabilities=readings[0].token_maxima(np.asarray(mean), texts))
+        per_member = [member.predict_tokens(texts) for member in self.members]
+        mean = sum(predictions.character_probabilities(texts) for predictions in per_member) / len(per_member)
+        return replace(per_member[0], probabilities=per_member[0].token_maxima(np.asarray(mean), texts))
 
     def save(self, folder: Path) -> None:
         for number, member in enumerate(self.members, start=1):
@@ -30,11 +35,9 @@ class Vote(Model):
 
     @classmethod
     def load(cls, folder: Path, recipe: Recipe, device: Device) -> Self:
-        from bertoxic.models.variants import variant_of  # Which lists this class too.
-
         return cls(
             [
-                variant_of(member).load(folder / member_name(number), member, device)
+                model_class(member).load(folder / member_name(number), member, device)
                 for number, member in enumerate(members_of(recipe), start=1)
             ]
         )

@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bertoxic.decoding import spread_maximum
+from bertoxic.core.recipe import Recipe
+from bertoxic.core.soft_labels import share_of
+from bertoxic.core.spans import Post
 from bertoxic.models.network import Head
-from bertoxic.recipe import Recipe
-from bertoxic.shares import share_of
-from bertoxic.spans import Post
-from bertoxic.tokens import END, OPENS_WORD, START, Tokenizer, Tokens, shown_tokens
+from bertoxic.text.decoding import spread_maximum
+from bertoxic.text.tokens import END, OPENS_WORD, START, Tokenizer, Tokens, shown_tokens
+from bertoxic.text.windows import windows
 from bertoxic.training.batch import Batch, Example
 from bertoxic.training.corpus import Corpus
-from bertoxic.training.material import Source, span_sources
-from bertoxic.windows import windows
+from bertoxic.training.posts import Source, span_sources
 
 
 class Plan(NamedTuple):

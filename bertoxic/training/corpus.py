@@ -7,16 +7,16 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.recipe import Recipe
+from bertoxic.core.spans import Post
 from bertoxic.data.sources import lookalike_comments
 from bertoxic.data.splits import Splits, load_splits
 from bertoxic.detector import Detector
-from bertoxic.errors import BertoxicError
 from bertoxic.models.encoders import load_tokenizer
-from bertoxic.recipe import Recipe
-from bertoxic.sentences import SentenceSplitter
-from bertoxic.spans import Post
-from bertoxic.tokens import Tokenizer
-from bertoxic.training.distillation import check_teacher, take_lessons
+from bertoxic.text.sentences import SentenceSplitter
+from bertoxic.text.tokens import Tokenizer
+from bertoxic.training.distillation import check_teacher, teacher_labels
 from bertoxic.training.inputs import Inputs, possible_in, unused_sources
 
 
@@ -41,7 +41,7 @@ class Corpus:
         if recipe.data.teacher and any(possible("train.teacher_weight")):
             teacher = teacher or Detector.load(recipe.data.teacher)
             check_teacher(teacher, inputs.splits)
-            inputs = replace(inputs, lessons=take_lessons(teacher, inputs.splits))
+            inputs = replace(inputs, teacher=teacher_labels(teacher, inputs.splits))
         return cls.prepare(inputs, tokenizers)
 
     @classmethod

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.soft_labels import SoftLabels, spans_from_shares
 from bertoxic.data.splits import Splits
-from bertoxic.decoding import origins_of
 from bertoxic.detector import POSTS_AT_ONCE, Detector
-from bertoxic.errors import BertoxicError
-from bertoxic.shares import Shares, spans_from_shares
+from bertoxic.text.decoding import origins_of
 
 # Lower probabilities count as none: most words have one, and they would fill the stored search.
 NEGLIGIBLE = 0.005
@@ -23,13 +23,13 @@ def check_teacher(teacher: Detector, splits: Splits) -> None:
             )
 
 
-def take_lessons(teacher: Detector, splits: Splits) -> Shares:
+def teacher_labels(teacher: Detector, splits: Splits) -> SoftLabels:
     texts = list(dict.fromkeys(post.text for post in splits.train))
-    lessons: Shares = {}
+    labels: SoftLabels = {}
     for first in range(0, len(texts), POSTS_AT_ONCE):
         chunk = texts[first : first + POSTS_AT_ONCE]
-        probabilities = teacher._model.read(chunk).character_probabilities(chunk)
+        probabilities = teacher.model.predict_tokens(chunk).character_probabilities(chunk)
         probabilities[probabilities < NEGLIGIBLE] = 0
         by_text = np.split(probabilities, origins_of(chunk)[1:-1])
-        lessons |= {text: spans_from_shares(own.tolist()) for text, own in zip(chunk, by_text, strict=True)}
-    return lessons
+        labels |= {text: spans_from_shares(own.tolist()) for text, own in zip(chunk, by_text, strict=True)}
+    return labels

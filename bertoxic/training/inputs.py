@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from bertoxic.augment.eda import NEED_SYNONYMS, vocabulary
-from bertoxic.augment.thesaurus import Thesaurus, build_thesaurus
+from pydantic import Field
+
+from bertoxic.core.recipe import Recipe, digest, members_of
+from bertoxic.core.soft_labels import SoftLabels
+from bertoxic.data.augment.eda import NEED_SYNONYMS, vocabulary
+from bertoxic.data.augment.thesaurus import Thesaurus, build_thesaurus
 from bertoxic.data.hatexplain import HateXplain, load_hatexplain
 from bertoxic.data.raters import load_votes
-from bertoxic.data.splits import Splits, shares_version
-from bertoxic.recipe import Recipe, digest, members_of
-from bertoxic.shares import Shares
+from bertoxic.data.splits import Splits, soft_labels_version
 
 # The values that a recipe key has among the recipes to be trained.
 Possible = Callable[[str], list[Any]]
@@ -21,9 +23,9 @@ class Inputs:
     splits: Splits
     hatexplain: HateXplain = field(default_factory=lambda: HateXplain([], 0))
     thesaurus: Thesaurus = field(default_factory=dict)
-    votes: Shares = field(default_factory=dict)
+    votes: SoftLabels = field(default_factory=dict)
     """The raters' shares, for training posts."""
-    lessons: Shares = field(default_factory=dict)
+    teacher: Annotated[SoftLabels, Field(alias="lessons")] = field(default_factory=dict)
     """The teacher's probabilities, for training posts. They are slow to get, so they are added last."""
 
     @classmethod
@@ -40,8 +42,8 @@ class Inputs:
         """A content hash of each split, and of each other source that was read."""
         return self.splits.versions() | {
             **({"hatexplain": digest(self.hatexplain.rated)} if self.hatexplain.rated else {}),
-            **({"raters": shares_version(self.votes)} if self.votes else {}),
-            **({"teacher": shares_version(self.lessons)} if self.lessons else {}),
+            **({"raters": soft_labels_version(self.votes)} if self.votes else {}),
+            **({"teacher": soft_labels_version(self.teacher)} if self.teacher else {}),
         }
 
 

@@ -1,26 +1,20 @@
-"""Train one network: look at dev several times an epoch, stop early, keep the best weights."""
+"""The training loop: look at dev several times an epoch, stop early, keep the best weights."""
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from math import ceil, isfinite
 from typing import Any, Protocol, Self
 
-import torch
 from pydantic import TypeAdapter
 
-from bertoxic.metrics import Scores
-from bertoxic.models.network import Network
-from bertoxic.recipe import TrainSettings
-from bertoxic.record import Report
+from bertoxic.core.metrics import Objective, Scores
+from bertoxic.core.record import Report
+from bertoxic.models.base import Learner
 from bertoxic.training import parallel
-from bertoxic.training.batching import Plan
-from bertoxic.training.optimizer import Optimizer
 
 # A run's report count is a multiple of this, so that runs of any length can be compared at each quarter.
 REPORT_GRID = 4
-
-Judge = Callable[[], tuple[tuple[float, float], Scores | None]]
 
 
 class Checkpoints(Protocol):
@@ -32,7 +26,7 @@ class Checkpoints(Protocol):
 
 
 @dataclass(frozen=True)
-class Supervision:
+class Callbacks:
     """How the caller follows and limits a run. An exception from `on_report` ends it."""
 
     on_report: Callable[[Report], None] = lambda report: None
@@ -71,56 +65,49 @@ class Fit:
 
 
 def fit(
-    part: str, network: Network, plan: Plan, settings: TrainSettings, judge: Judge, supervision: Supervision
+    part: str,
+    learner: Learner,
+    score: Callable[[], tuple[Objective, Scores | None]],
+    patience: int,
+    callbacks: Callbacks,
 ) -> Fit:
-    steps = len(plan.batches)
-    optimizer = Optimizer(network, settings, steps)
-    run, best_weights = Fit(), {}
-    checkpoints = supervision.checkpoints
-    if checkpoints and (state := checkpoints.load(supervision.prefix + part)):
-        network.load_state_dict(state.pop("weights"))
-        optimizer.load_state_dict(state.pop("optimizer"))
-        run, best_weights = TypeAdapter(Fit).validate_python(state["run"]), state["best_weights"]
+    steps, checkpoints = learner.steps, callbacks.checkpoints
+    run, best_weights = Fit(), None
+    if checkpoints and (state := checkpoints.load(callbacks.prefix + part)):
+        learner.load_state_dict(state)
+        run, best_weights = TypeAdapter(Fit).validate_python(state.pop("run")), state.pop("best_weights")
         for report in run.reports:
-            supervision.on_report(report)
+            callbacks.on_report(report)
 
-    for report_step, progress in report_steps(plan, settings.reports_per_epoch).items():
+    count = learner.reports
+    due = {ceil(steps * number / count): number / count for number in range(1, count + 1)}
+    for report_step, progress in due.items():
         if report_step <= run.step:
             continue
-        if run.is_over(settings.patience):
+        if run.is_over(patience):
             break
-        total_loss = torch.zeros((), device=network.device.place)
+        total_loss: Any = 0
         for step in range(run.step + 1, report_step + 1):
-            total_loss += optimizer.step(plan.batches[step - 1], step)
-            run.tokens += plan.batches[step - 1].tokens
-            if step < steps and supervision.is_late():
+            loss, tokens = learner.step(step)
+            total_loss, run.tokens = total_loss + loss, run.tokens + tokens
+            if step < steps and callbacks.is_late():
                 run.cut_short, progress = True, step / steps
                 break
-        loss = total_loss.item() / (step - run.step)
+        loss = float(total_loss) / (step - run.step)
         if not isfinite(loss):
             raise FloatingPointError(f"the loss is {loss} by step {step}; lower train.learning_rate")
-        run.reports.append(Report(part, step, progress, loss, *parallel.agree(judge())))
+        run.reports.append(Report(part, step, progress, loss, *parallel.agree(score())))
         if run.reports_since_best == 0:
-            best_weights.clear()  # First, so that two copies never exist at once.
-            best_weights.update(
-                {name: value.to("cpu", copy=True) for name, value in network.state_dict().items()}
-            )
-        if checkpoints and parallel.rank() == 0 and not run.cut_short and checkpoints.is_due():
-            state = {"weights": network.state_dict(), "optimizer": optimizer.state_dict()}
-            checkpoints.save(
-                supervision.prefix + part, state | {"run": asdict(run), "best_weights": best_weights}
-            )
-        supervision.on_report(run.reports[-1])
+            best_weights = None  # First, so that two copies never exist at once.
+            best_weights = learner.copy_weights()
+        is_due = checkpoints and parallel.rank() == 0 and not run.cut_short and checkpoints.is_due()
+        if checkpoints and is_due and (state := learner.state_dict()):
+            so_far = TypeAdapter(Fit).dump_python(run, mode="json")
+            checkpoints.save(callbacks.prefix + part, state | {"run": so_far, "best_weights": best_weights})
+        callbacks.on_report(run.reports[-1])
 
-    network.load_state_dict(best_weights)
+    learner.load_weights(best_weights)
     return run
-
-
-def report_steps(plan: Plan, reports_per_epoch: int) -> dict[int, float]:
-    """The steps after which to look at dev, each with the share of the run that it stands for."""
-    steps = len(plan.batches)
-    count = report_count(steps / plan.steps_per_epoch, reports_per_epoch)
-    return {ceil(steps * number / count): number / count for number in range(1, count + 1)}
 
 
 def report_count(epochs: float, reports_per_epoch: int) -> int:

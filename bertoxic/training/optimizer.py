@@ -6,14 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bertoxic.devices import is_out_of_memory
 from bertoxic.models import packing
+from bertoxic.models.devices import is_out_of_memory
+from bertoxic.models.losses import Loss
 from bertoxic.models.network import Network
 from bertoxic.training import parallel
 from bertoxic.training.batch import Batch
 
 if TYPE_CHECKING:  # The training benchmark runs where only torch and transformers are installed.
-    from bertoxic.recipe import TrainSettings
+    from bertoxic.core.recipe import TrainSettings
 
 # Tokens x hidden size x layers in one pass on a CPU: about 600 MB of activations.
 # There, running out of memory usually kills the process, so a long batch is split beforehand.
@@ -22,8 +23,8 @@ CPU_ACTIVATIONS = {"fp32": 6_000_000, "bf16": 9_500_000, "fp16": 9_500_000}
 
 
 class Optimizer:
-    def __init__(self, network: Network, settings: "TrainSettings", steps: int) -> None:
-        self._network, self._settings, self._steps = network, settings, steps
+    def __init__(self, network: Network, settings: "TrainSettings", steps: int, loss: Loss) -> None:
+        self._network, self._settings, self._steps, self._loss = network, settings, steps, loss
         self._warmup = settings.warmup if settings.warmup >= 1 else settings.warmup * steps
         # As in transformers' Trainer, biases and norms do not decay.
         groups = [
@@ -93,7 +94,7 @@ class Optimizer:
                 logits = self._network(batch.head, sequences, asked)
             toxic = np.concatenate(labels, dtype=np.float32)
             targets = device.put(np.stack([1 - toxic, toxic], axis=1))
-            loss = nn.functional.cross_entropy(logits, targets, reduction="sum") / label_count
+            loss = self._loss(logits, targets) / label_count
             self._scaler.scale(loss).backward()
             total += loss.detach()
         return total

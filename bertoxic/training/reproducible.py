@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-import numpy as np
 import torch
 
-from bertoxic.devices import Device
+from bertoxic.models.devices import Device
 
 
 @contextmanager
@@ -20,14 +19,3 @@ def reproducible(device: Device, threads: int | None) -> Iterator[None]:
             restore.callback(torch.use_deterministic_algorithms, False)
             torch.use_deterministic_algorithms(True)
         yield
-
-
-@contextmanager
-def numpy_seeded(seed: int) -> Iterator[None]:
-    """For spaCy, which draws from NumPy's global generator."""
-    state = np.random.get_state()
-    np.random.seed(seed)
-    try:
-        yield
-    finally:
-        np.random.set_state(state)

@@ -3,32 +3,19 @@
 import time
 from collections.abc import Callable, Sequence
 
+from bertoxic.core.conditions import heeds
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.recipe import Recipe, effective
+from bertoxic.core.record import Report, TrainingRecord
+from bertoxic.core.version import code_version
 from bertoxic.data.splits import text_hash
 from bertoxic.detector import Detector
-from bertoxic.devices import Device
-from bertoxic.errors import BertoxicError
-from bertoxic.models.base import Model
-from bertoxic.models.random_baseline import RandomBaseline
-from bertoxic.models.spacy_baseline import SpacyBaseline
-from bertoxic.models.variants import BASELINES, variant_of
-from bertoxic.models.vote import Vote
-from bertoxic.recipe import Recipe
-from bertoxic.record import Report, TrainingRecord
-from bertoxic.training.assessment import assess
-from bertoxic.training.baselines import train_random, train_spacy
+from bertoxic.models.base import model_class
+from bertoxic.models.devices import Device
 from bertoxic.training.corpus import Corpus
-from bertoxic.training.loop import Supervision
-from bertoxic.training.networks import train_transformer, train_vote
+from bertoxic.training.loop import Callbacks
 from bertoxic.training.reproducible import reproducible
-from bertoxic.training.workshop import Trained, Workshop
-from bertoxic.version import code_version
-
-# Every other variant is a transformer.
-_TRAINERS: dict[type[Model], Callable[[Recipe, Workshop], Trained]] = {
-    RandomBaseline: train_random,
-    SpacyBaseline: train_spacy,
-    Vote: train_vote,
-}
+from bertoxic.training.trainer import RecipeTrainer
 
 
 def train(
@@ -42,9 +29,9 @@ def train(
 
     `teacher` is the model that `data.teacher` names. It is needed only when that is not a folder.
     """
-    supervision = Supervision(on_report) if on_report else Supervision()
+    callbacks = Callbacks(on_report) if on_report else Callbacks()
     try:
-        return train_on(Corpus.for_recipe(recipe, teacher), recipe, supervision, device=device)
+        return train_on(Corpus.for_recipe(recipe, teacher), recipe, callbacks, device=device)
     except FloatingPointError as error:
         raise BertoxicError(f"Training diverged: {error}.") from None
 
@@ -52,20 +39,21 @@ def train(
 def train_on(
     corpus: Corpus,
     recipe: Recipe,
-    supervision: Supervision,
+    callbacks: Callbacks,
     *,
-    donors: Sequence[Detector] = (),
+    reusable: Sequence[Detector] = (),
     device: str | None = None,
 ) -> Detector:
-    """Train on a prepared corpus. A network that one of `donors` trained the same way is taken over."""
+    """Train on a prepared corpus. A network that one of `reusable` trained the same way is taken over."""
     started = time.perf_counter()
-    recipe = recipe.replace({})  # A key that does not matter must not act either.
-    is_baseline = recipe.model.kind in BASELINES
-    chosen = Device.choose("cpu", "fp32") if is_baseline else Device.choose(device, recipe.train.precision)
-    trainer = _TRAINERS.get(variant_of(recipe), train_transformer)
+    recipe = effective(recipe)
+    uses_torch = heeds(recipe.model.kind, "train.precision")
+    chosen = Device.choose(device, recipe.train.precision) if uses_torch else Device.choose("cpu", "fp32")
+    trainer = RecipeTrainer(recipe, corpus, chosen, callbacks, reusable)
     with reproducible(chosen, recipe.train.threads):
-        model, fits, assessment = trainer(recipe, Workshop(corpus, chosen, supervision, donors))
-        best = assessment or assess(model.read, corpus.splits, recipe.decoder)
+        model = model_class(recipe).train(recipe, trainer)
+        best, fits = trainer.evaluate(model), trainer.fits
+    versions = [code_version(), *(other.record.code_version for other in trainer.taken_from)]
     record = TrainingRecord(
         dev=best.scores,
         dev_f1_per_post=tuple(best.f1_per_post.round(4).tolist()),
@@ -76,7 +64,7 @@ def train_on(
         tokens=sum(run.tokens for run in fits),
         seconds=time.perf_counter() - started,
         device=str(chosen),
-        code_version=code_version(),
+        code_version=", ".join(dict.fromkeys(", ".join(versions).split(", "))),
         reports=tuple(report for run in fits for report in run.reports),
         cut_short=any(run.cut_short for run in fits),
         scored_in=model.precision,

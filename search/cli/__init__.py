@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from bertoxic.errors import BertoxicError
+from bertoxic.core.errors import BertoxicError
 from search.cli import data, jobs, models, report, searching, table, using
 from search.cli.output import notice
 

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
+from bertoxic.core.errors import BertoxicError
 from bertoxic.data import checks
 from bertoxic.data.downloads import DOWNLOADS, data_file
 from bertoxic.data.layout import Layout
 from bertoxic.data.sources import read_source
-from bertoxic.errors import BertoxicError
 from search.cli.file_options import Encoding, InputFormat, SpansColumn, TextColumn
 from search.cli.output import JsonFlag, print_json, say
 

@@ -7,14 +7,14 @@ from typing import Any
 from rich.filesize import decimal
 
 from search.cli.output import notice, print_json, say
-from search.durations import duration
-from search.estimate import estimate
-from search.spaces.inputs import load_space, read_inputs
+from search.common.durations import duration
+from search.execution.cost import estimate
+from search.execution.inputs import load_space, read_inputs
 
 
 def show_estimate(source: str, overrides: Mapping[str, Any], as_json: bool) -> None:
     space = load_space(source, overrides, notice)
-    inputs = read_inputs(space, notice, with_lessons=False)
+    inputs = read_inputs(space, notice, run_teacher=False)
     notice("The space and its data are sound. Timing a few training steps.")
     cost = estimate(space, inputs)
     if as_json:

@@ -5,16 +5,16 @@ import sys
 import time
 from pathlib import Path
 
-from bertoxic.errors import BertoxicError
-from search import driver
+from bertoxic.core.errors import BertoxicError
+from search import api
 from search.cli.jobs import ERROR_PREFIX, STARTED
 from search.cli.output import notice
 from search.cli.progress import SearchProgress
 from search.cli.summary import show_result
-from search.cluster.orders import Order, Start
-from search.spaces.space import Space
-from search.state.search import Search
-from search.tracking.store import is_server, shown_uri
+from search.execution.orders import Order, Start
+from search.space.space import Space
+from search.store.connection import is_server, shown_uri
+from search.store.search import Search
 
 
 class _JobProgress(SearchProgress):
@@ -30,12 +30,12 @@ def run(order: Order) -> None:
         os.environ.setdefault(name, value)
     task = order.task
     with _JobProgress() as progress:
-        launch = driver.Launch(None, order.storage, progress)
+        launch = api.Launch(None, order.storage, progress)
         if isinstance(task, Start):
             space = Space.parse(task.space)
-            done = driver.start(order.name, space, task.inputs, task.earlier_name, launch, time.time())
+            done = api.start(order.name, space, task.inputs, task.earlier_name, launch, time.time())
         else:
-            done = driver.resume(order.name, task.trials, task.time_budget, launch)
+            done = api.resume(order.name, task.trials, task.time_budget, launch)
     show_result(done, as_json=False)
 
 

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
-from bertoxic.errors import BertoxicError
+from bertoxic.core.errors import BertoxicError
 from search.cli import options
 from search.cli.output import JsonFlag, notice, print_json, printable, results, say
+from search.common.names import default_name
 
 if TYPE_CHECKING:
-    from search.cluster.jobs import Jobs
+    from search.execution.jobs import Jobs
 
 commands = typer.Typer()
 
@@ -74,10 +75,10 @@ def submit(
     if unset := [variable for variable in variables or [] if variable not in os.environ]:
         raise BertoxicError(f"--env names a variable of this shell. Export {unset[0].partition('=')[0]}.")
 
-    from bertoxic.config import parse_assignments
-    from search.spaces.settings import SearchSettings
-    from search.spaces.space import Space, with_budget
-    from search.tracking.tags import check_search_name
+    from bertoxic.core.config import parse_assignments
+    from search.space.settings import SearchSettings
+    from search.space.space import Space, with_budget
+    from search.store.tags import check_search_name
 
     overrides = with_budget(parse_assignments(assignments or []), trials, time_budget)
     # A mistake shows at once, not after Ray and torch have loaded.
@@ -86,18 +87,18 @@ def submit(
         if given is not None:
             check_search_name(given)
 
-    from search.cluster.jobs import Jobs
+    from search.execution.jobs import Jobs
 
     jobs = Jobs(address)
 
-    from search.cluster.orders import Order, Resume, Start, shared_addresses
-    from search.spaces.inputs import load_space, read_inputs
+    from search.execution.inputs import load_space, read_inputs
+    from search.execution.orders import Order, Resume, Start, shared_addresses
 
     task: Start | Resume = Resume(trials=trials, time_budget=time_budget)
     if space is not None:
         loaded = load_space(space, overrides, notice)
         task = Start(space=loaded.content, inputs=read_inputs(loaded, notice), earlier_name=start_from)
-    name = resume or name or _default_name(str(space))
+    name = resume or name or default_name(str(space))
     order = Order(name=name, task=task, storage=storage, defaults=shared_addresses())
     job_id = jobs.submit(order, {variable: os.environ[variable] for variable in variables or []})
     notice(f"Sent job {job_id}. Waiting for it to pass its checks; Ctrl-C leaves it running.")
@@ -118,8 +119,8 @@ def status(
     as_json: JsonFlag = False,
 ) -> None:
     """List searches with their progress and best score. Needs only the tracking server."""
+    from search.store.connection import shown_uri
     from search.tracking.status import status_of, statuses
-    from search.tracking.store import shown_uri
 
     found = statuses() if name is None else [status_of(name)]
     if as_json:
@@ -150,7 +151,7 @@ def status(
 @commands.command()
 def logs(name: options.SearchName, address: JobsAddress = None) -> None:
     """Follow a submitted search until it ends. Exits with 1 if its job failed."""
-    from search.cluster.jobs import Jobs
+    from search.execution.jobs import Jobs
 
     jobs = Jobs(address)
     job_id = jobs.latest(name)
@@ -165,8 +166,8 @@ def logs(name: options.SearchName, address: JobsAddress = None) -> None:
 @commands.command()
 def stop(name: options.SearchName, address: JobsAddress = None) -> None:
     """End a search that runs on this machine or as a job. It can be resumed."""
-    from search.cluster.jobs import STOP_SECONDS, Jobs
-    from search.tracking.tags import check_search_name
+    from search.execution.jobs import STOP_SECONDS, Jobs
+    from search.store.tags import check_search_name
 
     check_search_name(name)
     if address or not _stop_here(name, STOP_SECONDS):
@@ -188,8 +189,8 @@ def _stop_here(name: str, patience: float) -> bool:
     """Whether the search's driver was a process of this machine."""
     import psutil
 
-    from search.state import lease
-    from search.state.search import Search
+    from search.store import lease
+    from search.store.search import Search
 
     try:
         driver = lease.last_driver(Search.open(name))
@@ -226,12 +227,6 @@ def _await_start(jobs: "Jobs", job_id: str) -> None:
         f"Job {job_id} ended before its search began: {_first_line(jobs.details(job_id).message)} "
         "Check that `python` on the head has this version of the project."
     )
-
-
-def _default_name(space: str) -> str:
-    from search.api import default_name  # Loads torch, which a named search does without.
-
-    return default_name(space)
 
 
 def _first_line(message: str | None) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
-from bertoxic.errors import BertoxicError
+from bertoxic.core.errors import BertoxicError
 from search import registry
 from search.cli.output import JsonFlag, print_json, printable, results, say
 
@@ -72,7 +72,7 @@ def register(
     if is_saved_detector(Path(source)):
         version = _register(Path(source), name, None)
     elif re.fullmatch("[0-9a-f]{32}", source):
-        from search.state.search import download_run_model
+        from search.store.search import download_run_model
 
         with TemporaryDirectory() as scratch:
             version = _register(download_run_model(source, Path(scratch)), name, source)

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.spans import Post
 from bertoxic.data.chunks import chunks, chunks_as_they_arrive
 from bertoxic.data.files import STANDARD_INPUT
 from bertoxic.data.layout import Layout
 from bertoxic.data.readers import Comment, read_comments
-from bertoxic.errors import BertoxicError
-from bertoxic.spans import Post
 from search.cli.file_options import Encoding, IdColumn, InputFormat, TextColumn
 from search.cli.output import notice, results
 from search.cli.prediction_formats import OutputFormat, json_line, masked, semeval_line, text_line
@@ -58,7 +58,7 @@ def predict(
         raise BertoxicError("--format semeval prints no text for --mask to change. Leave out one of them.")
     batches, total = _input(texts, file, Layout(text_column, None, id_column, encoding, input_format))
 
-    from search.cluster.batch import predict_here, predict_on_ray
+    from search.execution.batch import predict_here, predict_on_ray
     from search.registry import load_detector
 
     detector = load_detector(model)

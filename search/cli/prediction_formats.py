@@ -3,7 +3,7 @@
 import json
 from typing import Literal
 
-from bertoxic.spans import Post, merge_spans
+from bertoxic.core.spans import Post, merge_spans
 from search.cli.output import printable
 
 OutputFormat = Literal["text", "jsonl", "semeval"]

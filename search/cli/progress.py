@@ -8,9 +8,9 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 
 from search.cli.output import messages, notice
 from search.cli.summary import describe
-from search.driver import Observer
-from search.state.runs import Run
-from search.state.search import Search
+from search.store.runs import Run
+from search.store.search import Search
+from search.tracking.observer import Observer
 
 
 class SearchProgress(Observer):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bertoxic.errors import BertoxicError
+from bertoxic.core.errors import BertoxicError
 from search.cli import options
 from search.cli.output import say
 
@@ -22,7 +22,7 @@ def report(
 ) -> None:
     """Write one HTML page on a search: who won, what helped, and where the winner errs."""
     from search.report import render_report
-    from search.state.search import Search
+    from search.store.search import Search
 
     page = render_report(Search.open(name, storage))
     file = output or Path(f"{name}.html")

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from bertoxic import metrics
+from bertoxic.core import metrics
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.spans import Post
 from bertoxic.data.layout import Layout
 from bertoxic.data.predictions import read_predictions
 from bertoxic.data.readers import read_comments, read_posts
 from bertoxic.data.sources import read_harmless, read_source
-from bertoxic.errors import BertoxicError
-from bertoxic.spans import Post
 from search.cli.file_options import Encoding, IdColumn, InputFormat, SpansColumn, TextColumn
 from search.cli.output import JsonFlag, notice, print_json, say
 from search.cli.predicting import DEFAULT_MODEL, ModelOption, predict_with_progress
@@ -70,8 +70,8 @@ def evaluate(
     gold = read_posts(file, Layout(text_column, spans_column, None, encoding, input_format)) if file else []
     harmless_texts = read_harmless(harmless, layout) if harmless else []
 
+    from search.common.statistics import interval
     from search.registry import load_detector, record_test_use
-    from search.statistics import interval
 
     detector = load_detector(model)
     harmless_texts = harmless_texts or _harmless_to_report_on(detector)

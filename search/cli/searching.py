@@ -29,8 +29,8 @@ def search(
 ) -> None:
     """Search a space, confirm the winner, register it, and promote it if it passes the gate."""
     started = time.time()
-    from bertoxic.config import parse_assignments
-    from search.spaces.space import Space, with_budget
+    from bertoxic.core.config import parse_assignments
+    from search.space.space import Space, with_budget
 
     overrides = with_budget(parse_assignments(assignments or []), trials, time_budget)
     Space.load(space, overrides)  # A mistake shows at once, not after Ray and torch have loaded.
@@ -40,14 +40,13 @@ def search(
         show_estimate(space, overrides, as_json)
         return
 
-    from search.tracking.store import connect
+    from search.store.connection import connect
 
     connect()  # So does a dead tracking server.
 
-    from search.api import search_space
+    from search.api import Launch, search_space
     from search.cli.progress import SearchProgress
     from search.cli.summary import show_result
-    from search.driver import Launch
 
     with SearchProgress() as progress:
         done = search_space(space, name, overrides, start_from, Launch(address, storage, progress), started)
@@ -64,12 +63,12 @@ def resume(
     as_json: JsonFlag = False,
 ) -> None:
     """Go on with a search that was stopped, or extend one with --trials."""
-    from search import driver
+    from search import api
     from search.cli.progress import SearchProgress
     from search.cli.summary import show_result
 
     with SearchProgress() as progress:
-        done = driver.resume(name, trials, time_budget, driver.Launch(address, storage, progress))
+        done = api.resume(name, trials, time_budget, api.Launch(address, storage, progress))
     show_result(done, as_json)
 
 
@@ -85,8 +84,8 @@ def train(
     import shlex
 
     import bertoxic
-    from bertoxic.config import parse_assignments
-    from bertoxic.record import Report
+    from bertoxic.core.config import parse_assignments
+    from bertoxic.core.record import Report
 
     recipe = bertoxic.Recipe.load(recipe_file, parse_assignments(assignments or []))
 

@@ -8,19 +8,18 @@ from pathlib import Path
 from rich.table import Table
 
 from search.cli.output import notice, print_json, printable, results, say
-from search.closing import failure_causes
-from search.results import SearchResult
-from search.spaces.distributions import show
-from search.state.runs import Run
-from search.state.search import Search
-from search.tracking.store import shown_uri
+from search.report.results import SearchResult
+from search.space.distributions import show
+from search.store.connection import shown_uri
+from search.store.runs import Run
+from search.store.search import Search
 
 LEADERBOARD_ROWS = 10
 
 
 def show_result(search: Search, as_json: bool) -> None:
     result = SearchResult.of(search)
-    for cause in failure_causes(search):
+    for cause in search.failure_causes():
         notice(cause)
     if as_json:
         print_json(result.to_dict())

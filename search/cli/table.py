@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bertoxic.errors import BertoxicError, did_you_mean
+from bertoxic.core.errors import BertoxicError, did_you_mean
 from search.cli import options
 from search.cli.output import JsonFlag, notice, print_json, say
 
 if TYPE_CHECKING:
-    from search.state.search import Search
-    from search.table import SplitScores
+    from search.report.table import SplitScores
+    from search.store.search import Search
 
 commands = typer.Typer()
 SPLITS = ("dev", "test")
@@ -29,8 +29,8 @@ def table(
     as_json: JsonFlag = False,
 ) -> None:
     """Score all of a finished search's kept models on dev and SemEval's test set, and print the table."""
-    from search.state.search import Search
-    from search.table import score_kept_models
+    from search.report.table import score_kept_models
+    from search.store.search import Search
 
     search = Search.open(name, storage)
     names = {run.id: search.space.name_of(run.recipe) or run.id for run in search.runs.values()}

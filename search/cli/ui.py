@@ -12,11 +12,11 @@ from contextlib import suppress
 import psutil
 import requests
 
-from bertoxic.errors import BertoxicError
-from bertoxic.settings import home
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.settings import home
 from search.cli.output import notice, say
-from search.tracking.store import connect, is_server, shown_uri, tracking_uri
-from search.tracking.tags import EXPERIMENT_PREFIX
+from search.store.connection import connect, is_server, shown_uri, tracking_uri
+from search.store.tags import EXPERIMENT_PREFIX
 
 
 def serve_ui(port: int) -> None:

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from bertoxic.lazy import lazy_attributes
+from bertoxic.core.lazy import lazy_attributes
+from search.common.names import check_name
 
 if TYPE_CHECKING:
     from search.registry.catalog import Version, versions
     from search.registry.ledger import history
     from search.registry.loading import load_detector, record_test_use
-    from search.registry.names import check_name
     from search.registry.promotion import Decision, promote, rollback
     from search.registry.registration import register
     from search.registry.steps import Step
@@ -32,7 +32,6 @@ _MODULES = {
     "Decision": "promotion",
     "Step": "steps",
     "Version": "catalog",
-    "check_name": "names",
     "history": "ledger",
     "load_detector": "loading",
     "promote": "promotion",

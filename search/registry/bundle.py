@@ -10,7 +10,9 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import Array, ColSpec, DataType, Object, Property, Schema
 
 import bertoxic
-from bertoxic.recipe import Recipe
+from bertoxic.core.recipe import Recipe, members_of
+from bertoxic.core.variants import variant
+from search.common.internals import leave_input_unchecked
 from search.registry.names import DETECTOR_IN_MODEL
 
 REQUIREMENTS = (
@@ -29,7 +31,8 @@ REQUIREMENTS = (
 
 
 def save_bundle(folder: Path, into: Path, model: Model, recipe: Recipe) -> None:
-    requirements = [*REQUIREMENTS, "spacy"] if recipe.model.kind == "spacy" else REQUIREMENTS
+    needed = {variant(member.model.kind).package for member in members_of(recipe)}
+    requirements = [*REQUIREMENTS, *sorted(filter(None, needed))]
     with TemporaryDirectory() as scratch:
         # MLflow keeps an artifact's folder name and reads its path as a URI, so it gets a plain one.
         detector = shutil.copytree(folder, Path(scratch, Path(DETECTOR_IN_MODEL).name))
@@ -60,6 +63,5 @@ def _signature() -> ModelSignature:
         Schema([ColSpec(DataType.string)]),
         Schema([ColSpec(DataType.string, "text"), ColSpec(Array(span), "spans")]),
     )
-    # Leaves checking the input to the model. MLflow's own check can take a list or a named column, not both.
-    signature._is_signature_from_type_hint = True
+    leave_input_unchecked(signature)  # The model checks it.
     return signature

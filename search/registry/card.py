@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import torch
 
+from bertoxic.core.metrics import f1_per_post, false_alarm_rate
+from bertoxic.core.spans import Post
 from bertoxic.data.splits import Splits
-from bertoxic.metrics import f1_per_post, false_alarm_rate
-from bertoxic.spans import Post
+from search.common.statistics import interval
 from search.registry.evidence import Evidence, Result
-from search.statistics import interval
 
 if TYPE_CHECKING:
     from bertoxic.detector import Detector

@@ -14,12 +14,13 @@ from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 from mlflow.utils.file_utils import local_file_uri_to_path
 
-from bertoxic.errors import BertoxicError
-from bertoxic.metrics import Scores
-from bertoxic.recipe import digest
-from bertoxic.settings import home
-from search.registry.names import CHAMPION, EVIDENCE_TAG, NAME, TEST_USE_TAG, check_name
-from search.tracking.store import connect, shown_uri, tracking_uri
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.metrics import Scores
+from bertoxic.core.recipe import digest
+from bertoxic.core.settings import home
+from search.common.names import NAME, check_name
+from search.registry.names import CHAMPION, EVIDENCE_TAG, TEST_USE_TAG
+from search.store.connection import connect, shown_uri, tracking_uri
 
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[^/@]+)|/(?P<number>[0-9]{1,9}|latest))/?")
 _LOGGED_MODEL_URI = re.compile(r"models:/m-[0-9a-f]{32}")

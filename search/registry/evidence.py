@@ -11,9 +11,9 @@ from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from bertoxic.config import FORMAT_KEY, check_format
-from bertoxic.errors import BertoxicError
-from bertoxic.spans import Post, Span
+from bertoxic.core.config import FORMAT_KEY, check_format
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.spans import Post, Span
 from search.registry.names import EVIDENCE_TAG
 
 EVIDENCE_FORMAT = 1

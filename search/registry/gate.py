@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from bertoxic.spans import Post
+from bertoxic.core.spans import Post
+from search.common.statistics import paired_test
 from search.registry.evidence import Evidence, Result
-from search.statistics import paired_test
 
 # Per-post F1 is mostly 0 or 1, and on fewer posts the t-test's error rate is not what it states.
 MIN_POSTS = 20
@@ -15,14 +15,14 @@ REPRODUCTION_TOLERANCE = 0.002
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateResult:
     passed: bool
     reason: str
     figures: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Contestant:
+class Candidate:
     version: int
     evidence: Evidence
     run: Callable[[Sequence[Post]], Sequence[Result]]
@@ -39,22 +39,22 @@ class Contestant:
         return {post: known[post].f1 for post in posts if not known[post].trained_on}
 
 
-def check_false_alarms(challenger: Contestant) -> Verdict | None:
+def check_false_alarms(challenger: Candidate) -> GateResult | None:
     """A refusal if the version marks more harmless posts than its own recipe allows."""
     rate, bound = challenger.evidence.false_alarms_tuning, challenger.evidence.max_false_alarms
     if bound is None or rate <= bound:
         return None
-    return Verdict(
+    return GateResult(
         False,
         f"Version {challenger.version} marks {rate:.1%} of harmless posts, over its bound of {bound:.1%}.",
         {"false_alarms": rate, "max_false_alarms": bound},
     )
 
 
-def check_reproduction(challenger: Contestant) -> Verdict:
+def check_reproduction(challenger: Candidate) -> GateResult:
     recorded = challenger.evidence.dev_f1
     loaded = fmean(result.f1 for result in challenger.run([row.post for row in challenger.evidence.dev]))
-    return Verdict(
+    return GateResult(
         abs(loaded - recorded) <= REPRODUCTION_TOLERANCE,
         f"Version {challenger.version} scores {loaded:.4f} on dev when loaded from the registry, "
         f"against {recorded:.4f} when it was trained.",
@@ -62,7 +62,7 @@ def check_reproduction(challenger: Contestant) -> Verdict:
     )
 
 
-def compare(challenger: Contestant, champion: Contestant, confidence: float) -> Verdict:
+def compare(challenger: Candidate, champion: Candidate, confidence: float) -> GateResult:
     """Judge on the first set of posts of which enough are new to both models."""
     for label, results, biased in (
         ("holdout posts", challenger.evidence.holdout, False),
@@ -94,8 +94,8 @@ def compare(challenger: Contestant, champion: Contestant, confidence: float) -> 
             "p_value": test.p_value,
             "confidence": confidence,
         }
-        return Verdict(passed, f"{reason}{caveat}.", figures)
-    return Verdict(
+        return GateResult(passed, f"{reason}{caveat}.", figures)
+    return GateResult(
         False,
         f"Version {challenger.version} cannot be compared with version {champion.version}, as fewer than "
         f"{MIN_POSTS} labelled posts are new to both.",

@@ -13,11 +13,11 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
-from bertoxic.errors import BertoxicError
+from bertoxic.core.errors import BertoxicError
 from search.registry.catalog import aliases_of, find_model, get_model, is_missing
 from search.registry.names import CHALLENGER, CHAMPION, EXPERIMENT, HISTORY_RUN_TAG
 from search.registry.steps import Step, markdown_table
-from search.tracking.store import connect, experiment_id
+from search.store.connection import connect, experiment_id
 
 ALIASES = (CHAMPION, CHALLENGER)
 # How long after its announcement an alias write may still land.
@@ -36,7 +36,7 @@ def history(name: str) -> list[Step]:
 
 
 @dataclass(frozen=True)
-class State:
+class Snapshot:
     steps: list[Step]
     applied: bool
     """Whether the last step has reached the aliases at some time."""
@@ -76,7 +76,7 @@ class Ledger:
     name: str
     run_id: str
 
-    def read(self) -> State:
+    def read(self) -> Snapshot:
         """The steps and the aliases as they stood at one moment."""
         record = self._record()
         while True:
@@ -87,14 +87,14 @@ class Ledger:
         params, tags = record
         steps = [Step.from_json(params[key]) for key in sorted(params) if key.startswith("step.")]
         announcements = [value.split() for tag, value in tags.items() if tag.startswith("writing.")]
-        return State(
+        return Snapshot(
             steps,
             applied=not steps or f"applied.{len(steps)}" in tags,
             being_written={int(number) for number, until in announcements if time.time() < float(until)},
             aliases={alias: aliases[alias] for alias in ALIASES if alias in aliases},
         )
 
-    def settle(self) -> State:
+    def settle(self) -> Snapshot:
         """Record moves by hand and finish the last step, until the history and the aliases agree."""
         announcements: list[str] = []
         while True:
@@ -127,7 +127,7 @@ class Ledger:
             return stored == value
         return True
 
-    def _apply(self, state: State) -> None:
+    def _apply(self, state: Snapshot) -> None:
         step = state.steps[-1]
         for alias in ALIASES:
             if alias not in step.after and alias in state.aliases:

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bertoxic.errors import BertoxicError
-from bertoxic.metrics import Scores
-from search.registry.names import DETECTOR_IN_MODEL, NAME
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.metrics import Scores
+from search.common.names import NAME
+from search.registry.names import DETECTOR_IN_MODEL
 
 if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion
@@ -29,7 +30,7 @@ def pinned(model: str) -> str:
     if _is_folder(model):
         return model
     from search.registry.catalog import resolve
-    from search.tracking.store import connect
+    from search.store.connection import connect
 
     version = resolve(connect(), model)
     return f"models:/{version.name}/{version.version}"
@@ -40,7 +41,7 @@ def record_test_use(model: str, scores: Scores) -> None:
     if _is_folder(model):
         return
     from search.registry.catalog import resolve, tag_test_use
-    from search.tracking.store import connect
+    from search.store.connection import connect
 
     client = connect()
     tag_test_use(client, _loaded.get(model) or resolve(client, model), scores)
@@ -61,7 +62,7 @@ def _detector_folder(model: str) -> Path:
     if _is_folder(model):
         return Path(model).expanduser()
     from search.registry.catalog import local_folder, resolve
-    from search.tracking.store import connect
+    from search.store.connection import connect
 
     client = connect()
     version = _loaded[model] = resolve(client, model)

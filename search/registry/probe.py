@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bertoxic.errors import BertoxicError
-from bertoxic.metrics import f1_per_post
-from bertoxic.spans import Post, Span
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.metrics import f1_per_post
+from bertoxic.core.spans import Post, Span
 from search.registry.evidence import Result
 
 

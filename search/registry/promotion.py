@@ -7,17 +7,17 @@ from typing import Any
 
 from mlflow import MlflowClient
 
-from bertoxic.errors import BertoxicError
-from bertoxic.spans import Post
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.spans import Post
 from search.registry import gate
 from search.registry.catalog import all_versions, get_model, get_version, local_folder
 from search.registry.evidence import Result, load_evidence
-from search.registry.gate import Contestant, Verdict
+from search.registry.gate import Candidate, GateResult
 from search.registry.ledger import open_ledger
 from search.registry.names import CHALLENGER, CHAMPION
 from search.registry.probe import ModelFailedError, probe
 from search.registry.steps import Action, Step
-from search.tracking.store import connect
+from search.store.connection import connect
 
 MAX_REASON_LENGTH = 500
 
@@ -46,7 +46,7 @@ def promote(
     client, version = connect(), int(version)
     get_version(client, name, version)
     ledger = open_ledger(client, name)
-    judge = _Judge(client, name, version, confidence, force_reason)
+    checks = _Gate(client, name, version, confidence, force_reason)
     while True:
         state = ledger.settle()
         champion = state.expected.get(CHAMPION)
@@ -59,7 +59,7 @@ def promote(
         if champion == version:
             already = Decision(version, True, CHAMPION, f"Version {version} is already the champion.")
             return next((_decision(step) for step in standing if step.action != "rejected"), already)
-        verdict = judge.against(champion)
+        verdict = checks.against(champion)
         if not verdict.passed and standing and standing[-1].reason == verdict.reason:
             return _decision(standing[-1])
         action: Action = "rejected" if not verdict.passed else "forced" if force_reason else "promoted"
@@ -104,7 +104,7 @@ def rollback(name: str, reason: str | None = None) -> Decision:
             return _decision(step)
 
 
-class _Judge:
+class _Gate:
     """The gate for one version. Keeps what it has measured, as a lost claim means judging again."""
 
     def __init__(
@@ -114,53 +114,55 @@ class _Judge:
         self.confidence, self.force_reason = confidence, force_reason
         self.run = cache(self._run)
 
-    def against(self, champion: int | None) -> Verdict:
+    def against(self, champion: int | None) -> GateResult:
         try:
             return self._forced() if self.force_reason else self._gated(champion)
         except ModelFailedError as error:
-            return Verdict(False, str(error))
+            return GateResult(False, str(error))
 
-    def _gated(self, champion_version: int | None) -> Verdict:
-        challenger = self._contestant(self.version)
+    def _gated(self, champion_version: int | None) -> GateResult:
+        challenger = self._candidate(self.version)
         if challenger is None:
             return _not_ours(self.version)
         if refusal := gate.check_false_alarms(challenger):
             return refusal
         if champion_version is None:
-            verdict = Verdict(True, f"Version {self.version} is the champion, as there was none before.")
-        elif champion := self._contestant(champion_version):
+            verdict = GateResult(True, f"Version {self.version} is the champion, as there was none before.")
+        elif champion := self._candidate(champion_version):
             verdict = gate.compare(challenger, champion, self.confidence)
         else:
             return _not_ours(champion_version)
         if not verdict.passed:
             return verdict
         check = gate.check_reproduction(challenger)
-        return Verdict(
+        return GateResult(
             check.passed, (verdict if check.passed else check).reason, verdict.figures | check.figures
         )
 
-    def _forced(self) -> Verdict:
+    def _forced(self) -> GateResult:
         """Force overrules every score, but never gives users a model that does not run."""
-        if challenger := self._contestant(self.version):
+        if challenger := self._candidate(self.version):
             figures = gate.check_reproduction(challenger).figures
         else:
             self.run(self.version, (Post("Does this model run?"),))
             figures = {}
-        return Verdict(True, f"Version {self.version} was forced past the gate: {self.force_reason}", figures)
+        return GateResult(
+            True, f"Version {self.version} was forced past the gate: {self.force_reason}", figures
+        )
 
-    def _contestant(self, version: int) -> Contestant | None:
+    def _candidate(self, version: int) -> Candidate | None:
         evidence = load_evidence(self.client, get_version(self.client, self.name, version))
         if evidence is None:
             return None
-        return Contestant(version, evidence, lambda posts: self.run(version, tuple(posts)))
+        return Candidate(version, evidence, lambda posts: self.run(version, tuple(posts)))
 
     def _run(self, version: int, posts: Sequence[Post]) -> list[Result]:
         folder = local_folder(self.client, get_version(self.client, self.name, version))
         return probe(folder, posts, f"Version {version}")
 
 
-def _not_ours(version: int) -> Verdict:
-    return Verdict(
+def _not_ours(version: int) -> GateResult:
+    return GateResult(
         False, f"Version {version} was not registered by bertoxic, so the gate has no posts to judge it on."
     )
 

@@ -8,18 +8,19 @@ from mlflow import MlflowClient
 from mlflow.entities import LoggedModel
 from mlflow.models import Model
 
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.recipe import Recipe, digest
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
-from bertoxic.errors import BertoxicError
-from bertoxic.recipe import Recipe, digest
 from bertoxic.training.inputs import possible_in
+from search.common.names import check_name
 from search.registry.bundle import save_bundle
 from search.registry.card import make_card
 from search.registry.catalog import all_versions
 from search.registry.evidence import store_evidence
 from search.registry.ledger import open_ledger
-from search.registry.names import EVIDENCE_TAG, EXPERIMENT, KEY_TAG, check_name
-from search.tracking.store import connect, experiment_id
+from search.registry.names import EVIDENCE_TAG, EXPERIMENT, KEY_TAG
+from search.store.connection import connect, experiment_id
 
 
 def register(

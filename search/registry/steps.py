@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, Self
 from uuid import uuid4
 
-from bertoxic.config import FORMAT_KEY, check_format
+from bertoxic.core.config import FORMAT_KEY, check_format
 from search.registry.catalog import timestamp
 from search.registry.names import CHAMPION
 

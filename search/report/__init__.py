@@ -1,14 +1,13 @@
-"""The report of a search: one HTML page that needs no other file and no network."""
+"""What a search found: its result, its table, and one HTML page that needs no other file and no network."""
 
-from search.report.diagnostics import store_diagnostics
-from search.report.page import render_report
-from search.state.search import Search
-from search.tracking.store import connect
+from typing import TYPE_CHECKING
+
+from bertoxic.core.lazy import lazy_attributes
+
+if TYPE_CHECKING:
+    from search.report.page import render_report
+    from search.report.publishing import publish_report
 
 __all__ = ["publish_report", "render_report"]
 
-
-def publish_report(search: Search) -> None:
-    """Store what the page needs of the winner's weights, and log the page to the parent run. Repeatable."""
-    store_diagnostics(search)
-    connect().log_text(search.record.run_id, render_report(search), "report.html")
+__getattr__ = lazy_attributes(__name__, {"publish_report": "publishing", "render_report": "page"})

@@ -6,7 +6,7 @@ from itertools import permutations
 from statistics import median
 
 from search.report.standings import Standing
-from search.spaces.distributions import Axis, Choice, Range, Subset, show
+from search.space.distributions import Axis, Choice, Range, Subset, show
 
 MEANINGS = {
     "eda.alpha": "share of words that EDA changes",

@@ -6,10 +6,10 @@ from itertools import accumulate
 from typing import Any
 
 from search.report.axes import AxisView
+from search.report.curves import Confusion, Curve
 from search.report.plotting import BLUE, INK, ORANGE, Figure, f1_range, figure, label, titled, trial_dots
 from search.report.standings import Standing
-from search.report.token_scores import Confusion, Curve
-from search.spaces.distributions import Range, show
+from search.space.distributions import Range, show
 
 NAMED_CURVE_COLOURS = (BLUE, "#12917e", "#8a55c9")
 MAX_GREY_CURVES = 60
@@ -53,7 +53,7 @@ def compute_chart(trials: Sequence[Standing]) -> Figure:
     unit, seconds = ("hours", 3600) if total > 3 * 3600 else ("minutes", 60)
     spent = accumulate(trial.run.seconds / seconds for trial in ordered)
     points = [(round(x, 3), trial) for x, trial in zip(spent, ordered, strict=True) if trial.run.dev]
-    eligible = [(x, trial.f1.mean) for x, trial in points if trial.f1 and trial.run.objective >= 0]
+    eligible = [(x, trial.f1.mean) for x, trial in points if trial.f1 and trial.run.objective.within_bound]
     best = list(accumulate((f1 for _, f1 in eligible), max))
     steps = _line([*(x for x, _ in eligible), total / seconds], best + best[-1:], INK, hoverinfo="skip")
     steps["line"]["shape"] = "hv"

@@ -4,9 +4,9 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from search.report.mistakes import Mistake, Outcome, count_outcomes, worst_posts
-from search.report.token_scores import Confusion, Curve
-from search.state.search import Search, read_stored, write_stored
+from search.report.curves import Confusion, Curve
+from search.report.mistakes import Match, Mistake, count_outcomes, worst_posts
+from search.store.search import Search, read_stored, write_stored
 
 DIAGNOSTICS_FILE = "diagnostics.json"
 
@@ -17,7 +17,7 @@ class Diagnostics:
     """The run that was examined. An extended search may have another winner by now."""
     curve: Curve | None
     confusion: Confusion
-    outcomes: dict[Outcome, int]
+    outcomes: dict[Match, int]
     worst: list[Mistake]
 
 
@@ -42,23 +42,23 @@ def _examine(search: Search, weights: str) -> Diagnostics:
     # Imported here, so that a report from stored diagnostics does not wait for torch.
     import numpy as np
 
-    from bertoxic.decoding import spread_maximum
+    from bertoxic.core.soft_labels import character_shares
+    from bertoxic.core.spans import Post
     from bertoxic.detector import Detector
-    from bertoxic.shares import character_shares
-    from bertoxic.spans import Post
+    from bertoxic.text.decoding import spread_maximum
 
     dev = search.inputs.splits.dev
     texts = [post.text for post in dev]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         detector = Detector.load(search.download_model(weights, Path(scratch)))
-        reading = detector._model.read(texts)
+        predictions = detector.model.predict_tokens(texts)
     gold = np.concatenate([character_shares(post) for post in dev])
-    toxic = spread_maximum(reading.token_maxima(gold, texts), reading.opens_word) > 0
-    predicted = list(map(Post, texts, detector.decoder.decode(reading)))
+    toxic = spread_maximum(predictions.token_maxima(gold, texts), predictions.opens_word) > 0
+    predicted = list(map(Post, texts, detector.decoder.decode(predictions)))
     return Diagnostics(
         weights,
-        Curve.of(reading.probabilities, toxic),
-        Confusion.of(detector.decoder.mark(reading)[0], toxic),
+        Curve.of(predictions.probabilities, toxic),
+        Confusion.of(detector.decoder.mark(predictions)[0], toxic),
         count_outcomes(predicted, dev),
         worst_posts(predicted, dev),
     )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from search.report.estimates import Estimate
-from search.state.runs import Run
-from search.state.search import Search
+from search.store.runs import Run
+from search.store.search import Search
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,9 @@ def _effect(change: str, runs: list[Run], baseline: dict[int, tuple[float, ...]]
     changed = _scores_by_seed(runs)
     rows = [np.subtract(changed[seed], baseline[seed]) for seed in changed if seed in baseline]
     estimate = Estimate.of_effect(np.array(rows)) if rows else None
-    return Effect(change, len(rows), estimate, any(run.is_whole and run.objective < 0 for run in runs))
+    return Effect(
+        change, len(rows), estimate, any(run.is_whole and not run.objective.within_bound for run in runs)
+    )
 
 
 def _scores_by_seed(runs: list[Run]) -> dict[int, tuple[float, ...]]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from search.statistics import interval
+from search.common.statistics import interval
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import optuna
 from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 
-from search.state.search import Search
-from search.trials.proposer import as_optuna_trial
+from search.policy.study import as_optuna_trial, study_of
+from search.store.search import Search
 
 MIN_TRIALS = 8
 # Optuna asks for five best trials. With so few, a parameter without any effect can still come first.
 WANTED_BEST, STEADY_BEST = 5, 10
-BELOW_ANY_OBJECTIVE = -2.0
+BELOW_ANY_VALUE = -2.0
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,15 @@ class Importance:
 
 def parameter_importance(search: Search) -> Importance | None:
     """None with too few trials, or when none stands out. PED-ANOVA handles conditional parameters."""
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(direction="maximize")
+    trials = []
     for run in search.leaderboard():
         if run.state in {"complete", "pruned"} and (trial := as_optuna_trial(search.space, run)):
             # Optuna would drop pruned trials, and with them the evidence against bad values.
             # PED-ANOVA only asks which trials are the best, so they can stand as the worst.
-            value = run.objective if run.outcome else BELOW_ANY_OBJECTIVE
-            study.add_trial(
+            value = trial.value if run.outcome else BELOW_ANY_VALUE
+            trials.append(
                 optuna.create_trial(value=value, params=trial.params, distributions=trial.distributions)
             )
-    trials = study.get_trials(deepcopy=False)
     values = sorted((trial.values[0] for trial in trials), reverse=True)
     if len(values) < MIN_TRIALS:
         return None
@@ -55,6 +53,6 @@ def parameter_importance(search: Search) -> Importance | None:
     evaluator = PedAnovaImportanceEvaluator(target_quantile=(best - 0.5) / len(values))
     # It warns of a conditional parameter that few trials have, and leaves that one at 0.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        shares = get_param_importances(study, evaluator=evaluator, params=varied)
+        shares = get_param_importances(study_of(trials), evaluator=evaluator, params=varied)
     ranked = dict(sorted(shares.items(), key=lambda entry: (-entry[1], entry[0])))
     return Importance(ranked, best, len(values))

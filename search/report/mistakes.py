@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, get_args
 
-from bertoxic.metrics import f1_per_post
-from bertoxic.spans import Post, Span
+from bertoxic.core.metrics import f1_per_post
+from bertoxic.core.spans import Post, Span
 
 WORST_POSTS = 12
 
-Outcome = Literal["exact", "partial", "elsewhere", "missed", "false_alarm"]
+Match = Literal["exact", "partial", "elsewhere", "missed", "false_alarm"]
 Mark = Literal["both", "gold", "predicted"]
 _MARKS: dict[tuple[bool, bool], Mark] = {
     (True, True): "both",
@@ -25,7 +25,7 @@ class Mistake:
     gold: Post
     predicted: tuple[Span, ...]
     f1: float
-    outcome: Outcome
+    outcome: Match
 
     def pieces(self) -> list[tuple[str, Mark | None]]:
         """The whole text, cut wherever a gold or a predicted span starts or ends."""
@@ -35,7 +35,7 @@ class Mistake:
         return [("".join(text[offset] for offset in run), _MARKS.get(inside)) for inside, run in runs]
 
 
-def outcome_of(predicted: Post, gold: Post) -> Outcome:
+def outcome_of(predicted: Post, gold: Post) -> Match:
     mine, right = predicted.offsets(), gold.offsets()
     if mine == right:
         return "exact"
@@ -44,14 +44,14 @@ def outcome_of(predicted: Post, gold: Post) -> Outcome:
     return "missed" if right else "false_alarm"
 
 
-def count_outcomes(predicted: Sequence[Post], gold: Sequence[Post]) -> dict[Outcome, int]:
+def count_outcomes(predicted: Sequence[Post], gold: Sequence[Post]) -> dict[Match, int]:
     counts = Counter(map(outcome_of, predicted, gold))
-    return {outcome: counts[outcome] for outcome in get_args(Outcome)}
+    return {outcome: counts[outcome] for outcome in get_args(Match)}
 
 
 def worst_posts(predicted: Sequence[Post], gold: Sequence[Post]) -> list[Mistake]:
     """The lowest in F1. Many tie at 0, so the kinds of mistake take turns."""
-    seen: Counter[Outcome] = Counter()
+    seen: Counter[Match] = Counter()
     ranked = []
     for mine, right, f1 in zip(predicted, gold, f1_per_post(predicted, gold), strict=True):
         if (outcome := outcome_of(mine, right)) != "exact":

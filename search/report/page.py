@@ -11,8 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from bertoxic.recipe import Recipe
-from search.durations import duration
+from bertoxic.core.recipe import Recipe
+from search.common.durations import duration
+from search.policy.selection import confirmed_finalists
 from search.report import charts, importance
 from search.report.axes import axis_views, widest_contrast
 from search.report.diagnostics import find_diagnostics
@@ -20,9 +21,8 @@ from search.report.effects import ablation_effects
 from search.report.estimates import Estimate
 from search.report.plotting import short_key
 from search.report.standings import reference_trial, standings
-from search.selection import confirmed_finalists
-from search.spaces.distributions import show
-from search.state.search import Search
+from search.space.distributions import show
+from search.store.search import Search
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,7 @@ def render_report(search: Search) -> str:
             search=search,
             settings=search.space.settings,
             started=f"{datetime.fromtimestamp(search.record.created, UTC):%Y-%m-%d %H:%M} UTC",
-            # An extended search keeps its earlier verdict while it goes on.
-            is_over=search.record.stage in {"registering", "finished"},
+            is_over=search.record.is_trained,
             trials=trials,
             states=Counter(trial.run.state for trial in trials),
             failures=Counter(run.error for run in search.runs.values() if run.error).most_common(),

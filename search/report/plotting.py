@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from search.report.standings import Standing
-from search.spaces.distributions import show
+from search.space.distributions import show
 
 Figure = dict[str, Any]
 

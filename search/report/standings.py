@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from search.report.estimates import Estimate
-from search.state.runs import Run
-from search.state.search import Search
+from search.store.runs import Run
+from search.store.search import Search
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Standing:
 
     @property
     def state(self) -> str:
-        if self.run.outcome and self.run.objective < 0:
+        if self.run.outcome and not self.run.objective.within_bound:
             return "too many false alarms"
         return "cut short" if self.run.outcome and not self.run.is_whole else self.run.state
 

@@ -9,14 +9,14 @@ from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as MlflowRun
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
-from bertoxic.metrics import Scores
-from bertoxic.recipe import Recipe
-from bertoxic.version import code_version
-from search.spaces.distributions import show
-from search.state.runs import Run
-from search.state.search import Search
-from search.tracking import tags
-from search.tracking.store import connect
+from bertoxic.core.metrics import Scores
+from bertoxic.core.recipe import Recipe
+from bertoxic.core.version import code_version
+from search.space.distributions import show
+from search.store import tags
+from search.store.connection import connect
+from search.store.runs import Run
+from search.store.search import Search
 
 _STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
 
@@ -82,7 +82,7 @@ class Mirror:
         if ended and ended[0].outcome:
             figures["best_dev_span_f1"] = ended[0].outcome.record.dev.f1
         winner, verdict = record.winner, record.verdict
-        if winner and verdict and record.stage in {"registering", "finished"}:
+        if winner and verdict and record.is_trained:
             figures["dev_span_f1"] = search.runs[winner.weights].dev_f1 or 0
             figures |= {"holdout_span_f1": fmean(winner.holdout_f1)} if winner.holdout_f1 else {}
             marks |= {

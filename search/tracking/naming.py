@@ -1,12 +1,14 @@
 """A search's name belongs to it alone: in its storage, and in MLflow, where experiment names are unique."""
 
+from collections.abc import Callable
+
 from mlflow.entities import ViewType
 
-from bertoxic.errors import BertoxicError
-from search.state.search import Search
-from search.state.storage import Storage
-from search.tracking import tags
-from search.tracking.store import connect, experiment_id, explained
+from bertoxic.core.errors import BertoxicError
+from search.store import tags
+from search.store.connection import connect, experiment_id, explained, shown_uri
+from search.store.search import Search
+from search.store.storage import Storage
 
 # On the experiment. Tells a search's own, half-made experiment from that of a namesake.
 CREATED_TAG = "bertoxic.created"
@@ -31,6 +33,17 @@ def check_name_is_free(name: str, storage: str | None) -> Storage:
     if set(folder.names(recursive=True)) - {"driver.json", "inputs.json"}:
         raise BertoxicError(f"{folder.uri} holds other files. Choose another --name or --storage.")
     return folder
+
+
+def adopt_parent_run(search: Search, notify: Callable[[str], None]) -> bool:
+    """Whether the parent run is new to the record, which then loses any verdict of another MLflow."""
+    record, parent = search.record, claim_name(search)
+    if parent == record.run_id:
+        return False
+    if record.run_id:
+        notify(f"This search was tracked elsewhere. It is now copied to {shown_uri()}.")
+    record.run_id, record.verdict = parent, None
+    return True
 
 
 def claim_name(search: Search) -> str:

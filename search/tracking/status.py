@@ -7,21 +7,21 @@ from typing import Any, Literal, Self
 
 from mlflow.entities import Run as MlflowRun
 
-from bertoxic.errors import BertoxicError, did_you_mean
-from search.tracking import tags
-from search.tracking.store import connect, shown_uri
+from bertoxic.core.errors import BertoxicError, did_you_mean
+from search.store import tags
+from search.store.connection import connect, shown_uri
 
 # A driver writes its heartbeat every ten seconds. The rest allows for a busy server and unequal clocks.
 SILENCE_SECONDS = 90
 
-State = Literal["running", "lost", "stopped", "failed", "finished"]
-_STATES: dict[str, State] = {"KILLED": "stopped", "FAILED": "failed", "FINISHED": "finished"}
+SearchState = Literal["running", "lost", "stopped", "failed", "finished"]
+_STATES: dict[str, SearchState] = {"KILLED": "stopped", "FAILED": "failed", "FINISHED": "finished"}
 
 
 @dataclass(frozen=True)
 class SearchStatus:
     name: str
-    state: State
+    state: SearchState
     """`lost` when its driver has fallen silent without ending the search."""
     stage: str
     trials_done: int
@@ -35,7 +35,7 @@ class SearchStatus:
     def of(cls, parent: MlflowRun) -> Self:
         marks, figures = parent.data.tags, parent.data.metrics
         last_seen = float(marks.get(tags.HEARTBEAT_TAG) or parent.info.start_time / 1000)
-        unended: State = "lost" if time.time() - last_seen > SILENCE_SECONDS else "running"
+        unended: SearchState = "lost" if time.time() - last_seen > SILENCE_SECONDS else "running"
         planned = marks.get(tags.PLANNED_TRIALS_TAG)
         return cls(
             marks[tags.SEARCH_TAG],

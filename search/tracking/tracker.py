@@ -3,17 +3,20 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
-from bertoxic.errors import BertoxicError
-from search.state.runs import Run
-from search.state.search import Search
+from bertoxic.core.errors import BertoxicError
+from search.store.connection import answers, first_line, shown_uri
+from search.store.lease import LeaseError
+from search.store.runs import Run
+from search.store.search import Search
 from search.tracking.mirror import Mirror
-from search.tracking.store import answers, first_line, shown_uri
+from search.tracking.observer import Observer
+from search.tracking.outage import RETRY_SECONDS, SERVER_PATIENCE_SECONDS
 
 HEARTBEAT_SECONDS = 10
-RETRY_SECONDS = 2
+PARTING_PATIENCE_SECONDS = 10
 # An absent server is waited for. One that answers, but refuses a write this often, is taken at its word.
 REFUSALS = 30
 # What waits to be written besides runs, whose ids have no spaces.
@@ -21,19 +24,20 @@ _PARENT, _SPACE, _STATUS = "the parent run", "the space file", "the status"
 
 
 class Tracker:
-    def __init__(self, search: Search, notify: Callable[[str], None]) -> None:
-        self._search, self._notify, self._mirror = search, notify, Mirror(search)
+    def __init__(self, search: Search, observer: Observer) -> None:
+        self._search, self._observer, self._mirror = search, observer, Mirror(search)
         self._waiting: dict[str, None] = dict.fromkeys([_PARENT, _STATUS, _SPACE, *search.runs])
-        self._ending = "FINISHED" if search.record.stage == "finished" else None
+        self._ending = "FINISHED" if search.record.is_finished else None
         self._busy = self._stopped = self._is_absent = self._has_given_up = False
         self._refusals: Counter[str] = Counter()
         self._problem = "it is too slow."
         self._changed = threading.Condition()
         threading.Thread(target=self._work, daemon=True).start()
 
-    def touch(self, run: Run | None = None) -> None:
-        """Have a run, or the parent run, written again."""
-        self._queue(*([run.id] if run else []), *([_PARENT] if not run or run.ended else []))
+    def on_run(self, run: Run) -> None:
+        """Have a run written again, and tell the observer."""
+        self._queue(run.id, *([_PARENT] if run.ended else []))
+        self._observer.on_run(run)
 
     def flush(self, patience: float) -> None:
         with self._changed:
@@ -100,7 +104,7 @@ class Tracker:
                 return
         elif not self._is_absent:
             self._is_absent = True
-            self._notify(
+            self._observer.on_notice(
                 f"MLflow at {shown_uri()} does not answer. The search goes on, and will catch it up."
             )
         self._queue(item)
@@ -111,9 +115,27 @@ class Tracker:
         del self._refusals[item]
         if not self._has_given_up:
             self._has_given_up = True
-            self._notify(
+            self._observer.on_notice(
                 f"MLflow keeps refusing {item}, so its record of this search has gaps: {self._problem}"
             )
         if run := self._search.runs.get(item):
             with suppress(Exception):
                 self._mirror.write_status(run, bool(self._ending))
+
+
+@contextmanager
+def tracking(search: Search, observer: Observer) -> Iterator[Tracker]:
+    """However the search ends, MLflow is told."""
+    tracker = Tracker(search, observer)
+    try:
+        observer.on_start(search)
+        yield tracker
+        tracker.close("FINISHED", SERVER_PATIENCE_SECONDS)
+    except LeaseError:
+        raise  # The runs are the other driver's now.
+    except BaseException as error:
+        with suppress(BertoxicError):
+            tracker.close("FAILED" if isinstance(error, Exception) else "KILLED", PARTING_PATIENCE_SECONDS)
+        raise
+    finally:
+        tracker.stop()

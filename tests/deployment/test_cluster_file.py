@@ -9,7 +9,7 @@ from pathlib import Path
 import jsonschema
 import yaml
 
-from search.environment import NO_TELEMETRY
+from search.common.environment import NO_TELEMETRY
 from tests.services import ROOT
 
 TEXT = (ROOT / "ray_cluster.yaml").read_text()

@@ -8,22 +8,21 @@ from types import SimpleNamespace
 import yaml
 from mlflow.entities import ViewType
 
+from bertoxic.core.metrics import Objective, Scores
+from bertoxic.core.recipe import DataSettings
+from bertoxic.core.record import Report, TrainingRecord
 from bertoxic.data.hatexplain import HateXplain
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import load_splits
-from bertoxic.metrics import Scores
-from bertoxic.recipe import DataSettings
-from bertoxic.record import Report, TrainingRecord
 from bertoxic.training.inputs import Inputs
-from search.spaces.space import Space
-from search.state.runs import Outcome
-from search.state.search import Search, SearchRecord, write_stored
-from search.state.storage import Storage
-from search.tracking import tags
-from search.tracking.store import connect
-from search.trials.agenda import Agenda
-from search.trials.clock import Clock
-from search.trials.dispatcher import Dispatcher
+from search.driver import training_stages
+from search.execution.dispatcher import Dispatcher
+from search.space.space import Space
+from search.store import tags
+from search.store.connection import connect
+from search.store.runs import Outcome
+from search.store.search import Search, SearchRecord, write_stored
+from search.store.storage import Storage
 
 RATES = {"train.learning_rate": {"log_uniform": [1e-3, 1e-2]}}
 
@@ -86,7 +85,7 @@ def stored_search(folder, keys=RATES, name="paper", **settings):
 
 
 def report(f1, progress=1.0):
-    return Report("tagger", round(100 * progress), progress, 1 - f1, (0, f1), scores(f1))
+    return Report("tagger", round(100 * progress), progress, 1 - f1, Objective(0, f1), scores(f1))
 
 
 def scores(f1):
@@ -94,21 +93,28 @@ def scores(f1):
 
 
 class Desk:
-    """The real dispatcher and agenda, with the test in the place of Tune and the workers."""
+    """The real dispatcher and stages, with the test in the place of Tune and the workers."""
 
     def __init__(self, search, slots=1, spent=0, on_change=lambda run: None):
-        self.search, self.agenda = search, Agenda(search, Clock(search, time.time() - spent))
         placement = SimpleNamespace(cpus=1, gpus=0, workers=None, slots=lambda: slots)
-        self.dispatcher = Dispatcher(self.agenda, placement, lambda: None, on_change)
-        self.next_job = self.dispatcher.next_job
+        lease = SimpleNamespace(started=time.time() - spent, check=lambda: None)
+        self.search = search
+        self.dispatcher = Dispatcher(search, training_stages(search), placement, lease, on_change)
+        self.next_job = self.dispatcher.next_task
 
-    def report(self, job, f1, progress, done=False):
-        self.dispatcher.on_message(job.run_id, {"report": report(f1, progress), "done": done})
+    def send(self, job, **message):
+        return self.dispatcher.on_message({"run": job.run_id, **message})
+
+    def report(self, job, f1, progress):
+        """Whether that has the run pruned."""
+        return self.send(job, report=report(f1, progress))
 
     def fail(self, job, error="ValueError: no"):
-        self.dispatcher.on_message(job.run_id, {"error": error, "traceback": f"Here: {error}"})
+        self.send(job, error=error, traceback=f"Here: {error}")
 
     def finish(self, job, f1, seconds=1, cut_short=False):
+        last = report(f1, 0.1 if cut_short else 1)
+        is_vote = job.recipe.model.ensemble == "vote"
         record = TrainingRecord(
             dev=scores(f1),
             dev_f1_per_post=(f1,),
@@ -120,12 +126,12 @@ class Desk:
             seconds=seconds,
             device="cpu",
             code_version="0",
-            reports=(report(f1, 0.1 if cut_short else 1),),
+            reports=(last.of_member("member-1") if is_vote else last,),
             cut_short=cut_short,
         )
         (self.search.folder / "models" / job.run_id / "detector.json").write(b"{}")
         outcome = Outcome(record=record, decoder="paper", size=1)
-        self.dispatcher.on_message(job.run_id, {"outcome": outcome, "seconds": seconds})
+        self.send(job, outcome=outcome, seconds=seconds)
 
     def play(self, score, seconds=1):
         """Finish every run that is left, and return their jobs."""
@@ -133,5 +139,5 @@ class Desk:
         while job := self.next_job():
             self.finish(job, score(job), seconds)
             jobs.append(job)
-        assert self.agenda.is_done
+        assert self.dispatcher.is_done
         return jobs

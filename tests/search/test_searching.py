@@ -12,16 +12,16 @@ import ray
 from typer.testing import CliRunner
 
 import bertoxic
-from bertoxic.errors import BertoxicError
+from bertoxic.core.errors import BertoxicError
 from search import registry, resume_search, run_search
-from search.api import search_space
+from search.api import Launch, search_space
 from search.cli import app
-from search.driver import Launch, Observer
-from search.state.search import Search
-from search.state.weights import with_weights
-from search.tracking.store import connect
-from search.trials import runner
-from search.trials.dispatcher import Dispatcher
+from search.execution import tuner
+from search.execution.dispatcher import Dispatcher
+from search.store.connection import connect
+from search.store.search import Search
+from search.store.weights import with_weights
+from search.tracking.observer import Observer
 from tests.search.searches import assert_mirrored, lay_out_as_semeval, mlflow_runs, write_space
 
 pytestmark = pytest.mark.long
@@ -37,7 +37,7 @@ def data(tmp_path_factory):
     folder = lay_out_as_semeval(tmp_path_factory.mktemp("data"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BERTOXIC_DATA_DIR", str(folder.parent))
-        patch.setattr("search.trials.proposer.RANDOM_ATTEMPTS", 200)
+        patch.setattr("search.policy.sampling.RANDOM_ATTEMPTS", 200)
         yield folder
 
 
@@ -65,18 +65,18 @@ def space(data, tiny_keys, shared_ray, tmp_path_factory):
 @pytest.fixture(scope="module")
 def first(space):
     seen = SimpleNamespace(corpus=b"", workers=set())
-    ship, on_message = runner.ship, Dispatcher.on_message
+    ship, on_message = tuner.ship, Dispatcher.on_message
 
     def watch_shipment(corpus):
         seen.corpus = pickle.dumps(corpus)
         return ship(corpus)
 
-    def watch_message(self, run_id, message):
+    def watch_message(self, message):
         seen.workers.add(message["pid"])
-        on_message(self, run_id, message)
+        return on_message(self, message)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(runner, "ship", watch_shipment)
+        patch.setattr(tuner, "ship", watch_shipment)
         patch.setattr(Dispatcher, "on_message", watch_message)
         seen.result = run_search(space, name="first")
     seen.search = Search.open("first")
@@ -220,7 +220,7 @@ def test_bad_trials_fail_alone_and_a_worse_winner_does_not_displace_the_champion
     def broken_report(search):
         raise KeyError("no page")
 
-    monkeypatch.setattr("search.report.publish_report", broken_report)
+    monkeypatch.setattr("search.report.publishing.publish_report", broken_report)
     encoders = [tiny_keys["model.encoder"], without_weights(tiny_keys["model.encoder"], tmp_path)]
     keys = tiny_keys | {
         "model.encoder": {"choice": encoders},

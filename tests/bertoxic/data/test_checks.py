@@ -1,9 +1,9 @@
 import pytest
 
 from bertoxic import Post, Span
+from bertoxic.core.recipe import DataSettings
 from bertoxic.data.checks import Summary, summarise, warnings
 from bertoxic.data.splits import load_splits
-from bertoxic.recipe import DataSettings
 
 
 def many(text, *spans):

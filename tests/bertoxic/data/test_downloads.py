@@ -5,11 +5,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from bertoxic.core.errors import MissingResourceError
+from bertoxic.core.recipe import DataSettings
 from bertoxic.data import downloads
 from bertoxic.data.downloads import Download, data_file
 from bertoxic.data.sources import load_posts
-from bertoxic.errors import MissingResourceError
-from bertoxic.recipe import DataSettings
 
 NAME = "semeval/tsd_trial.csv"
 CONTENT = b'spans,text\n"[0, 1, 2, 3]",fool\n'

@@ -3,13 +3,13 @@ import csv
 import pytest
 
 from bertoxic import BertoxicError, Post, Recipe
+from bertoxic.core.recipe import DataSettings
+from bertoxic.core.soft_labels import character_shares
 from bertoxic.data.raters import load_votes
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import Splits, load_splits
-from bertoxic.recipe import DataSettings
-from bertoxic.shares import character_shares
 from bertoxic.training.corpus import Corpus
-from bertoxic.training.material import span_sources
+from bertoxic.training.posts import span_sources
 
 TABLES = {
     "comments": [

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Post, Span
+from bertoxic.core.spans import spans_from_offsets
 from bertoxic.data import json_rows
 from bertoxic.data.files import MAX_POST_CHARACTERS
 from bertoxic.data.layout import Layout
 from bertoxic.data.readers import Comment, read_comments, read_posts
-from bertoxic.spans import spans_from_offsets
 
 POSTS = [Post("You fool, go", (Span(4, 8),)), Post("NA"), Post("123")]
 CSV = 'text,spans\n"You fool, go","[[4, 8]]"\nNA,[]\n123,\n'

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from bertoxic import BertoxicError
+from bertoxic.core.recipe import DataSettings
 from bertoxic.data.splits import load_splits, text_hash
-from bertoxic.recipe import DataSettings
 
 
 def write(path, numbers):

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoModel
 
-from bertoxic.devices import Device
 from bertoxic.models import packing
+from bertoxic.models.devices import Device
 from bertoxic.models.dropout import bulk_dropout
 from bertoxic.models.encoders import PACKED_FAMILIES, can_pack, load_encoder
 from bertoxic.models.network import Network

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Detector, Post, Recipe, train
-from bertoxic.shares import blend, character_shares, spans_from_shares
+from bertoxic.core.soft_labels import blend, character_shares, spans_from_shares
 from bertoxic.training.corpus import Corpus
-from bertoxic.training.loop import Supervision
+from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
 
 SHARES = st.sampled_from([0, 0.25, 0.5, 1])
@@ -28,11 +28,11 @@ def test_a_blend_lies_between_its_two_sides(pairs, weight):
 
 def test_a_student_learns_from_its_teacher_alone(student):
     corpus = Corpus.for_recipe(student)
-    assert corpus.inputs.lessons.keys() == {post.text for post in corpus.splits.train}
+    assert corpus.inputs.teacher.keys() == {post.text for post in corpus.splits.train}
     unlabelled = replace(corpus.splits, train=[Post(post.text) for post in corpus.splits.train])
     corpus.inputs = replace(corpus.inputs, splits=unlabelled)
     taught, alone = (
-        train_on(corpus, student.replace({"train.teacher_weight": weight}), Supervision()).record
+        train_on(corpus, student.replace({"train.teacher_weight": weight}), Callbacks()).record
         for weight in (1, 0)
     )
     assert taught.dev.f1 > 0.8 > 0.5 > alone.dev.f1

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from bertoxic.devices import Device
+from bertoxic.core.recipe import TrainSettings
+from bertoxic.models.devices import Device
 from bertoxic.models.encoders import load_encoder
+from bertoxic.models.losses import cross_entropy
 from bertoxic.models.network import Network
-from bertoxic.recipe import TrainSettings
 from bertoxic.training.batch import Batch, Example
 from bertoxic.training.optimizer import Optimizer
 
@@ -18,7 +19,7 @@ def make(folder, place="cpu", precision="fp32", lengths=(90, 60, 40, 30, 20, 9))
     network.set_dropout(0)
     sequences = [np.random.default_rng(length).integers(4, 100, length) for length in lengths]
     batch = Batch("tokens", [Example(ids, np.arange(len(ids)), ids % 3 == 0) for ids in sequences])
-    optimizer = Optimizer(network, TrainSettings(learning_rate=3e-3), 40)
+    optimizer = Optimizer(network, TrainSettings(learning_rate=3e-3), 40, cross_entropy)
     return SimpleNamespace(network=network, batch=batch, optimizer=optimizer)
 
 

@@ -14,15 +14,16 @@ import pytest
 import torch
 
 from bertoxic import BertoxicError, Detector, Post, Recipe, Span, score, train
+from bertoxic.core.metrics import false_alarm_rate
+from bertoxic.core.recipe import members_of, vote_of
+from bertoxic.core.variants import ENSEMBLE, VARIANTS
 from bertoxic.data.splits import hash_position, load_splits
-from bertoxic.metrics import false_alarm_rate
-from bertoxic.models.variants import BASELINES, ENSEMBLES
-from bertoxic.recipe import vote_of
 from bertoxic.training.batching import plan_batches
 from bertoxic.training.corpus import Corpus
-from bertoxic.training.loop import Supervision
+from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
 
+ENSEMBLES = [name for name, variant in VARIANTS.items() if variant.key == ENSEMBLE]
 AWKWARD_TEXTS = ["", " \n ", "😀 idiot 😀", "אתה idiot גמור", "\x1b[2J\x00", "\ud83d idiot", "<s> </s>"]
 BRIEFER = {
     "vote": {"model.members": [{}, {"train.seed": 1}]},
@@ -44,13 +45,13 @@ def corpus(recipe):
 def trained(recipe, corpus):
     @cache
     def train_variant(name):
-        keys = {"model.kind" if name in BASELINES else "model.ensemble": name} | BRIEFER.get(name, {})
-        return train_on(corpus, recipe.replace(keys), Supervision(), device="cpu")
+        keys = {VARIANTS[name].key: name} | BRIEFER.get(name, {})
+        return train_on(corpus, recipe.replace(keys), Callbacks(), device="cpu")
 
     return train_variant
 
 
-@pytest.fixture(params=[*ENSEMBLES, *BASELINES])
+@pytest.fixture(params=VARIANTS)
 def detector(request, trained):
     return trained(request.param)
 
@@ -60,7 +61,7 @@ TRANSFORMERS = pytest.mark.parametrize("detector", ENSEMBLES, indirect=True)
 
 
 def weights(detector):
-    model = detector._model
+    model = detector.model
     members = {f"member-{n}-": member for n, member in enumerate(getattr(model, "members", []), start=1)}
     return {
         prefix + name: network.state_dict()
@@ -121,9 +122,9 @@ def test_an_interrupted_run_ends_as_if_it_had_not_been(detector, corpus):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train_on(corpus, detector.recipe, Supervision(interrupt, memory), device="cpu")
+        train_on(corpus, detector.recipe, Callbacks(interrupt, memory), device="cpu")
     assert saved.keys() == weights(detector).keys()
-    resumed = train_on(corpus, detector.recipe, Supervision(reports.append, memory), device="cpu")
+    resumed = train_on(corpus, detector.recipe, Callbacks(reports.append, memory), device="cpu")
     assert tuple(reports) == detector.record.reports
     torch.testing.assert_close(weights(resumed), weights(detector), atol=0, rtol=0)
 
@@ -140,7 +141,7 @@ def test_other_encoders_keep_the_contract(recipe, corpus, encoder_of, family, tm
 
 def test_the_random_baseline_marks_half_of_the_characters_as_its_seed_says(trained, corpus):
     detector, text = trained("random"), "x y" * 2000
-    other = train_on(corpus, detector.recipe.replace({"train.seed": 1}), Supervision())
+    other = train_on(corpus, detector.recipe.replace({"train.seed": 1}), Callbacks())
     [first], [again], [second] = detector.predict([text]), detector.predict([text]), other.predict([text])
     assert first == again != second
     assert len(first.offsets()) / len(text) == pytest.approx(0.5, abs=0.03)
@@ -148,7 +149,7 @@ def test_the_random_baseline_marks_half_of_the_characters_as_its_seed_says(train
 
 def test_spacy_repeats_itself_and_heeds_a_deadline(trained, corpus):
     recipe = trained("spacy").recipe.replace({"spacy.passes": 1, "train.harmless_sentences": 0})
-    first, second = (train_on(corpus, recipe, Supervision(deadline=time.time())) for _ in range(2))
+    first, second = (train_on(corpus, recipe, Callbacks(deadline=time.time())) for _ in range(2))
     assert first.record.cut_short and [report.step for report in first.record.reports] == [1]
     assert first.record.reports == second.record.reports
 
@@ -157,14 +158,36 @@ def test_a_vote_takes_over_its_members_and_averages_them_across_tokenizers(recip
     brief = recipe.replace({"train.epochs": 1})
     members = [brief, brief.replace({"model.encoder": encoder_of("roberta"), "model.ensemble": "multi_task"})]
     corpus = Corpus.for_recipe(vote_of(members))
-    donors = [train_on(corpus, member, Supervision()) for member in members]
-    vote = train_on(corpus, vote_of(members), Supervision(), donors=donors)
-    assert (vote.record.tokens, vote.size) == (0, donors[0].size + donors[1].size)
+    reusable = [train_on(corpus, member, Callbacks()) for member in members]
+    vote = train_on(corpus, vote_of(members), Callbacks(), reusable=reusable)
+    assert (vote.record.tokens, vote.size) == (0, reusable[0].size + reusable[1].size)
 
     texts = ["What an idiot you are", "", "Thanks a lot"]
-    first, second, mean = (each._model.read(texts).character_probabilities(texts) for each in [*donors, vote])
+    first, second, mean = (
+        each.model.predict_tokens(texts).character_probabilities(texts) for each in [*reusable, vote]
+    )
     assert mean == pytest.approx((first + second) / 2)
     assert first != pytest.approx(second)
+
+
+@pytest.mark.parametrize(
+    ("own", "handed_down"),
+    [
+        ({"eda.operations": ["rd"]}, {"eda.alpha": 0.4}),
+        ({"hatexplain.filter": "all"}, {"hatexplain.agreement": "majority"}),
+        ({"decoder.kind": "paper"}, {"decoder.kind": "relative", "decoder.threshold": 0.3}),
+    ],
+)
+def test_a_vote_hands_down_a_key_that_matters_only_to_a_member(own, handed_down):
+    vote = Recipe.from_keys({"model.ensemble": "vote", "model.members": [{}, own], **handed_down})
+    stored = Recipe.from_keys(vote.to_keys())
+    assert members_of(stored)[1].to_keys().items() >= (handed_down | own).items()
+
+
+def test_a_vote_of_recipes_has_exactly_those_members():
+    members = [Recipe(), Recipe.from_keys({"eda.operations": ["rs"], "eda.alpha": 0.7})]
+    for order in (members, members[::-1]):
+        assert members_of(Recipe.from_keys(vote_of(order).to_keys())) == order
 
 
 def test_it_stops_early_and_keeps_the_weights_of_its_best_report(recipe, corpus):
@@ -172,7 +195,7 @@ def test_it_stops_early_and_keeps_the_weights_of_its_best_report(recipe, corpus)
     long = recipe.replace(
         {"train.epochs": 20, "train.patience": 3, "train.warmup": 0.9, "train.learning_rate": 0.2}
     )
-    detector = train_on(corpus, long, Supervision())
+    detector = train_on(corpus, long, Callbacks())
     f1s = [report.dev.f1 for report in detector.record.reports]
     assert detector.record.reports[-1].progress < 1
     assert f1s.index(max(f1s)) == len(f1s) - 4
@@ -183,26 +206,26 @@ def test_it_stops_early_and_keeps_the_weights_of_its_best_report(recipe, corpus)
 
 def test_the_false_alarm_bound_steers_the_decoder(recipe, corpus):
     brief = recipe.replace({"train.epochs": 1.5, "train.harmless_sentences": 0})
-    free = train_on(corpus, brief, Supervision())
+    free = train_on(corpus, brief, Callbacks())
     bound = free.record.false_alarms_tuning / 2
-    bounded = train_on(corpus, brief.replace({"decoder.max_false_alarms": bound}), Supervision())
+    bounded = train_on(corpus, brief.replace({"decoder.max_false_alarms": bound}), Callbacks())
     assert bounded.record.false_alarms_tuning <= bound < free.record.false_alarms_tuning
 
 
 def test_late_fusion_takes_over_a_tagger_and_ends_the_same(recipe, corpus):
     plain = recipe.replace({"train.epochs": 1})
     fusion = plain.replace({"model.ensemble": "late_fusion"})
-    tagger, scratch = train_on(corpus, plain, Supervision()), train_on(corpus, fusion, Supervision())
-    reused = train_on(corpus, fusion, Supervision(), donors=[tagger])
+    tagger, scratch = train_on(corpus, plain, Callbacks()), train_on(corpus, fusion, Callbacks())
+    reused = train_on(corpus, fusion, Callbacks(), reusable=[tagger])
     assert reused.record.tokens == scratch.record.tokens - tagger.record.tokens
     torch.testing.assert_close(weights(reused), weights(scratch), atol=0, rtol=0)
 
     other_data = replace(tagger, record=replace(tagger.record, data_versions={"train": "other"}))
-    assert train_on(corpus, plain, Supervision(), donors=[other_data]).record.tokens == tagger.record.tokens
+    assert train_on(corpus, plain, Callbacks(), reusable=[other_data]).record.tokens == tagger.record.tokens
 
 
 def test_a_deadline_ends_the_run_with_a_usable_detector(recipe, corpus):
-    detector = train_on(corpus, recipe, Supervision(deadline=time.time()))
+    detector = train_on(corpus, recipe, Callbacks(deadline=time.time()))
     assert detector.record.cut_short
     assert [report.step for report in detector.record.reports] == [1]
 
@@ -243,7 +266,7 @@ def test_a_post_without_tokens_does_not_disturb_training(recipe, corpus):
         "eda.operations": ["rd"],
         "model.ensemble": "multi_task",
     }
-    assert train_on(odd, recipe.replace(keys), Supervision()).record.train_posts == 42
+    assert train_on(odd, recipe.replace(keys), Callbacks()).record.train_posts == 42
 
 
 def test_the_command_gives_this_process_s_result_under_another_hash_seed(recipe, tmp_path):
@@ -273,7 +296,7 @@ def test_the_command_gives_this_process_s_result_under_another_hash_seed(recipe,
 @pytest.mark.parametrize("ensemble", ENSEMBLES)
 def test_on_a_gpu_it_repeats_itself_and_then_runs_on_a_cpu(recipe, corpus, ensemble, precision, tmp_path):
     recipe = recipe.replace({"model.ensemble": ensemble, "train.precision": precision})
-    first, second = (train_on(corpus, recipe, Supervision(), device="cuda") for _ in range(2))
+    first, second = (train_on(corpus, recipe, Callbacks(), device="cuda") for _ in range(2))
     torch.testing.assert_close(weights(first), weights(second), atol=0, rtol=0)
     first.save(tmp_path / "model")
     dev = corpus.splits.dev

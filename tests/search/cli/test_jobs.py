@@ -9,20 +9,20 @@ import time
 import pytest
 from typer.testing import CliRunner
 
-from bertoxic.errors import BertoxicError
+from bertoxic.core.errors import BertoxicError
 from search.cli import app
-from search.cluster.orders import Order, Resume, Start, shared_addresses
-from search.spaces.inputs import read_inputs
-from search.spaces.space import Space
-from search.state.search import Search, SearchRecord
-from search.state.storage import Storage
-from search.tracking import tags
-from search.tracking.store import connect, experiment_id
+from search.execution.inputs import read_inputs
+from search.execution.orders import Order, Resume, Start, shared_addresses
+from search.space.space import Space
+from search.store import tags
+from search.store.connection import connect, experiment_id
+from search.store.search import Search, SearchRecord
+from search.store.storage import Storage
 
 HOLD_LEASE = """
 import sys, time
-from search.state.lease import Lease
-from search.state.storage import Storage
+from search.store.lease import Lease
+from search.store.storage import Storage
 with Lease(Storage(sys.argv[1]), "here"):
     print(flush=True)
     time.sleep(600)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from search.state.search import Search
-from search.state.storage import Storage
+from search.store.search import Search
+from search.store.storage import Storage
 from tests.commands import COMMAND
 
 PATIENCE_SECONDS = 400  # generous, for busy machines

@@ -6,7 +6,7 @@ import pytest
 
 from search import registry
 from search.registry.catalog import all_versions
-from search.tracking.store import connect
+from search.store.connection import connect
 from tests.search.faults.drivers import SMALL, driving, stored, under_way
 from tests.search.searches import RATES, assert_mirrored, write_space
 from tests.services import plain_server

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 import bertoxic
-from bertoxic.errors import BertoxicError
+from bertoxic.core.errors import BertoxicError
 from search import registry, resume_search
 from search.registry.catalog import all_versions
-from search.tracking.store import connect
+from search.store.connection import connect
 from tests.search.faults.drivers import PATIENCE_SECONDS, SMALL, driving, stored, under_way
 from tests.search.searches import assert_mirrored, mlflow_runs, write_space
 

@@ -3,8 +3,8 @@ from uuid import uuid4
 import pytest
 
 from bertoxic import Detector, Recipe, train
+from bertoxic.core.metrics import f1_per_post
 from bertoxic.data.splits import load_splits
-from bertoxic.metrics import f1_per_post
 from search import registry
 from search.registry.evidence import Result
 

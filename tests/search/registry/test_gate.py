@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from bertoxic import Post, Span
 from search.registry.evidence import Evidence, Result
-from search.registry.gate import MIN_POSTS, Contestant, check_false_alarms, check_reproduction, compare
+from search.registry.gate import MIN_POSTS, Candidate, check_false_alarms, check_reproduction, compare
 
 
 def posts(label, count=60):
@@ -30,7 +30,7 @@ def contestant(version, f1, *, dev=DEV, holdout=HOLDOUT, trained_on=(), runs=Non
     stored = Evidence(
         dev=score(dev), holdout=score(holdout), harmless_tuning=[], harmless_report=[], **defaults | evidence
     )
-    return Contestant(version, stored, run)
+    return Candidate(version, stored, run)
 
 
 def test_a_shared_holdout_decides_without_loading_a_model():
@@ -94,7 +94,7 @@ def test_the_loaded_model_must_give_its_recorded_score(recorded, passes):
 def test_more_confidence_never_promotes_more(seed, first, second):
     def noisy(version, f1s):
         holdout = [Result(post, f1, False) for post, f1 in zip(HOLDOUT, f1s, strict=True)]
-        return Contestant(version, Evidence(0.5, [], holdout, [], [], 0, None), run=None)
+        return Candidate(version, Evidence(0.5, [], holdout, [], [], 0, None), run=None)
 
     challenger, champion = map(noisy, (2, 1), np.random.default_rng(seed).random((2, len(HOLDOUT))))
     lenient, strict = (compare(challenger, champion, level).passed for level in sorted((first, second)))

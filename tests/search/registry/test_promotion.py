@@ -14,7 +14,7 @@ from search.registry import catalog, promotion
 from search.registry.ledger import Ledger, open_ledger
 from search.registry.names import HISTORY_RUN_TAG
 from search.registry.steps import Step
-from search.tracking.store import connect
+from search.store.connection import connect
 
 
 def aliases(name):

@@ -16,10 +16,10 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from bertoxic import BertoxicError, Detector
-from bertoxic.metrics import Scores, f1_per_post
+from bertoxic.core.metrics import Scores, f1_per_post
 from search import registry
 from search.registry import catalog
-from search.tracking.store import connect, experiment_id
+from search.store.connection import connect, experiment_id
 
 TEXTS = ["What an idiot you are.", "", "NA", "Thanks 😀, that helped."]
 

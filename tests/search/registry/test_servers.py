@@ -19,7 +19,7 @@ from bertoxic import Detector
 from search import registry
 from search.registry.ledger import open_ledger
 from search.registry.steps import Step
-from search.tracking.store import connect, tracking_uri
+from search.store.connection import connect, tracking_uri
 from tests.commands import bertoxic
 from tests.services import plain_server, team_server
 

@@ -2,15 +2,15 @@ from dataclasses import replace
 
 import pytest
 
+from bertoxic.core.recipe import DataSettings
+from bertoxic.core.spans import Post, Span
 from bertoxic.data.hatexplain import HateXplain
 from bertoxic.data.splits import load_splits
-from bertoxic.recipe import DataSettings
-from bertoxic.spans import Post, Span
 from bertoxic.training.inputs import Inputs
 from search.report import publish_report
-from search.state.search import write_stored
-from search.tracking.store import connect, experiment_id
-from search.tracking.tags import STORAGE_TAG, experiment_name
+from search.store.connection import connect, experiment_id
+from search.store.search import write_stored
+from search.store.tags import STORAGE_TAG, experiment_name
 from tests.search.report.searches import AXES, HOSTILE, add_trials, empty_search, finish
 
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from bertoxic.metrics import Scores
-from bertoxic.recipe import Recipe
-from bertoxic.record import Report, TrainingRecord
-from search.selection import pick_finalists, select
-from search.spaces.space import Space
-from search.state.runs import Outcome, Run
-from search.state.search import Search, SearchRecord, Verdict
-from search.state.storage import Storage
+from bertoxic.core.metrics import Objective, Scores
+from bertoxic.core.recipe import Recipe
+from bertoxic.core.record import Report, TrainingRecord
+from search.policy.selection import pick_finalists, select
+from search.space.space import Space
+from search.store.runs import Outcome, Run
+from search.store.search import Search, SearchRecord, Verdict
+from search.store.storage import Storage
 
 POSTS = 690
 HOSTILE = '</script><img src=x onerror="window.ran=1"><a href="#x">{{ 7*7 }}</a>'
@@ -34,7 +34,9 @@ def empty_search(folder, name="made-up", axes=AXES, **settings):
 def add_run(search, run_id, keys, per_post, kind="trial", state="complete", false_alarms=0.02, **details):
     f1, number = float(np.mean(per_post)), len(search.runs)
     reports = [
-        Report("tagger", step, step / 4, 0.3, (0, so_far), Scores(so_far, so_far, so_far, len(per_post)))
+        Report(
+            "tagger", step, step / 4, 0.3, Objective(0, so_far), Scores(so_far, so_far, so_far, len(per_post))
+        )
         for step in range(1, {"complete": 5, "failed": 1}.get(state, 2))
         for so_far in [f1 * (1 - 0.01 * (4 - step) ** 2)]
     ]

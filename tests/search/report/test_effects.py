@@ -3,7 +3,7 @@ import pytest
 
 from search.report.effects import ablation_effects
 from search.report.estimates import Estimate
-from search.state.search import Winner
+from search.store.search import Winner
 from tests.search.report.searches import add_run, empty_search
 
 ROUNDS = 1000

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bertoxic.spans import Post, Span, spans_from_offsets
+from bertoxic.core.spans import Post, Span, spans_from_offsets
+from search.report.curves import Confusion, Curve
 from search.report.mistakes import Mistake, worst_posts
-from search.report.token_scores import Confusion, Curve
 
 
 @given(st.text(min_size=1), st.data())

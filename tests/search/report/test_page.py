@@ -5,14 +5,14 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.metrics import f1_per_post
 from bertoxic.detector import Detector
-from bertoxic.errors import BertoxicError
-from bertoxic.metrics import f1_per_post
 from search.cli import app
 from search.report import publish_report, render_report
 from search.report.diagnostics import find_diagnostics
-from search.state.search import Search
-from search.tracking.store import connect
+from search.store.connection import connect
+from search.store.search import Search
 from tests.search.report.searches import HOSTILE, add_run, add_trials, empty_search, finish
 
 

@@ -1,0 +1,1 @@
+"""The nouns that all other code shares: spans, recipes, scores and errors."""

@@ -1,0 +1,68 @@
+"""The SemEval-2021 Task 5 metric: character F1 per post, averaged over posts."""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple, Self
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.spans import Post
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    f1: float
+    precision: float
+    recall: float
+    posts: int
+
+
+class Objective(NamedTuple):
+    """How good a model is; higher is better. Keeping the false-alarm bound counts first, then the score."""
+
+    shortfall: float
+    """0 within the bound. Otherwise negative: the bound minus the share of false alarms."""
+    score: float
+    """Dev F1. A sentence classifier has minus its Brier score."""
+
+    @classmethod
+    def of(cls, f1: float, false_alarms: float, bound: float | None) -> Self:
+        return cls(0 if bound is None else min(0, bound - false_alarms), f1)
+
+    @property
+    def within_bound(self) -> bool:
+        return self.shortfall == 0
+
+
+def score(predicted: Sequence[Post], gold: Sequence[Post]) -> Scores:
+    """The official scores of predictions against the gold posts, in the same order."""
+    return score_offsets([post.offsets() for post in predicted], [post.offsets() for post in gold])
+
+
+def score_offsets(predicted: Sequence[Set[int]], gold: Sequence[Set[int]]) -> Scores:
+    if len(predicted) != len(gold) or not gold:
+        raise BertoxicError(
+            f"Cannot score {len(predicted)} predictions against {len(gold)} gold posts: "
+            "give one prediction for each gold post, and at least one."
+        )
+    f1, precision, recall = zip(*map(_score_post, predicted, gold), strict=True)
+    return Scores(fmean(f1), fmean(precision), fmean(recall), len(gold))
+
+
+def f1_per_post(predicted: Sequence[Post], gold: Sequence[Post]) -> list[float]:
+    return [
+        _score_post(mine.offsets(), right.offsets())[0] for mine, right in zip(predicted, gold, strict=True)
+    ]
+
+
+def false_alarm_rate(predicted: Sequence[Post]) -> float:
+    """The share of posts that got a span, for predictions on harmless posts."""
+    return fmean(bool(post.spans) for post in predicted)
+
+
+def _score_post(predicted: Set[int], gold: Set[int]) -> tuple[float, float, float]:
+    if not predicted or not gold:
+        agree = float(not predicted and not gold)
+        return agree, agree, agree
+    hits = len(predicted & gold)
+    return 2 * hits / (len(predicted) + len(gold)), hits / len(predicted), hits / len(gold)

@@ -1,0 +1,48 @@
+"""What training says about itself: as it goes, and in the saved detector."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from bertoxic.core.metrics import Objective, Scores
+
+
+@dataclass(frozen=True)
+class Report:
+    """One look at dev during the training of one of a model's networks."""
+
+    part: str
+    step: int
+    progress: float
+    """The share of this network's planned steps that are done."""
+    loss: float
+    """The mean training loss since the report before."""
+    merit: Objective
+    """The report with the highest keeps its weights."""
+    dev: Scores | None
+    """Span scores under the best decoder so far. A sentence classifier has none."""
+
+    def of_member(self, name: str) -> Self:
+        """As a report of the vote that this network is in. A member's scores are not the vote's."""
+        return replace(self, part=f"{name}-{self.part}", dev=None)
+
+
+@dataclass(frozen=True)
+class TrainingRecord:
+    dev: Scores
+    dev_f1_per_post: tuple[float, ...]
+    false_alarms_tuning: float
+    """The share of the harmless tuning posts that get a span."""
+    posts_per_second: float
+    """On the dev posts, already tokenised, on the training device."""
+    data_versions: dict[str, str]
+    train_posts: int
+    tokens: int
+    seconds: float
+    device: str
+    code_version: str
+    """Followed by any other version that trained a network which this model took over."""
+    reports: tuple[Report, ...]
+    cut_short: bool
+    """A deadline ended the training, so the recipe alone does not reproduce these weights."""
+    scored_in: str = "fp32"
+    """The precision in which `dev` was measured."""

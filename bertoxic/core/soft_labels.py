@@ -1,0 +1,38 @@
+"""Soft targets: how toxic each character is, from 0 to 1. They travel as spans whose score is that share."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from bertoxic.core.spans import Post, Span
+
+# The scored spans of each text.
+SoftLabels = dict[str, tuple[Span, ...]]
+
+
+def share_of(span: Span) -> float:
+    """A gold span has no score, and is wholly toxic."""
+    return 1.0 if span.score is None else span.score
+
+
+def character_shares(post: Post) -> list[float]:
+    shares = [0.0] * len(post.text)
+    for span in post.spans:
+        shares[span.start : span.end] = [share_of(span)] * (span.end - span.start)
+    return shares
+
+
+def spans_from_shares(shares: Iterable[float]) -> tuple[Span, ...]:
+    """One span for each run of equal shares over zero."""
+    spans, start = [], 0
+    for share, run in groupby(round(share, 3) for share in shares):
+        end = start + sum(1 for _ in run)
+        if share:
+            spans.append(Span(start, end, None if share == 1 else share))
+        start = end
+    return tuple(spans)
+
+
+def blend(post: Post, other: Iterable[Span], weight: float) -> Post:
+    """The post with shares that lie `weight` of the way from its own to those of `other`."""
+    pairs = zip(character_shares(post), character_shares(Post(post.text, tuple(other))), strict=True)
+    return Post(post.text, spans_from_shares(own + weight * (theirs - own) for own, theirs in pairs))

@@ -1,0 +1,80 @@
+"""Synonyms from WordNet: NLTK's copy, or else the system's."""
+
+import io
+import json
+import os
+import warnings
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from bertoxic.core.errors import MissingResourceError
+from bertoxic.core.recipe import digest
+from bertoxic.core.settings import home
+
+Thesaurus = dict[str, list[str]]
+
+
+def build_thesaurus(words: Iterable[str]) -> Thesaurus:
+    """The sorted synonyms of those words that have any. Kept on disk, as the look-ups take seconds."""
+    wanted = sorted(set(words))
+    location = find_wordnet()
+    path = home() / "cache" / f"synonyms-{digest([str(location), wanted])}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            wordnet = _open_wordnet()
+            found = {word: synonyms for word in wanted if (synonyms := _synonyms(wordnet, word))}
+            draft = path.with_suffix(".draft")
+            draft.write_text(json.dumps(found), encoding="utf-8")
+            draft.replace(path)
+    return json.loads(path.read_bytes())
+
+
+def find_wordnet() -> Any:
+    """NLTK's pointer to its own WordNet, or the folder of the system's."""
+    import nltk.data
+
+    for resource in ("corpora/wordnet", "corpora/wordnet.zip/wordnet/"):
+        try:
+            return nltk.data.find(resource)
+        except LookupError:
+            continue
+    folder = Path(os.environ.get("WNSEARCHDIR", "/usr/share/wordnet"))
+    if not (folder / "data.noun").is_file():
+        raise MissingResourceError(
+            "The EDA operations sr and ri need WordNet, which is not installed. "
+            "Run `python -m nltk.downloader wordnet` or `sudo apt-get install wordnet-base`."
+        )
+    return folder
+
+
+@cache
+def _open_wordnet() -> Any:
+    import nltk.data
+    from nltk.corpus.reader.wordnet import WordNetCorpusReader
+
+    class EnglishWordNet(WordNetCorpusReader):
+        def open(self, file: str) -> Any:
+            # Debian leaves out this list of topic names, which synonyms do not use.
+            if file == "lexnames":
+                return io.StringIO("".join(f"{index} topic.{index} 0\n" for index in range(45)))
+            return super().open(file)
+
+        def map_wn(self, version: str = "wordnet") -> None:
+            """Skips the mapping to other languages, which needs another download."""
+
+    location = find_wordnet()
+    if isinstance(location, Path):
+        location = str(location)
+        nltk.data.path.append(location)  # NLTK reads nothing outside this list.
+    with warnings.catch_warnings(action="ignore"):
+        return EnglishWordNet(location, None)
+
+
+def _synonyms(wordnet: Any, word: str) -> list[str]:
+    names = {name for synset in wordnet.synsets(word) for name in synset.lemma_names()}
+    return sorted({name.replace("_", " ").lower() for name in names} - {word})

@@ -1,0 +1,33 @@
+"""Overlapping windows, for posts that are longer than an encoder can read at once."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bertoxic.text.tokens import ID, Tokenizer, Tokens
+
+
+class Window(NamedTuple):
+    ids: NDArray[np.int32]
+    """With the tokenizer's special tokens."""
+    own: slice
+    """The positions in `ids` that this window answers for; the rest is context."""
+    tokens: slice
+    """The same tokens' positions in the post."""
+
+
+def windows(tokens: Tokens, tokenizer: Tokenizer, size: int) -> Iterator[Window]:
+    """Windows of at most `size` ids, in which each token of the post is owned exactly once."""
+    count, room = len(tokens), size - len(tokenizer.prefix) - len(tokenizer.suffix)
+    context = room // 8
+    done = 0
+    while done < count:
+        start = max(0, min(done - context, count - room))
+        end = min(count, start + room)
+        own_end = end if end == count else end - context
+        shift = len(tokenizer.prefix) - start
+        ids = np.concatenate([tokenizer.prefix, tokens[start:end, ID], tokenizer.suffix])
+        yield Window(ids, slice(done + shift, own_end + shift), slice(done, own_end))
+        done = own_end

@@ -1,0 +1,118 @@
+"""Pick a model's decoder on dev, from probabilities that are already there."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import ceil
+from time import perf_counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bertoxic.core.metrics import Objective, Scores
+from bertoxic.core.recipe import DecoderSettings
+from bertoxic.core.spans import Post
+from bertoxic.data.splits import Splits
+from bertoxic.text.decoding import Decoder, TokenPredictions, origins_of
+
+RATIOS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4)
+# Nearly every dev post has a span, so dev F1 alone would drive the floor to zero.
+# The most cautious floor comes first, and so wins a tie.
+FLOORS = (0.9, 0.7, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    decoder: Decoder
+    scores: Scores
+    f1_per_post: NDArray[np.float64]
+    false_alarms: float
+    objective: Objective
+    posts_per_second: float
+
+
+def evaluate(
+    predict: Callable[[Sequence[str]], TokenPredictions], splits: Splits, settings: DecoderSettings
+) -> Evaluation:
+    started = perf_counter()
+    dev = predict([post.text for post in splits.dev])
+    speed = dev.posts / (perf_counter() - started)
+    harmless = predict(splits.harmless_tuning)
+    if not np.isfinite(dev.probabilities).all():
+        raise FloatingPointError("the model's probabilities are NaN; lower train.learning_rate")
+    scorer = DecoderScorer(dev, splits.dev)
+    bound = 1 if settings.max_false_alarms is None else settings.max_false_alarms
+
+    def evaluate_decoder(decoder: Decoder) -> Evaluation:
+        per_post = scorer.score(decoder)
+        f1, precision, recall = per_post.mean(axis=1).tolist()
+        false_alarms = len(np.unique(harmless.post[decoder.mark(harmless)[0]])) / harmless.posts
+        objective = Objective.of(f1, false_alarms, bound)
+        return Evaluation(
+            decoder, Scores(f1, precision, recall, dev.posts), per_post[0], false_alarms, objective, speed
+        )
+
+    return max(
+        map(evaluate_decoder, candidates(settings, floors_within(bound, harmless))),
+        key=lambda evaluation: evaluation.objective,
+    )
+
+
+def floors_within(bound: float, harmless: TokenPredictions) -> list[float]:
+    """The lowest floor that lets no more than the share `bound` of these posts through, and those over it."""
+    tops = np.sort(harmless.post_probabilities[harmless.opens_post])[::-1]
+    allowed = int(bound * harmless.posts + 1e-9)
+    first_refused = float(tops[allowed]) if allowed < len(tops) else 0
+    # Rounded up with a margin, so that another machine's rounding does not let that post through.
+    lowest = min(1, max(FLOORS[-1], ceil(1000 * first_refused + 0.1) / 1000))
+    return [floor for floor in FLOORS if floor > lowest] + [lowest]
+
+
+def candidates(settings: DecoderSettings, floors: Sequence[float]) -> list[Decoder]:
+    decoders = []
+    if settings.kind != "relative":
+        decoders.append(
+            Decoder(
+                "paper", settings.threshold, fill_gaps=settings.fill_gaps, whole_words=settings.whole_words
+            )
+        )
+    if settings.kind != "paper":
+        floors = (settings.floor,) if settings.floor else floors
+        ratios = (settings.ratio,) if settings.ratio else RATIOS
+        decoders += [
+            Decoder("relative", ratio=ratio, floor=floor, fill_gaps=settings.fill_gaps)
+            for floor, ratio in product(floors, ratios)
+        ]
+    return decoders
+
+
+class DecoderScorer:
+    """The official metric from character counts per token, so that trying a decoder builds no spans."""
+
+    def __init__(self, predictions: TokenPredictions, gold: Sequence[Post]) -> None:
+        self._predictions = predictions
+        origins = origins_of([post.text for post in gold])
+        is_gold = np.zeros(origins[-1], bool)
+        for origin, post in zip(origins, gold, strict=False):
+            for span in post.spans:
+                is_gold[origin + span.start : origin + span.end] = True
+        gold_before = np.concatenate([[0], np.cumsum(is_gold)])
+        starts, ends = (
+            predictions.starts + origins[predictions.post],
+            predictions.ends + origins[predictions.post],
+        )
+        previous_ends = np.roll(ends, 1)
+        self._gold = np.diff(gold_before[origins])
+        self._token = np.stack([ends - starts, gold_before[ends] - gold_before[starts]])
+        self._gap = np.stack([starts - previous_ends, gold_before[starts] - gold_before[previous_ends]])
+
+    def score(self, decoder: Decoder) -> NDArray[np.float64]:
+        """Three rows with a column per post: F1, precision, recall."""
+        marked, joined = decoder.mark(self._predictions)
+        toxic = np.flatnonzero(marked)
+        counts = self._token[:, toxic] + self._gap[:, toxic] * joined[toxic]
+        predicted, hits = (
+            np.bincount(self._predictions.post[toxic], row, self._predictions.posts) for row in counts
+        )
+        totals = np.stack([(predicted + self._gold) / 2, predicted, self._gold])
+        return np.where(predicted + self._gold == 0, 1.0, hits / np.maximum(totals, 0.5))

@@ -1,0 +1,135 @@
+"""Train what a model variant asks for: its networks, its members, or weights of its own kind."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+import torch
+
+from bertoxic.core.conditions import heeds
+from bertoxic.core.metrics import Objective, Scores
+from bertoxic.core.recipe import DecoderSettings, Recipe
+from bertoxic.core.spans import Post
+from bertoxic.detector import Detector
+from bertoxic.models.base import Learner, Model, Part, model_class, part_fingerprints
+from bertoxic.models.devices import Device
+from bertoxic.models.encoders import load_encoder
+from bertoxic.models.network import Network
+from bertoxic.models.transformer import Transformer, predict_sentences, predict_tokens
+from bertoxic.text.decoding import TokenPredictions
+from bertoxic.text.sentences import SentenceSplitter
+from bertoxic.text.tokens import Tokenizer
+from bertoxic.training.batching import plan_batches
+from bertoxic.training.corpus import Corpus
+from bertoxic.training.evaluation import Evaluation, evaluate
+from bertoxic.training.fine_tuning import FineTuning
+from bertoxic.training.loop import Callbacks, Fit, fit
+from bertoxic.training.posts import span_sources
+
+
+@dataclass
+class RecipeTrainer:
+    recipe: Recipe
+    corpus: Corpus
+    device: Device
+    callbacks: Callbacks
+    reusable: Sequence[Detector]
+    """A network that one of these trained the same way is taken over."""
+    fits: list[Fit] = field(default_factory=list)
+    """One for each network, as it is trained."""
+    taken_from: list[Detector] = field(default_factory=list)
+    _evaluations: list[Evaluation] = field(default_factory=list)
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.corpus.tokenizers[self.recipe.model.encoder]
+
+    @property
+    def splitter(self) -> SentenceSplitter:
+        return self.corpus.splitter
+
+    def posts(self) -> list[Post]:
+        return [source.post(self.recipe, self.corpus) for source in span_sources(self.recipe, self.corpus)]
+
+    def fit(self, name: str, learner: Learner, model: Model) -> None:
+        self._fit(name, learner, partial(self._score_spans, model.predict_tokens))
+
+    def train_network(self, part: Part) -> Network:
+        network = self._take_over(part) or self._fine_tune(part)
+        # A GPU's half precision rounds unlike any other machine's, and its fp32 is quick enough to score.
+        network.device = replace(self.device, precision="fp32") if self.device.is_gpu else self.device
+        return network
+
+    def train_member(self, name: str, recipe: Recipe) -> Model:
+        member = RecipeTrainer(
+            recipe, self.corpus, self.device, self.callbacks.of_member(name), self.reusable
+        )
+        model = model_class(recipe).train(recipe, member)
+        self.fits += [
+            replace(run, reports=[each.of_member(name) for each in run.reports]) for run in member.fits
+        ]
+        self.taken_from += member.taken_from
+        return model
+
+    def evaluate(self, model: Model) -> Evaluation:
+        """The trained model on dev. A single network's best report has already found this."""
+        is_known = len(self.fits) == 1 and len(self._evaluations) == len(self.fits[0].reports)
+        if is_known and model.precision == self.device.precision:
+            return max(self._evaluations, key=lambda evaluation: evaluation.objective)
+        return evaluate(model.predict_tokens, self.corpus.splits, self._decoder_settings())
+
+    def _fine_tune(self, part: Part) -> Network:
+        recipe, variant = self.recipe, model_class(self.recipe)
+        assert issubclass(variant, Transformer)
+        torch.default_generator.manual_seed(recipe.train.seed)
+        device = Device.choose(str(self.device.place), recipe.train.precision)
+        network = Network(load_encoder(recipe.model.encoder), part.heads, recipe.model.window, device)
+        if recipe.train.dropout is not None:
+            network.set_dropout(recipe.train.dropout)
+        plan = plan_batches(recipe, self.corpus, part.heads, network.window)
+        learner = FineTuning(network, plan, recipe.train, variant.loss)
+        if variant.parts == (part,):
+            self.fit(part.name, learner, variant({part.name: network}, self.tokenizer, self.splitter))
+        elif "tokens" in part.heads:
+            alone = partial(predict_tokens, network, self.tokenizer)
+            self._fit(part.name, learner, partial(self._score_spans, alone))
+        else:
+            self._fit(part.name, learner, partial(self._score_sentences, network))
+        return network
+
+    def _take_over(self, part: Part) -> Network | None:
+        for other in self.reusable:
+            is_sound = (
+                not other.record.cut_short
+                and other.record.data_versions.items() <= self.corpus.versions.items()
+            )
+            if is_sound and part.fingerprint(self.recipe) in part_fingerprints(other.recipe):
+                assert isinstance(other.model, Transformer)
+                self.fits.append(Fit([report for report in other.record.reports if report.part == part.name]))
+                self.taken_from.append(other)
+                for report in self.fits[-1].reports:
+                    self.callbacks.on_report(report)
+                return other.model.networks[part.name]
+        return None
+
+    def _fit(self, name: str, learner: Learner, score: Callable[[], tuple[Objective, Scores | None]]) -> None:
+        self.fits.append(fit(name, learner, score, self.recipe.train.patience, self.callbacks))
+
+    def _score_spans(self, predict: Callable[[Sequence[str]], TokenPredictions]) -> tuple[Objective, Scores]:
+        self._evaluations.append(found := evaluate(predict, self.corpus.splits, self._decoder_settings()))
+        return found.objective, found.scores
+
+    def _score_sentences(self, network: Network) -> tuple[Objective, None]:
+        # By its own Brier score, not through a tagger, so that it can serve any tagger.
+        sentences = self.corpus.dev_sentences
+        toxicity = predict_sentences(network, self.tokenizer, [sentence.text for sentence in sentences])
+        errors = np.subtract(toxicity, [bool(sentence.spans) for sentence in sentences])
+        return Objective(0, -float(np.mean(errors**2))), None
+
+    def _decoder_settings(self) -> DecoderSettings:
+        settings = self.recipe.decoder
+        if heeds(self.recipe.model.kind, "decoder.kind"):
+            return settings
+        # A baseline's spans are taken as they come.
+        return DecoderSettings(kind="paper", fill_gaps=False, max_false_alarms=settings.max_false_alarms)

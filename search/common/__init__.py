@@ -1,0 +1,1 @@
+"""What every layer of a search may use."""

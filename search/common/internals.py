@@ -1,0 +1,71 @@
+"""Every private name of Ray and MLflow that we use, as they offer no public way to do these things.
+
+`pyproject.toml` holds both to the versions that were checked, and a test fails when a name moves.
+"""
+
+import ast
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+# The resource that only a cluster's head has.
+HEAD = "node:__internal_head__"
+AUTOSCALER_LOG, AUTOSCALER_STARTED = "monitor.log", "Monitor started with command: "
+
+
+@contextmanager
+def ray_on_loopback() -> Iterator[None]:
+    """Ray reads RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER once, at import, which may have been before us."""
+    from ray._private import ray_constants
+
+    with _replaced(ray_constants, "ENABLE_RAY_CLUSTER", False):
+        yield
+
+
+@contextmanager
+def ray_news_on_standard_error() -> Iterator[None]:
+    """Ray prints its news of the cluster, such as a node's death, where `--json` prints the result."""
+    from ray._private import worker
+
+    show = worker.print_to_stdstream
+    with _replaced(worker, "print_to_stdstream", lambda data, plain: show(data | {"is_err": True}, plain)):
+        yield
+
+
+def ray_session_folder() -> Path:
+    """Where Ray keeps the logs and temporary files of this cluster, on this node."""
+    from ray._private import worker
+
+    node: Any = worker.global_worker.node
+    return Path(node.get_session_dir_path())
+
+
+def autoscaler_file() -> str | None:
+    """On a head: the cluster file that its autoscaler was given, as the first lines of its log name it."""
+    try:
+        with (ray_session_folder() / "logs" / AUTOSCALER_LOG).open(errors="replace") as log:
+            command = re.search(re.escape(AUTOSCALER_STARTED) + r"(\[.*\])", log.read(100_000))
+        for word in ast.literal_eval(command[1]) if command else []:
+            option, _, path = word.partition("=")
+            if option == "--autoscaling-config":
+                return Path(path).expanduser().read_text()
+    except OSError:
+        pass
+    return None
+
+
+def leave_input_unchecked(signature: Any) -> None:
+    """MLflow's own check of a model's input can take a list or a named column, but not both."""
+    signature._is_signature_from_type_hint = True
+
+
+@contextmanager
+def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)

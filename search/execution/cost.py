@@ -1,0 +1,165 @@
+"""What a search would cost on this machine, from a few real training steps."""
+
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import fmean
+
+import psutil
+import torch
+
+from bertoxic.core.recipe import Recipe, members_of
+from bertoxic.models.base import Part, model_class
+from bertoxic.models.devices import Device
+from bertoxic.models.encoders import load_encoder, load_tokenizer
+from bertoxic.models.losses import cross_entropy
+from bertoxic.models.network import Network
+from bertoxic.models.spacy_baseline import SpacyBaseline
+from bertoxic.models.transformer import predict_tokens
+from bertoxic.training.batching import plan_batches
+from bertoxic.training.corpus import Corpus
+from bertoxic.training.inputs import Inputs
+from bertoxic.training.loop import report_count
+from bertoxic.training.optimizer import Optimizer
+from bertoxic.training.posts import span_sources
+from bertoxic.training.reproducible import reproducible
+from search.policy.next_runs import MIN_ABLATION_SEEDS
+from search.policy.sampling import propose
+from search.space.space import Space
+from search.store.runs import Run
+
+SAMPLED_RECIPES = 16
+SAMPLED_TOKENS = 10_000
+MEASURING_SECONDS = 5
+TYPICAL_SPACY_BATCH = 8
+# Ray's and MLflow's start, the registration and its check.
+OVERHEAD_SECONDS = 60
+# Pruning stops half the trials at a quarter of their run, and half of the rest at a half.
+SHARE_AFTER_PRUNING = 0.5
+
+
+@dataclass(frozen=True)
+class Cost:
+    device: str
+    trials: int
+    retrainings: int
+    at_once: int
+    seconds_per_trial: float
+    seconds: float
+    seconds_unpruned: float
+    memory_bytes_per_trial: int
+    disk_bytes: int
+
+
+@dataclass(frozen=True)
+class _Pace:
+    tokens_per_second: float
+    report_seconds: float
+    memory: int
+    weights: int
+
+
+def estimate(space: Space, inputs: Inputs) -> Cost:
+    settings, resources = space.settings, space.settings.resources
+    tokenizers = {encoder: load_tokenizer(encoder) for encoder in space.possible("model.encoder")}
+    corpus = Corpus.prepare(inputs, tokenizers)
+    proposals = _first_recipes(space)
+    trials = min(settings.budget.trials, len(proposals) if len(proposals) < SAMPLED_RECIPES else math.inf)
+    recipes = proposals[: int(trials)]
+    device = Device.choose("cpu" if resources.gpus_per_trial == 0 else None, space.base.train.precision)
+    threads = 1 if resources.cpus_per_trial == "auto" else resources.cpus_per_trial
+    with reproducible(device, threads):
+        members = [member for recipe in recipes for member in members_of(recipe)]
+        by_encoder = {member.model.encoder: member for member in members if model_class(member).parts}
+        paces = {encoder: _measure(member, corpus, device) for encoder, member in by_encoder.items()}
+        typical = sum(_recipe_seconds(member, corpus, paces) for member in members) / len(recipes)
+
+    memory = max((pace.memory for pace in paces.values()), default=psutil.Process().memory_info().rss)
+    cores, free = psutil.cpu_count() or 1, psutil.virtual_memory().available
+    room = torch.cuda.device_count() if device.is_gpu else min(cores // threads, free // memory)
+    at_once = int(max(1, min(room, trials, resources.max_concurrent or trials)))
+    finalists = min(trials, settings.confirm.finalists)
+    changes = sum(len(axis.alternatives(axis.middle())) for axis in space.axes.values())
+    ablations = (changes + 1) * max(MIN_ABLATION_SEEDS, settings.confirm.seeds) if settings.ablate else 0
+    retrainings = int(finalists * settings.confirm.seeds + ablations)
+    prunable = max(0, trials - len(space.start_with)) if settings.pruning else 0
+
+    def total(full_runs: float) -> float:
+        seconds = OVERHEAD_SECONDS + typical * (
+            max(1, full_runs / at_once) + math.ceil(retrainings / at_once)
+        )
+        return min(seconds, settings.budget.seconds or math.inf)
+
+    kept = trials + retrainings if settings.keep == "all" else min(trials, settings.keep + finalists)
+    model = max(sum(_bytes(member, paces) for member in members_of(recipe)) for recipe in recipes)
+    kept += 2 * settings.vote  # A vote holds a copy of each member, and so does the registry.
+    # A checkpoint holds the weights, the best weights and Adam's two moments. The registry has one copy more.
+    disk = int(model * (kept + 4 * at_once + 1))
+    pruned = total(trials - prunable * (1 - SHARE_AFTER_PRUNING))
+    return Cost(str(device), int(trials), retrainings, at_once, typical, pruned, total(trials), memory, disk)
+
+
+def _first_recipes(space: Space) -> list[Recipe]:
+    runs: list[Run] = []
+    while len(runs) < SAMPLED_RECIPES and (proposal := propose(space, runs)):
+        recipe, requested = proposal
+        runs.append(Run(id="", kind="trial", recipe=recipe.to_keys(), started=0, requested=requested))
+    return [Recipe.from_keys(run.recipe) for run in runs]
+
+
+def _recipe_seconds(recipe: Recipe, corpus: Corpus, paces: Mapping[str, _Pace]) -> float:
+    if recipe.model.kind == "spacy":
+        return _spacy_seconds(recipe, corpus)
+    return sum(
+        _seconds(part, recipe, corpus, paces[recipe.model.encoder]) for part in model_class(recipe).parts
+    )
+
+
+def _bytes(recipe: Recipe, paces: Mapping[str, _Pace]) -> int:
+    return sum(paces[recipe.model.encoder].weights for _ in model_class(recipe).parts)
+
+
+def _spacy_seconds(recipe: Recipe, corpus: Corpus) -> float:
+    model, sources = SpacyBaseline.untrained(), span_sources(recipe, corpus)
+    examples = [model.example(source.original) for source in sources[:: math.ceil(len(sources) / 200)]]
+    started = time.perf_counter()
+    for first in range(0, len(examples), TYPICAL_SPACY_BATCH):
+        model.pipeline.update(examples[first : first + TYPICAL_SPACY_BATCH], drop=recipe.spacy.dropout)
+    return (time.perf_counter() - started) * recipe.spacy.passes * len(sources) / len(examples)
+
+
+def _measure(recipe: Recipe, corpus: Corpus, device: Device) -> _Pace:
+    network = Network(load_encoder(recipe.model.encoder), ["tokens"], recipe.model.window, device)
+    batches = plan_batches(
+        recipe.replace({"train.max_tokens": 5 * SAMPLED_TOKENS}), corpus, ["tokens"], network.window
+    ).batches
+    optimizer = Optimizer(network, recipe.train, len(batches) + 1, cross_entropy)
+    optimizer.step(batches[0], 1).item()  # The first step also sets up the optimizer.
+    tokens, resident, started = 0, 0, time.perf_counter()
+    for number, batch in enumerate(batches, start=2):
+        optimizer.step(batch, number).item()
+        tokens += batch.tokens
+        resident = max(resident, psutil.Process().memory_info().rss)
+        if time.perf_counter() - started > MEASURING_SECONDS:
+            break
+    training = time.perf_counter() - started
+
+    texts = [post.text for post in corpus.splits.dev] + corpus.splits.harmless_tuning
+    sample = texts[:: math.ceil(len(texts) / 40)]
+    started = time.perf_counter()
+    predict_tokens(network, corpus.tokenizers[recipe.model.encoder], sample)
+    reading = (time.perf_counter() - started) * sum(map(len, texts)) / max(1, sum(map(len, sample)))
+    weights = 4 * sum(parameter.numel() for parameter in network.parameters())
+    # Between steps the gradients are freed, and the best weights are not kept yet.
+    return _Pace(tokens / training, reading, resident + 2 * weights, weights)
+
+
+def _seconds(part: Part, recipe: Recipe, corpus: Corpus, pace: _Pace) -> float:
+    sample = plan_batches(
+        recipe.replace({"train.max_tokens": SAMPLED_TOKENS}), corpus, part.heads, recipe.model.window
+    )
+    tokens_per_epoch = fmean(batch.tokens for batch in sample.batches) * sample.steps_per_epoch
+    tokens = min(recipe.train.epochs * tokens_per_epoch, recipe.train.max_tokens or math.inf)
+    reports = report_count(tokens / tokens_per_epoch, recipe.train.reports_per_epoch)
+    return tokens / pace.tokens_per_second + reports * pace.report_seconds

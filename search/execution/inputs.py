@@ -1,0 +1,89 @@
+"""The data of a search, read once at its start."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bertoxic.core.errors import MissingResourceError
+from bertoxic.data import checks
+from bertoxic.data.augment.thesaurus import find_wordnet
+from bertoxic.data.hatexplain import load_hatexplain
+from bertoxic.data.splits import load_splits
+from bertoxic.models.spacy_baseline import import_spacy
+from bertoxic.training.inputs import Inputs
+from search.common.durations import duration
+from search.space.space import Space
+
+Notify = Callable[[str], None]
+
+
+def load_space(source: str | Path, overrides: Mapping[str, Any], notify: Notify) -> Space:
+    """Only `quick`, the demo, makes do with what this machine has."""
+    space = Space.load(source, overrides)
+    if teacher := space.base.data.teacher:
+        from search.registry.loading import pinned
+
+        # An alias can move, perhaps to this very student.
+        space = space.with_overrides({"data.teacher": pinned(teacher)})
+    return _within_reach(space, overrides, notify) if source == "quick" else space
+
+
+def read_inputs(space: Space, notify: Notify, run_teacher: bool = True) -> Inputs:
+    if "spacy" in space.possible("model.kind"):
+        import_spacy()
+    splits = load_splits(space.base.data)
+    for warning in checks.warnings({"train": splits.train, "dev": splits.dev}):
+        notify(warning)
+    inputs = Inputs.read(splits, space.possible)
+    if skipped := inputs.hatexplain.skipped:
+        notify(f"Skipped {skipped} HateXplain posts whose rationales do not fit their words.")
+    if (name := space.base.data.teacher) and any(space.possible("train.teacher_weight")):
+        from bertoxic.training.distillation import check_teacher, teacher_labels
+        from search.registry.loading import load_detector
+
+        teacher = load_detector(name)
+        check_teacher(teacher, splits)
+        seconds = len(splits.train) / teacher.record.posts_per_second
+        notify(
+            f"The teacher first reads the training posts: about {duration(seconds)} at its recorded speed."
+        )
+        if run_teacher:
+            inputs = replace(inputs, teacher=teacher_labels(teacher, splits))
+    return inputs
+
+
+def _within_reach(space: Space, overrides: Mapping[str, Any], notify: Notify) -> Space:
+    """Whatever the user asked for by name is not replaced."""
+    changes: dict[str, Any] = {}
+    if "data.train" not in overrides and not _is_at_hand(lambda: load_splits(space.base.data)):
+        notify(
+            "The SemEval data cannot be had (see `bertoxic data fetch`): "
+            "using the bundled, model-labelled sample."
+        )
+        changes = {
+            "data.train": "sample:train",
+            "registry_name": "bertoxic-sample",
+            "hatexplain.filter": "none",
+        }
+    elif (
+        _needs_hatexplain(space) and "hatexplain.filter" not in overrides and not _is_at_hand(load_hatexplain)
+    ):
+        notify("HateXplain cannot be had (see `bertoxic data fetch`): leaving it out.")
+        changes = {"hatexplain.filter": "none"}
+    if "eda.operations" not in overrides and not _is_at_hand(find_wordnet):
+        notify("WordNet is not installed (`python -m nltk.downloader wordnet`): leaving out EDA's sr and ri.")
+        changes["eda.operations"] = {"subset": ["rs", "rd"]}
+    return space.with_overrides({key: value for key, value in changes.items() if key not in overrides})
+
+
+def _is_at_hand(load: Callable[[], object]) -> bool:
+    try:
+        load()
+    except MissingResourceError:
+        return False
+    return True
+
+
+def _needs_hatexplain(space: Space) -> bool:
+    return any(option != "none" for option in space.possible("hatexplain.filter"))

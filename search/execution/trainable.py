@@ -1,0 +1,116 @@
+"""The training function as a Ray Tune trainable. This is all that runs on a worker."""
+
+import os
+import pickle
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import ray
+from ray import tune
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.recipe import Recipe
+from bertoxic.core.record import Report
+from bertoxic.training import parallel
+from bertoxic.training.corpus import Corpus
+from bertoxic.training.loop import Callbacks
+from bertoxic.training.train import train_on
+from search.execution.placement import Workers
+from search.store.runs import Outcome, Run
+from search.store.search import read_stored
+from search.store.storage import Storage, StorageError
+from search.store.weights import StoredCheckpoints, fetch_detector, find_reusable, store_detector
+
+
+@dataclass(frozen=True)
+class Task:
+    """One run, as a worker needs it."""
+
+    run_id: str
+    recipe: Recipe
+    deadline: float | None
+    folder: Storage
+    earlier_folder: Storage | None
+    checkpoint_seconds: float
+    device: str
+    workers: Workers
+    is_vote: bool = False
+    """Made of the weights that the search has kept, while nothing else runs."""
+
+
+def trainable(config: dict[str, Any], corpus: list[ray.ObjectRef]) -> None:
+    """Sends a `report` for each look at dev, then one `outcome`, `error` or `storage_error`.
+
+    The corpus comes in a list, as Ray would otherwise fetch it anew for every trial.
+    """
+    task: Task = config["task"]
+    last = time.monotonic()
+
+    def send(**message: Any) -> None:
+        nonlocal last
+        seconds, last = time.monotonic() - last, time.monotonic()
+        # When the trial is pruned, this raises SystemExit.
+        tune.report({**message, "run": task.run_id, "seconds": seconds})
+
+    def on_report(report: Report) -> None:
+        send(report=report)
+
+    train = partial(_attempt, task, corpus[0])
+    if task.workers.count == 1:
+        ending = train(on_report)
+    else:
+        from search.execution.data_parallel import train_together  # Ray Train takes seconds to import.
+
+        ending = train_together(task.workers, train, on_report, partial(_has_ended, task))
+    send(**ending, done=True)
+
+
+def _attempt(task: Task, corpus: ray.ObjectRef, on_report: Callable[[Report], None]) -> dict[str, Any]:
+    try:
+        return {"outcome": run_task(task, corpus, on_report)}
+    except parallel.WorkerLostError:
+        raise  # No fault of the recipe's, so Tune starts the run again.
+    except StorageError as error:
+        return {"storage_error": str(error)}
+    except Exception as error:
+        return {"error": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}
+
+
+def _has_ended(task: Task) -> bool:
+    try:
+        return read_stored(task.folder / "runs" / f"{task.run_id}.json", Run).ended is not None
+    except BertoxicError:
+        return False  # The driver may be rewriting it. This is asked again in a moment.
+
+
+def run_task(task: Task, corpus: ray.ObjectRef, on_report: Callable[[Report], None]) -> Outcome:
+    if task.device == "cpu":
+        # Ray shows every card to a process that asked for none.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    # It is there already if the driver died between the end of this run and the news of it.
+    detector = fetch_detector(task.folder, task.run_id, task.recipe.train.precision)
+    if detector is None:
+        checkpoints = StoredCheckpoints(task.folder, task.run_id, task.checkpoint_seconds)
+        # While other runs end, the processes of one run might each find other networks to reuse.
+        folders = [task.folder, task.earlier_folder] if task.workers.count == 1 else []
+        folders = [task.folder] if task.is_vote else folders
+        reusable = find_reusable(filter(None, folders), task.recipe, any_code=task.is_vote)
+        callbacks = Callbacks(on_report, checkpoints, task.deadline)
+        detector = train_on(_unpack(corpus), task.recipe, callbacks, reusable=reusable, device=task.device)
+        if parallel.rank() == 0:
+            store_detector(task.folder, task.run_id, detector)
+    return Outcome(record=detector.record, decoder=str(detector.decoder), size=detector.size)
+
+
+def ship(corpus: Corpus) -> ray.ObjectRef:
+    # As one block: Ray would handle each of its many small arrays as a buffer of its own.
+    return ray.put(pickle.dumps(corpus))
+
+
+@lru_cache(maxsize=1)
+def _unpack(corpus: ray.ObjectRef) -> Corpus:
+    return pickle.loads(ray.get(corpus))

@@ -1,0 +1,96 @@
+"""What each stage trains next. None means that the stage has nothing to start for now."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from bertoxic.core.recipe import Recipe, digest, vote_of
+from search.policy.clock import Clock
+from search.policy.sampling import propose
+from search.policy.selection import select
+from search.policy.voting import standing_vote, voters_with
+from search.store.runs import Kind, Run
+from search.store.search import Search
+
+NextRun = Callable[[Search, Clock], Run | None]
+
+# This many failures without one success point to the set-up, not to the recipes.
+HOPELESS_FAILURES = 8
+MIN_ABLATION_SEEDS = 2
+
+
+def next_trial(search: Search, clock: Clock) -> Run | None:
+    trials = search.of_kind("trial")
+    states = Counter(run.state for run in trials)
+    hopeless = states["failed"] >= HOPELESS_FAILURES and not states["complete"]
+    # However short the time, a search goes on until it has a model.
+    late = (states["complete"] or states["running"]) and not clock.fits_a_trial()
+    if len(trials) >= search.space.settings.budget.trials or hopeless or late:
+        return None
+    proposal = propose(search.space, trials, search.record.earlier)
+    if proposal is None:
+        return None
+    return _new_run(
+        f"trial-{len(trials) + 1:03}", "trial", proposal.recipe, clock, requested=proposal.requested
+    )
+
+
+def next_confirmation(search: Search, clock: Clock) -> Run | None:
+    # Seed by seed, so that the finalists are level whenever time runs out.
+    wanted = (
+        _new_run(
+            f"{trial}-seed-{number}",
+            "confirmation",
+            _reseeded(search, trial, f"confirmation {number}"),
+            clock,
+            of=trial,
+        )
+        for number in range(1, search.space.settings.confirm.seeds + 1)
+        for trial in search.record.finalists
+    )
+    return _first_in_time(wanted, search, clock)
+
+
+def next_vote(search: Search, clock: Clock) -> Run | None:
+    """A vote trains nothing, and the clock counts it as part of the closing."""
+    winner = select(search)
+    voters = voters_with(search, winner)
+    if not voters or standing_vote(search, voters):
+        return None
+    recipe = vote_of([Recipe.from_keys(run.recipe) for run in voters])
+    run_id = f"vote-{len(search.of_kind('vote')) + 1}"
+    return _new_run(run_id, "vote", recipe, clock, of=winner.trial, voters=[run.id for run in voters])
+
+
+def next_ablation(search: Search, clock: Clock) -> Run | None:
+    return _first_in_time(_ablations(search, clock), search, clock)
+
+
+def _ablations(search: Search, clock: Clock) -> Iterator[Run]:
+    assert search.record.winner
+    trial, space = search.record.winner.trial, search.space
+    keys = search.runs[trial].recipe
+    changes: dict[str | None, dict[str, Any]] = {None: {}}
+    for key, axis in space.axes.items():
+        if key in keys and key != "train.seed":
+            changes |= {name: {key: value} for name, value in axis.alternatives(keys[key]).items()}
+    for number in range(1, max(MIN_ABLATION_SEEDS, space.settings.confirm.seeds) + 1):
+        # Not the confirmation's seeds: the winner was picked for doing well on those.
+        base = _reseeded(search, trial, f"ablation {number}").to_keys()
+        for index, (name, change) in enumerate(changes.items()):
+            run_id = f"{trial}-ablation-{index}-seed-{number}"
+            yield _new_run(run_id, "ablation", space.complete(base | change), clock, of=trial, change=name)
+
+
+def _first_in_time(wanted: Iterator[Run], search: Search, clock: Clock) -> Run | None:
+    run = next((run for run in wanted if run.id not in search.runs), None)
+    return run if run and clock.now + search.runs[str(run.of)].seconds < clock.training_deadline() else None
+
+
+def _reseeded(search: Search, trial: str, purpose: str) -> Recipe:
+    seed = int(digest([search.space.settings.seed, purpose]), 16) % 2**31
+    return Recipe.from_keys(search.runs[trial].recipe | {"train.seed": seed})
+
+
+def _new_run(run_id: str, kind: Kind, recipe: Recipe, clock: Clock, **details: Any) -> Run:
+    return Run(id=run_id, kind=kind, recipe=recipe.to_keys(), started=clock.now, **details)

@@ -1,0 +1,22 @@
+"""Whose weights a search keeps."""
+
+from search.policy.selection import best_weights, pick_finalists
+from search.policy.voting import best_voters
+from search.store.search import Search
+
+
+def worth_keeping(search: Search) -> set[str]:
+    settings, record = search.space.settings, search.record
+    if settings.keep == "all":
+        return set(search.runs)
+    trials = [run for run in search.leaderboard() if run.outcome]
+    kept = {run.id for run in trials[: settings.keep]}
+    # A search that is extended chooses again among these.
+    kept |= {best_weights(search, trial).id for trial in {*record.finalists, *pick_finalists(search)}}
+    kept |= {run.id for run in best_voters(search) + search.of_kind("vote")[-1:]}
+    if record.is_searching:
+        # Its sentence classifier serves later late-fusion trials.
+        kept |= {
+            run.id for run in [run for run in trials if run.recipe.get("model.ensemble") == "late_fusion"][:1]
+        }
+    return kept | ({record.winner.weights} if record.winner else set())

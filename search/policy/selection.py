@@ -1,0 +1,80 @@
+"""Choose a search's winner, on dev alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from bertoxic.core.recipe import Recipe
+from search.store.runs import Run
+from search.store.search import Search, Winner
+
+
+@dataclass(frozen=True)
+class Finalist:
+    trial: str
+    dev_f1s: Sequence[float]
+    """On fresh seeds. The trial's own score is left out: it was picked for being high."""
+    size: int
+
+
+def choose_winner(finalists: Sequence[Finalist], margin: float) -> Finalist:
+    """The cheapest to run of those whose mean is within `margin` of the best; of equal cost, the best."""
+    best = max(fmean(finalist.dev_f1s) for finalist in finalists)
+    close = [finalist for finalist in finalists if fmean(finalist.dev_f1s) >= best - margin]
+    return min(close, key=lambda finalist: (finalist.size, -fmean(finalist.dev_f1s)))
+
+
+def pick_finalists(search: Search) -> list[str]:
+    """The best complete trials. Those over the false-alarm bound count only if all are."""
+    complete = [run for run in search.leaderboard() if run.outcome]
+    by_recipe: dict[str, Run] = {}
+    for run in [run for run in complete if run.objective.within_bound] or complete:
+        by_recipe.setdefault(Recipe.from_keys(run.recipe).fingerprint("train.seed"), run)
+        if len(by_recipe) == search.space.settings.confirm.finalists:
+            break
+    return [run.id for run in by_recipe.values()]
+
+
+def confirmations(search: Search, trial: str) -> list[Run]:
+    return [run for run in search.of_kind("confirmation") if run.of == trial and run.is_whole]
+
+
+def confirmed_finalists(search: Search) -> list[Finalist]:
+    """The finalists that were retrained, each scored on the seeds that all of them finished."""
+    scores = {
+        trial: {run.recipe["train.seed"]: run.outcome.record.dev.f1 for run in runs if run.outcome}
+        for trial in search.record.finalists
+        if (runs := confirmations(search, trial))
+    }
+    shared = sorted(set.intersection(*map(set, scores.values()))) if scores else []
+    return [
+        Finalist(trial, [by_seed[seed] for seed in shared], outcome.size)
+        for trial, by_seed in scores.items()
+        if shared and (outcome := search.runs[trial].outcome)
+    ]
+
+
+def best_weights(search: Search, trial: str) -> Run:
+    return max([search.runs[trial], *confirmations(search, trial)], key=lambda run: run.objective)
+
+
+def select(search: Search) -> Winner:
+    finalists, confirm = confirmed_finalists(search), search.space.settings.confirm
+    if not finalists:
+        trial = search.record.finalists[0]
+        cause = "confirmation is off" if not confirm.seeds else "no retraining on a fresh seed finished"
+        why = f"It had the best dev F1, which may be luck: {cause}."
+        return Winner(trial=trial, weights=best_weights(search, trial).id, why=why)
+    winner = choose_winner(finalists, confirm.margin)
+    mean, best = fmean(winner.dev_f1s), max(fmean(finalist.dev_f1s) for finalist in finalists)
+    seeds = f"{len(winner.dev_f1s)} fresh seed{'s' * (len(winner.dev_f1s) > 1)}"
+    if len(finalists) == 1:
+        why = f"It was the only finalist, with a mean dev F1 of {mean:.4f} on {seeds}."
+    elif mean == best:
+        why = f"Of {len(finalists)} finalists it had the best mean dev F1 on {seeds}, {mean:.4f}."
+    else:
+        why = (
+            f"Its mean dev F1 on {seeds}, {mean:.4f}, is within {confirm.margin:g} of the best "
+            f"finalist's {best:.4f}, and it is cheaper to run."
+        )
+    return Winner(trial=winner.trial, weights=best_weights(search, winner.trial).id, why=why)

@@ -1,0 +1,50 @@
+"""A search's records as an Optuna study. Each question builds it anew, so a resume needs nothing else."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+from bertoxic.core.metrics import Objective
+from search.space.space import Space
+from search.store.runs import Run
+
+_STATES = {
+    "running": TrialState.RUNNING,
+    "complete": TrialState.COMPLETE,
+    "pruned": TrialState.PRUNED,
+    "failed": TrialState.FAIL,
+}
+
+
+def study_of(trials: Iterable[FrozenTrial | None], **options: Any) -> optuna.Study:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(direction="maximize", **options)
+    study.add_trials(filter(None, trials))
+    return study
+
+
+def as_number(objective: Objective) -> float:
+    """Optuna ranks by one number. F1 is never negative, so this puts a broken bound under every kept one."""
+    return objective.score if objective.within_bound else objective.shortfall
+
+
+def as_optuna_trial(space: Space, run: Run) -> FrozenTrial | None:
+    """None for a run that lies outside the space."""
+    params, distributions = space.params(run.recipe), space.distributions()
+    if params is None:
+        return None
+    # A vote that the clock ended has no score of its own.
+    value = as_number(run.objective) if run.dev and run.state != "running" else None
+    curve = {}
+    if run.state == "pruned" and value is not None:
+        # TPE ranks pruned trials by how far they got, and then by their last value.
+        curve[round(100 * run.span_reports[-1].progress)] = value
+    return optuna.create_trial(
+        state=_STATES[run.state],
+        value=value,
+        params=params,
+        distributions={name: distributions[name] for name in params},
+        intermediate_values=curve,
+    )

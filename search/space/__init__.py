@@ -1,0 +1,1 @@
+"""Space files and their distributions."""

@@ -1,0 +1,91 @@
+"""The part of a space file that says how to search."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from bertoxic.core.config import Settings
+from search.common.names import NAME
+
+_SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_DURATION_PART = r"(\d+(?:\.\d+)?) ?([dhms]) ?"
+
+
+class Budget(Settings):
+    trials: int = Field(24, ge=1, le=100_000)
+    time: str | None = None
+
+    @field_validator("time", mode="before")
+    @classmethod
+    def _is_duration(cls, time: Any) -> Any:
+        if time is not None and not (re.fullmatch(f"({_DURATION_PART})+", str(time)) and _seconds(time)):
+            raise ValueError("write a time with its unit, such as 90s, 30m, 2h or 1h30m")
+        return time
+
+    @property
+    def seconds(self) -> float | None:
+        return _seconds(self.time) if self.time else None
+
+
+class Resources(Settings):
+    cpus_per_trial: Annotated[int, Field(ge=1)] | Literal["auto"] = "auto"
+    gpus_per_trial: Annotated[float, Field(ge=0)] | Literal["auto"] = "auto"
+    max_concurrent: int | None = Field(None, ge=1)
+
+    @field_validator("gpus_per_trial")
+    @classmethod
+    def _share_or_whole(cls, gpus: float | str) -> float | str:
+        if not isinstance(gpus, str) and gpus > 1 and gpus % 1:
+            raise ValueError("give a share of one card, or a whole number of cards")
+        return gpus
+
+
+class Confirm(Settings):
+    finalists: int = Field(3, ge=1)
+    seeds: int = Field(3, ge=0, le=100)
+    """0 skips confirmation: the best trial wins as it is."""
+    margin: float = Field(0.003, ge=0, le=1)
+
+
+class Gate(Settings):
+    confidence: float = Field(0.95, ge=0.5, lt=1)
+
+
+class SearchSettings(Settings):
+    registry_name: str = "bertoxic"
+    seed: int = Field(0, ge=0, lt=2**31)
+    budget: Budget = Budget()
+    resources: Resources = Resources()
+    pruning: bool = True
+    keep: Annotated[int, Field(ge=1)] | Literal["all"] = 3
+    confirm: Confirm = Confirm()
+    gate: Gate = Gate()
+    ablate: bool = False
+    vote: int = Field(0, ge=0, le=20)
+    """How many of the best models vote, as a rival to the winner."""
+    only: tuple[str, ...] = ()
+    """The listed recipes to run, by name. Unset: all."""
+
+    @field_validator("vote")
+    @classmethod
+    def _is_a_crowd(cls, voters: int) -> int:
+        if voters == 1:
+            raise ValueError("a vote takes at least two models; 0 turns it off")
+        return voters
+
+    @field_validator("only", mode="before")
+    @classmethod
+    def _as_names(cls, names: Any) -> Any:
+        return [str(name) for name in (names if isinstance(names, list | tuple) else [names])]
+
+    @field_validator("registry_name")
+    @classmethod
+    def _is_name(cls, name: str) -> str:
+        if not NAME.fullmatch(name):
+            raise ValueError("use up to 64 letters, digits, dots, dashes and underscores")
+        return name
+
+
+def _seconds(time: str) -> float:
+    return sum(float(amount) * _SECONDS_IN[unit] for amount, unit in re.findall(_DURATION_PART, time))

@@ -1,0 +1,252 @@
+"""A Space is a set of recipes, with the settings of its search. It is checked whole when it is read."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Self
+
+from optuna.distributions import BaseDistribution
+
+from bertoxic.core.conditions import heeds, matters
+from bertoxic.core.config import FORMAT_KEY, check_format, fault, flatten, read_yaml, refuse_unknown
+from bertoxic.core.errors import BertoxicError, did_you_mean
+from bertoxic.core.recipe import Recipe, anchor_paths
+from search.space.distributions import Axis, parse_axis, value_of
+from search.space.grid import Listed, axes_of, expand, pick
+from search.space.settings import SearchSettings
+
+SPACE_FORMAT = 1
+RECIPE_KEYS = Recipe.known_keys()
+DATA_KEYS = [key for key in RECIPE_KEYS if key.startswith("data.")]
+SEARCH_KEYS = SearchSettings.known_keys()
+
+
+@dataclass(frozen=True)
+class Space:
+    settings: SearchSettings
+    fixed: dict[str, Any]
+    axes: dict[str, Axis]
+    """In the recipe's order, in which a key comes after the one that it depends on."""
+    start_with: list[dict[str, Any]]
+    content: dict[str, Any]
+    """The same as a space file, with the overrides in it and every path absolute."""
+    grid: list[Listed] = field(default_factory=list)
+    """If the space lists its recipes: all that it holds. `axes` then has the keys in which they differ."""
+
+    @classmethod
+    def load(cls, space: str | Path, overrides: Mapping[str, Any] | None = None) -> Self:
+        """A shipped space by name, or a file. Paths in `overrides` are relative to the working folder."""
+        path = locate(space)
+        return cls.parse(read_yaml(path), overrides, path.parent, space)
+
+    @classmethod
+    def parse(
+        cls,
+        content: Mapping[str, Any],
+        overrides: Mapping[str, Any] | None = None,
+        folder: Path = Path(),
+        source: str | Path = "space",
+    ) -> Self:
+        overrides = {key.removeprefix("space."): value for key, value in (overrides or {}).items()}
+        refuse_unknown(overrides, SEARCH_KEYS + RECIPE_KEYS, "--set")
+        content = check_format(content, SPACE_FORMAT, source)
+        try:
+            return cls._build(content, _anchor(overrides, Path()), folder)
+        except BertoxicError as error:
+            raise fault(source, str(error)) from None
+
+    @classmethod
+    def _build(cls, content: dict[str, Any], overrides: dict[str, Any], folder: Path) -> Self:
+        top_keys = [*SEARCH_KEYS, *DATA_KEYS, "space", "start_with", "recipes"]
+        top = flatten(content, top_keys)
+        if misplaced := [key for key in top if key in RECIPE_KEYS and key not in DATA_KEYS]:
+            raise BertoxicError(f"'{misplaced[0]}' belongs under `space:`, indented.")
+        refuse_unknown(top, top_keys, None)
+        if not top.keys() & {"space", "recipes"}:
+            raise BertoxicError("there is no `space:` part, which lists the recipe keys to fix or draw.")
+        keys = _recipe_keys(top.pop("space", None) or {}, "space", folder)
+        entries = top.pop("start_with", None) or []
+        if not isinstance(entries, list):
+            raise BertoxicError("start_with is a list: begin each entry with a dash.")
+        listed = _listed(top.pop("recipes"), overrides, folder) if "recipes" in top else []
+        if listed and entries:
+            raise BertoxicError("a space that lists its recipes runs them in order. Leave out start_with.")
+        if twice := keys.keys() & top.keys():
+            raise BertoxicError(f"'{min(twice)}' is set twice. Keep one of them.")
+
+        given = _anchor(top, folder) | keys | overrides
+        search_keys = {key: value for key, value in given.items() if key in SEARCH_KEYS}
+        settings = SearchSettings.from_keys(search_keys)
+        keys = {key: given[key] for key in RECIPE_KEYS if key in given}
+        axes = {
+            key: parse_axis(key, spec, partial(_checked, key))
+            for key, spec in keys.items()
+            if isinstance(spec, Mapping)
+        }
+        if drawn_data := axes.keys() & DATA_KEYS:
+            raise BertoxicError(
+                f"{min(drawn_data)} cannot be drawn: trials on different data cannot be compared."
+            )
+        fixed = {"train.seed": settings.seed} | {
+            key: _checked(key, keys[key]) for key in keys if key not in axes
+        }
+        content = {FORMAT_KEY: SPACE_FORMAT, **search_keys, "space": keys}
+        if picked := pick(listed, settings.only):
+            return cls._of_grid(expand(picked, fixed, axes), search_keys, content | {"recipes": listed})
+        start_with = []
+        for entry in entries:
+            first = _recipe_keys(entry, "each entry of start_with", folder)
+            kept = {
+                key: _checked(key, value)
+                for key, value in first.items()
+                if key in axes or key not in overrides
+            }
+            start_with.append(_check_start(kept, axes, fixed, overrides))
+        return cls(settings, fixed, axes, start_with, content | {"start_with": start_with})
+
+    @classmethod
+    def _of_grid(cls, grid: list[Listed], search_keys: dict[str, Any], content: dict[str, Any]) -> Self:
+        trials = min(
+            len(grid), SearchSettings.from_keys({"budget.trials": len(grid)} | search_keys).budget.trials
+        )
+        settings = SearchSettings.from_keys(search_keys | {"budget.trials": trials})
+        return cls(settings, *axes_of(grid), [listed.recipe.to_keys() for listed in grid], content, grid)
+
+    def with_overrides(self, overrides: Mapping[str, Any]) -> Self:
+        return self.parse(self.content, overrides)
+
+    @property
+    def base(self) -> Recipe:
+        """The fixed keys, and defaults in place of the drawn ones."""
+        return Recipe.from_keys(self.fixed)
+
+    def draw(self, suggest: Callable[[str, BaseDistribution], Any]) -> Recipe:
+        """A recipe from `suggest`, which is asked only for the parameters that matter."""
+        keys, defaults = dict(self.fixed), Recipe().all_keys()
+        for key, axis in self.axes.items():
+            if matters(key, defaults | keys):
+                keys[key] = axis.value(
+                    {name: suggest(name, how) for name, how in axis.distributions().items()}
+                )
+        return Recipe.from_keys(keys)
+
+    def complete(self, keys: Mapping[str, Any]) -> Recipe:
+        """A recipe of these keys. A drawn key that they lack gets its range's middle, or its first option."""
+        middles = {key: axis.middle() for key, axis in self.axes.items()}
+        return Recipe.from_keys(self.fixed | middles | dict(keys))
+
+    def params(self, keys: Mapping[str, Any]) -> dict[str, Any] | None:
+        """Optuna's parameters for the drawn ones of these recipe keys, or None if one is out of range."""
+        found = [axis.params(keys[key]) for key, axis in self.axes.items() if key in keys]
+        return (
+            None
+            if None in found
+            else {name: value for params in found for name, value in (params or {}).items()}
+        )
+
+    def distributions(self) -> dict[str, BaseDistribution]:
+        return {name: how for axis in self.axes.values() for name, how in axis.distributions().items()}
+
+    def possible(self, key: str) -> list[Any]:
+        """The options or the ends of the range of a drawn key, or the one value of any other.
+
+        A vote's members add theirs. A key that no kind of model here heeds has none.
+        """
+        if not any(heeds(kind, key) for kind in self._own("model.kind")):
+            return []
+        members = self._own("model.members") if "vote" in self._own("model.ensemble") else []
+        return self._own(key) + [keys[key] for vote in members for keys in vote if key in keys]
+
+    def name_of(self, keys: Mapping[str, Any]) -> str:
+        """The name under which the space lists this recipe, if it does."""
+        return self._names.get(Recipe.from_keys(keys).fingerprint(), "") if self.grid else ""
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return {listed.recipe.fingerprint(): listed.name for listed in self.grid}
+
+    def _own(self, key: str) -> list[Any]:
+        return self.axes[key].extremes() if key in self.axes else [value_of(self.base, key)]
+
+
+def with_budget(overrides: Mapping[str, Any] | None, trials: int | None, time: str | None) -> dict[str, Any]:
+    budget = {"budget.trials": trials, "budget.time": time}
+    return dict(overrides or {}) | {key: value for key, value in budget.items() if value is not None}
+
+
+def shipped_spaces() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(str(files("search_spaces"))).glob("*.yaml"))}
+
+
+def locate(space: str | Path) -> Path:
+    shipped = shipped_spaces()
+    if isinstance(space, str) and space in shipped:
+        return shipped[space]
+    if not Path(space).exists():
+        raise BertoxicError(
+            f"'{space}' is neither a file nor a shipped space ({', '.join(shipped)})."
+            f"{did_you_mean(str(space), shipped)}"
+        )
+    return Path(space)
+
+
+def _recipe_keys(section: Any, name: str, folder: Path) -> dict[str, Any]:
+    if not isinstance(section, Mapping):
+        raise BertoxicError(f"{name} should hold `key: value` pairs, not {section!r}.")
+    keys = flatten(section, RECIPE_KEYS)
+    refuse_unknown(keys, RECIPE_KEYS, None)
+    return _anchor(keys, folder)
+
+
+def _listed(entries: Any, overrides: Mapping[str, Any], folder: Path) -> list[dict[str, Any]]:
+    """The entries of `recipes`, checked, and without the keys that `overrides` set for all of them."""
+    if not isinstance(entries, list) or not entries or not all(isinstance(keys, Mapping) for keys in entries):
+        raise BertoxicError(
+            "recipes is a list: begin each entry with a dash, and give it `key: value` pairs."
+        )
+    listed = []
+    for entry in entries:
+        keys = _recipe_keys({key: entry[key] for key in entry if key != "name"}, "a recipe", folder)
+        if data := keys.keys() & DATA_KEYS:
+            raise BertoxicError(f"a listed recipe cannot set {min(data)}: all trials share their data.")
+        kept = {key: _checked(key, value) for key, value in keys.items() if key not in overrides}
+        listed.append(({"name": str(entry["name"])} if "name" in entry else {}) | kept)
+    return listed
+
+
+def _anchor(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Like `anchor_paths`, but also inside a choice of encoders."""
+    anchored = anchor_paths(keys, folder)
+    match keys.get("model.encoder"):
+        case {"choice": [*options], **others}:
+            options = [anchor_paths({"model.encoder": option}, folder)["model.encoder"] for option in options]
+            anchored["model.encoder"] = {"choice": options, **others}
+    return anchored
+
+
+def _checked(key: str, value: Any) -> Any:
+    if isinstance(value, list) and key not in {"eda.operations", "model.members"}:
+        raise BertoxicError(f"{key} takes one value. To draw one of several, write {{choice: {value}}}.")
+    return value_of(Recipe.from_keys({key: value}), key)
+
+
+def _check_start(
+    entry: dict[str, Any], axes: Mapping[str, Axis], fixed: Mapping[str, Any], overrides: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The entry's drawn keys. Optuna would ignore a stray key, and take a value out of range."""
+    base = Recipe.from_keys(fixed)
+    inside = {
+        key: value for key, value in entry.items() if key in axes and axes[key].params(value) is not None
+    }
+    for key in sorted(entry.keys() - inside.keys() - overrides.keys()):
+        if key in axes:
+            raise BertoxicError(
+                f"start_with has {key}: {entry[key]}, which the space cannot draw. Widen the space."
+            )
+        if entry[key] != (value := value_of(base, key)):
+            raise BertoxicError(
+                f"start_with has {key}: {entry[key]}, but the space fixes it at {value}. Draw it."
+            )
+    return inside

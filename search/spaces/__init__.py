@@ -1,1 +1,0 @@
-"""Space files, and the data that they name."""

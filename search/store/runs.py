@@ -1,0 +1,77 @@
+"""A Run is one training within a search: a trial, a confirmation, a vote or an ablation."""
+
+import math
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from bertoxic.core.metrics import Objective, Scores
+from bertoxic.core.record import Report, TrainingRecord
+
+Kind = Literal["trial", "confirmation", "vote", "ablation"]
+RunState = Literal["running", "complete", "pruned", "failed"]
+
+UNSCORED = Objective(-math.inf, -math.inf)
+
+
+class Outcome(BaseModel):
+    """What a worker says of a finished training."""
+
+    record: TrainingRecord
+    decoder: str
+    size: int
+
+
+class Run(BaseModel):
+    id: str
+    kind: Kind
+    recipe: dict[str, Any]
+    of: str | None = None
+    """The trial whose recipe a confirmation or an ablation retrains, or which a vote rivals."""
+    voters: list[str] = []
+    """The runs whose weights a vote is made of."""
+    change: str | None = None
+    """What an ablation changes. Those without a change are the others' baseline."""
+    requested: bool = False
+    """A trial that `start_with` or `--from` asked for. It is never pruned."""
+    state: RunState = "running"
+    started: float
+    ended: float | None = None
+    seconds: float = 0
+    """Time on a worker, over all attempts."""
+    reports: list[Report] = []
+    outcome: Outcome | None = None
+    error: str | None = None
+    traceback: str | None = None
+
+    @property
+    def span_reports(self) -> list[Report]:
+        return [report for report in self.reports if report.dev]
+
+    @property
+    def dev(self) -> Scores | None:
+        """The scores of the kept weights, or of the best report so far."""
+        if self.state == "failed":
+            return None
+        if self.outcome:
+            return self.outcome.record.dev
+        return max(self.span_reports, key=lambda report: report.merit).dev if self.span_reports else None
+
+    @property
+    def dev_f1(self) -> float | None:
+        return self.dev.f1 if self.dev else None
+
+    @property
+    def is_whole(self) -> bool:
+        """Complete, and not ended by the clock."""
+        return self.outcome is not None and not self.outcome.record.cut_short
+
+    @property
+    def objective(self) -> Objective:
+        """What ranks runs: that of the kept weights, or of the best report so far."""
+        if not self.outcome:
+            return max((report.merit for report in self.span_reports), default=UNSCORED)
+        record = self.outcome.record
+        return Objective.of(
+            record.dev.f1, record.false_alarms_tuning, self.recipe["decoder.max_false_alarms"]
+        )

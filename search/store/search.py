@@ -1,0 +1,210 @@
+"""A search as it is stored. All that a resume needs is in its folder, and nothing in Ray.
+
+search.json        the space, the stage and the winner
+inputs.json        the posts, with their synonyms and soft targets
+driver.json        who runs it now, and for how long it has run
+runs/ID.json       each run, with its reports
+models/ID/         the detectors that are kept
+parts/HASH.ID      says that a kept detector holds a network trained in that way
+scores/ID.json     what `bertoxic table` found for a kept detector
+checkpoints/ID/    the state of a run in progress
+"""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+from mlflow.exceptions import MlflowException
+from pydantic import BaseModel, TypeAdapter
+
+from bertoxic.core.config import FORMAT_KEY, check_format
+from bertoxic.core.errors import BertoxicError
+from bertoxic.training.inputs import Inputs
+from search.space.space import Space
+from search.store.connection import connect, explained
+from search.store.runs import Kind, Run
+from search.store.storage import Storage
+from search.store.tags import RUN_TAG, SEARCH_TAG, STORAGE_TAG, check_search_name, experiment_name
+
+SEARCH_FORMAT = 1
+T = TypeVar("T")
+
+Stage = Literal["searching", "confirming", "voting", "ablating", "registering", "finished"]
+
+
+class Winner(BaseModel):
+    trial: str
+    weights: str
+    """The run whose weights are registered: the trial, one of its confirmations, or a vote."""
+    why: str
+    holdout_f1: list[float] | None = None
+    """On each holdout post. Filled in once, after the choice is made."""
+    false_alarms: float | None = None
+    """On the harmless posts that did not tune it. Filled in with the holdout."""
+
+
+class Verdict(BaseModel):
+    version: int
+    promoted: bool
+    reason: str
+
+
+class SearchRecord(BaseModel):
+    name: str
+    space: dict[str, Any]
+    run_id: str
+    """The parent run in MLflow. Empty until that is made."""
+    created: float
+    stage: Stage = "searching"
+    earlier: list[Run] = []
+    """The trials of the search that this one starts from."""
+    earlier_storage: str | None = None
+    finalists: list[str] = []
+    winner: Winner | None = None
+    verdict: Verdict | None = None
+
+    @property
+    def is_searching(self) -> bool:
+        return self.stage == "searching"
+
+    @property
+    def is_trained(self) -> bool:
+        """Nothing is left to train. Until then, an extended search still has its earlier verdict."""
+        return self.stage in {"registering", "finished"}
+
+    @property
+    def is_finished(self) -> bool:
+        return self.stage == "finished"
+
+    @property
+    def has_failed(self) -> bool:
+        return self.is_trained and not self.winner
+
+    def crown(self, winner: Winner) -> None:
+        """Weights that had won before keep their holdout scores and their verdict."""
+        if self.winner and self.winner.weights == winner.weights:
+            self.winner.why = winner.why
+        else:
+            self.winner, self.verdict = winner, None
+
+
+@dataclass
+class Search:
+    folder: Storage
+    record: SearchRecord
+    runs: dict[str, Run] = field(default_factory=dict)
+
+    @classmethod
+    def open(cls, name: str, storage: str | None = None) -> Self:
+        return cls.read(locate(name, storage))
+
+    @classmethod
+    def read(cls, folder: Storage) -> Self:
+        # First the record: the runs that it names were stored before it.
+        record = read_stored(folder / "search.json", SearchRecord)
+        names = [name for name in (folder / "runs").names() if name.endswith(".json")]
+        runs = sorted(
+            (read_stored(folder / "runs" / name, Run) for name in names), key=lambda run: run.started
+        )
+        return cls(folder, record, {run.id: run for run in runs})
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @cached_property
+    def space(self) -> Space:
+        return Space.parse(self.record.space)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return read_stored(self.folder / "inputs.json", Inputs)
+
+    def of_kind(self, kind: Kind) -> list[Run]:
+        return [run for run in list(self.runs.values()) if run.kind == kind]
+
+    def leaderboard(self) -> list[Run]:
+        """The trials, best first: complete ones, then the others."""
+        return sorted(self.of_kind("trial"), key=lambda run: (bool(run.outcome), run.objective), reverse=True)
+
+    def failure_causes(self) -> list[str]:
+        """Each different cause once."""
+        counts = Counter(run.error for run in self.runs.values() if run.error)
+        return [
+            f"{count} run{'s' * (count > 1)} failed: {cause.rstrip('.')}."
+            for cause, count in counts.most_common(3)
+        ]
+
+    def save(self) -> None:
+        write_stored(self.folder / "search.json", self.record)
+
+    def save_run(self, run: Run) -> None:
+        write_stored(self.folder / "runs" / f"{run.id}.json", run)
+        self.runs[run.id] = run
+
+    def download_model(self, run_id: str, into: Path) -> Path:
+        if not (self.folder / "models" / run_id / "detector.json").exists():
+            raise BertoxicError(
+                f"The weights of {run_id} in search '{self.name}' were not kept. "
+                "Train it again with `bertoxic train`, from the recipe.yaml of its MLflow run."
+            )
+        return (self.folder / "models" / run_id).download(into)
+
+
+def locate(name: str, storage: str | None = None) -> Storage:
+    """The folder of a search. Without `storage`, MLflow says where it is."""
+    with explained():
+        experiment = connect().get_experiment_by_name(experiment_name(check_search_name(name)))
+    known = experiment and not storage and experiment.tags.get(STORAGE_TAG)
+    folder = Storage(known) if known else Storage.root(storage) / name
+    if not (folder / "search.json").exists():
+        raise BertoxicError(
+            f"There is no search '{name}' in {folder.uri}. `bertoxic status` lists the searches; "
+            "for one that is stored elsewhere, give --storage."
+        )
+    return folder
+
+
+def open_earlier(name: str, storage: str | None) -> Search:
+    """The search that another starts from: in the new one's storage, or else wherever MLflow says."""
+    try:
+        return Search.open(name, storage)
+    except BertoxicError as error:
+        try:
+            return Search.open(name)
+        except BertoxicError:
+            raise error from None
+
+
+def download_run_model(run_id: str, into: Path) -> Path:
+    """The detector of an MLflow run of a search. The parent run stands for the winner."""
+    try:
+        tags = connect().get_run(run_id).data.tags
+    except MlflowException:
+        raise BertoxicError(
+            f"MLflow has no run '{run_id}'. Copy the Run ID from a run's page in the UI."
+        ) from None
+    if SEARCH_TAG not in tags:
+        raise BertoxicError(f"The MLflow run {run_id} is not part of a bertoxic search.")
+    search = Search.open(tags[SEARCH_TAG])
+    chosen = tags.get(RUN_TAG) or (search.record.winner and search.record.winner.weights)
+    if not chosen:
+        raise BertoxicError(f"Search '{search.name}' has no winner yet. Pick one of its trials.")
+    return search.download_model(chosen, into)
+
+
+def write_stored(file: Storage, value: Any) -> None:
+    content = TypeAdapter(type(value)).dump_python(value, by_alias=True)
+    file.write(json.dumps({FORMAT_KEY: SEARCH_FORMAT, **content}).encode())
+
+
+def read_stored(file: Storage, kind: type[T]) -> T:
+    try:
+        return TypeAdapter(kind).validate_python(
+            check_format(json.loads(file.read()), SEARCH_FORMAT, file.uri)
+        )
+    except ValueError as error:
+        raise BertoxicError(f"{file.uri} is damaged: {str(error).splitlines()[0]}") from None

@@ -1,0 +1,127 @@
+"""A folder that the driver and all workers reach: local, shared, or `s3://`."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from pyarrow import ArrowException
+from pyarrow import fs as arrow
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.settings import home
+
+# A file that is being written, or whose writer was killed.
+_DRAFT = ".draft"
+
+
+class StorageError(BertoxicError):
+    """No trial's fault, so it stops the search, which can be resumed."""
+
+
+@dataclass(frozen=True)
+class Storage:
+    uri: str
+
+    @classmethod
+    def root(cls, given: str | None = None) -> Self:
+        """The folder of all searches: the given one, BERTOXIC_STORAGE, or one in the home folder."""
+        uri = given or os.environ.get("BERTOXIC_STORAGE") or str(home() / "searches")
+        return cls(uri.rstrip("/") if "://" in uri else str(Path(uri).expanduser().resolve()))
+
+    def __truediv__(self, name: str) -> Self:
+        base, mark, query = self.uri.partition("?") if "://" in self.uri else (self.uri, "", "")
+        return type(self)(f"{base.rstrip('/')}/{name}{mark}{query}")
+
+    def exists(self) -> bool:
+        with self._access("read") as (system, path):
+            return system.get_file_info(path).type != arrow.FileType.NotFound
+
+    def names(self, recursive: bool = False) -> list[str]:
+        """The files in this folder."""
+        with self._access("read") as (system, path):
+            found = system.get_file_info(arrow.FileSelector(path, allow_not_found=True, recursive=recursive))
+            files = (entry.path for entry in found if entry.is_file and not entry.path.endswith(_DRAFT))
+            return sorted(file[len(path) + 1 :] for file in files)
+
+    def read(self) -> bytes:
+        # S3 is asked for a size and then for that many bytes, and the object can be replaced in between.
+        while True:
+            with self._access("read") as (system, path):
+                with system.open_input_file(path) as file:
+                    content = file.read()
+                if system.type_name == "local" or system.get_file_info(path).size == len(content):
+                    return content
+
+    def write(self, content: bytes) -> None:
+        with self.writer() as file:
+            file.write(content)
+
+    @contextmanager
+    def reader(self) -> Iterator[Any]:
+        with self._access("read") as (system, path), system.open_input_file(path) as file:
+            yield file
+
+    @contextmanager
+    def writer(self) -> Iterator[Any]:
+        """The file changes whole or not at all, whenever the writer dies."""
+        with self._access("write") as (system, path):
+            if system.type_name != "local":
+                # An object appears only once it is complete.
+                with system.open_output_stream(path, compression=None) as file:
+                    yield file
+                return
+            draft = Path(f"{path}.{uuid.uuid4().hex[:8]}{_DRAFT}")
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with draft.open("wb") as file:
+                    yield file
+                    # Otherwise a machine that loses power may keep the new name without its content.
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def delete(self) -> None:
+        with self._access("write") as (system, path), suppress(FileNotFoundError):
+            kind = system.get_file_info(path).type
+            if kind != arrow.FileType.NotFound:
+                system.delete_file(path) if kind == arrow.FileType.File else system.delete_dir(path)
+
+    def upload(self, folder: Path, last: str) -> None:
+        """Copy a local folder here. The file `last` arrives last, and so shows that the copy is whole."""
+        paths = [path for path in folder.rglob("*") if path.is_file()]
+        for path in sorted(paths, key=lambda path: path == folder / last):
+            (self / path.relative_to(folder).as_posix()).write(path.read_bytes())
+
+    def download(self, folder: Path) -> Path:
+        for name in self.names(recursive=True):
+            Storage(str(folder / name)).write((self / name).read())
+        return folder
+
+    @contextmanager
+    def _access(self, verb: str) -> Iterator[tuple[Any, str]]:
+        try:
+            yield self._locate()
+        except (OSError, ArrowException) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise StorageError(f"Cannot {verb} {self.uri}: {cause}.") from None
+
+    def _locate(self) -> tuple[Any, str]:
+        if "://" not in self.uri:
+            return arrow.LocalFileSystem(), Path(self.uri).as_posix()
+        base, mark, query = self.uri.partition("?")
+        scheme, _, rest = base.partition("://")
+        bucket, _, path = rest.partition("/")
+        system, top = _file_system(f"{scheme}://{bucket}/{mark}{query}")
+        return system, f"{top.rstrip('/')}/{path}"
+
+
+@cache
+def _file_system(bucket_uri: str) -> tuple[Any, str]:
+    return arrow.FileSystem.from_uri(bucket_uri)

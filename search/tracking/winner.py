@@ -1,0 +1,55 @@
+"""The end of a search: score the winner on the holdout, register it, and send it through the gate."""
+
+import tempfile
+from pathlib import Path
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.metrics import f1_per_post, false_alarm_rate
+from bertoxic.detector import Detector
+from search import registry
+from search.store.search import Search, Verdict, Winner
+from search.tracking.outage import SERVER_PATIENCE_SECONDS, outlast_outage
+from search.tracking.tracker import Tracker
+
+
+class SearchFailedError(BertoxicError):
+    """No trial gave a model."""
+
+
+def register_winner(search: Search, tracker: Tracker) -> None:
+    """Each step is stored or can be repeated, so a resume goes on from any point."""
+    record, winner = search.record, search.record.winner
+    if winner is None:
+        raise SearchFailedError(
+            f"No trial finished, so nothing was registered. {' '.join(search.failure_causes())} "
+            f"Start a new search, or mend the set-up and try again with `bertoxic resume {search.name}`."
+        )
+    if record.verdict is None:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = search.download_model(winner.weights, Path(scratch))
+            if winner.holdout_f1 is None:
+                detector, splits = Detector.load(folder), search.inputs.splits
+                predicted = detector.predict(post.text for post in splits.holdout)
+                winner.holdout_f1 = f1_per_post(predicted, splits.holdout)
+                winner.false_alarms = false_alarm_rate(detector.predict(splits.harmless_report))
+                search.save()
+            tracker.flush(SERVER_PATIENCE_SECONDS)
+            outlast_outage(lambda: _register(search, winner, folder, tracker.mlflow_id(winner.weights)))
+
+
+def _register(search: Search, winner: Winner, folder: Path, run_id: str | None) -> None:
+    settings = search.space.settings
+    version = registry.register(
+        folder,
+        settings.registry_name,
+        run_id=run_id,
+        splits=search.inputs.splits,
+        holdout_f1=winner.holdout_f1,
+        false_alarms=winner.false_alarms,
+        key=f"{search.record.run_id}/{winner.weights}",
+    )
+    decision = registry.promote(
+        settings.registry_name, version, confidence=settings.gate.confidence, once=True
+    )
+    search.record.verdict = Verdict(version=version, promoted=decision.promoted, reason=decision.reason)
+    search.save()

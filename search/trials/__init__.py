@@ -1,1 +1,0 @@
-"""What is trained next, and how Ray Tune runs it."""

@@ -1,0 +1,244 @@
+"""What the release stored opens in today's code. The release's own code writes it, from git's history."""
+
+import io
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tarfile
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+import mlflow
+import pytest
+
+import bertoxic
+import search
+from search import registry
+from tests.release.using import RELEASE, TEXTS, assert_holds, json_lines, run, run_json
+
+pytestmark = [pytest.mark.system, pytest.mark.long]
+
+HERE = Path(__file__).parent
+# For the scores of spans: the order of sums may change, but no span may.
+ROUNDING = 1e-4
+
+
+def extract_release(into):
+    command = ["git", "archive", RELEASE, "bertoxic", "search", "search_spaces"]
+    done = subprocess.run(command, cwd=HERE.parents[1], capture_output=True)
+    if done.returncode:
+        pytest.fail(
+            f"These tests run the released commit {RELEASE}, which git cannot find. Use a clone with its "
+            f"whole history (`git fetch --unshallow`). git says: {done.stderr.decode()}",
+            pytrace=False,
+        )
+    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
+        archive.extractall(into, filter="data")
+    # Copied, so that today's source need not be on the script's path.
+    (into / "tests" / "release").mkdir(parents=True)
+    (into / "tests" / "__init__.py").touch()
+    shutil.copy(HERE / "using.py", into / "tests" / "release")
+    return shutil.copy(HERE / "write_home.py", into)
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory, tiny_keys):
+    """The release's folder, with a copy of its home beside it."""
+    source, folder = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("released")
+    settings = {
+        "PYTHONPATH": source,
+        "BERTOXIC_HOME": folder / "home",
+        "BERTOXIC_DATA_DIR": "",
+        "BERTOXIC_STORAGE": "",
+        "BERTOXIC_CHECKPOINT_SECONDS": "0",
+    }
+    keys = tiny_keys | {"train.harmless_sentences": 50}
+    done = subprocess.run(
+        [sys.executable, extract_release(source), source, folder, json.dumps(keys)],
+        cwd=source,
+        env=os.environ | settings,
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+    assert done.returncode == 0, done.stderr
+    shutil.copytree(folder / "home", folder / "untouched")
+    return folder
+
+
+@pytest.fixture
+def said(written, monkeypatch, tmp_path):
+    """What the release predicted and reported. Its home is as it left it, at the paths that MLflow knows."""
+    home, untouched = written / "home", written / "untouched"
+    for folder in filter(Path.is_dir, list(home.iterdir())):
+        shutil.rmtree(folder)
+    shutil.copytree(untouched, home, ignore=shutil.ignore_patterns("mlflow.db*"), dirs_exist_ok=True)
+    # Through SQLite, as MLflow keeps its connections to the file open.
+    with (
+        closing(sqlite3.connect(untouched / "mlflow.db")) as original,
+        closing(sqlite3.connect(home / "mlflow.db")) as database,
+    ):
+        original.backup(database)
+    monkeypatch.setenv("BERTOXIC_HOME", str(home))
+    for inherited in ("BERTOXIC_DATA_DIR", "BERTOXIC_STORAGE"):
+        monkeypatch.delenv(inherited, raising=False)
+    monkeypatch.chdir(tmp_path)
+    return json.loads((written / "said.json").read_bytes())
+
+
+@pytest.fixture(scope="module")
+def ray(written, request):
+    """Started after the release's own has ended, which it would slow down."""
+    request.getfixturevalue("shared_ray")
+
+
+def predictions(detector):
+    return [post.to_dict() for post in detector.predict(TEXTS)]
+
+
+def stored_run(home, name, run_id):
+    return json.loads((home / "searches" / name / "runs" / f"{run_id}.json").read_bytes())
+
+
+def assert_not_trained_again(written, name, run_ids):
+    for run_id in run_ids:
+        before, after = (stored_run(written / home, name, run_id) for home in ("untouched", "home"))
+        assert_holds(after, {key: before[key] for key in ("state", "started", "ended", "seconds")})
+
+
+def mlflow_states(written, name):
+    client = mlflow.MlflowClient(f"sqlite:///{written / 'home' / 'mlflow.db'}")
+    runs = client.search_runs([client.get_experiment_by_name(f"bertoxic/{name}").experiment_id])
+    return [each.info.status for each in runs]
+
+
+@pytest.mark.parametrize(
+    "variant", ["plain", "late_fusion", "multi_task", "vote", "distilled", "random", "spacy"]
+)
+def test_saved_detectors_predict_alike(said, variant):
+    released = said["detectors"][variant]
+    detector = bertoxic.Detector.load(released["folder"])
+    assert_holds(predictions(detector), released["predictions"], ROUNDING)
+    assert_holds(predictions(search.load_detector(released["folder"])), released["predictions"], ROUNDING)
+    printed = run("predict", "--model", released["folder"], "--format", "jsonl", *TEXTS)
+    assert_holds(json_lines(printed), released["predictions"], ROUNDING)
+    assert_holds(detector.recipe.to_keys(), released["recipe"])
+    assert_holds(asdict(detector.decoder), released["decoder"])
+    assert_holds(asdict(detector.record), released["record"])
+    assert (detector.size, detector.recipe.fingerprint()) == (released["size"], released["fingerprint"])
+
+    detector.save("again")
+    assert_holds(predictions(bertoxic.Detector.load("again")), released["predictions"], ROUNDING)
+
+
+@pytest.mark.parametrize(("uri", "number"), [("models:/old/1", "1"), ("models:/old@champion", "2")])
+def test_registered_versions_predict_alike(said, written, monkeypatch, uri, number):
+    released = said["versions"][number]
+    assert_holds(predictions(search.load_detector(uri)), released, ROUNDING)
+    assert_holds(json_lines(run("predict", "--model", uri, "--format", "jsonl", *TEXTS)), released, ROUNDING)
+    # MLflow puts the version's own copy of the code on the path, where Ray's workers would find it.
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "")
+    mlflow.set_tracking_uri(f"sqlite:///{written / 'home' / 'mlflow.db'}")
+    assert_holds(mlflow.pyfunc.load_model(uri).predict(TEXTS), released, ROUNDING)
+
+
+def test_versions_and_history_read_the_same(said):
+    released = said["models list"]
+    assert [step["action"] for step in released["history"]] == ["promoted", "rejected", "forced"]
+    assert_holds(run_json("models list", "old"), released)
+    assert_holds([asdict(version) for version in registry.versions("old")], released["versions"])
+    assert_holds([asdict(step) for step in registry.history("old")], released["history"])
+
+
+def test_the_champion_scores_the_same(said):
+    assert_holds(run_json("evaluate", "--model", "old", "--split", "test"), said["evaluate"], 1e-9)
+    assert len(registry.versions("old")[1].test_uses) == 2
+
+
+def test_the_champion_rolls_back_and_the_gate_judges_old_versions(said):
+    assert registry.rollback("old", "The first was better.").version == 1
+    assert_holds(predictions(search.load_detector("old")), said["versions"]["1"], ROUNDING)
+    rejection = said["models list"]["history"][1]
+    assert_holds(registry.promote("old", 2, confidence=0.999999).evidence, rejection["evidence"], 1e-9)
+
+    forced = registry.promote("old", 2, force_reason="On second thought.")
+    assert forced.promoted
+    assert forced.evidence["reproduced_dev_f1"] == pytest.approx(forced.evidence["dev_f1"], abs=0.002)
+    steps = registry.history("old")
+    assert_holds([asdict(step) for step in steps[:3]], said["models list"]["history"])
+    assert [step.action for step in steps[3:]] == ["rolled back", "rejected", "forced"]
+
+
+def test_searches_show_the_same_status_and_result(said):
+    assert {each["state"] for each in said["status"]} == {"finished", "stopped"}
+    assert_holds(run_json("status"), said["status"])
+    assert_holds(run_json("resume", "finished"), said["result"], 1e-9)
+    assert_holds(run_json("models list", "old"), said["models list"])
+
+
+@pytest.mark.parametrize("name", ["finished", "interrupted"])
+def test_searches_are_reported_on(said, name):
+    run("report", name)
+    page = Path(f"{name}.html").read_text(encoding="utf-8")
+    assert "trial-001" in page
+    assert ("vote-1" in page) == (name == "finished")
+
+
+def test_the_table_is_the_same_from_stored_scores_and_from_the_weights(said, written):
+    assert_holds(run_json("table", "finished"), said["table"], 1e-9)
+    shutil.rmtree(written / "home" / "searches" / "finished" / "scores")
+    assert_holds(run_json("table", "finished"), said["table"], 1e-9)
+
+
+def test_the_recipe_file_trains_the_same_model(said, written):
+    assert_holds(bertoxic.Recipe.load(written / "recipe.yaml").to_keys(), said["recipe"])
+    run("train", written / "recipe.yaml", "--output", "model", "--set", "train.threads=1")
+    record, released = bertoxic.Detector.load("model").record, said["detectors"]["plain"]["record"]
+    assert (record.data_versions, record.tokens) == (released["data_versions"], released["tokens"])
+    assert record.dev.f1 == pytest.approx(released["dev"]["f1"], abs=0.02)
+
+
+def test_the_interrupted_search_goes_on_from_its_checkpoint(said, written, ray):
+    result = search.resume_search("interrupted")
+    assert [trial.state for trial in result.trials] == ["complete"] * 3
+    assert [trial.recipe["train.seed"] for trial in result.trials] == [1, 2, 3]
+    assert_not_trained_again(written, "interrupted", ["trial-001"])
+
+    record = bertoxic.Detector.load(written / "home/searches/interrupted/models/trial-002").record
+    assert record.tokens == said["mark"] + said["unbroken"]["tokens"]
+    losses = [report["loss"] for report in said["unbroken"]["reports"]]
+    assert [report.loss for report in record.reports] == pytest.approx(losses, abs=1e-3)
+
+    assert result.model_uri == "models:/old/3"
+    assert registry.history("old")[-1].version == 3
+    assert mlflow_states(written, "interrupted") == ["FINISHED"] * 4
+
+
+def test_the_finished_search_is_extended(said, written, ray):
+    released = said["result"]
+    result = search.resume_search("finished", trials=4).to_dict()
+    assert_holds(result["trials"][:3], released["trials"])
+    assert result["trials"][3]["state"] in {"complete", "pruned"}
+    assert result["trials"][3]["recipe"] not in [trial["recipe"] for trial in result["trials"][:3]]
+    kept = ("run_id", "winner", "model_uri", "holdout_f1", "confirmations", "votes")
+    assert_holds(result, {key: released[key] for key in kept}, 1e-9)
+    runs = [each["id"] for kind in ("trials", "confirmations", "votes") for each in released[kind]]
+    assert_not_trained_again(written, "finished", runs)
+    assert mlflow_states(written, "finished") == ["FINISHED"] * (len(runs) + 2)
+    assert_holds(run_json("models list", "old"), said["models list"])
+
+
+def test_a_search_of_the_space_file_starts_from_the_finished_one(said, written, ray):
+    settings = ["--set", "confirm.seeds=0", "--set", "vote=0", "--set", "gate.confidence=0.999999"]
+    result = run_json("search", written / "space.yaml", "--from", "finished", "--trials", 1, *settings)
+    best = max(said["result"]["trials"], key=lambda trial: trial["dev_f1"])
+    [trial] = result["trials"]
+    assert_holds(trial, {key: best[key] for key in ("state", "recipe", "dev_f1")}, 0.02)
+    record = json.loads((written / "home" / "searches" / result["name"] / "search.json").read_bytes())
+    assert [each["id"] for each in record["earlier"]] == ["trial-001", "trial-002", "trial-003"]
+    assert result["model_uri"] == "models:/old/3"

@@ -1,0 +1,38 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from search.common.statistics import interval, paired_test
+
+f1 = st.integers(0, 20).map(lambda twentieths: twentieths / 20)
+
+
+def test_agrees_with_scipy():
+    first, second = np.random.default_rng(0).random((2, 40))
+    assert paired_test(first, second).p_value == pytest.approx(
+        stats.ttest_rel(first, second, alternative="greater").pvalue
+    )
+    assert interval(first, 0.9) == pytest.approx(stats.ttest_1samp(first, 0).confidence_interval(0.9))
+
+
+def test_too_few_values_prove_nothing():
+    assert interval([0.7]) == (-math.inf, math.inf)
+    assert not paired_test([1.0], [0.0]).shows_better()
+    assert not paired_test([1.0] * 3, [0.0] * 3).shows_better()
+    assert paired_test([1.0] * 5, [0.0] * 5).shows_better()
+
+
+def test_unpaired_scores_are_refused():
+    with pytest.raises(ValueError, match="Cannot pair"):
+        paired_test([1.0, 0.5], [0.5])
+
+
+@given(st.lists(st.tuples(f1, f1), min_size=1, max_size=30))
+def test_neither_equal_scores_nor_both_sides_win(pairs):
+    first, second = zip(*pairs, strict=True)
+    assert not paired_test(first, first).shows_better()
+    assert not (paired_test(first, second).shows_better() and paired_test(second, first).shows_better())

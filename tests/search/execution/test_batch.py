@@ -1,0 +1,25 @@
+import pytest
+
+from bertoxic import BertoxicError, Detector
+from bertoxic.data.readers import Comment
+from search.execution.batch import predict_here, predict_on_ray
+
+pytestmark = pytest.mark.system
+
+
+def test_ray_data_gives_the_same_posts_in_the_same_order(detector_folder, shared_ray):
+    detector = Detector.load(detector_folder)
+    # The slow first chunk would be overtaken if order were not kept.
+    chunks = [[Comment("You idiot. " * 10_000, "long"), Comment(""), Comment("\ud83d 😀", 1)]]
+    chunks += [[Comment(f"What an idiot you are, number {number}.", number)] for number in range(10)]
+    here = [pair for chunk in predict_here(detector, chunks) for pair in chunk]
+    there = [pair for chunk in predict_on_ray(detector, chunks, None) for pair in chunk]
+    assert there == here
+    assert there[-1][1].spans[0].score == pytest.approx(here[-1][1].spans[0].score, abs=1e-3)
+    assert list(predict_on_ray(detector, [], None)) == []
+
+
+def test_a_worker_that_cannot_start_ends_the_job(detector_folder, shared_ray, monkeypatch):
+    monkeypatch.setattr("search.execution.batch._pack", lambda _: {})
+    with pytest.raises(BertoxicError, match=r"A Ray worker failed: .*detector\.json"):
+        list(predict_on_ray(Detector.load(detector_folder), [[Comment("Hello")]], None))

@@ -1,0 +1,106 @@
+"""A listed search with baselines and a vote, its table, and a student of its winner, on the real Ray."""
+
+import json
+
+import mlflow.pyfunc
+import pytest
+from typer.testing import CliRunner
+
+from bertoxic import BertoxicError, score
+from bertoxic.core.recipe import DataSettings
+from bertoxic.data.sources import load_posts
+from bertoxic.training.inputs import Inputs
+from search import load_detector, registry, run_search
+from search.cli import app
+from search.execution.inputs import load_space, read_inputs
+from search.report.table import score_kept_models
+from search.store.search import Search, read_stored, write_stored
+from search.store.storage import Storage
+from tests.search.searches import assert_mirrored, lay_out_as_semeval, stored_search, write_space
+
+SETTINGS = {"confirm": {"seeds": 0, "margin": 0}, "keep": "all", "resources": {"max_concurrent": 1}}
+RECIPES = [
+    {"name": "Random", "model.kind": "random"},
+    {"name": "spaCy", "model.kind": "spacy", "spacy.passes": 1, "train.harmless_sentences": 0},
+    {"name": "a | b", "train.seed": 1},
+    {"name": "Other", "train.seed": 2},
+]
+
+
+@pytest.fixture(scope="module")
+def keys(tiny_keys, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BERTOXIC_DATA_DIR", str(lay_out_as_semeval(tmp_path_factory.mktemp("data")).parent))
+        yield tiny_keys | {"data.train": "semeval:train", "decoder.kind": "paper", "train.threads": 1}
+
+
+@pytest.fixture(scope="module")
+def listed(keys, shared_ray, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("space")
+    space = write_space(folder, keys, **SETTINGS, recipes=RECIPES, vote=2, registry_name="listed")
+    return run_search(space, name="listed")
+
+
+def table(*arguments):
+    return CliRunner().invoke(app, ["table", *arguments], catch_exceptions=False).stdout
+
+
+def test_the_vote_is_made_of_kept_weights(listed):
+    search = Search.open("listed")
+    [vote] = listed.to_dict()["votes"]
+    assert vote["state"] == "complete" and search.runs[vote["id"]].outcome.record.tokens == 0
+    assert_mirrored(search)
+
+
+def test_the_table_scores_every_kept_model_once(listed, monkeypatch):
+    rows = json.loads(table("listed", "--against", "Random", "--json"))["rows"]
+    assert [row["name"] for row in rows] == ["Random", "spaCy", "a | b", "Other", "vote-1"]
+    search, test = Search.open("listed"), load_posts("semeval:test", DataSettings())
+    for row in rows:
+        assert row["dev"]["f1"] == pytest.approx(search.runs[row["id"]].dev_f1)
+        assert row["test"]["difference"]["mean"] == pytest.approx(row["test"]["f1"] - rows[0]["test"]["f1"])
+    [winner] = [row["test"] for row in rows if row["id"] == search.record.winner.weights]
+    predicted = load_detector(listed.model_uri).predict(post.text for post in test)
+    assert winner["f1"] == pytest.approx(score(predicted, test).f1)
+    assert rows[2]["test"]["post_processing"]["both"]["f1"] == pytest.approx(rows[2]["test"]["f1"])
+
+    monkeypatch.setattr("search.report.table._score", None)
+    assert "| a \\| b " in table("listed")
+    with pytest.raises(BertoxicError, match=r"no run or recipe 'spacy'.*spaCy"):
+        table("listed", "--against", "spacy")
+
+
+def test_a_lone_row_is_compared_with_nothing(listed, monkeypatch):
+    assert "Test F1 against" in table("listed")
+    rows = score_kept_models(Search.open("listed"), print)
+    monkeypatch.setattr("search.report.table.score_kept_models", lambda *_: rows[:1])
+    headings, _, row = (line.split("|") for line in table("listed", "--against", "Random").splitlines()[:3])
+    assert [heading.strip() for heading in headings[-3:-1]] == ["Test F1", "False alarms"]
+    assert row[-2].strip() == f"{rows[0].false_alarms:.1%}" and len(row) == len(headings)
+
+
+def test_an_unfinished_search_gets_no_test_scores(tmp_path):
+    stored_search(tmp_path, name="early")
+    with pytest.raises(BertoxicError, match="test scores must not steer it"):
+        table("early", "--storage", str(tmp_path))
+
+
+@pytest.mark.parametrize("run_id", ["trial-001", "trial-002", "vote-1"])
+def test_baselines_and_votes_are_registered_and_pulled_like_any_other(listed, run_id, tmp_path):
+    search = Search.open("listed")
+    folder, dev = search.download_model(run_id, tmp_path), search.inputs.splits.dev
+    registry.register(folder, run_id, run_id=None, splits=search.inputs.splits)
+    texts = [post.text for post in dev]
+    predicted = load_detector(f"models:/{run_id}/1").predict(texts)
+    assert score(predicted, dev).f1 == pytest.approx(search.runs[run_id].dev_f1)
+    assert mlflow.pyfunc.load_model(f"models:/{run_id}/1").predict(texts) == [p.to_dict() for p in predicted]
+
+
+def test_a_search_distils_the_version_that_is_champion_at_its_start(listed, keys, tmp_path):
+    notices = []
+    space = load_space(write_space(tmp_path, keys | {"data.teacher": "listed"}), {}, notices.append)
+    assert space.base.data.teacher == listed.model_uri
+    inputs = read_inputs(space, notices.append)
+    assert inputs.teacher.keys() == {post.text for post in inputs.splits.train}
+    write_stored(Storage(str(tmp_path)) / "inputs.json", inputs)
+    assert read_stored(Storage(str(tmp_path)) / "inputs.json", Inputs).versions() == inputs.versions()

@@ -1,0 +1,60 @@
+"""What an earlier version stored opens whole. The files in `stored/` are never rewritten: add a folder.
+
+They come from a real search on the bundled sample, without its weights, and cut to three posts of each kind.
+"""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+from pydantic import TypeAdapter
+
+from bertoxic import Detector, Recipe, train
+from search.store.search import Search
+from search.store.storage import Storage
+
+FOLDERS = sorted((Path(__file__).parent / "stored").iterdir())
+pytestmark = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+
+
+def leaves(value, path=()):
+    if isinstance(value, dict | list | tuple):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        return {place: leaf for key, item in items for place, leaf in leaves(item, (*path, key)).items()}
+    return {path: value}
+
+
+def assert_holds(opened, file):
+    """Later versions may add values, but lose or change none."""
+    stored, found = leaves(json.loads(file.read_text())), leaves(opened)
+    del stored["format",]
+    assert {place: found.get(place, "missing") for place in stored} == stored
+
+
+def plain(value):
+    return TypeAdapter(type(value)).dump_python(value, by_alias=True)
+
+
+def test_a_stored_search_opens_whole(folder):
+    search = Search.read(Storage(str(folder)))
+    assert_holds(plain(search.record), folder / "search.json")
+    assert_holds(plain(search.inputs), folder / "inputs.json")
+    for file in (folder / "runs").iterdir():
+        assert_holds(plain(search.runs[file.stem]), file)
+    assert search.space.axes.keys() == {"model.ensemble", "train.learning_rate"}
+    assert search.leaderboard()[0].id == search.record.winner.trial
+
+
+def test_a_stored_manifest_opens_whole(folder, tiny_keys, tmp_path):
+    weights = Recipe.from_keys(tiny_keys | {"model.ensemble": "late_fusion", "train.epochs": 0.1})
+    train(weights).save(tmp_path / "model")
+    shutil.copy(folder / "detector.json", tmp_path / "model")
+    detector = Detector.load(tmp_path / "model")
+    opened = {
+        "recipe": detector.recipe.to_keys(),
+        "decoder": asdict(detector.decoder),
+        "record": asdict(detector.record),
+    }
+    assert_holds(opened, folder / "detector.json")
