@@ -61,7 +61,8 @@ def trainer(seed: int, folder: Path) -> None:
     from ray.tune.search.optuna import OptunaSearch
     from scipy.special import softmax
 
-    from bertoxic.core.recipe import DataSettings, DecoderSettings
+    from bertoxic.core.data_settings import DataSettings
+    from bertoxic.core.recipe import DecoderSettings
     from bertoxic.core.spans import Post
     from bertoxic.data.splits import load_splits
     from bertoxic.models.encoders import load_tokenizer

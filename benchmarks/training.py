@@ -76,7 +76,7 @@ def main() -> None:
 
 
 def real_posts() -> Posts:
-    from bertoxic.core.recipe import DataSettings
+    from bertoxic.core.data_settings import DataSettings
     from bertoxic.data.sources import load_posts
 
     tokenizer = transformers.AutoTokenizer.from_pretrained("google-bert/bert-base-cased")

@@ -71,7 +71,7 @@ def extend(search: Search, trials: int | None, time_budget: str | None) -> None:
 
 
 def search_again(search: Search) -> None:
-    """Go back to the first stage. If every trial failed, the set-up may have been mended, so all run again."""
+    """Go back to the first stage. If all trials failed they run again, as the set-up may be mended."""
     blank = {"state": "running", "ended": None, "error": None, "traceback": None}
     for run in search.of_kind("trial") if search.record.has_failed else []:
         if run.state == "failed":

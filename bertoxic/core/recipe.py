@@ -11,6 +11,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from bertoxic.core.conditions import heeds, matters
 from bertoxic.core.config import FORMAT_KEY, Settings, check_format, flatten, read_yaml
+from bertoxic.core.data_settings import FILE_KEYS, DataSettings, is_built_in
 from bertoxic.core.variants import check_choice
 
 RECIPE_FORMAT = 1
@@ -19,21 +20,6 @@ DEFAULT_VOTERS = 3
 Operation = Literal["sr", "ri", "rs", "rd"]
 OPERATIONS: tuple[Operation, ...] = get_args(Operation)
 Share = Annotated[float, Field(gt=0, le=1)]
-
-
-class DataSettings(Settings):
-    train: str = "semeval:train"
-    dev: str | None = None
-    """Unset: the dev set of a built-in source, or else a tenth of `train`."""
-    harmless: str | None = None
-    """Harmless posts to count false alarms on. Unset: the bundled everyday comments."""
-    teacher: str | None = Field(None, min_length=1)
-    """A model to distil: its probabilities on the training posts become targets."""
-    holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.1
-    drop_dev_from_train: bool = True
-    text_column: str | None = None
-    spans_column: str | None = None
-    encoding: str | None = None
 
 
 class ModelSettings(Settings):
@@ -209,10 +195,6 @@ def vote_of(members: Sequence[Recipe]) -> Recipe:
     return Recipe.from_keys(shared | {"model.ensemble": "vote", "model.members": differences})
 
 
-def is_built_in(source: str) -> bool:
-    return source.startswith(("semeval:", "sample:"))
-
-
 def anchor_paths(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Make data files and local models absolute, since trials run in other folders."""
 
@@ -224,7 +206,7 @@ def anchor_paths(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         if not isinstance(value, str) or not value:
             return value
         path = (folder / Path(value).expanduser()).resolve()
-        is_data_file = key in {"data.train", "data.dev", "data.harmless"} and not is_built_in(value)
+        is_data_file = key in FILE_KEYS and not is_built_in(value)
         # Otherwise these are names, on the Hub or in the registry.
         is_model = (key == "model.encoder" and path.is_dir()) or (
             key == "data.teacher" and (path / "detector.json").is_file()

@@ -10,7 +10,7 @@ from bertoxic.data.layout import Layout
 from bertoxic.data.readers import read_comments, read_posts
 
 if TYPE_CHECKING:
-    from bertoxic.core.recipe import DataSettings
+    from bertoxic.core.data_settings import DataSettings
 
 _BUNDLED = Path(__file__).with_name("bundled")
 _DOWNLOADED = {

@@ -4,8 +4,9 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
+from bertoxic.core.data_settings import DataSettings, is_built_in
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.recipe import DataSettings, digest, is_built_in
+from bertoxic.core.recipe import digest
 from bertoxic.core.soft_labels import SoftLabels
 from bertoxic.core.spans import Post
 from bertoxic.data.sources import everyday_comments, load_harmless, load_posts

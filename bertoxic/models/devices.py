@@ -65,5 +65,5 @@ def _fastest_precision(place: torch.device) -> str:
         with torch.cuda.device(place):
             return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     # Without these instructions bf16 is emulated, and slower than fp32.
-    has_bf16 = place.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    has_bf16 = place.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
     return "bf16" if has_bf16 else "fp32"

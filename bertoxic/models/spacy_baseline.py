@@ -46,7 +46,7 @@ class SpacyBaseline(Model):
         return model
 
     def example(self, post: Post) -> Any:
-        """An entity is made of the words that a span touches. spaCy cannot learn one that starts on a space."""
+        """An entity is the words that a span touches, as spaCy cannot learn one that starts on a space."""
         spacy = import_spacy()
         blank = self.pipeline.make_doc(without_surrogates(post.text))
         gold, entities = blank.copy(), []

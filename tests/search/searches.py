@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import yaml
 from mlflow.entities import ViewType
 
+from bertoxic.core.data_settings import DataSettings
 from bertoxic.core.metrics import Objective, Scores
-from bertoxic.core.recipe import DataSettings
 from bertoxic.core.record import Report, TrainingRecord
 from bertoxic.data.hatexplain import HateXplain
 from bertoxic.data.sources import load_posts

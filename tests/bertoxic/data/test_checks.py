@@ -1,7 +1,7 @@
 import pytest
 
 from bertoxic import Post, Span
-from bertoxic.core.recipe import DataSettings
+from bertoxic.core.data_settings import DataSettings
 from bertoxic.data.checks import Summary, summarise, warnings
 from bertoxic.data.splits import load_splits
 

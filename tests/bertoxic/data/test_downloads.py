@@ -5,8 +5,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from bertoxic.core.data_settings import DataSettings
 from bertoxic.core.errors import MissingResourceError
-from bertoxic.core.recipe import DataSettings
 from bertoxic.data import downloads
 from bertoxic.data.downloads import Download, data_file
 from bertoxic.data.sources import load_posts

@@ -3,7 +3,7 @@ import csv
 import pytest
 
 from bertoxic import BertoxicError, Post, Recipe
-from bertoxic.core.recipe import DataSettings
+from bertoxic.core.data_settings import DataSettings
 from bertoxic.core.soft_labels import character_shares
 from bertoxic.data.raters import load_votes
 from bertoxic.data.sources import load_posts

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from bertoxic import BertoxicError
-from bertoxic.core.recipe import DataSettings
+from bertoxic.core.data_settings import DataSettings
 from bertoxic.data.splits import load_splits, text_hash
 
 

@@ -88,6 +88,13 @@ def test_no_control_character_is_printed_raw(text):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes")
+def test_predicting_on_this_machine_imports_no_ray(detector_folder):
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "predict", "--model", detector_folder, RUDE]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "torch" in imported and not imported & {"ray", "optuna"}
+
+
 def test_a_live_stream_is_answered_until_its_reader_leaves(detector_folder):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     # An ASCII terminal must not end the stream either.

@@ -19,7 +19,7 @@ from bertoxic.training import parallel
 from bertoxic.training.corpus import Corpus
 from search.execution.data_parallel import train_together
 from search.execution.placement import Workers
-from search.execution.trainable import Job, run_job, ship
+from search.execution.trainable import Task, run_task, ship
 from search.store.storage import Storage
 from tests.search.execution.waiting import end_without_starting_over, stored_run, wait_for
 
@@ -49,8 +49,8 @@ def test_two_workers_learn_what_one_does_and_let_go_when_their_run_is_over(tiny_
             patch.setattr(BulkDropout, "forward", lambda self, values: values)
             patch.setattr("bertoxic.models.dropout.bulk_dropout", lambda values, rate: values)
             patch.setenv("CUDA_VISIBLE_DEVICES", "0")
-            run_job(
-                Job(name, recipe, None, Storage(str(tmp_path)), None, 60, "cpu", workers), corpus, on_report
+            run_task(
+                Task(name, recipe, None, Storage(str(tmp_path)), None, 60, "cpu", workers), corpus, on_report
             )
             assert os.environ["CUDA_VISIBLE_DEVICES"] == ""
 

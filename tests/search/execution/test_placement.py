@@ -1,4 +1,4 @@
-"""The arithmetic of placement, on described clusters. tests/search/cluster holds it against real ones."""
+"""The arithmetic of placement, on described clusters. test_autoscaling.py holds it against real ones."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bertoxic.core.errors import BertoxicError
-from search.execution import resources
+from search.execution import placement as planning
 from search.execution.nodes import HEAD, Autoscaler, Node
 from search.execution.placement import Placement
 from search.space.space import Space
@@ -26,9 +26,9 @@ def machine(cpus, gpus=0, memory=64e9):
 @pytest.fixture
 def plan(monkeypatch):
     def plan(nodes, parameters=BASE, autoscaler=None, trials=24, **asked):
-        monkeypatch.setattr(resources, "live_nodes", lambda: [Node("", "", node) for node in nodes])
-        monkeypatch.setattr(resources, "count_parameters", lambda name: parameters)
-        monkeypatch.setattr(resources, "ask", lambda *question: [])
+        monkeypatch.setattr(planning, "live_nodes", lambda: [Node("", "", node) for node in nodes])
+        monkeypatch.setattr(planning, "count_parameters", lambda name: parameters)
+        monkeypatch.setattr(planning, "ask", lambda *question: [])
         monkeypatch.setattr(Autoscaler, "find", lambda: autoscaler or Autoscaler())
         return Placement.plan(Space.parse({"budget": {"trials": trials}, "resources": asked, "space": {}}))
 

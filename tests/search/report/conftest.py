@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from bertoxic.core.recipe import DataSettings
+from bertoxic.core.data_settings import DataSettings
 from bertoxic.core.spans import Post, Span
 from bertoxic.data.hatexplain import HateXplain
 from bertoxic.data.splits import load_splits

@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from bertoxic import BertoxicError, score
-from bertoxic.core.recipe import DataSettings
+from bertoxic.core.data_settings import DataSettings
 from bertoxic.data.sources import load_posts
 from bertoxic.training.inputs import Inputs
 from search import load_detector, registry, run_search
