@@ -26,8 +26,8 @@ from benchmarks.ratios import now, print_ratio, print_setting
 from bertoxic.models.devices import Device
 from bertoxic.models.dropout import use_bulk_dropout
 from bertoxic.models.encoders import fast_path_options
+from bertoxic.models.fine_tuned import FineTunedNetwork
 from bertoxic.models.losses import cross_entropy
-from bertoxic.models.network import Network
 from bertoxic.training.batch import Batch, Example
 from bertoxic.training.optimizer import Optimizer
 from bertoxic.training.reproducible import reproducible
@@ -107,7 +107,7 @@ def our_rate(batches: list[Posts], device: Device) -> float:
     )
     warm_up = warm_up_batches(batches, device)
     optimizer = Optimizer(
-        Network(encoder, ["tokens"], 512, device), settings, len(warm_up + batches), cross_entropy
+        FineTunedNetwork(encoder, ["tokens"], 512, device), settings, len(warm_up + batches), cross_entropy
     )
     with reproducible(device, None):
         for number, batch in enumerate(warm_up + batches):

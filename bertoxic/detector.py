@@ -20,6 +20,7 @@ from bertoxic.core.spans import Post
 from bertoxic.data.splits import text_hash
 from bertoxic.models.base import Model, model_class
 from bertoxic.models.devices import Device
+from bertoxic.models.frozen import save_encoders
 from bertoxic.text.decoding import Decoder
 
 DETECTOR_FORMAT = 1
@@ -73,6 +74,7 @@ class Detector:
             draft = Path(scratch) / "detector"
             draft.mkdir()
             self.model.save(draft)
+            save_encoders(self.model.all_networks(), draft)
             np.save(draft / HASHES_FILE, np.array(sorted(self._training_hashes), np.uint64))
             manifest = {
                 FORMAT_KEY: DETECTOR_FORMAT,

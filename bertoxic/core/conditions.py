@@ -8,9 +8,12 @@ from bertoxic.core.variants import variant
 # A key on the left matters only while the key on the right has none of the listed values.
 _CONDITIONS: dict[str, tuple[str, tuple[Any, ...]]] = {
     "model.members": ("model.ensemble", ("none", "late_fusion", "multi_task")),
+    "head.context": ("head.blocks", (0,)),
     "train.teacher_weight": ("data.teacher", (None,)),
     "train.harmless_noise": ("train.harmless_sentences", (0,)),
     "eda.alpha": ("eda.operations", ([],)),
+    "eda.max_posts": ("eda.operations", ([],)),
+    "hatexplain.max_posts": ("hatexplain.filter", ("none",)),
     "hatexplain.agreement": ("hatexplain.filter", ("none",)),
     "hatexplain.unmark_stop_words": ("hatexplain.filter", ("none",)),
     "decoder.threshold": ("decoder.kind", ("relative",)),
@@ -21,7 +24,7 @@ _CONDITIONS: dict[str, tuple[str, tuple[Any, ...]]] = {
 
 
 def heeds(kind: str, key: str) -> bool:
-    return key.startswith(variant(kind).heeds)
+    return key.startswith(variant(kind).heeds) and not key.startswith(variant(kind).ignores)
 
 
 def matters(key: str, keys: Mapping[str, Any]) -> bool:
@@ -35,5 +38,7 @@ def matters(key: str, keys: Mapping[str, Any]) -> bool:
 
 
 def _acts(key: str, keys: Mapping[str, Any]) -> bool:
+    if key == "train.learning_rate" and keys["model.kind"] == "frozen":
+        return keys["head.learning_rate"] is None
     parent, silencing_values = _CONDITIONS.get(key, (None, ()))
     return heeds(keys["model.kind"], key) and (parent is None or keys[parent] not in silencing_values)

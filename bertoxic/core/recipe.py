@@ -12,7 +12,8 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from bertoxic.core.conditions import heeds, matters
 from bertoxic.core.config import FORMAT_KEY, Settings, check_format, flatten, read_yaml
 from bertoxic.core.data_settings import FILE_KEYS, DataSettings, is_built_in
-from bertoxic.core.variants import check_choice
+from bertoxic.core.layers import Layer, check_layers
+from bertoxic.core.variants import check_choice, variant
 
 RECIPE_FORMAT = 1
 DEFAULT_VOTERS = 3
@@ -55,6 +56,24 @@ class ModelSettings(Settings):
         return flat
 
 
+class HeadSettings(Settings):
+    """What is trained on a frozen encoder."""
+
+    layers: tuple[Layer, ...] = ("33%", "67%", "100%")
+    width: int = Field(64, ge=2, le=4096)
+    blocks: int = Field(1, ge=0, le=16)
+    """Residual convolutions."""
+    context: Literal[1, 3, 5, 7, 9] = 5
+    """The tokens that each of them reads."""
+    learning_rate: float | None = Field(2e-3, gt=0)
+    """A head needs a far higher one than an encoder does. Unset: `train.learning_rate`."""
+
+    @field_validator("layers", mode="before")
+    @classmethod
+    def _are_layers(cls, layers: Any) -> Any:
+        return check_layers(layers)
+
+
 class TrainSettings(Settings):
     seed: int = Field(0, ge=0, lt=2**32)
     epochs: float = Field(2, gt=0, le=1000)
@@ -68,6 +87,9 @@ class TrainSettings(Settings):
     dropout: float | None = Field(None, ge=0, lt=1)
     """Unset: the encoder's own rates."""
     max_grad_norm: float = Field(1, gt=0)
+    freeze_embeddings: bool = False
+    freeze_layers: int = Field(0, ge=0)
+    """This many of the lowest layers stay as they are, and with them the embeddings."""
     soft_targets: bool = False
     """Train on the share of SemEval's raters who marked each word, not on the gold spans."""
     teacher_weight: float = Field(0.5, ge=0, le=1)
@@ -97,6 +119,8 @@ class SpacySettings(Settings):
 class EdaSettings(Settings):
     operations: tuple[Operation, ...] = ()
     alpha: Share = 0.1
+    max_posts: int | None = Field(None, ge=1)
+    """How many training posts each operation copies. Unset: all."""
 
     @field_validator("operations")
     @classmethod
@@ -108,6 +132,8 @@ class HateXplainSettings(Settings):
     filter: Literal["none", "all", "toxic_only"] = "none"
     agreement: Literal["intersection", "majority"] = "intersection"
     unmark_stop_words: bool = True
+    max_posts: int | None = Field(None, ge=1)
+    """How many of its posts are read, before the filter. Unset: all."""
 
 
 class DecoderSettings(Settings):
@@ -133,6 +159,7 @@ class Recipe(Settings):
 
     data: DataSettings = DataSettings()
     model: ModelSettings = ModelSettings()
+    head: HeadSettings = HeadSettings()
     train: TrainSettings = TrainSettings()
     spacy: SpacySettings = SpacySettings()
     eda: EdaSettings = EdaSettings()
@@ -187,7 +214,8 @@ def effective(recipe: Recipe) -> Recipe:
 
 def vote_of(members: Sequence[Recipe]) -> Recipe:
     """The vote of these recipes, written as the first of them and each one's differences from it."""
-    shared = members[0].to_keys() | {"model.kind": "transformer", "model.ensemble": "none"}
+    kind = "transformer" if variant(members[0].model.kind).model else members[0].model.kind
+    shared = members[0].to_keys() | {"model.kind": kind, "model.ensemble": "none"}
     differences = [
         {key: value for key, value in member.to_keys().items() if (key, value) not in shared.items()}
         for member in members

@@ -13,6 +13,7 @@ KIND, ENSEMBLE = "model.kind", "model.ensemble"
 
 _ALWAYS = ("data.", KIND, "train.seed", "train.threads", "decoder.max_false_alarms")
 _NETWORK = (*_ALWAYS, "model.encoder", "model.window", "train.", "eda.", "hatexplain.", "decoder.")
+_ENSEMBLE = (*_NETWORK, ENSEMBLE, "model.members")
 _SPACY = (*_ALWAYS, "spacy.", "eda.", "hatexplain.", "train.harmless_sentences", "train.patience")
 
 
@@ -20,34 +21,34 @@ _SPACY = (*_ALWAYS, "spacy.", "eda.", "hatexplain.", "train.harmless_sentences",
 class Variant:
     key: str
     """The recipe key that chooses it."""
-    model: str
-    """Its subclass of `Model`, as module:Class."""
-    heeds: tuple[str, ...] = (*_NETWORK, ENSEMBLE, "model.members")
+    model: str | None
+    """Its subclass of `Model`, as module:Class. None leaves the choice to `model.ensemble`."""
+    heeds: tuple[str, ...] = _ENSEMBLE
     """How the recipe keys begin that have an effect on it."""
+    ignores: tuple[str, ...] = ()
+    """And how the exceptions begin."""
     package: str | None = None
     """What must be installed besides for it to predict."""
 
 
 VARIANTS = {
+    "transformer": Variant(KIND, None),
+    "frozen": Variant(KIND, None, (*_ENSEMBLE, "head."), ignores=("train.freeze_",)),
+    "random": Variant(KIND, "bertoxic.models.random_baseline:RandomBaseline", _ALWAYS),
+    "spacy": Variant(KIND, "bertoxic.models.spacy_baseline:SpacyBaseline", _SPACY, package="spacy"),
     "none": Variant(ENSEMBLE, "bertoxic.models.tagger:Tagger"),
     "late_fusion": Variant(ENSEMBLE, "bertoxic.models.late_fusion:LateFusion"),
     "multi_task": Variant(ENSEMBLE, "bertoxic.models.multi_task:MultiTask"),
     "vote": Variant(ENSEMBLE, "bertoxic.models.vote:Vote"),
-    "random": Variant(KIND, "bertoxic.models.random_baseline:RandomBaseline", _ALWAYS),
-    "spacy": Variant(KIND, "bertoxic.models.spacy_baseline:SpacyBaseline", _SPACY, "spacy"),
 }
 
 
-def variant(kind: str, ensemble: str = "none") -> Variant:
-    """The kind `transformer` leaves the choice to the ensemble."""
-    name = ensemble if kind == "transformer" else kind
+def variant(name: str) -> Variant:
     return VARIANTS.get(name) or _installed()[name]
 
 
 def check_choice(key: str, name: str) -> str:
     known = [known for known, found in VARIANTS.items() if found.key == key]
-    if key == KIND:
-        known.insert(0, "transformer")
     if key == KIND and name not in known:
         known += _installed()
     if name not in known:
@@ -59,7 +60,7 @@ def check_choice(key: str, name: str) -> str:
 @cache
 def _installed() -> dict[str, Variant]:
     return {
-        entry.name: Variant(KIND, entry.value, _NETWORK, entry.dist.name if entry.dist else None)
+        entry.name: Variant(KIND, entry.value, _NETWORK, package=entry.dist.name if entry.dist else None)
         for entry in entry_points(group=ENTRY_POINTS)
         if entry.name not in VARIANTS
     }

@@ -103,18 +103,21 @@ class Model(ABC):
     @abstractmethod
     def load(cls, folder: Path, recipe: Recipe, device: Device) -> Self: ...
 
+    def all_networks(self) -> list[Network]:
+        return []
+
     @property
-    @abstractmethod
     def size(self) -> int:
         """Parameters outside the embeddings, which is what a token costs."""
+        return sum(network.size for network in self.all_networks())
 
     @property
     def precision(self) -> str:
-        return "fp32"
+        return next((network.device.precision for network in self.all_networks()), "fp32")
 
 
 def model_class(recipe: Recipe) -> type[Model]:
-    return resolve_name(variant(recipe.model.kind, recipe.model.ensemble).model)
+    return resolve_name(str(variant(recipe.model.kind).model or variant(recipe.model.ensemble).model))
 
 
 def part_fingerprints(recipe: Recipe) -> list[str]:

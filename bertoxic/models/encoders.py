@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -49,9 +50,34 @@ def count_parameters(name: str) -> int:
         return AutoModel.from_config(AutoConfig.from_pretrained(name)).num_parameters()
 
 
-def save_encoder(encoder: Any, folder: Path) -> None:
+def count_layers(name: str) -> int:
+    with _explained(name):
+        return AutoConfig.from_pretrained(name).num_hidden_layers
+
+
+def layers_of(encoder: Any) -> torch.nn.ModuleList:
+    for module in encoder.modules():
+        if isinstance(module, torch.nn.ModuleList) and len(module) == encoder.config.num_hidden_layers:
+            return module
+    raise BertoxicError(
+        f"The layers of the encoder '{encoder.name_or_path}' cannot be told apart, so none can be frozen. "
+        "Fine-tune all of it, or choose another."
+    )
+
+
+def save_encoder(encoder: Any, folder: Path, depth: int | None = None) -> None:
+    """With `depth`, only that many of its lowest layers."""
+    dropped = {id(parameter) for parameter in layers_of(encoder)[depth:].parameters()} if depth else set()
+    weights = encoder.state_dict(keep_vars=True)
     with _quiet():
-        encoder.save_pretrained(folder)
+        kept = {name: value.detach() for name, value in weights.items() if id(value) not in dropped}
+        encoder.save_pretrained(folder, state_dict=kept)
+    if dropped:
+        config = deepcopy(encoder.config)
+        config.num_hidden_layers = depth
+        if getattr(config, "layer_types", None):
+            config.layer_types = config.layer_types[:depth]
+        config.save_pretrained(folder)
 
 
 def load_tokenizer(name: str) -> Tokenizer:

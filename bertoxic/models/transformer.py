@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Self
 
 from bertoxic.core.recipe import Recipe
-from bertoxic.models.base import Model, Trainer
+from bertoxic.models.base import Model, Part, Trainer
 from bertoxic.models.devices import Device
+from bertoxic.models.fine_tuned import FineTunedNetwork
+from bertoxic.models.frozen import FrozenNetwork
 from bertoxic.models.losses import cross_entropy
 from bertoxic.models.network import Network
 from bertoxic.text.decoding import TokenPredictions
@@ -43,20 +45,20 @@ class Transformer(Model):
 
     @classmethod
     def load(cls, folder: Path, recipe: Recipe, device: Device) -> Self:
-        window = recipe.model.window
         return cls(
-            {part.name: Network.load(folder / part.name, part.heads, window, device) for part in cls.parts},
+            {part.name: _load_network(folder / part.name, part, recipe, device) for part in cls.parts},
             Tokenizer.load(folder / TOKENIZER_FILE),
             SentenceSplitter((folder / ABBREVIATIONS_FILE).read_text(encoding="utf-8").split()),
         )
 
-    @property
-    def size(self) -> int:
-        return sum(network.size for network in self.networks.values())
+    def all_networks(self) -> list[Network]:
+        return list(self.networks.values())
 
-    @property
-    def precision(self) -> str:
-        return self.networks[self.parts[0].name].device.precision
+
+def _load_network(folder: Path, part: Part, recipe: Recipe, device: Device) -> Network:
+    if recipe.model.kind == "frozen":
+        return FrozenNetwork.load(folder, part.heads, recipe, device)
+    return FineTunedNetwork.load(folder, part.heads, recipe.model.window, device)
 
 
 def predict_tokens(network: Network, tokenizer: Tokenizer, texts: Sequence[str]) -> TokenPredictions:

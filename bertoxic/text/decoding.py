@@ -38,6 +38,16 @@ class TokenPredictions:
             np.concatenate(probabilities)[shown],
         )
 
+    @classmethod
+    def join(cls, pieces: Sequence[Self]) -> Self:
+        """The pieces' posts, one piece after the other."""
+        firsts = np.cumsum([0] + [piece.posts for piece in pieces])
+        columns = (
+            (piece.post + first, piece.starts, piece.ends, piece.opens_word, piece.probabilities)
+            for piece, first in zip(pieces, firsts, strict=False)
+        )
+        return cls(int(firsts[-1]), *map(np.concatenate, zip(*columns, strict=True)))
+
     @cached_property
     def opens_post(self) -> NDArray[np.bool_]:
         return np.diff(self.post, prepend=-1) > 0

@@ -30,20 +30,23 @@ def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: 
     settings, tokenizer = recipe.train, corpus.tokenizers[recipe.model.encoder]
     sources = {head: _sources(head, recipe, corpus) for head in heads}
     steps_per_epoch = sum(ceil(len(pool) / settings.batch_size) for pool in sources.values())
-    made: dict[tuple[Head, int], list[Example]] = {}
+    made = corpus.examples_for(recipe.model.encoder, window)
 
     batches: list[Batch] = []
     tokens = 0
     order = _shuffled({head: len(pool) for head, pool in sources.items()}, settings.batch_size, settings.seed)
     for head, indices in islice(order, ceil(settings.epochs * steps_per_epoch)):
+        keyed = [(head, sources[head][index].key(recipe)) for index in indices]
         new = {
-            index: sources[head][index].post(recipe, corpus) for index in indices if (head, index) not in made
+            key: sources[head][index].post(recipe, corpus)
+            for key, index in zip(keyed, indices, strict=True)
+            if key not in made
         }
-        for (index, post), encoded in zip(
+        for (key, post), encoded in zip(
             new.items(), tokenizer.encode([post.text for post in new.values()]), strict=True
         ):
-            made[head, index] = examples(head, post, encoded, tokenizer, window)
-        batch = Batch(head, [example for index in indices for example in made[head, index]])
+            made[key] = examples(head, post, encoded, tokenizer, window)
+        batch = Batch(head, [example for key in keyed for example in made[key]])
         if batch.examples:
             batches.append(batch)
         tokens += batch.tokens

@@ -2,22 +2,28 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 from bertoxic.core.errors import BertoxicError
+from bertoxic.core.layers import Layer
 from bertoxic.core.recipe import Recipe
 from bertoxic.core.spans import Post
 from bertoxic.data.sources import lookalike_comments
 from bertoxic.data.splits import Splits, load_splits
 from bertoxic.detector import Detector
-from bertoxic.models.encoders import load_tokenizer
+from bertoxic.models.encoders import load_encoder, load_tokenizer
+from bertoxic.models.frozen_encoder import FrozenEncoder
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
+from bertoxic.training.batch import Example
 from bertoxic.training.distillation import check_teacher, teacher_labels
 from bertoxic.training.inputs import Inputs, possible_in, unused_sources
+
+KEPT_EXAMPLES = 200_000
+KEPT_ENCODERS = 2
 
 
 @dataclass
@@ -30,6 +36,11 @@ class Corpus:
     tokenizers: dict[str, Tokenizer]
     lookalikes: list[Post]
     splitter: SentenceSplitter = field(default_factory=SentenceSplitter)
+    head_layers: Sequence[Sequence[Layer]] = ()
+    """What the heads of other trials may read, so that one pass of a frozen encoder serves them all."""
+    # What a warm worker keeps from one trial to the next.
+    _examples: dict[tuple[str, int], dict[Hashable, list[Example]]] = field(default_factory=dict, init=False)
+    _encoders: dict[str, FrozenEncoder] = field(default_factory=dict, init=False)
 
     @classmethod
     def for_recipe(cls, recipe: Recipe, teacher: Detector | None = None) -> Self:
@@ -42,14 +53,18 @@ class Corpus:
             teacher = teacher or Detector.load(recipe.data.teacher)
             check_teacher(teacher, inputs.splits)
             inputs = replace(inputs, teacher=teacher_labels(teacher, inputs.splits))
-        return cls.prepare(inputs, tokenizers)
+        return cls.prepare(inputs, tokenizers, possible("head.layers"))
 
     @classmethod
-    def prepare(cls, inputs: Inputs, tokenizers: dict[str, Tokenizer]) -> Self:
+    def prepare(
+        cls, inputs: Inputs, tokenizers: dict[str, Tokenizer], head_layers: Sequence[Sequence[Layer]] = ()
+    ) -> Self:
         splits = replace(inputs.splits, holdout=[], harmless_report=[])
         counted_on = {*inputs.splits.harmless_tuning, *inputs.splits.harmless_report}
         lookalikes = [Post(text) for text in lookalike_comments() if text not in counted_on]
-        corpus = cls(replace(inputs, splits=splits), inputs.versions(), tokenizers, lookalikes)
+        corpus = cls(
+            replace(inputs, splits=splits), inputs.versions(), tokenizers, lookalikes, head_layers=head_layers
+        )
         texts = [post.text for post in splits.train + splits.dev] + splits.harmless_tuning
         corpus.splitter.remember(texts)
         texts += [sentence.text for sentence in corpus.train_sentences + corpus.dev_sentences]
@@ -65,6 +80,17 @@ class Corpus:
     def versions_for(self, recipe: Recipe) -> dict[str, str]:
         unused = unused_sources(recipe)
         return {name: version for name, version in self.versions.items() if name not in unused}
+
+    def examples_for(self, encoder: str, window: int) -> dict[Hashable, list[Example]]:
+        """The examples that earlier trials made, to be added to."""
+        if sum(map(len, self._examples.values())) > KEPT_EXAMPLES:
+            self._examples.clear()
+        return self._examples.setdefault((encoder, window), {})
+
+    def frozen_encoder(self, name: str) -> FrozenEncoder:
+        encoder = self._encoders.pop(name, None) or FrozenEncoder(load_encoder(name))
+        self._encoders = dict([*self._encoders.items(), (name, encoder)][-KEPT_ENCODERS:])
+        return encoder
 
     def unmarked_words(self, encoder: str) -> list[str]:
         """The encoder's words, but for those that stand in a span at least a third of the time."""

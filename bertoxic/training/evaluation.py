@@ -19,6 +19,7 @@ RATIOS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4)
 # Nearly every dev post has a span, so dev F1 alone would drive the floor to zero.
 # The most cautious floor comes first, and so wins a tie.
 FLOORS = (0.9, 0.7, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1)
+TIMED_POSTS = 48
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,17 @@ def evaluate(
         map(evaluate_decoder, candidates(settings, floors_within(bound, harmless))),
         key=lambda evaluation: evaluation.objective,
     )
+
+
+def sample_speed(predict: Callable[[Sequence[str]], TokenPredictions], posts: Sequence[Post]) -> float:
+    """Posts a second, from a few that span all their lengths."""
+    texts = sorted((post.text for post in posts), key=len)
+    step = ceil(len(texts) / TIMED_POSTS)
+    sample = texts[step // 2 :: step]
+    predict(sample[:1])  # The first call sets up the encoder.
+    started = perf_counter()
+    predict(sample)
+    return len(sample) / (perf_counter() - started)
 
 
 def floors_within(bound: float, harmless: TokenPredictions) -> list[float]:

@@ -16,32 +16,22 @@ from bertoxic.training.batch import Batch
 if TYPE_CHECKING:  # The training benchmark runs where only torch and transformers are installed.
     from bertoxic.core.recipe import TrainSettings
 
-# Tokens x hidden size x layers in one pass on a CPU: about 600 MB of activations.
-# There, running out of memory usually kills the process, so a long batch is split beforehand.
-# Each further pass casts all the weights and adds up all the gradients again, so most batches should fit.
-CPU_ACTIVATIONS = {"fp32": 6_000_000, "bf16": 9_500_000, "fp16": 9_500_000}
-
 
 class Optimizer:
     def __init__(self, network: Network, settings: "TrainSettings", steps: int, loss: Loss) -> None:
         self._network, self._settings, self._steps, self._loss = network, settings, steps, loss
         self._warmup = settings.warmup if settings.warmup >= 1 else settings.warmup * steps
         # As in transformers' Trainer, biases and norms do not decay.
+        self._trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
         groups = [
-            {
-                "params": [p for p in network.parameters() if p.ndim > 1],
-                "weight_decay": settings.weight_decay,
-            },
-            {"params": [p for p in network.parameters() if p.ndim <= 1], "weight_decay": 0.0},
+            {"params": [p for p in self._trained if p.ndim > 1], "weight_decay": settings.weight_decay},
+            {"params": [p for p in self._trained if p.ndim <= 1], "weight_decay": 0.0},
         ]
         self._adamw = torch.optim.AdamW(groups, settings.learning_rate, fused=True)
         self._scaler = torch.amp.GradScaler(
             network.device.place.type, enabled=network.device.precision == "fp16"
         )
-        config = network.encoder.config
-        activations = CPU_ACTIVATIONS[network.device.precision]
-        cpu_tokens = activations // (config.hidden_size * config.num_hidden_layers)
-        self.tokens_per_pass = 2**20 if network.device.is_gpu else cpu_tokens
+        self.tokens_per_pass = network.tokens_per_pass(training=True)
 
     def step(self, batch: Batch, number: int) -> Tensor:
         """Take step `number`, counted from 1. The loss stays on the device, so the host does not wait."""
@@ -49,7 +39,7 @@ class Optimizer:
         seed_device(self._network, hash((self._settings.seed, number, parallel.rank())) % 2**32)
         loss = self.compute_gradient(batch)
         self._scaler.unscale_(self._adamw)
-        nn.utils.clip_grad_norm_(self._network.parameters(), self._settings.max_grad_norm, foreach=True)
+        nn.utils.clip_grad_norm_(self._trained, self._settings.max_grad_norm, foreach=True)
         for group in self._adamw.param_groups:
             group["lr"] = self._settings.learning_rate * self._schedule(number)
         self._scaler.step(self._adamw)
@@ -71,8 +61,7 @@ class Optimizer:
                     raise
             self._adamw.zero_grad()
             self.tokens_per_pass = min(self.tokens_per_pass, batch.tokens) // 2
-        used = (self._network.encoder, self._network.heads[batch.head])
-        parallel.add_up(loss, (parameter for module in used for parameter in module.parameters()))
+        parallel.add_up(loss, self._network.trained_by(batch.head))
         return loss
 
     def state_dict(self) -> dict[str, Any]:

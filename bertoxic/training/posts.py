@@ -1,7 +1,9 @@
 """The posts that a recipe trains on: the training set with its targets, and what the recipe adds to it."""
 
+from collections.abc import Hashable
+from dataclasses import replace
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from bertoxic.core.recipe import Operation, Recipe
 from bertoxic.core.soft_labels import blend
@@ -10,6 +12,8 @@ from bertoxic.data.augment.eda import augment
 from bertoxic.data.augment.harmless import roughen
 from bertoxic.training.corpus import Corpus
 
+T = TypeVar("T")
+
 
 class Source(NamedTuple):
     """A training post, or an EDA copy of it that is made only if the run gets that far."""
@@ -17,10 +21,15 @@ class Source(NamedTuple):
     original: Post
     operation: Operation | None = None
 
+    def key(self, recipe: Recipe) -> Hashable:
+        """Equal for sources that give the same post with the same targets."""
+        copy = self.operation and (self.operation, recipe.eda.alpha, _data_seed(recipe))
+        return self.original.text, *((span.start, span.end, span.score) for span in self.original.spans), copy
+
     def post(self, recipe: Recipe, corpus: Corpus) -> Post:
         if self.operation is None:
             return self.original
-        random = Random(f"{recipe.train.seed} {self.operation} {self.original.text!a}")
+        random = Random(f"{_data_seed(recipe)} {self.operation} {self.original.text!a}")
         return augment(self.original, self.operation, recipe.eda.alpha, corpus.inputs.thesaurus, random)
 
 
@@ -28,9 +37,23 @@ def span_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
     targeted = [_with_targets(post, recipe, corpus) for post in corpus.splits.train]
     posts = targeted + _harmless_posts(recipe, corpus) + corpus.lookalikes * recipe.train.harmless_lookalikes
     if recipe.hatexplain.filter != "none":
-        posts += corpus.inputs.hatexplain.posts(recipe.hatexplain)
-    copies = [Source(post, operation) for operation in recipe.eda.operations for post in targeted]
+        rated = corpus.inputs.hatexplain
+        posts += replace(rated, rated=_some(rated.rated, recipe.hatexplain.max_posts)).posts(
+            recipe.hatexplain
+        )
+    copied = _some(targeted, recipe.eda.max_posts)
+    copies = [Source(post, operation) for operation in recipe.eda.operations for post in copied]
     return [Source(post) for post in posts] + copies
+
+
+def _data_seed(recipe: Recipe) -> int:
+    """Heads get the same made-up posts on every seed, as each new text would have to be encoded."""
+    return 0 if recipe.model.kind == "frozen" else recipe.train.seed
+
+
+def _some(items: list[T], count: int | None) -> list[T]:
+    """The same for every trial, and a larger count only adds to them."""
+    return items if count is None else Random(0).sample(items, len(items))[:count]
 
 
 def _with_targets(post: Post, recipe: Recipe, corpus: Corpus) -> Post:
@@ -42,7 +65,7 @@ def _with_targets(post: Post, recipe: Recipe, corpus: Corpus) -> Post:
 
 
 def _harmless_posts(recipe: Recipe, corpus: Corpus) -> list[Post]:
-    settings, random = recipe.train, Random(recipe.train.seed)
+    settings, random = recipe.train, Random(_data_seed(recipe))
     sentences = random.sample(
         corpus.harmless_sentences, min(settings.harmless_sentences, len(corpus.harmless_sentences))
     )

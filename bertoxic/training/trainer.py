@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
-import torch
 
 from bertoxic.core.conditions import heeds
 from bertoxic.core.metrics import Objective, Scores
@@ -14,16 +13,16 @@ from bertoxic.core.spans import Post
 from bertoxic.detector import Detector
 from bertoxic.models.base import Learner, Model, Part, model_class, part_fingerprints
 from bertoxic.models.devices import Device
-from bertoxic.models.encoders import load_encoder
+from bertoxic.models.frozen import by_encoder
+from bertoxic.models.frozen_encoder import features_from
 from bertoxic.models.network import Network
 from bertoxic.models.transformer import Transformer, predict_sentences, predict_tokens
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
-from bertoxic.training.batching import plan_batches
 from bertoxic.training.corpus import Corpus
-from bertoxic.training.evaluation import Evaluation, evaluate
-from bertoxic.training.fine_tuning import FineTuning
+from bertoxic.training.evaluation import Evaluation, evaluate, sample_speed
+from bertoxic.training.learner import new_learner
 from bertoxic.training.loop import Callbacks, Fit, fit
 from bertoxic.training.posts import span_sources
 
@@ -56,7 +55,7 @@ class RecipeTrainer:
         self._fit(name, learner, partial(self._score_spans, model.predict_tokens))
 
     def train_network(self, part: Part) -> Network:
-        network = self._take_over(part) or self._fine_tune(part)
+        network = self._take_over(part) or self._train(part)
         # A GPU's half precision rounds unlike any other machine's, and its fp32 is quick enough to score.
         network.device = replace(self.device, precision="fp32") if self.device.is_gpu else self.device
         return network
@@ -76,19 +75,21 @@ class RecipeTrainer:
         """The trained model on dev. A single network's best report has already found this."""
         is_known = len(self.fits) == 1 and len(self._evaluations) == len(self.fits[0].reports)
         if is_known and model.precision == self.device.precision:
-            return max(self._evaluations, key=lambda evaluation: evaluation.objective)
-        return evaluate(model.predict_tokens, self.corpus.splits, self._decoder_settings())
+            found = max(self._evaluations, key=lambda evaluation: evaluation.objective)
+        else:
+            found = evaluate(model.predict_tokens, self.corpus.splits, self._decoder_settings())
+        if not by_encoder(model.all_networks()):
+            return found
+        # Dev's features came from the cache, which a user's posts will not.
+        with features_from(None):
+            return replace(found, posts_per_second=sample_speed(model.predict_tokens, self.corpus.splits.dev))
 
-    def _fine_tune(self, part: Part) -> Network:
+    def _train(self, part: Part) -> Network:
         recipe, variant = self.recipe, model_class(self.recipe)
         assert issubclass(variant, Transformer)
-        torch.default_generator.manual_seed(recipe.train.seed)
         device = Device.choose(str(self.device.place), recipe.train.precision)
-        network = Network(load_encoder(recipe.model.encoder), part.heads, recipe.model.window, device)
-        if recipe.train.dropout is not None:
-            network.set_dropout(recipe.train.dropout)
-        plan = plan_batches(recipe, self.corpus, part.heads, network.window)
-        learner = FineTuning(network, plan, recipe.train, variant.loss)
+        learner = new_learner(recipe, self.corpus, part, device, variant.loss)
+        network = learner.network
         if variant.parts == (part,):
             self.fit(part.name, learner, variant({part.name: network}, self.tokenizer, self.splitter))
         elif "tokens" in part.heads:

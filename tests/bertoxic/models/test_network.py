@@ -11,7 +11,7 @@ from bertoxic.models import packing
 from bertoxic.models.devices import Device
 from bertoxic.models.dropout import bulk_dropout
 from bertoxic.models.encoders import PACKED_FAMILIES, can_pack, load_encoder
-from bertoxic.models.network import Network
+from bertoxic.models.fine_tuned import FineTunedNetwork
 
 LENGTHS = st.lists(st.integers(1, 200), min_size=1, max_size=40)
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -20,7 +20,9 @@ DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 @pytest.mark.parametrize("place", DEVICES)
 @pytest.mark.parametrize("family", [*PACKED_FAMILIES, "modernbert", "mpnet"])
 def test_logits_and_gradients_are_the_plain_model_s(encoder_of, family, place):
-    network = Network(load_encoder(encoder_of(family)), ["tokens"], 512, Device.choose(place, "fp32")).eval()
+    network = FineTunedNetwork(
+        load_encoder(encoder_of(family)), ["tokens"], 512, Device.choose(place, "fp32")
+    ).eval()
     plain = AutoModel.from_pretrained(encoder_of(family), attn_implementation="eager").to(place).eval()
     assert can_pack(plain.config) == (family in PACKED_FAMILIES)
     random = np.random.default_rng(0)
@@ -40,7 +42,9 @@ def test_logits_and_gradients_are_the_plain_model_s(encoder_of, family, place):
 
 
 def test_the_attention_used_in_training_is_the_one_used_in_prediction(encoder_of):
-    network = Network(load_encoder(encoder_of("bert")), ["tokens"], 512, Device.choose("cpu", "fp32"))
+    network = FineTunedNetwork(
+        load_encoder(encoder_of("bert")), ["tokens"], 512, Device.choose("cpu", "fp32")
+    )
     network.set_dropout(1e-9)
     sequences = [np.arange(4, 4 + length) for length in (30, 7, 12)]
     asked = [np.arange(len(ids)) for ids in sequences]

@@ -7,15 +7,15 @@ import torch
 from bertoxic.core.recipe import TrainSettings
 from bertoxic.models.devices import Device
 from bertoxic.models.encoders import load_encoder
+from bertoxic.models.fine_tuned import FineTunedNetwork
 from bertoxic.models.losses import cross_entropy
-from bertoxic.models.network import Network
 from bertoxic.training.batch import Batch, Example
 from bertoxic.training.optimizer import Optimizer
 
 
 def make(folder, place="cpu", precision="fp32", lengths=(90, 60, 40, 30, 20, 9)):
     torch.manual_seed(0)
-    network = Network(load_encoder(folder), ["tokens"], 512, Device.choose(place, precision))
+    network = FineTunedNetwork(load_encoder(folder), ["tokens"], 512, Device.choose(place, precision))
     network.set_dropout(0)
     sequences = [np.random.default_rng(length).integers(4, 100, length) for length in lengths]
     batch = Batch("tokens", [Example(ids, np.arange(len(ids)), ids % 3 == 0) for ids in sequences])

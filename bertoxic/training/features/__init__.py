@@ -1,0 +1,1 @@
+"""The features of frozen encoders on disk, shared by trials and by later searches."""
