@@ -6,6 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import mlflow.pyfunc
+from mlflow import MlflowClient
+from mlflow.entities import LoggedModel
 from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import Array, ColSpec, DataType, Object, Property, Schema
 
@@ -30,15 +32,17 @@ REQUIREMENTS = (
 )
 
 
-def save_bundle(folder: Path, into: Path, model: Model, recipe: Recipe) -> None:
+def upload_bundle(client: MlflowClient, folder: Path, model: LoggedModel, recipe: Recipe) -> None:
     needed = {variant(member.model.kind).package for member in members_of(recipe)}
     requirements = [*REQUIREMENTS, *sorted(filter(None, needed))]
+    identity = Model(model_uuid=model.model_id, model_id=model.model_id, run_id=model.source_run_id)
     with TemporaryDirectory() as scratch:
         # MLflow keeps an artifact's folder name and reads its path as a URI, so it gets a plain one.
         detector = shutil.copytree(folder, Path(scratch, Path(DETECTOR_IN_MODEL).name))
+        bundle = Path(scratch, "model")
         mlflow.pyfunc.save_model(
-            into,
-            mlflow_model=model,
+            bundle,
+            mlflow_model=identity,
             python_model=str(Path(__file__).with_name("pyfunc_model.py")),
             artifacts={"detector": str(detector)},
             code_paths=[str(Path(bertoxic.__file__).parent)],
@@ -48,6 +52,8 @@ def save_bundle(folder: Path, into: Path, model: Model, recipe: Recipe) -> None:
             # No index has a local version such as 2.13.0+cpu.
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in requirements],
         )
+        client.log_model_artifacts(model.model_id, str(bundle))
+    client.finalize_logged_model(model.model_id, "READY")
 
 
 def _signature() -> ModelSignature:

@@ -5,18 +5,15 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 import torch
 
 from bertoxic.core.metrics import f1_per_post, false_alarm_rate
 from bertoxic.core.spans import Post
 from bertoxic.data.splits import Splits
+from bertoxic.detector import Detector
 from search.common.statistics import interval
 from search.registry.evidence import Evidence, Result
-
-if TYPE_CHECKING:
-    from bertoxic.detector import Detector
 
 # The width of the column that holds a version's description.
 MAX_CARD_LENGTH = 5000
@@ -36,7 +33,7 @@ class Card:
 
 
 def make_card(
-    detector: "Detector", splits: Splits, holdout_f1: Sequence[float] | None, false_alarms: float | None
+    detector: Detector, splits: Splits, holdout_f1: Sequence[float] | None, false_alarms: float | None
 ) -> Card:
     def results(posts: Sequence[Post], f1s: Sequence[float]) -> list[Result]:
         return [
@@ -67,7 +64,7 @@ def make_card(
     return Card(evidence, _write(detector, evidence, figures), figures)
 
 
-def _write(detector: "Detector", evidence: Evidence, figures: dict[str, float]) -> str:
+def _write(detector: Detector, evidence: Evidence, figures: dict[str, float]) -> str:
     record, bound = detector.record, evidence.max_false_alarms
     device = (
         torch.cuda.get_device_name()

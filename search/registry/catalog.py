@@ -1,10 +1,12 @@
 """Find registered models, their versions and their files."""
 
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from uuid import uuid4
 
 import mlflow.artifacts
@@ -82,13 +84,17 @@ def aliases_of(model: RegisteredModel) -> dict[str, int]:
 
 
 def all_versions(client: MlflowClient, name: str) -> list[ModelVersion]:
-    query = f"name = '{check_name(name)}'"
-    page = client.search_model_versions(query)
-    found = list(page)
-    while page.token:
-        page = client.search_model_versions(query, page_token=page.token)
-        found += page
+    found = all_pages(client.search_model_versions, filter_string=f"name = '{check_name(name)}'")
     return sorted(found, key=lambda version: int(version.version))
+
+
+def all_pages(find: Callable[..., Any], *args: Any, **query: Any) -> Iterator[Any]:
+    """All the results of one of MLflow's searches, which answer a page at a time."""
+    page = find(*args, **query)
+    yield from page
+    while page.token:
+        page = find(*args, **query, page_token=page.token)
+        yield from page
 
 
 def get_version(client: MlflowClient, name: str, number: int) -> ModelVersion:

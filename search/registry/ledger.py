@@ -16,7 +16,7 @@ from mlflow.exceptions import MlflowException
 from bertoxic.core.errors import BertoxicError
 from search.registry.catalog import aliases_of, find_model, get_model, is_missing
 from search.registry.names import CHALLENGER, CHAMPION, EXPERIMENT, HISTORY_RUN_TAG
-from search.registry.steps import Step, markdown_table
+from search.registry.steps import Action, Step, markdown_table
 from search.store.connection import connect, experiment_id
 
 ALIASES = (CHAMPION, CHALLENGER)
@@ -48,6 +48,9 @@ class Snapshot:
     def expected(self) -> dict[str, int]:
         return self.steps[-1].after if self.steps else {}
 
+    def next_step(self, action: Action, version: int | None, reason: str, after: dict[str, int]) -> Step:
+        return Step(len(self.steps) + 1, action, version, reason, self.expected, after)
+
     def move_by_hand(self) -> Step | None:
         """A step for any alias that points where no step put it."""
         explained = [self.expected, *(step.after for step in self.steps if step.number in self.being_written)]
@@ -67,7 +70,7 @@ class Snapshot:
         after = {alias: version for alias, version in {**self.expected, **moved}.items() if version}
         reason = f"Outside bertoxic, {changes}; the time is when this was noticed."
         version = moved.get(CHAMPION) or moved.get(CHALLENGER)
-        return Step(len(self.steps) + 1, "moved by hand", version, reason, self.expected, after)
+        return self.next_step("moved by hand", version, reason, after)
 
 
 @dataclass(frozen=True)

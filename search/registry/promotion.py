@@ -1,7 +1,7 @@
 """Move the champion: forward through the gate, or back to an earlier one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -20,6 +20,7 @@ from search.registry.steps import Action, Step
 from search.store.connection import connect
 
 MAX_REASON_LENGTH = 500
+VERDICTS = {"promoted", "forced", "rejected"}
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,11 @@ def promote(
     client, version = connect(), int(version)
     get_version(client, name, version)
     ledger = open_ledger(client, name)
-    checks = _Gate(client, name, version, confidence, force_reason)
+    checks = _Checks(client, name, version, confidence, force_reason)
     while True:
         state = ledger.settle()
         champion = state.expected.get(CHAMPION)
-        verdicts = [step for step in state.steps if step.version == version and _is_verdict(step)]
+        verdicts = [step for step in state.steps if step.version == version and step.action in VERDICTS]
         if once and verdicts:
             return _decision(verdicts[0])
         standing = [
@@ -64,9 +65,7 @@ def promote(
             return _decision(standing[-1])
         action: Action = "rejected" if not verdict.passed else "forced" if force_reason else "promoted"
         after = _crown(state.expected, version) if verdict.passed else state.expected | {CHALLENGER: version}
-        step = Step(
-            len(state.steps) + 1, action, version, verdict.reason, state.expected, after, verdict.figures
-        )
+        step = replace(state.next_step(action, version, verdict.reason, after), evidence=verdict.figures)
         # Judging is slow. Settling again records a move by hand made meanwhile, which then takes this number.
         ledger.settle()
         if ledger.claim(step):
@@ -91,21 +90,15 @@ def rollback(name: str, reason: str | None = None) -> Decision:
                 f"`bertoxic models promote {name} VERSION --force REASON`."
             )
         replaced = f"version {champion}" if champion else "no champion"
-        step = Step(
-            len(state.steps) + 1,
-            "rolled back",
-            target,
-            f"Rolled back from {replaced} to version {target}{because}",
-            state.expected,
-            _crown(state.expected, target),
-        )
+        why = f"Rolled back from {replaced} to version {target}{because}"
+        step = state.next_step("rolled back", target, why, _crown(state.expected, target))
         if ledger.claim(step):
             ledger.settle()
             return _decision(step)
 
 
-class _Gate:
-    """The gate for one version. Keeps what it has measured, as a lost claim means judging again."""
+class _Checks:
+    """The gate's checks of one version. What they measure is kept, as a lost claim means judging again."""
 
     def __init__(
         self, client: MlflowClient, name: str, version: int, confidence: float, force_reason: str | None
@@ -181,10 +174,6 @@ def _succession(steps: Sequence[Step]) -> list[int | None]:
 
 def _crown(aliases: dict[str, int], version: int) -> dict[str, int]:
     return {alias: other for alias, other in aliases.items() if other != version} | {CHAMPION: version}
-
-
-def _is_verdict(step: Step) -> bool:
-    return step.action in {"promoted", "forced", "rejected"}
 
 
 def _decision(step: Step) -> Decision:

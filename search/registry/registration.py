@@ -2,19 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from mlflow import MlflowClient
-from mlflow.entities import LoggedModel
-from mlflow.models import Model
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.recipe import Recipe, digest
+from bertoxic.core.recipe import digest
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
 from bertoxic.training.inputs import possible_in
 from search.common.names import check_name
-from search.registry.bundle import save_bundle
+from search.registry.bundle import upload_bundle
 from search.registry.card import make_card
 from search.registry.catalog import all_versions
 from search.registry.evidence import store_evidence
@@ -64,7 +59,7 @@ def register(
         tags=tags,
         params={key: str(value) for key, value in detector.recipe.to_keys().items()},
     )
-    _upload(client, Path(folder), model, detector.recipe)
+    upload_bundle(client, Path(folder), model, detector.recipe)
     tags[EVIDENCE_TAG] = store_evidence(client, ledger.run_id, model.model_id, card.evidence)
     encoders = possible_in(detector.recipe)("model.encoder")
     tags["encoder"] = " + ".join(encoders) or detector.recipe.model.kind
@@ -85,12 +80,3 @@ def _check_data(detector: Detector, splits: Splits) -> None:
             f"(data.train: {detector.recipe.data.train}), so its scores cannot be checked. "
             "Restore the data files, or train it again."
         )
-
-
-def _upload(client: MlflowClient, folder: Path, model: LoggedModel, recipe: Recipe) -> None:
-    with TemporaryDirectory() as scratch:
-        bundle = Path(scratch, "model")
-        identity = Model(model_uuid=model.model_id, model_id=model.model_id, run_id=model.source_run_id)
-        save_bundle(folder, bundle, identity, recipe)
-        client.log_model_artifacts(model.model_id, str(bundle))
-    client.finalize_logged_model(model.model_id, "READY")

@@ -6,12 +6,12 @@ from statistics import fmean
 
 import yaml
 from mlflow.entities import Metric, Param, RunTag, ViewType
-from mlflow.entities import Run as MlflowRun
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from bertoxic.core.metrics import Scores
 from bertoxic.core.recipe import Recipe
 from bertoxic.core.version import code_version
+from search.registry.catalog import all_pages
 from search.space.distributions import show
 from search.store import tags
 from search.store.connection import connect
@@ -107,7 +107,7 @@ class Mirror:
     def _ensure(self, run: Run) -> str:
         if self._experiment is None:
             experiment = self._client.get_run(self._search.record.run_id).info.experiment_id
-            for found in self._all_runs(experiment):
+            for found in all_pages(self._client.search_runs, [experiment], run_view_type=ViewType.ALL):
                 if run_id := found.data.tags.get(tags.RUN_TAG):
                     self.ids[run_id] = found.info.run_id
                     is_active = found.info.lifecycle_stage == "active"
@@ -122,14 +122,6 @@ class Mirror:
             self._experiment = experiment
             self.ids[run.id], self._status[run.id] = made.info.run_id, "RUNNING"
         return self.ids[run.id]
-
-    def _all_runs(self, experiment: str) -> Iterator[MlflowRun]:
-        token = None
-        while True:
-            page = self._client.search_runs([experiment], run_view_type=ViewType.ALL, page_token=token)
-            yield from page
-            if not (token := page.token):
-                return
 
 
 def _marks(run: Run) -> dict[str, str | None]:

@@ -1,13 +1,13 @@
 """How the searches stand, from MLflow alone."""
 
 import time
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from mlflow.entities import Run as MlflowRun
 
 from bertoxic.core.errors import BertoxicError, did_you_mean
+from search.registry.catalog import all_pages
 from search.store import tags
 from search.store.connection import connect, shown_uri
 
@@ -53,13 +53,11 @@ class SearchStatus:
 def statuses() -> list[SearchStatus]:
     """Newest first."""
     client = connect()
-    found = _all_pages(client.search_experiments, filter_string=f"name LIKE '{tags.EXPERIMENT_PREFIX}%'")
+    found = all_pages(client.search_experiments, filter_string=f"name LIKE '{tags.EXPERIMENT_PREFIX}%'")
     experiments = [experiment.experiment_id for experiment in found]
     if not experiments:
         return []
-    parents = _all_pages(
-        client.search_runs, experiment_ids=experiments, filter_string=f"tags.{tags.KIND_TAG} = 'search'"
-    )
+    parents = all_pages(client.search_runs, experiments, filter_string=f"tags.{tags.KIND_TAG} = 'search'")
     return [SearchStatus.of(parent) for parent in parents if tags.SEARCH_TAG in parent.data.tags]
 
 
@@ -71,12 +69,3 @@ def status_of(name: str) -> SearchStatus:
             "`bertoxic status` lists those that it knows."
         )
     return known[name]
-
-
-def _all_pages(find: Callable[..., Any], **query: Any) -> Iterator[Any]:
-    token = None
-    while True:
-        page = find(**query, page_token=token)
-        yield from page
-        if not (token := page.token):
-            return
