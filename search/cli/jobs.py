@@ -35,12 +35,7 @@ JobsAddress = Annotated[
 
 @commands.command()
 def submit(
-    space: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="[SPACE]", help="A shipped space (quick, full, paper, best, small) or a file."
-        ),
-    ] = None,
+    space: Annotated[str | None, typer.Argument(metavar="[SPACE]", help=options.SPACE_HELP)] = None,
     resume: Annotated[
         str | None, typer.Option(metavar="NAME", help="Go on with this search, in place of a SPACE.")
     ] = None,

@@ -4,7 +4,7 @@ import re
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from rich.table import Table
@@ -12,9 +12,6 @@ from rich.table import Table
 from bertoxic.core.errors import BertoxicError
 from search import registry
 from search.cli.output import JsonFlag, print_json, printable, results, say
-
-if TYPE_CHECKING:
-    from search.registry import Decision
 
 commands = typer.Typer(
     help="List, register, promote and roll back versions of a model.", no_args_is_help=True
@@ -120,7 +117,7 @@ def _register(folder: Path, name: str, run_id: str | None) -> int:
     return registry.register(folder, name, run_id=run_id, splits=splits)
 
 
-def _show(name: str, decision: "Decision", as_json: bool) -> None:
+def _show(name: str, decision: "registry.Decision", as_json: bool) -> None:
     if as_json:
         print_json({"name": name, **asdict(decision)})
     else:

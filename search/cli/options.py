@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-SpaceArgument = Annotated[
-    str, typer.Argument(metavar="SPACE", help="A shipped space (quick, full, paper, best, small) or a file.")
-]
+SPACE_HELP = "A shipped space (quick, full, paper, best, small) or a file."
+
+SpaceArgument = Annotated[str, typer.Argument(metavar="SPACE", help=SPACE_HELP)]
 SearchName = Annotated[str, typer.Argument(metavar="NAME", help="The name of a search.")]
 NewName = Annotated[str | None, typer.Option("--name", help="A name for the search. Default: a new one.")]
 Trials = Annotated[int | None, typer.Option("--trials", min=1, help="The number of trials in all.")]

@@ -31,18 +31,8 @@ def serve_ui(port: int) -> None:
             f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Give another --port."
         ) from None
     notice("Starting the MLflow UI.")
-    command = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "server",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-    ]
+    listening = ["--host", "127.0.0.1", "--port", str(port)]
+    command = [sys.executable, "-m", "mlflow", "server", *listening, "--workers", "1"]
     settings = {"MLFLOW_BACKEND_STORE_URI": tracking_uri(), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     with tempfile.TemporaryFile("w+") as log:
         server = subprocess.Popen(command, cwd=home(), env=os.environ | settings, stdout=log, stderr=log)

@@ -81,9 +81,8 @@ def _views(axis: Axis, trials: list[Standing]) -> Iterator[AxisView]:
     elif isinstance(axis, Subset):
         for name, member in zip(axis.distributions(), axis.members, strict=True):
             without = Group("without", [t for t in trials if member not in t.drawn[key]])
-            yield AxisView(
-                name, axis, [without, Group("with", [t for t in trials if member in t.drawn[key]])]
-            )
+            with_it = Group("with", [t for t in trials if member in t.drawn[key]])
+            yield AxisView(name, axis, [without, with_it])
     else:
         assert isinstance(axis, Range)
         middle = axis.middle()

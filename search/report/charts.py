@@ -20,7 +20,7 @@ GOLDEN_RATIO = 0.618034
 
 def axis_chart(view: AxisView, trials: Sequence[Standing]) -> Figure:
     """All of a search's axis charts have one scale, that of `trials`."""
-    shown = _range_of(trials)
+    shown = f1_range(trials)
     if isinstance(view.axis, Range):
         points = [(trial.drawn[view.axis.key], trial) for group in view.groups for trial in group.trials]
         return figure(trial_dots(points, shown), _whole_range(view.axis), {"range": shown})
@@ -57,7 +57,7 @@ def compute_chart(trials: Sequence[Standing]) -> Figure:
     best = list(accumulate((f1 for _, f1 in eligible), max))
     steps = _line([*(x for x, _ in eligible), total / seconds], best + best[-1:], INK, hoverinfo="skip")
     steps["line"]["shape"] = "hv"
-    shown = _range_of(trials)
+    shown = f1_range(trials)
     return figure(
         [steps, *trial_dots(points, shown)],
         titled(f"worker {unit}", rangemode="tozero"),
@@ -86,7 +86,7 @@ def learning_chart(trials: Sequence[Standing]) -> Figure:
 
 def speed_chart(trials: Sequence[Standing]) -> Figure:
     points = [(round(t.run.outcome.record.posts_per_second, 1), t) for t in trials if t.run.outcome]
-    shown = _range_of([trial for _, trial in points])
+    shown = f1_range([trial for _, trial in points])
     return figure(
         trial_dots(points, shown),
         titled("posts per second", rangemode="tozero"),
@@ -120,10 +120,6 @@ def _whole_range(axis: Range) -> dict[str, Any]:
         "tickvals": ticks,
         "ticktext": [show(tick) for tick in ticks],
     }
-
-
-def _range_of(trials: Sequence[Standing]) -> tuple[float, float]:
-    return f1_range([trial.run.dev.f1 for trial in trials if trial.run.dev])
 
 
 def _line(x: list[float], y: Sequence[float | None], colour: str, **more: Any) -> dict[str, Any]:

@@ -43,9 +43,8 @@ def _effect(change: str, runs: list[Run], baseline: dict[int, tuple[float, ...]]
     changed = _scores_by_seed(runs)
     rows = [np.subtract(changed[seed], baseline[seed]) for seed in changed if seed in baseline]
     estimate = Estimate.of_effect(np.array(rows)) if rows else None
-    return Effect(
-        change, len(rows), estimate, any(run.is_whole and not run.objective.within_bound for run in runs)
-    )
+    breaks_bound = any(run.is_whole and not run.objective.within_bound for run in runs)
+    return Effect(change, len(rows), estimate, breaks_bound)
 
 
 def _scores_by_seed(runs: list[Run]) -> dict[int, tuple[float, ...]]:

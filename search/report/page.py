@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Self
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
@@ -50,38 +50,34 @@ def render_report(search: Search) -> str:
     trials, winner = standings(search), search.record.winner
     weights = search.runs[winner.weights] if winner else None
     axes = axis_views(list(search.space.axes.values()), trials)
-    page = (
-        _templates()
-        .get_template("page.html")
-        .render(
-            search=search,
-            settings=search.space.settings,
-            started=f"{datetime.fromtimestamp(search.record.created, UTC):%Y-%m-%d %H:%M} UTC",
-            is_over=search.record.is_trained,
-            trials=trials,
-            states=Counter(trial.run.state for trial in trials),
-            failures=Counter(run.error for run in search.runs.values() if run.error).most_common(),
-            reference=reference_trial(search),
-            winner=winner,
-            verdict=search.record.verdict,
-            weights=weights,
-            recipe=weights and Recipe.from_keys(weights.recipe).to_yaml(),
-            dev=weights and weights.outcome and Estimate.of_f1(weights.outcome.record.dev_f1_per_post),
-            holdout=winner and winner.holdout_f1 and Estimate.of_f1(winner.holdout_f1),
-            finalists=confirmed_finalists(search),
-            effects=ablation_effects(search),
-            axes=axes,
-            contrast=widest_contrast(axes),
-            importance=importance.parameter_importance(search),
-            diagnostics=find_diagnostics(search),
-        )
+    page = _template().render(
+        search=search,
+        settings=search.space.settings,
+        started=f"{datetime.fromtimestamp(search.record.created, UTC):%Y-%m-%d %H:%M} UTC",
+        is_over=search.record.is_trained,
+        trials=trials,
+        states=Counter(trial.run.state for trial in trials),
+        failures=Counter(run.error for run in search.runs.values() if run.error).most_common(),
+        reference=reference_trial(search),
+        winner=winner,
+        verdict=search.record.verdict,
+        weights=weights,
+        recipe=weights and Recipe.from_keys(weights.recipe).to_yaml(),
+        dev=weights and weights.outcome and Estimate.of_f1(weights.outcome.record.dev_f1_per_post),
+        holdout=winner and winner.holdout_f1 and Estimate.of_f1(winner.holdout_f1),
+        finalists=confirmed_finalists(search),
+        effects=ablation_effects(search),
+        axes=axes,
+        contrast=widest_contrast(axes),
+        importance=importance.parameter_importance(search),
+        diagnostics=find_diagnostics(search),
     )
     # A post may hold a lone surrogate, which no UTF-8 file can.
     return page.encode(errors="replace").decode()
 
 
 @cache
-def _templates() -> Environment:
+def _template() -> Template:
     templates = Environment(
         loader=PackageLoader("search.report"),
         autoescape=True,
@@ -105,4 +101,4 @@ def _templates() -> Environment:
         "whole": "{:,.0f}".format,
         "counted": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
     }
-    return templates
+    return templates.get_template("page.html")

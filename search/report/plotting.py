@@ -64,8 +64,9 @@ def titled(text: str, **axis: Any) -> dict[str, Any]:
     return {"title": {"text": text, "standoff": 8}, **axis}
 
 
-def f1_range(f1s: Sequence[float]) -> tuple[float, float]:
+def f1_range(trials: Sequence[Standing]) -> tuple[float, float]:
     """Leaves out the far low outliers: one diverged trial would flatten all the others."""
+    f1s = [trial.run.dev.f1 for trial in trials if trial.run.dev]
     quartile = float(np.quantile(f1s, 0.25))
     low = min(f1 for f1 in f1s if f1 >= quartile - max(2 * (max(f1s) - quartile), 0.05))
     room = max(0.1 * (max(f1s) - low), 0.005)

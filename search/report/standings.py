@@ -40,11 +40,10 @@ def standings(search: Search) -> list[Standing]:
     for run in search.leaderboard():
         f1 = gap = None
         if run.outcome:
-            f1 = Estimate.of_f1(run.outcome.record.dev_f1_per_post)
+            per_post = run.outcome.record.dev_f1_per_post
+            f1 = Estimate.of_f1(per_post)
             if reference and reference.outcome and run.id != reference.id:
-                gap = Estimate.of_gap(
-                    run.outcome.record.dev_f1_per_post, reference.outcome.record.dev_f1_per_post
-                )
+                gap = Estimate.of_gap(per_post, reference.outcome.record.dev_f1_per_post)
         drawn = {key: run.recipe[key] for key in search.space.axes if key in run.recipe}
         is_winner = winner is not None and run.id == winner.trial
         rows.append(Standing(run, drawn, f1, gap, is_winner, search.space.name_of(run.recipe)))
