@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bertoxic.core.errors import BertoxicError
+from bertoxic.models.hub import check_encoder
 from bertoxic.training.inputs import Inputs
 from search import driver
 from search.common.names import default_name
@@ -73,6 +74,8 @@ def search_space(
 ) -> Search:
     started = started or wall.time()
     space = load_space(source, overrides, launch.observer.on_notice)
+    for encoder in space.possible("model.encoder"):
+        check_encoder(encoder)
     name = default_name(source) if name is None else name
     check_name_is_free(name, launch.storage)
     return start(name, space, read_inputs(space, launch.observer.on_notice), start_from, launch, started)

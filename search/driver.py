@@ -4,6 +4,7 @@ Each stage is stored before it begins and can be repeated, so a search goes on f
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 from bertoxic.core.errors import BertoxicError
 from search.execution.tuner import Executor
@@ -11,7 +12,7 @@ from search.policy import next_runs
 from search.policy.next_runs import NextRun
 from search.policy.retention import worth_keeping
 from search.policy.selection import pick_finalists
-from search.policy.voting import pick_winner
+from search.policy.voting import choose_ballot, pick_winner
 from search.report.publishing import try_to_publish
 from search.space.space import with_budget
 from search.store.lease import Lease
@@ -51,8 +52,12 @@ def training_stages(search: Search) -> Iterator[NextRun]:
         yield next_runs.next_confirmation
         _enter(search, "voting")
     if record.stage == "voting":
-        yield next_runs.next_vote
-        record.crown(pick_winner(search))
+        ballot = choose_ballot(search)
+        yield partial(next_runs.next_vote, ballot)
+        record.crown(pick_winner(search, ballot))
+        _enter(search, "comparing")
+    if record.stage == "comparing":
+        yield next_runs.next_comparison
         _enter(search, "ablating" if search.space.settings.ablate else "registering")
     if record.stage == "ablating":
         yield next_runs.next_ablation

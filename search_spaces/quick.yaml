@@ -1,25 +1,27 @@
-# A few minutes on a laptop: a tiny encoder, and all four of the paper's axes.
-budget: {trials: 8}
-confirm: {finalists: 2, seeds: 1}
+# A few minutes on a laptop: small heads on a frozen encoder, with all four of the paper's axes.
+budget: {trials: 30}
+confirm: {finalists: 2, seeds: 3}
+vote: 3
 space:
-  model.encoder: google/bert_uncased_L-2_H-128_A-2
+  model.kind: frozen
+  model.encoder: sentence-transformers/all-MiniLM-L6-v2
   model.ensemble: {choice: [none, late_fusion, multi_task]}
-  train.learning_rate: 3e-4
+  head.layers: {choice: [[33%, 67%, 100%], [33%, 67%]]}
+  head.blocks: {choice: [1, 2]}
+  head.learning_rate: {log_uniform: [7e-4, 1e-2]}
+  train.epochs: 1
+  train.min_steps: 150 # More epochs, for small data sets.
   train.batch_size: 32
-  train.harmless_sentences: 11000
-  train.harmless_noise: 0.35
-  train.dropout: 0
-  # On the public data the cap ends a trial in its second epoch. The epochs are for small data sets.
-  train.max_tokens: 700000
-  train.epochs: 12
+  train.harmless_sentences: {choice: [2000, 4000, 8000]}
+  train.harmless_lookalikes: {choice: [0, 2, 6]}
   train.patience: 0
-  train.reports_per_epoch: 2
+  train.reports_per_epoch: 1
+  # Every new text must be encoded, so the added posts are few, and alpha takes three values.
   eda.operations: {subset: [sr, ri, rs, rd]}
-  eda.alpha: {uniform: [0.05, 0.9]}
+  eda.alpha: {choice: [0.1, 0.3, 0.7]}
+  eda.max_posts: 300
   hatexplain.filter: {choice: [none, all, toxic_only]}
+  hatexplain.max_posts: 1500
   # Fitted on 221 comments, so the rate on others can lie some points higher.
   decoder.max_false_alarms: 0.06
-start_with:
-  - {model.ensemble: none, eda.operations: [], hatexplain.filter: none}
-  - {model.ensemble: multi_task, eda.operations: [], hatexplain.filter: none}
-  - {model.ensemble: late_fusion, eda.operations: [], hatexplain.filter: none}
+# With no start_with, the first trial and the baseline is the recipe's own default for each key.

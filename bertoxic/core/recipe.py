@@ -79,6 +79,8 @@ class TrainSettings(Settings):
     epochs: float = Field(2, gt=0, le=1000)
     max_tokens: int | None = Field(None, gt=0)
     """Ends each network's training early; the learning-rate schedule shrinks to fit."""
+    min_steps: int = Field(0, ge=0)
+    """Adds epochs until there are this many steps, so that one recipe suits small data sets too."""
     batch_size: int = Field(16, ge=1)
     learning_rate: float = Field(5e-5, gt=0)
     weight_decay: float = Field(0.01, ge=0)

@@ -12,6 +12,7 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.models.dropout import ATTENTION, use_bulk_dropout
+from bertoxic.models.hub import encoder_error
 from bertoxic.text.tokens import Tokenizer
 
 # Tests hold each of these against the plain model. Any other family is padded, one post to a row.
@@ -96,11 +97,7 @@ def _explained(name: str | Path) -> Iterator[None]:
         with _quiet():
             yield
     except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0].rstrip(".")
-        raise BertoxicError(
-            f"Cannot load the encoder '{name}': {cause}. "
-            "Give a model that huggingface.co serves to this machine, or a folder saved by transformers."
-        ) from None
+        raise encoder_error(name, error) from None
 
 
 @contextmanager

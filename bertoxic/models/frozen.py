@@ -20,7 +20,7 @@ from bertoxic.models.network import HEADS_FILE, Head, Network, new_heads
 
 ENCODERS_FOLDER = "encoders"
 # Row counts are multiples of this, as the CPU's bf16 kernels are built anew for every shape.
-ROW_STEP = 128
+ROW_STEP = 256
 
 
 class FrozenNetwork(Network):
@@ -44,8 +44,11 @@ class FrozenNetwork(Network):
         features, width = (len(layers), encoder.module.config.hidden_size), shape.width
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("deviation", torch.ones(features))
-        self.weight = nn.Parameter(torch.randn(*features, width) / (3 * self.mean.numel()) ** 0.5)
+        self.weight = nn.Parameter(
+            torch.randn(len(layers), width, features[1]) / (3 * self.mean.numel()) ** 0.5
+        )
         self.bias = nn.Parameter(torch.zeros(width))
+        self.norm = nn.LayerNorm(width)
         self.reach = shape.context // 2
         convolutions = (nn.Linear((2 * self.reach + 1) * width, width) for _ in range(shape.blocks))
         self.blocks = nn.ModuleList(convolutions)
@@ -94,17 +97,20 @@ class FrozenNetwork(Network):
         filled = np.arange(len(owners)) + self.reach * owners
         is_filled = np.zeros((features.size(1), 1), np.float32)
         is_filled[filled] = 1
-        mask = self.device.put(is_filled)
+        mask = self.device.put(is_filled).to(self.device.dtype)
 
         # The standardising is folded into the weights, which are far fewer than the features.
-        weight = self.weight / self.deviation[..., None]
-        bias = self.bias - (self.mean[..., None] * weight).sum((0, 1))
-        projected = sum(part @ own for part, own in zip(features.to(self.device.dtype), weight, strict=True))
-        hidden = nn.functional.gelu(projected + bias)
+        weight = self.weight / self.deviation[:, None]
+        bias = self.bias - (self.mean[:, None] * weight).sum((0, 2))
+        hidden = sum(
+            map(nn.functional.linear, features.to(self.device.dtype), weight), bias.to(self.device.dtype)
+        )
+        # Without the norm, a high learning rate silences most units of a narrow head.
+        hidden = self.norm(hidden).relu()
         for block in self.blocks:
             padded = nn.functional.pad(hidden * mask, (0, 0, self.reach, self.reach))
             around = [padded[shift : shift + len(hidden)] for shift in range(2 * self.reach + 1)]
-            hidden = hidden + nn.functional.gelu(block(torch.cat(around, dim=1)))
+            hidden = hidden + block(torch.cat(around, dim=1)).relu()
         hidden = self.dropout(hidden)
 
         if head == "tokens":

@@ -35,7 +35,7 @@ def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: 
     batches: list[Batch] = []
     tokens = 0
     order = _shuffled({head: len(pool) for head, pool in sources.items()}, settings.batch_size, settings.seed)
-    for head, indices in islice(order, ceil(settings.epochs * steps_per_epoch)):
+    for head, indices in islice(order, max(ceil(settings.epochs * steps_per_epoch), settings.min_steps)):
         keyed = [(head, sources[head][index].key(recipe)) for index in indices]
         new = {
             key: sources[head][index].post(recipe, corpus)

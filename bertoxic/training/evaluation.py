@@ -1,7 +1,7 @@
 """Pick a model's decoder on dev, from probabilities that are already there."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import ceil
 from time import perf_counter
@@ -29,7 +29,9 @@ class Evaluation:
     f1_per_post: NDArray[np.float64]
     false_alarms: float
     objective: Objective
-    posts_per_second: float
+    dev: TokenPredictions
+    harmless: TokenPredictions
+    posts_per_second: float = 0
 
 
 def evaluate(
@@ -38,20 +40,23 @@ def evaluate(
     started = perf_counter()
     dev = predict([post.text for post in splits.dev])
     speed = dev.posts / (perf_counter() - started)
-    harmless = predict(splits.harmless_tuning)
     if not np.isfinite(dev.probabilities).all():
         raise FloatingPointError("the model's probabilities are NaN; lower train.learning_rate")
-    scorer = DecoderScorer(dev, splits.dev)
+    found = best_decoder(dev, predict(splits.harmless_tuning), DecoderScorer(dev, splits.dev), settings)
+    return replace(found, posts_per_second=speed)
+
+
+def best_decoder(
+    dev: TokenPredictions, harmless: TokenPredictions, scorer: "DecoderScorer", settings: DecoderSettings
+) -> Evaluation:
     bound = 1 if settings.max_false_alarms is None else settings.max_false_alarms
 
     def evaluate_decoder(decoder: Decoder) -> Evaluation:
-        per_post = scorer.score(decoder)
+        per_post = scorer.score(decoder, dev)
         f1, precision, recall = per_post.mean(axis=1).tolist()
         false_alarms = len(np.unique(harmless.post[decoder.mark(harmless)[0]])) / harmless.posts
-        objective = Objective.of(f1, false_alarms, bound)
-        return Evaluation(
-            decoder, Scores(f1, precision, recall, dev.posts), per_post[0], false_alarms, objective, speed
-        )
+        scores, objective = Scores(f1, precision, recall, dev.posts), Objective.of(f1, false_alarms, bound)
+        return Evaluation(decoder, scores, per_post[0], false_alarms, objective, dev, harmless)
 
     return max(
         map(evaluate_decoder, candidates(settings, floors_within(bound, harmless))),
@@ -118,9 +123,9 @@ class DecoderScorer:
         self._token = np.stack([ends - starts, gold_before[ends] - gold_before[starts]])
         self._gap = np.stack([starts - previous_ends, gold_before[starts] - gold_before[previous_ends]])
 
-    def score(self, decoder: Decoder) -> NDArray[np.float64]:
-        """Three rows with a column per post: F1, precision, recall."""
-        marked, joined = decoder.mark(self._predictions)
+    def score(self, decoder: Decoder, rescored: TokenPredictions | None = None) -> NDArray[np.float64]:
+        """Three rows with a column per post: F1, precision, recall. `rescored` has the same tokens."""
+        marked, joined = decoder.mark(rescored or self._predictions)
         toxic = np.flatnonzero(marked)
         counts = self._token[:, toxic] + self._gap[:, toxic] * joined[toxic]
         predicted, hits = (

@@ -12,6 +12,7 @@ from bertoxic.core.metrics import Objective, Scores
 from bertoxic.core.record import Report
 from bertoxic.models.base import Learner
 from bertoxic.training import parallel
+from bertoxic.training.evaluation import Evaluation
 
 # A run's report count is a multiple of this, so that runs of any length can be compared at each quarter.
 REPORT_GRID = 4
@@ -33,6 +34,8 @@ class Callbacks:
     checkpoints: Checkpoints | None = None
     deadline: float | None = None
     """A `time.time()` at which to finish with the best weights so far."""
+    on_evaluation: Callable[[Evaluation], None] = lambda evaluation: None
+    """Hears how the finished model did."""
     prefix: str = ""
     """Keeps apart the checkpoints of a vote's members."""
 

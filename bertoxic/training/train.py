@@ -15,7 +15,7 @@ from bertoxic.models.base import model_class
 from bertoxic.models.devices import Device
 from bertoxic.models.frozen_encoder import features_from
 from bertoxic.training.corpus import Corpus
-from bertoxic.training.features.cache import Exchange, FeatureCache
+from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.reproducible import reproducible
 from bertoxic.training.trainer import RecipeTrainer
@@ -46,7 +46,7 @@ def train_on(
     *,
     reusable: Sequence[Detector] = (),
     device: str | None = None,
-    exchange: Exchange | None = None,
+    cache: FeatureCache | None = None,
 ) -> Detector:
     """Train on a prepared corpus. A network that one of `reusable` trained the same way is taken over."""
     started = time.perf_counter()
@@ -54,10 +54,11 @@ def train_on(
     uses_torch = heeds(recipe.model.kind, "train.precision")
     chosen = Device.choose(device, recipe.train.precision) if uses_torch else Device.choose("cpu", "fp32")
     trainer = RecipeTrainer(recipe, corpus, chosen, callbacks, reusable)
-    cache = FeatureCache(exchange, callbacks.deadline)
+    cache = cache or FeatureCache(deadline=callbacks.deadline)
     with reproducible(chosen, recipe.train.threads), closing(cache), features_from(cache):
         model = model_class(recipe).train(recipe, trainer)
         best, fits = trainer.evaluate(model), trainer.fits
+    callbacks.on_evaluation(best)
     versions = [code_version(), *(other.record.code_version for other in trainer.taken_from)]
     record = TrainingRecord(
         dev=best.scores,

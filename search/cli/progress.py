@@ -27,6 +27,7 @@ class SearchProgress(Observer):
         )
         self._overall = self._bars.add_task("preparing", total=None, note="")
         self._rows: dict[str, TaskID] = {}
+        self._has_warned = False
 
     def __enter__(self) -> Self:
         self._bars.start()
@@ -52,6 +53,12 @@ class SearchProgress(Observer):
 
     def on_run(self, run: Run) -> None:
         score = "" if run.dev_f1 is None else f"dev F1 {run.dev_f1:.4f}"
+        if run.outcome and run.outcome.cache_was_full and not self._has_warned:
+            self._has_warned = True
+            notice(
+                "The feature cache has no room, so trials encode their posts again and again. "
+                "Free some disk, raise BERTOXIC_CACHE_GB, or move it with BERTOXIC_CACHE_DIR."
+            )
         if run.ended:
             self._bars.remove_task(self._rows.pop(run.id))
             notice(

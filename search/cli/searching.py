@@ -33,7 +33,14 @@ def search(
     from search.space.space import Space, with_budget
 
     overrides = with_budget(parse_assignments(assignments or []), trials, time_budget)
-    Space.load(space, overrides)  # A mistake shows at once, not after Ray and torch have loaded.
+    # A mistake shows at once, not after Ray and torch have loaded.
+    encoders = Space.load(space, overrides).possible("model.encoder")
+    notice(f"Checking {space}, and loading its libraries and data.")
+
+    from bertoxic.models.hub import check_encoder
+
+    for encoder in encoders:
+        check_encoder(encoder)
     if dry_run:
         from search.cli.dry_run import show_estimate
 

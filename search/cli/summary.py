@@ -8,6 +8,7 @@ from pathlib import Path
 from rich.table import Table
 
 from search.cli.output import notice, print_json, printable, results, say
+from search.policy.baseline import describe_gain
 from search.report.results import SearchResult
 from search.space.distributions import show
 from search.store.connection import shown_uri
@@ -27,7 +28,12 @@ def show_result(search: Search, as_json: bool) -> None:
     results.print(_leaderboard(search))
     winner = search.record.winner
     assert winner
+    if result.front:
+        _show_front(result, search.space.settings.registry_name)
     say(f"The winner is {winner.trial}. {winner.why}")
+    if broken := search.runs[winner.weights].broken_bound:
+        say(f"No model kept the bounds, and the winner is the closest: {broken}.")
+    say(describe_gain(search))
     say(f"The registered weights ({winner.weights}) have dev F1 {result.winner.dev_f1:.4f}.")
     if result.holdout_interval:
         low, high = result.holdout_interval
@@ -75,12 +81,27 @@ def _leaderboard(search: Search) -> Table:
     for run in trials[:LEADERBOARD_ROWS]:
         table.add_row(
             run.id,
-            "cut short" if run.outcome and not run.is_whole else run.state,
+            "too slow"
+            if run.broken_bound == "too slow"
+            else "cut short"
+            if run.outcome and not run.is_whole
+            else run.state,
             "" if run.dev_f1 is None else f"{run.dev_f1:.4f}",
             f"{run.outcome.record.false_alarms_tuning:.1%}" if run.outcome else "",
             printable(describe(search, run)),
         )
     return table
+
+
+def _show_front(result: SearchResult, name: str) -> None:
+    table = Table("run", "dev F1", "false alarms", "posts/s", box=None, pad_edge=False, padding=(0, 1))
+    table.add_column("run id", no_wrap=True, min_width=32)
+    for point in result.front:
+        figures = f"{point.dev_f1:.4f}", f"{point.false_alarms:.1%}", f"{point.posts_per_second:,.0f}"
+        table.add_row(point.id, *figures, point.run_id)
+    say("\nThe Pareto front, which no other model beats on all objectives:")
+    results.print(table)
+    say(f"To register one of them: {_command_prefix()} models register {name} RUN_ID\n")
 
 
 def _command_prefix() -> str:

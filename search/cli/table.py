@@ -68,7 +68,7 @@ def _reference(search: "Search", names: dict[str, str], against: str | None) -> 
 
 
 def _figures(own: "SplitScores", base: "SplitScores") -> dict[str, Any]:
-    from search.report.estimates import Estimate
+    from search.common.estimates import Estimate
 
     f1 = Estimate.of_f1(own.f1_per_post)
     return asdict(own.scores) | {

@@ -71,7 +71,9 @@ class Dispatcher:
             checkpoint_interval(),
             "cuda" if self._placement.gpus else "cpu",
             self._placement.workers,
-            run.kind == "vote",
+            run.kind,
+            may_vote=self.search.space.settings.vote > 0 and run.kind in {"trial", "confirmation"},
+            shares_features=self._placement.spans_nodes,
         )
 
     def on_message(self, message: dict[str, Any]) -> bool:

@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from bertoxic.core.errors import MissingResourceError
+from bertoxic.core.layers import layer_numbers
+from bertoxic.core.recipe import members_of
+from bertoxic.core.settings import cache_bytes
 from bertoxic.data import checks
 from bertoxic.data.augment.thesaurus import find_wordnet
 from bertoxic.data.hatexplain import load_hatexplain
 from bertoxic.data.splits import load_splits
+from bertoxic.models.encoders import count_layers
 from bertoxic.models.spacy_baseline import import_spacy
 from bertoxic.training.inputs import Inputs
 from search.common.durations import duration
@@ -53,6 +58,20 @@ def read_inputs(space: Space, notify: Notify, run_teacher: bool = True) -> Input
     return inputs
 
 
+def check_heads(space: Space) -> None:
+    """Refuse layers that an encoder does not have, and a cache setting that cannot be read."""
+    cache_bytes()
+    encoders, layers = space.possible("model.encoder"), space.possible("head.layers")
+    drawn = [
+        space.complete({"model.encoder": name, "head.layers": own, "model.kind": "frozen"})
+        for name, own in product(encoders, layers)
+    ]
+    for recipe in [listed.recipe for listed in space.grid] or drawn:
+        for member in members_of(recipe):
+            if member.model.kind == "frozen":
+                layer_numbers(member.head.layers, member.model.encoder, count_layers(member.model.encoder))
+
+
 def _within_reach(space: Space, overrides: Mapping[str, Any], notify: Notify) -> Space:
     """Whatever the user asked for by name is not replaced."""
     changes: dict[str, Any] = {}
@@ -71,6 +90,8 @@ def _within_reach(space: Space, overrides: Mapping[str, Any], notify: Notify) ->
     ):
         notify("HateXplain cannot be had (see `bertoxic data fetch`): leaving it out.")
         changes = {"hatexplain.filter": "none"}
+    if "train.learning_rate" in overrides:
+        changes["head.learning_rate"] = None
     if "eda.operations" not in overrides and not _is_at_hand(find_wordnet):
         notify("WordNet is not installed (`python -m nltk.downloader wordnet`): leaving out EDA's sr and ri.")
         changes["eda.operations"] = {"subset": ["rs", "rd"]}

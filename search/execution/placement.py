@@ -47,6 +47,7 @@ class Placement:
     max_concurrent: int | None
     processes: int = 1
     autoscaler: Autoscaler = field(default_factory=Autoscaler)
+    spans_nodes: bool = False
 
     @classmethod
     def plan(cls, space: Space) -> Self:
@@ -81,7 +82,15 @@ class Placement:
         if all(node["CPU"] < cpus for node in fitting):
             raise BertoxicError(f"No node can give a trial {cpus} CPUs. Lower resources.cpus_per_trial.")
 
-        placement = cls(cpus, gpus, int(memory), asked.max_concurrent, processes, autoscaler)
+        placement = cls(
+            cpus,
+            gpus,
+            int(memory),
+            asked.max_concurrent,
+            processes,
+            autoscaler,
+            len(usable) > 1 or bool(autoscaler.workers),
+        )
         if (room := placement._room()) < processes:
             raise BertoxicError(
                 f"A trial asks for {processes * gpus:g} GPUs, each with {cpus} CPU and "

@@ -15,12 +15,17 @@ from ray import tune
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.recipe import Recipe
 from bertoxic.core.record import Report
+from bertoxic.detector import Detector
 from bertoxic.training import parallel
 from bertoxic.training.corpus import Corpus
+from bertoxic.training.evaluation import Evaluation
+from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
 from search.execution.placement import Workers
-from search.store.runs import Outcome, Run
+from search.store.features import StoredExchange
+from search.store.predictions import RunPredictions, store_predictions
+from search.store.runs import Kind, Outcome, Run
 from search.store.search import read_stored
 from search.store.storage import Storage, StorageError
 from search.store.weights import StoredCheckpoints, fetch_detector, find_reusable, store_detector
@@ -38,8 +43,11 @@ class Task:
     checkpoint_seconds: float
     device: str
     workers: Workers
-    is_vote: bool = False
-    """Made of the weights that the search has kept, while nothing else runs."""
+    kind: Kind = "trial"
+    may_vote: bool = False
+    """Its predictions are stored, for the search to choose a vote from."""
+    shares_features: bool = False
+    """With other nodes, through the search's storage."""
 
 
 def trainable(config: dict[str, Any], corpus: list[ray.ObjectRef]) -> None:
@@ -93,17 +101,34 @@ def run_task(task: Task, corpus: ray.ObjectRef, on_report: Callable[[Report], No
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     # It is there already if the driver died between the end of this run and the news of it.
     detector = fetch_detector(task.folder, task.run_id, task.recipe.train.precision)
+    cache = FeatureCache(StoredExchange(task.folder) if task.shares_features else None, task.deadline)
     if detector is None:
         checkpoints = StoredCheckpoints(task.folder, task.run_id, task.checkpoint_seconds)
-        # While other runs end, the processes of one run might each find other networks to reuse.
-        folders = [task.folder, task.earlier_folder] if task.workers.count == 1 else []
-        folders = [task.folder] if task.is_vote else folders
-        reusable = find_reusable(filter(None, folders), task.recipe, any_code=task.is_vote)
-        callbacks = Callbacks(on_report, checkpoints, task.deadline)
-        detector = train_on(_unpack(corpus), task.recipe, callbacks, reusable=reusable, device=task.device)
-        if parallel.rank() == 0:
+        callbacks = Callbacks(on_report, checkpoints, task.deadline, partial(_store_predictions, task))
+        detector = train_on(
+            _unpack(corpus), task.recipe, callbacks, reusable=_reusable(task), device=task.device, cache=cache
+        )
+        if parallel.rank() == 0 and task.kind != "comparison":
             store_detector(task.folder, task.run_id, detector)
-    return Outcome(record=detector.record, decoder=str(detector.decoder), size=detector.size)
+    return Outcome(
+        record=detector.record,
+        decoder=str(detector.decoder),
+        size=detector.size,
+        cache_was_full=cache.is_full,
+    )
+
+
+def _reusable(task: Task) -> list[Detector]:
+    if task.kind == "vote":
+        return find_reusable([task.folder], task.recipe, any_code=True)
+    # While other runs end, the processes of one run might each find other networks to reuse.
+    folders = [task.folder, task.earlier_folder] if task.workers.count == 1 else []
+    return find_reusable(filter(None, folders), task.recipe, any_code=False)
+
+
+def _store_predictions(task: Task, found: Evaluation) -> None:
+    if task.may_vote and parallel.rank() == 0:
+        store_predictions(task.folder, task.run_id, RunPredictions(found.dev, found.harmless))
 
 
 def ship(corpus: Corpus) -> ray.ObjectRef:

@@ -22,6 +22,7 @@ from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.corpus import Corpus
 from search.common.environment import environment
 from search.execution.dispatcher import Dispatcher
+from search.execution.inputs import check_heads
 from search.execution.placement import Placement
 from search.execution.session import ray_session
 from search.execution.trainable import ship, trainable
@@ -58,13 +59,14 @@ class Executor:
         self, search: Search, stages: Iterator[NextRun], lease: Lease, on_change: Callable[[Run], None]
     ) -> None:
         """One Tune experiment serves all the stages, so that its workers stay warm."""
-        corpus = Corpus.prepare(search.inputs, self.tokenizers)
+        corpus = Corpus.prepare(search.inputs, self.tokenizers, search.space.possible("head.layers"))
         _run_tune(Dispatcher(search, stages, self.placement, lease, on_change), self.placement, corpus)
 
 
 @contextmanager
 def executor_for(space: Space, storage: Storage, address: str | None) -> Iterator[Executor]:
     tokenizers = {encoder: load_tokenizer(encoder) for encoder in space.possible("model.encoder")}
+    check_heads(space)
     with ray_session(address):
         placement = Placement.plan(space)
         placement.check_storage(storage)

@@ -37,7 +37,10 @@ class Clock:
     def trial_deadline(self) -> float:
         """When the trials must end. Until one is done, having a winner counts for more than confirming it."""
         settings = self.search.space.settings
-        waves = math.ceil(settings.confirm.finalists * settings.confirm.seeds / self.slots)
+        retrained = settings.confirm.finalists + (
+            len(self.search.runs) > settings.confirm.finalists
+        )  # The baseline.
+        waves = math.ceil(retrained * settings.confirm.seeds / self.slots)
         most = MOST_FOR_CONFIRMATION * (settings.budget.seconds or 0)
         return self.training_deadline() - min(1.1 * waves * self.typical_run(), most)
 

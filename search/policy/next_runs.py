@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from bertoxic.core.recipe import Recipe, digest, vote_of
+from bertoxic.core.recipe import Recipe, digest, members_of, vote_of
+from search.policy.baseline import compared, on_fresh_seed
 from search.policy.clock import Clock
-from search.policy.sampling import propose
+from search.policy.sampling import must_wait, propose
 from search.policy.selection import select
-from search.policy.voting import standing_vote, voters_with
+from search.policy.voting import Ballot, standing_vote
 from search.store.runs import Kind, Run
 from search.store.search import Search
 
@@ -26,6 +27,8 @@ def next_trial(search: Search, clock: Clock) -> Run | None:
     # However short the time, a search goes on until it has a model.
     late = (states["complete"] or states["running"]) and not clock.fits_a_trial()
     if len(trials) >= search.space.settings.budget.trials or hopeless or late:
+        return None
+    if must_wait(search.space, trials):
         return None
     proposal = propose(search.space, trials, search.record.earlier)
     if proposal is None:
@@ -51,15 +54,31 @@ def next_confirmation(search: Search, clock: Clock) -> Run | None:
     return _first_in_time(wanted, search, clock)
 
 
-def next_vote(search: Search, clock: Clock) -> Run | None:
-    """A vote trains nothing, and the clock counts it as part of the closing."""
-    winner = select(search)
-    voters = voters_with(search, winner)
-    if not voters or standing_vote(search, voters):
+def next_vote(ballot: Ballot | None, search: Search, clock: Clock) -> Run | None:
+    """A vote trains at most a few heads, and the clock counts it as part of the closing."""
+    if not ballot or standing_vote(search, ballot):
         return None
-    recipe = vote_of([Recipe.from_keys(run.recipe) for run in voters])
-    run_id = f"vote-{len(search.of_kind('vote')) + 1}"
-    return _new_run(run_id, "vote", recipe, clock, of=winner.trial, voters=[run.id for run in voters])
+    recipe = vote_of([Recipe.from_keys(run.recipe) for run in ballot.voters])
+    run_id, voters = f"vote-{len(search.of_kind('vote')) + 1}", [run.id for run in ballot.voters]
+    return _new_run(run_id, "vote", recipe, clock, of=select(search).trial, voters=voters)
+
+
+def next_comparison(search: Search, clock: Clock) -> Run | None:
+    """The winner and the baseline on the confirmation's seeds, unless they have been on them as finalists."""
+    runs = compared(search)
+    wanted = (
+        _new_run(
+            f"{run.id}-comparison-{number}",
+            "comparison",
+            _reseeded(search, run.id, f"confirmation {number}"),
+            clock,
+            of=run.id,
+        )
+        for number in range(1, search.space.settings.confirm.seeds + 1)
+        for run in runs
+        if not on_fresh_seed(search, run, number)
+    )
+    return _first_in_time(wanted, search, clock)
 
 
 def next_ablation(search: Search, clock: Clock) -> Run | None:
@@ -87,10 +106,14 @@ def _first_in_time(wanted: Iterator[Run], search: Search, clock: Clock) -> Run |
     return run if run and clock.now + search.runs[str(run.of)].seconds < clock.training_deadline() else None
 
 
-def _reseeded(search: Search, trial: str, purpose: str) -> Recipe:
-    seed = int(digest([search.space.settings.seed, purpose]), 16) % 2**31
-    return Recipe.from_keys(search.runs[trial].recipe | {"train.seed": seed})
+def _reseeded(search: Search, run_id: str, purpose: str) -> Recipe:
+    seed, run = int(digest([search.space.settings.seed, purpose]), 16) % 2**31, search.runs[run_id]
+    if run.kind != "vote":
+        return Recipe.from_keys(run.recipe | {"train.seed": seed})
+    members = enumerate(members_of(Recipe.from_keys(run.recipe)))
+    return vote_of([member.replace({"train.seed": seed + number}) for number, member in members])
 
 
 def _new_run(run_id: str, kind: Kind, recipe: Recipe, clock: Clock, **details: Any) -> Run:
-    return Run(id=run_id, kind=kind, recipe=recipe.to_keys(), started=clock.now, **details)
+    bound = clock.search.space.settings.min_posts_per_second
+    return Run(id=run_id, kind=kind, recipe=recipe.to_keys(), started=clock.now, min_speed=bound, **details)

@@ -1,54 +1,80 @@
-"""Which trials to stop early: those under the others' median, at a quarter and at a half of their own run."""
+"""Which trials to stop early. One of Optuna's pruners judges each at a quarter and at a half of its own run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import optuna
-from optuna.pruners import MedianPruner
+from optuna.pruners import BasePruner, MedianPruner, PercentilePruner, SuccessiveHalvingPruner
 
 from bertoxic.core.record import Report
 from search.policy.study import as_number, study_of
+from search.space.settings import PrunerName
 from search.store.runs import Run
 from search.store.search import Search
 
-RUNGS = (0.25, 0.5)
+# Optuna's step for each share of a run.
+RUNGS = {1: 0.25, 2: 0.5}
+PRUNERS: dict[PrunerName, Callable[[], BasePruner]] = {
+    "median": lambda: MedianPruner(n_startup_trials=1),
+    "percentile": lambda: PercentilePruner(25, n_startup_trials=1),
+    "successive_halving": lambda: SuccessiveHalvingPruner(min_resource=1, reduction_factor=2),
+}
+# Early scores are noisy, so a trial is judged as if its F1 were this much higher.
+BENEFIT_OF_THE_DOUBT = 0.01
+LATEST_PEERS = 50
 
 
 def should_prune(search: Search, run: Run) -> bool:
     """Judges the run's latest report."""
-    reports = run.span_reports
-    if not search.space.settings.pruning or run.kind != "trial" or run.requested or not reports:
+    reports, settings = run.span_reports, search.space.settings
+    if not settings.prunes or run.kind != "trial" or run.requested or not reports:
         return False
     before, now = reports[-2].progress if reports[1:] else 0, reports[-1].progress
-    reached = [step for step, rung in enumerate(RUNGS) if before < rung <= now < 1]
-    if not reached or reports[-1] != run.reports[-1]:
+    if not any(before < rung <= now < 1 for rung in RUNGS.values()) or reports[-1] != run.reports[-1]:
         return False
     others = [other for other in search.of_kind("trial") if other.id != run.id]
     # The trials that set the bar may have failed since, and then this one is the only hope.
     if not any(other.state in {"complete", "running"} for other in others):
         return False
 
-    step = reached[-1]
-    values = (_best_by(RUNGS[step], other.span_reports) for other in others)
-    # All that have passed the rung count, not just the complete: those would set an ever higher bar.
-    study = study_of(
-        (
-            optuna.create_trial(value=value, intermediate_values={step: value})
-            for value in values
-            if value is not None
-        ),
-        pruner=MedianPruner(n_startup_trials=1),
+    study = study_of([], pruner=PRUNERS[settings.pruner]())
+    curves = (_curve(other.span_reports) for other in others if _pace(other) == _pace(run))
+    for curve in [curve for curve in curves if curve][-LATEST_PEERS:]:
+        # All that have passed a rung count as complete: the truly complete would set an ever higher bar.
+        trial = study.ask()
+        _is_pruned(trial, curve)
+        study.tell(trial, max(curve.values()))
+    hoped = {step: value + BENEFIT_OF_THE_DOUBT for step, value in _curve(reports).items()}
+    return _is_pruned(study.ask(), hoped)
+
+
+def _pace(run: Run) -> Hashable:
+    """Added posts and a second task slow a run's start, and use up its tokens. Only like is held to like."""
+    keys = run.recipe
+    return (
+        keys["model.kind"],
+        bool(keys.get("eda.operations")),
+        keys.get("hatexplain.filter", "none") != "none",
+        keys.get("model.ensemble") == "multi_task",
     )
-    trial = study.ask()
-    trial.report(as_number(max(report.merit for report in reports)), step)
-    return trial.should_prune()
 
 
-def _best_by(rung: float, reports: Sequence[Report]) -> float | None:
-    """A trial keeps its best weights, so its best report up to the rung is what it had to show there."""
+def _curve(reports: Sequence[Report]) -> dict[int, float]:
+    """A trial keeps its best weights, so its best report up to a rung is what it had to show there."""
+    curve: dict[int, float] = {}
     for count, report in enumerate(reports, start=1):
-        if rung <= report.progress < 1:
-            return as_number(max(earlier.merit for earlier in reports[:count]))
-    return None
+        for step, rung in RUNGS.items():
+            if rung <= report.progress < 1 and step not in curve:
+                curve[step] = as_number(max(earlier.merit for earlier in reports[:count]))
+    return curve
+
+
+def _is_pruned(trial: optuna.Trial, curve: dict[int, float]) -> bool:
+    """At its last rung. Successive halving keeps its books as it is asked, so it is asked at each."""
+    verdict = False
+    for step, value in curve.items():
+        trial.report(value, step)
+        verdict = trial.should_prune()
+    return verdict
 
 
 def is_beaten_fragment(search: Search, run: Run) -> bool:

@@ -1,7 +1,8 @@
 """Whose weights a search keeps."""
 
+from search.policy.front import pareto_front
 from search.policy.selection import best_weights, pick_finalists
-from search.policy.voting import best_voters
+from search.policy.voting import fine_tuned_candidates
 from search.store.search import Search
 
 
@@ -13,7 +14,9 @@ def worth_keeping(search: Search) -> set[str]:
     kept = {run.id for run in trials[: settings.keep]}
     # A search that is extended chooses again among these.
     kept |= {best_weights(search, trial).id for trial in {*record.finalists, *pick_finalists(search)}}
-    kept |= {run.id for run in best_voters(search) + search.of_kind("vote")[-1:]}
+    kept |= {
+        run.id for run in fine_tuned_candidates(search) + pareto_front(search) + search.of_kind("vote")[-1:]
+    }
     if record.is_searching:
         # Its sentence classifier serves later late-fusion trials.
         kept |= {

@@ -1,24 +1,38 @@
-"""Which recipe to try next: those that the user asked for, and then what Optuna's TPE proposes."""
+"""Which recipe to try next: those that the user asked for, and then what Optuna's sampler proposes."""
 
 import json
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.exceptions import ExperimentalWarning
-from optuna.samplers import RandomSampler, TPESampler
+from optuna.samplers import BaseSampler, GPSampler, RandomSampler, TPESampler
 from optuna.trial import Trial, TrialState
 
 from bertoxic.core.recipe import Recipe, digest
 from search.policy.study import as_optuna_trial, study_of
+from search.space.settings import SamplerName
 from search.space.space import Space
 from search.store.runs import Run
 
-# Near its optimum TPE repeats itself. Random draws then find what is left of a small space.
-TPE_ATTEMPTS = 3
+# Each takes a seed, and how many trials must have ended before it stops drawing at random.
+SAMPLERS: dict[SamplerName, Callable[[int, int], BaseSampler]] = {
+    "tpe": lambda seed, startup: TPESampler(
+        seed=seed, n_startup_trials=startup, multivariate=True, group=True
+    ),
+    "gp": lambda seed, startup: GPSampler(
+        seed=seed,
+        n_startup_trials=startup,
+        independent_sampler=TPESampler(seed=seed),
+        warn_independent_sampling=False,
+    ),
+    "random": lambda seed, startup: RandomSampler(seed),
+}
+# Near its optimum a sampler repeats itself. Random draws then find what is left of a small space.
+SAMPLER_ATTEMPTS = 3
 RANDOM_ATTEMPTS = 3000
 
 
@@ -33,10 +47,13 @@ def propose(space: Space, trials: Sequence[Run], earlier: Sequence[Run] = ()) ->
     if space.grid:
         return Proposal(space.grid[len(trials)].recipe, True) if len(trials) < len(space.grid) else None
     seed = int(digest([space.settings.seed, len(trials)]), 16) % 2**32
-    startup = min(10, max(4, space.settings.budget.trials // 3))
     with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
-        sampler = TPESampler(seed=seed, n_startup_trials=startup, multivariate=True, group=True)
-    study = study_of((as_optuna_trial(space, run) for run in [*earlier, *trials]), sampler=sampler)
+        # Once the random trials have all begun, it learns from those of them that have ended.
+        sampler = SAMPLERS[space.settings.sampler](
+            seed, 2 if len(trials) >= _random_trials(space) else _random_trials(space)
+        )
+    known = (as_optuna_trial(space, run) for run in [*earlier, *trials])
+    study = study_of(known, len(space.settings.objectives), sampler=sampler)
 
     tried = _fingerprints(trials)
     # Each request makes at most one trial, and they come first.
@@ -47,7 +64,7 @@ def propose(space: Space, trials: Sequence[Run], earlier: Sequence[Run] = ()) ->
 
     # Even where an earlier search has tried everything, this one needs a trial of its own.
     avoided = tried | _fingerprints(earlier) if tried else set()
-    for _ in range(TPE_ATTEMPTS):
+    for _ in range(SAMPLER_ATTEMPTS):
         if recipe := _ask(study, space, avoided):
             return Proposal(recipe, False)
     blank = optuna.create_trial(state=TrialState.RUNNING)
@@ -58,16 +75,30 @@ def propose(space: Space, trials: Sequence[Run], earlier: Sequence[Run] = ()) ->
     return None
 
 
+def must_wait(space: Space, trials: Sequence[Run]) -> bool:
+    """Were all trials started at once, none could learn. So after the first third, half must have ended."""
+    is_learning = space.settings.sampler != "random" and not space.grid
+    first_wave = max(_random_trials(space), space.settings.budget.trials // 3, len(space.start_with))
+    running = sum(run.state == "running" for run in trials)
+    return is_learning and len(trials) >= first_wave and 2 * running > len(trials)
+
+
+def _random_trials(space: Space) -> int:
+    return min(10, max(4, space.settings.budget.trials // 3))
+
+
 def _requests(space: Space, earlier: Sequence[Run]) -> list[dict[str, Any]]:
-    """The best earlier trial that this space can draw, then `start_with`."""
+    """The best earlier trial that this space can draw, then `start_with`. Without either, the baseline."""
     ranked = sorted((run for run in earlier if run.outcome), key=lambda run: run.objective, reverse=True)
     best = [params for run in ranked if (params := space.params(run.recipe)) is not None][:1]
-    return best + [params for entry in space.start_with if (params := space.params(entry) or {}) not in best]
+    entries = space.start_with or ([] if best else [space.baseline])
+    return best + [params for entry in entries if (params := space.params(entry) or {}) not in best]
 
 
 def _ask(study: optuna.Study, space: Space, avoided: set[str]) -> Recipe | None:
-    trial = study.ask()
-    recipe = space.draw(partial(_suggest, trial))
+    with warnings.catch_warnings(action="ignore"):
+        trial = study.ask()
+        recipe = space.draw(partial(_suggest, trial))
     study.tell(trial, state=TrialState.FAIL)  # So that the sampler ignores it, should it be asked again.
     return None if recipe.fingerprint() in avoided else recipe
 

@@ -25,7 +25,7 @@ def choose_winner(finalists: Sequence[Finalist], margin: float) -> Finalist:
 
 
 def pick_finalists(search: Search) -> list[str]:
-    """The best complete trials. Those over the false-alarm bound count only if all are."""
+    """The best complete trials. Those that break a bound count only if all are."""
     complete = [run for run in search.leaderboard() if run.outcome]
     by_recipe: dict[str, Run] = {}
     for run in [run for run in complete if run.objective.within_bound] or complete:

@@ -7,6 +7,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from bertoxic.core.metrics import Objective
+from search.policy.front import values_of
 from search.space.space import Space
 from search.store.runs import Run
 
@@ -18,9 +19,9 @@ _STATES = {
 }
 
 
-def study_of(trials: Iterable[FrozenTrial | None], **options: Any) -> optuna.Study:
+def study_of(trials: Iterable[FrozenTrial | None], objectives: int = 1, **options: Any) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(direction="maximize", **options)
+    study = optuna.create_study(directions=["maximize"] * objectives, **options)
     study.add_trials(filter(None, trials))
     return study
 
@@ -37,13 +38,17 @@ def as_optuna_trial(space: Space, run: Run) -> FrozenTrial | None:
         return None
     # A vote that the clock ended has no score of its own.
     value = as_number(run.objective) if run.dev and run.state != "running" else None
-    curve = {}
-    if run.state == "pruned" and value is not None:
+    state, values, curve = _STATES[run.state], None if value is None else [value], {}
+    if others := space.settings.objectives[1:]:
+        # Only a finished model has a speed.
+        values = [as_number(run.objective), *values_of(run, others)] if run.outcome else None
+        state = TrialState.FAIL if run.state == "pruned" else state
+    elif run.state == "pruned" and value is not None:
         # TPE ranks pruned trials by how far they got, and then by their last value.
         curve[round(100 * run.span_reports[-1].progress)] = value
     return optuna.create_trial(
-        state=_STATES[run.state],
-        value=value,
+        state=state,
+        values=values,
         params=params,
         distributions={name: distributions[name] for name in params},
         intermediate_values=curve,

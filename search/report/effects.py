@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from search.report.estimates import Estimate
+from search.common.estimates import Estimate
 from search.store.runs import Run
 from search.store.search import Search
 

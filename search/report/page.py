@@ -13,12 +13,12 @@ from plotly.offline import get_plotlyjs
 
 from bertoxic.core.recipe import Recipe
 from search.common.durations import duration
+from search.common.estimates import Estimate
 from search.policy.selection import confirmed_finalists
 from search.report import charts, importance
 from search.report.axes import axis_views, widest_contrast
 from search.report.diagnostics import find_diagnostics
 from search.report.effects import ablation_effects
-from search.report.estimates import Estimate
 from search.report.plotting import short_key
 from search.report.standings import reference_trial, standings
 from search.space.distributions import show

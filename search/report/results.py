@@ -1,12 +1,14 @@
 """What a search returns."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from statistics import fmean
 from typing import Any, Self
 
 from search.common.statistics import interval
+from search.policy.baseline import compare
+from search.policy.front import pareto_front
 from search.store.runs import Run, RunState
-from search.store.search import Search
+from search.store.search import Search, mlflow_id
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,29 @@ class Trial:
     @classmethod
     def of(cls, run: Run) -> Self:
         return cls(run.id, run.state, run.recipe, run.dev_f1, run.error)
+
+
+@dataclass(frozen=True)
+class Gain:
+    f1: float
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class FrontPoint:
+    id: str
+    dev_f1: float
+    false_alarms: float
+    """On the harmless tuning posts."""
+    posts_per_second: float
+    run_id: str | None
+    """In MLflow. `bertoxic models register` takes it."""
+
+    @classmethod
+    def of(cls, run: Run, search: Search) -> Self:
+        assert run.outcome
+        record, run_id = run.outcome.record, mlflow_id(search, run.id)
+        return cls(run.id, record.dev.f1, record.false_alarms_tuning, record.posts_per_second, run_id)
 
 
 @dataclass(frozen=True)
@@ -41,12 +66,19 @@ class SearchResult:
     confirmations: list[Trial]
     ablations: list[Trial]
     votes: list[Trial]
+    baseline: Trial | None = None
+    """The trial to beat. None if the search did not finish it."""
+    gain: Gain | None = None
+    """The winner's dev F1 over the baseline's, on the same fresh seeds."""
+    front: list[FrontPoint] = field(default_factory=list)
+    """With several objectives: the models that no other beats on all of them."""
 
     @classmethod
     def of(cls, search: Search) -> Self:
         winner, verdict = search.record.winner, search.record.verdict
         assert winner and verdict
         weights, holdout = search.runs[winner.weights], winner.holdout_f1 or []
+        found = compare(search)
         return cls(
             search.name,
             search.record.run_id,
@@ -61,6 +93,9 @@ class SearchResult:
             [Trial.of(run) for run in search.of_kind("confirmation")],
             [Trial.of(run) for run in search.of_kind("ablation")],
             [Trial.of(run) for run in search.of_kind("vote")],
+            found and Trial.of(found.baseline),
+            found and Gain(found.gain.mean, (found.gain.low, found.gain.high)),
+            [FrontPoint.of(run, search) for run in pareto_front(search)],
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from search.report.estimates import Estimate
+from search.common.estimates import Estimate
 from search.store.runs import Run
 from search.store.search import Search
 
@@ -22,8 +22,8 @@ class Standing:
 
     @property
     def state(self) -> str:
-        if self.run.outcome and not self.run.objective.within_bound:
-            return "too many false alarms"
+        if self.run.broken_bound:
+            return self.run.broken_bound
         return "cut short" if self.run.outcome and not self.run.is_whole else self.run.state
 
 

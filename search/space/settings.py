@@ -1,12 +1,16 @@
 """The part of a space file that says how to search."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, field_validator
 
 from bertoxic.core.config import Settings
 from search.common.names import NAME
+
+SamplerName = Literal["tpe", "gp", "random"]
+PrunerName = Literal["median", "percentile", "successive_halving", "none"]
+ObjectiveName = Literal["f1", "false_alarms", "speed"]
 
 _SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _DURATION_PART = r"(\d+(?:\.\d+)?) ?([dhms]) ?"
@@ -57,15 +61,31 @@ class SearchSettings(Settings):
     seed: int = Field(0, ge=0, lt=2**31)
     budget: Budget = Budget()
     resources: Resources = Resources()
+    sampler: SamplerName = "tpe"
     pruning: bool = True
+    pruner: PrunerName = "median"
+    objectives: tuple[ObjectiveName, ...] = ("f1",)
+    min_posts_per_second: float | None = Field(None, gt=0)
     keep: Annotated[int, Field(ge=1)] | Literal["all"] = 3
     confirm: Confirm = Confirm()
     gate: Gate = Gate()
     ablate: bool = False
     vote: int = Field(0, ge=0, le=20)
-    """How many of the best models vote, as a rival to the winner."""
+    """The most members of a vote that rivals the winner."""
     only: tuple[str, ...] = ()
     """The listed recipes to run, by name. Unset: all."""
+
+    @property
+    def prunes(self) -> bool:
+        """A trial with a poor F1 may still be the fastest, so pruning needs F1 to be the only objective."""
+        return self.pruning and self.pruner != "none" and len(self.objectives) == 1
+
+    @field_validator("objectives")
+    @classmethod
+    def _begin_with_f1(cls, objectives: tuple[ObjectiveName, ...]) -> tuple[ObjectiveName, ...]:
+        if "f1" not in objectives:
+            raise ValueError("f1 must be one of them, as it picks the winner")
+        return tuple(name for name in get_args(ObjectiveName) if name in objectives)
 
     @field_validator("vote")
     @classmethod
@@ -74,7 +94,7 @@ class SearchSettings(Settings):
             raise ValueError("a vote takes at least two models; 0 turns it off")
         return voters
 
-    @field_validator("only", mode="before")
+    @field_validator("only", "objectives", mode="before")
     @classmethod
     def _as_names(cls, names: Any) -> Any:
         return [str(name) for name in (names if isinstance(names, list | tuple) else [names])]

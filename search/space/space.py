@@ -122,6 +122,19 @@ class Space:
         """The fixed keys, and defaults in place of the drawn ones."""
         return Recipe.from_keys(self.fixed)
 
+    @property
+    def baseline(self) -> dict[str, Any]:
+        """The drawn keys of the recipe to beat: the first of `start_with`, or else the defaults."""
+        if self.start_with:
+            # A list of recipes may begin with rows that nobody would ship, such as random guessing.
+            networks = (keys for keys in self.start_with if "model.encoder" in keys and self.grid)
+            return next(networks, self.start_with[0])
+        defaults = Recipe().all_keys()
+        return {
+            key: axis.middle() if axis.params(defaults[key]) is None else defaults[key]
+            for key, axis in self.axes.items()
+        }
+
     def draw(self, suggest: Callable[[str, BaseDistribution], Any]) -> Recipe:
         """A recipe from `suggest`, which is asked only for the parameters that matter."""
         keys, defaults = dict(self.fixed), Recipe().all_keys()
@@ -227,7 +240,7 @@ def _anchor(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _checked(key: str, value: Any) -> Any:
-    if isinstance(value, list) and key not in {"eda.operations", "model.members"}:
+    if isinstance(value, list) and key not in {"eda.operations", "model.members", "head.layers"}:
         raise BertoxicError(f"{key} takes one value. To draw one of several, write {{choice: {value}}}.")
     return value_of(Recipe.from_keys({key: value}), key)
 

@@ -1,4 +1,4 @@
-"""A Run is one training within a search: a trial, a confirmation, a vote or an ablation."""
+"""A Run is one training within a search: a trial, a confirmation, a vote, a comparison or an ablation."""
 
 import math
 from typing import Any, Literal
@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from bertoxic.core.metrics import Objective, Scores
 from bertoxic.core.record import Report, TrainingRecord
 
-Kind = Literal["trial", "confirmation", "vote", "ablation"]
+Kind = Literal["trial", "confirmation", "vote", "comparison", "ablation"]
 RunState = Literal["running", "complete", "pruned", "failed"]
 
 UNSCORED = Objective(-math.inf, -math.inf)
@@ -20,6 +20,7 @@ class Outcome(BaseModel):
     record: TrainingRecord
     decoder: str
     size: int
+    cache_was_full: bool = False
 
 
 class Run(BaseModel):
@@ -27,13 +28,15 @@ class Run(BaseModel):
     kind: Kind
     recipe: dict[str, Any]
     of: str | None = None
-    """The trial whose recipe a confirmation or an ablation retrains, or which a vote rivals."""
+    """The run whose recipe this one retrains, or the trial that a vote rivals."""
     voters: list[str] = []
     """The runs whose weights a vote is made of."""
     change: str | None = None
     """What an ablation changes. Those without a change are the others' baseline."""
     requested: bool = False
     """A trial that `start_with` or `--from` asked for. It is never pruned."""
+    min_speed: float | None = None
+    """The search's bound, in posts a second."""
     state: RunState = "running"
     started: float
     ended: float | None = None
@@ -62,6 +65,10 @@ class Run(BaseModel):
         return self.dev.f1 if self.dev else None
 
     @property
+    def is_head(self) -> bool:
+        return self.recipe["model.kind"] == "frozen"
+
+    @property
     def is_whole(self) -> bool:
         """Complete, and not ended by the clock."""
         return self.outcome is not None and not self.outcome.record.cut_short
@@ -72,6 +79,14 @@ class Run(BaseModel):
         if not self.outcome:
             return max((report.merit for report in self.span_reports), default=UNSCORED)
         record = self.outcome.record
-        return Objective.of(
+        shortfall, f1 = Objective.of(
             record.dev.f1, record.false_alarms_tuning, self.recipe["decoder.max_false_alarms"]
         )
+        return Objective(shortfall + min(0, record.posts_per_second / (self.min_speed or 1e-9) - 1), f1)
+
+    @property
+    def broken_bound(self) -> str | None:
+        if not self.outcome or self.objective.within_bound:
+            return None
+        is_slow = self.outcome.record.posts_per_second < (self.min_speed or 0)
+        return "too slow" if is_slow else "too many false alarms"

@@ -7,6 +7,8 @@ runs/ID.json       each run, with its reports
 models/ID/         the detectors that are kept
 parts/HASH.ID      says that a kept detector holds a network trained in that way
 scores/ID.json     what `bertoxic table` found for a kept detector
+predictions/ID.npz a run's probabilities on dev, in a search with a vote
+features/          what the nodes of a cluster encode for one another, until the search ends
 checkpoints/ID/    the state of a run in progress
 """
 
@@ -32,7 +34,7 @@ from search.store.tags import RUN_TAG, SEARCH_TAG, STORAGE_TAG, check_search_nam
 SEARCH_FORMAT = 1
 T = TypeVar("T")
 
-Stage = Literal["searching", "confirming", "voting", "ablating", "registering", "finished"]
+Stage = Literal["searching", "confirming", "voting", "comparing", "ablating", "registering", "finished"]
 
 
 class Winner(BaseModel):
@@ -177,6 +179,13 @@ def open_earlier(name: str, storage: str | None) -> Search:
             return Search.open(name)
         except BertoxicError:
             raise error from None
+
+
+def mlflow_id(search: Search, run_id: str) -> str | None:
+    """None if its MLflow run was deleted."""
+    experiment = connect().get_run(search.record.run_id).info.experiment_id
+    found = connect().search_runs([experiment], f"tags.`{RUN_TAG}` = '{run_id}'")
+    return found[0].info.run_id if found else None
 
 
 def download_run_model(run_id: str, into: Path) -> Path:

@@ -106,6 +106,7 @@ def discard_weights(search: Search, run_ids: Iterable[str]) -> None:
 
 
 def discard_all_but(search: Search, kept: set[str]) -> None:
-    """Tidy up after the last run: its checkpoints go too."""
+    """Tidy up after the last run: its checkpoints and features go too."""
     discard_weights(search, with_weights(search) - kept)
     (search.folder / "checkpoints").delete()
+    (search.folder / "features").delete()

@@ -11,6 +11,7 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 from bertoxic.core.metrics import Scores
 from bertoxic.core.recipe import Recipe
 from bertoxic.core.version import code_version
+from search.policy.baseline import compare, describe_gain
 from search.registry.catalog import all_pages
 from search.space.distributions import show
 from search.store import tags
@@ -85,10 +86,13 @@ class Mirror:
         if winner and verdict and record.is_trained:
             figures["dev_span_f1"] = search.runs[winner.weights].dev_f1 or 0
             figures |= {"holdout_span_f1": fmean(winner.holdout_f1)} if winner.holdout_f1 else {}
+            if found := compare(search):
+                figures["gain_dev_span_f1"], marks["baseline"] = found.gain.mean, found.baseline.id
+            story = f"The winner is {winner.trial}. {winner.why} {describe_gain(search)} {verdict.reason}"
             marks |= {
                 "winner": winner.weights,
                 "model_uri": f"models:/{search.space.settings.registry_name}/{verdict.version}",
-                "mlflow.note.content": f"The winner is {winner.trial}. {winner.why} {verdict.reason}",
+                "mlflow.note.content": story,
             }
         at = _millis(max((run.ended or 0 for run in ended), default=record.created))
         metrics = [Metric(key, value, at, len(ended)) for key, value in figures.items()]

@@ -96,7 +96,7 @@ class Desk:
     """The real dispatcher and stages, with the test in the place of Tune and the workers."""
 
     def __init__(self, search, slots=1, spent=0, on_change=lambda run: None):
-        placement = SimpleNamespace(cpus=1, gpus=0, workers=None, slots=lambda: slots)
+        placement = SimpleNamespace(cpus=1, gpus=0, workers=None, spans_nodes=False, slots=lambda: slots)
         lease = SimpleNamespace(started=time.time() - spent, check=lambda: None)
         self.search = search
         self.dispatcher = Dispatcher(search, training_stages(search), placement, lease, on_change)

@@ -1,0 +1,88 @@
+"""What a search gained: its winner against the recipe that a user would have trained without it."""
+
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
+
+from bertoxic.core.recipe import Recipe, members_of
+from search.common.estimates import Estimate
+from search.store.runs import Run
+from search.store.search import Search
+
+
+class Comparison(NamedTuple):
+    baseline: Run
+    gain: Estimate
+    seeds: int
+    """The fresh seeds on which both were retrained. With none, the weights are compared as they are."""
+
+
+def baseline_trial(search: Search) -> Run | None:
+    """None while it has not finished, and for a search that never tried it."""
+    space = search.space
+    # Without `start_with`, a search from an earlier one has that one's best to beat, its first trial.
+    wanted = {} if search.record.earlier and not space.start_with else space.baseline
+    for run in takewhile(lambda run: run.requested, search.of_kind("trial")):
+        own = Recipe.from_keys(run.recipe)
+        if own.replace(wanted).fingerprint() == own.fingerprint():
+            return run if run.outcome else None
+    return None
+
+
+def compared(search: Search) -> list[Run]:
+    """The runs to retrain on the confirmation's seeds. A vote with a fine-tuned member would cost too much."""
+    baseline, winner = baseline_trial(search), _winning_run(search)
+    if not baseline or not winner or winner == baseline:
+        return []
+    is_cheap = all(member.model.kind == "frozen" for member in members_of(Recipe.from_keys(winner.recipe)))
+    return [baseline, winner] if winner.kind == "trial" or is_cheap else []
+
+
+def on_fresh_seed(search: Search, run: Run, number: int) -> Run | None:
+    return search.runs.get(f"{run.id}-seed-{number}") or search.runs.get(f"{run.id}-comparison-{number}")
+
+
+def compare(search: Search) -> Comparison | None:
+    baseline, winner = baseline_trial(search), _winning_run(search)
+    if not baseline or not winner:
+        return None
+    pairs = [
+        (mine, theirs)
+        for number in range(1, search.space.settings.confirm.seeds + 1)
+        for mine, theirs in [(on_fresh_seed(search, winner, number), on_fresh_seed(search, baseline, number))]
+        if mine and theirs and mine.is_whole and theirs.is_whole
+    ]
+    if len(pairs) > 1:
+        differences = np.array([np.subtract(_f1s(mine), _f1s(theirs)) for mine, theirs in pairs])
+        return Comparison(baseline, Estimate.of_effect(differences), len(pairs))
+    return Comparison(
+        baseline, Estimate.of_gap(*map(_f1s, pairs[0] if pairs else (winner, baseline))), len(pairs)
+    )
+
+
+def describe_gain(search: Search) -> str:
+    if not (found := compare(search)):
+        return "The search did not finish its baseline, so its gain is not known."
+    baseline, gain, seeds = found
+    if baseline == _winning_run(search):
+        return f"The search found nothing better than its baseline, {baseline.id}."
+    how = (
+        f"with both retrained on {seeds} fresh seed{'s' * (seeds > 1)}" if seeds else "with neither retrained"
+    )
+    return (
+        f"The winner's gain over the baseline, {baseline.id}, is {gain.mean:+.4f} of dev F1 "
+        f"(95% interval {gain.low:+.4f} to {gain.high:+.4f}), {how}. Dev also chose the winner, which flatters it."
+    )
+
+
+def _winning_run(search: Search) -> Run | None:
+    if not (winner := search.record.winner):
+        return None
+    weights = search.runs[winner.weights]
+    return weights if weights.kind == "vote" else search.runs[winner.trial]
+
+
+def _f1s(run: Run) -> tuple[float, ...]:
+    assert run.outcome
+    return run.outcome.record.dev_f1_per_post
