@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -10,20 +11,25 @@ import psutil
 import torch
 
 from bertoxic.core.recipe import Recipe, members_of
+from bertoxic.core.settings import cache_bytes
 from bertoxic.models.base import Part, model_class
 from bertoxic.models.devices import Device
-from bertoxic.models.encoders import load_encoder, load_tokenizer
+from bertoxic.models.encoders import load_tokenizer
+from bertoxic.models.frozen import FrozenNetwork
+from bertoxic.models.frozen_encoder import features_from
 from bertoxic.models.losses import cross_entropy
-from bertoxic.models.network import Network
 from bertoxic.models.spacy_baseline import SpacyBaseline
+from bertoxic.models.tagger import TAGGER
 from bertoxic.models.transformer import predict_tokens
 from bertoxic.training.batching import plan_batches
 from bertoxic.training.corpus import Corpus
+from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.inputs import Inputs
+from bertoxic.training.learner import new_learner
 from bertoxic.training.loop import report_count
-from bertoxic.training.optimizer import Optimizer
-from bertoxic.training.posts import span_sources
+from bertoxic.training.posts import Source, span_sources
 from bertoxic.training.reproducible import reproducible
+from search.execution.inputs import check_heads
 from search.policy.next_runs import MIN_ABLATION_SEEDS
 from search.policy.sampling import propose
 from search.space.space import Space
@@ -33,6 +39,7 @@ SAMPLED_RECIPES = 16
 SAMPLED_TOKENS = 10_000
 MEASURING_SECONDS = 5
 TYPICAL_SPACY_BATCH = 8
+CHARACTERS_PER_TOKEN = 4.2
 # Ray's and MLflow's start, the registration and its check.
 OVERHEAD_SECONDS = 60
 # Pruning stops half the trials at a quarter of their run, and half of the rest at a half.
@@ -52,27 +59,37 @@ class Cost:
     disk_bytes: int
 
 
+# An encoder, and whether it is frozen.
+_Setup = tuple[str, bool]
+
+
 @dataclass(frozen=True)
 class _Pace:
     tokens_per_second: float
     report_seconds: float
     memory: int
     weights: int
+    encoding_seconds: float
+    """For a frozen encoder: once for all trials, if the cache is empty."""
+    cache_bytes: int
 
 
 def estimate(space: Space, inputs: Inputs) -> Cost:
     settings, resources = space.settings, space.settings.resources
+    check_heads(space)
     tokenizers = {encoder: load_tokenizer(encoder) for encoder in space.possible("model.encoder")}
-    corpus = Corpus.prepare(inputs, tokenizers)
+    corpus = Corpus.prepare(inputs, tokenizers, space.possible("head.layers"))
     proposals = _first_recipes(space)
     trials = min(settings.budget.trials, len(proposals) if len(proposals) < SAMPLED_RECIPES else math.inf)
     recipes = proposals[: int(trials)]
     device = Device.choose("cpu" if resources.gpus_per_trial == 0 else None, space.base.train.precision)
     threads = 1 if resources.cpus_per_trial == "auto" else resources.cpus_per_trial
-    with reproducible(device, threads):
+    with reproducible(device, threads), closing(FeatureCache()) as cache, features_from(cache):
         members = [member for recipe in recipes for member in members_of(recipe)]
-        by_encoder = {member.model.encoder: member for member in members if model_class(member).parts}
-        paces = {encoder: _measure(member, corpus, device) for encoder, member in by_encoder.items()}
+        alike: dict[_Setup, list[Recipe]] = {}
+        for member in (member for member in members if model_class(member).parts):
+            alike.setdefault(_setup(member), []).append(member)
+        paces = {setup: _measure(own, corpus, device) for setup, own in alike.items()}
         typical = sum(_recipe_seconds(member, corpus, paces) for member in members) / len(recipes)
 
     memory = max((pace.memory for pace in paces.values()), default=psutil.Process().memory_info().rss)
@@ -82,22 +99,28 @@ def estimate(space: Space, inputs: Inputs) -> Cost:
     finalists = min(trials, settings.confirm.finalists)
     changes = sum(len(axis.alternatives(axis.middle())) for axis in space.axes.values())
     ablations = (changes + 1) * max(MIN_ABLATION_SEEDS, settings.confirm.seeds) if settings.ablate else 0
-    retrainings = int(finalists * settings.confirm.seeds + ablations)
-    prunable = max(0, trials - len(space.start_with)) if settings.pruning else 0
+    # The baseline is retrained too, if it can be other than a finalist.
+    retrainings = int(min(trials, finalists + 1) * settings.confirm.seeds + ablations)
+    prunable = max(0, trials - len(space.start_with)) if settings.prunes else 0
 
     def total(full_runs: float) -> float:
         seconds = OVERHEAD_SECONDS + typical * (
             max(1, full_runs / at_once) + math.ceil(retrainings / at_once)
         )
+        seconds += sum(pace.encoding_seconds for pace in paces.values()) / at_once
         return min(seconds, settings.budget.seconds or math.inf)
 
     kept = trials + retrainings if settings.keep == "all" else min(trials, settings.keep + finalists)
     model = max(sum(_bytes(member, paces) for member in members_of(recipe)) for recipe in recipes)
     kept += 2 * settings.vote  # A vote holds a copy of each member, and so does the registry.
     # A checkpoint holds the weights, the best weights and Adam's two moments. The registry has one copy more.
-    disk = int(model * (kept + 4 * at_once + 1))
+    disk = int(model * (kept + 4 * at_once + 1)) + sum(pace.cache_bytes for pace in paces.values())
     pruned = total(trials - prunable * (1 - SHARE_AFTER_PRUNING))
     return Cost(str(device), int(trials), retrainings, at_once, typical, pruned, total(trials), memory, disk)
+
+
+def _setup(recipe: Recipe) -> _Setup:
+    return recipe.model.encoder, recipe.model.kind == "frozen"
 
 
 def _first_recipes(space: Space) -> list[Recipe]:
@@ -108,16 +131,14 @@ def _first_recipes(space: Space) -> list[Recipe]:
     return [Recipe.from_keys(run.recipe) for run in runs]
 
 
-def _recipe_seconds(recipe: Recipe, corpus: Corpus, paces: Mapping[str, _Pace]) -> float:
+def _recipe_seconds(recipe: Recipe, corpus: Corpus, paces: Mapping[_Setup, _Pace]) -> float:
     if recipe.model.kind == "spacy":
         return _spacy_seconds(recipe, corpus)
-    return sum(
-        _seconds(part, recipe, corpus, paces[recipe.model.encoder]) for part in model_class(recipe).parts
-    )
+    return sum(_seconds(part, recipe, corpus, paces[_setup(recipe)]) for part in model_class(recipe).parts)
 
 
-def _bytes(recipe: Recipe, paces: Mapping[str, _Pace]) -> int:
-    return sum(paces[recipe.model.encoder].weights for _ in model_class(recipe).parts)
+def _bytes(recipe: Recipe, paces: Mapping[_Setup, _Pace]) -> int:
+    return sum(paces[_setup(recipe)].weights for _ in model_class(recipe).parts)
 
 
 def _spacy_seconds(recipe: Recipe, corpus: Corpus) -> float:
@@ -129,17 +150,17 @@ def _spacy_seconds(recipe: Recipe, corpus: Corpus) -> float:
     return (time.perf_counter() - started) * recipe.spacy.passes * len(sources) / len(examples)
 
 
-def _measure(recipe: Recipe, corpus: Corpus, device: Device) -> _Pace:
-    network = Network(load_encoder(recipe.model.encoder), ["tokens"], recipe.model.window, device)
-    batches = plan_batches(
-        recipe.replace({"train.max_tokens": 5 * SAMPLED_TOKENS}), corpus, ["tokens"], network.window
-    ).batches
-    optimizer = Optimizer(network, recipe.train, len(batches) + 1, cross_entropy)
-    optimizer.step(batches[0], 1).item()  # The first step also sets up the optimizer.
+def _measure(recipes: list[Recipe], corpus: Corpus, device: Device) -> _Pace:
+    recipe = recipes[-1]
+    brief = recipe.replace({"train.max_tokens": (1 if _setup(recipe)[1] else 5) * SAMPLED_TOKENS})
+    learner = new_learner(brief, corpus, TAGGER, device, cross_entropy)
+    network = learner.network
+    learner.step(1)[0].item()  # The first step also sets up the optimizer.
     tokens, resident, started = 0, 0, time.perf_counter()
-    for number, batch in enumerate(batches, start=2):
-        optimizer.step(batch, number).item()
-        tokens += batch.tokens
+    for number in range(1, learner.steps + 1):
+        loss, read = learner.step(number)
+        loss.item()
+        tokens += read
         resident = max(resident, psutil.Process().memory_info().rss)
         if time.perf_counter() - started > MEASURING_SECONDS:
             break
@@ -147,12 +168,32 @@ def _measure(recipe: Recipe, corpus: Corpus, device: Device) -> _Pace:
 
     texts = [post.text for post in corpus.splits.dev] + corpus.splits.harmless_tuning
     sample = texts[:: math.ceil(len(texts) / 40)]
-    started = time.perf_counter()
-    predict_tokens(network, corpus.tokenizers[recipe.model.encoder], sample)
-    reading = (time.perf_counter() - started) * sum(map(len, texts)) / max(1, sum(map(len, sample)))
-    weights = 4 * sum(parameter.numel() for parameter in network.parameters())
+
+    def seconds_per_character() -> float:
+        started = time.perf_counter()
+        predict_tokens(network, corpus.tokenizers[recipe.model.encoder], sample)
+        return (time.perf_counter() - started) / max(1, sum(map(len, sample)))
+
+    trained = weights = 4 * sum(parameter.numel() for parameter in network.parameters())
+    encoding, cached = 0.0, 0
+    if isinstance(network, FrozenNetwork):
+        weights += 4 * network.encoder.module.num_parameters()
+        characters = _characters_read(recipes, corpus) + sum(map(len, texts))
+        with features_from(None):
+            encoding = seconds_per_character() * characters
+        cached = min(cache_bytes(), int(2 * network.mean.numel() * characters / CHARACTERS_PER_TOKEN))
+        seconds_per_character()  # This fills the cache, from which a trial reads dev.
+    reading = seconds_per_character() * sum(map(len, texts))
     # Between steps the gradients are freed, and the best weights are not kept yet.
-    return _Pace(tokens / training, reading, resident + 2 * weights, weights)
+    return _Pace(tokens / training, reading, resident + 2 * trained, weights, encoding, cached)
+
+
+def _characters_read(recipes: list[Recipe], corpus: Corpus) -> int:
+    """In the different texts that these recipes train on."""
+    sources = {source.key(recipe): source for recipe in recipes for source in span_sources(recipe, corpus)}
+    if any("sentences" in part.heads for recipe in recipes for part in model_class(recipe).parts):
+        sources |= {Source(post).key(recipes[0]): Source(post) for post in corpus.train_sentences}
+    return sum(len(source.original.text) for source in sources.values())
 
 
 def _seconds(part: Part, recipe: Recipe, corpus: Corpus, pace: _Pace) -> float:
@@ -160,6 +201,9 @@ def _seconds(part: Part, recipe: Recipe, corpus: Corpus, pace: _Pace) -> float:
         recipe.replace({"train.max_tokens": SAMPLED_TOKENS}), corpus, part.heads, recipe.model.window
     )
     tokens_per_epoch = fmean(batch.tokens for batch in sample.batches) * sample.steps_per_epoch
-    tokens = min(recipe.train.epochs * tokens_per_epoch, recipe.train.max_tokens or math.inf)
+    tokens = min(
+        max(recipe.train.epochs, recipe.train.min_steps / sample.steps_per_epoch) * tokens_per_epoch,
+        recipe.train.max_tokens or math.inf,
+    )
     reports = report_count(tokens / tokens_per_epoch, recipe.train.reports_per_epoch)
     return tokens / pace.tokens_per_second + reports * pace.report_seconds

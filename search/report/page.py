@@ -14,6 +14,8 @@ from plotly.offline import get_plotlyjs
 from bertoxic.core.recipe import Recipe
 from search.common.durations import duration
 from search.common.estimates import Estimate
+from search.policy.baseline import describe_gain
+from search.policy.front import pareto_front
 from search.policy.selection import confirmed_finalists
 from search.report import charts, importance
 from search.report.axes import axis_views, widest_contrast
@@ -60,6 +62,8 @@ def render_report(search: Search) -> str:
         failures=Counter(run.error for run in search.runs.values() if run.error).most_common(),
         reference=reference_trial(search),
         winner=winner,
+        gain=describe_gain(search) if search.record.is_trained else "",
+        front=pareto_front(search),
         verdict=search.record.verdict,
         weights=weights,
         recipe=weights and Recipe.from_keys(weights.recipe).to_yaml(),

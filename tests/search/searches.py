@@ -112,14 +112,14 @@ class Desk:
     def fail(self, job, error="ValueError: no"):
         self.send(job, error=error, traceback=f"Here: {error}")
 
-    def finish(self, job, f1, seconds=1, cut_short=False):
+    def finish(self, job, f1, seconds=1, cut_short=False, speed=1e6):
         last = report(f1, 0.1 if cut_short else 1)
         is_vote = job.recipe.model.ensemble == "vote"
         record = TrainingRecord(
             dev=scores(f1),
             dev_f1_per_post=(f1,),
             false_alarms_tuning=0,
-            posts_per_second=1e6,
+            posts_per_second=speed,
             data_versions={},
             train_posts=1,
             tokens=1,

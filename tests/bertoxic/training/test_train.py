@@ -24,8 +24,12 @@ from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
 
 ENSEMBLES = [name for name, variant in VARIANTS.items() if variant.key == ENSEMBLE]
+HEADS = [f"frozen {name}" for name in ENSEMBLES]
+# A kind without a model of its own stands for each ensemble.
+MODELS = [*(name for name, variant in VARIANTS.items() if variant.model), *HEADS]
 AWKWARD_TEXTS = ["", " \n ", "😀 idiot 😀", "אתה idiot גמור", "\x1b[2J\x00", "\ud83d idiot", "<s> </s>"]
 BRIEFER = {
+    "frozen": {"head.learning_rate": 1e-2, "head.width": 32},
     "vote": {"model.members": [{}, {"train.seed": 1}]},
     "spacy": {"spacy.passes": 4, "spacy.dropout": 0.1, "train.harmless_sentences": 100},
 }
@@ -45,19 +49,21 @@ def corpus(recipe):
 def trained(recipe, corpus):
     @cache
     def train_variant(name):
-        keys = {VARIANTS[name].key: name} | BRIEFER.get(name, {})
+        keys = {}
+        for choice in name.split():
+            keys |= {VARIANTS[choice].key: choice} | BRIEFER.get(choice, {})
         return train_on(corpus, recipe.replace(keys), Callbacks(), device="cpu")
 
     return train_variant
 
 
-@pytest.fixture(params=VARIANTS)
+@pytest.fixture(params=MODELS)
 def detector(request, trained):
     return trained(request.param)
 
 
-LEARNERS = pytest.mark.parametrize("detector", [*ENSEMBLES, "spacy"], indirect=True)
-TRANSFORMERS = pytest.mark.parametrize("detector", ENSEMBLES, indirect=True)
+LEARNERS = pytest.mark.parametrize("detector", [*ENSEMBLES, *HEADS, "spacy"], indirect=True)
+TRANSFORMERS = pytest.mark.parametrize("detector", [*ENSEMBLES, *HEADS], indirect=True)
 
 
 def weights(detector):
@@ -130,9 +136,11 @@ def test_an_interrupted_run_ends_as_if_it_had_not_been(detector, corpus):
 
 
 @pytest.mark.parametrize("family", ["roberta", "distilbert", "modernbert"])
-def test_other_encoders_keep_the_contract(recipe, corpus, encoder_of, family, tmp_path):
+@pytest.mark.parametrize("kind", ["transformer", "frozen"])
+def test_other_encoders_keep_the_contract(recipe, corpus, encoder_of, family, kind, tmp_path):
     """MiniLM is of BERT's family."""
-    detector = train(recipe.replace({"model.encoder": encoder_of(family), "train.epochs": 6}))
+    keys = {"model.kind": kind, "model.encoder": encoder_of(family), "train.epochs": 6} | BRIEFER["frozen"]
+    detector = train(recipe.replace(keys))
     assert marked(detector, "What an idiot you are.") == ["idiot"]
     test_saved_and_loaded_it_gives_the_recorded_scores(detector, corpus, tmp_path)
     test_every_text_gets_one_answer_whatever_its_neighbours(detector, corpus)
@@ -245,6 +253,8 @@ def test_each_operation_adds_one_copy_and_the_cap_ends_the_plan(recipe, corpus):
         == 5 * len(plan())
         == 5 * len(corpus.splits.train)
     )
+    assert len(plan(**{"eda.operations": ["rs", "rd"], "eda.max_posts": 7})) == len(plan()) + 14
+    assert len(plan(**{"train.min_steps": 1000})) == 1000 > len(plan()) == len(plan(**{"train.min_steps": 5}))
     capped = [batch.tokens for batch in plan(**{"train.max_tokens": 900})]
     assert sum(capped[:-1]) < 900 <= sum(capped)
 
@@ -294,8 +304,13 @@ def test_the_command_gives_this_process_s_result_under_another_hash_seed(recipe,
 @pytest.mark.gpu
 @pytest.mark.parametrize("precision", ["auto", "fp16"])
 @pytest.mark.parametrize("ensemble", ENSEMBLES)
-def test_on_a_gpu_it_repeats_itself_and_then_runs_on_a_cpu(recipe, corpus, ensemble, precision, tmp_path):
-    recipe = recipe.replace({"model.ensemble": ensemble, "train.precision": precision})
+@pytest.mark.parametrize("kind", ["transformer", "frozen"])
+def test_on_a_gpu_it_repeats_itself_and_then_runs_on_a_cpu(
+    recipe, corpus, kind, ensemble, precision, tmp_path
+):
+    recipe = recipe.replace(
+        {"model.kind": kind, "model.ensemble": ensemble, "train.precision": precision} | BRIEFER["frozen"]
+    )
     first, second = (train_on(corpus, recipe, Callbacks(), device="cuda") for _ in range(2))
     torch.testing.assert_close(weights(first), weights(second), atol=0, rtol=0)
     first.save(tmp_path / "model")
