@@ -1,13 +1,15 @@
-"""CPU time of a search until a trial reaches a dev F1, beside `Trainer.hyperparameter_search`.
+"""The best dev F1 against CPU time: `quick`, random search in its space, and `Trainer.hyperparameter_search`.
 
-    python -m benchmarks.searching [--seeds 3] [--target 0.67] [--cap 900]
+    python -m benchmarks.searching [--seeds 3] [--target 0.685] [--cap 200] [--longest 2000]
 
-Both sides search one space of the tiny encoder with Ray Tune, Optuna and ASHA, on the same posts, with the
-same decoder and as many looks at dev. The time is that of all their processes, from the interpreter's start.
+All sides have the same encoder, posts and decoder, and no bound on false alarms. Ours start with an empty
+cache. The time is that of all their processes, from the interpreter's start. A search runs until `--cap`, and
+then on until it reaches the target or `--longest`.
 """
 
 import argparse
 import json
+import math
 import os
 import signal
 import subprocess
@@ -30,21 +32,19 @@ POLL_SECONDS = 0.25
 
 
 class Lap(NamedTuple):
-    seconds: float
-    reached: bool
-    best_f1: float
+    curve: list[tuple[float, float]]
+    """CPU seconds, and the best dev F1 by then."""
     trials: int
-    first_look: float
-    """Seconds until the first score on dev."""
 
-    def __str__(self) -> str:
-        return (
-            f"{'' if self.reached else 'over '}{self.seconds:.0f} s, F1 {self.best_f1:.4f}, "
-            f"{self.trials} trials scored, the first after {self.first_look:.0f} s"
-        )
+    def best_by(self, seconds: float) -> float:
+        return max((f1 for spent, f1 in self.curve if spent <= seconds), default=0)
+
+    def seconds_to(self, target: float) -> float:
+        """Infinite if it did not get there."""
+        return next((spent for spent, f1 in self.curve if f1 >= target), math.inf)
 
 
-def race(side: str, seed: int, target: float, cap: float) -> Lap:
+def race(side: str, seed: int, target: float, cap: float, longest: float) -> Lap:
     with tempfile.TemporaryDirectory() as scratch:
         scores, log = Path(scratch, "scores.jsonl"), Path(scratch, "log")
         scores.touch()
@@ -52,7 +52,7 @@ def race(side: str, seed: int, target: float, cap: float) -> Lap:
         with log.open("w") as output:
             process = psutil.Popen(command, stdout=output, stderr=subprocess.STDOUT)
         spent: dict[psutil.Process, float] = {}
-        first_look = float("inf")
+        curve = []
         try:
             while process.poll() is None:
                 for member in [process, *process.children(recursive=True)]:
@@ -60,11 +60,9 @@ def race(side: str, seed: int, target: float, cap: float) -> Lap:
                         spent[member] = sum(member.cpu_times()[:2])
                 seconds = sum(spent.values())
                 looks = [json.loads(line) for line in scores.read_text().split("\n")[:-1]]
-                first_look = min(seconds, first_look) if looks else first_look
-                best = max((look["f1"] for look in looks), default=0)
-                if best >= target or seconds >= cap:
-                    trials = len({look["trial"] for look in looks})
-                    return Lap(seconds, best >= target, best, trials, first_look)
+                curve.append((seconds, max((look["f1"] for look in looks), default=0)))
+                if seconds >= (cap if curve[-1][1] >= target else longest):
+                    return Lap(curve, len({look["trial"] for look in looks}))
                 time.sleep(POLL_SECONDS)
             sys.exit(f"{side} ended before the target or the cap:\n{log.read_text()}")
         finally:
@@ -83,27 +81,31 @@ def stop(process: psutil.Popen, family: list[psutil.Process]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--target", type=float, default=0.67)
-    parser.add_argument("--cap", type=float, default=900, help="CPU seconds for each search")
+    parser.add_argument("--target", type=float, default=0.685)
+    parser.add_argument("--cap", type=float, default=200, help="CPU seconds that each search runs")
+    parser.add_argument("--longest", type=float, default=2000, help="and at most, to reach the target")
+    parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES))
     options = parser.parse_args()
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     print_setting(Device.choose("cpu"))
     load_tokenizer(ENCODER), load_encoder(ENCODER)  # So that neither side pays for the download.
 
-    laps: dict[str, list[Lap]] = {side: [] for side in SIDES}
+    laps: dict[str, list[Lap]] = {side: [] for side in options.sides}
+    marks = [options.cap * share for share in (0.5, 0.75, 1)]
     for seed in range(options.seeds):
         for side, own in laps.items():
-            own.append(race(side, seed, options.target, options.cap))
-            print(f"seed {seed}, {side:<8}{own[-1]}", flush=True)
-    ours, theirs = ([lap.seconds for lap in laps[side]] for side in SIDES)
-    ratios = [other / mine for mine, other in zip(ours, theirs, strict=True)]
-    print(
-        f"Median CPU seconds to dev F1 {options.target}, theirs / ours: "
-        f"{median(theirs):.0f} / {median(ours):.0f} = {median(theirs) / median(ours):.2f}"
-        f"  (by seed, {min(ratios):.2f} to {max(ratios):.2f})"
-    )
-    if not all(lap.reached for own in laps.values() for lap in own):
-        print("A search that did not get there counts with the cap, which flatters it.")
+            own.append(lap := race(side, seed, options.target, options.cap, options.longest))
+            curve = ", ".join(
+                f"{lap.best_by(mark):.4f} by {mark:.0f} s" for mark in [*marks, lap.curve[-1][0]]
+            )
+            reached = lap.seconds_to(options.target)
+            print(
+                f"seed {seed}, {side:<8}target at {reached:.0f} s; {curve}; {lap.trials} trials", flush=True
+            )
+    medians = {side: median(lap.seconds_to(options.target) for lap in own) for side, own in laps.items()}
+    print(f"Median CPU seconds to dev F1 {options.target}, where inf is over {options.longest:.0f}:")
+    for side, seconds in medians.items():
+        print(f"{side:<8}{seconds:6.0f}, which is {seconds / medians[options.sides[0]]:.2f} times the first")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The two searches that `benchmarks.searching` times. Each imports only what its own user would."""
+"""The searches that `benchmarks.searching` times. Each imports only what its own user would."""
 
 import json
 import os
@@ -6,13 +6,14 @@ import signal
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-ENCODER = "google/bert_uncased_L-2_H-128_A-2"
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 TRIALS, EPOCHS, LOOKS = 100, 2, 8
-LEARNING_RATES, BATCH_SIZES, WEIGHT_DECAYS = (3e-5, 2e-3), (16, 32), (0.0, 0.1)
-# Those of `search.policy.pruning`: the weaker half stops at a quarter of the run, and again at a half.
+LEARNING_RATES, BATCH_SIZES, WEIGHT_DECAYS = (3e-5, 3e-4), (16, 32), (0.0, 0.1)
+# As with our median pruner, the weaker half stops at a quarter of the run, and again at a half.
 ASHA = {"max_t": LOOKS, "grace_period": LOOKS // 4, "reduction_factor": 2}
 
 
@@ -21,33 +22,27 @@ def note_score(folder: Path, trial: str, f1: float) -> None:
         file.write(json.dumps({"trial": trial, "f1": f1}) + "\n")
 
 
-def ours(seed: int, folder: Path) -> None:
-    from search.api import search_space
-    from search.driver import Launch, Observer
+def ours(sampler: str, seed: int, folder: Path) -> None:
+    from search.api import Launch, search_space
     from search.store.runs import Run
+    from search.tracking.observer import Observer
 
     class Scorekeeper(Observer):
         def on_run(self, run: Run) -> None:
             if run.dev_f1 is not None:
                 note_score(folder, run.id, run.dev_f1)
 
-    space = {
+    settings = {
         "seed": seed,
+        "sampler": sampler,
         "budget.trials": TRIALS,
-        "resources": {"cpus_per_trial": 1, "gpus_per_trial": 0, "max_concurrent": 1},
-        "space": {
-            "model.encoder": ENCODER,
-            "train.epochs": EPOCHS,
-            "train.reports_per_epoch": LOOKS // EPOCHS,
-            "train.patience": 0,
-            "train.harmless_sentences": 0,
-            "train.batch_size": {"choice": BATCH_SIZES},
-            "train.learning_rate": {"log_uniform": LEARNING_RATES},
-            "train.weight_decay": {"uniform": WEIGHT_DECAYS},
-        },
+        "decoder.max_false_alarms": None,
+        "model.encoder": ENCODER,
+        "resources.cpus_per_trial": 1,
+        "resources.gpus_per_trial": 0,
+        "resources.max_concurrent": 1,
     }
-    (folder / "space.yaml").write_text(json.dumps(space))
-    search_space(folder / "space.yaml", "race", {}, None, Launch("local", None, Scorekeeper()))
+    search_space("quick", "race", settings, None, Launch("local", None, Scorekeeper()))
 
 
 def trainer(seed: int, folder: Path) -> None:
@@ -65,6 +60,7 @@ def trainer(seed: int, folder: Path) -> None:
     from bertoxic.core.recipe import DecoderSettings
     from bertoxic.core.spans import Post
     from bertoxic.data.splits import load_splits
+    from bertoxic.models.devices import Device
     from bertoxic.models.encoders import load_tokenizer
     from bertoxic.text.decoding import TokenPredictions
     from bertoxic.training.batching import examples
@@ -111,6 +107,9 @@ def trainer(seed: int, folder: Path) -> None:
             report_to="none",
             disable_tqdm=True,
             use_cpu=True,
+            bf16=Device.choose("cpu").precision == "bf16",
+            train_sampling_strategy="group_by_length",
+            per_device_eval_batch_size=16,
         ),
         data_collator=transformers.DataCollatorForTokenClassification(
             transformers.AutoTokenizer.from_pretrained(ENCODER)
@@ -139,7 +138,7 @@ def trainer(seed: int, folder: Path) -> None:
         )
 
 
-SIDES = {"ours": ours, "Trainer": trainer}
+SIDES = {"ours": partial(ours, "tpe"), "random": partial(ours, "random"), "Trainer": trainer}
 
 if __name__ == "__main__":
     from bertoxic.core.settings import data_dir
@@ -147,6 +146,6 @@ if __name__ == "__main__":
     side, seed, folder = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ |= {"BERTOXIC_DATA_DIR": str(data_dir()), "BERTOXIC_HOME": str(folder / "home")}
-    for name in ("MLFLOW_TRACKING_URI", "BERTOXIC_STORAGE"):
+    for name in ("MLFLOW_TRACKING_URI", "BERTOXIC_STORAGE", "BERTOXIC_CACHE_DIR"):
         os.environ.pop(name, None)
     SIDES[side](seed, folder)

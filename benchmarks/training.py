@@ -28,6 +28,7 @@ from bertoxic.models.dropout import use_bulk_dropout
 from bertoxic.models.encoders import fast_path_options
 from bertoxic.models.fine_tuned import FineTunedNetwork
 from bertoxic.models.losses import cross_entropy
+from bertoxic.training.allocator import keeping_freed_memory
 from bertoxic.training.batch import Batch, Example
 from bertoxic.training.optimizer import Optimizer
 from bertoxic.training.reproducible import reproducible
@@ -109,7 +110,7 @@ def our_rate(batches: list[Posts], device: Device) -> float:
     optimizer = Optimizer(
         FineTunedNetwork(encoder, ["tokens"], 512, device), settings, len(warm_up + batches), cross_entropy
     )
-    with reproducible(device, None):
+    with reproducible(device, None), keeping_freed_memory():
         for number, batch in enumerate(warm_up + batches):
             if number == len(warm_up):
                 started = now(device)

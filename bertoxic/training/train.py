@@ -14,6 +14,7 @@ from bertoxic.detector import Detector
 from bertoxic.models.base import model_class
 from bertoxic.models.devices import Device
 from bertoxic.models.frozen_encoder import features_from
+from bertoxic.training.allocator import keeping_freed_memory
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.loop import Callbacks
@@ -55,7 +56,12 @@ def train_on(
     chosen = Device.choose(device, recipe.train.precision) if uses_torch else Device.choose("cpu", "fp32")
     trainer = RecipeTrainer(recipe, corpus, chosen, callbacks, reusable)
     cache = cache or FeatureCache(deadline=callbacks.deadline)
-    with reproducible(chosen, recipe.train.threads), closing(cache), features_from(cache):
+    with (
+        reproducible(chosen, recipe.train.threads),
+        closing(cache),
+        features_from(cache),
+        keeping_freed_memory(),
+    ):
         model = model_class(recipe).train(recipe, trainer)
         best, fits = trainer.evaluate(model), trainer.fits
     callbacks.on_evaluation(best)
