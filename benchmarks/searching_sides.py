@@ -63,14 +63,14 @@ def trainer(seed: int, folder: Path) -> None:
     from bertoxic.models.devices import Device
     from bertoxic.models.encoders import load_tokenizer
     from bertoxic.text.decoding import TokenPredictions
+    from bertoxic.text.tokens import ID
     from bertoxic.training.batching import examples
     from bertoxic.training.evaluation import evaluate
 
     splits, tokenizer = load_splits(DataSettings()), load_tokenizer(ENCODER)
     judged = replace(splits, train=[], holdout=[])
     scored = splits.dev + [Post(text) for text in splits.harmless_tuning]
-    row_of = {post.text: row for row, post in enumerate(scored)}
-    tokens_of = dict(zip(row_of, tokenizer.encode(list(row_of)), strict=True))
+    tokens_of = {post.text: tokenizer.encode([post.text])[0] for post in scored}
 
     def rows(posts: list[Post]) -> list[dict[str, list[int]]]:
         found = []
@@ -83,11 +83,13 @@ def trainer(seed: int, folder: Path) -> None:
 
     def span_f1(prediction: Any) -> dict[str, float]:
         toxicity = softmax(prediction.predictions, axis=-1)[:, 1:, 1]  # Without [CLS].
+        # Length grouping reorders dev too.
+        row_of = {tuple(ids[ids > 0][1:-1]): row for row, ids in enumerate(prediction.inputs)}
 
         def read(texts: Sequence[str]) -> TokenPredictions:
             tokens = [tokens_of[text] for text in texts]
             return TokenPredictions.of(
-                tokens, [toxicity[row_of[text], : len(tokens_of[text])] for text in texts]
+                tokens, [toxicity[row_of[tuple(own[:, ID])], : len(own)] for own in tokens]
             )
 
         found = evaluate(read, judged, DecoderSettings())
@@ -109,6 +111,7 @@ def trainer(seed: int, folder: Path) -> None:
             use_cpu=True,
             bf16=Device.choose("cpu").precision == "bf16",
             train_sampling_strategy="group_by_length",
+            include_for_metrics=["inputs"],
             per_device_eval_batch_size=16,
         ),
         data_collator=transformers.DataCollatorForTokenClassification(

@@ -1,12 +1,12 @@
 # A few minutes on a laptop: small heads on a frozen encoder, with all four of the paper's axes.
 budget: {trials: 30}
 confirm: {finalists: 2, seeds: 3}
-vote: 3
 space:
   model.kind: frozen
   model.encoder: sentence-transformers/all-MiniLM-L6-v2
   model.ensemble: {choice: [none, late_fusion, multi_task]}
-  head.layers: {choice: [[33%, 67%, 100%], [33%, 67%]]}
+  # The top third of the encoder adds nothing here, so it is never run.
+  head.layers: {choice: [[33%, 67%], [50%, 67%]]}
   head.blocks: {choice: [1, 2]}
   head.learning_rate: {log_uniform: [7e-4, 1e-2]}
   train.epochs: 1

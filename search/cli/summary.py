@@ -15,7 +15,7 @@ from search.store.connection import shown_uri
 from search.store.runs import Run
 from search.store.search import Search
 
-LEADERBOARD_ROWS = 10
+LEADERBOARD_ROWS = 6
 
 
 def show_result(search: Search, as_json: bool) -> None:
