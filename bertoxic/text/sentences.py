@@ -1,17 +1,21 @@
 """Sentence boundaries, from NLTK's Punkt with a list of abbreviations, which needs no download."""
 
 import re
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from bertoxic.core.spans import Post, Span
+from bertoxic.text.characters import PlainText
 
 ABBREVIATIONS = (
     *("mr", "mrs", "ms", "dr", "prof", "sen", "rep", "gov", "gen", "rev", "st", "jr", "sr", "pres"),
     *("vs", "etc", "e.g", "i.e", "a.m", "p.m", "u.s", "u.s.a", "u.k", "u.n", "d.c", "b.c", "inc", "ltd"),
 )
 _LINE = re.compile(r"\S(?:[^\n]*\S)?")
+_PIECE, _CONTEXT = 2000, 200
 
 
 class SentenceSplitter:
@@ -26,29 +30,42 @@ class SentenceSplitter:
     def split(self, text: str) -> list[Span]:
         if text in self._remembered:
             return self._remembered[text]
+        plain = PlainText.of(text)
         # Commenters often end a sentence with nothing but a line break.
         return [
-            Span(line.start() + start, line.start() + end)
-            for line in _LINE.finditer(text)
-            for start, end in _punkt(tuple(self.abbreviations)).span_tokenize(line[0])
+            Span(*plain.as_given(line.start() + start, line.start() + end))
+            for line in _LINE.finditer(plain.text)
+            for start, end in self._split_line(line[0])
         ]
 
     def posts(self, post: Post) -> list[Post]:
         """Each sentence as a post of its own, with its part of the spans."""
+        sentences = self.split(post.text)
+        starts, ends = [each.start for each in sentences], [each.end for each in sentences]
+        parts: list[list[Span]] = [[] for _ in sentences]
+        for span in post.spans:
+            for index in range(bisect_right(ends, span.start), bisect_left(starts, span.end)):
+                start, end = starts[index], ends[index]
+                parts[index].append(Span(max(span.start, start) - start, min(span.end, end) - start))
         return [
-            Post(
-                post.text[sentence.start : sentence.end],
-                tuple(
-                    Span(
-                        max(span.start, sentence.start) - sentence.start,
-                        min(span.end, sentence.end) - sentence.start,
-                    )
-                    for span in post.spans
-                    if span.start < sentence.end and span.end > sentence.start
-                ),
-            )
-            for sentence in self.split(post.text)
+            Post(post.text[start:end], tuple(spans))
+            for start, end, spans in zip(starts, ends, parts, strict=True)
         ]
+
+    def _split_line(self, line: str) -> Iterator[tuple[int, int]]:
+        """Punkt gets a long line in pieces, since it gives up after five seconds."""
+        punkt = _punkt(tuple(self.abbreviations))
+        opened = done = 0
+        while done < len(line):
+            # Whether a sentence ends depends on the words around, so the pieces overlap.
+            first = max(0, done - _CONTEXT)
+            found = list(punkt.span_tokenize(line[first : done + _PIECE + _CONTEXT]))
+            for (_, end), (following, _) in pairwise(found):
+                if done < first + end <= done + _PIECE and first + end > opened:
+                    yield opened, first + end
+                    opened = first + following
+            done += _PIECE
+        yield opened, len(line)
 
 
 @cache

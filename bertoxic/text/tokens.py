@@ -11,6 +11,9 @@ import numpy as np
 import tokenizers
 from numpy.typing import ArrayLike, NDArray
 
+from bertoxic.text.characters import PlainText
+from bertoxic.text.scripts import UNSPACED, is_unspaced
+
 # One row per token. START equals END for a token that shows no character of its own:
 # white space, or the later bytes of one character. Such a token gets no label and no score.
 Tokens = NDArray[np.int32]
@@ -29,6 +32,7 @@ class Tokenizer:
         own = [index for index, special in enumerate(probe.special_tokens_mask) if not special]
         self.prefix = np.array(probe.ids[: own[0]], np.int32)
         self.suffix = np.array(probe.ids[own[-1] + 1 :], np.int32)
+        self._needs_space = self._find_breaks()
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -57,7 +61,40 @@ class Tokenizer:
     def _encode(self, texts: list[str]) -> list[Tokens]:
         # A "[SEP]" in a comment is text. Set here, because pickling forgets it.
         self._backend.encode_special_tokens = True
-        texts = [without_surrogates(text) for text in texts]
+        plain = [self._plain(text) for text in texts]
+        tables = self._encode_plain([each.text for each in plain])
+        return [_as_given(table, each) for table, each in zip(tables, plain, strict=True)]
+
+    def _plain(self, text: str) -> PlainText:
+        plain = PlainText.of(text).without_touching_symbols(self._is_one_word)
+        if self._needs_space and (spaces := [each.end() for each in self._needs_space.finditer(plain.text)]):
+            return plain.edited(spaces)
+        return plain
+
+    def _is_one_word(self, parts: list[str]) -> bool:
+        """Whether the vocabulary knows the parts better together than apart."""
+        return len(self._ids(" " + "".join(parts))) < len(self._ids(" " + " ".join(parts)))
+
+    def _ids(self, text: str) -> list[int]:
+        return self._backend.encode(text, add_special_tokens=False).ids
+
+    def _find_breaks(self) -> re.Pattern[str] | None:
+        """Matches that end where this tokenizer needs a space to read the text as text."""
+        self._backend.encode_special_tokens = True
+        # SentencePiece has its special tokens among its pieces, and finds them there whatever it is told.
+        patterns = [
+            f"{re.escape(token.content[0])}(?={re.escape(token.content[1:])})"
+            for number, token in self._backend.get_added_tokens_decoder().items()
+            if (token.special or number in self.prefix or number in self.suffix)
+            and len(token.content) > 1
+            and number in self._ids(token.content)
+        ]
+        # WordPiece gives up on a word of over 100 characters, and takes a Thai clause for a word.
+        if isinstance(self._backend.model, tokenizers.models.WordPiece):
+            patterns.append(rf"{UNSPACED}{{60,90}}?(?=\w)")
+        return re.compile("|".join(patterns), re.IGNORECASE) if patterns else None
+
+    def _encode_plain(self, texts: list[str]) -> list[Tokens]:
         encodings = self._backend.encode_batch(texts, add_special_tokens=False)
         counts = [len(encoding) for encoding in encodings]
         ids = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int32)
@@ -67,18 +104,21 @@ class Tokenizer:
 
         # All texts are handled as one, so that NumPy does the work.
         origins = np.repeat(np.cumsum([0] + [len(text) + 1 for text in texts[:-1]]), counts)
-        is_space, is_mark, is_letter = _classify("\n".join(texts) + "\n")
+        is_space, is_mark, is_letter, has_no_spaces = _classify("\n".join(texts) + "\n")
         starts, ends = _own_characters(offsets[:, 0] + origins, offsets[:, 1] + origins, is_space, is_mark)
 
         # Some tokenizers split words at spaces only, so "idiot." needs the test on letters.
         shown = np.flatnonzero(ends > starts)
         before, after = shown[:-1], shown[1:]
+        within_letters = is_letter[ends[before] - 1] & is_letter[starts[after]]
+        # In a script without spaces each token is a word, unless it began in the one before.
+        began = (offsets[:, 0] + origins)[after]
+        within_character = has_no_spaces[began] & (began < ends[before])
         opens_word = np.ones(len(ids), np.int32)
         opens_word[after] = ~(
             (origins[before] == origins[after])
             & (words[before] == words[after])
-            & is_letter[ends[before] - 1]
-            & is_letter[starts[after]]
+            & (within_letters | within_character)
         )
         table = np.stack([ids, starts - origins, ends - origins, opens_word], axis=1).astype(np.int32)
         return np.split(table, np.cumsum(counts)[:-1])
@@ -98,13 +138,28 @@ def shown_tokens(tokens: Tokens) -> NDArray[np.bool_]:
     return tokens[:, END] > tokens[:, START]
 
 
+def _as_given(tokens: Tokens, plain: PlainText) -> Tokens:
+    """The tokens of a plain text, with offsets into the text that it was made from."""
+    if plain.sources is None:
+        return tokens
+    shown = shown_tokens(tokens)
+    starts, ends = np.zeros((2, len(tokens)), np.int64)
+    starts[shown] = plain.sources[tokens[shown, START], 0]
+    ends[shown] = plain.sources[tokens[shown, END] - 1, 1]
+    # Two tokens can share a ligature, which goes to the first.
+    ends = np.maximum.accumulate(ends)
+    tokens[:, START], tokens[:, END] = np.maximum(starts, np.concatenate([[0], ends])[:-1]), ends
+    return tokens
+
+
 def _classify(text: str) -> NDArray[np.bool_]:
-    """For each character: is it white space, a combining mark, part of a word?"""
+    """For each character: is it white space, a mark, part of a spaced word, in an unspaced script?"""
     code_points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
-    table = np.zeros((3, code_points.max() + 1), bool)
+    table = np.zeros((4, code_points.max() + 1), bool)
     for character in set(text):
         is_mark = unicodedata.category(character).startswith("M")
-        table[:, ord(character)] = character.isspace(), is_mark, is_mark or character.isalnum()
+        is_letter = (is_mark or character.isalnum()) and not is_unspaced(character)
+        table[:, ord(character)] = character.isspace(), is_mark, is_letter, is_unspaced(character)
     return table[:, code_points]
 
 
