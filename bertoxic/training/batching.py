@@ -68,8 +68,11 @@ def token_targets(post: Post, tokens: Tokens) -> NDArray[np.float32]:
     toxic = np.zeros(len(tokens), np.float32)
     if post.spans:
         shown = shown_tokens(tokens)
-        for span in post.spans:
-            touched = (tokens[:, START] < span.end) & (tokens[:, END] > span.start) & shown
+        places, starts, ends = np.flatnonzero(shown), tokens[shown, START], tokens[shown, END]
+        firsts = np.searchsorted(ends, [span.start for span in post.spans], "right")
+        lasts = np.searchsorted(starts, [span.end for span in post.spans])
+        for span, first, last in zip(post.spans, firsts, lasts, strict=True):
+            touched = places[first:last]
             toxic[touched] = np.maximum(toxic[touched], share_of(span))
         toxic[shown] = spread_maximum(toxic[shown], tokens[shown, OPENS_WORD] > 0)
     return toxic
