@@ -5,15 +5,18 @@ from typing import Annotated
 from pydantic import Field
 
 from bertoxic.core.config import Settings
+from bertoxic.core.spans import Agreement, Counting, SpanEnds, SpanShape
 
 # The keys that may name a file.
-FILE_KEYS = ("data.train", "data.dev", "data.harmless")
+FILE_KEYS = ("data.train", "data.dev", "data.test", "data.harmless")
 
 
 class DataSettings(Settings):
     train: str = "semeval:train"
     dev: str | None = None
     """Unset: the dev set of a built-in source, or else a tenth of `train`."""
+    test: str | None = Field(None, min_length=1)
+    """Scored only on request, after the search has chosen. Unset: SemEval's test set."""
     harmless: str | None = None
     """Harmless posts to count false alarms on. Unset: the bundled everyday comments."""
     teacher: str | None = Field(None, min_length=1)
@@ -23,6 +26,20 @@ class DataSettings(Settings):
     text_column: str | None = None
     spans_column: str | None = None
     encoding: str | None = None
+    # Where one of the next keys is unset, the file decides.
+    span_shape: SpanShape | None = None
+    counting: Counting | None = None
+    span_ends: SpanEnds | None = None
+    harmless_tag: str | None = Field(None, coerce_numbers_to_str=True)
+    agreement: Agreement | None = None
+    sheet: str | None = Field(None, coerce_numbers_to_str=True)
+    quoting: bool = True
+    """Off for a table in which a quote is a character like any other."""
+    skip_faulty_rows: bool = False
+
+    @property
+    def test_source(self) -> str:
+        return self.test or "semeval:test"
 
 
 def is_built_in(source: str) -> bool:

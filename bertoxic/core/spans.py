@@ -2,7 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
+
+# The ways in which a file can write its spans.
+SpanShape = Literal["offsets", "pairs", "tags"]
+# With -lf, a CRLF counts as one character.
+Counting = Literal["code-points", "utf-16", "utf-8", "code-points-lf", "utf-16-lf"]
+SpanEnds = Literal["exclusive", "inclusive"]
+Agreement = Literal["majority", "any"]
 
 
 @dataclass(frozen=True, slots=True, order=True)
