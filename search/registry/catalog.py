@@ -149,14 +149,14 @@ def local_folder(client: MlflowClient, version: ModelVersion) -> Path:
     return folder
 
 
-def tag_test_use(client: MlflowClient, version: ModelVersion, scores: Scores) -> None:
+def tag_test_use(client: MlflowClient, version: ModelVersion, scores: Scores, test_set: str | None) -> None:
     # A tag for each use, since a counter would lose one of two uses at the same moment.
     client.set_model_version_tag(
         version.name,
         version.version,
         f"{TEST_USE_TAG}{uuid4().hex[:8]}",
         f"{timestamp(datetime.now(UTC))}: F1 {scores.f1:.4f}, precision {scores.precision:.4f}, "
-        f"recall {scores.recall:.4f} on {scores.posts} test posts",
+        f"recall {scores.recall:.4f} on {scores.posts} test posts" + (f" of {test_set}" if test_set else ""),
     )
 
 

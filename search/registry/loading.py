@@ -36,7 +36,7 @@ def pinned(model: str) -> str:
     return f"models:/{version.name}/{version.version}"
 
 
-def record_test_use(model: str, scores: Scores) -> None:
+def record_test_use(model: str, scores: Scores, test_set: str | None = None) -> None:
     """Note on the registered version that it was scored on the test split. A folder keeps no such record."""
     if _is_folder(model):
         return
@@ -44,7 +44,7 @@ def record_test_use(model: str, scores: Scores) -> None:
     from search.store.connection import connect
 
     client = connect()
-    tag_test_use(client, _loaded.get(model) or resolve(client, model), scores)
+    tag_test_use(client, _loaded.get(model) or resolve(client, model), scores, test_set)
 
 
 def is_saved_detector(folder: Path) -> bool:
