@@ -1,4 +1,4 @@
-"""Scores of all a search's kept models on dev and on SemEval's test set, once the search has chosen."""
+"""Scores of all a search's kept models on its dev and test sets, once the search has chosen."""
 
 import tempfile
 from collections.abc import Callable, Sequence
@@ -8,8 +8,7 @@ from pathlib import Path
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.metrics import Scores, f1_per_post, false_alarm_rate, score
 from bertoxic.core.spans import Post
-from bertoxic.data.layout import Layout
-from bertoxic.data.sources import read_source
+from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import posts_version
 from bertoxic.detector import MANIFEST_FILE, Detector
 from search.registry.loading import record_test_use
@@ -51,7 +50,8 @@ def score_kept_models(search: Search, notify: Callable[[str], None]) -> list[Mod
             f"Search '{search.name}' has not finished, and test scores must not steer it. "
             f"Let it end, or go on with `bertoxic resume {search.name}`."
         )
-    test, rows = read_source("semeval:test", Layout()), []
+    data = search.space.base.data
+    test, rows = load_posts(data.test_source, data), []
     for run in search.runs.values():
         file = search.folder / "scores" / f"{run.id}.json"
         if file.exists() and (stored := read_stored(file, ModelScores)).test_version == posts_version(test):
@@ -94,4 +94,5 @@ def _score_split(detector: Detector, gold: Sequence[Post]) -> SplitScores:
 def _note_on_version(search: Search, row: ModelScores) -> None:
     winner, verdict = search.record.winner, search.record.verdict
     if winner and verdict and winner.weights == row.run:
-        record_test_use(f"models:/{search.space.settings.registry_name}/{verdict.version}", row.test.scores)
+        version = f"models:/{search.space.settings.registry_name}/{verdict.version}"
+        record_test_use(version, row.test.scores, search.space.base.data.test_source)
