@@ -1,12 +1,13 @@
 """What is worth knowing about labelled posts before compute is spent on them."""
 
-import unicodedata
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from statistics import median_low
 
 from bertoxic.core.spans import Post, Span
+from bertoxic.data.counting import cuts_word
 from bertoxic.data.files import excerpt
 
 # Crowd-labelled data such as SemEval stays under each of these shares.
@@ -15,8 +16,7 @@ MANY_REPEATS = 0.05
 MANY_SHARED = 0.02
 MANY_WITHOUT_SPANS = 0.9
 FEW_POSTS = 50
-
-_UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
+EXAMPLES = 5
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,23 @@ def summarise(posts: Sequence[Post]) -> Summary:
         conflicting_duplicates=sum(post.spans != first_spans[post.text] for post in posts),
         spans_cutting_words=sum(1 for _ in _cuts(posts)),
     )
+
+
+def examples(posts: Sequence[Post]) -> list[str]:
+    """A few spans from all over the file, in their context. Those that a shift would hit come first."""
+    marked = [(post.text, post.spans[-1]) for post in posts if post.spans]
+    at_risk = [each for each in marked if "\r" in each[0] or max(each[0][: each[1].end]) > "\uffff"]
+    spread = marked[:: max(1, len(marked) // EXAMPLES)]
+    chosen = list(dict.fromkeys(at_risk[:2] + spread))[:EXAMPLES]
+    return [_in_context(text, span) for text, span in chosen]
+
+
+def _in_context(text: str, span: Span) -> str:
+    before, words, after = text[: span.start], text[span.start : span.end], text[span.end :]
+    before = before if len(before) <= 25 else f"...{before[-22:]}"
+    words = words if len(words) <= 40 else f"{words[:20]}...{words[-17:]}"
+    after = after if len(after) <= 25 else f"{after[:22]}..."
+    return re.sub(r"\s", " ", f"{before}[[{words}]]{after}")
 
 
 def overlaps(named_posts: Mapping[str, Sequence[Post]]) -> dict[tuple[str, str], int]:
@@ -88,30 +105,10 @@ def _doubts(posts: Sequence[Post]) -> Iterator[str]:
         post, span = next(_cuts(posts))
         yield (
             f"{summary.spans_cutting_words:,} of {summary.spans:,} spans cut a word, such as "
-            f"{excerpt(post.text[span.start : span.end])}. Offsets count code points from 0, end exclusive."
-        )
-    if shifted := sum(map(_shifted_by_line_ends, posts)):
-        yield (
-            f"in {shifted:,} of {summary.posts:,} posts the spans fit the words only if CRLF counts as one "
-            "character. The file's line ends were changed after labelling: convert them back to LF."
+            f"{excerpt(post.text[span.start : span.end])}. Check that the offsets start at 0, and "
+            "state how they count with --counting and --span-ends."
         )
 
 
 def _cuts(posts: Sequence[Post]) -> Iterator[tuple[Post, Span]]:
-    return ((post, span) for post in posts for span in post.spans if _cuts_word(post.text, span))
-
-
-def _cuts_word(text: str, span: Span) -> bool:
-    return any(
-        0 < edge < len(text)
-        and text[edge - 1 : edge + 1].isalnum()
-        and not unicodedata.name(text[edge], "").startswith(_UNSPACED_SCRIPTS)
-        for edge in (span.start, span.end)
-    )
-
-
-def _shifted_by_line_ends(post: Post) -> bool:
-    if "\r\n" not in post.text or not any(_cuts_word(post.text, span) for span in post.spans):
-        return False
-    original = post.text.replace("\r\n", "\n")
-    return all(span.end <= len(original) and not _cuts_word(original, span) for span in post.spans)
+    return ((post, span) for post in posts for span in post.spans if cuts_word(post.text, span))

@@ -1,10 +1,12 @@
 """Opening a user's file, and naming the place of a fault in it."""
 
 import codecs
+import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import IO, Any, NamedTuple
 
 from bertoxic.core.errors import BertoxicError
 
@@ -12,6 +14,8 @@ STANDARD_INPUT = "-"
 MAX_POST_CHARACTERS = 1_000_000
 # Room for the longest post, written in JSON escapes, with each of its offsets.
 MAX_ROW_CHARACTERS = 32 * MAX_POST_CHARACTERS
+FAULTS_SHOWN = 10
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 class FileFault(Exception):
@@ -25,10 +29,54 @@ class FileFault(Exception):
 class Row(NamedTuple):
     place: str
     cells: dict[str, Any]
+    fault: str | None = None
+    """Why the row cannot be read, where the rows after it can."""
+    member: str = ""
+    """Its file, in an archive of several."""
+    follows_gap: bool = False
+
+
+class FaultyRows(Exception):
+    """The faults of a file's rows, to be reported together."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.first: list[FileFault] = []
+        self.can_be_skipped = True
+
+    def add(self, place: str, cause: str) -> None:
+        self.count += 1
+        if len(self.first) < FAULTS_SHOWN:
+            self.first.append(FileFault(cause, place))
+
+    def settle(self, skip: bool, rows: int) -> list[str]:
+        """Raise, unless there are no faults or they may be skipped. Gives the notice of that."""
+        self.can_be_skipped = self.count < rows
+        if self.count and not (skip and self.can_be_skipped):
+            raise self
+        places = ", ".join(str(fault.place) for fault in self.first) + " and more" * self._is_cut
+        return [f"Left out {self.count:,} of {rows:,} rows as faulty: {places}."] if self.count else []
+
+    def explain(self, name: str | Path) -> str:
+        shown = self.first if self.can_be_skipped else self.first[:3]
+        found = [f"{name}, {fault.place}: {fault.cause}" for fault in shown]
+        skip = "--skip-faulty-rows (in a space, data.skip_faulty_rows: true)"
+        if self.count > 1:
+            way_on = (
+                f"Correct them, or leave them out with {skip}." if self.can_be_skipped else "No row is sound."
+            )
+            found.append(f"Faulty rows: {self.count:,}. {way_on}")
+        elif self.can_be_skipped:
+            found[0] += f" To leave the row out, give {skip}."
+        return "\n".join(found)
+
+    @property
+    def _is_cut(self) -> bool:
+        return self.count > len(self.first)
 
 
 @contextmanager
-def located(path: str | Path, encoding: str | None = None) -> Iterator[None]:
+def located(path: str | Path) -> Iterator[None]:
     """Turn whatever goes wrong in reading `path` into an error that names it."""
     name = "standard input" if path == STANDARD_INPUT else path
     try:
@@ -36,33 +84,48 @@ def located(path: str | Path, encoding: str | None = None) -> Iterator[None]:
     except FileFault as fault:
         place = f", {fault.place}" if fault.place else ""
         raise BertoxicError(f"{name}{place}: {fault.cause}") from None
+    except FaultyRows as faults:
+        raise BertoxicError(faults.explain(name)) from None
     except OSError as error:
         raise BertoxicError(f"{name}: cannot be read: {error.strerror or error}. Check the path.") from None
-    except UnicodeError:
-        raise BertoxicError(
-            f"{name}: is not {encoding or 'UTF-8'} text. Name its encoding with --encoding, or with "
-            "data.encoding in a space: often cp1252 or utf-16 for a file from Windows."
-        ) from None
 
 
-def open_text(path: str | Path, encoding: str | None, newline: str = "") -> TextIO:
-    """The file as text, without a byte-order mark and with its line ends untouched."""
-    try:
-        codec = codecs.lookup(encoding or "utf-8").name
-        codec = "utf-8-sig" if codec == "utf-8" else codec
-        if path == STANDARD_INPUT:
-            return open(0, encoding=codec, newline=newline, closefd=False)
-        return Path(path).open(encoding=codec, newline=newline)
-    except LookupError:
-        raise FileFault(f"there is no encoding '{encoding}'. Try utf-8, cp1252 or utf-16.") from None
+def open_bytes(path: str | Path) -> IO[bytes]:
+    return open(0, "rb", closefd=False) if path == STANDARD_INPUT else Path(path).open("rb")
 
 
-def lines(file: TextIO) -> Iterator[str]:
-    """The lines with their ends. Unlike iteration, this never holds an endless line in memory."""
-    for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_CHARACTERS + 1), ""), 1):
+def is_stream(path: str | Path) -> bool:
+    return path == STANDARD_INPUT or Path(path).is_fifo() or Path(path).is_char_device()
+
+
+def lines(file: IO[bytes], encoding: str | None, newline: str = "") -> Iterator[str]:
+    """The lines with their ends untouched. Unlike iteration, this never holds an endless line in memory."""
+    for number, line in enumerate(pieces(file, encoding, MAX_ROW_CHARACTERS + 1, newline), 1):
         if len(line) > MAX_ROW_CHARACTERS:
             raise too_long(f"line {number}")
         yield line
+
+
+def pieces(file: IO[bytes], encoding: str | None, size: int, newline: str = "") -> Iterator[str]:
+    """The text without a byte-order mark, up to the end of a line or `size` characters at a time."""
+    number = 1
+    try:
+        codec = codecs.lookup(encoding or "utf-8").name
+        with io.TextIOWrapper(file, "utf-8-sig" if codec == "utf-8" else codec, newline=newline) as text:
+            while piece := text.readline(size):
+                yield piece
+                number += piece.endswith(("\n", "\r"))
+    except LookupError:
+        raise FileFault(f"there is no encoding '{encoding}'. Try utf-8, cp1252 or utf-16.") from None
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            # The decoder reads ahead of the lines that were given out.
+            number += len(_LINE_END.findall(error.object[: error.start].decode(error.encoding, "replace")))
+        raise FileFault(
+            f"is not {encoding or 'UTF-8'} text. Correct that line, or name the file's encoding with "
+            "--encoding, or with data.encoding in a space: often cp1252 or utf-16 for a file from Windows.",
+            f"line {number}",
+        ) from None
 
 
 def too_long(place: str | None = None) -> FileFault:

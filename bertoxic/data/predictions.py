@@ -1,59 +1,69 @@
-"""A file of predictions, lined up with the gold posts: a SemEval submission, or JSON Lines."""
+"""A file of predictions, lined up with the gold posts: a SemEval submission or JSON Lines, zipped or not."""
 
-import io
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TextIO
 
-from bertoxic.core.spans import Post
-from bertoxic.data.files import FileFault, excerpt, located, open_text
-from bertoxic.data.json_rows import json_lines_rows
+from bertoxic.data.cells import as_list, whole_number
+from bertoxic.data.files import FileFault, excerpt, lines, located, open_bytes
+from bertoxic.data.formats.archives import members
+from bertoxic.data.formats.json_files import rows_of_lines
+from bertoxic.data.labelled import Labelled, labelled_of
 from bertoxic.data.layout import Layout
-from bertoxic.data.readers import posts_of
-from bertoxic.data.span_cells import as_list, whole_number
+
+# Predictions may cut words, so nothing is concluded from where they lie.
+_AS_PREDICTED = Layout(span_shape="offsets", counting="code-points", span_ends="exclusive")
 
 
-def read_predictions(
-    path: str | Path, gold: Sequence[Post], gold_ids: Callable[[], list[str]] = list
-) -> list[set[int]]:
-    """The offsets predicted for each gold post. `gold_ids` is asked only if the file's order is in doubt."""
+def read_predictions(path: str | Path, gold: Labelled) -> list[set[int]]:
+    """The offsets predicted for each gold post. The file has a line for each post, or for each gold row."""
     with located(path):
-        with open_text(path, None) as file:
-            content = file.read()
-        source = io.StringIO(content, newline=None)
-        if content.lstrip().startswith("{"):
-            return _from_json_lines(source, gold)
-        keys, offsets = _read_submission(source)
-        _require_one_each(len(keys), gold)
-        positions = [str(index) for index in range(len(gold))]
-        if keys == positions or keys == (ids := gold_ids()):
-            return offsets
+        content = _read_lines(path)
+        if "".join(content).lstrip().startswith("{"):
+            return _from_json_lines(content, gold)
+        keys, offsets = _read_submission(content)
+        wanted = _positions(len(keys), gold)
+        ids = gold.ids if len(keys) == len(gold.ids) else [gold.ids[row] for row in gold.rows]
+        positions = [str(index) for index in range(len(keys))]
+        if keys in (positions, ids):
+            return [offsets[position] for position in wanted]
         by_key = dict(zip(keys, offsets, strict=True))
         for order in (ids, positions):
             if len(by_key) == len(order) and by_key.keys() == set(order):
-                return [by_key[key] for key in order]
+                return [by_key[order[position]] for position in wanted]
         raise FileFault(
-            f"its lines should start with the numbers 0 to {len(gold) - 1}, or with the gold file's ids, "
+            f"its lines should start with the numbers 0 to {len(keys) - 1}, or with the gold file's ids, "
             "each of them once."
         )
 
 
-def _from_json_lines(file: TextIO, gold: Sequence[Post]) -> list[set[int]]:
-    posts = posts_of(json_lines_rows(file, Layout()), Layout())
-    _require_one_each(len(posts), gold)
-    for number, (post, right) in enumerate(zip(posts, gold, strict=True), 1):
-        if post.text != right.text:
+def _read_lines(path: str | Path) -> list[str]:
+    with open_bytes(path) as file:
+        if Path(path).suffix.lower() != ".zip":
+            return list(lines(file, None))
+        with members(file) as (archive, names):
+            # The name that SemEval's organisers ask for.
+            names = [name for name in names if Path(name).name == "spans-pred.txt"] or names
+            if len(names) > 1:
+                raise FileFault(f"holds {len(names)} files. Zip the predictions alone, as spans-pred.txt.")
+            return list(lines(archive.open(names[0]), None))
+
+
+def _from_json_lines(content: list[str], gold: Labelled) -> list[set[int]]:
+    posts = labelled_of(rows_of_lines(iter(content), _AS_PREDICTED), _AS_PREDICTED).posts
+    wanted = _positions(len(posts), gold)
+    for position, right in zip(wanted, gold.posts, strict=True):
+        if posts[position].text != right.text:
             raise FileFault(
-                f"is about {excerpt(post.text)}, but the gold post is {excerpt(right.text)}. "
+                f"is about {excerpt(posts[position].text)}, but the gold post is {excerpt(right.text)}. "
                 "Predict on the gold file, without --mask.",
-                f"row {number}",
+                f"row {position + 1}",
             )
-    return [post.offsets() for post in posts]
+    return [posts[position].offsets() for position in wanted]
 
 
-def _read_submission(file: TextIO) -> tuple[list[str], list[set[int]]]:
+def _read_submission(content: Iterable[str]) -> tuple[list[str], list[set[int]]]:
     keys, offsets = [], []
-    for number, line in enumerate(file, 1):
+    for number, line in enumerate(content, 1):
         if not line.strip():
             continue
         key, tab, cell = line.partition("\t")
@@ -73,6 +83,10 @@ def _read_submission(file: TextIO) -> tuple[list[str], list[set[int]]]:
     return keys, offsets
 
 
-def _require_one_each(count: int, gold: Sequence[Post]) -> None:
-    if count != len(gold):
-        raise FileFault(f"holds {count:,} predictions for {len(gold):,} gold posts. Give one for each.")
+def _positions(count: int, gold: Labelled) -> list[int]:
+    """Which of so many predictions belongs to each gold post."""
+    if count == len(gold.ids):
+        return gold.rows
+    if count != len(gold.posts):
+        raise FileFault(f"holds {count:,} predictions for {len(gold.posts):,} gold posts. Give one for each.")
+    return list(range(count))

@@ -19,14 +19,17 @@ _COLUMNS: dict[str, dict[str, type]] = {
 def load_votes(splits: Splits) -> SoftLabels:
     """For each rated training post, the share of all its raters who marked each character.
 
-    The files hold every dev and test post as well, so only the votes on training texts leave this function.
+    A training file with several annotators brings its own votes. SemEval's files hold every dev and test
+    post as well, so only the votes on training texts leave this function.
     """
+    if splits.votes:
+        return splits.votes
     set_aside = {post.text for post in splits.dev + splits.holdout}
     votes = _read_votes({post.text for post in splits.train} - set_aside)
     if not votes:
         raise BertoxicError(
             "train.soft_targets takes the votes of SemEval's raters, who rated none of these training posts. "
-            "Set it to false, or train on semeval:train."
+            "Set it to false, or train on semeval:train or on a file with several annotators for a post."
         )
     return votes
 

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.data.downloads import data_file
+from bertoxic.data.labelled import Labelled, read_labelled
 from bertoxic.data.layout import Layout
-from bertoxic.data.readers import read_comments, read_posts
+from bertoxic.data.readers import read_comments
 
 if TYPE_CHECKING:
     from bertoxic.core.data_settings import DataSettings
@@ -19,28 +20,29 @@ _DOWNLOADED = {
     "semeval:test": "semeval/tsd_test.csv",
 }
 _SAMPLES = {"sample:train": "sample_train.jsonl", "sample:dev": "sample_dev.jsonl"}
+_BUILT_IN = Layout(span_shape="offsets", counting="code-points", span_ends="exclusive")
 
 
 def load_posts(source: str, data: "DataSettings") -> list[Post]:
     """The labelled posts of `semeval:train|dev|test`, `sample:train|dev` or a file."""
-    return read_source(source, _layout(data))
+    return read_source(source, Layout.of(data)).announced().posts
 
 
-def read_source(source: str, layout: Layout) -> list[Post]:
-    """As `load_posts`. The layout describes the user's files, so a built-in source ignores it."""
+def read_source(source: str, layout: Layout) -> Labelled:
+    """The layout describes the user's files, so a built-in source ignores it."""
     if source in _DOWNLOADED:
-        return read_posts(data_file(_DOWNLOADED[source]))
+        return read_labelled(data_file(_DOWNLOADED[source]), _BUILT_IN)
     if source in _SAMPLES:
-        return read_posts(_BUNDLED / _SAMPLES[source])
+        return read_labelled(_BUNDLED / _SAMPLES[source], _BUILT_IN)
     if source.startswith(("semeval:", "sample:")):
         known = ", ".join([*_DOWNLOADED, *_SAMPLES])
         raise BertoxicError(f"There is no source '{source}'. Name a file, or one of {known}.")
-    return read_posts(source, layout)
+    return read_labelled(source, layout)
 
 
 def load_harmless(path: str, data: "DataSettings") -> list[str]:
     """The texts of a file of harmless posts, in any format that `predict` reads."""
-    return read_harmless(path, _layout(data))
+    return read_harmless(path, Layout.of(data))
 
 
 def read_harmless(path: str | Path, layout: Layout) -> list[str]:
@@ -59,7 +61,3 @@ def everyday_comments() -> list[str]:
 def lookalike_comments() -> list[str]:
     """The bundled harmless comments to train on: rude words in an innocent sense, and mentions of groups."""
     return read_harmless(_BUNDLED / "lookalikes.txt", Layout())
-
-
-def _layout(data: "DataSettings") -> Layout:
-    return Layout(text_column=data.text_column, spans_column=data.spans_column, encoding=data.encoding)

@@ -2,14 +2,15 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 
 from bertoxic.core.data_settings import DataSettings, is_built_in
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.recipe import digest
 from bertoxic.core.soft_labels import SoftLabels
 from bertoxic.core.spans import Post
-from bertoxic.data.sources import everyday_comments, load_harmless, load_posts
+from bertoxic.data.layout import Layout
+from bertoxic.data.sources import everyday_comments, load_harmless, load_posts, read_source
 
 DEV_SHARE = 0.1
 
@@ -23,6 +24,8 @@ class Splits:
     """Harmless texts whose false alarms steer the decoder, the winner and the gate."""
     harmless_report: list[str]
     """Harmless texts that steer nothing: their false-alarm rate is the one shown."""
+    votes: SoftLabels = field(default_factory=dict)
+    """For the training posts that have several annotators: the share who marked each character."""
 
     def versions(self) -> dict[str, str]:
         """A content hash of each split."""
@@ -32,15 +35,20 @@ class Splits:
 
 
 def load_splits(data: DataSettings) -> Splits:
-    for source in (data.train, data.dev, data.harmless):
-        if source == "semeval:test":
+    dev_source = data.dev or (f"{data.train.partition(':')[0]}:dev" if is_built_in(data.train) else None)
+    for source in (data.train, dev_source, data.harmless):
+        if source in ("semeval:test", data.test_source):
             raise BertoxicError(
-                "semeval:test cannot be trained or tuned on. "
+                f"{source} is a test set, and cannot be trained or tuned on. "
                 "Score on it with `bertoxic evaluate --split test`."
             )
-    posts = load_posts(data.train, data)
-    if data.dev or is_built_in(data.train):
-        dev = load_posts(data.dev or f"{data.train.partition(':')[0]}:dev", data)
+    if data.test and not is_built_in(data.test):
+        # Read only so that a fault in it shows before the search, and not after it.
+        load_posts(data.test, data)
+    labelled = read_source(data.train, Layout.of(data)).announced()
+    posts = labelled.posts
+    if dev_source:
+        dev = load_posts(dev_source, data)
     else:
         # The far end of the hash range from the holdout, so that neither share moves the other.
         dev = [post for post in posts if hash_position(post.text) >= 1 - DEV_SHARE]
@@ -56,7 +64,9 @@ def load_splits(data: DataSettings) -> Splits:
             f"{sum(bool(post.spans) for post in train)} of them with a span, and {len(dev)} for dev. "
             "Give more labelled posts, or a separate file as data.dev."
         )
-    return Splits(train, dev, [post for post in held if post.text not in dev_texts], *harmless_halves(data))
+    holdout = [post for post in held if post.text not in dev_texts]
+    votes = {post.text: labelled.votes[post.text] for post in train if post.text in labelled.votes}
+    return Splits(train, dev, holdout, *harmless_halves(data), votes)
 
 
 def harmless_halves(data: DataSettings) -> tuple[list[str], list[str]]:

@@ -53,7 +53,7 @@ class PlainText(NamedTuple):
     def without_touching_symbols(self, is_one_word: Callable[[list[str]], bool]) -> Self:
         """A symbol that touches a word is set off by a space. One inside a word is taken out.
 
-        `is_one_word` tells the parts of "id*iot" from the words of "stupid*and".
+        `is_one_word` tells the parts of "id★iot" from the words of "stupid★and".
         """
         if self.text.isascii() or all(_kind(each) != "s" for each in set(self.text)):
             return self

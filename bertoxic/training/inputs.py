@@ -1,7 +1,7 @@
 """The data that some recipes need, read once. A search stores it, so that it resumes anywhere."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Self
 
 from pydantic import Field
@@ -32,7 +32,8 @@ class Inputs:
     def read(cls, splits: Splits, possible: Possible) -> Self:
         operations = {operation for subset in possible("eda.operations") for operation in subset}
         return cls(
-            splits,
+            # The votes are kept once, below, and only if a recipe trains on them.
+            replace(splits, votes={}),
             load_hatexplain() if set(possible("hatexplain.filter")) - {"none"} else HateXplain([], 0),
             build_thesaurus(vocabulary(splits.train)) if operations & {*NEED_SYNONYMS} else {},
             load_votes(splits) if any(possible("train.soft_targets")) else {},

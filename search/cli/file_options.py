@@ -1,25 +1,60 @@
 """The options that describe a user's file, shared by the commands that read one."""
 
-from typing import Annotated
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any, get_type_hints
 
 import typer
 
-from bertoxic.data.layout import FileFormat
+from bertoxic.data.layout import Layout
 
-_PANEL = "Reading files"
+Command = Callable[..., None]
 
-TextColumn = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The column of the comments.", rich_help_panel=_PANEL)
-]
-SpansColumn = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The column of the spans.", rich_help_panel=_PANEL)
-]
-IdColumn = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The column that names each post.", rich_help_panel=_PANEL)
-]
-Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Such as cp1252, if not UTF-8.", rich_help_panel=_PANEL)
-]
-InputFormat = Annotated[
-    FileFormat | None, typer.Option(help="The format, if no extension gives it.", rich_help_panel=_PANEL)
-]
+# For each field of a Layout: its flag, what follows the flag, and its help.
+_OPTIONS: dict[str, tuple[str, str | None, str]] = {
+    "text_column": ("--text-column", "NAME", "The column of the comments."),
+    "spans_column": ("--spans-column", "NAME", "The column of the spans or tags."),
+    "id_column": ("--id-column", "NAME", "The column that names each post."),
+    "encoding": ("--encoding", "NAME", "Such as cp1252, if not UTF-8."),
+    "format": ("--input-format", None, "The format, if no extension gives it."),
+    "sheet": ("--sheet", "NAME", "The sheet of a workbook that has several."),
+    "quoting": ("--quoting/--no-quoting", None, "Whether a table puts cells in quotes."),
+    "skip_faulty_rows": ("--skip-faulty-rows", None, "Leave out faulty rows, and count them."),
+    "span_shape": ("--span-shape", None, "What a flat list holds. Default: as the file shows."),
+    "counting": ("--counting", None, "What offsets count. Default: as the file shows."),
+    "span_ends": ("--span-ends", None, "Whether an end is in its span. Default: as the file shows."),
+    "harmless_tag": ("--harmless-tag", "TAG", "The tag of an unmarked word, if not O or 0."),
+    "agreement": ("--agreement", None, "How many of a post's annotators must mark a character."),
+}
+ABOUT_SPANS = ("span_shape", "counting", "span_ends", "harmless_tag", "agreement")
+
+
+def file_options(without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Give a command an option for each field of a Layout, and hand them to it as its argument `layout`."""
+    types, usual = get_type_hints(Layout), Layout()
+    options = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=getattr(usual, name),
+            annotation=Annotated[
+                types[name], typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Reading files")
+            ],
+        )
+        for name, (flag, metavar, text) in _OPTIONS.items()
+        if name not in without
+    ]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_layout(**arguments: Any) -> None:
+            layout = Layout(**{option.name: arguments.pop(option.name) for option in options})
+            command(layout=layout, **arguments)
+
+        own = [each for each in inspect.signature(command).parameters.values() if each.name != "layout"]
+        with_layout.__signature__ = inspect.Signature(own + options)  # type: ignore[attr-defined]
+        with_layout.__annotations__ = {each.name: each.annotation for each in own + options}
+        return with_layout
+
+    return decorate

@@ -9,6 +9,7 @@ import typer
 from bertoxic.core.errors import BertoxicError, did_you_mean
 from search.cli import options
 from search.cli.output import JsonFlag, notice, print_json, say
+from search.cli.scoring import note_foreign_test_set
 
 if TYPE_CHECKING:
     from search.report.table import SplitScores
@@ -28,13 +29,15 @@ def table(
     storage: options.StorageOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Score all of a finished search's kept models on dev and SemEval's test set, and print the table."""
+    """Score all of a finished search's kept models on its dev and test sets, and print the table."""
     from search.report.table import score_kept_models
     from search.store.search import Search
 
     search = Search.open(name, storage)
     names = {run.id: search.space.name_of(run.recipe) or run.id for run in search.runs.values()}
     reference = _reference(search, names, against)
+    data = search.space.base.data
+    note_foreign_test_set(data)
     rows = score_kept_models(search, notice)
     base = next((row for row in rows if row.run == reference), None)
     if base is None:
@@ -52,9 +55,12 @@ def table(
     if seen := max(row.trained_on for row in rows):
         notice(f"These models trained on {seen:,} of the test posts, which flatters their scores.")
     if as_json:
-        print_json({"name": search.name, "against": base.run, "rows": described})
+        print_json(
+            {"name": search.name, "against": base.run, "test_set": data.test_source, "rows": described}
+        )
     else:
         _show(described, base.run, names[base.run])
+        say(f"The test set is {data.test_source}.")
 
 
 def _reference(search: "Search", names: dict[str, str], against: str | None) -> str | None:

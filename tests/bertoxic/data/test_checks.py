@@ -2,7 +2,7 @@ import pytest
 
 from bertoxic import Post, Span
 from bertoxic.core.data_settings import DataSettings
-from bertoxic.data.checks import Summary, summarise, warnings
+from bertoxic.data.checks import Summary, examples, summarise, warnings
 from bertoxic.data.splits import load_splits
 
 
@@ -40,13 +40,22 @@ def test_sound_posts_get_no_warning():
         (many("Hello"), "100 of 100 posts have no span"),
         (many("a fool", Span(2, 6)) * 2, "100 of 200 posts repeat"),
         (many("a fool", Span(2, 6))[:3], "too few posts"),
-        ([*many("a fool", Span(2, 6)), Post("Hi\r\na fool", (Span(5, 9),))], "CRLF"),
     ],
 )
 def test_warnings(posts, warning):
     [line] = warnings({"train": posts})
     assert line.startswith("train: ")
     assert warning in line
+
+
+@pytest.mark.parametrize("text", ["มึงมันโง่มาก", "お前はバカだよね", "你是个SB啊啊啊啊", "人々々々々々々々"])
+def test_a_script_without_spaces_has_no_cut_words(text):
+    assert summarise([Post(text, (Span(3, 5),)), Post(text, (Span(6, 7),))]).spans_cutting_words == 0
+
+
+def test_examples_start_with_the_spans_that_a_shift_would_hit():
+    posts = [*many("a fool", Span(2, 6)), Post("😂 you\nclown", (Span(6, 11),))]
+    assert examples(posts) == ["😂 you [[clown]]", *(f"a [[fool]] {number}" for number in (0, 20, 40, 60))]
 
 
 def test_overlap_is_warned_of():

@@ -1,14 +1,16 @@
 import csv
+import json
 
 import pytest
 
-from bertoxic import BertoxicError, Post, Recipe
+from bertoxic import BertoxicError, Post, Recipe, Span
 from bertoxic.core.data_settings import DataSettings
 from bertoxic.core.soft_labels import character_shares
 from bertoxic.data.raters import load_votes
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import Splits, load_splits
 from bertoxic.training.corpus import Corpus
+from bertoxic.training.inputs import Inputs, possible_in
 from bertoxic.training.posts import span_sources
 
 TABLES = {
@@ -49,6 +51,22 @@ def test_posts_that_nobody_rated_and_a_wrong_file_are_clear_errors(files):
     (files / "spans.csv").write_text("<html>Not found</html>")
     with pytest.raises(BertoxicError, match=r"spans\.csv is not the raters'.*data fetch"):
         load_votes(splits_of("a fool"))
+
+
+def test_a_files_own_annotators_give_the_soft_targets_of_its_training_posts(tmp_path):
+    rows = [
+        {"text": f"a fool {number}", "annotator": annotator, "spans": [[start, 6]]}
+        for number in range(60)
+        for annotator, start in enumerate([0, 2, 2, 2])
+    ]
+    (tmp_path / "a.json").write_text(json.dumps(rows))
+    recipe = Recipe.from_keys({"data.train": str(tmp_path / "a.json"), "train.soft_targets": True})
+    splits = load_splits(recipe.data)
+    inputs = Inputs.read(splits, possible_in(recipe))
+    assert inputs.votes.keys() == {post.text for post in splits.train} and splits.dev and splits.holdout
+    post = splits.train[0]
+    assert post.spans == (Span(2, 6),)
+    assert character_shares(Post(post.text, inputs.votes[post.text]))[:7] == [0.25, 0.25, 1, 1, 1, 1, 0]
 
 
 def test_no_dev_test_or_held_out_post_gets_in(real_data, tiny_encoder):

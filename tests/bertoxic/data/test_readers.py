@@ -10,15 +10,20 @@ from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Post, Span
 from bertoxic.core.spans import spans_from_offsets
-from bertoxic.data import json_rows
 from bertoxic.data.files import MAX_POST_CHARACTERS
+from bertoxic.data.formats import json_files
+from bertoxic.data.labelled import read_labelled
 from bertoxic.data.layout import Layout
-from bertoxic.data.readers import Comment, read_comments, read_posts
+from bertoxic.data.readers import Comment, read_comments
 
 POSTS = [Post("You fool, go", (Span(4, 8),)), Post("NA"), Post("123")]
 CSV = 'text,spans\n"You fool, go","[[4, 8]]"\nNA,[]\n123,\n'
 RECORDS = '{"text": "You fool, go", "spans": [[4, 8]]}\n{"text": "NA"}\n{"text": 123, "spans": null}\n'
 ARRAY = f"[\n{RECORDS.strip().replace('}', '},', 2)}\n]"
+
+
+def read_posts(*arguments):
+    return read_labelled(*arguments).posts
 
 
 @pytest.fixture
@@ -61,7 +66,7 @@ def posts(draw):
 def test_any_posts_come_back_exactly(tmp_path_factory, suffix, written):
     path = tmp_path_factory.getbasetemp() / f"round_trip{suffix}"
     write(path, written)
-    assert read_posts(path) == written
+    assert read_posts(path, Layout(counting="code-points", span_ends="exclusive")) == written
     assert list(read_comments(path)) == [Comment(post.text, str(index)) for index, post in enumerate(written)]
 
 
@@ -95,8 +100,8 @@ def test_files_as_people_save_them(save, name):
 
 FAULTS = {
     "outside.csv": (
-        'text,spans\n"a\nb",[]\nfool,"[[0, 5]]"\n',
-        r", row 3 \(line 4\): the span 0 to 5 is outside",
+        'text,spans\n"a\nb",[]\nfool,"[[0, 6]]"\n',
+        r", row 3 \(line 4\): the span 0 to 6 is outside",
     ),
     "comma.csv": ("spans,text\n[],Well, well\n", ", row 2: the header has 2 cells, but this row 3"),
     "short.csv": (CSV + "Total\n", ", row 5: the header has 2 cells, but this row 1"),
@@ -104,6 +109,10 @@ FAULTS = {
     "twice.csv": ("text,text,spans\na,b,[]\n", ": has two columns 'text'"),
     "unnamed.csv": ("tweet;spans\na;[]\n", ": has no column 'text' .found: 'tweet', 'spans'.*--text-column"),
     "titled.csv": ("Data\ntweet,spans\na,[]\nb,[]\n", ": has no column 'text' .found: 'tweet'"),
+    "stray.tsv": ('text\tspans\n"a\t[[0, 1]]\nb\t[]\nc"\t[]\n', ", row 2: has a quote.*--no-quoting"),
+    "stray.csv": ('text,spans\n"a,[]\nb,[]\nc",[]\n', ", row 2: has a quote.*--no-quoting"),
+    "numbered.csv": ('id,text\n1,"a\n2,b"\n', ", row 2: has a quote.*--no-quoting"),
+    "quotes_as_words.tsv": ('word\ttag\n"\tO\nfool\tB\n"\tO\n', ", row 2: has a quote.*--no-quoting"),
     "unlabelled.csv": ("text,toxic\na,1\n", ": has no column 'spans'.*--spans-column"),
     "classes.csv": ("text,label\nfool,1\n", ", row 2: 1 is not a list of spans"),
     "empty.csv": ("", ": holds no labelled posts"),
@@ -114,7 +123,9 @@ FAULTS = {
     "columns.json": ('{"text": {"0": "a"}, "spans": {"0": []}}', ", row 1: .*orient='records'"),
     "textless.json": ('[{"spans": [{"start": 0, "end": 1, "text": "a"}]}]', ", row 1: has no column 'text'"),
     "not.parquet": (CSV, ": is not a Parquet file"),
-    "sheet.xlsx": ("", ": '.xlsx' files cannot be read"),
+    "not.xlsx": (CSV, ": is not a workbook"),
+    "not.zip": (CSV, ": is not a zip archive"),
+    "letter.docx": ("", ": '.docx' files cannot be read"),
 }
 
 
@@ -138,6 +149,41 @@ def test_another_encoding_must_be_named(save, encoding):
     with pytest.raises(BertoxicError, match="no encoding 'nonsense'"):
         read_posts(path, Layout(encoding="nonsense"))
     assert read_posts(path, Layout(encoding=encoding)) == [Post("café")]
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "row"),
+    [
+        ("a.txt", "a", "%s"),
+        ("a.tsv", "id\ttext", "1\t%s"),
+        ("a.jsonl", '"a"', '"%s"'),
+        ("a.json", "[", '"%s",'),
+    ],
+)
+@pytest.mark.parametrize(("before", "line_end"), [(2, "\n"), (3000, "\r\n")])
+def test_a_cut_character_is_named_by_its_line(tmp_path, name, head, row, before, line_end):
+    sound = line_end.join([head, *[row % "café"] * before, ""]).encode()
+    (tmp_path / name).write_bytes(sound + row.encode() % b"can\xe2\x80" + b"\n")
+    with pytest.raises(BertoxicError, match=f"line {before + 2}: is not UTF-8"):
+        list(read_comments(tmp_path / name))
+
+
+def test_quotes_can_be_plain_text(save):
+    path = save("a.tsv", 'text\tspans\n"you fool\t[[5, 9]]\nfine\t[]\n"no" he said"\t[]\n')
+    expected = [Post('"you fool', (Span(5, 9),)), Post("fine"), Post('"no" he said"')]
+    assert read_posts(path, Layout(quoting=False)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.csv", 'id,text\n1,a\n2,b,c\n3,"d"e\n4,f\n'), ("a.jsonl", '\n"a"\n{"text\n{"text": []}\n"f"\n')],
+)
+def test_faulty_comments_are_reported_together_or_left_out(save, caplog, name, content):
+    with pytest.raises(BertoxicError, match=r"(?s)row 3: .*row 4: .*Faulty rows: 2.*--skip-faulty-rows"):
+        list(read_comments(save(name, content)))
+    kept = read_comments(save(name, content), Layout(skip_faulty_rows=True))
+    assert [comment.text for comment in kept] == ["a", "f"]
+    assert "Left out 2 of 4 rows as faulty: row 3, row 4." in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -173,7 +219,7 @@ def test_the_limit_on_a_posts_length(save, name, form):
 
 @pytest.mark.parametrize("block", [1, 2, 7])
 def test_json_records_may_straddle_blocks(save, monkeypatch, block):
-    monkeypatch.setattr(json_rows, "_BLOCK", block)
+    monkeypatch.setattr(json_files, "_BLOCK", block)
     assert read_posts(save("posts.json", ARRAY)) == POSTS
 
 

@@ -48,6 +48,18 @@ def test_the_test_split_is_refused(key):
         load_splits(DataSettings(**{key: "semeval:test"}))
 
 
+def test_a_users_test_set_is_checked_early_and_steers_nothing(tmp_path):
+    train, test = write(tmp_path / "a.jsonl", range(200)), write(tmp_path / "b.jsonl", range(100, 300))
+    assert load_splits(DataSettings(train=train, test=test)) == load_splits(DataSettings(train=train))
+    for keys in ({"train": test}, {"train": train, "dev": test}, {"train": train, "harmless": test}):
+        with pytest.raises(BertoxicError, match=r"b\.jsonl is a test set"):
+            load_splits(DataSettings(**keys, test=test))
+    with pytest.raises(BertoxicError, match="sample:dev is a test set"):
+        load_splits(DataSettings(train="sample:train", test="sample:dev"))
+    with pytest.raises(BertoxicError, match=r"absent\.csv: cannot be read"):
+        load_splits(DataSettings(train=train, test=str(tmp_path / "absent.csv")))
+
+
 def test_too_few_posts_are_refused(tmp_path):
     with pytest.raises(BertoxicError, match="Give more labelled posts"):
         load_splits(DataSettings(train=write(tmp_path / "a.jsonl", [1])))

@@ -20,6 +20,20 @@ def test_check_describes_files_and_their_overlap(tmp_path):
     assert "spans cut a word, such as 'foo'" in shown
 
 
+def test_check_says_what_was_decided_and_shows_marked_words(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        'text,spans\n😂 a fool here,"[[5, 9]]"\nHi,"[[0, 9]]"\n', encoding="utf-8"
+    )
+    command = ["data", "check", str(tmp_path / "a.csv"), "--skip-faulty-rows"]
+    shown = CliRunner().invoke(app, command).stdout
+    assert "utf-16 (an emoji counts as two" in shown and "😂 a [[fool]] here" in shown
+    [file] = json.loads(CliRunner().invoke(app, [*command, "--counting", "code-points", "--json"]).stdout)[
+        "files"
+    ]
+    assert (file["examples"], file["faulty_rows"]) == (["😂 a f[[ool ]]here"], 1)
+    assert file["read_as"]["counting"] == "code-points"
+
+
 def test_check_does_not_read_the_test_split():
     with pytest.raises(BertoxicError, match="must not steer"):
         CliRunner().invoke(app, ["data", "check", "semeval:test"], catch_exceptions=False)

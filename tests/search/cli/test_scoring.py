@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,34 @@ def test_predictions_that_do_not_line_up_are_refused(score, predictions, cause):
         score(predictions)
 
 
+@pytest.mark.parametrize(
+    "names", [["res/run.txt"], ["spans-pred.txt", "notes.txt", "__MACOSX/._spans-pred.txt"]]
+)
+def test_a_zipped_submission(tmp_path, names):
+    (tmp_path / "gold.csv").write_text(GOLD)
+    with zipfile.ZipFile(tmp_path / "run.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in names:
+            archive.writestr(name, "0\t[4 5 6 7]\n1\t[]\n" if name == names[0] else "Other")
+    assert json.loads(run("score", tmp_path / "run.zip", tmp_path / "gold.csv", "--json").stdout)["f1"] == 1
+
+
+@pytest.mark.parametrize(
+    "predictions",
+    [
+        "7\t[]\n8\t[4, 5]\n8\t[4, 5]\n9\t[]\n",
+        "9\t[]\n8\t[4, 5]\n",
+        "0\t[4, 5]\n1\t[]\n",
+        '{"text": "Skip"}\n' + '{"text": "You fool", "spans": [[4, 6]]}\n' * 2 + '{"text": "Hello"}\n',
+    ],
+)
+def test_predictions_line_up_with_a_gold_file_whose_rows_are_left_out_or_merged(tmp_path, predictions):
+    rows = ["7,Skip,,a,ignore", *(f'8,You fool,"[[4, 8]]",{who},accept' for who in "ab"), "9,Hello,,a,accept"]
+    (tmp_path / "gold.csv").write_text("\n".join(["id,text,spans,_annotator_id,answer", *rows]))
+    (tmp_path / "run.txt").write_text(predictions)
+    shown = json.loads(run("score", tmp_path / "run.txt", tmp_path / "gold.csv", "--json").stdout)
+    assert (shown["posts"], shown["recall"]) == (2, 0.75)
+
+
 def test_score_imports_no_heavy_library(score, tmp_path):
     score("0\t[]\n1\t[]\n")
     command = [sys.executable, "-X", "importtime", "-m", "search.cli", "score"]
@@ -97,11 +126,24 @@ def test_only_the_test_split_is_recorded(detector_folder, tmp_path, monkeypatch)
     (tmp_path / "semeval" / "tsd_test.csv").write_text("spans,text\n[],Hello\n")
     monkeypatch.setenv("BERTOXIC_DATA_DIR", str(tmp_path))
     uses = []
-    monkeypatch.setattr(search.registry, "record_test_use", lambda _, scores: uses.append(scores.posts))
+    monkeypatch.setattr(
+        search.registry, "record_test_use", lambda _, scores, name: uses.append((scores.posts, name))
+    )
     run("evaluate", "--model", detector_folder, "--split", "dev")
     shown = json.loads(run("evaluate", "--model", detector_folder, "--split", "test", "--json").stdout)
-    assert uses == [1]
+    assert uses == [(1, "semeval:test")]
     assert shown["f1_interval"] == [0, 1]
+
+
+def test_the_test_split_is_the_one_that_the_recipe_names(detector_folder, tmp_path, monkeypatch):
+    (tmp_path / "mine.csv").write_text(GOLD.replace("text", "tweet"))
+    detector, uses = Detector.load(detector_folder), []
+    keys = {"data.test": str(tmp_path / "mine.csv"), "data.text_column": "tweet"}
+    detector.recipe = detector.recipe.replace(keys)
+    detector.save(tmp_path / "model")
+    monkeypatch.setattr(search.registry, "record_test_use", lambda _, scores, name: uses.append(name))
+    shown = json.loads(run("evaluate", "--model", tmp_path / "model", "--split", "test", "--json").stdout)
+    assert (shown["posts"], [shown["test_set"]], uses) == (2, uses, [keys["data.test"]])
 
 
 @pytest.mark.parametrize("arguments", [[], ["--split", "dev", "--input", "a.csv"]])

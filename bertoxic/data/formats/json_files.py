@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, TextIO
+from itertools import chain
+from typing import IO, Any
 
-from bertoxic.data.files import MAX_ROW_CHARACTERS, FileFault, Row, excerpt, lines
+from bertoxic.data.files import MAX_ROW_CHARACTERS, FileFault, Row, excerpt, lines, pieces
 from bertoxic.data.layout import Layout
 
 _BLOCK = 1 << 16
@@ -14,46 +15,74 @@ _NOT_SPACE = re.compile(r"\S")
 _DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=False)
 
 
-def json_lines_rows(file: TextIO, layout: Layout) -> Iterator[Row]:
-    for number, line in enumerate(lines(file), 1):
+def json_lines_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
+    return rows_of_lines(lines(file, layout.encoding), layout)
+
+
+def rows_of_lines(source: Iterator[str], layout: Layout) -> Iterator[Row]:
+    for number, line in enumerate(source, 1):
         # Files joined with `cat` have a byte-order mark wherever one of them began.
-        if record := line.lstrip("\ufeff").strip():
-            if number == 1 and record.startswith("["):
-                yield from json_rows(file, layout, already_read=line)
-                return
-            try:
-                value = _DECODER.decode(record)
-            except (ValueError, RecursionError) as error:
-                advice = "JSON Lines has one whole object a line; a file of indented JSON is named .json."
-                raise _invalid(error, f"row {number}", advice) from None
-            yield _row(value, f"row {number}", layout)
+        if not (record := line.lstrip("\ufeff").strip()):
+            continue
+        place = f"row {number}"
+        try:
+            row = _row(_DECODER.decode(record), place, layout)
+        except (ValueError, RecursionError) as error:
+            advice = "JSON Lines has one whole object a line; a file of indented JSON is named .json."
+            row = Row(place, {}, _invalid(error, place, advice).cause)
+        if number == 1 and row.fault and (record.startswith("[") or record == "{"):
+            yield from _rows(chain([line], source), layout)
+            return
+        yield row
 
 
-def json_rows(file: TextIO, layout: Layout, already_read: str = "") -> Iterator[Row]:
+def json_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
     """The records of a list, of a list inside one object, or of objects that follow each other."""
-    for number, record in enumerate(_Stream(file, already_read).records(layout), 1):
+    return _rows(pieces(file, layout.encoding, _BLOCK), layout)
+
+
+def _rows(source: Iterator[str], layout: Layout) -> Iterator[Row]:
+    for number, record in enumerate(_Stream(source).records(layout), 1):
         yield _row(record, f"row {number}", layout)
 
 
 def _unwrap(value: Any, layout: Layout) -> list[Any]:
     """The records in a wrapper such as {"comments": [...]}, or else the value itself."""
-    if not isinstance(value, dict) or layout.columns("spans", value):
+    if not isinstance(value, dict):
         return [value]
+    lists = {name: item for name, item in value.items() if isinstance(item, list) and item}
+    tables = [items for items in lists.values() if _is_record(items[0], layout)]
     texts = [name for name in layout.columns("text", value) if not isinstance(value[name], list)]
-    lists = [item for item in value.values() if isinstance(item, list) and item]
+    has_spans = bool(layout.columns("spans", value))
     if texts:
         # {"message": "ok", "items": [{"text": ...}]} wraps records; {"text": ..., "tokens": [...]} is one.
-        is_named_outright = texts[0].strip().lower() == layout.wanted("text")[0].lower()
-        tables = [items for items in lists if isinstance(items[0], dict) and layout.columns("text", items[0])]
-        lists = [] if is_named_outright else tables
-    return lists[0] if len(lists) == 1 else [value]
+        if has_spans or texts[0].strip().lower() == layout.wanted("text")[0].lower():
+            return [value]
+    elif any(isinstance(lists[name][0], str) for name in layout.columns("words", lists)):
+        return [value]
+    elif not tables and not has_spans:
+        tables = list(lists.values())
+    return tables[0] if len(tables) == 1 else [value]
+
+
+def _is_record(value: Any, layout: Layout) -> bool:
+    if not isinstance(value, dict):
+        return _is_spacy_pair(value)
+    is_quoting_span = "start" in value and "end" in value
+    return layout.is_header(list(value)) and not is_quoting_span
+
+
+def _is_spacy_pair(value: Any) -> bool:
+    return isinstance(value, list) and [type(item) for item in value] == [str, dict]
 
 
 def _row(value: Any, place: str, layout: Layout) -> Row:
     if isinstance(value, str):
         return Row(place, {layout.wanted("text")[0]: value})
+    if _is_spacy_pair(value):
+        return Row(place, value[1] | {layout.wanted("text")[0]: value[0]})
     if not isinstance(value, dict):
-        raise FileFault(f'holds {excerpt(value)}, not an object such as {{"text": "..."}}.', place)
+        return Row(place, {}, f'holds {excerpt(value)}, not an object such as {{"text": "..."}}.')
     return Row(place, value)
 
 
@@ -65,8 +94,8 @@ def _invalid(error: Exception, place: str, advice: str) -> FileFault:
 class _Stream:
     """Decodes a top-level list item by item, where `json.load` would hold all of it in memory."""
 
-    def __init__(self, file: TextIO, already_read: str) -> None:
-        self._file, self._buffer, self._position, self._count = file, already_read, 0, 0
+    def __init__(self, source: Iterator[str]) -> None:
+        self._source, self._buffer, self._position, self._count = source, "", 0, 0
 
     def records(self, layout: Layout) -> Iterator[Any]:
         while self._peek():
@@ -113,6 +142,9 @@ class _Stream:
     def _read_more(self) -> bool:
         unread = self._buffer[self._position :]
         # Doubling keeps the time linear for a long record.
-        more = self._file.read(max(_BLOCK, len(unread)))
-        self._buffer, self._position = unread + more, 0
+        more, wanted = [], max(_BLOCK, len(unread))
+        while wanted > 0 and (piece := next(self._source, "")):
+            more.append(piece)
+            wanted -= len(piece)
+        self._buffer, self._position = unread + "".join(more), 0
         return bool(more)
