@@ -16,7 +16,7 @@ from bertoxic.data.chunks import chunks, chunks_as_they_arrive
 from bertoxic.data.files import STANDARD_INPUT
 from bertoxic.data.layout import Layout
 from bertoxic.data.readers import Comment, read_comments
-from search.cli.file_options import Encoding, IdColumn, InputFormat, TextColumn
+from search.cli.file_options import ABOUT_SPANS, file_options
 from search.cli.output import notice, results
 from search.cli.prediction_formats import OutputFormat, json_line, masked, semeval_line, text_line
 from search.cli.progress_of_posts import PostProgress
@@ -33,6 +33,7 @@ ModelOption = Annotated[
 ]
 
 
+@file_options(without=("spans_column", *ABOUT_SPANS))
 def predict(
     texts: Annotated[
         list[str] | None,
@@ -41,22 +42,20 @@ def predict(
     model: ModelOption = DEFAULT_MODEL,
     file: Annotated[
         str | None,
-        typer.Option("--input", metavar="FILE", help="CSV, TSV, JSON Lines, JSON, Parquet or plain text."),
+        typer.Option("--input", metavar="FILE", help="CSV, TSV, JSON, Parquet, Excel or plain text."),
     ] = None,
     output_format: Annotated[OutputFormat, typer.Option("--format", help="One line a post.")] = "text",
     mask: Annotated[bool, typer.Option("--mask", help="Replace the toxic characters with *.")] = False,
     address: Annotated[
         str | None, typer.Option(help="Run on this Ray cluster; 'local' starts one on this machine.")
     ] = None,
-    text_column: TextColumn = None,
-    id_column: IdColumn = None,
-    encoding: Encoding = None,
-    input_format: InputFormat = None,
+    *,
+    layout: Layout,
 ) -> None:
     """Mark the toxic words in comments."""
     if mask and output_format == "semeval":
         raise BertoxicError("--format semeval prints no text for --mask to change. Leave out one of them.")
-    batches, total = _input(texts, file, Layout(text_column, None, id_column, encoding, input_format))
+    batches, total = _input(texts, file, layout)
 
     from search.execution.batch import predict_here, predict_on_ray
     from search.registry import load_detector
@@ -110,7 +109,7 @@ def _input(
     total = sum(1 for _ in read_comments(path, layout))
     if not total:
         notice(f"{path} holds no posts.")
-    return chunks(read_comments(path, layout)), total
+    return chunks(read_comments(path, layout, quiet=True)), total
 
 
 def _arguments(texts: list[str]) -> Iterator[Comment]:
