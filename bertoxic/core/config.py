@@ -74,11 +74,12 @@ def flatten(
 ) -> dict[str, Any]:
     """Turn nested sections into dotted keys, leaving the values of `leaves` as they are."""
     flat: dict[str, Any] = {}
+    sections = {leaf.rpartition(".")[0] for leaf in leaves if "." in leaf}
 
     def visit(prefix: str, section: Mapping[Any, Any]) -> None:
         for name, value in section.items():
             key = f"{prefix}{name}"
-            is_section = any(leaf.startswith(f"{key}.") for leaf in leaves)
+            is_section = key in sections
             if is_section and not isinstance(value, Mapping | None):
                 example = next(leaf for leaf in leaves if leaf.startswith(f"{key}."))
                 raise fault(

@@ -117,14 +117,14 @@ def test_two_writers_share_the_work(encoder, encoded, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_writer_that_is_killed_leaves_nothing_in_the_way(encoder, folder):
-    def die_while_writing():
+    def die_while_writing(wanted):
         np.concatenate = lambda *arguments: os._exit(9)
         FrozenEncoder.encode = lambda self, batch, *rest: [
             np.ones((2, len(ids), 32), np.int16) for ids in batch
         ]
-        fill(encoder, sequences(0))
+        fill(encoder, wanted)
 
-    writer = multiprocessing.get_context("fork").Process(target=die_while_writing)
+    writer = multiprocessing.get_context("fork").Process(target=die_while_writing, args=[sequences(0)])
     writer.start()
     writer.join()
     [draft] = folder.rglob("*.draft")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -46,13 +47,16 @@ def corpus(recipe):
 
 
 @pytest.fixture(scope="module")
-def trained(recipe, corpus):
+def trained(recipe, corpus, tmp_path_factory):
     @cache
     def train_variant(name):
         keys = {}
         for choice in name.split():
             keys |= {VARIANTS[choice].key: choice} | BRIEFER.get(choice, {})
-        return train_on(corpus, recipe.replace(keys), Callbacks(), device="cpu")
+        if name not in HEADS:
+            return train_on(corpus, recipe.replace(keys), Callbacks(), device="cpu")
+        keys["model.encoder"] = pretrained(train_variant("none"), tmp_path_factory.mktemp("pretrained"))
+        return train(recipe.replace(keys), device="cpu")
 
     return train_variant
 
@@ -64,6 +68,13 @@ def detector(request, trained):
 
 LEARNERS = pytest.mark.parametrize("detector", [*ENSEMBLES, *HEADS, "spacy"], indirect=True)
 TRANSFORMERS = pytest.mark.parametrize("detector", [*ENSEMBLES, *HEADS], indirect=True)
+
+
+def pretrained(tagger, folder):
+    """A random encoder has few features to offer a head, so heads get one that has learned."""
+    shutil.copytree(tagger.recipe.model.encoder, folder, dirs_exist_ok=True)
+    tagger.model.networks["tagger"].encoder.save_pretrained(folder)
+    return str(folder)
 
 
 def weights(detector):
@@ -115,8 +126,8 @@ def test_a_post_longer_than_the_window_is_read_to_its_end(detector):
 
 
 @TRANSFORMERS
-def test_an_interrupted_run_ends_as_if_it_had_not_been(detector, corpus):
-    saved, reports = {}, []
+def test_an_interrupted_run_ends_as_if_it_had_not_been(detector):
+    saved, reports, corpus = {}, [], Corpus.for_recipe(detector.recipe)
     memory = SimpleNamespace(
         is_due=lambda: True,
         save=lambda part, state: saved.update({part: deepcopy(state)}),
@@ -136,15 +147,17 @@ def test_an_interrupted_run_ends_as_if_it_had_not_been(detector, corpus):
 
 
 @pytest.mark.parametrize("family", ["roberta", "distilbert", "modernbert"])
-@pytest.mark.parametrize("kind", ["transformer", "frozen"])
-def test_other_encoders_keep_the_contract(recipe, corpus, encoder_of, family, kind, tmp_path):
+def test_other_encoders_keep_the_contract(recipe, corpus, encoder_of, family, tmp_path):
     """MiniLM is of BERT's family."""
-    keys = {"model.kind": kind, "model.encoder": encoder_of(family), "train.epochs": 6} | BRIEFER["frozen"]
-    detector = train(recipe.replace(keys))
-    assert marked(detector, "What an idiot you are.") == ["idiot"]
-    test_saved_and_loaded_it_gives_the_recorded_scores(detector, corpus, tmp_path)
-    test_every_text_gets_one_answer_whatever_its_neighbours(detector, corpus)
-    test_a_post_longer_than_the_window_is_read_to_its_end(detector)
+    tuned = train(recipe.replace({"model.encoder": encoder_of(family), "train.epochs": 6}))
+    frozen = {"model.kind": "frozen", "model.encoder": pretrained(tuned, tmp_path / "encoder")}
+    for detector in (tuned, train(recipe.replace(frozen | BRIEFER["frozen"]))):
+        assert marked(detector, "What an idiot you are.") == ["idiot"]
+        test_saved_and_loaded_it_gives_the_recorded_scores(
+            detector, corpus, tmp_path / detector.recipe.model.kind
+        )
+        test_every_text_gets_one_answer_whatever_its_neighbours(detector, corpus)
+        test_a_post_longer_than_the_window_is_read_to_its_end(detector)
 
 
 def test_the_random_baseline_marks_half_of_the_characters_as_its_seed_says(trained, corpus):
@@ -305,12 +318,9 @@ def test_the_command_gives_this_process_s_result_under_another_hash_seed(recipe,
 @pytest.mark.parametrize("precision", ["auto", "fp16"])
 @pytest.mark.parametrize("ensemble", ENSEMBLES)
 @pytest.mark.parametrize("kind", ["transformer", "frozen"])
-def test_on_a_gpu_it_repeats_itself_and_then_runs_on_a_cpu(
-    recipe, corpus, kind, ensemble, precision, tmp_path
-):
-    recipe = recipe.replace(
-        {"model.kind": kind, "model.ensemble": ensemble, "train.precision": precision} | BRIEFER["frozen"]
-    )
+def test_on_a_gpu_it_repeats_itself_and_then_runs_on_a_cpu(trained, kind, ensemble, precision, tmp_path):
+    recipe = trained(f"frozen {ensemble}" if kind == "frozen" else ensemble).recipe
+    recipe, corpus = recipe.replace({"train.precision": precision}), Corpus.for_recipe(recipe)
     first, second = (train_on(corpus, recipe, Callbacks(), device="cuda") for _ in range(2))
     torch.testing.assert_close(weights(first), weights(second), atol=0, rtol=0)
     first.save(tmp_path / "model")

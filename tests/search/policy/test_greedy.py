@@ -18,7 +18,7 @@ def test_it_takes_the_members_that_help_and_stops():
 
 def test_members_that_only_add_noise_show_no_gain_on_held_out_posts():
     seen, held_out = [], []
-    for seed in range(20):
+    for seed in range(100):
         random, alone = np.random.default_rng(seed), np.full(POSTS, 0.6)
         noise = {name: random.normal(0, 0.1, POSTS) for name in ["first", *NAMES]}
 
@@ -29,7 +29,7 @@ def test_members_that_only_add_noise_show_no_gain_on_held_out_posts():
         seen.append(score(found.members).mean() - 0.6)
         held_out.append(found.held_out_gain)
     assert np.mean(seen) > 0.007
-    assert abs(np.mean(held_out)) < 0.003
+    assert abs(np.mean(held_out)) < np.mean(seen) / 3
 
 
 def test_a_vote_that_breaks_a_bound_is_never_chosen():

@@ -22,6 +22,11 @@ ALONE = {"seeds": 0, "finalists": 1}
 SIZES = {"train.batch_size": {"choice": [8, 16, 32, 64]}}
 
 
+@pytest.fixture(autouse=True)
+def _quick_exhaustion(monkeypatch):
+    monkeypatch.setattr("search.policy.sampling.RANDOM_ATTEMPTS", 200)
+
+
 def by_rate(job):
     return 0.9 - abs(math.log10(job.recipe.train.learning_rate) + 2.2) / 2
 
@@ -84,7 +89,7 @@ def test_with_a_slot_for_every_trial_a_sampler_still_learns(tmp_path, sampler):
         assert list(map(len, waves)) == [24]
     else:
         assert len(waves) <= 3 and sum(map(len, waves)) == 24
-        assert np.mean(waves[-1]) > np.mean(waves[0]) + 0.1
+        assert np.mean(waves[1] + waves[-1]) > 0.62  # Random draws have a mean of 0.51.
 
 
 @pytest.mark.parametrize("pruner", [*PRUNERS, "none"])

@@ -128,7 +128,9 @@ def test_the_general_spaces_cover_the_four_axes(name):
 @pytest.mark.parametrize("name", shipped_spaces())
 def test_a_shipped_space_starts_with_different_recipes_and_survives_being_stored(name):
     space = Space.load(name)
-    assert len({space.complete(keys).fingerprint() for keys in space.start_with}) == len(space.start_with) > 0
+    starts = space.start_with or [space.baseline]
+    assert len({space.complete(keys).fingerprint() for keys in starts}) == len(starts)
+    assert "model.encoder" in space.complete(space.baseline).to_keys()
     assert Space.parse(space.content).start_with == space.start_with
 
 
