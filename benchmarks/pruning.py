@@ -40,7 +40,7 @@ def replay(whole: Search, trials: list[Run], pruner: str) -> Search:
 
 
 def measure(whole: Search, pruner: str, orders: int) -> tuple[float, float, float, float]:
-    """The shares of finalists and of best trials that are lost, the dev F1 lost, and the share of steps saved."""
+    """The shares of finalists and of best trials that are lost, the F1 lost, and the steps saved."""
     finalists, trials = pick_finalists(whole), [run for run in whole.of_kind("trial") if run.outcome]
     rows = []
     for seed in range(orders):

@@ -15,7 +15,7 @@ space:
   train.learning_rate: {log_uniform: [1e-5, 1e-4]}
   train.harmless_sentences: {choice: [5000, 11000]}
   train.harmless_lookalikes: 4
-  # Fitted on 221 comments, so a point under the 3% that is aimed at.
+  # Fitted on 221 comments, so the rate on others can lie a point or two higher.
   decoder.max_false_alarms: 0.02
 start_with:
   - &roberta

@@ -31,7 +31,7 @@ def baseline_trial(search: Search) -> Run | None:
 
 
 def compared(search: Search) -> list[Run]:
-    """The runs to retrain on the confirmation's seeds. A vote with a fine-tuned member would cost too much."""
+    """What to retrain on the confirmation's seeds. A vote with a fine-tuned member costs too much."""
     baseline, winner = baseline_trial(search), _winning_run(search)
     if not baseline or not winner or winner == baseline:
         return []
@@ -72,7 +72,8 @@ def describe_gain(search: Search) -> str:
     )
     return (
         f"The winner's gain over the baseline, {baseline.id}, is {gain.mean:+.4f} of dev F1 "
-        f"(95% interval {gain.low:+.4f} to {gain.high:+.4f}), {how}. Dev also chose the winner, which flatters it."
+        f"(95% interval {gain.low:+.4f} to {gain.high:+.4f}), {how}. "
+        "Dev also chose the winner, which flatters it."
     )
 
 

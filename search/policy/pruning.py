@@ -1,4 +1,4 @@
-"""Which trials to stop early. One of Optuna's pruners judges each at a quarter and at a half of its own run."""
+"""Which trials to stop early. An Optuna pruner judges each at a quarter and at a half of its own run."""
 
 from collections.abc import Callable, Hashable, Sequence
 

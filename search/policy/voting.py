@@ -67,8 +67,8 @@ def choose_ballot(search: Search) -> Ballot | None:
         return f1 if within_bound else None
 
     first, *others = stored
-    found = select_members(first, others, most, score, f1_per_post((first,))[0])
-    return found and Ballot([search.runs[member] for member in found.members], found.held_out_gain)
+    chosen = select_members(first, others, most, score, f1_per_post((first,))[0])
+    return chosen and Ballot([search.runs[member] for member in chosen.members], chosen.held_out_gain)
 
 
 def speed_of(voters: Sequence[Run]) -> float:

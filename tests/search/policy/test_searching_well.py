@@ -76,20 +76,25 @@ def test_a_baseline_that_wins_is_said_to(tmp_path):
 
 @pytest.mark.parametrize("sampler", ["tpe", "gp", "random"])
 def test_with_a_slot_for_every_trial_a_sampler_still_learns(tmp_path, sampler):
-    keys = {"train.learning_rate": {"log_uniform": [1e-4, 1e-1]}}
-    desk = Desk(
-        stored_search(tmp_path, keys, budget={"trials": 24}, confirm=ALONE, sampler=sampler), slots=24
-    )
-    waves = []
-    while wave := list(iter(desk.next_job, None)):
-        waves.append([max(0, by_rate(job)) for job in wave])
-        for job, f1 in zip(wave, waves[-1], strict=True):
-            desk.finish(job, f1)
+    def waves_towards(best):
+        settings = {"budget": {"trials": 24}, "confirm": ALONE, "sampler": sampler}
+        keys = {"train.warmup": {"uniform": [0, 0.9]}, "train.weight_decay": {"uniform": [0, 0.9]}}
+        desk, waves = Desk(stored_search(tmp_path, keys, f"towards-{best}", **settings), slots=24), []
+        while wave := list(iter(desk.next_job, None)):
+            waves.append([(job.recipe.train.warmup + job.recipe.train.weight_decay) / 2 for job in wave])
+            for job in wave:
+                desk.finish(
+                    job,
+                    1 - (job.recipe.train.warmup - best) ** 2 - (job.recipe.train.weight_decay - best) ** 2,
+                )
+        return waves
+
+    low, high = waves_towards(0.2), waves_towards(0.7)
+    assert low[0] == high[0] and sum(map(len, low)) == 24
     if sampler == "random":
-        assert list(map(len, waves)) == [24]
+        assert len(low) == 1
     else:
-        assert len(waves) <= 3 and sum(map(len, waves)) == 24
-        assert np.mean(waves[1] + waves[-1]) > 0.62  # Random draws have a mean of 0.51.
+        assert len(low) <= 3 and np.mean(low[1] + low[-1]) + 0.1 < np.mean(high[1] + high[-1])
 
 
 @pytest.mark.parametrize("pruner", [*PRUNERS, "none"])
@@ -170,7 +175,7 @@ def test_layers_that_an_encoder_lacks_are_refused_before_any_trial(tiny_encoder)
 
 
 def knowing(posts, half):
-    """The predictions of a model that is sure of the spans in one half of the posts, and blind to the others."""
+    """As a model that is sure of the spans in one half of the posts, and blind to the others."""
     tokens = [as_words(range(len(post.text)), range(1, len(post.text) + 1)) for post in posts]
     marked = [post.offsets() if number % 2 == half else set() for number, post in enumerate(posts)]
     sure = [
