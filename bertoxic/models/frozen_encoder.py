@@ -19,6 +19,7 @@ from bertoxic.models import packing
 from bertoxic.models.devices import Device
 from bertoxic.models.encoder_inputs import encoder_inputs, tokens_to_predict_at_once
 from bertoxic.models.encoders import layers_of, load_encoder, save_encoder
+from bertoxic.models.hub import CONFIG_FILE
 
 # One sequence's features: layers x tokens x hidden size. They are bf16, which NumPy holds as its bits.
 Features = NDArray[np.int16]
@@ -40,7 +41,7 @@ class FeatureStore(Protocol):
 active_store: ContextVar[FeatureStore | None] = ContextVar("active_store", default=None)
 # What this thread's pass is to collect, by layer.
 _collecting: ContextVar[dict[int, Tensor | None]] = ContextVar("collecting")
-_loaded: WeakValueDictionary[Path, "FrozenEncoder"] = WeakValueDictionary()
+_loaded: WeakValueDictionary[tuple[Path, bytes], "FrozenEncoder"] = WeakValueDictionary()
 
 
 @contextmanager
@@ -67,9 +68,11 @@ class FrozenEncoder:
     @classmethod
     def load(cls, folder: Path) -> Self:
         """The networks of one detector get one copy between them. The folder's name is the identity."""
-        shared: Any = _loaded.get(folder)
+        # The folder may since have been replaced by one with more layers.
+        key = folder, (folder / CONFIG_FILE).read_bytes()
+        shared: Any = _loaded.get(key)
         if shared is None:
-            shared = _loaded[folder] = cls(load_encoder(folder), folder.name)
+            shared = _loaded[key] = cls(load_encoder(folder), folder.name)
         return shared
 
     def save(self, folder: Path, depth: int) -> None:

@@ -61,7 +61,8 @@ class FeatureCache:
         self, encoder: FrozenEncoder, device: Device, sequences: Sequence[NDArray], layers: Sequence[int]
     ) -> None:
         index, missing = self._index(encoder, device), {key_of(ids): ids for ids in sequences}
-        kept = sorted({*layers, *self.also_keep.get(encoder.identity, ())})
+        # An encoder that was taken over from a saved detector lacks its higher layers.
+        kept = sorted({*layers, *(n for n in self.also_keep.get(encoder.identity, ()) if n <= encoder.depth)})
         try:
             while (missing := self._not_found(index, missing, layers)) and not self._must_stop():
                 with ExitStack() as locks:

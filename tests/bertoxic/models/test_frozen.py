@@ -54,6 +54,8 @@ def test_higher_layers_are_neither_run_nor_saved(encoder_of, family, tmp_path):
     loaded = FrozenEncoder.load(tmp_path / encoder.identity)
     assert (loaded.depth, loaded.identity) == (1, encoder.identity)
     assert all(map(np.array_equal, loaded.encode(SEQUENCES, [1], CPU), before))
+    encoder.save(tmp_path / encoder.identity, 2)
+    assert FrozenEncoder.load(tmp_path / encoder.identity).depth == 2
 
 
 @pytest.mark.parametrize("family", ["bert", "mpnet"])

@@ -105,6 +105,14 @@ def test_other_layers_are_not_mistaken_for_the_stored_ones(encoder):
         assert_right(fill(encoder, sequences(0, 20), layers), encoder, sequences(0, 20), layers)
 
 
+def test_an_encoder_that_was_saved_without_its_top_fills_the_cache_with_what_it_has(encoder, tmp_path):
+    encoder.save(tmp_path / encoder.identity, 1)
+    with closing(FeatureCache()) as cache:
+        cache.also_keep[encoder.identity] = {0, 2}
+        cache.prepare(FrozenEncoder.load(tmp_path / encoder.identity), CPU, sequences(0), [1])
+    assert_right(fill(encoder, sequences(0), (0, 1), deadline=0), encoder, sequences(0), (0, 1))
+
+
 def test_two_writers_share_the_work(encoder, encoded, monkeypatch):
     monkeypatch.setattr(caching, "index_of", ShardIndex)  # As in two processes.
     wanted = sequences(0, 1000)
