@@ -30,7 +30,11 @@ def ray_news_on_standard_error() -> Iterator[None]:
     from ray._private import worker
 
     show = worker.print_to_stdstream
-    with _replaced(worker, "print_to_stdstream", lambda data, plain: show(data | {"is_err": True}, plain)):
+
+    def show_as_error(data: dict[str, Any], ignore_prefix: bool) -> None:
+        show(data | {"is_err": True}, ignore_prefix)
+
+    with _replaced(worker, "print_to_stdstream", show_as_error):
         yield
 
 

@@ -24,7 +24,9 @@ def test_ray_still_has_the_switch_that_keeps_it_on_loopback(monkeypatch):
 
 
 def test_rays_news_goes_to_standard_error(capsys):
+    parameters = list(inspect.signature(worker.print_to_stdstream).parameters)
     with internals.ray_news_on_standard_error():
+        assert list(inspect.signature(worker.print_to_stdstream).parameters) == parameters
         worker.print_to_stdstream({"lines": ["A node died."], "pid": "raylet", "ip": "127.0.0.1"}, False)
     printed = capsys.readouterr()
     assert "A node died." in printed.err and not printed.out
