@@ -1,6 +1,5 @@
 """Live progress of a search. Outside a terminal, one line for each run that ends."""
 
-import signal
 from types import TracebackType
 from typing import Self
 
@@ -8,6 +7,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 
 from search.cli.output import messages, notice
 from search.cli.summary import describe
+from search.common.interrupts import interrupt_on_sigterm
 from search.store.runs import Run
 from search.store.search import Search
 from search.tracking.observer import Observer
@@ -39,8 +39,7 @@ class SearchProgress(Observer):
         notice(message)
 
     def on_start(self, search: Search) -> None:
-        # SIGTERM ends the search as tidily as Ctrl-C. Set only now, as Ray sets its own when it starts.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        interrupt_on_sigterm()  # Only now, as Ray sets its own handler when it starts.
         self._search = search
         splits, budget = search.inputs.splits, search.space.settings.budget
         limit = "1 trial" if budget.trials == 1 else f"{budget.trials} trials"
