@@ -16,11 +16,11 @@ from pathlib import Path
 import psutil
 import yaml
 
-from search.api import search_space
-from search.driver import Launch, Observer
+from search.api import Launch, search_space
 from search.store.connection import connect
 from search.store.runs import Run
 from search.store.search import Search
+from search.tracking.observer import Observer
 from tests.encoders import make_encoder
 
 POSTS = [{"text": f"Idiot number {number}.", "spans": [[0, 5]]} for number in range(8)]

@@ -22,9 +22,9 @@ def note_score(folder: Path, trial: str, f1: float) -> None:
 
 
 def ours(seed: int, folder: Path) -> None:
-    from search.api import search_space
-    from search.driver import Launch, Observer
+    from search.api import Launch, search_space
     from search.store.runs import Run
+    from search.tracking.observer import Observer
 
     class Scorekeeper(Observer):
         def on_run(self, run: Run) -> None:

@@ -11,9 +11,9 @@ import tempfile
 from contextlib import suppress
 
 from bertoxic.core.settings import data_dir
-from search.api import search_space
-from search.driver import Launch, Observer
+from search.api import Launch, search_space
 from search.store.search import Search
+from search.tracking.observer import Observer
 
 
 class Meter(Observer):
