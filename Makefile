@@ -3,8 +3,8 @@ VENV ?= .venv
 JOBS ?= 2
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-# A file's tests share its fixtures, so they stay in one process.
-PYTEST = $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder
+# tests/conftest.py forms the groups and puts the long ones first.
+PYTEST = $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadgroup --no-loadscope-reorder
 
 .PHONY: demo test test-system lint bench install install-dev constraints
 

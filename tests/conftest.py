@@ -1,7 +1,10 @@
 """Fixtures for all tests: a private home, a tiny encoder that needs no download, and Ray."""
 
 import os
+import secrets
+import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +12,7 @@ from hypothesis import settings
 
 import search  # noqa: F401  (switches telemetry off before Ray or MLflow is imported)
 from bertoxic import Recipe
+from tests.startup import sitecustomize
 
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 os.environ["BERTOXIC_OFFLINE"] = "1"
@@ -16,7 +20,12 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"
 # At Ray's low priority, workers starve beside the other test process.
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
-for inherited in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
+# Ray remembers the first token that a process reads, so one serves all the clusters of a run.
+os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(Path(sitecustomize.__file__).parent), os.environ.get("PYTHONPATH")])
+)
+for inherited in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "BERTOXIC_STORAGE"):
     os.environ.pop(inherited, None)
 # A background run starts with Ctrl-C ignored, and would pass that on to the searches we interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -30,11 +39,38 @@ def _session_home(tmp_path_factory):
     os.environ["BERTOXIC_HOME"] = str(tmp_path_factory.mktemp("home"))
 
 
+@pytest.fixture(autouse=True)
+def _own_import_path(monkeypatch):
+    """MLflow puts a model's copy of the code on the path, where Ray's later workers would find it."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     """An empty BERTOXIC_HOME. Without this fixture, tests share one, which saves making a database."""
     monkeypatch.setenv("BERTOXIC_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def blank_database(tmp_path_factory):
+    """An `mlflow.db` to copy, as making its tables takes seconds."""
+    from search.store.connection import connect
+
+    folder = tmp_path_factory.mktemp("blank")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BERTOXIC_HOME", str(folder))
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        connect()
+    return folder / "mlflow.db"
+
+
+@pytest.fixture
+def ready_home(home, blank_database):
+    """As `home`, with a blank database in it."""
+    home.mkdir()
+    shutil.copy(blank_database, home)
+    return home
 
 
 @pytest.fixture(scope="session")
@@ -83,7 +119,35 @@ def shared_ray():
         yield
 
 
+@pytest.fixture(scope="session")
+def team(tmp_path_factory):
+    """The team's server, with PostgreSQL and S3. Tests share it, so each has names of its own."""
+    from tests.services import team_server
+
+    with team_server(tmp_path_factory.mktemp("team")) as server:
+        yield server
+
+
+@pytest.fixture
+def probe_in_process(monkeypatch):
+    """The gate scores a stored detector in this process, which saves the start of a new one."""
+    from bertoxic import Detector
+    from bertoxic.core.metrics import f1_per_post
+    from search.registry.evidence import Result
+
+    def probe(folder, posts, label):
+        detector = Detector.load(folder / "artifacts" / "detector")
+        f1s = f1_per_post(detector.predict(post.text for post in posts), posts)
+        return [Result(post, f1, detector.trained_on(post.text)) for post, f1 in zip(posts, f1s, strict=True)]
+
+    monkeypatch.setattr("search.registry.promotion.probe", probe)
+
+
 def pytest_collection_modifyitems(items):
+    for item in items:
+        # Tests that share a start-up stay in one process: those of a file, and those of the team's server.
+        group = "team" if "team" in item.fixturenames else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
     items.sort(key=lambda item: not item.get_closest_marker("long"))
 
 

@@ -33,11 +33,11 @@ START_SECONDS = 240  # generous, for busy machines
 class TrackingServer:
     """An MLflow server. `.env` is what a client needs; the address stays the same across an outage."""
 
-    def __init__(self, command, settings, folder):
+    def __init__(self, command, settings, folder, behind=()):
         (port,) = _free_ports(1)
         self.url = f"http://127.0.0.1:{port}"
         self.env = {"MLFLOW_TRACKING_URI": self.url}
-        self._command, self._folder = command, folder
+        self._command, self._folder, self._behind = command, folder, behind
         self._settings = settings | {"MLFLOW_PORT": str(port), "MLFLOW_WORKERS": "1"}
         self._process = None
 
@@ -47,6 +47,10 @@ class TrackingServer:
             self._process = _Process(self._command, self._folder / "mlflow.log", self._settings)
             self._process.wait_until(lambda: _answers(f"{self.url}/health"))
 
+    def processes(self):
+        """MLflow's, and those of the services behind it."""
+        return [process for each in (self._process, *self._behind) for process in each.family()]
+
     def stop_tracking(self):
         """End MLflow at once, as a crash would. The database and S3 stay up."""
         if self._process is not None:
@@ -55,9 +59,10 @@ class TrackingServer:
 
 
 @contextmanager
-def plain_server(folder):
+def plain_server(folder, blank_database):
     """MLflow on SQLite, without logins."""
     folder = _made(folder)
+    shutil.copy(blank_database, folder / "mlflow.db")
     command = [
         sys.executable,
         "-m",
@@ -67,7 +72,8 @@ def plain_server(folder):
         f"sqlite:///{folder}/mlflow.db",
     ]
     command += ["--artifacts-destination", folder / "artifacts"]
-    with _running(TrackingServer(command, {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}, folder)) as server:
+    settings = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
+    with _running(TrackingServer(command, settings, folder)) as server:
         yield server
 
 
@@ -83,13 +89,13 @@ def team_server(folder):
             pytest.skip(f"needs {module}: run `pip install -r mlflow/requirements.txt`")
     folder = _made(folder)
     password = secrets.token_hex(16)
-    with _seaweedfs(folder) as s3, _postgres(folder) as database:
+    with _seaweedfs(folder) as (s3, seaweedfs), _postgres(folder) as (database, postgres):
         settings = s3 | {f"PG{name.upper()}": value for name, value in database.items()}
         settings |= {
             "MLFLOW_AUTH_ADMIN_PASSWORD": password,
             "MLFLOW_FLASK_SERVER_SECRET_KEY": secrets.token_hex(),
         }
-        server = TrackingServer([ROOT / "mlflow" / "start-server"], settings, folder)
+        server = TrackingServer([ROOT / "mlflow" / "start-server"], settings, folder, (seaweedfs, postgres))
         server.env |= s3 | {"MLFLOW_TRACKING_USERNAME": "admin", "MLFLOW_TRACKING_PASSWORD": password}
         server.storage = "s3://bertoxic/searches"
         server.database = database
@@ -120,6 +126,9 @@ class RayNodes:
         self._processes.append([psutil.Process(pid) for pid in answer["pids"]])
         return index
 
+    def processes(self):
+        return self._host.family()
+
     def kill_node(self, index):
         """Kill a node and all that runs on it, as a pre-emption does. Ray notices within a few seconds."""
         _kill_trees(self._processes[index])
@@ -135,7 +144,7 @@ def ray_nodes(folder, nodes=({"num_cpus": 1}, {"num_cpus": 1}), env=None):
     home = _made(folder / "home")
     # Ray asks cloud metadata addresses where it runs, unless its home has this file.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    token = secrets.token_hex(32)
+    token = os.environ["RAY_AUTH_TOKEN"]
     dashboard, dashboard_metrics, autoscaler_metrics = _free_ports(3)
     head = {
         "include_dashboard": True,
@@ -170,6 +179,16 @@ def ray_nodes(folder, nodes=({"num_cpus": 1}, {"num_cpus": 1}), env=None):
         authorization = {"Authorization": f"Bearer {token}"}
         host.wait_until(lambda: _answers(f"{cluster.dashboard_url}/api/jobs/", authorization))
         yield cluster
+
+
+def listening_addresses(processes):
+    """The IP addresses on which these processes accept connections."""
+    pids = {process.pid for process in processes}
+    return {
+        connection.laddr.ip.removeprefix("::ffff:")
+        for connection in psutil.net_connections("tcp")
+        if connection.pid in pids and connection.status == psutil.CONN_LISTEN
+    }
 
 
 @contextmanager
@@ -208,7 +227,7 @@ def _postgres(folder):
             process.wait_until(
                 lambda: subprocess.run(createdb, env=login, capture_output=True).returncode == 0
             )
-            yield database
+            yield database, process
         finally:
             # Killed outright, it would leave shared memory behind.
             process.interrupt()
@@ -240,7 +259,7 @@ def _seaweedfs(folder):
     process = _Process(command, folder / "seaweedfs.log", s3)
     try:
         process.wait_until(lambda: _answers(f"{s3['AWS_ENDPOINT_URL']}/healthz"))
-        yield s3
+        yield s3, process
     finally:
         process.kill()
         # No flag moves these sockets.
@@ -272,6 +291,9 @@ class _Process:
             if self._popen.poll() is not None or time.monotonic() > deadline:
                 self._fail()
             time.sleep(0.2)
+
+    def family(self):
+        return [self._popen, *self._popen.children(recursive=True)]
 
     def ask(self, request):
         print(json.dumps(request), file=self._popen.stdin, flush=True)

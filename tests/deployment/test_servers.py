@@ -9,48 +9,35 @@ import requests
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
-from tests.deployment.listening import child_processes, listening_addresses
-from tests.services import team_server
+from tests.services import listening_addresses
 
-pytestmark = pytest.mark.system
-
-
-@pytest.fixture(scope="module")
-def started(tmp_path_factory):
-    before = child_processes()
-    with team_server(tmp_path_factory.mktemp("team")) as server:
-        yield server, before
+pytestmark = [pytest.mark.system, pytest.mark.long]
 
 
 @pytest.fixture
-def server(started):
-    return started[0]
-
-
-@pytest.fixture
-def log_in(server, monkeypatch):
+def log_in(team, monkeypatch):
     """Makes this process a client that has a login, and no S3 key."""
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", server.url)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", team.url)
 
-    def log_in(user="admin", password=server.env["MLFLOW_TRACKING_PASSWORD"]):
+    def log_in(user="admin", password=team.env["MLFLOW_TRACKING_PASSWORD"]):
         monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", user)
         monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", password)
-        return MlflowClient(server.url, server.url)
+        return MlflowClient(team.url, team.url)
 
     return log_in
 
 
 @pytest.fixture
-def s3(server):
+def s3(team):
     import boto3
 
     return boto3.client(
         "s3",
-        endpoint_url=server.env["AWS_ENDPOINT_URL"],
-        region_name=server.env["AWS_REGION"],
-        aws_access_key_id=server.env["AWS_ACCESS_KEY_ID"],
-        aws_secret_access_key=server.env["AWS_SECRET_ACCESS_KEY"],
+        endpoint_url=team.env["AWS_ENDPOINT_URL"],
+        region_name=team.env["AWS_REGION"],
+        aws_access_key_id=team.env["AWS_ACCESS_KEY_ID"],
+        aws_secret_access_key=team.env["AWS_SECRET_ACCESS_KEY"],
     )
 
 
@@ -58,21 +45,21 @@ def s3(server):
 @pytest.mark.parametrize(
     "path", ["/", "/api/2.0/mlflow/experiments/get?experiment_id=0", "/api/2.0/mlflow-artifacts/artifacts"]
 )
-def test_the_server_needs_a_login(server, path, login):
-    admin = ("admin", server.env["MLFLOW_TRACKING_PASSWORD"])
-    assert requests.get(server.url + path, auth=admin).status_code == 200
-    assert requests.get(server.url + path, auth=login).status_code == 401
+def test_the_server_needs_a_login(team, path, login):
+    admin = ("admin", team.env["MLFLOW_TRACKING_PASSWORD"])
+    assert requests.get(team.url + path, auth=admin).status_code == 200
+    assert requests.get(team.url + path, auth=login).status_code == 401
 
 
-def test_s3_needs_a_key(server):
-    assert requests.get(f"{server.env['AWS_ENDPOINT_URL']}/bertoxic").status_code == 403
+def test_s3_needs_a_key(team):
+    assert requests.get(f"{team.env['AWS_ENDPOINT_URL']}/bertoxic").status_code == 403
 
 
-def test_every_port_is_on_loopback(started):
-    assert listening_addresses(child_processes() - started[1]) == {"127.0.0.1"}
+def test_every_port_is_on_loopback(team):
+    assert listening_addresses(team.processes()) == {"127.0.0.1"}
 
 
-def test_a_run_is_kept_in_postgres_and_s3_across_a_crash(server, log_in, s3, tmp_path):
+def test_a_run_is_kept_in_postgres_and_s3_across_a_crash(team, log_in, s3, tmp_path):
     import psycopg2
 
     client = log_in()
@@ -83,17 +70,17 @@ def test_a_run_is_kept_in_postgres_and_s3_across_a_crash(server, log_in, s3, tmp
     (tmp_path / "weights").write_bytes(weights)
     client.log_artifact(run, tmp_path / "weights")
 
-    server.stop_tracking()
+    team.stop_tracking()
     try:
         with pytest.raises(MlflowException):
             client.get_run(run)
-        with closing(psycopg2.connect(**server.database)) as database, database.cursor() as cursor:
+        with closing(psycopg2.connect(**team.database)) as database, database.cursor() as cursor:
             cursor.execute("select key, value from metrics where run_uuid = %s", [run])
             assert cursor.fetchall() == [("dev_span_f1", 0.625)]
         stored = s3.get_object(Bucket="bertoxic", Key=f"artifacts/{experiment}/{run}/artifacts/weights")
         assert stored["Body"].read() == weights
     finally:
-        server.start_tracking()
+        team.start_tracking()
 
     assert client.get_run(run).data.metrics == {"dev_span_f1": 0.625}
     (tmp_path / "weights").unlink()
@@ -101,7 +88,7 @@ def test_a_run_is_kept_in_postgres_and_s3_across_a_crash(server, log_in, s3, tmp
     assert (tmp_path / "weights").read_bytes() == weights
 
 
-def test_teammates_search_and_promote_together(server, log_in):
+def test_teammates_search_and_promote_together(team, log_in):
     from mlflow.server.auth.client import AuthServiceClient
 
     def search_and_promote(client):
@@ -115,7 +102,7 @@ def test_teammates_search_and_promote_together(server, log_in):
 
     log_in()
     for name in ("ada", "bob"):
-        AuthServiceClient(server.url).create_user(name, f"the password of {name}")
+        AuthServiceClient(team.url).create_user(name, f"the password of {name}")
     ada = log_in("ada", "the password of ada")
     ada.create_experiment("shared")
     ada.create_registered_model("shared")
@@ -132,10 +119,10 @@ def test_teammates_search_and_promote_together(server, log_in):
     bob.delete_logged_model(bob.get_model_version("shared", adas_version).source.removeprefix("models:/"))
     assert bob.get_registered_model("shared").aliases == {}
     with pytest.raises(MlflowException, match="Permission denied"):
-        AuthServiceClient(server.url).create_user("eve", "the password of eve")
+        AuthServiceClient(team.url).create_user("eve", "the password of eve")
 
 
-def test_pyarrow_reaches_the_storage_with_the_variables_alone(server, s3):
+def test_pyarrow_reaches_the_storage_with_the_variables_alone(team, s3):
     program = """if True:
         import sys, pyarrow.fs
         files, path = pyarrow.fs.FileSystem.from_uri(sys.argv[1])
@@ -143,5 +130,5 @@ def test_pyarrow_reaches_the_storage_with_the_variables_alone(server, s3):
         with files.open_output_stream(f"{path}/trial/checkpoint") as file:
             file.write(b"weights")
     """
-    subprocess.run([sys.executable, "-c", program, server.storage], env=os.environ | server.env, check=True)
+    subprocess.run([sys.executable, "-c", program, team.storage], env=os.environ | team.env, check=True)
     assert s3.get_object(Bucket="bertoxic", Key="searches/trial/checkpoint")["Body"].read() == b"weights"

@@ -19,6 +19,7 @@ import bertoxic
 import search
 from search import registry
 from tests.release.using import RELEASE, TEXTS, assert_holds, json_lines, run, run_json
+from tests.startup import sitecustomize
 
 pytestmark = [pytest.mark.system, pytest.mark.long]
 
@@ -50,13 +51,14 @@ def written(tmp_path_factory, tiny_keys):
     """The release's folder, with a copy of its home beside it."""
     source, folder = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("released")
     settings = {
-        "PYTHONPATH": source,
+        "PYTHONPATH": f"{source}{os.pathsep}{Path(sitecustomize.__file__).parent}",
         "BERTOXIC_HOME": folder / "home",
         "BERTOXIC_DATA_DIR": "",
         "BERTOXIC_STORAGE": "",
         "BERTOXIC_CHECKPOINT_SECONDS": "0",
     }
-    keys = tiny_keys | {"train.harmless_sentences": 50}
+    # With six epochs, a good trial is far ahead by half-way, where a poor one is pruned.
+    keys = tiny_keys | {"train.harmless_sentences": 50, "train.epochs": 6}
     done = subprocess.run(
         [sys.executable, extract_release(source), source, folder, json.dumps(keys)],
         cwd=source,
@@ -140,8 +142,6 @@ def test_registered_versions_predict_alike(said, written, monkeypatch, uri, numb
     released = said["versions"][number]
     assert_holds(predictions(search.load_detector(uri)), released, ROUNDING)
     assert_holds(json_lines(run("predict", "--model", uri, "--format", "jsonl", *TEXTS)), released, ROUNDING)
-    # MLflow puts the version's own copy of the code on the path, where Ray's workers would find it.
-    monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "")
     mlflow.set_tracking_uri(f"sqlite:///{written / 'home' / 'mlflow.db'}")
     assert_holds(mlflow.pyfunc.load_model(uri).predict(TEXTS), released, ROUNDING)
@@ -186,7 +186,7 @@ def test_searches_are_reported_on(said, name):
     run("report", name)
     page = Path(f"{name}.html").read_text(encoding="utf-8")
     assert "trial-001" in page
-    assert ("vote-1" in page) == (name == "finished")
+    assert ("1 vote run." in page) == (name == "finished")
 
 
 def test_the_table_is_the_same_from_stored_scores_and_from_the_weights(said, written):

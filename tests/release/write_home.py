@@ -158,8 +158,9 @@ def main():
         "detectors": {name: describe(folder) for name, folder in folders.items()},
         "versions": {number: predictions(search.load_detector(f"models:/old/{number}")) for number in (1, 2)},
         "evaluate": evaluation,
-        "models list": run_json("models list", "old"),
         "table": run_json("table", "finished"),
+        # After the table, which notes its use of the test split on the winner's version.
+        "models list": run_json("models list", "old"),
         "status": run_json("status"),
     }
     (FOLDER / "said.json").write_text(json.dumps(said))

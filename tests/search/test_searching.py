@@ -1,7 +1,11 @@
-"""Whole searches in this process, on the real Ray and MLflow. Each is run once and shared."""
+"""Whole searches in this process, on the real Ray and MLflow. Each is run once and shared.
+
+No test changes the search `first`, its data or its champion.
+"""
 
 import json
 import pickle
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -22,6 +26,7 @@ from search.store.connection import connect
 from search.store.search import Search
 from search.store.weights import with_weights
 from search.tracking.observer import Observer
+from tests.commands import bertoxic_in_process
 from tests.search.searches import assert_mirrored, lay_out_as_semeval, mlflow_runs, write_space
 
 pytestmark = pytest.mark.long
@@ -81,6 +86,26 @@ def first(space):
         seen.result = run_search(space, name="first")
     seen.search = Search.open("first")
     return seen
+
+
+@pytest.fixture(scope="module")
+def twin(first, space, data, tmp_path_factory):
+    """The same space with ablations but no test file, stopped by Ctrl-C and resumed. A test extends it."""
+
+    class Interrupter(Observer):
+        def on_run(self, run):
+            if run.id == "trial-001" and len(run.reports) == 2:
+                signal.raise_signal(signal.SIGINT)
+
+    own_data = tmp_path_factory.mktemp("untested")
+    shutil.copytree(data, own_data / data.name, ignore=shutil.ignore_patterns("tsd_test.csv"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BERTOXIC_DATA_DIR", str(own_data))
+        with pytest.raises(KeyboardInterrupt):
+            search_space(space, "twin", {"ablate": True}, None, Launch(None, None, Interrupter()))
+        groups = {group["state"] for group in ray.util.placement_group_table().values()}
+        result = resume_search("twin")
+    return SimpleNamespace(result=result, search=Search.open("twin"), groups_when_stopped=groups)
 
 
 def champion():
@@ -185,33 +210,24 @@ def test_resuming_a_finished_search_changes_nothing(first):
     assert (Search.open("first"), registry.versions(REGISTRY)) == (stored, versions)
 
 
-def test_resume_extends_a_finished_search(first):
+def test_the_winner_is_the_same_without_the_test_file_and_despite_ctrl_c(first, twin):
+    # In a notebook Ray lives on, and a resume would wait for what the stopped search still held.
+    assert twin.groups_when_stopped == {"REMOVED"}
+    assert twin.result.winner == first.result.winner
+    assert len(twin.result.ablations) == 6 and {run.state for run in twin.result.ablations} == {"complete"}
+    assert_mirrored(Search.open("twin"))
+
+
+def test_resume_extends_a_finished_search(twin):
     with pytest.raises(BertoxicError, match="already has 3 trials"):
-        resume_search("first", trials=2)
-    result = resume_search("first", trials=4)
-    search = Search.open("first")
-    assert all(search.runs[run.id] == run for run in first.search.runs.values())
+        resume_search("twin", trials=2)
+    result = resume_search("twin", trials=4)
+    search = Search.open("twin")
+    assert all(search.runs[run.id] == run for run in twin.search.runs.values())
     assert len({json.dumps(trial.recipe) for trial in result.trials}) == 4
     assert result.trials[3].state == "pruned"  # Against the rungs of the first three.
-    assert result.model_uri == first.result.model_uri
+    assert result.model_uri == twin.result.model_uri
     assert_mirrored(search)
-
-
-def test_the_winner_is_the_same_without_the_test_file_and_despite_ctrl_c(first, space, data):
-    class Interrupter(Observer):
-        def on_run(self, run):
-            if run.id == "trial-001" and len(run.reports) == 2:
-                signal.raise_signal(signal.SIGINT)
-
-    (data / "tsd_test.csv").unlink()
-    with pytest.raises(KeyboardInterrupt):
-        search_space(space, "twin", {"ablate": True}, None, Launch(None, None, Interrupter()))
-    # In a notebook Ray lives on, and a resume would wait for what the stopped search still held.
-    assert {group["state"] for group in ray.util.placement_group_table().values()} == {"REMOVED"}
-    result = resume_search("twin")
-    assert result.winner == first.result.winner
-    assert len(result.ablations) == 6 and {run.state for run in result.ablations} == {"complete"}
-    assert_mirrored(Search.open("twin"))
 
 
 def test_bad_trials_fail_alone_and_a_worse_winner_does_not_displace_the_champion(
@@ -242,8 +258,10 @@ def test_bad_trials_fail_alone_and_a_worse_winner_does_not_displace_the_champion
 def test_when_every_trial_fails_a_resume_tries_them_again(first, tiny_keys, tmp_path):
     hollow, versions = without_weights(tiny_keys["model.encoder"], tmp_path), registry.versions(REGISTRY)
     keys = tiny_keys | {"model.encoder": hollow, "train.learning_rate": {"choice": [POOR, 2 * POOR]}}
-    with pytest.raises(BertoxicError, match=r"No trial finished.* 2 runs failed: .*hollow"):
-        run_search(write_space(tmp_path, keys, **UNCONFIRMED), name="hollow")
+    space = write_space(tmp_path, keys, **UNCONFIRMED)
+    said = bertoxic_in_process("search", space, "--name", "hollow", expect=2).stderr
+    assert re.search(r"Error: No trial finished.* 2 runs failed: .*hollow", said)
+    assert said.count(Search.open("hollow").runs["trial-001"].error.rstrip(".")) == 1
     assert registry.versions(REGISTRY) == versions
     assert mlflow_runs(Search.open("hollow"))[0].info.status == "FAILED"
 
@@ -254,9 +272,10 @@ def test_when_every_trial_fails_a_resume_tries_them_again(first, tiny_keys, tmp_
     assert not any("error" in run.data.tags for run in mlflow_runs(search)[1].values())
 
 
-def test_a_search_from_an_earlier_one_that_runs_out_of_time_still_registers(first, space):
+def test_a_search_from_an_earlier_one_that_runs_out_of_time_still_registers(first, space, probe_in_process):
     endless = {"train.epochs": 1000, "train.patience": 0, "train.learning_rate": {"choice": [POOR, GOOD]}}
-    result = run_search(space, name="hurried", time="5s", start_from="first", overrides=endless)
+    overrides = endless | {"registry_name": "hurried"}
+    result = run_search(space, name="hurried", time="5s", start_from="first", overrides=overrides)
     (trial,) = result.trials
     best = first.search.leaderboard()[0].recipe
     assert all(trial.recipe[key] == best[key] for key in ("train.learning_rate", "model.ensemble"))

@@ -1,6 +1,4 @@
 import json
-import os
-import secrets
 import socket
 import subprocess
 import sys
@@ -35,8 +33,6 @@ def no_cluster(monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setenv("RAY_API_SERVER_ADDRESS", f"http://127.0.0.1:{closed.getsockname()[1]}")
-        # Ray remembers the first token that it reads, so this one stays for the tests that start Ray.
-        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
         yield
 
 

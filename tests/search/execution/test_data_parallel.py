@@ -92,7 +92,7 @@ def test_an_error_on_one_worker_ends_the_wait_of_the_other():
 
 
 def test_a_search_outlives_a_worker_and_frees_those_of_a_pruned_trial_and_of_a_dead_driver(
-    tiny_keys, tmp_path, home
+    tiny_keys, tmp_path, ready_home
 ):
     keys = {"train.epochs": 16, "train.patience": 0, "train.learning_rate": {"choice": [5e-3, 1e-9, 2e-9]}}
     space = {

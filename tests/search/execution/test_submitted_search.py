@@ -17,9 +17,9 @@ import yaml
 from mlflow import MlflowClient
 
 from search.store.storage import Storage
-from tests.commands import bertoxic
+from tests.commands import bertoxic, bertoxic_in_process
 from tests.search.execution.waiting import end_without_starting_over, stored_run, wait_for
-from tests.services import ray_nodes, team_server
+from tests.services import listening_addresses, ray_nodes
 
 pytestmark = [pytest.mark.system, pytest.mark.long]
 
@@ -46,11 +46,10 @@ def space(tiny_keys, tmp_path):
 
 
 @pytest.fixture
-def server(tmp_path, monkeypatch):
-    with team_server(tmp_path / "server") as server:
-        for name, value in server.env.items():
-            monkeypatch.setenv(name, value)
-        yield server
+def server(team, monkeypatch):
+    for name, value in team.env.items():
+        monkeypatch.setenv(name, value)
+    return team
 
 
 @pytest.fixture
@@ -80,19 +79,25 @@ def test_a_submitted_search_loses_a_node_and_its_driver_and_still_gives_a_champi
         return stored_run(folder, number)
 
     def status():
-        return json.loads(bertoxic("status", "far", "--json").stdout)
+        return json.loads(bertoxic_in_process("status", "far", "--json").stdout)
 
     def driver():
         return psutil.Process(json.loads((folder / "driver.json").read())["process"])
 
+    assert listening_addresses(cluster.processes()) == {"127.0.0.1"}
+    # In processes of their own, as Ray remembers this one's token.
     wrong = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
     assert "refuses this token" in bertoxic("logs", "far", env=laptop | wrong, expect=2).stderr
     assert "needs its token" in bertoxic(*submit, env=laptop | {"RAY_AUTH_TOKEN": ""}, expect=2).stderr
-    assert "needs shared storage" in bertoxic(*submit, env=laptop, expect=2).stderr
-
-    sent = json.loads(bertoxic(*submit, "--storage", server.storage, "--json", env=laptop).stdout)
+    jobs = f"{cluster.dashboard_url}/api/jobs/"
     token = {"Authorization": f"Bearer {cluster.env['RAY_AUTH_TOKEN']}"}
-    job = requests.get(f"{cluster.dashboard_url}/api/jobs/{sent['job_id']}", headers=token).json()
+    assert requests.post(jobs, json={"entrypoint": "true"}).status_code == 401
+    assert requests.get(jobs, headers=token).json() == []
+    assert "needs shared storage" in bertoxic_in_process(*submit, env=laptop, expect=2).stderr
+    bertoxic_in_process("logs", "far", env=laptop, expect=1)  # Returns when the refused job has ended.
+
+    sent = json.loads(bertoxic_in_process(*submit, "--storage", server.storage, "--json", env=laptop).stdout)
+    job = requests.get(jobs + sent["job_id"], headers=token).json()
     assert "far" not in job["entrypoint"]
     assert server.env["AWS_SECRET_ACCESS_KEY"] not in json.dumps(job)
 
@@ -105,14 +110,17 @@ def test_a_submitted_search_loses_a_node_and_its_driver_and_still_gives_a_champi
 
     wait_for(lambda: run(2).reports, "the second trial")
     driver().kill()
-    assert "failed" in bertoxic("logs", "far", env=laptop, expect=1).stderr
+    followed = bertoxic_in_process("logs", "far", env=laptop, expect=1)
+    assert "failed" in followed.stderr
+    assert "marked dead" in followed.stdout and "Traceback" not in followed.stdout
 
-    bertoxic(*resume, env=laptop)
-    assert "Stopped far" in bertoxic("stop", "far", "--address", cluster.dashboard_url, env=laptop).stdout
+    bertoxic_in_process(*resume, env=laptop)
+    stopped = bertoxic_in_process("stop", "far", "--address", cluster.dashboard_url, env=laptop)
+    assert "Stopped far" in stopped.stdout
     assert status()["state"] == "stopped"
 
-    bertoxic(*resume, env=laptop)
-    log = bertoxic("logs", "far", env=laptop, timeout=900).stdout
+    bertoxic_in_process(*resume, env=laptop)
+    log = bertoxic_in_process("logs", "far", env=laptop).stdout
     print(log)
     assert "The winner is trial-" in log
     assert run(1) == first

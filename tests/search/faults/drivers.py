@@ -49,18 +49,28 @@ class Driver:
         self.process.kill()
         self.process.wait()
 
+    def is_checking_the_model(self):
+        try:
+            return any("probe_main" in " ".join(child.cmdline()) for child in self.process.children())
+        except psutil.NoSuchProcess:
+            return False
+
     def survivors(self):
         """Those of its processes that are still there."""
-        alive = []
-        for process in self._descendants:
-            with suppress(psutil.NoSuchProcess):
-                if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                    alive.append(process)
-        return alive
+        return alive(self._descendants)
 
     def _note_descendants(self):
         with suppress(psutil.NoSuchProcess):
             self._descendants.update(self.process.children(recursive=True))
+
+
+def alive(processes):
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+    return found
 
 
 @contextmanager

@@ -11,11 +11,11 @@ from mlflow import MlflowClient
 from tests.search.faults.drivers import SMALL, driving, stored, under_way
 from tests.search.searches import RATES, assert_mirrored, write_space
 
-pytestmark = [pytest.mark.system, pytest.mark.long]
+pytestmark = pytest.mark.system
 
 
 @pytest.fixture
-def small_disk(home):
+def small_disk(home, blank_database):
     """The home folder as seen from outside, and the prefix of commands for which it is a small disk."""
     if not (shutil.which("unshare") and shutil.which("nsenter")):
         pytest.skip("needs unshare and nsenter, from util-linux")
@@ -26,7 +26,9 @@ def small_disk(home):
         if not holder.stdout.readline():
             pytest.skip("needs the right to make user and mount namespaces")
         prefix = ["nsenter", f"--target={holder.pid}", "--user", "--mount", "--preserve-credentials"]
-        yield Path(f"/proc/{holder.pid}/root{home}"), prefix
+        disk = Path(f"/proc/{holder.pid}/root{home}")
+        shutil.copy(blank_database, disk)
+        yield disk, prefix
 
 
 def fill(file):

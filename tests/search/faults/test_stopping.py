@@ -1,6 +1,6 @@
 """One search is stopped in every stage, by kill -9 and by Ctrl-C, and ends as if it never had been."""
 
-import time
+from contextlib import ExitStack, suppress
 
 import psutil
 import pytest
@@ -11,7 +11,8 @@ from bertoxic.core.errors import BertoxicError
 from search import registry, resume_search
 from search.registry.catalog import all_versions
 from search.store.connection import connect
-from tests.search.faults.drivers import PATIENCE_SECONDS, SMALL, driving, stored, under_way
+from tests.search.execution.waiting import wait_for
+from tests.search.faults.drivers import PATIENCE_SECONDS, SMALL, alive, driving, stored, under_way
 from tests.search.searches import assert_mirrored, mlflow_runs, write_space
 
 pytestmark = [pytest.mark.system, pytest.mark.long]
@@ -27,29 +28,33 @@ def mark_checkpoint(folder, run_id):
     torch.save(state, file)
 
 
-def wait_for_ray_to_end(driver):
-    """Ray's agents take about a minute to notice."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while left := driver.survivors():
-        assert time.monotonic() < deadline, left
-        time.sleep(0.2)
+def is_agent(process):
+    """Ray's agents take about a minute to notice that the driver is gone."""
+    with suppress(psutil.NoSuchProcess):
+        return "Agent" in " ".join(process.cmdline())
 
 
-def is_checking_the_model(driver):
-    try:
-        return any("probe_main" in " ".join(child.cmdline()) for child in driver.process.children())
-    except psutil.NoSuchProcess:
-        return False
+def wait_for_the_end(processes):
+    processes = list(processes)
+    wait_for(lambda: not alive(processes), f"the end of {processes}", PATIENCE_SECONDS)
 
 
-def test_a_search_survives_being_stopped_in_every_stage(home, tiny_keys, tmp_path):
+@pytest.fixture
+def until_the_end():
+    with ExitStack() as stack:
+        yield stack.enter_context
+
+
+def test_a_search_survives_being_stopped_in_every_stage(
+    ready_home, tiny_keys, tmp_path, until_the_end, probe_in_process
+):
     rates = [5e-3, 6e-3, 1e-7]
     keys = tiny_keys | {"train.epochs": 12, "train.patience": 0, "train.learning_rate": {"choice": rates}}
     settings = SMALL | {"confirm": {"finalists": 1, "seeds": 1}, "budget": {"trials": 3}}
     space = write_space(
         tmp_path, keys, **settings, start_with=[{"train.learning_rate": r} for r in rates[:2]]
     )
-    folder, finished = home / "searches" / "s", {}
+    folder, finished = ready_home / "searches" / "s", {}
 
     def stopped_in(stage):
         search = stored(folder)
@@ -65,13 +70,14 @@ def test_a_search_survives_being_stopped_in_every_stage(home, tiny_keys, tmp_pat
         assert parent.info.status == "KILLED"
         assert "RUNNING" not in {run.info.status for run in nested.values()}
 
-    with driving("search", space, "--name", "s") as driver:
-        driver.wait_until(under_way(folder, "trial-001"))
-        with pytest.raises(BertoxicError, match=f"is running, in process {driver.process.pid}"):
-            resume_search("s")
-        driver.wait_until(under_way(folder, "trial-002"))
-        driver.kill_9()
-        wait_for_ray_to_end(driver)
+    # Its Ray's agents have until the end of the test to go away by themselves.
+    first = until_the_end(driving("search", space, "--name", "s"))
+    first.wait_until(under_way(folder, "trial-001"))
+    with pytest.raises(BertoxicError, match=f"is running, in process {first.process.pid}"):
+        resume_search("s")
+    first.wait_until(under_way(folder, "trial-002"))
+    first.kill_9()
+    wait_for_the_end(process for process in first.survivors() if not is_agent(process))
     reports = len(stopped_in("searching").runs["trial-002"].reports)
     mark_checkpoint(folder, "trial-002")
 
@@ -94,13 +100,13 @@ def test_a_search_survives_being_stopped_in_every_stage(home, tiny_keys, tmp_pat
     mark_checkpoint(folder, confirmation)
 
     with driving("resume", "s") as driver:
-        driver.wait_until(lambda: is_checking_the_model(driver))
+        driver.wait_until(driver.is_checking_the_model)
         driver.kill_9()
     assert stopped_in("registering").record.verdict is None
     assert len(all_versions(connect(), "bertoxic")) == 1
 
     with driving("resume", "s") as driver:
-        driver.wait_until(lambda: is_checking_the_model(driver))
+        driver.wait_until(driver.is_checking_the_model)
         driver.ctrl_c()
         assert_tidy(driver, "registering")
 
@@ -117,3 +123,4 @@ def test_a_search_survives_being_stopped_in_every_stage(home, tiny_keys, tmp_pat
     unbroken = bertoxic.train(bertoxic.Recipe.from_keys(resumed.recipe), device="cpu").record
     assert resumed.outcome.record.tokens == unbroken.tokens + MARK
     assert resumed.reports == list(unbroken.reports)
+    wait_for_the_end(first.survivors())

@@ -2,11 +2,9 @@ from uuid import uuid4
 
 import pytest
 
-from bertoxic import Detector, Recipe, train
-from bertoxic.core.metrics import f1_per_post
+from bertoxic import Recipe, train
 from bertoxic.data.splits import load_splits
 from search import registry
-from search.registry.evidence import Result
 
 
 @pytest.fixture
@@ -44,15 +42,3 @@ def add_version(name, detector_folder, splits):
         )
 
     return add
-
-
-@pytest.fixture
-def probe_in_process(monkeypatch):
-    """Scores the stored detector in this process, which saves the seconds that a new one takes to start."""
-
-    def probe(folder, posts, label):
-        detector = Detector.load(folder / "artifacts" / "detector")
-        f1s = f1_per_post(detector.predict(post.text for post in posts), posts)
-        return [Result(post, f1, detector.trained_on(post.text)) for post, f1 in zip(posts, f1s, strict=True)]
-
-    monkeypatch.setattr("search.registry.promotion.probe", probe)

@@ -20,21 +20,33 @@ from search import registry
 from search.registry.ledger import open_ledger
 from search.registry.steps import Step
 from search.store.connection import connect, tracking_uri
-from tests.commands import bertoxic
-from tests.services import plain_server, team_server
+from tests.commands import bertoxic_in_process
+from tests.services import plain_server
 
 pytestmark = pytest.mark.system
 
 
-@pytest.fixture(params=[plain_server, team_server])
-def server(request, tmp_path, monkeypatch, home):
-    with request.param(tmp_path / "server") as running:
-        for variable, value in running.env.items():
+@pytest.fixture
+def check_sharing(name, add_version, home, tmp_path, capsys, monkeypatch, probe_in_process):
+    def check(server):
+        for variable, value in server.env.items():
             monkeypatch.setenv(variable, value)
-        yield running
+        assert_one_racer_gets_each_step()
+        registry.promote(name, add_version(0.5, key="first"))
+        assert add_version(0.5, key="first") == 1
+        assert not capsys.readouterr().out
+        other_host = {"BERTOXIC_HOME": str(tmp_path / "other")}
+        done = bertoxic_in_process("models", "promote", name, add_version(0.6), "--json", env=other_host)
+        decision = json.loads(done.stdout)
+        assert (decision["promoted"], decision["evidence"]["judged_on"]) == (True, "holdout posts")
+        assert registry.rollback(name).version == 1
+        assert registry.load_detector(name).predict(["What an idiot you are."])[0].spans
+        assert len(list(home.glob("cache/models/*/MLmodel"))) == 1
+
+    return check
 
 
-def test_hosts_share_a_registry_through_a_server(server, name, add_version, home, tmp_path, capsys):
+def assert_one_racer_gets_each_step():
     racers = 6
     start = Barrier(racers)
 
@@ -50,20 +62,17 @@ def test_hosts_share_a_registry_through_a_server(server, name, add_version, home
     assert len(set(run_ids)) == 1
     assert [sum(turn) for turn in zip(*claims, strict=True)] == [1] * 10
 
-    registry.promote(name, add_version(0.5, key="first"))
-    assert add_version(0.5, key="first") == 1
-    assert not capsys.readouterr().out
-    other_host = {"BERTOXIC_HOME": str(tmp_path / "other")}
-    decision = json.loads(
-        bertoxic("models", "promote", name, add_version(0.6), "--json", env=other_host).stdout
-    )
-    assert (decision["promoted"], decision["evidence"]["judged_on"]) == (True, "holdout posts")
-    assert registry.rollback(name).version == 1
-    assert registry.load_detector(name).predict(["What an idiot you are."])[0].spans
-    assert len(list(home.glob("cache/models/*/MLmodel"))) == 1
+
+def test_hosts_share_a_registry_through_a_plain_server(check_sharing, blank_database, tmp_path):
+    with plain_server(tmp_path / "server", blank_database) as server:
+        check_sharing(server)
 
 
-def test_mlflow_serves_the_champion(name, add_version, detector_folder, tmp_path):
+def test_hosts_share_a_registry_through_the_teams_server(check_sharing, team):
+    check_sharing(team)
+
+
+def test_mlflow_serves_the_champion(name, add_version, detector_folder, tmp_path, probe_in_process):
     decision = registry.promote(name, add_version(0.5))
     assert decision.promoted, decision.reason
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -64,6 +64,23 @@ def test_a_run_whose_creation_went_unanswered_is_not_made_twice(search, monkeypa
     assert_mirrored(search)
 
 
+def test_an_absent_server_is_waited_for_longer_than_one_that_refuses(search, monkeypatch):
+    tries, create_run = iter(range(3 * tracking.REFUSALS)), MlflowClient.create_run
+
+    def absent(*arguments):
+        if next(tries, None) is None:
+            return create_run(*arguments)
+        raise MlflowException("connection refused")
+
+    monkeypatch.setattr(MlflowClient, "create_run", absent)
+    monkeypatch.setattr(tracking, "answers", lambda: False)
+    Desk(search).play(lambda job: 0.5)
+    assert {notice.partition(" does not answer. ")[2] for notice in track(search)} == {
+        "The search goes on, and will catch it up."
+    }
+    assert_mirrored(search)
+
+
 def test_a_refused_value_is_one_notice_and_holds_nothing_up(search):
     desk = Desk(search)
     first = desk.next_job()
