@@ -13,11 +13,12 @@ from pydantic import TypeAdapter
 from safetensors import SafetensorError
 
 from bertoxic.core.config import FORMAT_KEY, check_format
+from bertoxic.core.data_settings import UNMARKED, DataSettings
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.recipe import Recipe
 from bertoxic.core.record import TrainingRecord
 from bertoxic.core.spans import Post
-from bertoxic.data.splits import text_hash
+from bertoxic.data.splits import Splits, harmless_halves, load_splits, text_hash
 from bertoxic.models.base import Model, model_class
 from bertoxic.models.devices import Device
 from bertoxic.models.frozen import save_encoders
@@ -26,6 +27,7 @@ from bertoxic.text.decoding import Decoder
 DETECTOR_FORMAT = 1
 MANIFEST_FILE = "detector.json"
 HASHES_FILE = "trained_on.npy"
+INHERITED_FILE = "base_trained_on.npy"
 POSTS_AT_ONCE = 2000
 
 
@@ -39,6 +41,8 @@ class Detector:
     model: Model = field(repr=False)
     """Internal: it may change in any release."""
     _training_hashes: Set[int] = field(repr=False)
+    _inherited_hashes: Set[int] = field(default=frozenset(), repr=False)
+    """The part of them that its base model, or an earlier one in that line, trained on."""
 
     def predict(self, texts: Iterable[str]) -> list[Post]:
         """One post for each text, in order, with its toxic spans."""
@@ -64,6 +68,7 @@ class Detector:
         return self.model.precision
 
     def trained_on(self, text: str) -> bool:
+        """Whether it learned from this text, itself or through the detectors that it started from."""
         return text_hash(text) in self._training_hashes
 
     def save(self, folder: str | Path) -> None:
@@ -76,6 +81,8 @@ class Detector:
             self.model.save(draft)
             save_encoders(self.model.all_networks(), draft)
             np.save(draft / HASHES_FILE, np.array(sorted(self._training_hashes), np.uint64))
+            if self._inherited_hashes:
+                np.save(draft / INHERITED_FILE, np.array(sorted(self._inherited_hashes), np.uint64))
             manifest = {
                 FORMAT_KEY: DETECTOR_FORMAT,
                 "recipe": self.recipe.to_keys(),
@@ -112,11 +119,30 @@ class Detector:
                 TypeAdapter(TrainingRecord).validate_python(manifest["record"]),
                 model_class(recipe).load(folder, recipe, chosen),
                 frozenset(np.load(folder / HASHES_FILE).tolist()),
+                frozenset(np.load(folder / INHERITED_FILE).tolist() if recipe.data.base_model else ()),
             )
         except (OSError, ValueError, KeyError, SafetensorError) as error:
             raise BertoxicError(
                 f"The detector in {folder} is damaged ({error}). Copy or train it again."
             ) from None
+
+
+def learned_by(base: Detector | None) -> Set[int]:
+    """The hashes of the texts that cannot judge a model which starts from this one."""
+    return base._training_hashes if base else frozenset()  # noqa: SLF001
+
+
+def splits_of(detector: Detector, data: DataSettings | None = None) -> Splits:
+    """Its posts, split as they were for its training. Neither its base model nor its test set is needed."""
+    data = (data or detector.recipe.data).model_copy(update={"test": None})
+    return load_splits(data, detector._inherited_hashes)  # noqa: SLF001
+
+
+def harmless_report_of(detector: Detector) -> list[str]:
+    """The harmless texts that steered nothing in its training."""
+    if detector.recipe.data.harmless == UNMARKED:
+        return splits_of(detector).harmless_report
+    return harmless_halves(detector.recipe.data, detector._inherited_hashes)[1]  # noqa: SLF001
 
 
 def check_unused(folder: Path) -> None:

@@ -9,6 +9,8 @@ from bertoxic.core.spans import Agreement, Counting, SpanEnds, SpanShape
 
 # The keys that may name a file.
 FILE_KEYS = ("data.train", "data.dev", "data.test", "data.harmless")
+# As data.harmless: the dev posts without a span tune, and those of the holdout report.
+UNMARKED = "data:unmarked"
 
 
 class DataSettings(Settings):
@@ -21,6 +23,8 @@ class DataSettings(Settings):
     """Harmless posts to count false alarms on. Unset: the bundled everyday comments."""
     teacher: str | None = Field(None, min_length=1)
     """A model to distil: its probabilities on the training posts become targets."""
+    base_model: str | None = Field(None, min_length=1)
+    """A detector whose weights the training starts from. What it trained on judges nothing."""
     holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.1
     drop_dev_from_train: bool = True
     text_column: str | None = None

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from bertoxic.core.conditions import heeds, matters
 from bertoxic.core.config import FORMAT_KEY, Settings, check_format, flatten, read_yaml
-from bertoxic.core.data_settings import FILE_KEYS, DataSettings, is_built_in
+from bertoxic.core.data_settings import FILE_KEYS, UNMARKED, DataSettings, is_built_in
 from bertoxic.core.layers import Layer, check_layers
 from bertoxic.core.variants import check_choice, variant
 
@@ -236,10 +236,10 @@ def anchor_paths(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         if not isinstance(value, str) or not value:
             return value
         path = (folder / Path(value).expanduser()).resolve()
-        is_data_file = key in FILE_KEYS and not is_built_in(value)
+        is_data_file = key in FILE_KEYS and not is_built_in(value) and value != UNMARKED
         # Otherwise these are names, on the Hub or in the registry.
         is_model = (key == "model.encoder" and path.is_dir()) or (
-            key == "data.teacher" and (path / "detector.json").is_file()
+            key in {"data.teacher", "data.base_model"} and (path / "detector.json").is_file()
         )
         return str(path) if is_data_file or is_model else value
 

@@ -46,3 +46,5 @@ class TrainingRecord:
     """A deadline ended the training, so the recipe alone does not reproduce these weights."""
     scored_in: str = "fp32"
     """The precision in which `dev` was measured."""
+    english: bool = True
+    """False if the training posts showed another language."""

@@ -1,10 +1,10 @@
 """Train, dev and holdout posts. A stable hash of its text decides where a post goes."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import astuple, dataclass, field
 
-from bertoxic.core.data_settings import DataSettings, is_built_in
+from bertoxic.core.data_settings import UNMARKED, DataSettings, is_built_in
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.recipe import digest
 from bertoxic.core.soft_labels import SoftLabels
@@ -34,7 +34,8 @@ class Splits:
         return hashes | {"harmless": digest([self.harmless_tuning, self.harmless_report])}
 
 
-def load_splits(data: DataSettings) -> Splits:
+def load_splits(data: DataSettings, learned: Set[int] = frozenset()) -> Splits:
+    """`learned` has the hashes of the texts that the base model trained on, which can only train again."""
     dev_source = data.dev or (f"{data.train.partition(':')[0]}:dev" if is_built_in(data.train) else None)
     for source in (data.train, dev_source, data.harmless):
         if source in ("semeval:test", data.test_source):
@@ -47,15 +48,25 @@ def load_splits(data: DataSettings) -> Splits:
         load_posts(data.test, data)
     labelled = read_source(data.train, Layout.of(data)).announced()
     posts = labelled.posts
-    if dev_source:
-        dev = load_posts(dev_source, data)
-    else:
-        # The far end of the hash range from the holdout, so that neither share moves the other.
-        dev = [post for post in posts if hash_position(post.text) >= 1 - DEV_SHARE]
-        posts = [post for post in posts if hash_position(post.text) < 1 - DEV_SHARE]
+    # The far end of the hash range from the holdout, so that neither share moves the other.
+    candidates = (
+        load_posts(dev_source, data)
+        if dev_source
+        else [post for post in posts if hash_position(post.text) >= 1 - DEV_SHARE]
+    )
+    dev = [post for post in candidates if text_hash(post.text) not in learned]
+    if candidates and not dev:
+        raise BertoxicError(
+            "The model in data.base_model trained on all the dev posts. Name new ones in data.dev."
+        )
     dev_texts = {post.text for post in dev}
-    held = [post for post in posts if hash_position(post.text) < data.holdout]
-    train = [post for post in posts if hash_position(post.text) >= data.holdout]
+    if not dev_source:
+        posts = [post for post in posts if post.text not in dev_texts]
+    held: list[Post] = []
+    train: list[Post] = []
+    for post in posts:
+        is_held = hash_position(post.text) < data.holdout and text_hash(post.text) not in learned
+        (held if is_held else train).append(post)
     if data.drop_dev_from_train:
         train = [post for post in train if post.text not in dev_texts]
     if not dev or not any(post.spans for post in train):
@@ -66,18 +77,35 @@ def load_splits(data: DataSettings) -> Splits:
         )
     holdout = [post for post in held if post.text not in dev_texts]
     votes = {post.text: labelled.votes[post.text] for post in train if post.text in labelled.votes}
-    return Splits(train, dev, holdout, *harmless_halves(data), votes)
+    if data.harmless == UNMARKED:
+        return Splits(train, dev, holdout, _unmarked(dev, "dev set"), _unmarked(holdout, "holdout"), votes)
+    return Splits(train, dev, holdout, *harmless_halves(data, learned), votes)
 
 
-def harmless_halves(data: DataSettings) -> tuple[list[str], list[str]]:
+def _unmarked(posts: Sequence[Post], name: str) -> list[str]:
+    marked = {post.text for post in posts if post.spans}
+    if texts := {post.text for post in posts if post.text.strip()} - marked:
+        return sorted(texts, key=text_hash)
+    raise BertoxicError(
+        f"data.harmless is {UNMARKED}, but the {name} has no post without a span. "
+        "Name a file of harmless posts there."
+    )
+
+
+def harmless_halves(data: DataSettings, learned: Set[int] = frozenset()) -> tuple[list[str], list[str]]:
     """The harmless texts to tune on, and those to report on."""
     texts = load_harmless(data.harmless, data) if data.harmless else everyday_comments()
     ordered = sorted(set(texts), key=text_hash)
-    if len(ordered) < 2:
+    tuning, report = (
+        [text for text in half if text_hash(text) not in learned] for half in (ordered[::2], ordered[1::2])
+    )
+    if not tuning or not report:
+        new = " that data.base_model did not train on" if learned else ""
         raise BertoxicError(
-            f"{data.harmless} needs at least two different posts: one half tunes, one reports."
+            f"{data.harmless or 'data.harmless'} needs at least two different posts{new}: "
+            "one half tunes, one reports."
         )
-    return ordered[::2], ordered[1::2]
+    return tuning, report
 
 
 def text_hash(text: str) -> int:

@@ -17,6 +17,7 @@ from bertoxic.text.tokens import Tokenizer
 
 # Tests hold each of these against the plain model. Any other family is padded, one post to a row.
 PACKED_FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta")
+MIN_VOCABULARY = 10
 
 _downloaded: set[str] = set()
 
@@ -88,6 +89,12 @@ def load_tokenizer(name: str) -> Tokenizer:
         tokenizer = AutoTokenizer.from_pretrained(name)
         if not tokenizer.is_fast:
             raise ValueError("its tokenizer gives no character offsets")
+        # Where it finds no tokenizer's files, transformers makes one up that has only the special tokens.
+        if len(tokenizer) - len(tokenizer.all_special_ids) < MIN_VOCABULARY:
+            raise BertoxicError(
+                f"The encoder '{name}' has no tokenizer, so every word would be unknown to it. Save its "
+                "tokenizer beside it. To start from a detector, name the detector in data.base_model."
+            )
         return Tokenizer(tokenizer.backend_tokenizer)
 
 

@@ -18,6 +18,13 @@ def check_encoder(name: str) -> None:
 
 
 def encoder_error(name: str | Path, error: Exception) -> BertoxicError:
+    if Path(name).is_dir() and any(
+        (folder / "detector.json").is_file() for folder in (Path(name), *Path(name).parents[:1])
+    ):
+        return BertoxicError(
+            f"'{name}' belongs to a detector, and is no encoder with a tokenizer of its own. "
+            "To start from a detector, name the detector in data.base_model."
+        )
     cause = str(error).strip().splitlines()[0].rstrip(".")
     return BertoxicError(
         f"Cannot load the encoder '{name}': {cause}. "

@@ -46,6 +46,12 @@ class Tokenizer:
         pieces = (piece.lstrip("\u0120\u2581") for piece in self._backend.get_vocab())
         return {piece for piece in pieces if len(piece) > 2 and piece.isascii() and piece.isalpha()}
 
+    def sample_pieces(self, count: int) -> list[str]:
+        """About that many entries from all over the vocabulary, as the text that they stand for."""
+        size = self._backend.get_vocab_size()
+        pieces = self._backend.decode_batch([[number] for number in range(0, size, max(1, size // count))])
+        return [piece.strip().lstrip("#") for piece in pieces]
+
     def remember(self, texts: Iterable[str]) -> None:
         """Tokenise now, once, texts that will be asked for again."""
         new = [text for text in dict.fromkeys(texts) if text not in self._remembered]

@@ -1,5 +1,6 @@
 """Everything that training reads, prepared once for any number of recipes."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
@@ -13,14 +14,16 @@ from bertoxic.core.recipe import Recipe
 from bertoxic.core.spans import Post
 from bertoxic.data.sources import lookalike_comments
 from bertoxic.data.splits import Splits, load_splits
-from bertoxic.detector import Detector
+from bertoxic.detector import Detector, learned_by
 from bertoxic.models.encoders import load_encoder, load_tokenizer
 from bertoxic.models.frozen_encoder import FrozenEncoder
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.batch import Example
 from bertoxic.training.distillation import check_teacher, teacher_labels
+from bertoxic.training.english import english_notices, is_foreign
 from bertoxic.training.inputs import Inputs, possible_in, unused_sources
+from bertoxic.training.warm_start import tokenizer_of, weights_version
 
 KEPT_EXAMPLES = 200_000
 KEPT_ENCODERS = 2
@@ -38,22 +41,38 @@ class Corpus:
     splitter: SentenceSplitter = field(default_factory=SentenceSplitter)
     head_layers: Sequence[Sequence[Layer]] = ()
     """What the heads of other trials may read, so that one pass of a frozen encoder serves them all."""
+    base: Detector | None = None
+    """The model that training starts from. It is set where the training runs."""
     # What a warm worker keeps from one trial to the next.
     _examples: dict[tuple[str, int], dict[Hashable, list[Example]]] = field(default_factory=dict, init=False)
     _encoders: dict[str, FrozenEncoder] = field(default_factory=dict, init=False)
 
     @classmethod
-    def for_recipe(cls, recipe: Recipe, teacher: Detector | None = None) -> Self:
+    def for_recipe(
+        cls, recipe: Recipe, teacher: Detector | None = None, base: Detector | None = None
+    ) -> Self:
         possible = possible_in(recipe)
-        inputs = Inputs.read(load_splits(recipe.data), possible)
-        tokenizers = {encoder: load_tokenizer(encoder) for encoder in set(possible("model.encoder"))}
+        splits = load_splits(recipe.data, learned_by(base))
+        tokenizers = {
+            encoder: tokenizer_of(base) if base else load_tokenizer(encoder)
+            for encoder in dict.fromkeys(possible("model.encoder"))
+        }
         if teacher and not recipe.data.teacher:
             raise BertoxicError("A teacher was given, but the recipe has none. Name it in data.teacher.")
-        if recipe.data.teacher and any(possible("train.teacher_weight")):
-            teacher = teacher or Detector.load(recipe.data.teacher)
+        is_taught = recipe.data.teacher and any(possible("train.teacher_weight"))
+        teacher = (teacher or Detector.load(str(recipe.data.teacher))) if is_taught else None
+        if is_foreign(recipe.data, splits):
+            for notice in english_notices(recipe.data, possible, tokenizers, teacher):
+                logging.getLogger(__name__).warning(notice)
+        inputs = Inputs.read(splits, possible)
+        if base:
+            inputs = replace(inputs, base_model=(str(recipe.data.base_model), weights_version(base)))
+        if teacher:
             check_teacher(teacher, inputs.splits)
             inputs = replace(inputs, teacher=teacher_labels(teacher, inputs.splits))
-        return cls.prepare(inputs, tokenizers, possible("head.layers"))
+        corpus = cls.prepare(inputs, tokenizers, possible("head.layers"))
+        corpus.base = base
+        return corpus
 
     @classmethod
     def prepare(
@@ -65,13 +84,21 @@ class Corpus:
         corpus = cls(
             replace(inputs, splits=splits), inputs.versions(), tokenizers, lookalikes, head_layers=head_layers
         )
-        texts = [post.text for post in splits.train + splits.dev] + splits.harmless_tuning
-        corpus.splitter.remember(texts)
-        texts += [sentence.text for sentence in corpus.train_sentences + corpus.dev_sentences]
-        texts += [" ".join(post.words) for post in inputs.hatexplain.rated]
-        for tokenizer in corpus.tokenizers.values():
-            tokenizer.remember(texts)
+        corpus._remember()
         return corpus
+
+    def start_from(self, base: Detector) -> None:
+        """With its own tokenizer, as the one under the encoder's name may have changed since."""
+        self.base, self.tokenizers = base, dict.fromkeys(self.tokenizers, tokenizer_of(base))
+        self._remember()
+
+    def _remember(self) -> None:
+        texts = [post.text for post in self.splits.train + self.splits.dev] + self.splits.harmless_tuning
+        self.splitter.remember(texts)
+        texts += [sentence.text for sentence in self.train_sentences + self.dev_sentences]
+        texts += [" ".join(post.words) for post in self.inputs.hatexplain.rated]
+        for tokenizer in self.tokenizers.values():
+            tokenizer.remember(texts)
 
     @property
     def splits(self) -> Splits:

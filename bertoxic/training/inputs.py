@@ -27,6 +27,8 @@ class Inputs:
     """The raters' shares, for training posts."""
     teacher: Annotated[SoftLabels, Field(alias="lessons")] = field(default_factory=dict)
     """The teacher's probabilities, for training posts. They are slow to get, so they are added last."""
+    base_model: tuple[str, str] | None = None
+    """The name of the detector that training starts from, and a content hash of its weights."""
 
     @classmethod
     def read(cls, splits: Splits, possible: Possible) -> Self:
@@ -45,6 +47,7 @@ class Inputs:
             **({"hatexplain": digest(self.hatexplain.rated)} if self.hatexplain.rated else {}),
             **({"raters": soft_labels_version(self.votes)} if self.votes else {}),
             **({"teacher": soft_labels_version(self.teacher)} if self.teacher else {}),
+            **({"base_model": self.base_model[1]} if self.base_model else {}),
         }
 
 

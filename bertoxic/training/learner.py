@@ -22,6 +22,7 @@ from bertoxic.training.corpus import Corpus
 from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.loop import report_count
 from bertoxic.training.optimizer import Optimizer
+from bertoxic.training.warm_start import network_from
 
 STANDARDISED_ON = 200
 
@@ -53,14 +54,18 @@ class NetworkLearner(Learner):
 
 def new_learner(recipe: Recipe, corpus: Corpus, part: Part, device: Device, loss: Loss) -> NetworkLearner:
     settings, is_frozen = recipe.train, recipe.model.kind == "frozen"
-    network = (_new_head if is_frozen else _new_fine_tuned)(recipe, corpus, part, device)
+    if corpus.base:
+        network = network_from(corpus.base, recipe, part, device)
+    else:
+        network = (_new_head if is_frozen else _new_fine_tuned)(recipe, corpus, part, device)
     if settings.dropout is not None:
         network.set_dropout(settings.dropout)
     plan = plan_batches(recipe, corpus, part.heads, network.window)
     if isinstance(network, FrozenNetwork):
         sequences = [example.ids for batch in plan.batches for example in batch.examples]
         network.prepare(list({id(ids): ids for ids in sequences}.values()))
-        network.standardise(sequences[:STANDARDISED_ON])
+        if not corpus.base:  # Its weights expect its own means and deviations.
+            network.standardise(sequences[:STANDARDISED_ON])
         settings = settings.model_copy(
             update={"learning_rate": recipe.head.learning_rate or settings.learning_rate}
         )

@@ -10,16 +10,18 @@ from bertoxic.core.recipe import Recipe, effective
 from bertoxic.core.record import Report, TrainingRecord
 from bertoxic.core.version import code_version
 from bertoxic.data.splits import text_hash
-from bertoxic.detector import Detector
+from bertoxic.detector import Detector, learned_by
 from bertoxic.models.base import model_class
 from bertoxic.models.devices import Device
 from bertoxic.models.frozen_encoder import features_from
 from bertoxic.training.allocator import keeping_freed_memory
 from bertoxic.training.corpus import Corpus
+from bertoxic.training.english import is_foreign
 from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.reproducible import reproducible
 from bertoxic.training.trainer import RecipeTrainer
+from bertoxic.training.warm_start import fitted_to
 
 
 def train(
@@ -28,14 +30,21 @@ def train(
     on_report: Callable[[Report], None] | None = None,
     device: str | None = None,
     teacher: Detector | None = None,
+    base_model: Detector | None = None,
 ) -> Detector:
     """Train the recipe, on CUDA where there is one. The same seed and machine give the same detector.
 
-    `teacher` is the model that `data.teacher` names. It is needed only when that is not a folder.
+    `teacher` and `base_model` are the models that `data.teacher` and `data.base_model` name. Each is needed
+    only when its name is not a folder.
     """
     callbacks = Callbacks(on_report) if on_report else Callbacks()
+    if recipe.data.base_model:
+        base_model = base_model or Detector.load(recipe.data.base_model, "cpu")
+        recipe = fitted_to(base_model, recipe)
+    elif base_model:
+        raise BertoxicError("A base model was given, but the recipe has none. Name it in data.base_model.")
     try:
-        return train_on(Corpus.for_recipe(recipe, teacher), recipe, callbacks, device=device)
+        return train_on(Corpus.for_recipe(recipe, teacher, base_model), recipe, callbacks, device=device)
     except FloatingPointError as error:
         raise BertoxicError(f"Training diverged: {error}.") from None
 
@@ -52,6 +61,7 @@ def train_on(
     """Train on a prepared corpus. A network that one of `reusable` trained the same way is taken over."""
     started = time.perf_counter()
     recipe = effective(recipe)
+    assert bool(recipe.data.base_model) == bool(corpus.base)
     uses_torch = heeds(recipe.model.kind, "train.precision")
     chosen = Device.choose(device, recipe.train.precision) if uses_torch else Device.choose("cpu", "fp32")
     trainer = RecipeTrainer(recipe, corpus, chosen, callbacks, reusable)
@@ -80,7 +90,8 @@ def train_on(
         reports=tuple(report for run in fits for report in run.reports),
         cut_short=any(run.cut_short for run in fits),
         scored_in=model.precision,
+        english=not is_foreign(recipe.data, corpus.splits),
     )
-    return Detector(
-        recipe, best.decoder, record, model, {text_hash(post.text) for post in corpus.splits.train}
-    )
+    inherited = learned_by(corpus.base)
+    learned = {text_hash(post.text) for post in corpus.splits.train} | inherited
+    return Detector(recipe, best.decoder, record, model, learned, inherited)

@@ -50,6 +50,9 @@ def list_versions(name: Name = "bertoxic", as_json: JsonFlag = False) -> None:
             str(len(version.test_uses)),
         )
     results.print(table)
+    for version in versions:
+        if version.edited:
+            say(version.card)
     if steps:
         say("\nHistory")
     for step in steps:
@@ -110,10 +113,9 @@ def rollback(
 
 
 def _register(folder: Path, name: str, run_id: str | None) -> int:
-    from bertoxic import Detector
-    from bertoxic.data.splits import load_splits
+    from bertoxic.detector import Detector, splits_of
 
-    splits = load_splits(Detector.load(folder, device="cpu").recipe.data)
+    splits = splits_of(Detector.load(folder, device="cpu"))
     return registry.register(folder, name, run_id=run_id, splits=splits)
 
 

@@ -69,7 +69,7 @@ def evaluate(
     # A choice that the model's own files leave open can be stated here too.
     stated = {key: value for key in (*ABOUT_SPANS, "skip_faulty_rows") if (value := getattr(layout, key))}
     data = detector.recipe.data.model_copy(update=stated)
-    gold = gold or (_own_test_set(data) if split == "test" else _own_dev_set(detector, data))
+    gold = gold or (_own_test_set(detector, data) if split == "test" else _own_dev_set(detector, data))
     predicted = predict_with_progress(detector, [post.text for post in gold])
     scores = metrics.score(predicted, gold)
     if split == "test":
@@ -99,7 +99,12 @@ def note_foreign_test_set(data: "DataSettings") -> None:
         )
 
 
-def _own_test_set(data: "DataSettings") -> list[Post]:
+def _own_test_set(detector: "Detector", data: "DataSettings") -> list[Post]:
+    if not data.test and not detector.record.english:
+        raise BertoxicError(
+            "The model has no test set: its recipe names none in data.test, and SemEval's is English, which "
+            "its training posts are not. Score it on a file of your own with --input FILE."
+        )
     note_foreign_test_set(data)
     try:
         return load_posts(data.test_source, data)
@@ -108,10 +113,11 @@ def _own_test_set(data: "DataSettings") -> list[Post]:
 
 
 def _own_dev_set(detector: "Detector", data: "DataSettings") -> list[Post]:
-    from bertoxic.data.splits import load_splits, posts_version
+    from bertoxic.data.splits import posts_version
+    from bertoxic.detector import splits_of
 
     try:
-        dev = load_splits(data.model_copy(update={"test": None})).dev
+        dev = splits_of(detector, data).dev
     except BertoxicError as error:
         raise BertoxicError(f"The model's dev set is not at hand; --input names another. {error}") from None
     if posts_version(dev) != detector.record.data_versions.get("dev"):
@@ -122,10 +128,12 @@ def _own_dev_set(detector: "Detector", data: "DataSettings") -> list[Post]:
 
 
 def _harmless_to_report_on(detector: "Detector") -> list[str]:
-    from bertoxic.data.splits import harmless_halves
+    from bertoxic.detector import harmless_report_of
 
+    if not detector.record.english and not detector.recipe.data.harmless:
+        notice("False alarms are counted on the bundled English comments. Name your own with --harmless.")
     try:
-        return harmless_halves(detector.recipe.data)[1]
+        return harmless_report_of(detector)
     except BertoxicError as error:
         raise BertoxicError(
             f"The model's harmless posts are not at hand; --harmless names others. {error}"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bertoxic.core.data_settings import is_built_in
 from bertoxic.core.errors import BertoxicError, did_you_mean
 from search.cli import options
 from search.cli.output import JsonFlag, notice, print_json, say
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from search.store.search import Search
 
 commands = typer.Typer()
-SPLITS = ("dev", "test")
 
 
 @commands.command()
@@ -30,14 +30,20 @@ def table(
     as_json: JsonFlag = False,
 ) -> None:
     """Score all of a finished search's kept models on its dev and test sets, and print the table."""
-    from search.report.table import score_kept_models
+    from search.report.table import score_kept_models, source_of_test_set
     from search.store.search import Search
 
     search = Search.open(name, storage)
     names = {run.id: search.space.name_of(run.recipe) or run.id for run in search.runs.values()}
     reference = _reference(search, names, against)
-    data = search.space.base.data
-    note_foreign_test_set(data)
+    data, test_set = search.space.base.data, source_of_test_set(search)
+    if test_set:
+        note_foreign_test_set(data)
+    else:
+        notice(
+            "There are no test scores: the search names no data.test, and SemEval's test set is English, "
+            "which its posts are not. Score a file of your own with `bertoxic evaluate --input`."
+        )
     rows = score_kept_models(search, notice)
     base = next((row for row in rows if row.run == reference), None)
     if base is None:
@@ -47,7 +53,7 @@ def table(
             "id": row.run,
             "name": names[row.run],
             "dev": _figures(row.dev, base.dev),
-            "test": _figures(row.test, base.test),
+            "test": _figures(row.test, base.test) if row.test and base.test else None,
             "false_alarms": row.false_alarms,
         }
         for row in rows
@@ -55,12 +61,14 @@ def table(
     if seen := max(row.trained_on for row in rows):
         notice(f"These models trained on {seen:,} of the test posts, which flatters their scores.")
     if as_json:
-        print_json(
-            {"name": search.name, "against": base.run, "test_set": data.test_source, "rows": described}
-        )
+        print_json({"name": search.name, "against": base.run, "test_set": test_set, "rows": described})
     else:
-        _show(described, base.run, names[base.run])
-        say(f"The test set is {data.test_source}.")
+        # A heading is pasted without the notices, so it says when the test set is not the user's own.
+        is_own = data.test or is_built_in(data.train)
+        titles = {"dev": "Dev"} | ({"test": "Test" if is_own else "SemEval test"} if test_set else {})
+        _show(described, titles, base.run, names[base.run])
+        if test_set:
+            say(f"The test set is {test_set}.")
 
 
 def _reference(search: "Search", names: dict[str, str], against: str | None) -> str | None:
@@ -87,19 +95,19 @@ def _figures(own: "SplitScores", base: "SplitScores") -> dict[str, Any]:
     }
 
 
-def _show(rows: Sequence[dict[str, Any]], base_id: str, base_name: str) -> None:
+def _show(rows: Sequence[dict[str, Any]], titles: dict[str, str], base_id: str, base_name: str) -> None:
     def scores(split: dict[str, Any]) -> list[str]:
         low, high = split["f1_interval"]
         f1 = f"{split['f1']:.3f} ({low:.3f} to {high:.3f})"
         return [f"{split['precision']:.3f}", f"{split['recall']:.3f}", f1]
 
-    headings = [f"{split.title()} {figure}" for split in SPLITS for figure in ("P", "R", "F1")]
-    lines = [["Model", *headings, f"Test F1 against {base_name}", "False alarms"]]
+    last = list(titles)[-1]
+    headings = [f"{title} {figure}" for title in titles.values() for figure in ("P", "R", "F1")]
+    lines = [["Model", *headings, f"{titles[last]} F1 against {base_name}", "False alarms"]]
     for row in rows:
-        gap = "" if row["id"] == base_id else _signed(row["test"]["difference"])
-        lines.append(
-            [row["name"], *scores(row["dev"]), *scores(row["test"]), gap, f"{row['false_alarms']:.1%}"]
-        )
+        gap = "" if row["id"] == base_id else _signed(row[last]["difference"])
+        cells = [cell for split in titles for cell in scores(row[split])]
+        lines.append([row["name"], *cells, gap, f"{row['false_alarms']:.1%}"])
     if len(rows) == 1:  # There is nothing to compare it with.
         for line in lines:
             del line[-2]
@@ -107,7 +115,7 @@ def _show(rows: Sequence[dict[str, Any]], base_id: str, base_name: str) -> None:
 
     lines = [["Model", "Split", "F1 without post-processing", "Gap filling", "Whole words", "Both"]]
     for row in rows:
-        for split in SPLITS:
+        for split in titles:
             if steps := list(row[split]["post_processing"].values()):
                 gains = [_signed(step["gain"]) for step in steps[1:]]
                 lines.append([row["name"], split, f"{steps[0]['f1']:.3f}", *gains])

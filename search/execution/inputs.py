@@ -14,21 +14,31 @@ from bertoxic.data import checks
 from bertoxic.data.augment.thesaurus import find_wordnet
 from bertoxic.data.hatexplain import load_hatexplain
 from bertoxic.data.splits import load_splits
-from bertoxic.models.encoders import count_layers
+from bertoxic.detector import learned_by
+from bertoxic.models.encoders import count_layers, load_tokenizer
 from bertoxic.models.spacy_baseline import import_spacy
+from bertoxic.training.distillation import check_teacher, teacher_labels
+from bertoxic.training.english import english_notices, is_foreign
 from bertoxic.training.inputs import Inputs
+from bertoxic.training.warm_start import weights_version
 from search.common.durations import duration
-from search.space.space import Space
+from search.execution.base_model import load_base, starting_from
+from search.execution.languages import without_english
+from search.registry.loading import load_detector, pinned
+from search.space.space import Space, shipped_spaces
 
 Notify = Callable[[str], None]
 
 
 def load_space(source: str | Path, overrides: Mapping[str, Any], notify: Notify) -> Space:
-    """Only `quick`, the demo, makes do with what this machine has."""
+    """A shipped space suits itself to the language. Only `quick` makes do with what this machine has."""
     space = Space.load(source, overrides)
+    overrides = {key.removeprefix("space."): value for key, value in overrides.items()}
+    if base_model := space.base.data.base_model:
+        space = starting_from(base_model, space, overrides, notify)
+    if source in shipped_spaces() and (changes := without_english(space, overrides, notify)):
+        space, overrides = space.with_overrides(changes), overrides | changes
     if teacher := space.base.data.teacher:
-        from search.registry.loading import pinned
-
         # An alias can move, perhaps to this very student.
         space = space.with_overrides({"data.teacher": pinned(teacher)})
     return _within_reach(space, overrides, notify) if source == "quick" else space
@@ -37,17 +47,27 @@ def load_space(source: str | Path, overrides: Mapping[str, Any], notify: Notify)
 def read_inputs(space: Space, notify: Notify, run_teacher: bool = True) -> Inputs:
     if "spacy" in space.possible("model.kind"):
         import_spacy()
-    splits = load_splits(space.base.data)
+    data, teacher = space.base.data, None
+    base = load_base(data.base_model) if data.base_model else None
+    splits = load_splits(data, learned_by(base))
     for warning in checks.warnings({"train": splits.train, "dev": splits.dev}):
         notify(warning)
+    if data.teacher and any(space.possible("train.teacher_weight")):
+        teacher = load_detector(data.teacher)
+    if is_foreign(data, splits):
+        tokenizers = {encoder: load_tokenizer(encoder) for encoder in space.possible("model.encoder")}
+        for notice in english_notices(data, space.possible, tokenizers, teacher):
+            notify(notice)
     inputs = Inputs.read(splits, space.possible)
+    if base:
+        inputs = replace(inputs, base_model=(str(data.base_model), weights_version(base)))
+        notify(
+            f"Only posts that the base model did not train on judge: {len(splits.dev):,} in the dev set, "
+            f"and {len(splits.holdout):,} in the holdout."
+        )
     if skipped := inputs.hatexplain.skipped:
         notify(f"Skipped {skipped} HateXplain posts whose rationales do not fit their words.")
-    if (name := space.base.data.teacher) and any(space.possible("train.teacher_weight")):
-        from bertoxic.training.distillation import check_teacher, teacher_labels
-        from search.registry.loading import load_detector
-
-        teacher = load_detector(name)
+    if teacher:
         check_teacher(teacher, splits)
         seconds = len(splits.train) / teacher.record.posts_per_second
         notify(

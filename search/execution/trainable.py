@@ -22,6 +22,7 @@ from bertoxic.training.evaluation import Evaluation
 from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
+from search.execution.base_model import pack_base, unpack_base
 from search.execution.placement import Workers
 from search.store.features import StoredExchange
 from search.store.predictions import RunPredictions, store_predictions
@@ -133,9 +134,12 @@ def _store_predictions(task: Task, found: Evaluation) -> None:
 
 def ship(corpus: Corpus) -> ray.ObjectRef:
     # As one block: Ray would handle each of its many small arrays as a buffer of its own.
-    return ray.put(pickle.dumps(corpus))
+    return ray.put(pickle.dumps((corpus, pack_base(corpus.inputs))))
 
 
 @lru_cache(maxsize=1)
 def _unpack(corpus: ray.ObjectRef) -> Corpus:
-    return pickle.loads(ray.get(corpus))
+    unpacked, base_files = pickle.loads(ray.get(corpus))
+    if base_files:
+        unpacked.start_from(unpack_base(base_files))
+    return unpacked

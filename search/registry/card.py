@@ -3,17 +3,20 @@
 import textwrap
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from statistics import fmean
 
 import torch
 
-from bertoxic.core.metrics import f1_per_post, false_alarm_rate
+from bertoxic.core.metrics import f1_per_post, false_alarm_rate, score
+from bertoxic.core.record import TrainingRecord
 from bertoxic.core.spans import Post
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
 from search.common.statistics import interval
 from search.registry.evidence import Evidence, Result
+from search.registry.gate import REPRODUCTION_TOLERANCE
 
 # The width of the column that holds a version's description.
 MAX_CARD_LENGTH = 5000
@@ -33,7 +36,11 @@ class Card:
 
 
 def make_card(
-    detector: Detector, splits: Splits, holdout_f1: Sequence[float] | None, false_alarms: float | None
+    detector: Detector,
+    folder: Path,
+    splits: Splits,
+    holdout_f1: Sequence[float] | None,
+    false_alarms: float | None,
 ) -> Card:
     def results(posts: Sequence[Post], f1s: Sequence[float]) -> list[Result]:
         return [
@@ -49,23 +56,49 @@ def make_card(
     speed = len(splits.dev) / (time.perf_counter() - start)
     if holdout_f1 is None:
         holdout_f1 = f1_per_post(detector.predict(post.text for post in splits.holdout), splits.holdout)
+    record = _true_record(detector, folder, splits, on_dev)
     evidence = Evidence(
         dev_f1=detector.record.dev.f1,
         dev=results(splits.dev, f1_per_post(on_dev, splits.dev)),
         holdout=results(splits.holdout, holdout_f1),
         harmless_tuning=splits.harmless_tuning,
         harmless_report=splits.harmless_report,
-        false_alarms_tuning=detector.record.false_alarms_tuning,
+        false_alarms_tuning=record.false_alarms_tuning,
         max_false_alarms=detector.recipe.decoder.max_false_alarms,
     )
-    figures = {"dev_span_f1": evidence.dev_f1, "false_alarms": false_alarms, "posts_per_second": speed}
+    figures = {"dev_span_f1": record.dev.f1, "false_alarms": false_alarms, "posts_per_second": speed}
     if evidence.holdout:
         figures["holdout_span_f1"] = fmean(holdout_f1)
-    return Card(evidence, _write(detector, evidence, figures), figures)
+    return Card(evidence, _write(detector, record, evidence, figures), figures)
 
 
-def _write(detector: Detector, evidence: Evidence, figures: dict[str, float]) -> str:
-    record, bound = detector.record, evidence.max_false_alarms
+def _true_record(detector: Detector, folder: Path, splits: Splits, on_dev: Sequence[Post]) -> TrainingRecord:
+    """The detector's record, with new scores if an edit of its files has made the recorded ones false."""
+    record = detector.record
+
+    def measured(model: Detector, on_dev: Sequence[Post]) -> TrainingRecord:
+        dev, rate = score(on_dev, splits.dev), false_alarm_rate(model.predict(splits.harmless_tuning))
+        # Rounding may flip one post.
+        flipped = abs(rate - record.false_alarms_tuning) * len(splits.harmless_tuning)
+        holds = abs(dev.f1 - record.dev.f1) <= REPRODUCTION_TOLERANCE and round(flipped) <= 1
+        return record if holds else replace(record, dev=dev, false_alarms_tuning=rate)
+
+    found = measured(detector, on_dev)
+    if found is record or detector.precision == record.scored_in:
+        return found
+    as_scored = Detector.load(folder, precision=record.scored_in)
+    return measured(as_scored, as_scored.predict(post.text for post in splits.dev))
+
+
+def _write(detector: Detector, record: TrainingRecord, evidence: Evidence, figures: dict[str, float]) -> str:
+    bound, caveats = evidence.max_false_alarms, ""
+    if not record.english and not detector.recipe.data.harmless:
+        caveats += "\n- Those harmless posts are English, and its training posts are not."
+    if record is not detector.record:
+        caveats += (
+            "\n- It does not score as its training recorded, so all these figures were measured at "
+            "registration. Its files may have been edited."
+        )
     device = (
         torch.cuda.get_device_name()
         if torch.cuda.is_available()
@@ -80,7 +113,7 @@ def _write(detector: Detector, evidence: Evidence, figures: dict[str, float]) ->
 {record.dev.posts:,} posts. These chose the model, so they flatter it.
 - False alarms: {figures["false_alarms"]:.1%} of {len(evidence.harmless_report):,} harmless posts that \
 steered nothing get a span ({record.false_alarms_tuning:.1%} of those it was tuned on; \
-{"no bound" if bound is None else f"bound {bound:.1%}"}).
+{"no bound" if bound is None else f"bound {bound:.1%}"}).{caveats}
 
 ### Speed
 {figures["posts_per_second"]:,.0f} dev posts a second on {device}, measured once at registration. \

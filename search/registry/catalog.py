@@ -21,6 +21,7 @@ from bertoxic.core.metrics import Scores
 from bertoxic.core.recipe import digest
 from bertoxic.core.settings import home
 from search.common.names import NAME, check_name
+from search.registry.edits import edit_notice, was_edited
 from search.registry.names import CHAMPION, EVIDENCE_TAG, TEST_USE_TAG
 from search.store.connection import connect, shown_uri, tracking_uri
 
@@ -43,13 +44,17 @@ class Version:
     posts_per_second: float | None
     test_uses: list[str]
     card: str
+    edited: bool = False
+    """Its files have changed since it was registered, so it has no figures."""
 
 
 def versions(name: str) -> list[Version]:
     """Every version of a registered model, oldest first."""
     client = connect()
     aliases = aliases_of(get_model(client, name))
-    return [_summarise(version, aliases) for version in all_versions(client, name)]
+    return [
+        _summarise(version, aliases, was_edited(client, version)) for version in all_versions(client, name)
+    ]
 
 
 def get_model(client: MlflowClient, name: str) -> RegisteredModel:
@@ -170,11 +175,11 @@ def timestamp(moment: datetime) -> str:
     return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def _summarise(version: ModelVersion, aliases: dict[str, int]) -> Version:
+def _summarise(version: ModelVersion, aliases: dict[str, int], edited: bool) -> Version:
     tags = version.tags if EVIDENCE_TAG in version.tags else {}
 
     def figure(tag: str) -> float | None:
-        return float(tags[tag]) if tag in tags else None
+        return float(tags[tag]) if tag in tags and not edited else None
 
     return Version(
         version=int(version.version),
@@ -187,5 +192,6 @@ def _summarise(version: ModelVersion, aliases: dict[str, int]) -> Version:
         false_alarms=figure("false_alarms"),
         posts_per_second=figure("posts_per_second"),
         test_uses=sorted(value for tag, value in version.tags.items() if tag.startswith(TEST_USE_TAG)),
-        card=version.description or "",
+        card=edit_notice(version) if edited else version.description or "",
+        edited=edited,
     )

@@ -27,13 +27,16 @@ class Candidate:
     evidence: Evidence
     run: Callable[[Sequence[Post]], Sequence[Result]]
     """Loads the model and scores posts, which is slow."""
+    edited: bool = False
+    """Its files have changed, so the scores in its evidence are another model's."""
 
     def unseen(self, posts: Sequence[Post], *, dev_is_fair: bool) -> dict[Post, float]:
         """Its F1 on those of the posts that it has not learned from."""
         if not dev_is_fair:
             tuned_on = {result.post.text for result in self.evidence.dev}
             posts = [post for post in posts if post.text not in tuned_on]
-        known = {result.post: result for result in (*self.evidence.dev, *self.evidence.holdout)}
+        stored = () if self.edited else (*self.evidence.dev, *self.evidence.holdout)
+        known = {result.post: result for result in stored}
         if new := [post for post in posts if post not in known]:
             known |= {result.post: result for result in self.run(new)}
         return {post: known[post].f1 for post in posts if not known[post].trained_on}

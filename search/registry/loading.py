@@ -1,5 +1,6 @@
 """Turn what a user calls a model into a Detector. A folder needs no MLflow, so it is imported late."""
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,7 @@ _loaded: dict[str, "ModelVersion"] = {}
 
 def load_detector(model: str) -> "Detector":
     """`model` is a registry name, meaning its champion, a models:/ URI, or a saved folder."""
-    folder = _detector_folder(model)
+    folder = detector_folder(model)
     from bertoxic.detector import Detector
 
     return Detector.load(folder)
@@ -58,10 +59,11 @@ def _is_folder(model: str) -> bool:
     return not NAME.fullmatch(model) or is_saved_detector(Path(model))
 
 
-def _detector_folder(model: str) -> Path:
+def detector_folder(model: str) -> Path:
     if _is_folder(model):
         return Path(model).expanduser()
     from search.registry.catalog import local_folder, resolve
+    from search.registry.edits import edit_notice, was_edited
     from search.store.connection import connect
 
     client = connect()
@@ -72,4 +74,6 @@ def _detector_folder(model: str) -> Path:
             f"Version {version.version} of '{version.name}' holds no detector. "
             "Register one with `bertoxic models register`."
         )
+    if was_edited(client, version):
+        logging.getLogger(__name__).warning(edit_notice(version))
     return folder

@@ -8,5 +8,6 @@ DETECTOR_IN_MODEL = "artifacts/detector"
 
 HISTORY_RUN_TAG = "bertoxic.history_run"
 EVIDENCE_TAG = "bertoxic.evidence"
+FILES_TAG = "bertoxic.files"
 KEY_TAG = "bertoxic.key"
 TEST_USE_TAG = "test_use."

@@ -11,6 +11,7 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from search.registry import gate
 from search.registry.catalog import all_versions, get_model, get_version, local_folder
+from search.registry.edits import edit_notice, was_edited
 from search.registry.evidence import Result, load_evidence
 from search.registry.gate import Candidate, GateResult
 from search.registry.ledger import open_ledger
@@ -117,6 +118,8 @@ class _Checks:
         challenger = self._candidate(self.version)
         if challenger is None:
             return _not_ours(self.version)
+        if challenger.edited:
+            return GateResult(False, edit_notice(get_version(self.client, self.name, self.version)))
         if refusal := gate.check_false_alarms(challenger):
             return refusal
         if champion_version is None:
@@ -144,10 +147,12 @@ class _Checks:
         )
 
     def _candidate(self, version: int) -> Candidate | None:
-        evidence = load_evidence(self.client, get_version(self.client, self.name, version))
+        found = get_version(self.client, self.name, version)
+        evidence = load_evidence(self.client, found)
         if evidence is None:
             return None
-        return Candidate(version, evidence, lambda posts: self.run(version, tuple(posts)))
+        edited = was_edited(self.client, found)
+        return Candidate(version, evidence, lambda posts: self.run(version, tuple(posts)), edited)
 
     def _run(self, version: int, posts: Sequence[Post]) -> list[Result]:
         folder = local_folder(self.client, get_version(self.client, self.name, version))

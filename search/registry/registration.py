@@ -12,9 +12,10 @@ from search.common.names import check_name
 from search.registry.bundle import upload_bundle
 from search.registry.card import make_card
 from search.registry.catalog import all_versions
+from search.registry.edits import files_version
 from search.registry.evidence import store_evidence
 from search.registry.ledger import open_ledger
-from search.registry.names import EVIDENCE_TAG, EXPERIMENT, KEY_TAG
+from search.registry.names import EVIDENCE_TAG, EXPERIMENT, FILES_TAG, KEY_TAG
 from search.store.connection import connect, experiment_id
 
 
@@ -43,7 +44,7 @@ def register(
 
     detector = Detector.load(folder)
     _check_data(detector, splits)
-    card = make_card(detector, splits, holdout_f1, false_alarms)
+    card = make_card(detector, Path(folder), splits, holdout_f1, false_alarms)
     ledger = open_ledger(client, name)
     # Not the search's experiment: clearing out an old search must not take the champion's weights along.
     experiment = experiment_id(client, EXPERIMENT)
@@ -61,6 +62,7 @@ def register(
     )
     upload_bundle(client, Path(folder), model, detector.recipe)
     tags[EVIDENCE_TAG] = store_evidence(client, ledger.run_id, model.model_id, card.evidence)
+    tags[FILES_TAG] = files_version(Path(folder))
     encoders = possible_in(detector.recipe)("model.encoder")
     tags["encoder"] = " + ".join(encoders) or detector.recipe.model.kind
     tags |= {figure: f"{value:.6g}" for figure, value in card.figures.items()}

@@ -11,6 +11,7 @@ from bertoxic.core.spans import Post
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import posts_version
 from bertoxic.detector import MANIFEST_FILE, Detector
+from bertoxic.training.english import is_foreign
 from search.registry.loading import record_test_use
 from search.store.runs import Run
 from search.store.search import Search, read_stored, write_stored
@@ -35,12 +36,18 @@ class SplitScores:
 class ModelScores:
     run: str
     dev: SplitScores
-    test: SplitScores
+    test: SplitScores | None
     false_alarms: float
     """On the harmless posts that did not tune it."""
     test_version: str
     trained_on: int
     """How many of the test posts."""
+
+
+def source_of_test_set(search: Search) -> str | None:
+    """None if the search names none, and SemEval's is in another language than its posts."""
+    data = search.space.base.data
+    return None if not data.test and is_foreign(data, search.inputs.splits) else data.test_source
 
 
 def score_kept_models(search: Search, notify: Callable[[str], None]) -> list[ModelScores]:
@@ -50,8 +57,8 @@ def score_kept_models(search: Search, notify: Callable[[str], None]) -> list[Mod
             f"Search '{search.name}' has not finished, and test scores must not steer it. "
             f"Let it end, or go on with `bertoxic resume {search.name}`."
         )
-    data = search.space.base.data
-    test, rows = load_posts(data.test_source, data), []
+    source = source_of_test_set(search)
+    test, rows = load_posts(source, search.space.base.data) if source else [], []
     for run in search.runs.values():
         file = search.folder / "scores" / f"{run.id}.json"
         if file.exists() and (stored := read_stored(file, ModelScores)).test_version == posts_version(test):
@@ -73,7 +80,7 @@ def _score(search: Search, run: Run, test: Sequence[Post]) -> ModelScores:
         return ModelScores(
             run.id,
             _score_split(detector, splits.dev),
-            _score_split(detector, test),
+            _score_split(detector, test) if test else None,
             false_alarm_rate(detector.predict(splits.harmless_report)),
             posts_version(test),
             sum(detector.trained_on(post.text) for post in test),
@@ -93,6 +100,6 @@ def _score_split(detector: Detector, gold: Sequence[Post]) -> SplitScores:
 
 def _note_on_version(search: Search, row: ModelScores) -> None:
     winner, verdict = search.record.winner, search.record.verdict
-    if winner and verdict and winner.weights == row.run:
+    if row.test and winner and verdict and winner.weights == row.run:
         version = f"models:/{search.space.settings.registry_name}/{verdict.version}"
         record_test_use(version, row.test.scores, search.space.base.data.test_source)

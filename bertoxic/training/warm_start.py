@@ -1,0 +1,84 @@
+"""Training that goes on from the weights of a base model, which is a detector trained before."""
+
+import hashlib
+from copy import deepcopy
+from typing import Any
+
+import torch
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.recipe import Recipe
+from bertoxic.detector import Detector
+from bertoxic.models.base import Part
+from bertoxic.models.devices import Device
+from bertoxic.models.fine_tuned import FineTunedNetwork
+from bertoxic.models.frozen import FrozenNetwork
+from bertoxic.models.network import Network
+from bertoxic.models.transformer import Transformer
+from bertoxic.text.tokens import Tokenizer
+
+_SHAPE_KEYS = ("model.kind", "model.encoder", "head.layers", "head.width", "head.blocks", "head.context")
+
+
+def shape_of(base: Detector) -> dict[str, Any]:
+    """The recipe keys that must be the base model's for its weights to fit."""
+    kind = base.recipe.model.kind
+    if kind not in {"transformer", "frozen"} or not isinstance(base.model, Transformer):
+        what = "a vote" if kind in {"transformer", "frozen"} else f"of the model.kind {kind}"
+        raise BertoxicError(
+            f"The model in data.base_model is {what}, whose training cannot go on. Name a single "
+            "fine-tuned or frozen model, or learn from this one by naming it in data.teacher."
+        )
+    return {key: value for key, value in base.recipe.to_keys().items() if key in _SHAPE_KEYS}
+
+
+def fitted_to(base: Detector, recipe: Recipe) -> Recipe:
+    """The recipe in the base model's shape. A key that it sets to something else is refused."""
+    shape, own, defaults = shape_of(base), recipe.all_keys(), Recipe().all_keys()
+    for key, value in shape.items():
+        if own[key] != defaults[key]:
+            check_fit(key, own[key], value)
+        for member in recipe.model.members:
+            check_fit(key, member.get(key, value), value)
+    return recipe.replace(shape)
+
+
+def check_fit(key: str, value: Any, of_base: Any) -> None:
+    if value != of_base:
+        raise BertoxicError(
+            f"{key} is {value}, but the model in data.base_model has {of_base}, and its weights fit "
+            f"nothing else. Leave out {key}, or learn from that model by naming it in data.teacher."
+        )
+
+
+def tokenizer_of(base: Detector) -> Tokenizer:
+    assert isinstance(base.model, Transformer)
+    return base.model.tokenizer
+
+
+def weights_version(base: Detector) -> str:
+    """A content hash, the same wherever the detector lies."""
+    digest = hashlib.sha256()
+    for network in base.model.all_networks():
+        # A pooler that the checkpoint lacks has new random weights on every load, and is never read.
+        for name, weights in network.state_dict().items():
+            if "pooler" not in name:
+                digest.update(weights.cpu().contiguous().numpy().data)
+    return digest.hexdigest()[:16]
+
+
+def network_from(base: Detector, recipe: Recipe, part: Part, device: Device) -> Network:
+    """A copy of the base model's closest network. A head that this lacks starts afresh."""
+    source = max(base.model.all_networks(), key=lambda network: part.heads[0] in network.heads)
+    torch.default_generator.manual_seed(recipe.train.seed)
+    network: Network
+    if isinstance(source, FrozenNetwork):
+        shape, window = base.recipe.head, recipe.model.window
+        network = FrozenNetwork(source.encoder, source.layers, shape, part.heads, window, device)
+    else:
+        assert isinstance(source, FineTunedNetwork)
+        encoder = deepcopy(source.encoder).requires_grad_(True)
+        network = FineTunedNetwork(encoder, part.heads, recipe.model.window, device)
+        network.freeze(recipe.train.freeze_embeddings, recipe.train.freeze_layers)
+    network.load_state_dict(source.state_dict(), strict=False)
+    return network

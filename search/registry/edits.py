@@ -1,0 +1,45 @@
+"""Whether a version's detector is still the one that its figures were measured on."""
+
+import hashlib
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+from mlflow.utils.file_utils import local_file_uri_to_path
+
+from bertoxic.core.recipe import digest
+from search.registry.names import DETECTOR_IN_MODEL, FILES_TAG
+
+
+def files_version(folder: Path) -> str:
+    """A content hash of a saved detector, without the hidden files that editors and file browsers leave."""
+    hashes = {}
+    for path in folder.rglob("[!.]*"):
+        if path.is_file():
+            with path.open("rb") as file:
+                hashes[path.relative_to(folder).as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()
+    return digest(hashes)
+
+
+def was_edited(client: MlflowClient, version: ModelVersion) -> bool:
+    """False where it cannot be told: a version without a hash, or one whose files a server holds."""
+    if FILES_TAG not in version.tags:
+        return False
+    try:
+        source = client.get_model_version_download_uri(version.name, version.version)
+    except MlflowException:
+        return False  # Whoever needs the files is told that they are gone.
+    folder = Path(local_file_uri_to_path(source), DETECTOR_IN_MODEL)
+    if not source.startswith(("file:", "/")) or not folder.is_dir():
+        return False
+    # Weights are slow to read, so files that nothing has touched since the registration are not.
+    touched = max(path.stat().st_ctime for path in (folder, *folder.rglob("*")))
+    return touched > version.creation_timestamp / 1000 and files_version(folder) != version.tags[FILES_TAG]
+
+
+def edit_notice(version: ModelVersion) -> str:
+    return (
+        f"The files of version {version.version} of '{version.name}' were edited after it was registered, "
+        "so its figures no longer hold. Undo the edit, or add a copy with `bertoxic models register`."
+    )

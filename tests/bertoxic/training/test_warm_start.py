@@ -1,0 +1,100 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from bertoxic import BertoxicError, Detector, Recipe, train
+from bertoxic.core.data_settings import DataSettings
+from bertoxic.data.sources import load_posts
+from bertoxic.data.splits import load_splits
+from bertoxic.detector import splits_of
+from bertoxic.training.warm_start import weights_version
+from tests.languages import write_posts
+
+POSTS = load_posts("sample:train", DataSettings())
+TEXTS = [post.text for post in POSTS[:20]]
+BRIEF = {"train.max_tokens": 300, "train.precision": "fp32"}
+STILL = BRIEF | {"data.train": "sample:train", "train.learning_rate": 1e-12, "head.learning_rate": 1e-12}
+
+
+def probabilities(detector):
+    return detector.model.predict_tokens(TEXTS).probabilities
+
+
+@pytest.fixture(scope="module")
+def frozen_folder(tiny_keys, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("frozen") / "model"
+    shape = {"model.kind": "frozen", "head.layers": [0, "50%"], "head.width": 16, "train.seed": 5}
+    train(Recipe.from_keys(tiny_keys | BRIEF | shape)).save(folder)
+    return folder
+
+
+@pytest.mark.parametrize("fixture", ["detector_folder", "frozen_folder"])
+def test_training_goes_on_from_the_weights_and_leaves_them_as_they_are(fixture, request, tmp_path):
+    folder = request.getfixturevalue(fixture)
+    base = Detector.load(folder)
+    keys = STILL | {"data.base_model": str(folder)}
+    train(Recipe.from_keys(keys)).save(tmp_path / "still")
+    still = Detector.load(tmp_path / "still")
+    np.testing.assert_allclose(probabilities(still), probabilities(base), atol=1e-4)
+    assert still.recipe.model.encoder == base.recipe.model.encoder
+
+    moving = {"train.learning_rate": 1e-2, "head.learning_rate": 1e-2, "model.ensemble": "multi_task"}
+    moved = train(Recipe.from_keys(keys | moving), base_model=base)
+    assert not np.allclose(probabilities(moved), probabilities(still), atol=1e-4)
+    assert weights_version(base) == still.record.data_versions["base_model"]
+
+
+def test_no_post_that_an_ancestor_trained_on_judges(tiny_keys, tmp_path):
+    def month(name, posts, **data):
+        keys = {f"data.{key}": value for key, value in data.items()}
+        keys["data.train"] = write_posts(tmp_path / f"{name}.jsonl", posts)
+        train(Recipe.from_keys(tiny_keys | BRIEF | keys)).save(tmp_path / name)
+        return str(tmp_path / name)
+
+    first = month("first", POSTS[:100], dev="sample:dev", holdout=0)
+    second = month("second", POSTS[100:200], dev="sample:dev", holdout=0, base_model=first)
+    third = Detector.load(month("third", POSTS, holdout=0.3, base_model=second))
+    shutil.rmtree(first), shutil.rmtree(second)
+
+    old, plain, splits = set(POSTS[:200]), load_splits(third.recipe.data), splits_of(third)
+    assert {*POSTS[:100]} & {*plain.holdout} and {*POSTS[:100]} & {*plain.dev}
+    assert splits.dev == [post for post in plain.dev if post not in old]
+    assert splits.holdout == [post for post in plain.holdout if post not in old]
+    assert old <= set(splits.train)
+    assert splits.versions().items() <= third.record.data_versions.items()
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"model.encoder": "another"}, "model.encoder is another, but.*Leave out model.encoder"),
+        ({"head.width": 32}, "head.width is 32, but.* has 16"),
+        ({"model.kind": "random"}, "model.kind is random"),
+        ({"model.ensemble": "vote", "model.members": [{}, {"head.blocks": 3}]}, "head.blocks is 3"),
+        ({"data.dev": "sample:train"}, "trained on all the dev posts"),
+    ],
+)
+def test_what_does_not_fit_the_base_model_is_refused(frozen_folder, keys, message, tmp_path):
+    if "data.dev" in keys:
+        keys = {
+            "data.dev": write_posts(tmp_path / "dev.jsonl", splits_of(Detector.load(frozen_folder)).train)
+        }
+    with pytest.raises(BertoxicError, match=message):
+        train(Recipe.from_keys(STILL | {"data.base_model": str(frozen_folder)} | keys))
+
+
+@pytest.mark.parametrize("keys", [{"model.kind": "random"}, {"model.ensemble": "vote"}])
+def test_a_baseline_or_a_vote_is_no_base_model(tiny_keys, keys):
+    base = train(Recipe.from_keys(tiny_keys | BRIEF | keys))
+    with pytest.raises(BertoxicError, match=r"random|a vote.*data\.teacher"):
+        train(Recipe.from_keys(STILL | {"data.base_model": "named"}), base_model=base)
+
+
+def test_an_encoder_without_its_tokenizer_is_refused(tiny_keys, detector_folder, frozen_folder, tmp_path):
+    bare = shutil.copytree(
+        tiny_keys["model.encoder"], tmp_path / "bare", ignore=shutil.ignore_patterns("tok*")
+    )
+    for folder in (bare, detector_folder, detector_folder / "tagger", *frozen_folder.glob("encoders/*")):
+        with pytest.raises(BertoxicError, match=r"tokenizer.*data\.base_model"):
+            train(Recipe.from_keys(tiny_keys | {"model.encoder": str(folder)}))

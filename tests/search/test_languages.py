@@ -1,0 +1,84 @@
+"""Nothing English acts on other posts without a word."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from bertoxic import BertoxicError, Recipe, train
+from bertoxic.core.data_settings import DataSettings
+from bertoxic.data.sources import load_posts
+from bertoxic.data.splits import load_splits
+from search.cli import app
+from search.execution.inputs import load_space, read_inputs
+from tests.languages import write_foreign, write_posts
+from tests.search.searches import write_space
+
+
+@pytest.fixture
+def foreign(tmp_path):
+    return write_foreign(tmp_path / "posts.jsonl", harmless=250)
+
+
+@pytest.mark.parametrize("name", ["quick", "full", "best", "multilingual"])
+def test_a_shipped_space_leaves_its_english_parts_out(name, foreign):
+    notices = []
+    space = load_space(name, {"data.train": foreign}, notices.append)
+    assert space.possible("hatexplain.filter") == ["none"]
+    assert space.possible("train.harmless_lookalikes") == [0]
+    assert {each for subset in space.possible("eda.operations") for each in subset} <= {"rs", "rd"}
+    assert all("do not look English" in notice for notice in notices)
+    assert ("left out" in notices[0]) == (name != "multilingual")
+
+    splits = load_splits(space.base.data)
+    assert set(splits.harmless_tuning) == {post.text for post in splits.dev if not post.spans}
+    assert set(splits.harmless_report) == {post.text for post in splits.holdout if not post.spans}
+
+
+def test_what_is_asked_for_by_name_stays_and_gets_a_notice(foreign, tiny_encoder):
+    notices, asked = (
+        [],
+        {"data.train": foreign, "train.harmless_lookalikes": 2, "model.encoder": tiny_encoder},
+    )
+    space = load_space("quick", asked, notices.append)
+    read_inputs(space, notices.append)
+    assert space.possible("train.harmless_lookalikes") == [2]
+    assert notices[-1].endswith("look-alikes are. Set train.harmless_lookalikes to 0.")
+
+
+def test_no_bound_is_fitted_on_english_comments(tmp_path):
+    notices = []
+    space = load_space("best", {"data.train": write_foreign(tmp_path / "toxic.jsonl")}, notices.append)
+    assert space.possible("decoder.max_false_alarms") == [None] and "no bound" in notices[-1]
+
+
+def test_english_posts_change_nothing(tmp_path):
+    english = write_posts(tmp_path / "posts.jsonl", load_posts("sample:train", DataSettings()))
+    assert load_space("best", {"data.train": english}, pytest.fail).possible("train.harmless_lookalikes") == [
+        4
+    ]
+
+
+def test_unmarked_posts_need_a_holdout(foreign):
+    with pytest.raises(BertoxicError, match="the holdout has no post without a span"):
+        load_splits(DataSettings(train=foreign, harmless="data:unmarked", holdout=0))
+
+
+def test_ones_own_space_and_recipe_get_notices(foreign, tiny_keys, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr("bertoxic.training.english.knows_only_english", lambda tokenizer: True)
+    keys, notices = (
+        tiny_keys | {"data.train": foreign, "train.harmless_noise": 0.5, "train.max_tokens": 300},
+        [],
+    )
+    space = load_space(write_space(tmp_path, keys), {}, pytest.fail)
+    read_inputs(space, notices.append)
+    for notice, key in zip(notices, ["model.encoder", "train.harmless_noise", "data.harmless"], strict=True):
+        assert f"et {key} to " in notice
+
+    train(Recipe.from_keys(keys)).save(tmp_path / "model")
+    assert caplog.messages == notices
+
+    evaluate = ["evaluate", "--model", str(tmp_path / "model"), "--json", "--split"]
+    assert "has no test set" in str(CliRunner().invoke(app, [*evaluate, "test"]).exception)
+    on_dev = CliRunner().invoke(app, [*evaluate, "dev"])
+    assert "bundled English comments" in on_dev.stderr and json.loads(on_dev.stdout)["trained_on"] == 0

@@ -1,0 +1,119 @@
+"""A registered detector as the start of a search on new posts, and what becomes of an edited one."""
+
+import json
+import shutil
+
+import pytest
+from typer.testing import CliRunner
+
+from bertoxic import BertoxicError, Detector, Recipe, train
+from bertoxic.detector import splits_of
+from search import load_detector, registry, resume_search, run_search
+from search.cli import app
+from search.execution.base_model import pack_base
+from search.execution.inputs import load_space, read_inputs
+from search.registry import catalog
+from search.registry.evidence import load_evidence
+from search.registry.gate import Candidate
+from search.store.connection import connect
+from search.store.search import Search
+from tests.languages import write_foreign
+from tests.search.searches import write_space
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+def mark_everything(folder):
+    manifest = json.loads((folder / "detector.json").read_text())
+    manifest["decoder"] |= {"kind": "paper", "threshold": 1e-9}
+    (folder / "detector.json").write_text(json.dumps(manifest))
+
+
+def test_a_base_model_fixes_the_shape_of_a_shipped_space(detector_folder, tiny_encoder):
+    keys = {"data.train": "sample:train", "data.base_model": str(detector_folder)}
+    notices = []
+    space = load_space("best", keys, notices.append)
+    assert space.possible("model.encoder") == [tiny_encoder] and tiny_encoder in notices[0]
+    with pytest.raises(BertoxicError, match=r"Leave out model\.encoder"):
+        load_space("best", keys | {"model.encoder": "another"}, print)
+    with pytest.raises(BertoxicError, match=r"model\.kind is random"):
+        load_space("paper", keys, print)
+
+
+def test_a_base_folder_that_changed_stops_a_resume(detector_folder, tiny_keys, tmp_path):
+    folder = shutil.copytree(detector_folder, tmp_path / "base")
+    space = load_space(write_space(tmp_path, tiny_keys), {"data.base_model": str(folder)}, print)
+    inputs = read_inputs(space, print)
+    shutil.rmtree(folder)
+    train(Recipe.from_keys(tiny_keys | {"train.max_tokens": 300})).save(folder)
+    with pytest.raises(BertoxicError, match="not the one that this search began with"):
+        pack_base(inputs)
+
+
+def test_edited_files_keep_no_figures(detector_folder, tmp_path):
+    edited = shutil.copytree(detector_folder, tmp_path / "edited")
+    mark_everything(edited)
+    for folder in (edited, detector_folder):
+        command("models", "register", "edited", folder)
+    before, intact = registry.versions("edited")
+    assert before.dev_f1 < intact.dev_f1 == pytest.approx(Detector.load(edited).record.dev.f1, abs=1e-5)
+    assert "(100.0% of those it was tuned on" in before.card and "may have been edited" in before.card
+    assert "edited" not in intact.card.partition("### Speed")[0]
+
+    client = connect()
+    version = catalog.get_version(client, "edited", 2)
+    stored = catalog.local_folder(client, version) / "artifacts" / "detector"
+    (stored / "detector.json").touch()
+    assert registry.versions("edited")[1] == intact
+    mark_everything(stored)
+    after = registry.versions("edited")[1]
+    assert after.edited and (after.dev_f1, after.holdout_f1, after.false_alarms) == (None, None, None)
+    assert "were edited" in command("models", "list", "edited")
+    assert "were edited" in registry.promote("edited", 2).reason
+
+    evidence, asked = load_evidence(client, version), []
+    champion = Candidate(2, evidence, lambda posts: asked.extend(posts) or evidence.holdout, edited=True)
+    posts = [result.post for result in evidence.holdout]
+    champion.unseen(posts, dev_is_fair=False)
+    assert asked == posts
+
+
+@pytest.mark.system
+def test_a_search_starts_from_the_champion_and_stays_with_it(tiny_keys, shared_ray, tmp_path):
+    first = tiny_keys | {"data.train": write_foreign(tmp_path / "may.jsonl"), "data.holdout": 0}
+    base = train(Recipe.from_keys(first | {"train.threads": 1}))
+    base.save(tmp_path / "may")
+    command("models", "register", "monthly", tmp_path / "may")
+    connect().set_registered_model_alias("monthly", "champion", "1")
+
+    keys = {
+        "data.train": write_foreign(tmp_path / "june.jsonl", harmless=100),
+        "data.base_model": "monthly",
+        "train.learning_rate": {"log_uniform": [1e-12, 1e-11]},
+        "train.max_tokens": 300,
+        "train.precision": "fp32",
+    }
+    settings = {"confirm": {"seeds": 0}, "resources": {"max_concurrent": 1}, "keep": "all", "pruning": False}
+    run_search(write_space(tmp_path, keys, **settings, registry_name="monthly"), name="june", trials=1)
+    connect().delete_registered_model_alias("monthly", "champion")
+    resume_search("june", trials=2)
+
+    search = Search.open("june")
+    splits = search.inputs.splits
+    assert search.space.base.data.base_model == "models:/monthly/1"
+    assert splits.holdout and not any(base.trained_on(post.text) for post in splits.dev + splits.holdout)
+    texts = [post.text for post in splits.dev]
+    assert len(search.of_kind("trial")) == 2
+    for run in search.of_kind("trial"):
+        trained = Detector.load(search.download_model(run.id, tmp_path / run.id))
+        expected = base.model.predict_tokens(texts).probabilities
+        assert trained.model.predict_tokens(texts).probabilities == pytest.approx(expected, abs=1e-4)
+    assert splits_of(load_detector("models:/monthly/2")).versions() == splits.versions()
+
+    # These posts are not English, so SemEval's test set is not theirs.
+    table = json.loads(command("table", "june", "--json"))
+    assert table["test_set"] is None and [row["test"] for row in table["rows"]] == [None, None]
+    assert "test" not in command("table", "june").lower()
+    assert not any(version.test_uses for version in registry.versions("monthly"))
