@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.recipe import Recipe
+from bertoxic.core.recipe import Recipe, members_of
 from bertoxic.detector import Detector
 from bertoxic.models.base import Part
 from bertoxic.models.devices import Device
@@ -15,6 +15,7 @@ from bertoxic.models.fine_tuned import FineTunedNetwork
 from bertoxic.models.frozen import FrozenNetwork
 from bertoxic.models.network import Network
 from bertoxic.models.transformer import Transformer
+from bertoxic.models.vote import Vote
 from bertoxic.text.tokens import Tokenizer
 
 _SHAPE_KEYS = ("model.kind", "model.encoder", "head.layers", "head.width", "head.blocks", "head.context")
@@ -22,14 +23,20 @@ _SHAPE_KEYS = ("model.kind", "model.encoder", "head.layers", "head.width", "head
 
 def shape_of(base: Detector) -> dict[str, Any]:
     """The recipe keys that must be the base model's for its weights to fit."""
-    kind = base.recipe.model.kind
-    if kind not in {"transformer", "frozen"} or not isinstance(base.model, Transformer):
-        what = "a vote" if kind in {"transformer", "frozen"} else f"of the model.kind {kind}"
+    recipe, _ = _start(base)
+    return {key: value for key, value in recipe.to_keys().items() if key in _SHAPE_KEYS}
+
+
+def _start(base: Detector) -> tuple[Recipe, Transformer]:
+    """The model whose weights are taken. Of a vote, it is the first member."""
+    recipe = members_of(base.recipe)[0]
+    model = base.model.members[0] if isinstance(base.model, Vote) else base.model
+    if recipe.model.kind not in {"transformer", "frozen"} or not isinstance(model, Transformer):
         raise BertoxicError(
-            f"The model in data.base_model is {what}, whose training cannot go on. Name a single "
-            "fine-tuned or frozen model, or learn from this one by naming it in data.teacher."
+            f"The model in data.base_model has the model.kind {recipe.model.kind}, whose training cannot go "
+            "on. Name a fine-tuned or frozen model, or learn from this one by naming it in data.teacher."
         )
-    return {key: value for key, value in base.recipe.to_keys().items() if key in _SHAPE_KEYS}
+    return recipe, model
 
 
 def fitted_to(base: Detector, recipe: Recipe) -> Recipe:
@@ -52,8 +59,7 @@ def check_fit(key: str, value: Any, of_base: Any) -> None:
 
 
 def tokenizer_of(base: Detector) -> Tokenizer:
-    assert isinstance(base.model, Transformer)
-    return base.model.tokenizer
+    return _start(base)[1].tokenizer
 
 
 def weights_version(base: Detector) -> str:
@@ -69,12 +75,14 @@ def weights_version(base: Detector) -> str:
 
 def network_from(base: Detector, recipe: Recipe, part: Part, device: Device) -> Network:
     """A copy of the base model's closest network. A head that this lacks starts afresh."""
-    source = max(base.model.all_networks(), key=lambda network: part.heads[0] in network.heads)
+    own, model = _start(base)
+    source = max(model.all_networks(), key=lambda network: part.heads[0] in network.heads)
     torch.default_generator.manual_seed(recipe.train.seed)
     network: Network
     if isinstance(source, FrozenNetwork):
-        shape, window = base.recipe.head, recipe.model.window
-        network = FrozenNetwork(source.encoder, source.layers, shape, part.heads, window, device)
+        network = FrozenNetwork(
+            source.encoder, source.layers, own.head, part.heads, recipe.model.window, device
+        )
     else:
         assert isinstance(source, FineTunedNetwork)
         encoder = deepcopy(source.encoder).requires_grad_(True)

@@ -28,7 +28,8 @@ def starting_from(
 ) -> Space:
     """The space with its base model pinned, and fixed in that model's shape."""
     model = pinned(model)
-    shape = shape_of(load_base(model))
+    base = load_base(model)
+    shape = shape_of(base)
     asked = anchor_paths({key: overrides[key] for key in shape if key in overrides}, Path())
     for key, value in asked.items():
         plain = value if isinstance(value, Mapping) else value_of(Recipe.from_keys({key: value}), key)
@@ -41,7 +42,8 @@ def starting_from(
         for value in space.possible(key):  # Those of a vote's members are left.
             check_fit(key, value, of_base)
     fixed = ", ".join(f"{key} at {value}" for key, value in shape.items())
-    notify(f"Every trial starts from {model}, which fixes {fixed}.")
+    member = "the first member of the vote " if base.recipe.model.ensemble == "vote" else ""
+    notify(f"Every trial starts from {member}{model}, which fixes {fixed}.")
     return space
 
 

@@ -52,6 +52,27 @@ def test_a_base_folder_that_changed_stops_a_resume(detector_folder, tiny_keys, t
         pack_base(inputs)
 
 
+def test_a_recipe_says_how_register_reads_the_users_files(tiny_keys, detector_folder, tmp_path):
+    rows = [
+        f'Café {number} idiot;"[[{6 + len(str(number))}, {11 + len(str(number))}]]"' for number in range(60)
+    ]
+    for name in ("mine.csv", "test.csv"):
+        (tmp_path / name).write_text("\n".join(["Beitrag;Stellen", *rows]), encoding="cp1252")
+    data = {
+        "train": str(tmp_path / "mine.csv"),
+        "test": str(tmp_path / "test.csv"),
+        "base_model": str(shutil.copytree(detector_folder, tmp_path / "base")),
+        "text_column": "Beitrag",
+        "spans_column": "Stellen",
+        "encoding": "cp1252",
+    }
+    keys = {f"data.{key}": value for key, value in data.items()}
+    train(Recipe.from_keys(tiny_keys | keys | {"train.epochs": 1})).save(tmp_path / "model")
+    (tmp_path / "test.csv").unlink()
+    shutil.rmtree(tmp_path / "base")
+    assert "Registered models:/mine/1" in command("models", "register", "mine", tmp_path / "model")
+
+
 def test_edited_files_keep_no_figures(detector_folder, tmp_path):
     edited = shutil.copytree(detector_folder, tmp_path / "edited")
     mark_everything(edited)

@@ -72,23 +72,32 @@ def test_no_post_that_an_ancestor_trained_on_judges(tiny_keys, tmp_path):
         ({"head.width": 32}, "head.width is 32, but.* has 16"),
         ({"model.kind": "random"}, "model.kind is random"),
         ({"model.ensemble": "vote", "model.members": [{}, {"head.blocks": 3}]}, "head.blocks is 3"),
-        ({"data.dev": "sample:train"}, "trained on all the dev posts"),
     ],
 )
-def test_what_does_not_fit_the_base_model_is_refused(frozen_folder, keys, message, tmp_path):
-    if "data.dev" in keys:
-        keys = {
-            "data.dev": write_posts(tmp_path / "dev.jsonl", splits_of(Detector.load(frozen_folder)).train)
-        }
+def test_what_does_not_fit_the_base_model_is_refused(frozen_folder, keys, message):
     with pytest.raises(BertoxicError, match=message):
         train(Recipe.from_keys(STILL | {"data.base_model": str(frozen_folder)} | keys))
 
 
-@pytest.mark.parametrize("keys", [{"model.kind": "random"}, {"model.ensemble": "vote"}])
-def test_a_baseline_or_a_vote_is_no_base_model(tiny_keys, keys):
-    base = train(Recipe.from_keys(tiny_keys | BRIEF | keys))
-    with pytest.raises(BertoxicError, match=r"random|a vote.*data\.teacher"):
+def test_a_dev_set_that_the_base_model_trained_on_is_refused(frozen_folder, tmp_path):
+    dev = write_posts(tmp_path / "dev.jsonl", splits_of(Detector.load(frozen_folder)).train)
+    with pytest.raises(BertoxicError, match="trained on all the dev posts"):
+        train(Recipe.from_keys(STILL | {"data.base_model": str(frozen_folder), "data.dev": dev}))
+
+
+def test_a_baseline_is_no_base_model(tiny_keys):
+    base = train(Recipe.from_keys(tiny_keys | {"model.kind": "random"}))
+    with pytest.raises(BertoxicError, match=r"model\.kind random.*data\.teacher"):
         train(Recipe.from_keys(STILL | {"data.base_model": "named"}), base_model=base)
+
+
+def test_a_vote_hands_on_its_first_member(tiny_keys, tmp_path):
+    members = [{"head.width": 8, "head.layers": [1]}, {"head.width": 16}]
+    vote = {"model.kind": "frozen", "model.ensemble": "vote", "model.members": members}
+    train(Recipe.from_keys(tiny_keys | BRIEF | vote)).save(tmp_path / "vote")
+    still = train(Recipe.from_keys(STILL | {"data.base_model": str(tmp_path / "vote")}))
+    first = Detector.load(tmp_path / "vote").model.members[0]
+    np.testing.assert_allclose(probabilities(still), first.predict_tokens(TEXTS).probabilities, atol=1e-4)
 
 
 def test_an_encoder_without_its_tokenizer_is_refused(tiny_keys, detector_folder, frozen_folder, tmp_path):
