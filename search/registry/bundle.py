@@ -18,6 +18,7 @@ from search.common.internals import leave_input_unchecked
 from search.registry.names import DETECTOR_IN_MODEL
 
 REQUIREMENTS = (
+    "huggingface_hub",
     "mlflow",
     "nltk",
     "numpy",
