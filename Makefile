@@ -28,6 +28,8 @@ bench: install-dev
 	$(BIN)/python -m benchmarks.prediction
 	$(BIN)/python -m benchmarks.searching
 	$(BIN)/python -m benchmarks.utilisation
+	$(BIN)/python -m benchmarks.pruning
+	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.memory --tokens 30000
 
 install: $(VENV)/.installed

@@ -1,4 +1,4 @@
-"""The share of core time that a search spends inside its runs, from the first one's start to the last's end.
+"""How long a search takes from an empty cache, and the share of core time that it spends inside its runs.
 
     python -m benchmarks.utilisation [--space quick]
 
@@ -8,10 +8,17 @@ The time is the clock's, so the machine should be otherwise idle.
 import argparse
 import os
 import tempfile
-from contextlib import suppress
+import time
+from pathlib import Path
 
+import psutil
+
+from bertoxic.core.recipe import DecoderSettings
 from bertoxic.core.settings import data_dir
+from bertoxic.training.evaluation import evaluate
+from search import load_detector
 from search.api import Launch, search_space
+from search.policy.baseline import describe_gain
 from search.store.search import Search
 from search.tracking.observer import Observer
 
@@ -28,18 +35,31 @@ class Meter(Observer):
         busy = sum(run.seconds * run.recipe["train.threads"] for run in runs)
         print(f"{len(runs)} runs on {cores:.0f} cores in {span:.0f} s")
         print(f"Core seconds in runs / in all: {busy:.0f} / {cores * span:.0f} = {busy / (cores * span):.0%}")
-        raise KeyboardInterrupt  # Registering the winner comes after the last run.
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--space", default="quick")
     space = parser.parse_args().space
-    with tempfile.TemporaryDirectory() as home, suppress(KeyboardInterrupt):
+    with tempfile.TemporaryDirectory() as home:
         os.environ |= {"BERTOXIC_DATA_DIR": str(data_dir()), "BERTOXIC_HOME": home}
-        for name in ("MLFLOW_TRACKING_URI", "BERTOXIC_STORAGE"):
+        for name in ("MLFLOW_TRACKING_URI", "BERTOXIC_STORAGE", "BERTOXIC_CACHE_DIR"):
             os.environ.pop(name, None)
-        search_space(space, "use", {"resources.gpus_per_trial": 0}, None, Launch("local", None, Meter()))
+        search = search_space(
+            space, "use", {"resources.gpus_per_trial": 0}, None, Launch("local", None, Meter())
+        )
+        print(
+            f"{len(search.of_kind('trial'))} trials in {time.time() - psutil.Process().create_time():.0f} s in all"
+        )
+        print(describe_gain(search))
+        assert search.record.winner
+        detector = load_detector(
+            str(search.download_model(search.record.winner.weights, Path(home, "winner")))
+        )
+        unbounded = evaluate(detector.model.predict_tokens, search.inputs.splits, DecoderSettings()).scores.f1
+        print(
+            f"The winner's dev F1 is {detector.record.dev.f1:.4f}, and {unbounded:.4f} with no bound on false alarms"
+        )
 
 
 if __name__ == "__main__":

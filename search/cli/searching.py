@@ -34,7 +34,9 @@ def search(
 
     overrides = with_budget(parse_assignments(assignments or []), trials, time_budget)
     # A mistake shows at once, not after Ray and torch have loaded.
-    encoders = Space.load(space, overrides).possible("model.encoder")
+    loaded = Space.load(space, overrides)
+    # A base model brings its own encoder, which is checked once that is known.
+    encoders = [] if loaded.base.data.base_model else loaded.possible("model.encoder")
     notice(f"Checking {space}, and loading its libraries and data.")
 
     from bertoxic.models.hub import check_encoder
@@ -105,8 +107,10 @@ def train(
 
     check_unused(output)
     teacher = load_detector(recipe.data.teacher) if recipe.data.teacher else None
-    notice(f"Training {recipe.to_keys().get('model.encoder', f'the {recipe.model.kind} baseline')}.")
-    detector = bertoxic.train(recipe, on_report=show, teacher=teacher)
+    base = load_detector(recipe.data.base_model) if recipe.data.base_model else None
+    what = recipe.to_keys().get("model.encoder", f"the {recipe.model.kind} baseline")
+    notice(f"Training from {recipe.data.base_model}." if base else f"Training {what}.")
+    detector = bertoxic.train(recipe, on_report=show, teacher=teacher, base_model=base)
     detector.save(output)
     say(f"Dev F1 {detector.record.dev.f1:.4f}, with the decoder {detector.decoder}.")
     say(f'Use it:  bertoxic predict --model {shlex.quote(str(output))} "What an idiot you are."')

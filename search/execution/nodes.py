@@ -23,7 +23,7 @@ WORKER_TYPES_VARIABLE = "BERTOXIC_WORKER_TYPES"
 # Kubernetes spells "no limit" as two billion.
 MOST_WORKERS = 1000
 
-Resources = dict[str, float]
+Amounts = dict[str, float]
 T = TypeVar("T")
 
 
@@ -31,7 +31,7 @@ T = TypeVar("T")
 class Node:
     id: str
     address: str
-    resources: Resources
+    resources: Amounts
 
 
 def live_nodes() -> list[Node]:
@@ -45,7 +45,7 @@ def live_nodes() -> list[Node]:
 class WorkerType(BaseModel):
     """An entry of `available_node_types` in a cluster file."""
 
-    resources: Resources
+    resources: Amounts
     max_workers: int = Field(ge=0)
 
 
@@ -53,7 +53,7 @@ class WorkerType(BaseModel):
 class Autoscaler:
     """Has no workers on a cluster of fixed size."""
 
-    workers: list[Resources] = field(default_factory=list)
+    workers: list[Amounts] = field(default_factory=list)
     """Each type of worker, as many times as it may be started."""
     limit: int = MOST_WORKERS
     """How many of them may run at once."""

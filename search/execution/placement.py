@@ -11,8 +11,8 @@ from bertoxic.core.settings import home
 from bertoxic.models.encoders import count_parameters
 from search.common.internals import HEAD
 from search.execution.nodes import (
+    Amounts,
     Autoscaler,
-    Resources,
     ask,
     live_nodes,
     missing_folders,
@@ -34,7 +34,7 @@ class Workers:
     """The processes of one trial. More than one train data-parallel."""
 
     count: int
-    each: Resources
+    each: Amounts
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Placement:
         needs = {"CPU": self.cpus, "GPU": self.gpus, "memory": self.memory}
         return Workers(self.processes, {name: amount for name, amount in needs.items() if amount})
 
-    def request(self) -> Resources:
+    def request(self) -> Amounts:
         """What Tune reserves. Ray Train reserves its own workers; their trial waits for them on the head."""
         return self.workers.each if self.processes == 1 else {HEAD: 0.001}
 
@@ -150,14 +150,14 @@ class Placement:
         grown += [self._room_on(node) for node in nodes if HEAD in node]
         return max(sum(map(self._room_on, nodes)), sum(grown))
 
-    def _room_on(self, node: Resources) -> int:
+    def _room_on(self, node: Amounts) -> int:
         # Shares of a card cannot be pieced together from what is left of several.
         fits = [int(node.get("GPU", 0)) * int(1 / self.gpus + 1e-9)] if self.gpus else []
         fits += [int(node.get("memory", 0) // self.memory)] if self.memory else []
         return min([int(node.get("CPU", 0) // self.cpus), *fits])
 
 
-def _share_of_a_card(parameters: int, trials_per_card: float, cpus: int, nodes: list[Resources]) -> float:
+def _share_of_a_card(parameters: int, trials_per_card: float, cpus: int, nodes: list[Amounts]) -> float:
     """0 without cards. Trials share one only if they would otherwise wait, and have the CPUs to feed it."""
     cpus_per_card = [node["CPU"] / node["GPU"] for node in nodes if node.get("GPU")]
     if not cpus_per_card:
@@ -166,7 +166,7 @@ def _share_of_a_card(parameters: int, trials_per_card: float, cpus: int, nodes: 
     return 1 / max([1, *(n for n, most in CARD_SHARING.items() if parameters <= most and n <= wanted)])
 
 
-def _share_of_cores(at_once: int, memory: float, nodes: list[Resources]) -> int:
+def _share_of_cores(at_once: int, memory: float, nodes: list[Amounts]) -> int:
     """One thread a trial is the most efficient; cores that would stay idle are shared out."""
     per_node = math.ceil(at_once / len(nodes))
     trials = [min(per_node, node["memory"] // memory) if memory else per_node for node in nodes]
