@@ -13,10 +13,10 @@ from pathlib import Path
 
 import psutil
 
+from bertoxic import Detector
 from bertoxic.core.recipe import DecoderSettings
 from bertoxic.core.settings import data_dir
 from bertoxic.training.evaluation import evaluate
-from search import load_detector
 from search.api import Launch, search_space
 from search.policy.baseline import describe_gain
 from search.store.search import Search
@@ -45,21 +45,14 @@ def main() -> None:
         os.environ |= {"BERTOXIC_DATA_DIR": str(data_dir()), "BERTOXIC_HOME": home}
         for name in ("MLFLOW_TRACKING_URI", "BERTOXIC_STORAGE", "BERTOXIC_CACHE_DIR"):
             os.environ.pop(name, None)
-        search = search_space(
-            space, "use", {"resources.gpus_per_trial": 0}, None, Launch("local", None, Meter())
-        )
-        print(
-            f"{len(search.of_kind('trial'))} trials in {time.time() - psutil.Process().create_time():.0f} s in all"
-        )
-        print(describe_gain(search))
+        launch = Launch("local", None, Meter())
+        search = search_space(space, "use", {"resources.gpus_per_trial": 0}, None, launch)
+        seconds = time.time() - psutil.Process().create_time()
+        print(f"{len(search.of_kind('trial'))} trials, and {seconds:.0f} s in all. {describe_gain(search)}")
         assert search.record.winner
-        detector = load_detector(
-            str(search.download_model(search.record.winner.weights, Path(home, "winner")))
-        )
-        unbounded = evaluate(detector.model.predict_tokens, search.inputs.splits, DecoderSettings()).scores.f1
-        print(
-            f"The winner's dev F1 is {detector.record.dev.f1:.4f}, and {unbounded:.4f} with no bound on false alarms"
-        )
+        detector = Detector.load(search.download_model(search.record.winner.weights, Path(home, "winner")))
+        free = evaluate(detector.model.predict_tokens, search.inputs.splits, DecoderSettings())
+        print(f"Dev F1 {detector.record.dev.f1:.4f}, and {free.scores.f1:.4f} with no bound on false alarms")
 
 
 if __name__ == "__main__":

@@ -51,12 +51,8 @@ class Task:
     """With other nodes, through the search's storage."""
 
 
-def trainable(config: dict[str, Any], corpus: list[ray.ObjectRef]) -> None:
-    """Sends a `report` for each look at dev, then one `outcome`, `error` or `storage_error`.
-
-    The corpus comes in a list, as Ray would otherwise fetch it anew for every trial.
-    """
-    task: Task = config["task"]
+def trainable(task: Task, corpus: ray.ObjectRef) -> None:
+    """Sends a `report` for each look at dev, then one `outcome`, `error` or `storage_error`."""
     last = time.monotonic()
 
     def send(**message: Any) -> None:
@@ -68,7 +64,7 @@ def trainable(config: dict[str, Any], corpus: list[ray.ObjectRef]) -> None:
     def on_report(report: Report) -> None:
         send(report=report)
 
-    train = partial(_attempt, task, corpus[0])
+    train = partial(_attempt, task, corpus)
     if task.workers.count == 1:
         ending = train(on_report)
     else:

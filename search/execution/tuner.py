@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import pickle
 import re
 import shutil
 import tempfile
@@ -22,10 +23,11 @@ from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.corpus import Corpus
 from search.common.environment import environment
 from search.execution.dispatcher import Dispatcher
+from search.execution.entry import start
 from search.execution.inputs import check_heads
 from search.execution.placement import Placement
 from search.execution.session import ray_session
-from search.execution.trainable import ship, trainable
+from search.execution.trainable import ship
 from search.policy.next_runs import NextRun
 from search.space.space import Space
 from search.store.lease import Lease
@@ -112,7 +114,7 @@ class _Link:
 
 
 def _tuner(link: _Link, placement: Placement, corpus: Corpus, scratch: str) -> tune.Tuner:
-    function = tune.with_parameters(partial(trainable, corpus=[ship(corpus)]))
+    function = tune.with_parameters(partial(start, corpus=[ship(corpus)]))
     return tune.Tuner(
         tune.with_resources(function, placement.request()),
         tune_config=tune.TuneConfig(
@@ -140,7 +142,7 @@ class _Searcher(Searcher):
     def suggest(self, trial_id: str) -> Any:
         dispatcher = self._link.dispatcher
         if task := self._link.call(dispatcher.next_task):
-            return {"task": task}
+            return {"run": task.run_id, "task": pickle.dumps(task)}
         return Searcher.FINISHED if self._link.halt or dispatcher.is_done else None
 
     def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
@@ -165,7 +167,7 @@ class _Listener(tune.Callback):
         raised = re.findall(r"^[\w.]*Error: .+", story, re.MULTILINE)
         cause = raised[-1] if raised else "memory may be short"
         message = {"error": f"its worker died {RESTARTS + 1} times; {cause}", "traceback": story}
-        self._link.dispatcher.on_message({"run": trial.config["task"].run_id, **message})
+        self._link.dispatcher.on_message({"run": trial.config["run"], **message})
 
 
 class _Stopper(tune.Stopper):

@@ -30,13 +30,13 @@ def baseline_trial(search: Search) -> Run | None:
     return None
 
 
-def compared(search: Search) -> list[Run]:
-    """What to retrain on the confirmation's seeds. A vote with a fine-tuned member costs too much."""
-    baseline, winner = baseline_trial(search), _winning_run(search)
-    if not baseline or not winner or winner == baseline:
+def vote_to_compare(search: Search) -> list[Run]:
+    """A winning vote, to be retrained on the confirmation's seeds. A fine-tuned member costs too much."""
+    winner = _winning_run(search)
+    if not winner or winner.kind != "vote" or not baseline_trial(search):
         return []
-    is_cheap = all(member.model.kind == "frozen" for member in members_of(Recipe.from_keys(winner.recipe)))
-    return [baseline, winner] if winner.kind == "trial" or is_cheap else []
+    members = members_of(Recipe.from_keys(winner.recipe))
+    return [winner] if all(member.model.kind == "frozen" for member in members) else []
 
 
 def on_fresh_seed(search: Search, run: Run, number: int) -> Run | None:

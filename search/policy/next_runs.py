@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
 
 from bertoxic.core.recipe import Recipe, digest, members_of, vote_of
-from search.policy.baseline import compared, on_fresh_seed
+from search.policy.baseline import baseline_trial, on_fresh_seed, vote_to_compare
 from search.policy.clock import Clock
 from search.policy.sampling import must_wait, propose
 from search.policy.selection import select
@@ -51,7 +52,9 @@ def next_confirmation(search: Search, clock: Clock) -> Run | None:
         for number in range(1, search.space.settings.confirm.seeds + 1)
         for trial in search.record.finalists
     )
-    return _first_in_time(wanted, search, clock)
+    # The baseline need not wait for the winner, and workers that are left idle get cold.
+    baseline = _comparisons(list(filter(None, [baseline_trial(search)])), search, clock)
+    return _first_in_time(chain(wanted, baseline), search, clock)
 
 
 def next_vote(ballot: Ballot | None, search: Search, clock: Clock) -> Run | None:
@@ -64,9 +67,12 @@ def next_vote(ballot: Ballot | None, search: Search, clock: Clock) -> Run | None
 
 
 def next_comparison(search: Search, clock: Clock) -> Run | None:
-    """The winner and the baseline on the confirmation's seeds, unless they have been on them as finalists."""
-    runs = compared(search)
-    wanted = (
+    return _first_in_time(_comparisons(vote_to_compare(search), search, clock), search, clock)
+
+
+def _comparisons(runs: list[Run], search: Search, clock: Clock) -> Iterator[Run]:
+    """These runs on the confirmation's seeds, unless they have been on them as finalists."""
+    return (
         _new_run(
             f"{run.id}-comparison-{number}",
             "comparison",
@@ -78,7 +84,6 @@ def next_comparison(search: Search, clock: Clock) -> Run | None:
         for run in runs
         if not on_fresh_seed(search, run, number)
     )
-    return _first_in_time(wanted, search, clock)
 
 
 def next_ablation(search: Search, clock: Clock) -> Run | None:

@@ -1,4 +1,4 @@
-"""`quick` on the bundled sample, with heads and fine-tuning in one space, from the command to its champion."""
+"""`quick` on the bundled sample, with heads and fine-tuning in one space, up to its champion."""
 
 import json
 import os
@@ -123,3 +123,9 @@ def test_a_missing_encoder_is_reported_before_anything_heavy_is_loaded(tmp_path)
     assert done.returncode == 2 and "Cannot load the encoder 'no/such'" in done.stderr
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "optuna" in imported and not imported & {"torch", "ray", "mlflow"}
+
+
+def test_a_worker_starts_without_torch():
+    """Or Tune would end it for a warm one whenever trials are shorter than that start."""
+    check = "import sys, ray.tune, search.execution.entry; sys.exit('transformers' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
