@@ -1,6 +1,6 @@
 """Training tokens a second, beside transformers' Trainer and this machine's matrix-product rate.
 
-    python -m benchmarks.training [--rounds 3] [--steps N] [--synthetic]
+    python -m benchmarks.training [--rounds 3] [--steps N] [--synthetic] [--tuned-only]
 
 The encoder has the shape of bert-base-cased and random weights. With --synthetic, post lengths are drawn
 to resemble the real ones, so that nothing is downloaded and only torch and transformers are needed
@@ -43,6 +43,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--steps", type=int, help="timed steps a round (default: 4, or 150 on a GPU)")
     parser.add_argument("--synthetic", action="store_true")
+    parser.add_argument("--tuned-only", action="store_true", help="leave out the slow default Trainer")
     options = parser.parse_args()
     device = Device.choose()
     if not device.is_gpu:
@@ -65,15 +66,22 @@ def main() -> None:
         ),
         "the matrix-product rate": lambda: matrix_product_rate(device),
     }
+    if options.tuned_only:
+        del peers["Trainer with its defaults"]
     ours: list[float] = []
+    partly_frozen: dict[int, list[float]] = {0: [], 6: []}
     theirs: dict[str, list[float]] = {name: [] for name in peers}
     for _ in range(options.rounds):
         ours.append(our_rate(shuffled, device))
+        for layers, rates in partly_frozen.items():
+            rates.append(our_rate(shuffled, device, frozen_layers=layers))
         for name, measure in peers.items():
             theirs[name].append(measure())
     print("Real tokens a second, ours / theirs = median ratio (lowest to highest round)")
     for name, rates in theirs.items():
         print_ratio(name, ours, rates)
+    for layers, rates in partly_frozen.items():
+        print_ratio(f"Embeddings and {layers} layers frozen / none", rates, ours)
 
 
 def real_posts() -> Posts:
@@ -99,7 +107,7 @@ def typical_batches(posts: Posts, order: list[int], count: int) -> list[Posts]:
     return [epoch[int((number + 0.5) * len(epoch) / count)] for number in range(count)]
 
 
-def our_rate(batches: list[Posts], device: Device) -> float:
+def our_rate(batches: list[Posts], device: Device, frozen_layers: int | None = None) -> float:
     config = transformers.BertConfig(vocab_size=VOCABULARY)
     encoder = transformers.AutoModel.from_config(config, **fast_path_options(config))
     use_bulk_dropout(encoder)
@@ -107,9 +115,9 @@ def our_rate(batches: list[Posts], device: Device) -> float:
         seed=0, learning_rate=5e-5, weight_decay=0.01, warmup=0.1, max_grad_norm=1
     )
     warm_up = warm_up_batches(batches, device)
-    optimizer = Optimizer(
-        FineTunedNetwork(encoder, ["tokens"], 512, device), settings, len(warm_up + batches), cross_entropy
-    )
+    network = FineTunedNetwork(encoder, ["tokens"], 512, device)
+    network.freeze(frozen_layers is not None, frozen_layers or 0)
+    optimizer = Optimizer(network, settings, len(warm_up + batches), cross_entropy)
     with reproducible(device, None), keeping_freed_memory():
         for number, batch in enumerate(warm_up + batches):
             if number == len(warm_up):
