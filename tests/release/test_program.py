@@ -147,7 +147,11 @@ def test_search(first, folder):
 def test_dry_run(space):
     cost = run_json("search", space, "--dry-run")
     assert_keys(cost, "device seconds_per_trial seconds seconds_unpruned memory_bytes_per_trial disk_bytes")
-    assert (cost["trials"], cost["retrainings"], cost["at_once"]) == (24, 9, 1)
+    assert (cost["trials"], cost["retrainings"], cost["at_once"]) == (
+        24,
+        12,
+        1,
+    )  # Three finalists and the baseline.
 
 
 def test_searching_on_in_another_storage(first, space, tmp_path):
