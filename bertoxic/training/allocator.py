@@ -6,17 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # mallopt's parameters, from malloc.h.
-TRIM_THRESHOLD, TOP_PAD, MMAP_THRESHOLD, MMAP_MAX = -1, -2, -3, -4
+TRIM_THRESHOLD, TOP_PAD, MMAP_THRESHOLD = -1, -2, -3
 MEGABYTE = 2**20
-# A pad of a whole heap keeps the heaps of threads too, and Ray trains in a thread.
-KEEPING = {MMAP_MAX: 0, TRIM_THRESHOLD: 2**31 - 1, TOP_PAD: 64 * MEGABYTE}
 # glibc stops adapting its thresholds once one is set, so they are left where it would have taken them.
-USUAL = {
-    MMAP_MAX: 65536,
-    TRIM_THRESHOLD: 64 * MEGABYTE,
-    TOP_PAD: MEGABYTE // 8,
-    MMAP_THRESHOLD: 32 * MEGABYTE,
-}
+USUAL = {MMAP_THRESHOLD: 32 * MEGABYTE, TRIM_THRESHOLD: 64 * MEGABYTE, TOP_PAD: MEGABYTE // 8}
+# A pad of a whole heap keeps the heaps of threads too, and Ray trains in a thread.
+KEEPING = USUAL | {TRIM_THRESHOLD: 2**31 - 1, TOP_PAD: 64 * MEGABYTE}
 
 
 @contextmanager

@@ -50,6 +50,6 @@ def test_a_server_that_is_down_at_the_start_is_an_error_before_anything_is_made(
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}"
         done = bertoxic("search", space, "--name", "t", env={"MLFLOW_TRACKING_URI": url}, expect=2)
-    (line,) = done.stderr.splitlines()
+    _greeting, line = done.stderr.splitlines()
     assert f"{url} does not answer" in line
     assert not (home / "searches").exists()
