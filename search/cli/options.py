@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-SPACE_HELP = "A shipped space (quick, full, paper, best, small) or a file."
+SPACE_HELP = "A shipped space (quick, multilingual, full, paper, best, small) or a file."
 
 SpaceArgument = Annotated[str, typer.Argument(metavar="SPACE", help=SPACE_HELP)]
 SearchName = Annotated[str, typer.Argument(metavar="NAME", help="The name of a search.")]
