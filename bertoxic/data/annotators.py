@@ -8,13 +8,13 @@ from typing import NamedTuple
 from bertoxic.core.spans import Agreement, Span, merge_spans
 
 
-class Vote(NamedTuple):
+class Annotation(NamedTuple):
     spans: tuple[Span, ...]
     member: str = ""
     """The annotator's file in doccano's archive."""
 
 
-def agreed_spans(votes: Sequence[Vote], agreement: Agreement) -> tuple[Span, ...]:
+def agreed_spans(votes: Sequence[Annotation], agreement: Agreement) -> tuple[Span, ...]:
     """As in SemEval, a majority is more than half."""
     if len(votes) == 1:
         return votes[0].spans
@@ -22,7 +22,7 @@ def agreed_spans(votes: Sequence[Vote], agreement: Agreement) -> tuple[Span, ...
     return merge_spans(Span(start, end) for start, end, count in _counts(votes) if count >= needed)
 
 
-def shares(votes: Sequence[Vote]) -> tuple[Span, ...]:
+def shares(votes: Sequence[Annotation]) -> tuple[Span, ...]:
     """Spans whose score is the share of annotators who marked them."""
     return tuple(
         Span(start, end, None if count == len(votes) else round(count / len(votes), 3))
@@ -30,7 +30,7 @@ def shares(votes: Sequence[Vote]) -> tuple[Span, ...]:
     )
 
 
-def absentees(posts: Sequence[Sequence[Vote]]) -> set[str]:
+def absentees(posts: Sequence[Sequence[Annotation]]) -> set[str]:
     """The members of a doccano project whose empty rows say nothing.
 
     Each member's file lists every post, also those that they never opened. Someone who marked fewer than
@@ -47,7 +47,7 @@ def absentees(posts: Sequence[Sequence[Vote]]) -> set[str]:
     return {member for member in listed if 2 * marked[member] < listed[member]}
 
 
-def _counts(votes: Sequence[Vote]) -> Iterator[tuple[int, int, int]]:
+def _counts(votes: Sequence[Annotation]) -> Iterator[tuple[int, int, int]]:
     changes: Counter[int] = Counter()
     for vote in votes:
         for span in vote.spans:

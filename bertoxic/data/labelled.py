@@ -10,7 +10,7 @@ from typing import Self
 from bertoxic.core.soft_labels import SoftLabels
 from bertoxic.core.spans import Post, Span, SpanShape, merge_spans
 from bertoxic.data import annotators
-from bertoxic.data.annotators import Vote
+from bertoxic.data.annotators import Annotation
 from bertoxic.data.counting import Marked, decide_ruler, locate
 from bertoxic.data.entries import Entries, Entry, read_entries
 from bertoxic.data.files import FaultyRows, FileFault, Row, located
@@ -78,12 +78,12 @@ def labelled_of(rows: Iterable[Row], layout: Layout) -> Labelled:
     else:
         interpret = _offsets(file, shape, layout, mended, result.read_as)
 
-    faults, posts = FaultyRows(), dict[Hashable, tuple[Entry, list[Vote]]]()
+    faults, posts = FaultyRows(), dict[Hashable, tuple[Entry, list[Annotation]]]()
     for entry in file.entries:
         try:
             if entry.fault:
                 raise FileFault(entry.fault)
-            votes = [Vote(spans, entry.row.member) for spans in interpret(entry)]
+            votes = [Annotation(spans, entry.row.member) for spans in interpret(entry)]
         except FileFault as fault:
             faults.add(entry.row.place, fault.cause)
             continue
@@ -187,7 +187,7 @@ def _offsets(
     return interpret
 
 
-def _merge(posts: list[tuple[Entry, list[Vote]]], layout: Layout, result: Labelled) -> None:
+def _merge(posts: list[tuple[Entry, list[Annotation]]], layout: Layout, result: Labelled) -> None:
     absent = set() if layout.agreement else annotators.absentees([votes for _, votes in posts])
     agreement, merged = layout.agreement or "majority", 0
     for entry, votes in posts:

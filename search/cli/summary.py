@@ -81,16 +81,19 @@ def _leaderboard(search: Search) -> Table:
     for run in trials[:LEADERBOARD_ROWS]:
         table.add_row(
             run.id,
-            "too slow"
-            if run.broken_bound == "too slow"
-            else "cut short"
-            if run.outcome and not run.is_whole
-            else run.state,
+            _state(run),
             "" if run.dev_f1 is None else f"{run.dev_f1:.4f}",
             f"{run.outcome.record.false_alarms_tuning:.1%}" if run.outcome else "",
             printable(describe(search, run)),
         )
     return table
+
+
+def _state(run: Run) -> str:
+    """False alarms have a column of their own, and speed has none."""
+    if run.broken_bound == "too slow":
+        return run.broken_bound
+    return "cut short" if run.outcome and not run.is_whole else run.state
 
 
 def _show_front(result: SearchResult, name: str) -> None:

@@ -30,13 +30,13 @@ def baseline_trial(search: Search) -> Run | None:
     return None
 
 
-def vote_to_compare(search: Search) -> list[Run]:
+def vote_to_compare(search: Search) -> Run | None:
     """A winning vote, to be retrained on the confirmation's seeds. A fine-tuned member costs too much."""
     winner = _winning_run(search)
     if not winner or winner.kind != "vote" or not baseline_trial(search):
-        return []
+        return None
     members = members_of(Recipe.from_keys(winner.recipe))
-    return [winner] if all(member.model.kind == "frozen" for member in members) else []
+    return winner if all(member.model.kind == "frozen" for member in members) else None
 
 
 def on_fresh_seed(search: Search, run: Run, number: int) -> Run | None:

@@ -37,9 +37,8 @@ class Clock:
     def trial_deadline(self) -> float:
         """When the trials must end. Until one is done, having a winner counts for more than confirming it."""
         settings = self.search.space.settings
-        retrained = settings.confirm.finalists + (
-            len(self.search.runs) > settings.confirm.finalists
-        )  # The baseline.
+        # The baseline is retrained too, once there are more runs than finalists.
+        retrained = settings.confirm.finalists + (len(self.search.runs) > settings.confirm.finalists)
         waves = math.ceil(retrained * settings.confirm.seeds / self.slots)
         most = MOST_FOR_CONFIRMATION * (settings.budget.seconds or 0)
         return self.training_deadline() - min(1.1 * waves * self.typical_run(), most)

@@ -42,19 +42,12 @@ def next_trial(search: Search, clock: Clock) -> Run | None:
 def next_confirmation(search: Search, clock: Clock) -> Run | None:
     # Seed by seed, so that the finalists are level whenever time runs out.
     wanted = (
-        _new_run(
-            f"{trial}-seed-{number}",
-            "confirmation",
-            _reseeded(search, trial, f"confirmation {number}"),
-            clock,
-            of=trial,
-        )
+        _on_seed(f"{trial}-seed-{number}", "confirmation", trial, number, clock)
         for number in range(1, search.space.settings.confirm.seeds + 1)
         for trial in search.record.finalists
     )
     # The baseline need not wait for the winner, and workers that are left idle get cold.
-    baseline = _comparisons(list(filter(None, [baseline_trial(search)])), search, clock)
-    return _first_in_time(chain(wanted, baseline), search, clock)
+    return _first_in_time(chain(wanted, _comparisons(baseline_trial(search), search, clock)), search, clock)
 
 
 def next_vote(ballot: Ballot | None, search: Search, clock: Clock) -> Run | None:
@@ -70,20 +63,16 @@ def next_comparison(search: Search, clock: Clock) -> Run | None:
     return _first_in_time(_comparisons(vote_to_compare(search), search, clock), search, clock)
 
 
-def _comparisons(runs: list[Run], search: Search, clock: Clock) -> Iterator[Run]:
-    """These runs on the confirmation's seeds, unless they have been on them as finalists."""
-    return (
-        _new_run(
-            f"{run.id}-comparison-{number}",
-            "comparison",
-            _reseeded(search, run.id, f"confirmation {number}"),
-            clock,
-            of=run.id,
-        )
-        for number in range(1, search.space.settings.confirm.seeds + 1)
-        for run in runs
-        if not on_fresh_seed(search, run, number)
-    )
+def _comparisons(run: Run | None, search: Search, clock: Clock) -> Iterator[Run]:
+    """This run on the confirmation's seeds, unless it has been on them as a finalist."""
+    for number in range(1, search.space.settings.confirm.seeds + 1):
+        if run and not on_fresh_seed(search, run, number):
+            yield _on_seed(f"{run.id}-comparison-{number}", "comparison", run.id, number, clock)
+
+
+def _on_seed(run_id: str, kind: Kind, of: str, number: int, clock: Clock) -> Run:
+    """Confirmations and comparisons share their seeds, so that they can be paired."""
+    return _new_run(run_id, kind, _reseeded(clock.search, of, f"confirmation {number}"), clock, of=of)
 
 
 def next_ablation(search: Search, clock: Clock) -> Run | None:
