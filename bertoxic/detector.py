@@ -13,12 +13,12 @@ from pydantic import TypeAdapter
 from safetensors import SafetensorError
 
 from bertoxic.core.config import FORMAT_KEY, check_format
-from bertoxic.core.data_settings import UNMARKED, DataSettings
+from bertoxic.core.data_settings import DataSettings
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.recipe import Recipe
 from bertoxic.core.record import TrainingRecord
 from bertoxic.core.spans import Post
-from bertoxic.data.splits import Splits, harmless_halves, load_splits, text_hash
+from bertoxic.data.splits import Splits, load_harmless_report, load_splits, text_hash
 from bertoxic.models.base import Model, model_class
 from bertoxic.models.devices import Device
 from bertoxic.models.frozen import save_encoders
@@ -44,8 +44,12 @@ class Detector:
     _inherited_hashes: Set[int] = field(default=frozenset(), repr=False)
     """The part of them that its base model, or an earlier one in that line, trained on."""
 
-    def predict(self, texts: Iterable[str]) -> list[Post]:
-        """One post for each text, in order, with its toxic spans."""
+    def predict(self, texts: Iterable[str], threshold: float | None = None) -> list[Post]:
+        """One post for each text, in order, with its toxic spans and its score.
+
+        Posts whose score is under `threshold` get no span. Unset, it is the one that training chose.
+        """
+        decoder = self.decoder.at(threshold)
         if isinstance(texts, str):
             raise BertoxicError("predict takes a list of texts. For one text, call predict([text]).")
         posts: list[Post] = []
@@ -54,7 +58,7 @@ class Detector:
             for number, text in enumerate(chunk, start=len(posts) + 1):
                 if not isinstance(text, str):
                     raise BertoxicError(f"Text number {number} is {text!r}, not a string.")
-            posts += map(Post, chunk, self.decoder.decode(self.model.predict_tokens(chunk)))
+            posts += decoder.posts(chunk, self.model.predict_tokens(chunk))
         return posts
 
     @property
@@ -134,15 +138,18 @@ def learned_by(base: Detector | None) -> Set[int]:
 
 def splits_of(detector: Detector, data: DataSettings | None = None) -> Splits:
     """Its posts, split as they were for its training. Neither its base model nor its test set is needed."""
-    data = (data or detector.recipe.data).model_copy(update={"test": None})
-    return load_splits(data, detector._inherited_hashes)  # noqa: SLF001
+    return load_splits(_as_trained(detector, data), detector._inherited_hashes)  # noqa: SLF001
 
 
 def harmless_report_of(detector: Detector) -> list[str]:
     """The harmless texts that steered nothing in its training."""
-    if detector.recipe.data.harmless == UNMARKED:
-        return splits_of(detector).harmless_report
-    return harmless_halves(detector.recipe.data, detector._inherited_hashes)[1]  # noqa: SLF001
+    return load_harmless_report(_as_trained(detector), detector._inherited_hashes)  # noqa: SLF001
+
+
+def _as_trained(detector: Detector, data: DataSettings | None = None) -> DataSettings:
+    data = data or detector.recipe.data
+    source = data.harmless_source(detector.record.harmless_source)
+    return data.model_copy(update={"test": None, "harmless": source})
 
 
 def check_unused(folder: Path) -> None:

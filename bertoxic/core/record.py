@@ -1,6 +1,6 @@
 """What training says about itself: as it goes, and in the saved detector."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from bertoxic.core.metrics import Objective, Scores
@@ -48,3 +48,9 @@ class TrainingRecord:
     """The precision in which `dev` was measured."""
     english: bool = True
     """False if the training posts showed another language."""
+    harmless_source: str | None = None
+    """Where its harmless posts came from. Read it through `DataSettings.harmless_source`."""
+    other_alarms_tuning: dict[str, float] = field(default_factory=dict)
+    """For each further kind of harmless text that its recipe bounds: the share that gets a span."""
+    shortfall: float | None = None
+    """As in its `Objective`, over all kinds of harmless text. None in the first release's records."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 # The ways in which a file can write its spans.
 SpanShape = Literal["offsets", "pairs", "tags"]
@@ -27,6 +27,8 @@ class Post:
 
     text: str
     spans: tuple[Span, ...] = ()
+    score: float | None = field(default=None, compare=False)
+    """A predicted post's highest probability. It has spans if that reaches the detector's threshold."""
 
     def offsets(self) -> set[int]:
         """The toxic characters, as the SemEval task counts them."""
@@ -43,7 +45,19 @@ class Post:
             }
             for span in self.spans
         ]
-        return {"text": self.text, "spans": spans}
+        return {"text": self.text, "spans": spans, "score": self.score}
+
+
+class PostLabel(NamedTuple):
+    """A post that is labelled only as a whole."""
+
+    text: str
+    toxicity: float
+    """0, 1, or the share of its raters who called it toxic."""
+
+    @property
+    def is_toxic(self) -> bool:
+        return self.toxicity >= 0.5
 
 
 def merge_spans(spans: Iterable[Span]) -> tuple[Span, ...]:

@@ -13,6 +13,8 @@ _TOXIC_SPANS = f"{_HOST}/ipavlopoulos/toxic_spans/beaf170538df8275c3447b2e26070f
 _SEMEVAL = f"{_TOXIC_SPANS}/SemEval2021/data"
 _RATERS = f"{_TOXIC_SPANS}/data"
 _HATEXPLAIN = f"{_HOST}/hate-alert/HateXplain/01d742279dac941981f53806154481c0e15ee686/Data"
+_WIKIPEDIA = f"{_HOST}/ipavlopoulos/context_toxicity/5df49c294e6a41f0ba351e65fda7c315aa4cc168/data/CAT_LARGE"
+_HATECHECK = f"{_HOST}/paul-rottger/hatecheck-data/d84302298ceeb34f4b0dde2d8a1f4932c2caa612"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,16 @@ DOWNLOADS = {
     ),
     "hatexplain/dataset.json": Download(
         f"{_HATEXPLAIN}/dataset.json", "63bb3340fee0ec469b09690d04cb68f7c187787dd8b83807f071892c084967fb"
+    ),
+    "wikitalk/gn.csv": Download(
+        f"{_WIKIPEDIA}/gn.csv", "def84ddcff46dfd628e3d37c9c81b9cb81d7cf35e82197212a5758c0d24fb667"
+    ),
+    "wikitalk/gc.csv": Download(
+        f"{_WIKIPEDIA}/gc.csv", "7939002c35bfdaf4c406e8fb7e206dfe5a6801b24f60bf6faa51442a26701dea"
+    ),
+    "hatecheck/test_suite_cases.csv": Download(
+        f"{_HATECHECK}/test_suite_cases.csv",
+        "ecf0dc1e93fccc90b6f880e632b19e635c0f0a68b3157915a9e20b6938f121cf",
     ),
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from bertoxic.core.soft_labels import SoftLabels
-from bertoxic.core.spans import Post, Span, SpanShape, merge_spans
+from bertoxic.core.spans import Post, PostLabel, Span, SpanShape, merge_spans
 from bertoxic.data import annotators
 from bertoxic.data.annotators import Annotation
 from bertoxic.data.counting import Marked, decide_ruler, locate
@@ -45,6 +45,8 @@ class Labelled:
     posts: list[Post] = field(default_factory=list)
     rows: list[int] = field(default_factory=list)
     """Which of those comments each post is."""
+    post_labels: list[PostLabel] = field(default_factory=list)
+    """The posts that have a label as a whole, and no spans."""
     votes: SoftLabels = field(default_factory=dict)
     """For the texts that have several annotators: the share who marked each character."""
     read_as: dict[str, str] = field(default_factory=dict)

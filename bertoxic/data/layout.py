@@ -45,6 +45,7 @@ class Layout:
     sheet: str | None = None
     quoting: bool = True
     skip_faulty_rows: bool = False
+    label_column: str | None = None
 
     @classmethod
     def of(cls, data: "DataSettings") -> Self:

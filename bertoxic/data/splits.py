@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence, Set
 from dataclasses import astuple, dataclass, field
 
-from bertoxic.core.data_settings import UNMARKED, DataSettings, is_built_in
+from bertoxic.core.data_settings import BUNDLED, UNMARKED, DataSettings, is_built_in
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.recipe import digest
 from bertoxic.core.soft_labels import SoftLabels
@@ -26,6 +26,8 @@ class Splits:
     """Harmless texts that steer nothing: their false-alarm rate is the one shown."""
     votes: SoftLabels = field(default_factory=dict)
     """For the training posts that have several annotators: the share who marked each character."""
+    harmless_source: str | None = None
+    """Where the harmless texts came from. Read it through `DataSettings.harmless_source`."""
 
     def versions(self) -> dict[str, str]:
         """A content hash of each split."""
@@ -94,7 +96,9 @@ def _unmarked(posts: Sequence[Post], name: str) -> list[str]:
 
 def harmless_halves(data: DataSettings, learned: Set[int] = frozenset()) -> tuple[list[str], list[str]]:
     """The harmless texts to tune on, and those to report on."""
-    texts = load_harmless(data.harmless, data) if data.harmless else everyday_comments()
+    texts = (
+        everyday_comments() if data.harmless in (None, BUNDLED) else load_harmless(str(data.harmless), data)
+    )
     ordered = sorted(set(texts), key=text_hash)
     tuning, report = (
         [text for text in half if text_hash(text) not in learned] for half in (ordered[::2], ordered[1::2])
@@ -106,6 +110,13 @@ def harmless_halves(data: DataSettings, learned: Set[int] = frozenset()) -> tupl
             "one half tunes, one reports."
         )
     return tuning, report
+
+
+def load_harmless_report(data: DataSettings, learned: Set[int]) -> list[str]:
+    """Without the labelled posts, if they are not needed."""
+    if data.harmless == UNMARKED:
+        return load_splits(data, learned).harmless_report
+    return harmless_halves(data, learned)[1]
 
 
 def text_hash(text: str) -> int:

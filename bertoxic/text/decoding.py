@@ -1,14 +1,16 @@
 """From the probabilities of tokens to spans."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bertoxic.core.spans import Span
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.spans import Post, Span
 from bertoxic.text.tokens import END, OPENS_WORD, START, Tokens, shown_tokens
 
 
@@ -60,6 +62,13 @@ class TokenPredictions:
     def post_probabilities(self) -> NDArray[np.float32]:
         return spread_maximum(self.probabilities, self.opens_post)
 
+    @cached_property
+    def scores(self) -> NDArray[np.float32]:
+        """Each post's highest probability, or 0 if it has no token."""
+        scores = np.zeros(self.posts, np.float32)
+        scores[self.post] = self.post_probabilities
+        return scores
+
     def character_probabilities(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """For the texts end to end: each character has its word's probability, and white space has 0."""
         probabilities = np.zeros(sum(map(len, texts)), np.float32)
@@ -98,6 +107,22 @@ class Decoder:
             return f"paper (threshold {self.threshold:g})"
         return f"relative (ratio {self.ratio:g}, floor {self.floor:g})"
 
+    @property
+    def post_threshold(self) -> float:
+        """The score from which a post gets a span."""
+        return self.threshold if self.kind == "paper" else self.floor
+
+    def at(self, threshold: float | None) -> Self:
+        """This decoder with another `post_threshold`. None keeps it."""
+        if threshold is None:
+            return self
+        check_threshold(threshold)
+        return replace(self, threshold=threshold) if self.kind == "paper" else replace(self, floor=threshold)
+
+    def posts(self, texts: Sequence[str], predictions: TokenPredictions) -> list[Post]:
+        scores = (round(score, 4) for score in predictions.scores.tolist())
+        return list(map(Post, texts, self.decode(predictions), scores))
+
     def mark(self, predictions: TokenPredictions) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Which tokens are toxic, and which of those continue the span of the token before."""
         if self.kind == "paper":
@@ -124,6 +149,11 @@ class Decoder:
                 Span(int(predictions.starts[first]), int(predictions.ends[last]), score)
             )
         return [tuple(found) for found in spans]
+
+
+def check_threshold(threshold: object) -> None:
+    if isinstance(threshold, bool) or not isinstance(threshold, Real) or not 0 < float(threshold) <= 1:
+        raise BertoxicError(f"The threshold is a number over 0 and up to 1, such as 0.5, not {threshold!r}.")
 
 
 def spread_maximum(values: NDArray, opens_group: NDArray[np.bool_]) -> NDArray:

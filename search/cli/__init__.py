@@ -5,7 +5,7 @@ import sys
 import typer
 
 from bertoxic.core.errors import BertoxicError
-from search.cli import data, jobs, models, report, searching, table, using
+from search.cli import data, jobs, models, predicting, report, scoring, searching, table
 from search.cli.output import notice
 
 app = typer.Typer(
@@ -17,7 +17,8 @@ app = typer.Typer(
 app.add_typer(searching.commands)
 app.add_typer(report.commands)
 app.add_typer(table.commands)
-app.add_typer(using.commands)
+app.add_typer(predicting.commands)
+app.add_typer(scoring.commands)
 app.add_typer(jobs.commands)
 app.add_typer(models.commands, name="models")
 app.add_typer(data.commands, name="data")

@@ -24,6 +24,8 @@ from search.cli.progress_of_posts import PostProgress
 if TYPE_CHECKING:
     from bertoxic import Detector
 
+commands = typer.Typer()
+
 DEFAULT_MODEL = "bertoxic"
 ModelOption = Annotated[
     str,
@@ -33,6 +35,7 @@ ModelOption = Annotated[
 ]
 
 
+@commands.command()
 @file_options(without=("spans_column", *ABOUT_SPANS))
 def predict(
     texts: Annotated[

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
     from bertoxic import Detector
     from bertoxic.core.data_settings import DataSettings
 
+commands = typer.Typer()
 
+
+@commands.command()
 @file_options()
 def score(
     predictions: Annotated[str, typer.Argument(help="A SemEval submission or predict's JSON Lines.")],
@@ -39,6 +42,7 @@ def score(
         _show(scores)
 
 
+@commands.command()
 @file_options(without=("id_column",))
 def evaluate(
     model: ModelOption = DEFAULT_MODEL,

@@ -1,0 +1,53 @@
+"""The share of some posts that get a span, and how far a sample can show it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from bertoxic.core.spans import Post
+
+# The chance that a bound which was fitted on a sample holds on all posts of that kind.
+BOUND_CONFIDENCE = 0.9
+
+
+@dataclass(frozen=True)
+class Rate:
+    marked: int
+    posts: int
+    name: str = "posts"
+    """Which posts they are, in words that follow their count."""
+
+    @classmethod
+    def of(cls, predicted: Sequence[Post], name: str = "posts") -> Self:
+        return cls(sum(bool(post.spans) for post in predicted), len(predicted), name)
+
+    @classmethod
+    def of_share(cls, share: float, posts: int, name: str = "posts") -> Self:
+        return cls(round(share * posts), posts, name)
+
+    @property
+    def share(self) -> float:
+        return self.marked / self.posts
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Clopper and Pearson's, at 95%. It has a width also where no post is marked."""
+        from scipy.special import betaincinv
+
+        marked, unmarked = self.marked, self.posts - self.marked
+        low = betaincinv(marked, unmarked + 1, 0.025) if marked else 0
+        high = betaincinv(marked + 1, unmarked, 0.975) if unmarked else 1
+        return float(low), float(high)
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        return f"{self.share:.1%} of {self.posts:,} {self.name} (95% interval {low:.1%} to {high:.1%})"
+
+
+def allowed_marks(bound: float, posts: int) -> int:
+    """How many of a sample may get a span if the bound is to hold on new posts. Few posts allow none."""
+    from scipy.special import bdtr
+
+    if bound >= 1:
+        return posts
+    return max(0, int((bdtr(range(posts + 1), posts, bound) <= 1 - BOUND_CONFIDENCE).sum()) - 1)
