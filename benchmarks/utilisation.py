@@ -51,7 +51,7 @@ def main() -> None:
         print(f"{len(search.of_kind('trial'))} trials, and {seconds:.0f} s in all. {describe_gain(search)}")
         assert search.record.winner
         detector = Detector.load(search.download_model(search.record.winner.weights, Path(home, "winner")))
-        free = evaluate(detector.model.predict_tokens, search.inputs.splits, DecoderSettings())
+        free = evaluate(detector.model.predict_tokens, search.inputs, DecoderSettings())
         print(f"Dev F1 {detector.record.dev.f1:.4f}, and {free.scores.f1:.4f} with no bound on false alarms")
 
 

@@ -1,16 +1,16 @@
 """The keys of a recipe that say where its posts come from."""
 
 from pathlib import PurePath
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from bertoxic.core.config import Settings
 from bertoxic.core.spans import Agreement, Counting, SpanEnds, SpanShape
 
 # The keys that may name a file.
 FILE_KEYS = ("data.train", "data.dev", "data.test", "data.harmless")
-# As data.harmless: the dev posts without a span tune, and those of the holdout report.
+# What data.harmless may be besides a file. The first stands for the harmless posts of data.train and dev.
 UNMARKED = "data:unmarked"
 WIKIPEDIA, BUNDLED = "wikipedia:talk", "sample:harmless"
 _HARMLESS_NAMES = {
@@ -21,7 +21,8 @@ _HARMLESS_NAMES = {
 
 
 class DataSettings(Settings):
-    train: str = "semeval:train"
+    train: str | tuple[str, ...] = "semeval:train"
+    """Each source has spans, or a label for each whole post."""
     dev: str | None = None
     """Unset: the dev set of a built-in source, or else a tenth of `train`."""
     test: str | None = Field(None, min_length=1)
@@ -48,6 +49,35 @@ class DataSettings(Settings):
     quoting: bool = True
     """Off for a table in which a quote is a character like any other."""
     skip_faulty_rows: bool = False
+
+    @field_validator("train", mode="before")
+    @classmethod
+    def _are_sources(cls, train: Any) -> Any:
+        sources = train if isinstance(train, list | tuple) else [train]
+        if not sources or not all(isinstance(source, str) for source in sources):
+            raise ValueError("name a file or a built-in source, or give a list of them")
+        if len(set(sources)) < len(sources):
+            raise ValueError("it names a source twice")
+        return sources[0] if len(sources) == 1 else sources
+
+    @property
+    def train_sources(self) -> tuple[str, ...]:
+        return (self.train,) if isinstance(self.train, str) else self.train
+
+    @property
+    def train_name(self) -> str:
+        return " + ".join(self.train_sources)
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it trains on none of the user's own posts."""
+        return all(map(is_built_in, self.train_sources))
+
+    @property
+    def dev_source(self) -> str | None:
+        """None if dev is taken from the training posts. The first source decides."""
+        first = self.train_sources[0]
+        return self.dev or (f"{first.partition(':')[0]}:dev" if is_built_in(first) else None)
 
     @property
     def test_source(self) -> str:

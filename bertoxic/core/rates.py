@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 from bertoxic.core.spans import Post
@@ -44,6 +45,7 @@ class Rate:
         return f"{self.share:.1%} of {self.posts:,} {self.name} (95% interval {low:.1%} to {high:.1%})"
 
 
+@cache
 def allowed_marks(bound: float, posts: int) -> int:
     """How many of a sample may get a span if the bound is to hold on new posts. Few posts allow none."""
     from scipy.special import bdtr

@@ -21,6 +21,7 @@ DEFAULT_VOTERS = 3
 Operation = Literal["sr", "ri", "rs", "rd"]
 OPERATIONS: tuple[Operation, ...] = get_args(Operation)
 Share = Annotated[float, Field(gt=0, le=1)]
+Bound = Annotated[float, Field(ge=0, le=1)]
 
 
 class ModelSettings(Settings):
@@ -101,6 +102,12 @@ class TrainSettings(Settings):
     """The share of the content words in those sentences that are replaced by random ones."""
     harmless_lookalikes: int = Field(0, ge=0, le=100)
     """How often an epoch shows each bundled comment that looks toxic and is not."""
+    harmless_comments: int = Field(0, ge=0)
+    """From Wikipedia's talk pages."""
+    group_swaps: int = Field(0, ge=0, le=1_000_000)
+    """Harmless sentences with the name of a group swapped in."""
+    respellings: int = Field(0, ge=0, le=1_000_000)
+    """Toxic sentences with a toxic word respelt."""
     reports_per_epoch: int = Field(4, ge=1)
     patience: int = Field(4, ge=0)
     """Stop after this many reports without a better dev score; 0 never stops."""
@@ -145,7 +152,11 @@ class DecoderSettings(Settings):
     floor: Share | None = None
     fill_gaps: bool = True
     whole_words: bool = True
-    max_false_alarms: Annotated[float, Field(ge=0, le=1)] | None = None
+    max_false_alarms: Bound | None = None
+    max_sentence_alarms: Bound | None = None
+    """On the span-free sentences of the dev posts."""
+    max_mention_alarms: Bound | None = None
+    """On harmless sentences with the name of a group swapped in."""
 
     @model_validator(mode="before")
     @classmethod
@@ -233,6 +244,8 @@ def anchor_paths(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
             return [
                 anchor_paths(member, folder) if isinstance(member, Mapping) else member for member in value
             ]
+        if key == "data.train" and isinstance(value, list | tuple):
+            return [anchor(key, source) for source in value]
         if not isinstance(value, str) or not value:
             return value
         path = (folder / Path(value).expanduser()).resolve()

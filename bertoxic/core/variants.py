@@ -11,7 +11,7 @@ from importlib.metadata import entry_points
 ENTRY_POINTS = "bertoxic.variants"
 KIND, ENSEMBLE = "model.kind", "model.ensemble"
 
-_ALWAYS = ("data.", KIND, "train.seed", "train.threads", "decoder.max_false_alarms")
+_ALWAYS = ("data.", KIND, "train.seed", "train.threads", "decoder.max_")
 _NETWORK = (*_ALWAYS, "model.encoder", "model.window", "train.", "eda.", "hatexplain.", "decoder.")
 _ENSEMBLE = (*_NETWORK, ENSEMBLE, "model.members")
 _SPACY = (*_ALWAYS, "spacy.", "eda.", "hatexplain.", "train.harmless_sentences", "train.patience")

@@ -1,16 +1,17 @@
-"""Train, dev and holdout posts. A stable hash of its text decides where a post goes."""
+"""The posts of a recipe: to train on, to choose on, and to report on."""
 
-import hashlib
 from collections.abc import Sequence, Set
 from dataclasses import astuple, dataclass, field
 
-from bertoxic.core.data_settings import BUNDLED, UNMARKED, DataSettings, is_built_in
+from bertoxic.core.data_settings import UNMARKED, DataSettings, is_built_in
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.recipe import digest
 from bertoxic.core.soft_labels import SoftLabels
-from bertoxic.core.spans import Post
+from bertoxic.core.spans import Post, PostLabel
+from bertoxic.data.harmless import choose_harmless, named_harmless, own_harmless
+from bertoxic.data.hashes import hash_position, text_hash
 from bertoxic.data.layout import Layout
-from bertoxic.data.sources import everyday_comments, load_harmless, load_posts, read_source
+from bertoxic.data.sources import load_posts, read_source
 
 DEV_SHARE = 0.1
 
@@ -28,18 +29,59 @@ class Splits:
     """For the training posts that have several annotators: the share who marked each character."""
     harmless_source: str | None = None
     """Where the harmless texts came from. Read it through `DataSettings.harmless_source`."""
+    post_labels: list[PostLabel] = field(default_factory=list)
+    """Further posts to train on, which are labelled only as a whole."""
 
     def versions(self) -> dict[str, str]:
         """A content hash of each split."""
         parts = {"train": self.train, "dev": self.dev, "holdout": self.holdout}
         hashes = {name: posts_version(posts) for name, posts in parts.items()}
+        if self.post_labels:
+            hashes["post_labels"] = digest(self.post_labels)
         return hashes | {"harmless": digest([self.harmless_tuning, self.harmless_report])}
 
 
 def load_splits(data: DataSettings, learned: Set[int] = frozenset()) -> Splits:
     """`learned` has the hashes of the texts that the base model trained on, which can only train again."""
-    dev_source = data.dev or (f"{data.train.partition(':')[0]}:dev" if is_built_in(data.train) else None)
-    for source in (data.train, dev_source, data.harmless):
+    _check_test_set(data)
+    read = {source: read_source(source, Layout.of(data)).announced() for source in data.train_sources}
+    posts = [post for labelled in read.values() for post in labelled.posts]
+    labels = [label for labelled in read.values() for label in labelled.post_labels]
+    toxic = {label.text for label in labels if label.is_toxic}
+    posts = [post for post in posts if post.spans or post.text not in toxic]
+    train, dev, holdout = _split(posts, data, learned)
+
+    # Raters called every SemEval post toxic, also those in which they agreed on no span.
+    toxic |= {post.text for source in read if source.startswith("semeval:") for post in read[source].posts}
+    own = own_harmless(
+        [] if data.dev_source == "semeval:dev" else [post for post in dev if post.text not in toxic],
+        [post for post in holdout if post.text not in toxic],
+        _new_labels([label for label in labels if text_hash(label.text) not in learned], posts, dev),
+    )
+    harmless = choose_harmless(data, own, learned)
+    set_aside = dev + [Post(text) for text in harmless.tuning + harmless.report]
+    shares = {text: spans for labelled in read.values() for text, spans in labelled.votes.items()}
+    return Splits(
+        train,
+        dev,
+        holdout,
+        harmless.tuning,
+        harmless.report,
+        {post.text: shares[post.text] for post in train if post.text in shares},
+        harmless.source,
+        [label for label in _new_labels(labels, train + holdout, set_aside) if label.text.strip()],
+    )
+
+
+def load_harmless_report(data: DataSettings, learned: Set[int]) -> list[str]:
+    """Without the labelled posts, if they are not needed."""
+    if data.harmless in (None, UNMARKED):
+        return load_splits(data, learned).harmless_report
+    return named_harmless(str(data.harmless), data, learned).report
+
+
+def _check_test_set(data: DataSettings) -> None:
+    for source in (*data.train_sources, data.dev_source, data.harmless):
         if source in ("semeval:test", data.test_source):
             raise BertoxicError(
                 f"{source} is a test set, and cannot be trained or tuned on. "
@@ -48,12 +90,16 @@ def load_splits(data: DataSettings, learned: Set[int] = frozenset()) -> Splits:
     if data.test and not is_built_in(data.test):
         # Read only so that a fault in it shows before the search, and not after it.
         load_posts(data.test, data)
-    labelled = read_source(data.train, Layout.of(data)).announced()
-    posts = labelled.posts
+
+
+def _split(
+    posts: list[Post], data: DataSettings, learned: Set[int]
+) -> tuple[list[Post], list[Post], list[Post]]:
+    """The posts with spans, as train, dev and holdout."""
     # The far end of the hash range from the holdout, so that neither share moves the other.
     candidates = (
-        load_posts(dev_source, data)
-        if dev_source
+        load_posts(data.dev_source, data)
+        if data.dev_source
         else [post for post in posts if hash_position(post.text) >= 1 - DEV_SHARE]
     )
     dev = [post for post in candidates if text_hash(post.text) not in learned]
@@ -62,7 +108,7 @@ def load_splits(data: DataSettings, learned: Set[int] = frozenset()) -> Splits:
             "The model in data.base_model trained on all the dev posts. Name new ones in data.dev."
         )
     dev_texts = {post.text for post in dev}
-    if not dev_source:
+    if not data.dev_source:
         posts = [post for post in posts if post.text not in dev_texts]
     held: list[Post] = []
     train: list[Post] = []
@@ -73,59 +119,18 @@ def load_splits(data: DataSettings, learned: Set[int] = frozenset()) -> Splits:
         train = [post for post in train if post.text not in dev_texts]
     if not dev or not any(post.spans for post in train):
         raise BertoxicError(
-            f"{data.train} leaves {len(train)} posts to train on, "
+            f"{data.train_name} leaves {len(train)} posts with span labels to train on, "
             f"{sum(bool(post.spans) for post in train)} of them with a span, and {len(dev)} for dev. "
-            "Give more labelled posts, or a separate file as data.dev."
+            "Give more posts with spans, or a separate file as data.dev."
         )
-    holdout = [post for post in held if post.text not in dev_texts]
-    votes = {post.text: labelled.votes[post.text] for post in train if post.text in labelled.votes}
-    if data.harmless == UNMARKED:
-        return Splits(train, dev, holdout, _unmarked(dev, "dev set"), _unmarked(holdout, "holdout"), votes)
-    return Splits(train, dev, holdout, *harmless_halves(data, learned), votes)
+    return train, dev, [post for post in held if post.text not in dev_texts]
 
 
-def _unmarked(posts: Sequence[Post], name: str) -> list[str]:
-    marked = {post.text for post in posts if post.spans}
-    if texts := {post.text for post in posts if post.text.strip()} - marked:
-        return sorted(texts, key=text_hash)
-    raise BertoxicError(
-        f"data.harmless is {UNMARKED}, but the {name} has no post without a span. "
-        "Name a file of harmless posts there."
-    )
-
-
-def harmless_halves(data: DataSettings, learned: Set[int] = frozenset()) -> tuple[list[str], list[str]]:
-    """The harmless texts to tune on, and those to report on."""
-    texts = (
-        everyday_comments() if data.harmless in (None, BUNDLED) else load_harmless(str(data.harmless), data)
-    )
-    ordered = sorted(set(texts), key=text_hash)
-    tuning, report = (
-        [text for text in half if text_hash(text) not in learned] for half in (ordered[::2], ordered[1::2])
-    )
-    if not tuning or not report:
-        new = " that data.base_model did not train on" if learned else ""
-        raise BertoxicError(
-            f"{data.harmless or 'data.harmless'} needs at least two different posts{new}: "
-            "one half tunes, one reports."
-        )
-    return tuning, report
-
-
-def load_harmless_report(data: DataSettings, learned: Set[int]) -> list[str]:
-    """Without the labelled posts, if they are not needed."""
-    if data.harmless == UNMARKED:
-        return load_splits(data, learned).harmless_report
-    return harmless_halves(data, learned)[1]
-
-
-def text_hash(text: str) -> int:
-    """64 bits that are the same on every machine and in every release."""
-    return int.from_bytes(hashlib.sha256(text.encode("utf-8", "surrogatepass")).digest()[:8], "big")
-
-
-def hash_position(text: str) -> float:
-    return text_hash(text) / 2**64
+def _new_labels(labels: Sequence[PostLabel], *known: Sequence[Post]) -> list[PostLabel]:
+    """One for each text that is not among the known posts. Of two labels, the more toxic one holds."""
+    texts = {post.text for posts in known for post in posts}
+    by_text = {label.text: label for label in sorted(labels, key=lambda label: label.toxicity)}
+    return [by_text[text] for text in dict.fromkeys(label.text for label in labels) if text not in texts]
 
 
 def posts_version(posts: Sequence[Post]) -> str:

@@ -15,6 +15,8 @@ class Example(NamedTuple):
     labelled: NDArray[np.int64]
     labels: NDArray[np.float32]
     """How toxic each of them is, from 0 to 1."""
+    is_flagged: bool = False
+    """Some of those positions are toxic, and it is not known which. The labels are all 0."""
 
 
 class Batch(NamedTuple):

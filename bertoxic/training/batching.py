@@ -37,15 +37,17 @@ def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: 
     order = _shuffled({head: len(pool) for head, pool in sources.items()}, settings.batch_size, settings.seed)
     for head, indices in islice(order, max(ceil(settings.epochs * steps_per_epoch), settings.min_steps)):
         keyed = [(head, sources[head][index].key(recipe)) for index in indices]
-        new = {
-            key: sources[head][index].post(recipe, corpus)
-            for key, index in zip(keyed, indices, strict=True)
-            if key not in made
+        fresh = {
+            key: sources[head][index] for key, index in zip(keyed, indices, strict=True) if key not in made
         }
+        new = {key: source.post(recipe, corpus) for key, source in fresh.items()}
         for (key, post), encoded in zip(
             new.items(), tokenizer.encode([post.text for post in new.values()]), strict=True
         ):
             made[key] = examples(head, post, encoded, tokenizer, window)
+            if fresh[key].is_flagged:
+                # Any one window of a longer post may be harmless.
+                made[key] = [made[key][0]._replace(is_flagged=True)] if len(made[key]) == 1 else []
         batch = Batch(head, [example for key in keyed for example in made[key]])
         if batch.examples:
             batches.append(batch)

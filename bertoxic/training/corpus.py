@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -20,6 +20,7 @@ from bertoxic.models.frozen_encoder import FrozenEncoder
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.batch import Example
+from bertoxic.training.bounds import unmarked_sentences
 from bertoxic.training.distillation import check_teacher, teacher_labels
 from bertoxic.training.english import english_notices, is_foreign
 from bertoxic.training.inputs import Inputs, possible_in, unused_sources
@@ -27,6 +28,7 @@ from bertoxic.training.warm_start import tokenizer_of, weights_version
 
 KEPT_EXAMPLES = 200_000
 KEPT_ENCODERS = 2
+KEPT_AUGMENTATIONS = 8
 
 
 @dataclass
@@ -45,6 +47,7 @@ class Corpus:
     """The model that training starts from. It is set where the training runs."""
     # What a warm worker keeps from one trial to the next.
     _examples: dict[tuple[str, int], dict[Hashable, list[Example]]] = field(default_factory=dict, init=False)
+    _made_up: dict[Hashable, list[Post]] = field(default_factory=dict, init=False)
     _encoders: dict[str, FrozenEncoder] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -62,7 +65,7 @@ class Corpus:
         is_taught = recipe.data.teacher and any(possible("train.teacher_weight"))
         teacher = (teacher or Detector.load(str(recipe.data.teacher))) if is_taught else None
         if is_foreign(recipe.data, splits):
-            for notice in english_notices(recipe.data, possible, tokenizers, teacher):
+            for notice in english_notices(recipe.data, splits, possible, tokenizers, teacher):
                 logging.getLogger(__name__).warning(notice)
         inputs = Inputs.read(splits, possible)
         if base:
@@ -93,10 +96,11 @@ class Corpus:
         self._remember()
 
     def _remember(self) -> None:
-        texts = [post.text for post in self.splits.train + self.splits.dev] + self.splits.harmless_tuning
+        texts = [post.text for post in self.splits.train + self.splits.dev] + self.inputs.tuning.texts
         self.splitter.remember(texts)
         texts += [sentence.text for sentence in self.train_sentences + self.dev_sentences]
         texts += [" ".join(post.words) for post in self.inputs.hatexplain.rated]
+        texts += self.inputs.comments
         for tokenizer in self.tokenizers.values():
             tokenizer.remember(texts)
 
@@ -136,11 +140,15 @@ class Corpus:
 
     @cached_property
     def harmless_sentences(self) -> list[Post]:
-        """Span-free sentences of the posts that have spans: there, the raters looked and passed them by."""
-        marked = (post for post in self.splits.train if post.spans)
-        sentences = (sentence for post in marked for sentence in self.splitter.posts(post))
-        counted_on = set(self.splits.harmless_tuning)
-        return [sentence for sentence in sentences if not sentence.spans and sentence.text not in counted_on]
+        counted_on = set(self.inputs.tuning.texts)
+        sentences = unmarked_sentences(self.splits.train, self.splitter)
+        return [Post(text) for text in sentences if text not in counted_on]
+
+    def made_up(self, key: Hashable, make: Callable[[], list[Post]]) -> list[Post]:
+        """Augmented posts, kept for the trials that ask for the same."""
+        posts = self._made_up.pop(key, None) or make()
+        self._made_up = dict([*self._made_up.items(), (key, posts)][-KEPT_AUGMENTATIONS:])
+        return posts
 
 
 def _count_words(texts: Iterable[str]) -> Counter[str]:

@@ -1,9 +1,10 @@
 """The parts of a recipe that are made for English, and what to set in their place."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from bertoxic.core.data_settings import UNMARKED, DataSettings, is_built_in
+from bertoxic.core.data_settings import BUNDLED, WIKIPEDIA, DataSettings
 from bertoxic.data.augment.eda import NEED_SYNONYMS
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
@@ -26,11 +27,14 @@ _ADDITIONS = (
     EnglishPart("hatexplain.filter", "HateXplain's posts", "none"),
     EnglishPart("train.harmless_noise", "the noise words", 0),
     EnglishPart("train.harmless_lookalikes", "the bundled look-alikes", 0),
+    EnglishPart("train.harmless_comments", "Wikipedia's comments", 0),
+    EnglishPart("train.group_swaps", "the names of groups", 0),
+    EnglishPart("decoder.max_mention_alarms", "the bounded mentions of groups", None),
 )
 
 
 def is_foreign(data: DataSettings, splits: Splits) -> bool:
-    return not is_built_in(data.train) and not is_english([post.text for post in splits.train])
+    return not data.is_built_in and not is_english([post.text for post in splits.train])
 
 
 def english_parts(possible: Possible) -> list[EnglishPart]:
@@ -44,9 +48,14 @@ def english_parts(possible: Possible) -> list[EnglishPart]:
 
 
 def english_notices(
-    data: DataSettings, possible: Possible, tokenizers: Mapping[str, Tokenizer], teacher: Detector | None
+    data: DataSettings,
+    splits: Splits,
+    possible: Possible,
+    tokenizers: Mapping[str, Tokenizer],
+    teacher: Detector | None,
 ) -> list[str]:
     """For posts in another language: a line for each English thing that would act on them."""
+    data = data.model_copy(update={"harmless": splits.harmless_source})
     return [f"{NOT_ENGLISH}, but {rest}" for rest in _clashes(data, possible, tokenizers, teacher)]
 
 
@@ -60,14 +69,14 @@ def _clashes(
             f"or set model.encoder to {MULTILINGUAL_ENCODER} or to an encoder for your language."
         )
     for part in english_parts(possible):
-        off = f"[{', '.join(part.off)}]" if isinstance(part.off, list) else part.off
+        off = f"[{', '.join(part.off)}]" if isinstance(part.off, list) else json.dumps(part.off).strip('"')
         yield f"{part.what} are. Set {part.key} to {off}."
     if "spacy" in possible("model.kind"):
         yield "the spaCy baseline splits words by English rules. Choose another model.kind."
     if teacher and teacher.record.english:
         yield "the teacher's were. Name a model for your language in data.teacher."
-    if not data.harmless:
+    if data.harmless in (WIKIPEDIA, BUNDLED):
         yield (
-            "the bundled comments are, on which false alarms and their bound are counted. Set data.harmless "
-            f"to a file of your own harmless posts, or to {UNMARKED} for your posts without a span."
+            "the comments are on which false alarms and their bound are counted. "
+            "Set data.harmless to a file of your own harmless posts."
         )

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bertoxic.core.metrics import Objective, Scores
+from bertoxic.core.rates import allowed_marks
 from bertoxic.core.recipe import DecoderSettings
 from bertoxic.core.spans import Post
-from bertoxic.data.splits import Splits
 from bertoxic.text.decoding import Decoder, TokenPredictions, origins_of
+from bertoxic.training.bounds import TuningTexts
+from bertoxic.training.inputs import Inputs
 
 RATIOS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4)
 # Nearly every dev post has a span, so dev F1 alone would drive the floor to zero.
@@ -27,7 +29,8 @@ class Evaluation:
     decoder: Decoder
     scores: Scores
     f1_per_post: NDArray[np.float64]
-    false_alarms: float
+    alarms: dict[str, float]
+    """For each kind of harmless text: the share that gets a span."""
     objective: Objective
     dev: TokenPredictions
     harmless: TokenPredictions
@@ -35,33 +38,43 @@ class Evaluation:
 
 
 def evaluate(
-    predict: Callable[[Sequence[str]], TokenPredictions], splits: Splits, settings: DecoderSettings
+    predict: Callable[[Sequence[str]], TokenPredictions], inputs: Inputs, settings: DecoderSettings
 ) -> Evaluation:
+    splits, tuning = inputs.splits, inputs.tuning
     started = perf_counter()
     dev = predict([post.text for post in splits.dev])
     speed = dev.posts / (perf_counter() - started)
     if not np.isfinite(dev.probabilities).all():
         raise FloatingPointError("the model's probabilities are NaN; lower train.learning_rate")
-    found = best_decoder(dev, predict(splits.harmless_tuning), DecoderScorer(dev, splits.dev), settings)
+    found = best_decoder(dev, predict(tuning.texts), tuning, DecoderScorer(dev, splits.dev), settings)
     return replace(found, posts_per_second=speed)
 
 
 def best_decoder(
-    dev: TokenPredictions, harmless: TokenPredictions, scorer: "DecoderScorer", settings: DecoderSettings
+    dev: TokenPredictions,
+    harmless: TokenPredictions,
+    tuning: TuningTexts,
+    scorer: "DecoderScorer",
+    settings: DecoderSettings,
 ) -> Evaluation:
-    bound = 1 if settings.max_false_alarms is None else settings.max_false_alarms
+    """`harmless` has the predictions for the tuning texts."""
+    by_kind = {kind: harmless.scores[place] for kind, place in tuning.kinds.items()}
+    allowed = {
+        kind: allowed_marks(bound, len(by_kind[kind])) for kind, bound in tuning.bounds(settings).items()
+    }
 
     def evaluate_decoder(decoder: Decoder) -> Evaluation:
         per_post = scorer.score(decoder, dev)
         f1, precision, recall = per_post.mean(axis=1).tolist()
-        false_alarms = len(np.unique(harmless.post[decoder.mark(harmless)[0]])) / harmless.posts
-        scores, objective = Scores(f1, precision, recall, dev.posts), Objective.of(f1, false_alarms, bound)
-        return Evaluation(decoder, scores, per_post[0], false_alarms, objective, dev, harmless)
+        marks = {kind: int((scores >= decoder.post_threshold).sum()) for kind, scores in by_kind.items()}
+        shortfall = sum(min(0, most - marks[kind]) / len(by_kind[kind]) for kind, most in allowed.items())
+        alarms = {kind: count / len(by_kind[kind]) for kind, count in marks.items()}
+        scores = Scores(f1, precision, recall, dev.posts)
+        return Evaluation(decoder, scores, per_post[0], alarms, Objective(shortfall, f1), dev, harmless)
 
-    return max(
-        map(evaluate_decoder, candidates(settings, floors_within(bound, harmless))),
-        key=lambda evaluation: evaluation.objective,
-    )
+    lowest = max([FLOORS[-1], *(lowest_floor(by_kind[kind], most) for kind, most in allowed.items())])
+    floors = [floor for floor in FLOORS if floor > lowest] + [lowest]
+    return max(map(evaluate_decoder, candidates(settings, floors)), key=lambda found: found.objective)
 
 
 def sample_speed(predict: Callable[[Sequence[str]], TokenPredictions], posts: Sequence[Post]) -> float:
@@ -75,14 +88,11 @@ def sample_speed(predict: Callable[[Sequence[str]], TokenPredictions], posts: Se
     return len(sample) / (perf_counter() - started)
 
 
-def floors_within(bound: float, harmless: TokenPredictions) -> list[float]:
-    """The lowest floor that lets no more than the share `bound` of these posts through, and those over it."""
-    tops = np.sort(harmless.post_probabilities[harmless.opens_post])[::-1]
-    allowed = int(bound * harmless.posts + 1e-9)
-    first_refused = float(tops[allowed]) if allowed < len(tops) else 0
+def lowest_floor(scores: NDArray[np.float32], allowed: int) -> float:
+    """The lowest that lets no more than `allowed` of the posts with these scores through."""
+    first_refused = float(np.sort(scores)[::-1][allowed]) if allowed < len(scores) else 0
     # Rounded up with a margin, so that another machine's rounding does not let that post through.
-    lowest = min(1, max(FLOORS[-1], ceil(1000 * first_refused + 0.1) / 1000))
-    return [floor for floor in FLOORS if floor > lowest] + [lowest]
+    return min(1, ceil(1000 * first_refused + 0.1) / 1000)
 
 
 def candidates(settings: DecoderSettings, floors: Sequence[float]) -> list[Decoder]:

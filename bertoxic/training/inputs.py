@@ -13,6 +13,8 @@ from bertoxic.data.augment.thesaurus import Thesaurus, build_thesaurus
 from bertoxic.data.hatexplain import HateXplain, load_hatexplain
 from bertoxic.data.raters import load_votes
 from bertoxic.data.splits import Splits, soft_labels_version
+from bertoxic.data.wikipedia import load_wikipedia
+from bertoxic.training.bounds import TuningTexts, bounded_kinds, other_tuning_texts
 
 # The values that a recipe key has among the recipes to be trained.
 Possible = Callable[[str], list[Any]]
@@ -29,6 +31,10 @@ class Inputs:
     """The teacher's probabilities, for training posts. They are slow to get, so they are added last."""
     base_model: tuple[str, str] | None = None
     """The name of the detector that training starts from, and a content hash of its weights."""
+    comments: list[str] = field(default_factory=list)
+    """Harmless comments to train on."""
+    other_tuning: dict[str, list[str]] = field(default_factory=dict)
+    """Further kinds of harmless text, on which some recipe bounds false alarms."""
 
     @classmethod
     def read(cls, splits: Splits, possible: Possible) -> Self:
@@ -39,7 +45,13 @@ class Inputs:
             load_hatexplain() if set(possible("hatexplain.filter")) - {"none"} else HateXplain([], 0),
             build_thesaurus(vocabulary(splits.train)) if operations & {*NEED_SYNONYMS} else {},
             load_votes(splits) if any(possible("train.soft_targets")) else {},
+            comments=_comments(splits, max(possible("train.harmless_comments"), default=0)),
+            other_tuning=other_tuning_texts(splits, bounded_kinds(possible)),
         )
+
+    @property
+    def tuning(self) -> TuningTexts:
+        return TuningTexts.of(self.splits, self.other_tuning)
 
     def versions(self) -> dict[str, str]:
         """A content hash of each split, and of each other source that was read."""
@@ -47,8 +59,22 @@ class Inputs:
             **({"hatexplain": digest(self.hatexplain.rated)} if self.hatexplain.rated else {}),
             **({"raters": soft_labels_version(self.votes)} if self.votes else {}),
             **({"teacher": soft_labels_version(self.teacher)} if self.teacher else {}),
+            **({"wikipedia": digest(self.comments)} if self.comments else {}),
             **({"base_model": self.base_model[1]} if self.base_model else {}),
         }
+
+
+def _comments(splits: Splits, count: int) -> list[str]:
+    if not count:
+        return []
+    # The user's own files may hold some of them.
+    judging = (
+        *splits.harmless_tuning,
+        *splits.harmless_report,
+        *(p.text for p in splits.dev + splits.holdout),
+    )
+    set_aside = {text.strip() for text in judging}
+    return [text for text in load_wikipedia().train if text not in set_aside][:count]
 
 
 def possible_in(recipe: Recipe) -> Possible:
@@ -62,6 +88,7 @@ def unused_sources(recipe: Recipe) -> set[str]:
     used = {
         "hatexplain": set(possible("hatexplain.filter")) - {"none"},
         "raters": any(possible("train.soft_targets")),
+        "wikipedia": any(possible("train.harmless_comments")),
         "teacher": any(possible("train.teacher_weight")),
     }
     return {name for name in used if not used[name]}

@@ -12,6 +12,7 @@ from bertoxic.models.losses import Loss
 from bertoxic.models.network import Network
 from bertoxic.training import parallel
 from bertoxic.training.batch import Batch
+from bertoxic.training.post_labels import guessed_labels
 
 if TYPE_CHECKING:  # The training benchmark runs where only torch and transformers are installed.
     from bertoxic.core.recipe import TrainSettings
@@ -78,12 +79,13 @@ class Optimizer:
         examples = parallel.own_share(batch.examples)
         total = torch.zeros((), device=device.place)
         for group in packing.chunks([len(example.ids) for example in examples], self.tokens_per_pass):
-            sequences, asked, labels = zip(*(examples[index] for index in group), strict=True)
+            sequences, asked, labels, flagged = zip(*(examples[index] for index in group), strict=True)
             with device.autocast():
                 logits = self._network(batch.head, sequences, asked)
-            toxic = np.concatenate(labels, dtype=np.float32)
-            targets = device.put(np.stack([1 - toxic, toxic], axis=1))
-            loss = self._loss(logits, targets) / label_count
+            toxic = device.put(np.concatenate(labels, dtype=np.float32))
+            if any(flagged):
+                toxic = toxic + guessed_labels(logits, list(map(len, labels)), flagged, device)
+            loss = self._loss(logits, torch.stack([1 - toxic, toxic], dim=1)) / label_count
             self._scaler.scale(loss).backward()
             total += loss.detach()
         return total

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 from random import Random
 from typing import NamedTuple, TypeVar
 
@@ -9,10 +10,13 @@ from bertoxic.core.recipe import Operation, Recipe
 from bertoxic.core.soft_labels import blend
 from bertoxic.core.spans import Post
 from bertoxic.data.augment.eda import augment
+from bertoxic.data.augment.groups import mentions
 from bertoxic.data.augment.harmless import roughen
+from bertoxic.data.augment.respelling import respell, toxic_words
 from bertoxic.training.corpus import Corpus
 
 T = TypeVar("T")
+LONGEST_RESPELT = 20
 
 
 class Source(NamedTuple):
@@ -20,11 +24,14 @@ class Source(NamedTuple):
 
     original: Post
     operation: Operation | None = None
+    is_flagged: bool = False
+    """It is toxic, and nobody has said where."""
 
     def key(self, recipe: Recipe) -> Hashable:
         """Equal for sources that give the same post with the same targets."""
         copy = self.operation and (self.operation, recipe.eda.alpha, _data_seed(recipe))
-        return self.original.text, *((span.start, span.end, span.score) for span in self.original.spans), copy
+        spans = ((span.start, span.end, span.score) for span in self.original.spans)
+        return self.original.text, *spans, copy, self.is_flagged
 
     def post(self, recipe: Recipe, corpus: Corpus) -> Post:
         if self.operation is None:
@@ -36,6 +43,11 @@ class Source(NamedTuple):
 def span_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
     targeted = [_with_targets(post, recipe, corpus) for post in corpus.splits.train]
     posts = targeted + _harmless_posts(recipe, corpus) + corpus.lookalikes * recipe.train.harmless_lookalikes
+    posts += map(Post, corpus.inputs.comments[: recipe.train.harmless_comments])
+    for make, count in ((_group_swaps, recipe.train.group_swaps), (_respellings, recipe.train.respellings)):
+        if count:
+            seed = _data_seed(recipe)
+            posts += corpus.made_up((make, count, seed), partial(make, corpus, count, Random(seed)))
     if recipe.hatexplain.filter != "none":
         rated = corpus.inputs.hatexplain
         posts += replace(rated, rated=_some(rated.rated, recipe.hatexplain.max_posts)).posts(
@@ -43,7 +55,8 @@ def span_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
         )
     copied = _some(targeted, recipe.eda.max_posts)
     copies = [Source(post, operation) for operation in recipe.eda.operations for post in copied]
-    return [Source(post) for post in posts] + copies
+    labelled = [Source(Post(label.text), is_flagged=label.is_toxic) for label in corpus.splits.post_labels]
+    return [Source(post) for post in posts] + copies + labelled
 
 
 def _data_seed(recipe: Recipe) -> int:
@@ -73,3 +86,16 @@ def _harmless_posts(recipe: Recipe, corpus: Corpus) -> list[Post]:
         return sentences
     words = corpus.unmarked_words(recipe.model.encoder)
     return [roughen(sentence, settings.harmless_noise, words, random) for sentence in sentences]
+
+
+def _group_swaps(corpus: Corpus, count: int, random: Random) -> list[Post]:
+    return list(map(Post, mentions([sentence.text for sentence in corpus.harmless_sentences], count, random)))
+
+
+def _respellings(corpus: Corpus, count: int, random: Random) -> list[Post]:
+    """Short sentences cost least to encode. Where a span is long, few of its words are toxic themselves."""
+    toxic = [sentence for sentence in corpus.train_sentences if toxic_words(sentence)]
+    short = [
+        each for each in toxic if len(toxic_words(each)) <= 2 and len(each.text.split()) <= LONGEST_RESPELT
+    ]
+    return [respell(random.choice(short or toxic), random) for _ in range(count if toxic else 0)]

@@ -9,15 +9,17 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.recipe import Recipe, effective
 from bertoxic.core.record import Report, TrainingRecord
 from bertoxic.core.version import code_version
-from bertoxic.data.splits import text_hash
+from bertoxic.data.hashes import text_hash
 from bertoxic.detector import Detector, learned_by
 from bertoxic.models.base import model_class
 from bertoxic.models.devices import Device
 from bertoxic.models.frozen_encoder import features_from
 from bertoxic.training.allocator import keeping_freed_memory
+from bertoxic.training.bounds import POSTS
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.english import is_foreign
 from bertoxic.training.features.cache import FeatureCache
+from bertoxic.training.inputs import possible_in
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.reproducible import reproducible
 from bertoxic.training.trainer import RecipeTrainer
@@ -79,7 +81,7 @@ def train_on(
     record = TrainingRecord(
         dev=best.scores,
         dev_f1_per_post=tuple(best.f1_per_post.round(4).tolist()),
-        false_alarms_tuning=best.false_alarms,
+        false_alarms_tuning=best.alarms[POSTS],
         posts_per_second=best.posts_per_second,
         data_versions=corpus.versions_for(recipe),
         train_posts=len(corpus.splits.train),
@@ -91,7 +93,12 @@ def train_on(
         cut_short=any(run.cut_short for run in fits),
         scored_in=model.precision,
         english=not is_foreign(recipe.data, corpus.splits),
+        harmless_source=corpus.splits.harmless_source,
+        other_alarms_tuning={kind: share for kind, share in best.alarms.items() if kind != POSTS},
+        shortfall=best.objective.shortfall,
     )
     inherited = learned_by(corpus.base)
-    learned = {text_hash(post.text) for post in corpus.splits.train} | inherited
+    texts = [post.text for posts in (corpus.splits.train, corpus.splits.post_labels) for post in posts]
+    texts += corpus.inputs.comments[: max(possible_in(recipe)("train.harmless_comments"), default=0)]
+    learned = set(map(text_hash, texts)) | inherited
     return Detector(recipe, best.decoder, record, model, learned, inherited)

@@ -49,7 +49,8 @@ class RecipeTrainer:
         return self.corpus.splitter
 
     def posts(self) -> list[Post]:
-        return [source.post(self.recipe, self.corpus) for source in span_sources(self.recipe, self.corpus)]
+        sources = span_sources(self.recipe, self.corpus)
+        return [source.post(self.recipe, self.corpus) for source in sources if not source.is_flagged]
 
     def fit(self, name: str, learner: Learner, model: Model) -> None:
         self._fit(name, learner, partial(self._score_spans, model.predict_tokens))
@@ -77,7 +78,7 @@ class RecipeTrainer:
         if is_known and model.precision == self.device.precision:
             found = max(self._evaluations, key=lambda evaluation: evaluation.objective)
         else:
-            found = evaluate(model.predict_tokens, self.corpus.splits, self._decoder_settings())
+            found = evaluate(model.predict_tokens, self.corpus.inputs, self._decoder_settings())
         if not by_encoder(model.all_networks()):
             return found
         # Dev's features came from the cache, which a user's posts will not.
@@ -118,7 +119,7 @@ class RecipeTrainer:
         self.fits.append(fit(name, learner, score, self.recipe.train.patience, self.callbacks))
 
     def _score_spans(self, predict: Callable[[Sequence[str]], TokenPredictions]) -> tuple[Objective, Scores]:
-        self._evaluations.append(found := evaluate(predict, self.corpus.splits, self._decoder_settings()))
+        self._evaluations.append(found := evaluate(predict, self.corpus.inputs, self._decoder_settings()))
         return found.objective, found.scores
 
     def _score_sentences(self, network: Network) -> tuple[Objective, None]:
@@ -133,4 +134,4 @@ class RecipeTrainer:
         if heeds(self.recipe.model.kind, "decoder.kind"):
             return settings
         # A baseline's spans are taken as they come.
-        return DecoderSettings(kind="paper", fill_gaps=False, max_false_alarms=settings.max_false_alarms)
+        return settings.model_copy(update={"kind": "paper", "fill_gaps": False})

@@ -56,7 +56,7 @@ def read_inputs(space: Space, notify: Notify, run_teacher: bool = True) -> Input
         teacher = load_detector(data.teacher)
     if is_foreign(data, splits):
         tokenizers = {encoder: load_tokenizer(encoder) for encoder in space.possible("model.encoder")}
-        for notice in english_notices(data, space.possible, tokenizers, teacher):
+        for notice in english_notices(data, splits, space.possible, tokenizers, teacher):
             notify(notice)
     inputs = Inputs.read(splits, space.possible)
     if base:

@@ -51,13 +51,13 @@ def choose_ballot(search: Search) -> Ballot | None:
 
     splits, settings = search.inputs.splits, Recipe.from_keys(runs[0].recipe).decoder
     settings = settings.model_copy(update={"ratio": settings.ratio or TYPICAL_RATIO})
-    texts = [post.text for post in splits.dev]
+    texts, tuning = [post.text for post in splits.dev], search.inputs.tuning
     scorer = DecoderScorer(stored[runs[0].id].dev, splits.dev)
 
     def f1_per_post(members: Members) -> tuple[NDArray[np.float64], bool]:
         dev = average([stored[member].dev for member in members], texts)
-        harmless = average([stored[member].harmless for member in members], splits.harmless_tuning)
-        found = best_decoder(dev, harmless, scorer, settings)
+        harmless = average([stored[member].harmless for member in members], tuning.texts)
+        found = best_decoder(dev, harmless, tuning, scorer, settings)
         return found.f1_per_post, found.objective.within_bound
 
     def score(members: Members) -> NDArray[np.float64] | None:

@@ -82,6 +82,7 @@ class Run(BaseModel):
         shortfall, f1 = Objective.of(
             record.dev.f1, record.false_alarms_tuning, self.recipe["decoder.max_false_alarms"]
         )
+        shortfall = shortfall if record.shortfall is None else record.shortfall
         return Objective(shortfall + min(0, record.posts_per_second / (self.min_speed or 1e-9) - 1), f1)
 
     @property

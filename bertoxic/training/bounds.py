@@ -1,0 +1,63 @@
+"""The kinds of harmless text on which a recipe may bound false alarms, each apart from the others."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from random import Random
+from typing import Any, Self
+
+from bertoxic.core.recipe import DecoderSettings
+from bertoxic.core.spans import Post
+from bertoxic.data.augment.groups import mentions
+from bertoxic.data.splits import Splits
+from bertoxic.text.sentences import SentenceSplitter
+
+POSTS, SENTENCES, MENTIONS = "posts", "sentences", "mentions"
+BOUND_KEYS = {POSTS: "max_false_alarms", SENTENCES: "max_sentence_alarms", MENTIONS: "max_mention_alarms"}
+MOST_SENTENCES, MENTION_COUNT = 1000, 500
+
+
+@dataclass(frozen=True)
+class TuningTexts:
+    """All kinds end to end, so that one pass predicts them."""
+
+    texts: list[str]
+    kinds: dict[str, slice]
+
+    @classmethod
+    def of(cls, splits: Splits, others: Mapping[str, list[str]]) -> Self:
+        texts: list[str] = []
+        kinds = {}
+        for kind, own in {POSTS: splits.harmless_tuning, **others}.items():
+            kinds[kind] = slice(len(texts), len(texts) + len(own))
+            texts += own
+        return cls(texts, kinds)
+
+    def bounds(self, settings: DecoderSettings) -> dict[str, float]:
+        bounds = {kind: getattr(settings, BOUND_KEYS[kind]) for kind in self.kinds}
+        return {kind: bound for kind, bound in bounds.items() if bound is not None}
+
+
+def bounded_kinds(possible: Callable[[str], list[Any]]) -> dict[str, float]:
+    """The strictest bound of each kind that some recipe bounds."""
+    bounds = {kind: set(possible(f"decoder.{key}")) - {None} for kind, key in BOUND_KEYS.items()}
+    return {kind: min(values) for kind, values in bounds.items() if values}
+
+
+def other_tuning_texts(splits: Splits, kinds: Iterable[str]) -> dict[str, list[str]]:
+    """Made from the dev posts and the harmless tuning posts, on which nothing trains."""
+    if not (kinds := [kind for kind in kinds if kind != POSTS]):
+        return {}
+    splitter = SentenceSplitter()
+    sentences = list(dict.fromkeys(unmarked_sentences(splits.dev, splitter)))
+    others = [each.text for text in splits.harmless_tuning for each in splitter.posts(Post(text))]
+    made = {
+        SENTENCES: sentences[:MOST_SENTENCES],
+        MENTIONS: mentions(sentences + others, MENTION_COUNT, Random("tuning")),
+    }
+    return {kind: made[kind] for kind in kinds if made[kind]}
+
+
+def unmarked_sentences(posts: Iterable[Post], splitter: SentenceSplitter) -> list[str]:
+    """Span-free sentences of the posts that have spans: there, the raters looked and passed them by."""
+    sentences = (sentence for post in posts if post.spans for sentence in splitter.posts(post))
+    return [sentence.text for sentence in sentences if not sentence.spans]
