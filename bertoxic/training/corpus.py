@@ -124,11 +124,16 @@ class Corpus:
         return encoder
 
     def unmarked_words(self, encoder: str) -> list[str]:
-        """The encoder's words, but for those that stand in a span at least a third of the time."""
+        return sorted(
+            word for word in self.tokenizers[encoder].words() if word.lower() not in self.rude_words
+        )
+
+    @cached_property
+    def rude_words(self) -> set[str]:
+        """Those that stand in a span at least a third of the time, in lower case."""
         spans = (post.text[span.start : span.end] for post in self.splits.train for span in post.spans)
         marked, used = _count_words(spans), _count_words(post.text for post in self.splits.train)
-        rude = {word for word, count in marked.items() if 3 * count >= used[word]}
-        return sorted(word for word in self.tokenizers[encoder].words() if word.lower() not in rude)
+        return {word for word, count in marked.items() if 3 * count >= used[word]}
 
     @cached_property
     def train_sentences(self) -> list[Post]:

@@ -17,6 +17,8 @@ from bertoxic.training.corpus import Corpus
 
 T = TypeVar("T")
 LONGEST_RESPELT = 20
+# An encoder can hardly tell a respelt insult from a typo. With a target of 1, every odd word becomes toxic.
+RESPELT_TARGET = 0.25
 
 
 class Source(NamedTuple):
@@ -93,9 +95,14 @@ def _group_swaps(corpus: Corpus, count: int, random: Random) -> list[Post]:
 
 
 def _respellings(corpus: Corpus, count: int, random: Random) -> list[Post]:
-    """Short sentences cost least to encode. Where a span is long, few of its words are toxic themselves."""
+    """From short sentences whose marked words are rude in themselves, if there are any."""
+
+    def is_clear(sentence: Post) -> bool:
+        words = [word[0].lower() for word in toxic_words(sentence)]
+        is_short = len(words) <= 2 and len(sentence.text.split()) <= LONGEST_RESPELT
+        return is_short and corpus.rude_words.issuperset(words)
+
     toxic = [sentence for sentence in corpus.train_sentences if toxic_words(sentence)]
-    short = [
-        each for each in toxic if len(toxic_words(each)) <= 2 and len(each.text.split()) <= LONGEST_RESPELT
-    ]
-    return [respell(random.choice(short or toxic), random) for _ in range(count if toxic else 0)]
+    chosen = list(filter(is_clear, toxic)) or toxic
+    respelt = (respell(random.choice(chosen), random) for _ in range(count if chosen else 0))
+    return [blend(post, (), 1 - RESPELT_TARGET) for post in respelt]
