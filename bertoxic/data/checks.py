@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import median_low
 
-from bertoxic.core.spans import Post, Span
+from bertoxic.core.spans import Post, PostLabel, Span
 from bertoxic.data.counting import cuts_word
 from bertoxic.data.files import excerpt
 
@@ -52,6 +52,37 @@ def summarise(posts: Sequence[Post]) -> Summary:
     )
 
 
+@dataclass(frozen=True)
+class LabelSummary:
+    posts: int
+    toxic: int
+    shares: int
+    """Labels between 0 and 1."""
+    shortest: int
+    median_length: int
+    longest: int
+    blank: int
+    duplicates: int
+    conflicting_duplicates: int
+    """The duplicates that are toxic where the first is harmless, or the reverse."""
+
+
+def summarise_labels(labels: Sequence[PostLabel]) -> LabelSummary:
+    texts = summarise([Post(label.text) for label in labels])
+    first = {label.text: label.is_toxic for label in reversed(labels)}
+    return LabelSummary(
+        posts=len(labels),
+        toxic=sum(label.is_toxic for label in labels),
+        shares=sum(0 < label.toxicity < 1 for label in labels),
+        shortest=texts.shortest,
+        median_length=texts.median_length,
+        longest=texts.longest,
+        blank=texts.blank,
+        duplicates=texts.duplicates,
+        conflicting_duplicates=sum(label.is_toxic != first[label.text] for label in labels),
+    )
+
+
 def examples(posts: Sequence[Post]) -> list[str]:
     """A few spans from all over the file, in their context. Those that a shift would hit come first."""
     marked = [(post.text, post.spans[-1]) for post in posts if post.spans]
@@ -69,22 +100,51 @@ def _in_context(text: str, span: Span) -> str:
     return re.sub(r"\s", " ", f"{before}[[{words}]]{after}")
 
 
-def overlaps(named_posts: Mapping[str, Sequence[Post]]) -> dict[tuple[str, str], int]:
+def label_examples(labels: Sequence[PostLabel]) -> dict[str, list[str]]:
+    """A few posts of each kind, which show at a glance if 1 means harmless in this file."""
+    kinds = {"toxic": True, "harmless": False}
+    texts = {kind: [each.text for each in labels if each.is_toxic == toxic] for kind, toxic in kinds.items()}
+    return {kind: list(map(excerpt, own[:: max(1, len(own) // 2)][:2])) for kind, own in texts.items()}
+
+
+def overlaps(named_posts: Mapping[str, Sequence[Post | PostLabel]]) -> dict[tuple[str, str], int]:
     """For each pair of sets, the number of texts that stand in both."""
     texts = {name: {post.text for post in posts} for name, posts in named_posts.items()}
     return {(first, second): len(texts[first] & texts[second]) for first, second in combinations(texts, 2)}
 
 
-def warnings(named_posts: Mapping[str, Sequence[Post]]) -> list[str]:
+def warnings(
+    named_posts: Mapping[str, Sequence[Post]], named_labels: Mapping[str, Sequence[PostLabel]] | None = None
+) -> list[str]:
     """A line for each thing that would make a model or its score worse than it seems."""
     found = [f"{name}: {line}" for name, posts in named_posts.items() if posts for line in _doubts(posts)]
-    for (first, second), shared in overlaps(named_posts).items():
-        if shared > MANY_SHARED * min(len(named_posts[first]), len(named_posts[second])):
+    labels = named_labels or {}
+    found += [f"{name}: {line}" for name, own in labels.items() if own for line in _label_doubts(own)]
+    named = together(named_posts, labels)
+    for (first, second), shared in overlaps(named).items():
+        if shared > MANY_SHARED * min(len(named[first]), len(named[second])):
             found.append(
                 f"{first} and {second} share {shared:,} of their texts. "
                 "A model that trains on one scores too well on the other."
             )
     return found
+
+
+def together(
+    named_posts: Mapping[str, Sequence[Post]], named_labels: Mapping[str, Sequence[PostLabel]]
+) -> dict[str, list[Post | PostLabel]]:
+    names = dict.fromkeys([*named_posts, *named_labels])
+    return {name: [*named_posts.get(name, ()), *named_labels.get(name, ())] for name in names}
+
+
+def _label_doubts(labels: Sequence[PostLabel]) -> Iterator[str]:
+    summary = summarise_labels(labels)
+    if summary.duplicates > MANY_REPEATS * summary.posts:
+        yield (
+            f"{summary.duplicates:,} of {summary.posts:,} post labels repeat an earlier text, "
+            f"{summary.conflicting_duplicates:,} of them with the other label. Keep one of each, or name "
+            "their raters in a column 'annotator'."
+        )
 
 
 def _doubts(posts: Sequence[Post]) -> Iterator[str]:

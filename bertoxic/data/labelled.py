@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from statistics import fmean
+from typing import Any, Self
 
+from bertoxic.core.errors import BertoxicError
 from bertoxic.core.soft_labels import SoftLabels
 from bertoxic.core.spans import Post, PostLabel, Span, SpanShape, merge_spans
 from bertoxic.data import annotators
@@ -33,6 +35,8 @@ MEANINGS = {
     "inclusive": "the end is the span's last character",
 }
 _UNSURPRISING = ("offsets", "pairs", "code-points", "exclusive")
+# A column that nobody named is taken for toxicity if it calls this share of the posts with spans toxic.
+_AGREEING = 0.8
 # The spans of each of a row's annotators.
 Interpret = Callable[[Entry], list[tuple[Span, ...]]]
 
@@ -43,10 +47,18 @@ class Labelled:
     """The id of each comment that `predict` reads from the same file."""
     name: str = ""
     posts: list[Post] = field(default_factory=list)
+    """Those whose spans are known. Empty for a file that has only post labels."""
     rows: list[int] = field(default_factory=list)
     """Which of those comments each post is."""
     post_labels: list[PostLabel] = field(default_factory=list)
-    """The posts that have a label as a whole, and no spans."""
+    """The posts that have a label as a whole, and no spans. A text that is toxic here is never harmless.
+
+    One may also stand in `posts`, without a span: if its cell says `[]`, and nobody named the label column.
+    """
+    label_rows: list[int] = field(default_factory=list)
+    """Which comment each of those is."""
+    cells: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    """All the columns of each comment."""
     votes: SoftLabels = field(default_factory=dict)
     """For the texts that have several annotators: the share who marked each character."""
     read_as: dict[str, str] = field(default_factory=dict)
@@ -60,6 +72,33 @@ class Labelled:
             logging.getLogger(__name__).warning("%s: %s", self.name, notice)
         return self
 
+    def with_spans(self) -> Self:
+        """For a use that labels of whole posts cannot serve."""
+        if not self.posts:
+            raise BertoxicError(
+                f"{self.name} has labels of whole posts, in '{self.read_as.get('label_column')}', but spans "
+                "are needed here. If a column holds them, name it with --spans-column, or data.spans_column "
+                "in a space. Post labels serve in data.train, and in `bertoxic evaluate --input`."
+            )
+        return self
+
+
+@dataclass
+class _Rows:
+    """All that a file says of one post."""
+
+    entries: list[Entry] = field(default_factory=list)
+    votes: list[Annotation] = field(default_factory=list)
+
+    @property
+    def first(self) -> Entry:
+        return self.entries[0]
+
+    @property
+    def label(self) -> PostLabel | None:
+        shares = [share for entry in self.entries for share in entry.shares]
+        return PostLabel(self.first.text, fmean(shares)) if shares else None
+
 
 def read_labelled(path: str | Path, layout: Layout = _USUAL) -> Labelled:
     with located(path):
@@ -68,19 +107,14 @@ def read_labelled(path: str | Path, layout: Layout = _USUAL) -> Labelled:
     return labelled
 
 
-def labelled_of(rows: Iterable[Row], layout: Layout) -> Labelled:
-    file = read_entries(rows, layout)
-    result = Labelled(file.ids, read_as={"spans_column": str(file.spans_column)})
-    sound = [entry for entry in file.entries if entry.lists and not entry.fault]
-    shape = layout.span_shape or decide_shape(_samples(sound), file.has_only_words)
-    result.read_as["span_shape"] = shape
+def labelled_of(rows: Iterable[Row], layout: Layout, labels: bool = True) -> Labelled:
+    """Without `labels`, the file must have spans, and its post labels are passed over."""
+    file = read_entries(rows, layout, labels)
+    result = Labelled(file.ids, cells=[entry.cells for entry in file.entries if entry.position >= 0])
     mended: Counter[str] = Counter()
-    if shape == "tags":
-        interpret = _tags(sound, layout, mended)
-    else:
-        interpret = _offsets(file, shape, layout, mended, result.read_as)
+    interpret = _interpreter(file, layout, mended, result.read_as)
 
-    faults, posts = FaultyRows(), dict[Hashable, tuple[Entry, list[Annotation]]]()
+    faults, by_post = FaultyRows(), dict[Hashable, _Rows]()
     for entry in file.entries:
         try:
             if entry.fault:
@@ -89,18 +123,85 @@ def labelled_of(rows: Iterable[Row], layout: Layout) -> Labelled:
         except FileFault as fault:
             faults.add(entry.row.place, fault.cause)
             continue
-        if votes:
-            posts.setdefault(entry.post, (entry, []))[1].extend(votes)
-        result.unlabelled += not votes
+        if votes or entry.shares:
+            post = by_post.setdefault(entry.post, _Rows())
+            post.entries.append(entry)
+            post.votes += votes
+        else:
+            result.unlabelled += 1
     result.notices += faults.settle(layout.skip_faulty_rows, len(file.entries) - result.unlabelled)
     result.faulty = faults.count
-    if not posts:
-        raise FileFault("holds no labelled posts. Give a file with a text and its spans in each row.")
 
     result.notices += [what.format(f"{count:,}") for what, count in mended.items()]
-    _merge(list(posts.values()), layout, result)
+    posts = list(by_post.values())
+    _merge([post for post in posts if post.votes], layout, result)
+    if file.label_column:
+        _heed_labels(posts, file, result)
+    if not result.posts and not result.post_labels:
+        raise FileFault(
+            "holds no labelled posts. Give a file with a text and its spans or label in each row."
+        )
     result.notices += _notices(file, layout, result)
     return result
+
+
+def _interpreter(file: Entries, layout: Layout, mended: Counter[str], read_as: dict[str, str]) -> Interpret:
+    if not file.spans_column:
+        return lambda _: []
+    sound = [entry for entry in file.entries if entry.lists and not entry.fault]
+    shape = layout.span_shape or decide_shape(_samples(sound), file.has_only_words)
+    read_as |= {"spans_column": file.spans_column, "span_shape": shape}
+    return _tags(sound, layout, mended) if shape == "tags" else _offsets(file, shape, layout, mended, read_as)
+
+
+def _heed_labels(posts: list[_Rows], file: Entries, result: Labelled) -> None:
+    """Give `post_labels` the posts whose spans are unknown, and take them from `posts`."""
+    column, spanned = str(file.label_column), dict(zip(result.rows, result.posts, strict=True))
+    marked = {row for row, post in spanned.items() if post.spans}
+    agree = [label.is_toxic for post in posts if post.first.position in marked and (label := post.label)]
+    if not file.is_label_stated and sum(agree) < _AGREEING * len(agree):
+        result.unlabelled += sum(len(post.entries) for post in posts if not post.votes)
+        result.notices.append(
+            f"The column '{column}' was passed over, since it calls {agree.count(False):,} of {len(agree):,} "
+            f"posts with a span harmless. To heed it, give {stated_as('label_column', column)}."
+        )
+        return
+    result.read_as["label_column"] = column
+    moved = twice = 0
+    for post in posts:
+        row, label = post.first.position, post.label
+        if row in marked or (row in spanned and label and not label.is_toxic):
+            continue
+        states_spans = any(entry.states_spans and entry.lists for entry in post.entries)
+        if label:
+            result.post_labels.append(label)
+            result.label_rows.append(row)
+            # SemEval's F1 counts a toxic post in which no span was found, so only the user leaves one out.
+            if states_spans and not file.is_label_stated:
+                twice += 1
+            elif spanned.pop(row, None):
+                moved += 1
+        elif file.is_label_stated and not states_spans:
+            del spanned[row]
+            result.unlabelled += len(post.entries)
+    result.rows, result.posts = list(spanned), list(spanned.values())
+    kept = {post.text for post in result.posts}
+    result.votes = {text: shares for text, shares in result.votes.items() if text in kept}
+    if moved:
+        result.notices.append(
+            f"Posts that '{column}' calls toxic, without a span: {moved:,}. They count as toxic posts whose "
+            "spans are unknown."
+        )
+    if twice:
+        result.notices.append(
+            f"Posts that '{column}' calls toxic, with an empty list of spans: {twice:,}. They do not count "
+            "as harmless, but F1 expects no span in them. If their spans are unknown, give "
+            f"{stated_as('label_column', column)}."
+        )
+    if not all(agree):
+        result.notices.append(
+            f"Posts that '{column}' calls harmless, with a span: {agree.count(False):,}. They count as toxic."
+        )
 
 
 def _notices(file: Entries, layout: Layout, result: Labelled) -> Iterator[str]:
@@ -113,13 +214,26 @@ def _notices(file: Entries, layout: Layout, result: Labelled) -> Iterator[str]:
             f"Left out {result.unlabelled:,} of {len(file.entries):,} rows: "
             "they were rejected, skipped or not yet labelled."
         )
-    empty = [entry.has_blank_cell for entry in file.entries if entry.lists == [[]]]
+    if file.passed_over:
+        yield (
+            f"Only its post labels were read. If '{file.passed_over}' holds spans, give "
+            f"{stated_as('spans_column', file.passed_over)}."
+        )
+    has_labels = "label_column" in result.read_as
+    if layout.label_column and not has_labels and not all(post.spans for post in result.posts):
+        yield f"It has no labels in '{layout.label_column}', so its posts without a span count as harmless."
+    kept = set(result.rows)
+    empty = [
+        entry.has_blank_cell
+        for entry in file.entries
+        if entry.lists == [[]] and entry.position in kept and not (has_labels and entry.shares)
+    ]
     if file.is_doccano and (harmless := sum(not post.spans for post in result.posts)):
         yield (
             f"Posts without a span: {harmless:,}. They count as harmless, but doccano also exports those "
             "that nobody has read. If there are any, export only the approved documents."
         )
-    elif any(empty) and not all(empty):
+    elif any(empty) and (has_labels or not all(empty)):
         yield (
             f"Rows with an empty spans cell: {sum(empty):,}. They count as harmless, as those with [] do. "
             "Remove them if nobody has labelled them."
@@ -189,11 +303,12 @@ def _offsets(
     return interpret
 
 
-def _merge(posts: list[tuple[Entry, list[Annotation]]], layout: Layout, result: Labelled) -> None:
-    absent = set() if layout.agreement else annotators.absentees([votes for _, votes in posts])
+def _merge(posts: list[_Rows], layout: Layout, result: Labelled) -> None:
+    absent = set() if layout.agreement else annotators.absentees([post.votes for post in posts])
     agreement, merged = layout.agreement or "majority", 0
-    for entry, votes in posts:
-        votes = [vote for vote in votes if vote.spans or vote.member not in absent] or votes[:1]
+    for post in posts:
+        entry = post.first
+        votes = [vote for vote in post.votes if vote.spans or vote.member not in absent] or post.votes[:1]
         result.posts.append(Post(entry.text, annotators.agreed_spans(votes, agreement)))
         result.rows.append(entry.position)
         if len(votes) > 1:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from bertoxic.core.data_settings import DataSettings
 
 FileFormat = Literal["csv", "tsv", "jsonl", "json", "parquet", "text", "excel", "conll", "zip"]
-Role = Literal["text", "spans", "id", "words", "sentence", "annotator"]
+Role = Literal["text", "spans", "label", "id", "words", "sentence", "annotator"]
 
 # In order of preference. The later ones are those of annotation tools and well-known data sets.
 USUAL_NAMES: dict[Role, tuple[str, ...]] = {
@@ -20,6 +20,10 @@ USUAL_NAMES: dict[Role, tuple[str, ...]] = {
     "spans": (
         *("spans", "toxic_spans", "offsets", "entities", "annotations", "label", "labels"),
         *("index_spans", "ner_tags", "rationales", "tags", "tag"),
+    ),
+    "label": (
+        *("label", "toxic", "is_toxic", "toxicity", "target", "labels", "class"),
+        *("offensive", "is_offensive", "abusive", "is_abusive"),
     ),
     "id": ("id", "comment_id", "post_id"),
     "words": ("tokens", "words", "post_tokens", "token", "word"),
@@ -74,6 +78,13 @@ class Layout:
             f"has no column '{self.wanted(role)[0]}' (found: {found}). "
             f"Name the {role} column with --{role}-column{setting}."
         )
+
+    def explain_unlabelled(self, names: Iterable[str]) -> str:
+        """For a file that has neither spans nor post labels."""
+        if self.label_column:
+            return self.explain_missing("label", names)
+        labels = "For labels of whole posts, name their column with --label-column, or data.label_column."
+        return f"{self.explain_missing('spans', names)} {labels}"
 
 
 def stated_as(key: str, value: str) -> str:

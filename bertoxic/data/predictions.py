@@ -49,7 +49,7 @@ def _read_lines(path: str | Path) -> list[str]:
 
 
 def _from_json_lines(content: list[str], gold: Labelled) -> list[set[int]]:
-    posts = labelled_of(rows_of_lines(iter(content), _AS_PREDICTED), _AS_PREDICTED).posts
+    posts = labelled_of(rows_of_lines(iter(content), _AS_PREDICTED), _AS_PREDICTED, labels=False).posts
     wanted = _positions(len(posts), gold)
     for position, right in zip(wanted, gold.posts, strict=True):
         if posts[position].text != right.text:

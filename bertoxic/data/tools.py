@@ -8,6 +8,7 @@ from bertoxic.core.spans import Counting
 from bertoxic.data.cells import as_list, cell_of, is_bare, is_blank
 from bertoxic.data.files import FileFault
 from bertoxic.data.layout import Layout
+from bertoxic.data.post_labels import Choices
 
 Cells = dict[str, Any]
 # Label Studio's name for them, and the one before version 1.0.
@@ -18,14 +19,28 @@ def lift_task_data(cells: Cells) -> Cells:
     """Label Studio keeps the user's own columns under `data`. They never replace its annotations."""
     data = cells.get("data")
     if isinstance(data, str) and data.startswith("{") and any(name in cells for name in _ANNOTATIONS):
-        data = next(iter(_items(data)), None)
+        data = next(iter(items_of(data)), None)
     if not isinstance(data, dict):
         return cells
     own = {name: value for name, value in cells.items() if name != "data"}
     return own | data | {name: own[name] for name in _ANNOTATIONS if name in own}
 
 
-def spans_column(rows: Sequence[Cells], layout: Layout) -> str | None:
+def lift_choices(cells: Cells) -> Cells:
+    """What Label Studio's annotators chose for the whole post, as a column for each question."""
+    chosen: dict[str, list[Any]] = {}
+    for name in _ANNOTATIONS:
+        for annotation in _counted(items_of(cells[name])) if is_task(cells, name) else ():
+            for result in items_of(annotation.get("result")):
+                value = result.get("value") if isinstance(result, dict) else None
+                if isinstance(value, dict) and "choices" in value and "start" not in value:
+                    choices = value["choices"] if isinstance(value["choices"], list) else [value["choices"]]
+                    chosen.setdefault(str(result.get("from_name")), []).extend(choices)
+    columns = {name: Choices(each) for name, each in chosen.items() if name not in _ANNOTATIONS}
+    return cells | columns if columns else cells
+
+
+def spans_column(rows: Sequence[Cells], layout: Layout, has_labels: bool) -> str | None:
     """The column of the tool's own annotations, where imported columns stand beside it."""
     if layout.spans_column:
         return None
@@ -34,19 +49,23 @@ def spans_column(rows: Sequence[Cells], layout: Layout) -> str | None:
             return name
     if any("annotation_id" in cells for cells in rows):
         # JSON-MIN and CSV call the column whatever the labelling interface called its labels.
-        found = sorted({name for cells in rows for name, cell in cells.items() if _are_regions(_items(cell))})
+        found = sorted(
+            {name for cells in rows for name, cell in cells.items() if _are_regions(items_of(cell))}
+        )
         if len(found) > 1:
             raise FileFault(
                 f"has spans in both '{found[0]}' and '{found[1]}'. Choose one with --spans-column."
             )
-        if not found and "lead_time" in rows[0] and not any("label" in cells for cells in rows):
+        if not (found or has_labels) and "lead_time" in rows[0] and not any("label" in row for row in rows):
             raise FileFault(
                 "is an export of Label Studio in which no annotator has marked a span. "
                 "If another column holds the spans, name it with --spans-column."
             )
         return found[0] if found else None
     if any(is_doccano(cells) for cells in rows):
-        return next((name for name in ("label", "entities") if any(_items(c.get(name)) for c in rows)), None)
+        return next(
+            (name for name in ("label", "entities") if any(items_of(c.get(name)) for c in rows)), None
+        )
     return None
 
 
@@ -54,7 +73,7 @@ def is_task(cells: Cells, name: str) -> bool:
     """Whether the column holds a Label Studio task's annotations, or would if it had any."""
     if name not in cells:
         return False
-    if items := _items(cells[name]):
+    if items := items_of(cells[name]):
         return all(isinstance(item, dict) and ("result" in item or "was_cancelled" in item) for item in items)
     return name in _ANNOTATIONS and isinstance(cells.get("data"), dict)
 
@@ -67,8 +86,7 @@ def is_unlabelled(cells: Cells, has_annotation_ids: bool) -> bool:
 
 
 def annotations_of_task(items: list[Any]) -> list[list[Any]]:
-    """The regions of each annotator. Where there is a ground truth, only it counts."""
-    finished = [each for each in items if not (each.get("was_cancelled") or each.get("skipped"))]
+    """The regions of each annotator."""
     return [
         # Other results are choices, ratings and relations.
         [
@@ -76,8 +94,14 @@ def annotations_of_task(items: list[Any]) -> list[list[Any]]:
             for result in as_list(each.get("result"))
             if not isinstance(result, dict) or result.get("type", "labels") == "labels"
         ]
-        for each in [each for each in finished if each.get("ground_truth")] or finished
+        for each in _counted(items)
     ]
+
+
+def _counted(annotations: list[Any]) -> list[Any]:
+    """Where there is a ground truth, only it counts."""
+    finished = [each for each in annotations if not (each.get("was_cancelled") or each.get("skipped"))]
+    return [each for each in finished if each.get("ground_truth")] or finished
 
 
 def annotations_in_list(items: list[Any]) -> list[list[Any]]:
@@ -112,7 +136,7 @@ def _are_regions(items: list[Any]) -> bool:
     return any(isinstance(item, dict) and "start" in item and "labels" in item for item in items)
 
 
-def _items(cell: Any) -> list[Any]:
+def items_of(cell: Any) -> list[Any]:
     if not is_bare(cell):
         with suppress(FileFault):
             return as_list(cell)

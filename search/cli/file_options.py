@@ -15,6 +15,7 @@ Command = Callable[..., None]
 _OPTIONS: dict[str, tuple[str, str | None, str]] = {
     "text_column": ("--text-column", "NAME", "The column of the comments."),
     "spans_column": ("--spans-column", "NAME", "The column of the spans or tags."),
+    "label_column": ("--label-column", "NAME", "The column that says whether a whole post is toxic."),
     "id_column": ("--id-column", "NAME", "The column that names each post."),
     "encoding": ("--encoding", "NAME", "Such as cp1252, if not UTF-8."),
     "format": ("--input-format", None, "The format, if no extension gives it."),
@@ -27,7 +28,8 @@ _OPTIONS: dict[str, tuple[str, str | None, str]] = {
     "harmless_tag": ("--harmless-tag", "TAG", "The tag of an unmarked word, if not O or 0."),
     "agreement": ("--agreement", None, "How many of a post's annotators must mark a character."),
 }
-ABOUT_SPANS = ("span_shape", "counting", "span_ends", "harmless_tag", "agreement")
+# What only a labelled file can need.
+ABOUT_SPANS = ("label_column", "span_shape", "counting", "span_ends", "harmless_tag", "agreement")
 
 
 def file_options(without: tuple[str, ...] = ()) -> Callable[[Command], Command]:

@@ -33,7 +33,7 @@ def score(
     layout: Layout,
 ) -> None:
     """Score a file of predictions with the official metric."""
-    labelled = read_source(gold, layout).announced()
+    labelled = read_source(gold, layout).announced().with_spans()
     predicted = read_predictions(predictions, labelled)
     scores = metrics.score_offsets(predicted, [post.offsets() for post in labelled.posts])
     if as_json:
@@ -62,7 +62,7 @@ def evaluate(
     if (split is None) == (file is None):
         raise BertoxicError("Name the posts to score on: one of --split dev, --split test and --input FILE.")
     # The user's files come first, as a fault in them should not wait for the model to load.
-    gold = read_labelled(file, layout).announced().posts if file else []
+    gold = read_labelled(file, layout).announced().with_spans().posts if file else []
     harmless_texts = read_harmless(harmless, replace(layout, format=None)) if harmless else []
 
     from search.common.statistics import interval

@@ -14,8 +14,12 @@ def workbook_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
     if not headers:
         names = next((row for rows in sheets.values() for row in rows if any(row)), [])
         raise FileFault(f"{layout.explain_missing('text', names)} A table needs a header row.")
-    # A sheet of notes may have a cell that says "Comment", but it has no spans.
-    labelled = [name for name, line in headers.items() if layout.columns("spans", sheets[name][line])]
+    # A sheet of notes may have a cell that says "Comment", but it has neither spans nor labels.
+    labelled = [
+        name
+        for name, line in headers.items()
+        if layout.columns("spans", sheets[name][line]) or layout.columns("label", sheets[name][line])
+    ]
     name, *others = labelled or headers
     if others:
         raise FileFault(

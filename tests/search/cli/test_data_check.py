@@ -37,3 +37,15 @@ def test_check_says_what_was_decided_and_shows_marked_words(tmp_path):
 def test_check_does_not_read_the_test_split():
     with pytest.raises(BertoxicError, match="must not steer"):
         CliRunner().invoke(app, ["data", "check", "semeval:test"], catch_exceptions=False)
+
+
+def test_check_describes_post_labels(tmp_path):
+    (tmp_path / "a.csv").write_text("text;rude\nYou fool;0,8\nHello;0\nHello;1\nUnread;\n")
+    (tmp_path / "b.csv").write_text("text,spans\nHello,[]\n")
+    command = ["data", "check", str(tmp_path / "a.csv"), str(tmp_path / "b.csv"), "--label-column", "rude"]
+    report = json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)
+    labels = report["files"][0]["post_labels"]
+    assert [labels[key] for key in ("posts", "toxic", "shares", "conflicting_duplicates")] == [3, 2, 1, 1]
+    assert (report["files"][1]["post_labels"], report["overlap"][0]["texts"]) == (None, 1)
+    shown = CliRunner().invoke(app, command).stdout
+    assert "2 (66.7%)" in shown and "'You fool'" in shown and "1 of them with the other label" in shown
