@@ -87,6 +87,10 @@ class Layout:
         return f"{self.explain_missing('spans', names)} {labels}"
 
 
+def columns_called(wanted: str, names: Iterable[str]) -> list[str]:
+    return list(_best_fits((wanted,), tuple(names)))
+
+
 def stated_as(key: str, value: str) -> str:
     """How a user states a choice, both to a command and in a space."""
     return f"--{key.replace('_', '-')} {value} (in a space, data.{key}: {value})"

@@ -1,20 +1,25 @@
 """`bertoxic evaluate` and `bertoxic score`."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from bertoxic.core import metrics
 from bertoxic.core.errors import BertoxicError
+from bertoxic.core.post_metrics import check_prevalence
 from bertoxic.core.spans import Post
-from bertoxic.data.labelled import read_labelled
+from bertoxic.data.chunks import chunks
 from bertoxic.data.layout import Layout
 from bertoxic.data.predictions import read_predictions
-from bertoxic.data.sources import load_posts, read_harmless, read_source
+from bertoxic.data.readers import Comment
+from bertoxic.data.sources import read_source
 from search.cli.file_options import ABOUT_SPANS, file_options
 from search.cli.output import JsonFlag, notice, print_json, say
-from search.cli.predicting import DEFAULT_MODEL, ModelOption, predict_with_progress
+from search.cli.predicting import DEFAULT_MODEL, ModelOption
+from search.cli.progress_of_posts import PostProgress
 
 if TYPE_CHECKING:
     from bertoxic import Detector
@@ -39,7 +44,9 @@ def score(
     if as_json:
         print_json(asdict(scores))
     else:
-        _show(scores)
+        shares = {"F1": scores.f1, "Precision": scores.precision, "Recall": scores.recall}
+        lines = {name: f"{share:.5f}" for name, share in shares.items()} | {"Posts": f"{scores.posts:,}"}
+        _show(lines.items(), width=14)
 
 
 @commands.command()
@@ -50,102 +57,121 @@ def evaluate(
         Literal["dev", "test"] | None,
         typer.Option(help="The model's dev set, or its test set (data.test), whose use is recorded."),
     ] = None,
-    file: Annotated[str | None, typer.Option("--input", metavar="FILE", help="Your labelled posts.")] = None,
+    file: Annotated[
+        str | None, typer.Option("--input", metavar="FILE", help="Your posts, with spans or post labels.")
+    ] = None,
     harmless: Annotated[
         str | None, typer.Option(metavar="FILE", help="Harmless posts to count false alarms on.")
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="T", help="The score from which a post is marked. Default: the model's own."),
+    ] = None,
+    prevalence: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="Give post precision at this share of toxic posts, such as 0.05."),
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Give the figures for each value of this column.")
     ] = None,
     as_json: JsonFlag = False,
     *,
     layout: Layout,
 ) -> None:
     """Score a model on labelled posts, and count its false alarms on harmless ones."""
-    if (split is None) == (file is None):
-        raise BertoxicError("Name the posts to score on: one of --split dev, --split test and --input FILE.")
-    # The user's files come first, as a fault in them should not wait for the model to load.
-    gold = read_labelled(file, layout).announced().with_spans().posts if file else []
-    harmless_texts = read_harmless(harmless, replace(layout, format=None)) if harmless else []
+    _check_options(split, file, harmless, threshold, prevalence, by)
 
-    from search.common.statistics import interval
+    from search.cli import evaluation_output as output
     from search.registry import load_detector, record_test_use
+    from search.report import samples
+    from search.report.evaluation import Evaluation, Predicted
+
+    # The user's files come first, as a fault in them should not wait for the model to load.
+    labelled = samples.input_sample(file, layout, by) if file else None
+    if labelled and prevalence and not any(case.is_toxic for case in labelled.cases):
+        raise BertoxicError(f"--prevalence needs toxic posts, and {file} has none. Leave it out.")
+    # --input-format is about --input, where that is given.
+    harmless_layout = replace(layout, format=None) if file else layout
+    others = samples.harmless_sample(harmless, harmless_layout, by, not file) if harmless else None
 
     detector = load_detector(model)
-    harmless_texts = harmless_texts or _harmless_to_report_on(detector)
     # A choice that the model's own files leave open can be stated here too.
     stated = {key: value for key in (*ABOUT_SPANS, "skip_faulty_rows") if (value := getattr(layout, key))}
     data = detector.recipe.data.model_copy(update=stated)
-    gold = gold or (_own_test_set(detector, data) if split == "test" else _own_dev_set(detector, data))
-    predicted = predict_with_progress(detector, [post.text for post in gold])
-    scores = metrics.score(predicted, gold)
-    if split == "test":
-        record_test_use(model, scores, data.test_source)
-    low, high = interval(metrics.f1_per_post(predicted, gold))
-    low, high = max(low, 0.0), min(high, 1.0)
-    false_alarms = metrics.false_alarm_rate(predict_with_progress(detector, harmless_texts))
-    seen = sum(detector.trained_on(post.text) for post in gold)
-    if seen:
-        notice(f"The model trained on {seen:,} of these {len(gold):,} posts, which flatters its score.")
+    if split:
+        labelled = (samples.own_test_sample if split == "test" else samples.own_dev_sample)(
+            detector, data, notice
+        )
+    if labelled and not others and not labelled.shows_false_alarms:
+        others = samples.own_harmless_sample(detector, labelled, notice)
+
+    predict = partial(_predict, detector, threshold)
+    evaluation = Evaluation(
+        Predicted.of(labelled, predict),
+        Predicted.of(others, predict),
+        bool(file and not harmless),
+        prevalence,
+    )
+    used = detector.decoder.at(threshold).post_threshold
+    if split == "test" and (spans := evaluation.of_spans()):
+        record_test_use(model, spans.scores, data.test_source + f" at threshold {used:g}" * bool(threshold))
+    # A table to choose a threshold from would let the test set steer that choice.
+    is_test = split == "test" or any(samples.is_test_set(path, data) for path in (file, harmless) if path)
+    table = None if is_test else evaluation.over_thresholds(used)
+    seen = [samples.count_trained_on(detector, sample, notice) for sample in (labelled, others) if sample]
+
     if as_json:
-        extras = {"false_alarms": false_alarms, "harmless_posts": len(harmless_texts), "trained_on": seen}
         named = {"test_set": data.test_source} if split == "test" else {}
-        print_json({**asdict(scores), "f1_interval": [low, high], **extras, **named})
+        print_json(output.as_json(evaluation, used, table, by) | {"trained_on": seen[0]} | named)
     else:
-        _show(scores, f"  (95% interval {low:.3f} to {high:.3f})")
-        say(f"{'False alarms':<14}{false_alarms:.1%} of {len(harmless_texts):,} harmless posts")
-        if split == "test":
-            say(f"{'Test set':<14}{data.test_source}")
+        test_set = [("Test set", data.test_source)] if split == "test" else []
+        _show([*output.as_lines(evaluation, used), *test_set])
+        if table:
+            say("\n".join(["", *output.threshold_table(table, used, prevalence)]))
+        if by:
+            say("\n".join(["", *output.slice_table(evaluation, by)]))
 
 
 def note_foreign_test_set(data: "DataSettings") -> None:
-    if not data.test and not data.train.startswith("semeval:"):
-        notice(
-            f"The test set is SemEval's, which is English, although training was on {data.train}. "
-            "Name your own with data.test before a search, or score a file with `bertoxic evaluate --input`."
-        )
+    from search.report import samples
+
+    samples.note_foreign_test_set(data, notice)
 
 
-def _own_test_set(detector: "Detector", data: "DataSettings") -> list[Post]:
-    if not data.test and not detector.record.english:
+def _check_options(
+    split: str | None,
+    file: str | None,
+    harmless: str | None,
+    threshold: float | None,
+    prevalence: float | None,
+    by: str | None,
+) -> None:
+    from bertoxic.text.decoding import check_threshold
+
+    if (split and file) or not (split or file or harmless):
         raise BertoxicError(
-            "The model has no test set: its recipe names none in data.test, and SemEval's is English, which "
-            "its training posts are not. Score it on a file of your own with --input FILE."
+            "Name the posts to score on: one of --split dev, --split test and --input FILE, "
+            "or --harmless FILE alone."
         )
-    note_foreign_test_set(data)
-    try:
-        return load_posts(data.test_source, data)
-    except BertoxicError as error:
-        raise type(error)(f"The model's test set is not at hand; --input names another. {error}") from None
+    if by and split:
+        raise BertoxicError("--by needs the columns of a file. Name it with --input, in place of --split.")
+    if threshold is not None:
+        check_threshold(threshold)
+    if prevalence is not None:
+        check_prevalence(prevalence)
+        if not (split or file):
+            raise BertoxicError("--prevalence needs toxic posts too. Add --input FILE or --split dev.")
 
 
-def _own_dev_set(detector: "Detector", data: "DataSettings") -> list[Post]:
-    from bertoxic.data.splits import posts_version
-    from bertoxic.detector import splits_of
-
-    try:
-        dev = splits_of(detector, data).dev
-    except BertoxicError as error:
-        raise BertoxicError(f"The model's dev set is not at hand; --input names another. {error}") from None
-    if posts_version(dev) != detector.record.data_versions.get("dev"):
-        notice(
-            "The dev set has changed since the model was trained, so its score may differ from the record."
-        )
-    return dev
+def _predict(detector: "Detector", threshold: float | None, texts: list[str]) -> list[Post]:
+    posts: list[Post] = []
+    with PostProgress(len(texts)) as progress:
+        for batch in chunks(map(Comment, texts)):
+            posts += detector.predict([comment.text for comment in batch], threshold)
+            progress.advance(len(batch))
+    return posts
 
 
-def _harmless_to_report_on(detector: "Detector") -> list[str]:
-    from bertoxic.detector import harmless_report_of
-
-    if not detector.record.english and not detector.recipe.data.harmless:
-        notice("False alarms are counted on the bundled English comments. Name your own with --harmless.")
-    try:
-        return harmless_report_of(detector)
-    except BertoxicError as error:
-        raise BertoxicError(
-            f"The model's harmless posts are not at hand; --harmless names others. {error}"
-        ) from None
-
-
-def _show(scores: metrics.Scores, after_f1: str = "") -> None:
-    say(f"{'F1':<14}{scores.f1:.5f}{after_f1}")
-    say(f"{'Precision':<14}{scores.precision:.5f}")
-    say(f"{'Recall':<14}{scores.recall:.5f}")
-    say(f"{'Posts':<14}{scores.posts:,}")
+def _show(lines: Iterable[tuple[str, str]], width: int = 17) -> None:
+    for label, value in lines:
+        say(f"{label:<{width}}{value}")

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import search.registry
 from bertoxic import BertoxicError, Detector
-from bertoxic.data.splits import harmless_halves
+from bertoxic.data.splits import load_splits
 from search.cli import app
 
 GOLD = 'id,text,spans\nb,You fool,"[[4, 8]]"\na,Hello,[]\n'
@@ -101,7 +101,7 @@ def test_evaluate_on_dev_repeats_the_training_record(detector_folder):
     shown, detector = json.loads(result.stdout), Detector.load(detector_folder)
     assert shown["f1"] == pytest.approx(detector.record.dev.f1, abs=0.02)
     assert shown["f1_interval"][0] < shown["f1"] < shown["f1_interval"][1]
-    report_half = detector.predict(harmless_halves(detector.recipe.data)[1])
+    report_half = detector.predict(load_splits(detector.recipe.data).harmless_report)
     assert shown["harmless_posts"] == len(report_half)
     assert shown["false_alarms"] == pytest.approx(sum(bool(p.spans) for p in report_half) / len(report_half))
     assert result.stderr == ""
@@ -132,7 +132,9 @@ def test_only_the_test_split_is_recorded(detector_folder, tmp_path, monkeypatch)
     run("evaluate", "--model", detector_folder, "--split", "dev")
     shown = json.loads(run("evaluate", "--model", detector_folder, "--split", "test", "--json").stdout)
     assert uses == [(1, "semeval:test")]
-    assert shown["f1_interval"] == [0, 1]
+    assert shown["f1_interval"][1] - shown["f1_interval"][0] > 0.9
+    run("evaluate", "--model", detector_folder, "--split", "test", "--threshold", 0.7)
+    assert uses[1:] == [(1, "semeval:test at threshold 0.7")]
 
 
 def test_the_test_split_is_the_one_that_the_recipe_names(detector_folder, tmp_path, monkeypatch):

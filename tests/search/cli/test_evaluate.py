@@ -1,0 +1,180 @@
+"""The figures of `evaluate` for whole posts."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+import search.registry
+from bertoxic import BertoxicError, Detector, Post, Span
+from tests.search.cli.test_scoring import run
+
+# Each text is the score that it gets.
+STREAM = (
+    "text,toxic,site,groups\n"
+    "0.9,1,news,\"['a', 'b']\"\n0.6,1,news,['a']\n0.2,1,chat,[]\n"
+    "0.7,0,news,[]\n0.1,0,news,[]\n0.15,0,chat,[]\n0.3,0,,[]\n0.0,0,chat,[]\n"
+)
+
+
+@pytest.fixture(scope="module")
+def trained(detector_folder):
+    return Detector.load(detector_folder)
+
+
+@pytest.fixture
+def evaluate(trained, tmp_path, monkeypatch):
+    """Runs it with a detector whose scores are known, and which has only what an exported one has."""
+
+    def predict(texts, threshold=None):
+        calls.extend(texts)
+        scores = [float(text) if text.startswith("0.") else 0.0 for text in texts]
+        return [
+            Post(text, (Span(0, 1),) * (score >= (threshold or 0.5)), score)
+            for text, score in zip(texts, scores, strict=True)
+        ]
+
+    def evaluate(*arguments, files=None, keys=None, as_json=True):
+        detector = SimpleNamespace(
+            predict=predict,
+            trained_on=lambda text: text == "0.15",
+            recipe=trained.recipe.replace(keys or {}),
+            record=trained.record,
+            decoder=trained.decoder.at(0.5),
+        )
+        monkeypatch.setattr(search.registry, "load_detector", lambda _: detector)
+        for name, content in ({"stream.csv": STREAM} | (files or {})).items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_text(content)
+        result = run("evaluate", *arguments, *["--json"] * as_json)
+        return json.loads(result.stdout) if as_json else result
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(search.registry, "record_test_use", lambda *_: None)
+    evaluate.calls = calls = []
+    return evaluate
+
+
+def figures(shown):
+    return [shown[key] for key in ("post_recall", "post_precision", "false_alarms")]
+
+
+def test_post_labels_give_post_figures_from_one_pass(evaluate):
+    shown = evaluate("--input", "stream.csv")
+    assert figures(shown) == [2 / 3, 2 / 3, 1 / 5]
+    assert (shown["f1"], shown["empty_f1"], shown["posts"], shown["trained_on"]) == (None, None, 8, 1)
+    assert (shown["harmless_posts"], shown["harmless_name"]) == (5, "harmless posts from stream.csv")
+    table = {row["threshold"]: figures(row) for row in shown["thresholds"]}
+    assert (table[0.2], table[0.5], table[0.95]) == ([1, 3 / 5, 2 / 5], figures(shown), [0, None, 0])
+    assert len(evaluate.calls) == 8
+
+
+def test_precision_at_a_prevalence_takes_the_named_harmless_posts(evaluate):
+    shown = evaluate("--input", "stream.csv", "--prevalence", 0.05)
+    assert shown["post_precision"] == pytest.approx(0.05 * 2 / 3 / (0.05 * 2 / 3 + 0.95 / 5))
+    assert shown["input"]["post_precision"] == 2 / 3
+    command = ["--input", "stream.csv", "--prevalence", 0.05, "--harmless", "calm.txt"]
+    shown = evaluate(*command, files={"calm.txt": "0.8\n0.1\n"})
+    assert shown["post_precision"] == pytest.approx(0.05 * 2 / 3 / (0.05 * 2 / 3 + 0.95 / 2))
+    text = evaluate(*command, as_json=False).stdout
+    assert "if 5% of posts are toxic, and the rest like the 2 harmless posts from calm.txt" in text
+    assert "20.0% of 5 harmless posts from stream.csv (95% interval 0.5% to 71.6%)" in text
+
+
+def test_harmless_posts_alone(evaluate):
+    shown = evaluate("--harmless", "stream.csv", "--by", "site", "--threshold", 0.25)
+    assert (figures(shown), shown["threshold"]) == ([None, None, 2 / 5], 0.25)
+    assert [(row["value"], row["false_alarms"]) for row in shown["slices"]] == [
+        ("chat", 0),
+        ("news", 0.5),
+        ("(empty)", 1),
+    ]
+    result = evaluate("--harmless", "stream.csv", as_json=False)
+    assert "recall" not in result.stdout and "trained on 1 of these 5 harmless posts" in result.stderr
+
+
+def test_slices(evaluate):
+    slices = evaluate("--input", "stream.csv", "--by", "Site")["slices"]
+    assert {row["value"]: figures(row) for row in slices} == {
+        "news": [1, 2 / 3, 0.5],
+        "chat": [0, None, 0],
+        "(empty)": [None, None, 1],
+    }
+    slices = evaluate("--input", "stream.csv", "--by", "groups")["slices"]
+    assert [(row["value"], row["posts"]) for row in slices] == [("(empty)", 6), ("a", 2), ("b", 1)]
+
+
+def test_a_slices_name_stays_text_on_one_line(evaluate):
+    files = {"a.csv": 'text,site\n0.1,"[red]a\n\x1b[2J"\n0.1,(none)\n'}
+    text = evaluate("--harmless", "a.csv", "--by", "site", files=files, as_json=False).stdout
+    assert "\n[red]a \\x1b[2J " in text and "\n(none) " in text
+
+
+SPANS = "text,spans\n0.9,[0]\n0.1,[0]\n0.8,[]\n0.2,[]\n0.0,[]\n"
+
+
+def test_a_file_of_spans_shows_its_own_false_alarms_beside_the_models(evaluate):
+    shown = evaluate("--input", "a.csv", files={"a.csv": SPANS})
+    assert (shown["f1"], shown["empty_f1"], figures(shown)) == (0.6, 0.6, [0.5, 0.5, 0])
+    assert "in English" in shown["harmless_name"] and shown["input"]["false_alarms"] == 1 / 3
+    assert shown["thresholds"][0]["harmless_name"] == "harmless posts from a.csv"
+
+
+def test_a_toxic_post_without_a_span_is_no_false_alarm(evaluate):
+    files = {"a.csv": "text,spans,toxic\n0.9,[0],1\n0.8,[],1\n0.7,,1\n0.1,,0\n"}
+    for stated, posts in [([], 3), (["--label-column", "toxic"], 2)]:
+        shown = evaluate("--input", "a.csv", *stated, files=files)
+        assert (figures(shown), shown["toxic_posts"], shown["posts"]) == ([1, 1, 0], 3, posts)
+
+
+def test_all_of_semeval_is_toxic_and_its_test_set_gets_no_table(evaluate, tmp_path, monkeypatch):
+    monkeypatch.setenv("BERTOXIC_DATA_DIR", str(tmp_path))
+    files = {f"semeval/tsd_{name}.csv": SPANS for name in ("trial", "test")}
+    for source, has_table in [
+        (["--split", "dev"], True),
+        (["--input", "semeval/tsd_trial.csv"], True),
+        (["--split", "test"], False),
+        (["--input", "semeval/tsd_test.csv"], False),
+    ]:
+        shown = evaluate(*source, files=files, keys={"data.dev": "semeval:dev"})
+        assert (shown["post_recall"], shown["post_precision"], shown["empty_f1"]) == (2 / 5, None, 0.6)
+        assert ("thresholds" in shown) == has_table
+    assert "thresholds" not in evaluate(
+        "--input", "stream.csv", keys={"data.test": str(tmp_path / "stream.csv")}
+    )
+    assert evaluate("--split", "test", "--prevalence", 0.05)["post_precision_interval"][0] < 0.9
+
+
+def test_no_interval_is_a_point(evaluate):
+    files = {"a.csv": "text,spans\n0.9,[0]\n0.1,[]\n"}
+    shown = evaluate("--input", "a.csv", "--prevalence", 0.05, files=files)
+    intervals = [value for key, value in shown.items() if key.endswith("_interval")]
+    assert len(intervals) == 4 and all(low < high for low, high in intervals)
+    assert "1.00000  (too few posts for an interval)" in evaluate("--input", "a.csv", as_json=False).stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("evaluate --input stream.csv --prevalence 5", "For 5%, write 0.05"),
+        ("evaluate --input stream.csv --threshold 0", "over 0 and up to 1"),
+        ("evaluate --harmless stream.csv --prevalence 0.1", "needs toxic posts"),
+        ("evaluate --input stream.csv --by sight", "no column 'sight' .*'site'"),
+        ("evaluate --split dev --by site", "needs the columns of a file"),
+        ("score stream.csv stream.csv", "spans are needed"),
+    ],
+)
+def test_a_mistake_is_named_before_the_model_loads(tmp_path, monkeypatch, command, cause):
+    (tmp_path / "stream.csv").write_text(STREAM)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(search.registry, "load_detector", pytest.fail)
+    with pytest.raises(BertoxicError, match=cause):
+        run(*command.split())
+
+
+def test_a_row_of_the_table_is_what_that_threshold_gives(detector_folder):
+    command = ["evaluate", "--model", detector_folder, "--split", "dev", "--json"]
+    table = {row["threshold"]: figures(row) for row in json.loads(run(*command).stdout)["thresholds"]}
+    assert table[0.05] != table[0.99]
+    for threshold in (0.05, 0.99):
+        assert figures(json.loads(run(*command, "--threshold", threshold).stdout)) == table[threshold]
