@@ -9,7 +9,7 @@ from bertoxic.core.spans import Counting
 from bertoxic.data import tools
 from bertoxic.data.cells import as_list, cell_of, is_bare, is_blank
 from bertoxic.data.columns import choose_columns, is_bare_list, split_bare
-from bertoxic.data.files import FileFault, Row
+from bertoxic.data.files import FileFault, Row, excerpt
 from bertoxic.data.layout import Layout
 from bertoxic.data.post_labels import check_labels, shares_in, strangers_in
 from bertoxic.data.readers import comment_of
@@ -49,6 +49,7 @@ class Entries:
     passed_over: str | None
     """A column that was not read, and may hold spans."""
     label_column: str | None = None
+    notices: list[str] = field(default_factory=list)
 
 
 def read_entries(source: Iterable[Row], layout: Layout, labels: bool = True) -> Entries:
@@ -125,7 +126,12 @@ def _read_labels(entries: list[Entry], column: str, file: Entries, layout: Layou
     cells = [entry.cells.get(column) for entry in sound]
     if file.is_label_stated or not file.spans_column:
         check_labels(column, zip((entry.row.place for entry in sound), cells, strict=True), layout)
-    elif any(map(strangers_in, cells)):
+    elif strangers := [value for cell in cells for value in strangers_in(cell)]:
+        if any(map(shares_in, cells)):
+            file.notices.append(
+                f"The column '{column}' was passed over, since {excerpt(strangers[0])} is no post label. "
+                "So every post without a span counts as harmless."
+            )
         return
     file.label_column = column
     for entry, cell in zip(sound, cells, strict=True):

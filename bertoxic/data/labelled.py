@@ -214,6 +214,7 @@ def _notices(file: Entries, layout: Layout, result: Labelled) -> Iterator[str]:
             f"Left out {result.unlabelled:,} of {len(file.entries):,} rows: "
             "they were rejected, skipped or not yet labelled."
         )
+    yield from file.notices
     if file.passed_over:
         yield (
             f"Only its post labels were read. If '{file.passed_over}' holds spans, give "

@@ -103,7 +103,7 @@ def _precision_lines(figures: PostFigures, recall: Rate, evaluation: Evaluation)
         toxic = recall.posts / (recall.posts + figures.own_alarms.posts)
         yield line(figures.own_precision, f"on these posts, of which {toxic:.1%} are toxic")
     elif evaluation.prevalence is None:
-        yield "unknown, as all these posts are toxic. State your stream's share of toxic posts with --prevalence."
+        yield "unknown, as all these posts are toxic. State a share of toxic posts with --prevalence."
     if evaluation.prevalence is not None and figures.alarms:
         rest = f"the rest like the {figures.alarms.posts:,} {figures.alarms.name}"
         yield line(figures.precision, f"if {_percent(evaluation.prevalence)} of posts are toxic, and {rest}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from bertoxic.core.data_settings import BUNDLED, WIKIPEDIA, DataSettings, is_built_in
+from bertoxic.core.data_settings import BUNDLED, WIKIPEDIA, DataSettings
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post, Span
 from bertoxic.data.cells import is_bare, is_blank
@@ -76,10 +76,9 @@ def own_test_sample(detector: "Detector", data: DataSettings, notify: Notify) ->
 
 
 def note_foreign_test_set(data: DataSettings, notify: Notify) -> None:
-    sources = _train_sources(data)
-    if not data.test and not all(source.startswith("semeval:") for source in sources):
+    if not data.test and not all(source.startswith("semeval:") for source in data.train_sources):
         notify(
-            f"The test set is SemEval's, which is English, although training was on {' + '.join(sources)}. "
+            f"The test set is SemEval's, which is English, although training was on {data.train_name}. "
             "Name your own with data.test before a search, or score a file with `bertoxic evaluate --input`."
         )
 
@@ -116,7 +115,8 @@ def own_harmless_sample(detector: "Detector", beside: Sample, notify: Notify) ->
 
 
 def count_trained_on(detector: "Detector", sample: Sample, notify: Notify) -> int:
-    if seen := sum(detector.trained_on(case.text) for case in sample.cases):
+    # Wikipedia's comments train without the spaces that their files have around them.
+    if seen := sum(any(map(detector.trained_on, {case.text, case.text.strip()})) for case in sample.cases):
         what = "posts" if any(case.is_toxic for case in sample.cases) else sample.harmless_name
         notify(
             f"The model trained on {seen:,} of these {len(sample.cases):,} {what}, which flatters its score."
@@ -140,16 +140,9 @@ def _is_inherited(detector: "Detector", text: str) -> bool:
     return bool(detector.recipe.data.base_model) and detector.trained_on(text)
 
 
-def _train_sources(data: DataSettings) -> Sequence[str]:
-    return [data.train] if isinstance(data.train, str) else data.train
-
-
 def _dev_sources(data: DataSettings) -> Iterable[str]:
     """Those that can hold toxic dev posts without a span."""
-    first = _train_sources(data)[0]
-    if data.dev or is_built_in(first):
-        return [data.dev or f"{first.partition(':')[0]}:dev"]
-    return filter(_is_semeval, _train_sources(data))
+    return [data.dev_source] if data.dev_source else filter(_is_semeval, data.train_sources)
 
 
 def _is_semeval(source: str) -> bool:

@@ -124,6 +124,7 @@ def test_beside_spans_a_column_that_means_something_else_is_passed_over(pair):
     rows = [BOTH[0] | {"label": pair[0]}, BOTH[1] | {"label": pair[1]}]
     found = read(*rows)
     assert (found.posts, found.post_labels) == ([MARKED, Post(HARMLESS)], [])
+    assert ("'label' was passed over" in str(found.notices)) == (pair[0] != "OFF")
 
 
 CELLS = st.sampled_from([None, "", 0, 1, "0,6", -1, "x y", [], [[0, 1]], "O B", {"choices": 1}])

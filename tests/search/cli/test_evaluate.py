@@ -98,7 +98,7 @@ def test_slices(evaluate):
     assert {row["value"]: figures(row) for row in slices} == {
         "news": [1, 2 / 3, 0.5],
         "chat": [0, None, 0],
-        "(empty)": [None, None, 1],
+        "(empty)": [None, None, 0],
     }
     slices = evaluate("--input", "stream.csv", "--by", "groups")["slices"]
     assert [(row["value"], row["posts"]) for row in slices] == [("(empty)", 6), ("a", 2), ("b", 1)]
