@@ -46,7 +46,7 @@ def choose_columns(raw: Sequence[Cells], rows: Sequence[Cells], layout: Layout, 
         # A misspelt name must not silently become another column.
         label = None
     others = [] if spans else [name for name in names if name not in layout.columns("text", names)]
-    doubtful = (name for name in others if any(_is_list(c) and _are_spans(c) for c in _cells(rows, name)))
+    doubtful = (name for name in others if _look_like_spans(_cells(rows, name)))
     return Columns(spans, bool(own), label, next(doubtful, None))
 
 
@@ -93,6 +93,12 @@ def _has_spans(rows: Sequence[Cells], name: str, layout: Layout) -> bool:
     if cells and (layout.harmless_tag or all(cell in ([], "[]") for cell in cells)):
         return True
     return any(_are_spans(cell) if _is_list(cell) else _are_bare_spans(cell) for cell in cells)
+
+
+def _look_like_spans(cells: list[Any]) -> bool:
+    """A text may begin with a bracket too, but most do not."""
+    lists = list(filter(_is_list, cells))
+    return 2 * len(lists) > len(cells) and any(map(_are_spans, lists))
 
 
 def _are_spans(cell: Any) -> bool:

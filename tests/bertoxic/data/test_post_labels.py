@@ -157,7 +157,8 @@ def test_only_the_harmless_rows_are_harmless_posts(saved, caplog):
     assert harmless_texts(saved(labelled("news", "sport")), Layout(label_column="rude")) == [TOXIC, HARMLESS]
 
 
-def test_the_wikipedia_comments_read_as_they_are(real_data):
-    found = read_labelled(real_data / "wikitalk" / "gn.csv")
-    assert (len(found.post_labels), sum(label.is_toxic for label in found.post_labels)) == (10_000, 59)
+@pytest.mark.parametrize(("name", "toxic"), [("gn.csv", 59), ("gc.csv", 151)])
+def test_the_wikipedia_comments_read_as_they_are(real_data, name, toxic):
+    found = read_labelled(real_data / "wikitalk" / name)
+    assert (len(found.post_labels), sum(label.is_toxic for label in found.post_labels)) == (10_000, toxic)
     assert (found.posts, found.notices) == ([], [])
