@@ -28,8 +28,7 @@ _OPTIONS: dict[str, tuple[str, str | None, str]] = {
     "harmless_tag": ("--harmless-tag", "TAG", "The tag of an unmarked word, if not O or 0."),
     "agreement": ("--agreement", None, "How many of a post's annotators must mark a character."),
 }
-# What only a labelled file can need.
-ABOUT_SPANS = ("label_column", "span_shape", "counting", "span_ends", "harmless_tag", "agreement")
+ABOUT_SPANS = ("span_shape", "counting", "span_ends", "harmless_tag", "agreement")
 
 
 def file_options(without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
