@@ -56,7 +56,7 @@ def trainer(seed: int, folder: Path) -> None:
     from ray.tune.search.optuna import OptunaSearch
     from scipy.special import softmax
 
-    from bertoxic.core.data_settings import DataSettings
+    from bertoxic.core.data_settings import BUNDLED, DataSettings
     from bertoxic.core.recipe import DecoderSettings
     from bertoxic.core.spans import Post
     from bertoxic.data.splits import load_splits
@@ -66,9 +66,10 @@ def trainer(seed: int, folder: Path) -> None:
     from bertoxic.text.tokens import ID
     from bertoxic.training.batching import examples
     from bertoxic.training.evaluation import evaluate
+    from bertoxic.training.inputs import Inputs
 
-    splits, tokenizer = load_splits(DataSettings()), load_tokenizer(ENCODER)
-    judged = replace(splits, train=[], holdout=[])
+    splits, tokenizer = load_splits(DataSettings(harmless=BUNDLED)), load_tokenizer(ENCODER)
+    judged = Inputs(replace(splits, train=[], holdout=[]))
     scored = splits.dev + [Post(text) for text in splits.harmless_tuning]
     tokens_of = {post.text: tokenizer.encode([post.text])[0] for post in scored}
 

@@ -5,15 +5,19 @@ space:
   model.kind: frozen
   model.encoder: sentence-transformers/all-MiniLM-L6-v2
   model.ensemble: {choice: [none, late_fusion, multi_task]}
-  # The top third of the encoder adds nothing here, so it is never run.
+  # The top third of the encoder adds little here, so it is never run.
   head.layers: {choice: [[33%, 67%], [50%, 67%]]}
   head.blocks: {choice: [1, 2]}
-  head.learning_rate: {log_uniform: [7e-4, 1e-2]}
+  head.learning_rate: {log_uniform: [1e-3, 1e-2]}
   train.epochs: 1
   train.min_steps: 150 # More epochs, for small data sets.
   train.batch_size: 32
-  train.harmless_sentences: {choice: [2000, 4000, 8000]}
-  train.harmless_lookalikes: {choice: [0, 2, 6]}
+  train.soft_targets: true
+  train.harmless_sentences: {choice: [4000, 8000]}
+  train.harmless_comments: {choice: [2500, 5000]}
+  train.group_swaps: {choice: [750, 1500]}
+  # Not drawn: dev F1 does not reward them, so a search would leave them out.
+  train.respellings: 1200
   train.patience: 0
   train.reports_per_epoch: 1
   # Every new text must be encoded, so the added posts are few, and alpha takes three values.
@@ -22,6 +26,7 @@ space:
   eda.max_posts: 300
   hatexplain.filter: {choice: [none, all, toxic_only]}
   hatexplain.max_posts: 1500
-  # Fitted on 221 comments, so the rate on others can lie some points higher.
-  decoder.max_false_alarms: 0.06
-# With no start_with, the first trial and the baseline is the recipe's own default for each key.
+  decoder.max_false_alarms: 0.03
+  decoder.max_sentence_alarms: 0.12
+  decoder.max_mention_alarms: 0.05
+# With no start_with, the baseline has each key's default, or else its first option.

@@ -1,5 +1,6 @@
 """The share of some posts that get a span, and how far a sample can show it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -41,8 +42,14 @@ class Rate:
         return float(low), float(high)
 
     def __str__(self) -> str:
-        low, high = self.interval
-        return f"{self.share:.1%} of {self.posts:,} {self.name} (95% interval {low:.1%} to {high:.1%})"
+        return f"{self.share:.1%} of {self.posts:,} {self.name} (95% interval {in_percent(self.interval)})"
+
+
+def in_percent(interval: tuple[float, float]) -> str:
+    """With as many digits as it takes to tell its ends apart."""
+    low, high = interval
+    digits = next((digits for digits in range(1, 9) if f"{low:.{digits}%}" != f"{high:.{digits}%}"), 9)
+    return f"{low:.{digits}%} to {high:.{digits}%}"
 
 
 @cache
@@ -53,3 +60,8 @@ def allowed_marks(bound: float, posts: int) -> int:
     if bound >= 1:
         return posts
     return max(0, int((bdtr(range(posts + 1), posts, bound) <= 1 - BOUND_CONFIDENCE).sum()) - 1)
+
+
+def posts_to_show(bound: float) -> int:
+    """The fewest on which a bound can be shown to hold, by marking none. 0 if no number would matter."""
+    return math.ceil(math.log(1 - BOUND_CONFIDENCE) / math.log(1 - bound)) if 0 < bound < 1 else 0

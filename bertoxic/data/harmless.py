@@ -22,6 +22,10 @@ class Harmless(NamedTuple):
     report: list[str]
     source: str
 
+    @property
+    def is_enough(self) -> bool:
+        return min(len(self.tuning), len(self.report)) >= MIN_OWN
+
 
 def own_harmless(dev: Sequence[Post], holdout: Sequence[Post], labels: Sequence[PostLabel]) -> Harmless:
     """The posts without a span, and a share of those that are labelled harmless."""
@@ -52,7 +56,7 @@ def choose_harmless(data: DataSettings, own: Harmless, learned: Set[int]) -> Har
         return named_harmless(data.harmless, data, learned)
     if data.train == "sample:train":
         return named_harmless(BUNDLED, data, learned)
-    if min(len(own.tuning), len(own.report)) >= MIN_OWN:
+    if own.is_enough:
         return own
     try:
         return named_harmless(WIKIPEDIA, data, learned)

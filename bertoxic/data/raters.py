@@ -1,6 +1,7 @@
 """Soft targets from the raters' votes (Pavlopoulos et al. 2022), which SemEval's gold was made from."""
 
 from collections.abc import Set
+from pathlib import Path
 
 import numpy as np
 
@@ -34,12 +35,15 @@ def load_votes(splits: Splits) -> SoftLabels:
     return votes
 
 
+def raters_files() -> list[Path]:
+    return [data_file(f"raters/{name}.csv") for name in _COLUMNS]
+
+
 def _read_votes(texts: Set[str]) -> SoftLabels:
     import pandas as pd
 
     tables = {}
-    for name, columns in _COLUMNS.items():
-        path = data_file(f"raters/{name}.csv")
+    for (name, columns), path in zip(_COLUMNS.items(), raters_files(), strict=True):
         try:
             tables[name] = pd.read_csv(path, usecols=list(columns), dtype=columns, keep_default_na=False)
         except ValueError as error:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.data.downloads import data_file
+from bertoxic.data.harmless_files import harmless_texts
 from bertoxic.data.labelled import Labelled, read_labelled
 from bertoxic.data.layout import Layout
-from bertoxic.data.readers import read_comments
 
 if TYPE_CHECKING:
     from bertoxic.core.data_settings import DataSettings
@@ -25,7 +25,7 @@ _BUILT_IN = Layout(span_shape="offsets", counting="code-points", span_ends="excl
 
 def load_posts(source: str, data: "DataSettings") -> list[Post]:
     """The labelled posts of `semeval:train|dev|test`, `sample:train|dev` or a file."""
-    return read_source(source, Layout.of(data)).announced().posts
+    return read_source(source, Layout.of(data)).announced().with_spans().posts
 
 
 def read_source(source: str, layout: Layout) -> Labelled:
@@ -42,22 +42,14 @@ def read_source(source: str, layout: Layout) -> Labelled:
 
 def load_harmless(path: str, data: "DataSettings") -> list[str]:
     """The texts of a file of harmless posts, in any format that `predict` reads."""
-    return read_harmless(path, Layout.of(data))
-
-
-def read_harmless(path: str | Path, layout: Layout) -> list[str]:
-    # No model marks a blank text, so it would only flatter the false-alarm rate.
-    texts = [comment.text for comment in read_comments(path, layout) if comment.text.strip()]
-    if not texts:
-        raise BertoxicError(f"{path} holds no posts. Give a file of harmless comments, such as one a line.")
-    return texts
+    return harmless_texts(path, Layout.of(data))
 
 
 def everyday_comments() -> list[str]:
     """The bundled harmless comments, which no model trains on."""
-    return read_harmless(_BUNDLED / "everyday.txt", Layout())
+    return harmless_texts(_BUNDLED / "everyday.txt", Layout())
 
 
 def lookalike_comments() -> list[str]:
     """The bundled harmless comments to train on: rude words in an innocent sense, and mentions of groups."""
-    return read_harmless(_BUNDLED / "lookalikes.txt", Layout())
+    return harmless_texts(_BUNDLED / "lookalikes.txt", Layout())

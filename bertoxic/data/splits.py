@@ -1,6 +1,6 @@
 """The posts of a recipe: to train on, to choose on, and to report on."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import astuple, dataclass, field
 
 from bertoxic.core.data_settings import UNMARKED, DataSettings, is_built_in
@@ -8,8 +8,9 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.recipe import digest
 from bertoxic.core.soft_labels import SoftLabels
 from bertoxic.core.spans import Post, PostLabel
-from bertoxic.data.harmless import choose_harmless, named_harmless, own_harmless
+from bertoxic.data.harmless import Harmless, choose_harmless, named_harmless, own_harmless
 from bertoxic.data.hashes import hash_position, text_hash
+from bertoxic.data.labelled import Labelled
 from bertoxic.data.layout import Layout
 from bertoxic.data.sources import load_posts, read_source
 
@@ -45,21 +46,9 @@ def load_splits(data: DataSettings, learned: Set[int] = frozenset()) -> Splits:
     """`learned` has the hashes of the texts that the base model trained on, which can only train again."""
     _check_test_set(data)
     read = {source: read_source(source, Layout.of(data)).announced() for source in data.train_sources}
-    posts = [post for labelled in read.values() for post in labelled.posts]
-    labels = [label for labelled in read.values() for label in labelled.post_labels]
-    toxic = {label.text for label in labels if label.is_toxic}
-    posts = [post for post in posts if post.spans or post.text not in toxic]
-    train, dev, holdout = _split(posts, data, learned)
-
-    # Raters called every SemEval post toxic, also those in which they agreed on no span.
-    toxic |= {post.text for source in read if source.startswith("semeval:") for post in read[source].posts}
-    own = own_harmless(
-        [] if data.dev_source == "semeval:dev" else [post for post in dev if post.text not in toxic],
-        [post for post in holdout if post.text not in toxic],
-        _new_labels([label for label in labels if text_hash(label.text) not in learned], posts, dev),
-    )
+    train, dev, holdout, own = _divide(read, data, learned)
     harmless = choose_harmless(data, own, learned)
-    set_aside = dev + [Post(text) for text in harmless.tuning + harmless.report]
+    labels = [label for labelled in read.values() for label in labelled.post_labels if label.text.strip()]
     shares = {text: spans for labelled in read.values() for text, spans in labelled.votes.items()}
     return Splits(
         train,
@@ -69,8 +58,14 @@ def load_splits(data: DataSettings, learned: Set[int] = frozenset()) -> Splits:
         harmless.report,
         {post.text: shares[post.text] for post in train if post.text in shares},
         harmless.source,
-        [label for label in _new_labels(labels, train + holdout, set_aside) if label.text.strip()],
+        _new_labels(labels, train, dev, holdout, list(map(Post, harmless.tuning + harmless.report))),
     )
+
+
+def has_own_harmless(data: DataSettings) -> bool:
+    """Whether enough of the user's own posts are harmless to count false alarms on."""
+    read = {source: read_source(source, Layout.of(data)) for source in data.train_sources}
+    return _divide(read, data, frozenset())[-1].is_enough
 
 
 def load_harmless_report(data: DataSettings, learned: Set[int]) -> list[str]:
@@ -90,6 +85,24 @@ def _check_test_set(data: DataSettings) -> None:
     if data.test and not is_built_in(data.test):
         # Read only so that a fault in it shows before the search, and not after it.
         load_posts(data.test, data)
+
+
+def _divide(
+    read: Mapping[str, Labelled], data: DataSettings, learned: Set[int]
+) -> tuple[list[Post], list[Post], list[Post], Harmless]:
+    """Train, dev and holdout, and the harmless posts that these sources offer."""
+    labels = [label for labelled in read.values() for label in labelled.post_labels]
+    toxic = {label.text for label in labels if label.is_toxic}
+    posts = [post for each in read.values() for post in each.posts if post.spans or post.text not in toxic]
+    train, dev, holdout = _split(posts, data, learned)
+    # Raters called every SemEval post toxic, also those in which they agreed on no span.
+    toxic |= {post.text for source in read if source.startswith("semeval:") for post in read[source].posts}
+    own = own_harmless(
+        [] if data.dev_source == "semeval:dev" else [post for post in dev if post.text not in toxic],
+        [post for post in holdout if post.text not in toxic],
+        _new_labels([label for label in labels if text_hash(label.text) not in learned], posts, dev),
+    )
+    return train, dev, holdout, own
 
 
 def _split(

@@ -1,10 +1,11 @@
 """The kinds of harmless text on which a recipe may bound false alarms, each apart from the others."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from random import Random
 from typing import Any, Self
 
+from bertoxic.core.rates import posts_to_show
 from bertoxic.core.recipe import DecoderSettings
 from bertoxic.core.spans import Post
 from bertoxic.data.augment.groups import mentions
@@ -61,3 +62,14 @@ def unmarked_sentences(posts: Iterable[Post], splitter: SentenceSplitter) -> lis
     """Span-free sentences of the posts that have spans: there, the raters looked and passed them by."""
     sentences = (sentence for post in posts if post.spans for sentence in splitter.posts(post))
     return [sentence.text for sentence in sentences if not sentence.spans]
+
+
+def notices_of_few_texts(tuning: TuningTexts, bounds: Mapping[str, float]) -> Iterator[str]:
+    for kind, bound in bounds.items():
+        place = tuning.kinds.get(kind, slice(0, 0))
+        if (count := place.stop - place.start) < (needed := posts_to_show(bound)):
+            outcome = "None of them may get a span" if count else "It is not applied"
+            yield (
+                f"decoder.{BOUND_KEYS[kind]} of {bound:g} takes {needed:,} harmless texts to fit, and there "
+                f"are {count:,}. {outcome}, and the bound may not hold on new posts."
+            )

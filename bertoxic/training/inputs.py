@@ -65,6 +65,7 @@ class Inputs:
 
 
 def _comments(splits: Splits, count: int) -> list[str]:
+    """No more than there are training posts, which would be swamped."""
     if not count:
         return []
     # The user's own files may hold some of them.
@@ -74,7 +75,7 @@ def _comments(splits: Splits, count: int) -> list[str]:
         *(p.text for p in splits.dev + splits.holdout),
     )
     set_aside = {text.strip() for text in judging}
-    return [text for text in load_wikipedia().train if text not in set_aside][:count]
+    return [text for text in load_wikipedia().train if text not in set_aside][: min(count, len(splits.train))]
 
 
 def possible_in(recipe: Recipe) -> Possible:

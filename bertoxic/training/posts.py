@@ -46,8 +46,9 @@ def span_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
     targeted = [_with_targets(post, recipe, corpus) for post in corpus.splits.train]
     posts = targeted + _harmless_posts(recipe, corpus) + corpus.lookalikes * recipe.train.harmless_lookalikes
     posts += map(Post, corpus.inputs.comments[: recipe.train.harmless_comments])
-    for make, count in ((_group_swaps, recipe.train.group_swaps), (_respellings, recipe.train.respellings)):
-        if count:
+    for make, wanted in ((_group_swaps, recipe.train.group_swaps), (_respellings, recipe.train.respellings)):
+        # A small data set would be swamped.
+        if count := min(wanted, len(targeted)):
             seed = _data_seed(recipe)
             posts += corpus.made_up((make, count, seed), partial(make, corpus, count, Random(seed)))
     if recipe.hatexplain.filter != "none":

@@ -7,7 +7,7 @@ from typing import Any
 from rich.cells import cell_len, set_cell_size
 
 from bertoxic.core.post_metrics import Precision
-from bertoxic.core.rates import Rate
+from bertoxic.core.rates import Rate, in_percent
 from search.cli.output import printable
 from search.common.estimates import Estimate
 from search.report.evaluation import Evaluation, PostFigures, SpanFigures
@@ -97,7 +97,7 @@ def _precision_lines(figures: PostFigures, recall: Rate, evaluation: Evaluation)
     def line(precision: Precision | None, where: str) -> str:
         if not precision:
             return f"unknown {where}: no post is marked"
-        return f"{precision.share:.1%} {where} (95% interval {_ends(precision)})"
+        return f"{precision.share:.1%} {where} (95% interval {in_percent(precision.interval)})"
 
     if figures.own_alarms:
         toxic = recall.posts / (recall.posts + figures.own_alarms.posts)
@@ -151,14 +151,10 @@ def _span_cells(spans: SpanFigures | None) -> dict[str, str]:
 def _post_cells(figures: PostFigures, prevalence: float | None) -> dict[str, str]:
     precision = "post precision" if prevalence is None else f"precision at {_percent(prevalence)} toxic"
     cells = {"post recall": figures.recall, precision: figures.precision, "false alarms": figures.alarms}
-    return {name: f"{each.share:.1%} ({_ends(each)})" if each else "" for name, each in cells.items()}
-
-
-def _ends(figure: Rate | Precision) -> str:
-    """With as many digits as it takes to tell them apart."""
-    low, high = figure.interval
-    digits = next((digits for digits in range(1, 9) if f"{low:.{digits}%}" != f"{high:.{digits}%}"), 9)
-    return f"{low:.{digits}%} to {high:.{digits}%}"
+    return {
+        name: f"{each.share:.1%} ({in_percent(each.interval)})" if each else ""
+        for name, each in cells.items()
+    }
 
 
 def _percent(share: float) -> str:

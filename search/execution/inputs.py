@@ -13,10 +13,13 @@ from bertoxic.core.settings import cache_bytes
 from bertoxic.data import checks
 from bertoxic.data.augment.thesaurus import find_wordnet
 from bertoxic.data.hatexplain import load_hatexplain
+from bertoxic.data.raters import raters_files
 from bertoxic.data.splits import load_splits
+from bertoxic.data.wikipedia import load_wikipedia
 from bertoxic.detector import learned_by
 from bertoxic.models.encoders import count_layers, load_tokenizer
 from bertoxic.models.spacy_baseline import import_spacy
+from bertoxic.training.bounds import bounded_kinds, notices_of_few_texts
 from bertoxic.training.distillation import check_teacher, teacher_labels
 from bertoxic.training.english import english_notices, is_foreign
 from bertoxic.training.inputs import Inputs
@@ -59,6 +62,8 @@ def read_inputs(space: Space, notify: Notify, run_teacher: bool = True) -> Input
         for notice in english_notices(data, splits, space.possible, tokenizers, teacher):
             notify(notice)
     inputs = Inputs.read(splits, space.possible)
+    for notice in notices_of_few_texts(inputs.tuning, bounded_kinds(space.possible)):
+        notify(notice)
     if base:
         inputs = replace(inputs, base_model=(str(data.base_model), weights_version(base)))
         notify(
@@ -104,12 +109,24 @@ def _within_reach(space: Space, overrides: Mapping[str, Any], notify: Notify) ->
             "data.train": "sample:train",
             "registry_name": "bertoxic-sample",
             "hatexplain.filter": "none",
+            "train.harmless_comments": 0,
         }
     elif (
         _needs_hatexplain(space) and "hatexplain.filter" not in overrides and not _is_at_hand(load_hatexplain)
     ):
         notify("HateXplain cannot be had (see `bertoxic data fetch`): leaving it out.")
         changes = {"hatexplain.filter": "none"}
+    uses_semeval = "semeval:train" in space.base.data.train_sources and "data.train" not in changes
+    if any(space.possible("train.soft_targets")) and "train.soft_targets" not in overrides:
+        if not uses_semeval:
+            changes["train.soft_targets"] = False
+        elif not _is_at_hand(raters_files):
+            notify("The raters' votes cannot be had (see `bertoxic data fetch`): training on the gold spans.")
+            changes["train.soft_targets"] = False
+    wants_comments = any(space.possible("train.harmless_comments")) and "data.train" not in changes
+    if wants_comments and "train.harmless_comments" not in overrides and not _is_at_hand(load_wikipedia):
+        notify("Wikipedia's comments cannot be had (see `bertoxic data fetch`): training without them.")
+        changes["train.harmless_comments"] = 0
     if "train.learning_rate" in overrides:
         changes["head.learning_rate"] = None
     if "eda.operations" not in overrides and not _is_at_hand(find_wordnet):

@@ -27,8 +27,10 @@ def test_a_shipped_space_leaves_its_english_parts_out(name, foreign):
     assert space.possible("hatexplain.filter") == ["none"]
     assert space.possible("train.harmless_lookalikes") == [0]
     assert {each for subset in space.possible("eda.operations") for each in subset} <= {"rs", "rd"}
+    assert space.possible("train.group_swaps") == space.possible("train.harmless_comments") == [0]
+    assert space.possible("decoder.max_mention_alarms") == [None]
     assert all("do not look English" in notice for notice in notices)
-    assert ("left out" in notices[0]) == (name != "multilingual")
+    assert any("left out" in notice for notice in notices) == (name != "multilingual")
 
     splits = load_splits(space.base.data)
     assert set(splits.harmless_tuning) == {post.text for post in splits.dev if not post.spans}
@@ -43,7 +45,7 @@ def test_what_is_asked_for_by_name_stays_and_gets_a_notice(foreign, tiny_encoder
     space = load_space("quick", asked, notices.append)
     read_inputs(space, notices.append)
     assert space.possible("train.harmless_lookalikes") == [2]
-    assert notices[-1].endswith("look-alikes are. Set train.harmless_lookalikes to 0.")
+    assert any(each.endswith("look-alikes are. Set train.harmless_lookalikes to 0.") for each in notices)
 
 
 def test_no_bound_is_fitted_on_english_comments(tmp_path):
@@ -60,14 +62,20 @@ def test_english_posts_change_nothing(tmp_path):
 
 
 def test_unmarked_posts_need_a_holdout(foreign):
-    with pytest.raises(BertoxicError, match="the holdout has no post without a span"):
+    with pytest.raises(BertoxicError, match="the holdout has no harmless post without a span"):
         load_splits(DataSettings(train=foreign, harmless="data:unmarked", holdout=0))
 
 
 def test_ones_own_space_and_recipe_get_notices(foreign, tiny_keys, tmp_path, caplog, monkeypatch):
     monkeypatch.setattr("bertoxic.training.english.knows_only_english", lambda tokenizer: True)
     keys, notices = (
-        tiny_keys | {"data.train": foreign, "train.harmless_noise": 0.5, "train.max_tokens": 300},
+        tiny_keys
+        | {
+            "data.train": foreign,
+            "data.harmless": "sample:harmless",
+            "train.harmless_noise": 0.5,
+            "train.max_tokens": 300,
+        },
         [],
     )
     space = load_space(write_space(tmp_path, keys), {}, pytest.fail)
@@ -81,4 +89,4 @@ def test_ones_own_space_and_recipe_get_notices(foreign, tiny_keys, tmp_path, cap
     evaluate = ["evaluate", "--model", str(tmp_path / "model"), "--json", "--split"]
     assert "has no test set" in str(CliRunner().invoke(app, [*evaluate, "test"]).exception)
     on_dev = CliRunner().invoke(app, [*evaluate, "dev"])
-    assert "bundled English comments" in on_dev.stderr and json.loads(on_dev.stdout)["trained_on"] == 0
+    assert "English" in on_dev.stderr and json.loads(on_dev.stdout)["trained_on"] == 0

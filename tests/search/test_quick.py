@@ -41,6 +41,7 @@ def settings(tiny_encoder):
         "eda.operations": {"subset": ["rs", "rd"]},
         "hatexplain.filter": "none",
         "decoder.max_false_alarms": None,
+        "train.harmless_comments": 0,
     }
 
 

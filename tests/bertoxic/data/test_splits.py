@@ -4,7 +4,8 @@ import pytest
 
 from bertoxic import BertoxicError
 from bertoxic.core.data_settings import DataSettings
-from bertoxic.data.splits import load_splits, text_hash
+from bertoxic.data.hashes import text_hash
+from bertoxic.data.splits import load_splits
 
 
 def write(path, numbers):

@@ -17,7 +17,7 @@ from bertoxic.text.decoding import Decoder, TokenPredictions
 from bertoxic.text.tokens import END, ID, START, shown_tokens
 from bertoxic.text.windows import windows
 from bertoxic.training.batching import token_targets
-from bertoxic.training.evaluation import DecoderScorer, candidates, floors_within
+from bertoxic.training.evaluation import DecoderScorer, candidates, lowest_floor
 
 AWKWARD = [
     "idiot",
@@ -128,17 +128,33 @@ def test_the_fast_scorer_is_the_official_metric(tokenizer, texts, seed, gaps):
         )
 
 
-@given(tops=st.lists(st.floats(0, 0.99), min_size=1, max_size=30), bound=st.floats(0, 1))
-def test_the_lowest_floor_just_keeps_the_bound_and_is_never_near_zero(tops, bound):
+@given(tops=st.lists(st.floats(0, 0.99), min_size=1, max_size=30), allowed=st.integers(0, 31))
+def test_the_lowest_floor_lets_just_the_allowed_posts_through(tops, allowed):
     word = np.array([[5, 0, 4, 1]], np.int32)
     harmless = TokenPredictions.of([word] * len(tops), np.array(tops, np.float32)[:, None])
-    floor = min(floors_within(bound, harmless))
+    floor = lowest_floor(harmless.scores, allowed)
 
-    def false_alarms(floor):
-        return np.mean([bool(spans) for spans in Decoder("relative", floor=floor).decode(harmless)])
+    def marked(floor):
+        return sum(bool(spans) for spans in Decoder("relative", floor=floor).decode(harmless))
 
-    assert floor >= 0.1 and false_alarms(floor) <= bound + 1e-9
-    assert floor == 0.1 or false_alarms(floor - 0.002) > bound
+    assert marked(floor) <= allowed
+    assert allowed >= len(tops) or marked(floor - 0.002) > allowed
+
+
+@given(
+    tops=st.lists(st.floats(0, 1), min_size=1, max_size=9),
+    threshold=st.integers(1, 100),
+    kind=st.sampled_from(["paper", "relative"]),
+)
+def test_a_post_has_spans_when_its_score_reaches_the_threshold(tops, threshold, kind):
+    words = np.array([[5, 0, 4, 1], [6, 5, 9, 1]], np.int32)
+    tops = np.round(tops, 3).astype(np.float32)
+    predictions = TokenPredictions.of(
+        [words[:0], *[words] * len(tops)], [tops[:0], *np.stack([tops / 2, tops], axis=1)]
+    )
+    posts = Decoder(kind).at(threshold / 100).posts(["", *["some word"] * len(tops)], predictions)
+    assert [post.score for post in posts] == pytest.approx([0, *tops], abs=1e-6)
+    assert all(bool(post.spans) == (post.score >= threshold / 100) for post in posts)
 
 
 def test_a_recipe_can_fix_the_decoder():

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from bertoxic import Post, Recipe, Span, train
+from bertoxic.core.recipe import DecoderSettings
+from bertoxic.text.decoding import TokenPredictions
+from bertoxic.training.bounds import TuningTexts, notices_of_few_texts
+from bertoxic.training.corpus import Corpus
+from bertoxic.training.evaluation import DecoderScorer, best_decoder
+from bertoxic.training.posts import span_sources
+
+TUNING = TuningTexts([""] * 300, {"posts": slice(0, 200), "mentions": slice(200, 300)})
+
+
+def predictions(tops):
+    word = np.array([[5, 0, 4, 1]], np.int32)
+    return TokenPredictions.of([word] * len(tops), np.array(tops, np.float32)[:, None])
+
+
+def fit(**bounds):
+    dev = predictions(np.linspace(0.11, 0.99, 50))
+    scorer = DecoderScorer(dev, [Post("fool", (Span(0, 4),))] * 50)
+    harmless = predictions([0.0] * 200 + [0.0] * 92 + [0.6] * 8)
+    return best_decoder(dev, harmless, TUNING, scorer, DecoderSettings(**bounds))
+
+
+def test_one_kind_cannot_hide_among_the_others():
+    assert fit(max_false_alarms=0.06).alarms == {"posts": 0, "mentions": 0.08}
+    bounded = fit(max_false_alarms=0.06, max_mention_alarms=0.06)
+    assert bounded.alarms["mentions"] == 0 and bounded.objective.within_bound
+
+
+def test_a_bound_allows_for_the_size_of_the_sample():
+    assert not fit(max_mention_alarms=0.09, floor=0.5).objective.within_bound
+    assert fit(max_mention_alarms=0.13, floor=0.5).objective.within_bound
+
+
+def test_too_few_texts_get_a_notice():
+    few, none = notices_of_few_texts(TUNING, {"posts": 0.05, "mentions": 0.01, "sentences": 0.1})
+    assert "takes 230 harmless texts to fit, and there are 100" in few and "not applied" in none
+
+
+@pytest.fixture
+def recipe(tiny_keys, real_data):
+    added = {"train.harmless_comments": 40, "train.group_swaps": 30, "train.respellings": 20}
+    bounds = {"decoder.max_mention_alarms": 0.05, "decoder.max_sentence_alarms": 0.2}
+    return Recipe.from_keys(tiny_keys | added | bounds | {"train.epochs": 1})
+
+
+def test_added_posts_are_counted_and_none_of_them_judges(recipe):
+    corpus = Corpus.for_recipe(recipe)
+    texts = [source.original.text for source in span_sources(recipe, corpus)]
+    plain = recipe.replace({"train.harmless_comments": 0, "train.group_swaps": 0, "train.respellings": 0})
+    assert len(texts) == len(span_sources(plain, corpus)) + 90
+    assert not set(texts) & {*corpus.splits.harmless_tuning, *corpus.inputs.other_tuning["sentences"]}
+
+
+def test_the_record_has_each_kind(recipe):
+    detector, inputs = train(recipe), Corpus.for_recipe(recipe).inputs
+    for kind, texts in inputs.other_tuning.items():
+        marked = np.mean([bool(post.spans) for post in detector.predict(texts)])
+        assert detector.record.other_alarms_tuning[kind] == pytest.approx(marked)
+    assert detector.record.other_alarms_tuning["mentions"] < 0.05 and detector.record.shortfall == 0
+    assert detector.trained_on(inputs.comments[0])

@@ -1,0 +1,32 @@
+import json
+from random import Random
+
+import pytest
+import torch
+
+from bertoxic import Recipe, train
+from bertoxic.models.devices import Device
+from bertoxic.training.post_labels import guessed_labels
+
+
+def test_only_the_likeliest_tokens_of_flagged_posts_are_labelled():
+    probabilities = torch.tensor([0.9, 0.1, 0.001, 0.02, 0.015, 0.7])
+    logits = torch.stack([1 - probabilities, probabilities], dim=1).log()
+    labels = guessed_labels(logits, [2, 3, 1], [False, True, True], Device.choose("cpu"))
+    assert labels.tolist() == [0, 0, 0, 1, 1, 1]
+
+
+@pytest.mark.parametrize("label", [0, 1])
+def test_a_word_is_learned_from_post_labels_alone(label, tiny_keys, tmp_path):
+    random, words = Random(0), ["the", "new", "plan", "was", "this", "good", "for", "our", "town"]
+
+    def text(*extra):
+        return " ".join(random.sample([*random.sample(words, 4), *extra], 4 + len(extra)))
+
+    rows = [{"text": text(), "label": 0} for _ in range(300)]
+    rows += [{"text": text("garden"), "label": label} for _ in range(300)]
+    (tmp_path / "labels.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    sources = ["sample:train", str(tmp_path / "labels.jsonl")]
+    detector = train(Recipe.from_keys(tiny_keys | {"data.train": sources, "train.patience": 0}))
+    [post] = detector.predict(["our new garden plan"], threshold=0.5)
+    assert [post.text[span.start : span.end] for span in post.spans] == ["garden"] * label
