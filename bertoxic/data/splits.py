@@ -31,14 +31,12 @@ class Splits:
     harmless_source: str | None = None
     """Where the harmless texts came from. Read it through `DataSettings.harmless_source`."""
     post_labels: list[PostLabel] = field(default_factory=list)
-    """Further posts to train on, which are labelled only as a whole."""
+    """Posts to train on that are labelled as a whole. A toxic one overrules a span-free one in `train`."""
 
     def versions(self) -> dict[str, str]:
         """A content hash of each split."""
         parts = {"train": self.train, "dev": self.dev, "holdout": self.holdout}
         hashes = {name: posts_version(posts) for name, posts in parts.items()}
-        if self.post_labels:
-            hashes["post_labels"] = digest(self.post_labels)
         return hashes | {"harmless": digest([self.harmless_tuning, self.harmless_report])}
 
 
@@ -49,6 +47,8 @@ def load_splits(data: DataSettings, learned: Set[int] = frozenset()) -> Splits:
     train, dev, holdout, own = _divide(read, data, learned)
     harmless = choose_harmless(data, own, learned)
     labels = [label for labelled in read.values() for label in labelled.post_labels if label.text.strip()]
+    toxic = {label.text for label in labels if label.is_toxic}
+    spanned = [post for post in train if post.spans or post.text not in toxic]
     shares = {text: spans for labelled in read.values() for text, spans in labelled.votes.items()}
     return Splits(
         train,
@@ -58,7 +58,7 @@ def load_splits(data: DataSettings, learned: Set[int] = frozenset()) -> Splits:
         harmless.report,
         {post.text: shares[post.text] for post in train if post.text in shares},
         harmless.source,
-        _new_labels(labels, train, dev, holdout, list(map(Post, harmless.tuning + harmless.report))),
+        _new_labels(labels, spanned, dev, holdout, list(map(Post, harmless.tuning + harmless.report))),
     )
 
 
@@ -93,7 +93,7 @@ def _divide(
     """Train, dev and holdout, and the harmless posts that these sources offer."""
     labels = [label for labelled in read.values() for label in labelled.post_labels]
     toxic = {label.text for label in labels if label.is_toxic}
-    posts = [post for each in read.values() for post in each.posts if post.spans or post.text not in toxic]
+    posts = [post for labelled in read.values() for post in labelled.posts]
     train, dev, holdout = _split(posts, data, learned)
     # Raters called every SemEval post toxic, also those in which they agreed on no span.
     toxic |= {post.text for source in read if source.startswith("semeval:") for post in read[source].posts}

@@ -59,6 +59,7 @@ class Inputs:
             **({"hatexplain": digest(self.hatexplain.rated)} if self.hatexplain.rated else {}),
             **({"raters": soft_labels_version(self.votes)} if self.votes else {}),
             **({"teacher": soft_labels_version(self.teacher)} if self.teacher else {}),
+            **({"post_labels": digest(self.splits.post_labels)} if self.splits.post_labels else {}),
             **({"wikipedia": digest(self.comments)} if self.comments else {}),
             **({"base_model": self.base_model[1]} if self.base_model else {}),
         }

@@ -43,7 +43,10 @@ class Source(NamedTuple):
 
 
 def span_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
-    targeted = [_with_targets(post, recipe, corpus) for post in corpus.splits.train]
+    overruled = {label.text for label in corpus.splits.post_labels}
+    targeted = [
+        _with_targets(post, recipe, corpus) for post in corpus.splits.train if post.text not in overruled
+    ]
     posts = targeted + _harmless_posts(recipe, corpus) + corpus.lookalikes * recipe.train.harmless_lookalikes
     posts += map(Post, corpus.inputs.comments[: recipe.train.harmless_comments])
     for make, wanted in ((_group_swaps, recipe.train.group_swaps), (_respellings, recipe.train.respellings)):

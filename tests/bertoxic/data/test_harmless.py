@@ -10,6 +10,8 @@ from bertoxic.core.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSettin
 from bertoxic.data.splits import load_splits
 from bertoxic.data.wikipedia import load_wikipedia
 from bertoxic.detector import harmless_report_of, splits_of
+from bertoxic.training.corpus import Corpus
+from bertoxic.training.posts import span_sources
 
 
 def write(path, rows):
@@ -26,7 +28,7 @@ def test_wikipedia_is_split_once_and_holds_no_toxic_comment(real_data):
     import pandas as pd
 
     comments = load_wikipedia()
-    assert list(map(len, comments[:2])) == [1010, 2036]
+    assert list(map(len, comments[:2])) == [1010, 2039]
     assert len(set().union(*comments)) == sum(map(len, comments))
     table = pd.read_csv(real_data / "wikitalk" / "gc.csv")
     assert not set(table.text[table.label == 1].str.strip()) & set().union(*comments)
@@ -54,12 +56,13 @@ def test_post_labels_train_or_judge_but_never_both_and_toxic_ones_never_judge(sp
     assert {label.text for label in splits.post_labels if label.is_toxic} == toxic
 
 
-def test_a_span_free_post_that_is_labelled_toxic_is_not_harmless(spans, tmp_path):
+def test_a_span_free_post_that_is_labelled_toxic_is_not_harmless(spans, tiny_keys, tmp_path):
     bare = write(tmp_path / "bare.jsonl", ({"text": f"post {n}", "spans": []} for n in range(800)))
     flagged = write(tmp_path / "flagged.jsonl", ({"text": f"post {n}", "label": 1} for n in range(400)))
-    splits = load_splits(DataSettings(train=[spans, bare, flagged]))
-    clean = [post.text for post in splits.train + splits.dev + splits.holdout if not post.spans]
-    assert splits.harmless_source == UNMARKED and len(splits.post_labels) == 400
+    recipe = Recipe.from_keys(tiny_keys | {"data.train": [spans, bare, flagged]})
+    splits, sources = load_splits(recipe.data), span_sources(recipe, Corpus.for_recipe(recipe))
+    clean = [each.original.text for each in sources if not (each.original.spans or each.is_flagged)]
+    assert splits.harmless_source == UNMARKED and sum(each.is_flagged for each in sources) > 300
     assert min(int(text[5:]) for text in clean + splits.harmless_tuning + splits.harmless_report) == 400
 
 

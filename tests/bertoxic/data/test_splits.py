@@ -62,5 +62,5 @@ def test_a_users_test_set_is_checked_early_and_steers_nothing(tmp_path):
 
 
 def test_too_few_posts_are_refused(tmp_path):
-    with pytest.raises(BertoxicError, match="Give more labelled posts"):
+    with pytest.raises(BertoxicError, match="Give more posts with spans"):
         load_splits(DataSettings(train=write(tmp_path / "a.jsonl", [1])))
