@@ -8,7 +8,6 @@ A round is two searches, the champion's and the challenger's, each through `choo
 
 import argparse
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -17,8 +16,9 @@ import numpy as np
 
 from bertoxic.core.spans import Post
 from search.policy.selection import Finalist, choose_winner
-from search.registry.evidence import Evidence, Result
-from search.registry.gate import Candidate, compare
+from search.registry.candidates import Sample
+from search.registry.gate import judge
+from search.space.settings import Gate
 
 NOISE_FILE = Path(__file__).with_name("selection_noise.csv")
 COMMON_KEYS = {
@@ -33,9 +33,23 @@ RECIPES = {
 }
 SEEDS = 2
 
-TRIALS, FINALISTS, FRESH_SEEDS, MARGIN, CONFIDENCE = 24, 3, 3, 0.003, 0.95
+TRIALS, FINALISTS, FRESH_SEEDS, MARGIN = 24, 3, 3, 0.003
 DEV_POSTS, HOLDOUT_POSTS = 690, 776
-HOLDOUT = [Post(str(number)) for number in range(HOLDOUT_POSTS)]
+# A number of harmless posts, and the share of them that the champion marks.
+WIKIPEDIA, BUNDLED = (2000, 0.03), (220, 0.08)
+# Of the false alarms of the model that has fewer, the share that the other raises too. It is assumed.
+SHARED_ALARMS = 0.5
+# The challenger's lead in F1, its false alarms and its speed as multiples of the champion's.
+CHALLENGERS = {
+    "equal": (0, 1, 1),
+    "F1 +0.01": (0.01, 1, 1),
+    "F1 +0.03": (0.03, 1, 1),
+    "half the false alarms": (0, 0.5, 1),
+    "twice as fast": (0, 1, 2),
+    "half the false alarms, F1 -0.02": (-0.02, 0.5, 1),
+    "twice as fast, F1 -0.03": (-0.03, 1, 2),
+    "F1 +0.03, twice the false alarms": (0.03, 2, 1),
+}
 
 
 def measure() -> None:
@@ -122,16 +136,42 @@ def simulate(noise: Noise, lead: float, spread: float, rounds: int, seed: int = 
         dev = rng.integers(noise.posts, size=DEV_POSTS)
         challenger, champion = (run_search(rng, noise, dev, level, spread) for level in (lead, 0))
         true_lead = challenger.winner_true_f1 - champion.winner_true_f1
-        promoted = compare(*map(_candidate, (2, 1), noise.holdout_f1(rng, true_lead)), CONFIDENCE).passed
+        promoted = passes(rng, noise, (true_lead, 1, 1), WIKIPEDIA)
         counts["gate"] += promoted
         counts["gate, though no better"] += bool(promoted and true_lead <= 0)
         counts["highest dev score"] += bool(challenger.best_trial_dev_f1 > champion.best_trial_dev_f1)
     return {rule: count / rounds for rule, count in counts.items()}
 
 
-def _candidate(version: int, holdout_f1: Sequence[float]) -> Candidate:
-    holdout = [Result(post, f1, trained_on=False) for post, f1 in zip(HOLDOUT, holdout_f1, strict=True)]
-    return Candidate(version, Evidence(0, [], holdout, [], [], 0, None), run=lambda posts: [])
+def passes(
+    rng: np.random.Generator,
+    noise: Noise,
+    challenger: tuple[float, float, float],
+    harmless: tuple[int, float],
+) -> bool:
+    """One gate, on a fresh sample of holdout and harmless posts. The timing is taken to be right."""
+    (lead, alarms, speedup), (posts, theirs) = challenger, harmless
+    mine = alarms * theirs
+    both = SHARED_ALARMS * min(mine, theirs)
+    draws = rng.random(posts)
+    marked = np.array([draws < mine, (mine - both <= draws) & (draws < mine - both + theirs)])
+    samples = _sample(noise.holdout_f1(rng, lead)), _sample(1.0 - marked)
+    return judge((2, 1), *samples, Gate(), lambda texts: speedup).passed
+
+
+def pass_rate(
+    noise: Noise,
+    challenger: tuple[float, float, float],
+    harmless: tuple[int, float],
+    rounds: int,
+    seed: int = 0,
+) -> float:
+    rng = np.random.default_rng(seed)
+    return sum(passes(rng, noise, challenger, harmless) for _ in range(rounds)) / rounds
+
+
+def _sample(f1: np.ndarray) -> list[Sample]:
+    return [Sample("posts", [Post("")] * f1.shape[1], *f1.tolist())]
 
 
 def _scaled(residuals: np.ndarray, variance: float) -> np.ndarray:
@@ -149,16 +189,17 @@ def main() -> None:
     noise = Noise()
     print(f"{noise.posts} posts; F1 of the detectors: {noise.f1.mean(axis=2).round(4).tolist()}")
     print(f"Standard error of a paired difference on the holdout: {noise.paired_error(HOLDOUT_POSTS):.4f}")
-    for heading, spread in (
-        ("The challenger's weights are better by exactly this much", 0.0),
-        (f"Its recipes are; seeds move true F1 by {noise.seed_spread:.4f}, as measured", noise.seed_spread),
-    ):
-        print(f"\n{heading}. Promoted:")
-        for lead in (0, 0.01, 0.03):
-            rates = simulate(noise, lead, spread, options.rounds, options.seed)
-            print(
-                f"  better by {lead:<4}  " + "   ".join(f"{rule} {rate:.1%}" for rule, rate in rates.items())
-            )
+    print(f"\nPromoted, by the challenger's weights, on {WIKIPEDIA[0]:,} and on {BUNDLED[0]} harmless posts:")
+    for name, challenger in CHALLENGERS.items():
+        rates = [
+            pass_rate(noise, challenger, each, 4 * options.rounds, options.seed)
+            for each in (WIKIPEDIA, BUNDLED)
+        ]
+        print(f"  {name:<34}" + "".join(f"{rate:8.1%}" for rate in rates))
+    print(f"\nPromoted, by its recipes, if seeds move true F1 by {noise.seed_spread:.4f}, as measured:")
+    for lead in (0, 0.01, 0.03):
+        rates = simulate(noise, lead, noise.seed_spread, options.rounds, options.seed)
+        print(f"  better by {lead:<4}  " + "   ".join(f"{rule} {rate:.1%}" for rule, rate in rates.items()))
 
 
 if __name__ == "__main__":

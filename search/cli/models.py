@@ -1,6 +1,7 @@
 """`bertoxic models`: the versions of a registered model, and the moves of its champion."""
 
 import re
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,20 +11,29 @@ import typer
 from rich.table import Table
 
 from bertoxic.core.errors import BertoxicError
+from bertoxic.data.layout import Layout
 from search import registry
-from search.cli.output import JsonFlag, print_json, printable, results, say
+from search.cli.file_options import ABOUT_SPANS, file_options
+from search.cli.output import JsonFlag, notice, print_json, printable, results, say
+from search.cli.rates import rate_json
+from search.space.settings import Gate
 
 commands = typer.Typer(
-    help="List, register, promote and roll back versions of a model.", no_args_is_help=True
+    help="List, register, calibrate, promote and roll back versions of a model.", no_args_is_help=True
 )
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The registry name, such as bertoxic.")]
+VersionNumber = Annotated[int, typer.Argument(metavar="VERSION", help="The version's number.")]
+_GATE = Gate()
 
 
 @commands.command("list")
 def list_versions(name: Name = "bertoxic", as_json: JsonFlag = False) -> None:
     """Show the versions, and every move of the champion."""
+    from search.registry.figures import false_alarms_of
+
     versions, steps = registry.versions(name), registry.history(name)
+    rates = false_alarms_of(name, versions)
     if as_json:
         holders = {alias: version.version for version in versions for alias in version.aliases}
         print_json(
@@ -32,6 +42,7 @@ def list_versions(name: Name = "bertoxic", as_json: JsonFlag = False) -> None:
                 "champion": holders.get("champion"),
                 "challenger": holders.get("challenger"),
                 "versions": [asdict(version) for version in versions],
+                "false_alarms": [{"version": number, **rate_json(rate)} for number, rate in rates.items()],
                 "history": [asdict(step) for step in steps],
             }
         )
@@ -50,6 +61,10 @@ def list_versions(name: Name = "bertoxic", as_json: JsonFlag = False) -> None:
             str(len(version.test_uses)),
         )
     results.print(table)
+    if rates:
+        say("\nFalse alarms")
+    for number, rate in rates.items():
+        say(f"{number:>3}  {rate}")
     for version in versions:
         if version.edited:
             say(version.card)
@@ -91,15 +106,71 @@ def register(
 @commands.command()
 def promote(
     name: Name,
-    version: Annotated[int, typer.Argument(metavar="VERSION", help="The version's number.")],
-    confidence: Annotated[float, typer.Option(help="How sure the one-sided test must be.")] = 0.95,
+    version: VersionNumber,
+    confidence: Annotated[
+        float, typer.Option(help="How sure the one-sided tests must be.")
+    ] = _GATE.confidence,
+    f1_margin: Annotated[float, typer.Option(help="How much F1 the version may lose.")] = _GATE.f1_margin,
+    false_alarm_margin: Annotated[
+        float | None,
+        typer.Option(help="How far its false alarms may rise. Default: 0.02, and more on under 2,000 posts."),
+    ] = None,
+    speedup: Annotated[
+        float, typer.Option(help="How many times as fast it must be, to win by speed.")
+    ] = _GATE.speedup,
     force: Annotated[
         str | None, typer.Option(metavar="REASON", help="Skip the comparison, and record this reason.")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Make a version the champion if it proves better than the present one, else the challenger."""
-    _show(name, registry.promote(name, version, confidence=confidence, force_reason=force), as_json)
+    """Make a version the champion if it is better in F1, false alarms or speed, and not much worse."""
+    decision = registry.promote(
+        name,
+        version,
+        confidence=confidence,
+        f1_margin=f1_margin,
+        false_alarm_margin=false_alarm_margin,
+        speedup=speedup,
+        force_reason=force,
+    )
+    _show(name, decision, as_json)
+
+
+@commands.command()
+@file_options(without=("id_column", "spans_column", *ABOUT_SPANS))
+def calibrate(
+    name: Name,
+    version: VersionNumber,
+    harmless: Annotated[
+        str, typer.Option(metavar="FILE", help="Your harmless posts. Half fit the threshold, half report.")
+    ],
+    max_false_alarms: Annotated[
+        float, typer.Option(metavar="RATE", help="The share of such posts that may get a span, such as 0.02.")
+    ],
+    as_json: JsonFlag = False,
+    *,
+    layout: Layout,
+) -> None:
+    """Refit a version's threshold on your harmless posts, and register the result as a new version."""
+    from search.registry.calibration import calibrate
+
+    done = calibrate(name, version, harmless, max_false_alarms, layout)
+    before, after, uri = done.before, done.after, f"models:/{name}/{done.version}"
+    command = shlex.join(["bertoxic", "models", "promote", name, str(done.version), *done.promote_options])
+    for line in done.notices:
+        notice(line)
+    if as_json:
+        sides = {
+            side: asdict(point) | {"false_alarms": rate_json(point.false_alarms)}
+            for side, point in (("before", before), ("after", after))
+        }
+        print_json({"name": name, "version": done.version, "model_uri": uri, **sides, "promote": command})
+        return
+    say(f"Registered {uri}. Its threshold is {after.threshold:g}, and was {before.threshold:g}.")
+    say(f"False alarms now:    {after.false_alarms}")
+    say(f"False alarms before: {before.false_alarms}")
+    say(f"F1 is {after.f1:.3f} on {after.f1_posts}, and was {before.f1:.3f}.")
+    say(f"\n{done.outlook}\n  {command}")
 
 
 @commands.command()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import bdtr, stdtr, stdtrit
 
 
 def interval(values: Sequence[float], confidence: float = 0.95) -> tuple[float, float]:
@@ -41,6 +41,28 @@ def paired_test(first: Sequence[float], second: Sequence[float]) -> PairedTest:
         # The t statistic is undefined when every pair differs alike; the sign test is not.
         return PairedTest(mean, 0.5 ** len(differences) if mean > 0 else 1.0, len(differences))
     return PairedTest(mean, float(stdtr(len(differences) - 1, -mean / error)), len(differences))
+
+
+def sign_test(first: Sequence[float], second: Sequence[float]) -> PairedTest:
+    """The one-sided exact test that `first` is higher. For scores of 0 and 1, it is McNemar's."""
+    differences = np.subtract(first, second, dtype=float)
+    wins, losses = int((differences > 0).sum()), int((differences < 0).sum())
+    p_value = float(bdtr(losses, wins + losses, 0.5)) if wins else 1.0
+    return PairedTest(float(differences.mean()), p_value, len(differences))
+
+
+def largest_loss(first: Sequence[float], second: Sequence[float], confidence: float = 0.95) -> float:
+    """The one-sided bound on how far `first` may truly be under `second`, for paired scores from 0 to 1.
+
+    Two models agree on most posts, so a small sample can lack the posts on which they differ. As in Wilson's
+    interval, the variance is therefore that at the bound: it grows by as much as the mean, which is what
+    posts that are lost whole would do.
+    """
+    losses = np.subtract(second, first, dtype=float)
+    mean, error = _mean_and_error(losses)
+    factor = float(stdtrit(len(losses) - 1, confidence))
+    unseen = factor**2 / len(losses) / 2
+    return mean + unseen + math.hypot(unseen, factor * error)
 
 
 def _mean_and_error(values: np.ndarray) -> tuple[float, float]:

@@ -9,17 +9,20 @@ from statistics import fmean
 
 import torch
 
+from bertoxic.core.data_settings import is_built_in
 from bertoxic.core.metrics import f1_per_post, false_alarm_rate, score
+from bertoxic.core.rates import Rate
 from bertoxic.core.record import TrainingRecord
 from bertoxic.core.spans import Post
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
 from search.common.statistics import interval
+from search.registry.audit import Audit, short_audit
+from search.registry.candidates import MIN_POSTS
 from search.registry.evidence import Evidence, Result
 from search.registry.gate import REPRODUCTION_TOLERANCE
-
-# The width of the column that holds a version's description.
-MAX_CARD_LENGTH = 5000
+from search.registry.headline import with_headline
+from search.registry.steps import as_markdown
 
 LIMITS = """\
 - It marks words like those marked in its training posts. It does not judge whether a post is acceptable.
@@ -48,8 +51,10 @@ def make_card(
             for post, f1 in zip(posts, f1s, strict=True)
         ]
 
+    harmless: list[Result] = []
     if false_alarms is None:
-        false_alarms = false_alarm_rate(detector.predict(splits.harmless_report))
+        predicted, gold = detector.predict(splits.harmless_report), list(map(Post, splits.harmless_report))
+        false_alarms, harmless = false_alarm_rate(predicted), results(gold, f1_per_post(predicted, gold))
     detector.predict(splits.harmless_tuning[:8])  # So that the timed call finds the model warm.
     start = time.perf_counter()
     on_dev = detector.predict(post.text for post in splits.dev)
@@ -65,6 +70,13 @@ def make_card(
         harmless_report=splits.harmless_report,
         false_alarms_tuning=record.false_alarms_tuning,
         max_false_alarms=detector.recipe.decoder.max_false_alarms,
+        harmless_name=detector.recipe.data.harmless_name(record.harmless_source),
+        harmless=harmless,
+        shortfall=record.shortfall,
+        other_alarms_tuning=record.other_alarms_tuning,
+        size=detector.size,
+        precision=detector.precision,
+        audit=short_audit(detector.predict) if record.english else None,
     )
     figures = {"dev_span_f1": record.dev.f1, "false_alarms": false_alarms, "posts_per_second": speed}
     if evidence.holdout:
@@ -91,12 +103,18 @@ def _true_record(detector: Detector, folder: Path, splits: Splits, on_dev: Seque
 
 
 def _write(detector: Detector, record: TrainingRecord, evidence: Evidence, figures: dict[str, float]) -> str:
-    bound, caveats = evidence.max_false_alarms, ""
-    if not record.english and not detector.recipe.data.harmless:
-        caveats += "\n- Those harmless posts are English, and its training posts are not."
+    scores = [
+        _holdout(evidence.holdout),
+        f"Dev: F1 {record.dev.f1:.3f}, precision {record.dev.precision:.3f}, recall {record.dev.recall:.3f} "
+        f"on {record.dev.posts:,} posts. These chose the model, so they flatter it.",
+        _marking_nothing(evidence),
+        _false_alarms(evidence, evidence.rate(figures["false_alarms"])),
+    ]
+    if not record.english and is_built_in(detector.recipe.data.harmless_source(record.harmless_source)):
+        scores.append("Those harmless posts are English, and its training posts are not.")
     if record is not detector.record:
-        caveats += (
-            "\n- It does not score as its training recorded, so all these figures were measured at "
+        scores.append(
+            "It does not score as its training recorded, so all these figures were measured at "
             "registration. Its files may have been edited."
         )
     device = (
@@ -105,39 +123,68 @@ def _write(detector: Detector, record: TrainingRecord, evidence: Evidence, figur
         else f"{torch.get_num_threads()} CPU thread(s)"
     )
     hashes = ", ".join(f"{split} `{version}`" for split, version in record.data_versions.items())
-    # The recipe holds users' text, which an indented block keeps from being read as Markdown.
-    card = f"""\
-### Scores
-- {_expectation([result.f1 for result in evidence.holdout])}
-- Dev: F1 {record.dev.f1:.3f}, precision {record.dev.precision:.3f}, recall {record.dev.recall:.3f} on \
-{record.dev.posts:,} posts. These chose the model, so they flatter it.
-- False alarms: {figures["false_alarms"]:.1%} of {len(evidence.harmless_report):,} harmless posts that \
-steered nothing get a span ({record.false_alarms_tuning:.1%} of those it was tuned on; \
-{"no bound" if bound is None else f"bound {bound:.1%}"}).{caveats}
-
-### Speed
-{figures["posts_per_second"]:,.0f} dev posts a second on {device}, measured once at registration. \
-{detector.size:,} parameters besides embeddings.
-
-### Data
-Trained on {record.train_posts:,} posts: {record.tokens:,} tokens in {record.seconds:,.0f} s on \
-{record.device}, with code {record.code_version}. Content hashes: {hashes}.
-
-### Limits
-{LIMITS}
-
-### Recipe
-Decoder: {detector.decoder}
-
-{textwrap.indent(detector.recipe.to_yaml(), "    ")}"""
-    return card[:MAX_CARD_LENGTH]
-
-
-def _expectation(holdout_f1: Sequence[float]) -> str:
-    if not holdout_f1:
-        return "No posts were held out, so there is no unbiased figure. Expect less than the dev score."
-    low, high = interval(holdout_f1)
-    return (
-        f"**Expect F1 {fmean(holdout_f1):.3f}** (95% interval {max(low, 0):.3f} to {min(high, 1):.3f}), from "
-        f"{len(holdout_f1):,} holdout posts that neither trained nor chose it."
+    sections = {
+        "Scores": _bullets(scores),
+        "Audit": _audit(evidence.audit) if record.english else "",
+        "Speed": f"{figures['posts_per_second']:,.0f} dev posts a second on {device}, measured once at "
+        f"registration. {detector.size:,} parameters besides embeddings.",
+        "Data": f"Trained on {record.train_posts:,} posts: {record.tokens:,} tokens in "
+        f"{record.seconds:,.0f} s on {record.device}, with code {record.code_version}. "
+        f"Content hashes: {hashes}.",
+        "Limits": LIMITS,
+        # The recipe holds users' text, which an indented block keeps from being read as Markdown.
+        "Recipe": f"Decoder: {detector.decoder}\n\n{textwrap.indent(detector.recipe.to_yaml(), '    ')}",
+    }
+    expected = figures.get("holdout_span_f1")
+    return with_headline(
+        f"under {record.dev.f1:.3f}" if expected is None else f"{expected:.3f}",
+        "\n\n".join(f"### {title}\n{text}" for title, text in sections.items() if text),
     )
+
+
+def _holdout(results: Sequence[Result]) -> str:
+    if not results:
+        return "No posts were held out, so there is no unbiased figure. Expect less than the dev score."
+    f1s = [result.f1 for result in results]
+    low, high = interval(f1s)
+    low, high = round(max(low, 0), 3), round(min(high, 1), 3)
+    spread = (
+        "too few posts for an interval"
+        if len(f1s) < MIN_POSTS or low == high
+        else f"95% interval {low:.3f} to {high:.3f}"
+    )
+    posts = f"{len(f1s):,} posts that neither trained nor chose it"
+    return f"Holdout: **F1 {fmean(f1s):.3f}** ({spread}) on {posts}."
+
+
+def _marking_nothing(evidence: Evidence) -> str:
+    results, name = (evidence.holdout, "holdout") if evidence.holdout else (evidence.dev, "dev")
+    f1 = fmean(not result.post.offsets() for result in results)
+    return f"Marking nothing would score F1 {f1:.3f} on the {name} posts."
+
+
+def _false_alarms(evidence: Evidence, rate: Rate) -> str:
+    bound, line = evidence.max_false_alarms, f"False alarms: {as_markdown(str(rate))}, which steered nothing."
+    if bound is not None:
+        side = "over" if rate.share > bound else "within"
+        line += f" That is {side} its bound of {bound:.1%}, which was fitted on other posts."
+    if evidence.broke_a_bound:
+        line += " On the harmless text that it was tuned on, it broke a bound."
+    return line
+
+
+def _audit(audit: Audit | None) -> str:
+    if audit is None:
+        return "HateCheck was not at hand at registration. Run `bertoxic audit` on this version."
+    groups = ", ".join(f"{as_markdown(group)} {rate.share:.0%}" for group, rate in audit.groups.items())
+    return _bullets(
+        [
+            f"It marks {audit.mentions}. By group: {groups}.",
+            f"It catches {audit.respelt}.",
+            "These sentences steered nothing. `bertoxic audit` adds the other kinds of abuse.",
+        ]
+    )
+
+
+def _bullets(lines: Sequence[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,16 +13,19 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from bertoxic.core.config import FORMAT_KEY, check_format
+from bertoxic.core.data_settings import DataSettings
 from bertoxic.core.errors import BertoxicError
+from bertoxic.core.rates import Rate
 from bertoxic.core.spans import Post, Span
+from search.registry.audit import Audit
 from search.registry.names import EVIDENCE_TAG
 
-EVIDENCE_FORMAT = 1
+EVIDENCE_FORMAT = 2
 
 
 @dataclass(frozen=True)
 class Result:
-    """How one model did on one labelled post."""
+    """How one model did on one post. On a harmless one, F1 is 0 for a false alarm, and otherwise 1."""
 
     post: Post
     f1: float
@@ -38,11 +42,34 @@ class Evidence:
     harmless_report: Sequence[str]
     false_alarms_tuning: float
     max_false_alarms: float | None
+    # Format 1 ends here.
+    harmless_name: str = "harmless posts"
+    harmless: Sequence[Result] = ()
+    """On `harmless_report`. Empty if registration was given only their share of false alarms."""
+    shortfall: float | None = None
+    other_alarms_tuning: dict[str, float] = field(default_factory=dict)
+    size: int | None = None
+    precision: str | None = None
+    audit: Audit | None = None
+
+    @property
+    def broke_a_bound(self) -> bool:
+        over = self.max_false_alarms is not None and self.false_alarms_tuning > self.max_false_alarms
+        return over or bool(self.shortfall)
+
+    def rate(self, false_alarms: float) -> Rate:
+        """The version's share of false alarms, with the posts that it was counted on."""
+        return Rate.of_share(false_alarms, len(self.harmless_report), self.harmless_name)
 
 
 def store_evidence(client: MlflowClient, run_id: str, model_id: str, evidence: Evidence) -> str:
     """Keep it among the run's artifacts, as the posts may be private and the model is handed out."""
-    content = vars(evidence) | {"dev": _rows(evidence.dev), "holdout": _rows(evidence.holdout)}
+    content = vars(evidence) | {
+        "dev": _rows(evidence.dev),
+        "holdout": _rows(evidence.holdout),
+        "harmless": [(result.f1, result.trained_on) for result in evidence.harmless],
+        "audit": evidence.audit and asdict(evidence.audit),
+    }
     path = f"evidence/{model_id}.json"
     client.log_text(run_id, json.dumps({FORMAT_KEY: EVIDENCE_FORMAT, **content}), path)
     return f"{run_id}/{path}"
@@ -63,7 +90,20 @@ def load_evidence(client: MlflowClient, version: ModelVersion) -> Evidence | Non
                 "Check that this host reaches MLflow's artifacts."
             ) from None
     content = check_format(stored, EVIDENCE_FORMAT, label)
-    return Evidence(dev=_results(content.pop("dev")), holdout=_results(content.pop("holdout")), **content)
+    if "harmless_name" not in content:
+        # Format 1 names them only in the recipe, which the logged model has as its parameters.
+        with suppress(MlflowException):
+            source = client.get_logged_model(Path(path).stem).params.get("data.harmless")
+            content["harmless_name"] = DataSettings().harmless_name(None if source == "None" else source)
+    harmless = zip(content["harmless_report"], content.pop("harmless", ()), strict=False)
+    audit = content.pop("audit", None)
+    return Evidence(
+        dev=_results(content.pop("dev")),
+        holdout=_results(content.pop("holdout")),
+        harmless=[Result(Post(text), *result) for text, result in harmless],
+        audit=audit and Audit.from_dict(audit),
+        **content,
+    )
 
 
 def _rows(results: Sequence[Result]) -> list[dict[str, Any]]:

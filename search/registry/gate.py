@@ -5,13 +5,18 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from bertoxic.core.spans import Post
-from search.common.statistics import paired_test
-from search.registry.evidence import Evidence, Result
+from bertoxic.core.rates import Rate
+from search.registry.candidates import MIN_POSTS, Candidate, Sample, fair_samples
+from search.registry.comparison import Comparison
+from search.registry.evidence import Evidence
+from search.space.settings import Gate
 
-# Per-post F1 is mostly 0 or 1, and on fewer posts the t-test's error rate is not what it states.
-MIN_POSTS = 20
 REPRODUCTION_TOLERANCE = 0.002
+# A challenger with more than this share of the champion's parameters is not worth timing.
+SMALLER = 0.85
+
+# How many times as fast as the champion the challenger is on some texts.
+Race = Callable[[Sequence[str]], float]
 
 
 @dataclass(frozen=True)
@@ -21,36 +26,22 @@ class GateResult:
     figures: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Candidate:
-    version: int
-    evidence: Evidence
-    run: Callable[[Sequence[Post]], Sequence[Result]]
-    """Loads the model and scores posts, which is slow."""
-    edited: bool = False
-    """Its files have changed, so the scores in its evidence are another model's."""
-
-    def unseen(self, posts: Sequence[Post], *, dev_is_fair: bool) -> dict[Post, float]:
-        """Its F1 on those of the posts that it has not learned from."""
-        if not dev_is_fair:
-            tuned_on = {result.post.text for result in self.evidence.dev}
-            posts = [post for post in posts if post.text not in tuned_on]
-        stored = () if self.edited else (*self.evidence.dev, *self.evidence.holdout)
-        known = {result.post: result for result in stored}
-        if new := [post for post in posts if post not in known]:
-            known |= {result.post: result for result in self.run(new)}
-        return {post: known[post].f1 for post in posts if not known[post].trained_on}
-
-
-def check_false_alarms(challenger: Candidate) -> GateResult | None:
-    """A refusal if the version marks more harmless posts than its own recipe allows."""
-    rate, bound = challenger.evidence.false_alarms_tuning, challenger.evidence.max_false_alarms
-    if bound is None or rate <= bound:
+def check_bounds(challenger: Candidate) -> GateResult | None:
+    """A refusal if the version marks more harmless text, of any kind, than its own recipe allows."""
+    evidence = challenger.evidence
+    if not evidence.broke_a_bound:
         return None
+    share, bound = evidence.false_alarms_tuning, evidence.max_false_alarms
+    if bound is not None and share > bound:
+        rate = Rate.of_share(share, len(evidence.harmless_tuning), evidence.harmless_name)
+        cause = f"marks {rate}, which it was tuned on. That is over its bound of {bound:.1%}"
+    else:
+        cause = "did not keep all the bounds on false alarms that its recipe sets, on the text that tuned it"
+    figures = {"false_alarms": share, "max_false_alarms": bound, "shortfall": evidence.shortfall}
     return GateResult(
         False,
-        f"Version {challenger.version} marks {rate:.1%} of harmless posts, over its bound of {bound:.1%}.",
-        {"false_alarms": rate, "max_false_alarms": bound},
+        f"Version {challenger.version} {cause}.",
+        figures | {"other_alarms": evidence.other_alarms_tuning},
     )
 
 
@@ -65,41 +56,74 @@ def check_reproduction(challenger: Candidate) -> GateResult:
     )
 
 
-def compare(challenger: Candidate, champion: Candidate, confidence: float) -> GateResult:
-    """Judge on the first set of posts of which enough are new to both models."""
-    for label, results, biased in (
-        ("holdout posts", challenger.evidence.holdout, False),
-        ("posts of the champion's holdout", champion.evidence.holdout, False),
-        ("dev posts", challenger.evidence.dev, True),
-    ):
-        if len(results) < MIN_POSTS:
-            continue
-        mine = challenger.unseen([result.post for result in results], dev_is_fair=biased)
-        theirs = champion.unseen(list(mine), dev_is_fair=biased)
-        if len(theirs) < MIN_POSTS:
-            continue
-        ours, others = [mine[post] for post in theirs], list(theirs.values())
-        test = paired_test(ours, others)
-        passed = test.shows_better(confidence)
-        reason = (
-            f"Version {challenger.version} {'beats' if passed else 'is not shown to beat'} "
-            f"version {champion.version} at {confidence * 100:g}% confidence: F1 {fmean(ours):.3f} against "
-            f"{fmean(others):.3f} on {test.pairs} {label} (p = {test.p_value:.2g})"
+def compare(challenger: Candidate, champion: Candidate, rules: Gate, race: Race | None = None) -> GateResult:
+    labelled, harmless = fair_samples(challenger, champion)
+    if not labelled or not harmless:
+        return GateResult(
+            False,
+            f"Version {challenger.version} cannot be compared with version {champion.version}, as fewer than "
+            f"{MIN_POSTS} {'harmless' if labelled else 'labelled'} posts are new to both.",
         )
-        caveat = "; the comparison is biased, as only dev was left, which guided training" if biased else ""
-        figures = {
-            "judged_on": label,
-            "posts": test.pairs,
-            "biased": biased,
-            "challenger_f1": fmean(ours),
-            "champion_f1": fmean(others),
-            "difference": test.difference,
-            "p_value": test.p_value,
-            "confidence": confidence,
-        }
-        return GateResult(passed, f"{reason}{caveat}.", figures)
-    return GateResult(
-        False,
-        f"Version {challenger.version} cannot be compared with version {champion.version}, as fewer than "
-        f"{MIN_POSTS} labelled posts are new to both.",
-    )
+    race = race if _may_be_faster(challenger.evidence, champion.evidence) else None
+    return judge((challenger.version, champion.version), labelled, harmless, rules, race)
+
+
+def judge(
+    versions: tuple[int, int],
+    labelled: Sequence[Sample],
+    harmless: Sequence[Sample],
+    rules: Gate,
+    race: Race | None = None,
+) -> GateResult:
+    """A gain must show on the first sample of its kind. The margins must hold on all."""
+    f1 = [Comparison.of_f1(sample, rules) for sample in labelled]
+    alarms = [Comparison.of_false_alarms(sample, rules) for sample in harmless]
+    gains = [first.measure for first in (f1[0], alarms[0]) if first.is_better]
+    losses = [each for each in f1 + alarms if not each.is_within_margin]
+    details = [str(each) for each in f1 + alarms]
+    # Timing is slow, so it is done only where it decides.
+    speedup = race([post.text for post in labelled[0].posts]) if race and not gains and not losses else None
+    if speedup is not None and speedup >= rules.speedup:
+        gains = ["speed"]
+        details.insert(0, f"{speedup:.1f} times as fast on this machine")
+
+    champion, sure = f"version {versions[1]}", f"at {rules.confidence * 100:g}% confidence"
+    if losses:
+        worse = " and ".join(dict.fromkeys(each.measure for each in losses))
+        standing = (
+            f"beats {champion} in {' and '.join(gains)}, but"
+            if gains
+            else (f"is not shown to beat {champion} in F1 or false alarms, and")
+        )
+        verdict = f"{standing} may be too much worse in {worse}, {sure}"
+        details = [str(each) for each in (f1[0], alarms[0]) if each.is_better] + list(map(str, losses))
+    elif gains:
+        verdict = f"beats {champion} in {' and '.join(gains)}, and keeps the margins, {sure}"
+    else:
+        verdict = (
+            f"is not shown to beat {champion} in F1 or false alarms {sure}, "
+            f"nor to be {rules.speedup:g} times as fast"
+        )
+    if labelled[0].biased:
+        details.append("the comparison is biased, as only dev was left, which guided training")
+    figures = {
+        "judged_on": labelled[0].name,
+        "posts": f1[0].test.pairs,
+        "biased": labelled[0].biased,
+        "challenger_f1": f1[0].scores[0],
+        "champion_f1": f1[0].scores[1],
+        "difference": f1[0].test.difference,
+        "p_value": f1[0].test.p_value,
+        "confidence": rules.confidence,
+        "better_in": gains,
+        "speedup": speedup,
+        "comparisons": [each.figures() for each in f1 + alarms],
+    }
+    reason = f"Version {versions[0]} {verdict}: {'; '.join(details)}."
+    return GateResult(bool(gains) and not losses, reason, figures)
+
+
+def _may_be_faster(mine: Evidence, theirs: Evidence) -> bool:
+    if mine.size is None or theirs.size is None or mine.precision != theirs.precision:
+        return True
+    return mine.size < SMALLER * theirs.size

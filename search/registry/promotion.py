@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
@@ -10,18 +11,23 @@ from mlflow import MlflowClient
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from search.registry import gate
+from search.registry.candidates import Candidate
 from search.registry.catalog import all_versions, get_model, get_version, local_folder
 from search.registry.edits import edit_notice, was_edited
 from search.registry.evidence import Result, load_evidence
-from search.registry.gate import Candidate, GateResult
-from search.registry.ledger import open_ledger
+from search.registry.gate import GateResult
+from search.registry.headline import update_headlines
+from search.registry.ledger import Ledger, open_ledger
 from search.registry.names import CHALLENGER, CHAMPION
 from search.registry.probe import ModelFailedError, probe
+from search.registry.race import speed_ratio
 from search.registry.steps import Action, Step
+from search.space.settings import MIN_SPEEDUP, Gate
 from search.store.connection import connect
 
 MAX_REASON_LENGTH = 500
 VERDICTS = {"promoted", "forced", "rejected"}
+_USUAL = Gate()
 
 
 @dataclass(frozen=True)
@@ -35,20 +41,36 @@ class Decision:
 
 
 def promote(
-    name: str, version: int, *, confidence: float = 0.95, force_reason: str | None = None, once: bool = False
+    name: str,
+    version: int,
+    *,
+    confidence: float = _USUAL.confidence,
+    f1_margin: float = _USUAL.f1_margin,
+    false_alarm_margin: float | None = _USUAL.false_alarm_margin,
+    speedup: float = _USUAL.speedup,
+    force_reason: str | None = None,
+    once: bool = False,
 ) -> Decision:
     """Make the version champion if it passes the gate, and challenger if not.
+
+    It must be clearly better in F1 or false alarms, or `speedup` times as fast, and be shown to be no more
+    than the margins worse in F1 and false alarms. Unset, the latter's margin is 0.02, and more on few posts.
 
     Repeating a call adds nothing to the history while the champion stays the same. With `once`, a version
     that was ever judged keeps that verdict: a resumed search must not undo a rollback made meanwhile.
     """
-    if not 0.5 <= confidence < 1:
-        raise BertoxicError(f"The confidence must be from 0.5 to below 1, such as 0.95, not {confidence}.")
+    rules = _check_rules(confidence, f1_margin, false_alarm_margin, speedup)
     force_reason = None if force_reason is None else _check_reason(force_reason)
     client, version = connect(), int(version)
     get_version(client, name, version)
     ledger = open_ledger(client, name)
-    checks = _Checks(client, name, version, confidence, force_reason)
+    decision = _decide(ledger, _Checks(client, name, version, rules, force_reason), once)
+    update_headlines(client, name, ledger.read().steps)
+    return decision
+
+
+def _decide(ledger: Ledger, checks: "_Checks", once: bool) -> Decision:
+    version, force_reason = checks.version, checks.force_reason
     while True:
         state = ledger.settle()
         champion = state.expected.get(CHAMPION)
@@ -94,7 +116,7 @@ def rollback(name: str, reason: str | None = None) -> Decision:
         why = f"Rolled back from {replaced} to version {target}{because}"
         step = state.next_step("rolled back", target, why, _crown(state.expected, target))
         if ledger.claim(step):
-            ledger.settle()
+            update_headlines(client, name, ledger.settle().steps)
             return _decision(step)
 
 
@@ -102,10 +124,10 @@ class _Checks:
     """The gate's checks of one version. What they measure is kept, as a lost claim means judging again."""
 
     def __init__(
-        self, client: MlflowClient, name: str, version: int, confidence: float, force_reason: str | None
+        self, client: MlflowClient, name: str, version: int, rules: Gate, force_reason: str | None
     ) -> None:
         self.client, self.name, self.version = client, name, version
-        self.confidence, self.force_reason = confidence, force_reason
+        self.rules, self.force_reason = rules, force_reason
         self.run = cache(self._run)
 
     def against(self, champion: int | None) -> GateResult:
@@ -120,12 +142,12 @@ class _Checks:
             return _not_ours(self.version)
         if challenger.edited:
             return GateResult(False, edit_notice(get_version(self.client, self.name, self.version)))
-        if refusal := gate.check_false_alarms(challenger):
+        if refusal := gate.check_bounds(challenger):
             return refusal
         if champion_version is None:
             verdict = GateResult(True, f"Version {self.version} is the champion, as there was none before.")
         elif champion := self._candidate(champion_version):
-            verdict = gate.compare(challenger, champion, self.confidence)
+            verdict = gate.compare(challenger, champion, self.rules, partial(self._race, champion_version))
         else:
             return _not_ours(champion_version)
         if not verdict.passed:
@@ -155,8 +177,13 @@ class _Checks:
         return Candidate(version, evidence, lambda posts: self.run(version, tuple(posts)), edited)
 
     def _run(self, version: int, posts: Sequence[Post]) -> list[Result]:
-        folder = local_folder(self.client, get_version(self.client, self.name, version))
-        return probe(folder, posts, f"Version {version}")
+        return probe(self._folder(version), posts, f"Version {version}")
+
+    def _race(self, champion: int, texts: Sequence[str]) -> float:
+        return speed_ratio(self._folder(self.version), self._folder(champion), texts)
+
+    def _folder(self, version: int) -> Path:
+        return local_folder(self.client, get_version(self.client, self.name, version))
 
 
 def _not_ours(version: int) -> GateResult:
@@ -185,6 +212,17 @@ def _decision(step: Step) -> Decision:
     assert step.version is not None
     promoted = step.action != "rejected"
     return Decision(step.version, promoted, CHAMPION if promoted else CHALLENGER, step.reason, step.evidence)
+
+
+def _check_rules(confidence: float, f1: float, false_alarms: float | None, speedup: float) -> Gate:
+    if not 0.5 <= confidence < 1:
+        raise BertoxicError(f"The confidence must be from 0.5 to below 1, such as 0.95, not {confidence}.")
+    for margin in (f1, false_alarms or 0):
+        if not 0 <= margin <= 1:
+            raise BertoxicError(f"A margin must be from 0 to 1, such as 0.02, not {margin}.")
+    if not speedup >= MIN_SPEEDUP:
+        raise BertoxicError(f"The speedup must be {MIN_SPEEDUP} or more, as noise can reach {speedup}.")
+    return Gate(confidence=confidence, f1_margin=f1, false_alarm_margin=false_alarms, speedup=speedup)
 
 
 def _check_reason(reason: str) -> str:

@@ -45,11 +45,16 @@ class Step:
         return cls(**check_format(json.loads(text), STEP_FORMAT, "The registry's history"))
 
 
+def as_markdown(text: str) -> str:
+    """Markdown that shows the text as it is."""
+    return re.sub(r"[\\`*_\[\]<>|&~#!\r\n]", lambda match: f"&#{ord(match[0])};", text)
+
+
 def markdown_table(steps: Sequence[Step]) -> str:
     """The latest steps, as many as fit the description of a run."""
     table = "| Step | Time | Action | Champion | Reason |\n|---|---|---|---|---|\n"
     for step in reversed(steps):
-        reason = re.sub(r"[\\`*_\[\]<>|&~#!]", lambda match: f"&#{ord(match[0])};", step.reason)
+        reason = as_markdown(step.reason)
         row = f"| {step.number} | {step.time} | {step.action} | {step.champion or 'none'} | {reason} |\n"
         if len(table) + len(row) > MAX_NOTE_LENGTH:
             break

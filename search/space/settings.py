@@ -12,6 +12,9 @@ SamplerName = Literal["tpe", "gp", "random"]
 PrunerName = Literal["median", "percentile", "successive_halving", "none"]
 ObjectiveName = Literal["f1", "false_alarms", "speed"]
 
+# A smaller ratio of speeds can come from the other work on a machine.
+MIN_SPEEDUP = 1.25
+
 _SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _DURATION_PART = r"(\d+(?:\.\d+)?) ?([dhms]) ?"
 
@@ -54,6 +57,12 @@ class Confirm(Settings):
 
 class Gate(Settings):
     confidence: float = Field(0.95, ge=0.5, lt=1)
+    f1_margin: float = Field(0.02, ge=0, le=1)
+    """How much F1 a challenger may lose."""
+    false_alarm_margin: float | None = Field(None, ge=0, le=1)
+    """By what share of the harmless posts its false alarms may rise. Unset: 0.02, and more on few posts."""
+    speedup: float = Field(1.5, ge=MIN_SPEEDUP)
+    """How many times as fast it must be, to win by speed."""
 
 
 class SearchSettings(Settings):

@@ -1,7 +1,16 @@
 import numpy as np
 import pytest
 
-from benchmarks.selection import DEV_POSTS, HOLDOUT_POSTS, Noise, simulate
+from benchmarks.selection import (
+    BUNDLED,
+    CHALLENGERS,
+    DEV_POSTS,
+    HOLDOUT_POSTS,
+    WIKIPEDIA,
+    Noise,
+    pass_rate,
+    simulate,
+)
 
 
 @pytest.fixture(scope="module")
@@ -20,9 +29,25 @@ def test_the_simulated_noise_is_as_large_as_the_measured(noise):
     )
 
 
-def test_the_gate_stops_luck_and_passes_a_real_gain(noise):
-    equal = simulate(noise, lead=0, spread=0, rounds=200)
-    # Wider than the 6.5% that 1,000 rounds are held to, as 200 are noisier.
-    assert 0.01 <= equal["gate"] <= 0.09
-    assert equal["highest dev score"] > 0.4
-    assert simulate(noise, lead=0.03, spread=0, rounds=100)["gate"] >= 0.9
+def test_the_highest_dev_score_is_luck_and_the_gate_is_not(noise):
+    equal = simulate(noise, lead=0, spread=0, rounds=100)
+    assert equal["gate"] <= 0.1 and equal["highest dev score"] > 0.4
+
+
+@pytest.mark.parametrize("harmless", [WIKIPEDIA, BUNDLED])
+def test_an_equal_challenger_passes_at_most_one_time_in_twenty(noise, harmless):
+    # With two standard errors of so many rounds.
+    assert 0.01 <= pass_rate(noise, CHALLENGERS["equal"], harmless, 500) <= 0.05 + 0.02
+
+
+@pytest.mark.parametrize(
+    ("name", "harmless"),
+    [
+        ("F1 +0.03", WIKIPEDIA),
+        ("F1 +0.03", BUNDLED),
+        ("half the false alarms", WIKIPEDIA),
+        ("twice as fast", WIKIPEDIA),
+    ],
+)
+def test_a_clearly_better_challenger_mostly_passes(noise, name, harmless):
+    assert pass_rate(noise, CHALLENGERS[name], harmless, 100) >= 0.65

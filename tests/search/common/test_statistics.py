@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from search.common.statistics import interval, paired_test
+from search.common.statistics import interval, largest_loss, paired_test, sign_test
 
 f1 = st.integers(0, 20).map(lambda twentieths: twentieths / 20)
 
@@ -36,3 +36,20 @@ def test_neither_equal_scores_nor_both_sides_win(pairs):
     first, second = zip(*pairs, strict=True)
     assert not paired_test(first, first).shows_better()
     assert not (paired_test(first, second).shows_better() and paired_test(second, first).shows_better())
+
+
+def test_the_sign_test_is_exact_and_ignores_ties():
+    first, second = [1] * 9 + [0] * 2 + [1] * 50, [0] * 9 + [1] * 2 + [1] * 50
+    assert sign_test(first, second).p_value == pytest.approx(
+        stats.binomtest(9, 11, alternative="greater").pvalue
+    )
+    assert sign_test(first, first).p_value == 1
+
+
+@pytest.mark.parametrize(("posts", "share"), [(20, 0.1), (100, 0.02), (220, 0.06), (800, 0.02)])
+def test_the_largest_loss_covers_a_rare_loss_that_a_sample_can_miss(posts, share):
+    def bound(lost):
+        return largest_loss([0] * lost + [1] * (posts - lost), [1] * posts)
+
+    missed = sum(stats.binom.pmf(lost, posts, share) for lost in range(min(posts, 40)) if bound(lost) < share)
+    assert missed <= 0.065

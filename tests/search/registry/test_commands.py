@@ -21,7 +21,10 @@ def test_from_a_saved_folder_to_a_champion_and_back(detector_folder, probe_in_pr
     listed = json.loads(models("list", "typed", "--json"))
     assert listed["champion"] == 1
     assert [step["action"] for step in listed["history"]] == ["promoted", "rejected", "forced", "rolled back"]
-    assert "[bold]smaller" in models("list", "typed")
+    assert [(rate["version"], rate["posts"]) for rate in listed["false_alarms"]] == [(1, 220), (2, 220)]
+    shown = models("list", "typed")
+    assert "[bold]smaller" in shown
+    assert "of 220 model-written harmless comments in English (95% interval" in shown
 
 
 @pytest.mark.parametrize(
@@ -30,6 +33,9 @@ def test_from_a_saved_folder_to_a_champion_and_back(detector_folder, probe_in_pr
         (["list", "absent"], "No model 'absent' is registered"),
         (["rollback", "absent"], "No model 'absent' is registered"),
         (["promote", "absent", 1, "--confidence", 95], "such as 0.95"),
+        (["promote", "absent", 1, "--f1-margin", 2], "such as 0.02"),
+        (["promote", "absent", 1, "--false-alarm-margin", "nan"], "such as 0.02"),
+        (["promote", "absent", 1, "--speedup", 1.01], "1.25 or more"),
         (["register", "absent", "no/such/folder"], "neither a saved detector nor a run id"),
         (["register", "my model", "folder"], "cannot be a registry name"),
     ],

@@ -4,47 +4,146 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertoxic import Post, Span
+from search.registry.candidates import MIN_POSTS, Candidate, Sample
 from search.registry.evidence import Evidence, Result
-from search.registry.gate import MIN_POSTS, Candidate, check_false_alarms, check_reproduction, compare
+from search.registry.gate import check_bounds, check_reproduction, compare, judge
+from search.space.settings import Gate
 
 
 def posts(label, count=60):
     return [Post(f"{label} {number}") for number in range(count)]
 
 
-DEV, HOLDOUT, OTHER = posts("dev"), posts("holdout"), posts("other")
+DEV, HOLDOUT, OTHER, HARMLESS = posts("dev"), posts("holdout"), posts("other"), posts("harmless", 2000)
+LARGE, USUAL = posts("holdout", 800), Gate()
 
 
-def contestant(version, f1, *, dev=DEV, holdout=HOLDOUT, trained_on=(), runs=None, **evidence):
-    """A model that scores `f1` on every post, and 1 on those that it trained on."""
+def contestant(
+    version,
+    f1,
+    *,
+    dev=DEV,
+    holdout=HOLDOUT,
+    harmless=HARMLESS,
+    marks=(),
+    trained_on=(),
+    runs=None,
+    **evidence,
+):
+    """A model that scores `f1` on labelled posts, 1 on those that it trained on, and 0 on its `marks`."""
+    marks, trained_on = set(marks), set(trained_on)
+
+    def f1_on(post):
+        return 0.0 if post in marks else 1.0 if post in trained_on or "harmless" in post.text else f1
 
     def score(some):
-        return [Result(post, 1.0 if post in trained_on else f1, post in trained_on) for post in some]
+        return [Result(post, f1_on(post), post in trained_on) for post in some]
 
     def run(some):
         if runs is not None:
             runs.append(list(some))
         return score(some)
 
-    defaults = {"dev_f1": f1, "false_alarms_tuning": 0.0, "max_false_alarms": None}
+    defaults = {"dev_f1": f1, "harmless_tuning": ["tuned on"] * 100, "size": 100}
+    defaults |= {"false_alarms_tuning": 0.0, "max_false_alarms": None}
     stored = Evidence(
-        dev=score(dev), holdout=score(holdout), harmless_tuning=[], harmless_report=[], **defaults | evidence
+        dev=score(dev),
+        holdout=score(holdout),
+        harmless=score(harmless),
+        harmless_report=[post.text for post in harmless],
+        **defaults | evidence,
     )
     return Candidate(version, stored, run)
 
 
 def test_a_shared_holdout_decides_without_loading_a_model():
     runs = []
-    verdict = compare(contestant(2, 0.7, runs=runs), contestant(1, 0.6, runs=runs), 0.95)
+    verdict = compare(contestant(2, 0.7, runs=runs), contestant(1, 0.6, runs=runs), USUAL)
     assert verdict.passed
-    assert "0.700 against 0.600 on 60 holdout posts" in verdict.reason
-    assert "biased" not in verdict.reason
+    assert verdict.reason == (
+        "Version 2 beats version 1 in F1, and keeps the margins, at 95% confidence: F1 0.700 against 0.600 "
+        "on 60 holdout posts, within the margin of 0.02; false alarms on 0.0% of 2,000 harmless posts "
+        "(95% interval 0.0% to 0.2%) against 0.0% (0.0% to 0.2%), within the margin of 2 points."
+    )
     assert runs == []
+
+
+@pytest.mark.parametrize("english", [{"holdout": HOLDOUT}, {"holdout": []}])
+def test_a_model_of_another_language_does_not_replace_the_champion(english):
+    runs = []
+    vietnamese = contestant(2, 0.76, dev=posts("vi"), holdout=OTHER, marks=HOLDOUT + DEV, runs=runs)
+    verdict = compare(vietnamese, contestant(1, 0.66, marks=OTHER[::2], **english), USUAL)
+    assert not verdict.passed
+    assert "beats version 1 in F1, but may be too much worse in F1" in verdict.reason
+    assert "F1 0.000 against 0.660 on 60" in verdict.reason and "of the champion's" in verdict.reason
+    assert len(runs) == 1
+
+
+def test_a_higher_f1_does_not_excuse_many_more_false_alarms():
+    pair = contestant(2, 0.7, marks=HARMLESS[:900]), contestant(1, 0.6, marks=HARMLESS[:54])
+    verdict = compare(*pair, USUAL)
+    assert not verdict.passed
+    assert "too much worse in false alarms" in verdict.reason
+    assert "45.0% of 2,000 harmless posts" in verdict.reason and "against 2.7%" in verdict.reason
+    assert compare(*pair, Gate(false_alarm_margin=0.5)).passed
+
+
+def test_half_the_false_alarms_at_equal_f1_is_promoted():
+    challenger = contestant(2, 0.6, holdout=LARGE, marks=HARMLESS[45:75] + LARGE[:12])
+    champion = contestant(1, 0.6, holdout=LARGE, marks=HARMLESS[:60] + LARGE[12:24])
+    verdict = compare(challenger, champion, USUAL)
+    assert verdict.passed
+    assert "beats version 1 in false alarms, and keeps the margins" in verdict.reason
+    assert not compare(challenger, champion, Gate(f1_margin=0.001)).passed
+
+
+@pytest.mark.parametrize(("marked", "passes"), [(2, True), (40, False)])
+def test_the_champions_harmless_posts_count_too_with_a_margin_that_fits_their_number(marked, passes):
+    bundled = posts("bundled harmless", 220)
+    champion = contestant(1, 0.6, harmless=bundled, harmless_name="bundled comments")
+    verdict = compare(contestant(2, 0.7, marks=bundled[:marked]), champion, USUAL)
+    assert verdict.passed is passes
+    assert "of 220 bundled comments" in verdict.reason and "6 points" in verdict.reason
+
+
+def test_harmless_posts_that_either_learned_from_are_left_out():
+    champion = contestant(
+        1,
+        0.6,
+        harmless=[],
+        trained_on=HARMLESS[:500],
+        harmless_tuning=[post.text for post in HARMLESS[500:900]],
+    )
+    assert "of 1,100 harmless posts" in compare(contestant(2, 0.7), champion, USUAL).reason
+
+
+@pytest.mark.parametrize(
+    ("challenger", "ratio", "timed", "passes"),
+    [
+        ({"f1": 0.6, "size": 50}, 2.0, True, True),
+        ({"f1": 0.6, "size": None}, 1.4, True, False),
+        ({"f1": 0.6, "precision": "int8"}, 2.0, True, True),
+        ({"f1": 0.6}, 2.0, False, False),
+        ({"f1": 0.55, "size": 50}, 9.0, False, False),
+        ({"f1": 0.7, "size": 50}, 0.1, False, True),
+    ],
+)
+def test_speed_is_timed_only_where_it_decides(challenger, ratio, timed, passes):
+    pair = contestant(2, holdout=LARGE, **challenger), contestant(1, 0.6, holdout=LARGE)
+    verdict = compare(*pair, USUAL, lambda texts: ratio)
+    assert (verdict.passed, verdict.figures["speedup"]) == (passes, ratio if timed else None)
+    assert ("in speed" in verdict.reason and "2.0 times as fast" in verdict.reason) == (timed and passes)
+
+
+def test_a_few_equal_posts_do_not_show_the_margin():
+    verdict = compare(contestant(2, 0.6), contestant(1, 0.6, marks=HARMLESS[:100]), USUAL)
+    assert not verdict.passed
+    assert "0.600 against 0.600 on 60 holdout posts, so up to 0.047 worse" in verdict.reason
 
 
 def test_posts_that_the_champion_trained_or_tuned_on_are_left_out():
     champion = contestant(1, 0.6, dev=HOLDOUT[:10], holdout=OTHER, trained_on=HOLDOUT[10:35])
-    verdict = compare(contestant(2, 0.7), champion, 0.95)
+    verdict = compare(contestant(2, 0.7), champion, USUAL)
     assert verdict.passed
     assert (verdict.figures["posts"], verdict.figures["biased"]) == (25, False)
 
@@ -53,7 +152,7 @@ def test_posts_that_the_champion_trained_or_tuned_on_are_left_out():
 def test_when_either_trained_on_the_holdout_dev_decides_and_is_called_biased(without_holdout):
     options = {without_holdout: {"holdout": [], "trained_on": HOLDOUT + DEV[:8]}}
     verdict = compare(
-        contestant(2, 0.7, **options.get(2, {})), contestant(1, 0.6, **options.get(1, {})), 0.95
+        contestant(2, 0.7, **options.get(2, {})), contestant(1, 0.6, **options.get(1, {})), USUAL
     )
     assert verdict.passed
     assert "52 dev posts" in verdict.reason
@@ -61,28 +160,38 @@ def test_when_either_trained_on_the_holdout_dev_decides_and_is_called_biased(wit
 
 
 def test_the_champions_holdout_serves_a_challenger_that_has_none():
-    verdict = compare(contestant(2, 0.5, holdout=[]), contestant(1, 0.6, holdout=OTHER), 0.95)
+    verdict = compare(contestant(2, 0.5, holdout=[]), contestant(1, 0.6, holdout=OTHER), USUAL)
     assert not verdict.passed
     assert "champion's holdout" in verdict.reason
 
 
 def test_relabelled_posts_are_scored_again():
     runs, relabelled = [], [Post(post.text, (Span(0, 4),)) for post in HOLDOUT]
-    compare(contestant(2, 0.7, holdout=relabelled), contestant(1, 0.6, runs=runs), 0.95)
+    compare(contestant(2, 0.7, holdout=relabelled), contestant(1, 0.6, runs=runs), USUAL)
     assert runs == [relabelled]
 
 
 def test_too_few_posts_promote_nothing():
     few = {"dev": DEV[: MIN_POSTS - 1], "holdout": HOLDOUT[: MIN_POSTS - 1]}
-    verdict = compare(contestant(2, 1.0, **few), contestant(1, 0.0, **few), 0.95)
+    verdict = compare(contestant(2, 1.0, **few), contestant(1, 0.0, **few), USUAL)
     assert not verdict.passed
-    assert "cannot be compared" in verdict.reason
+    assert "fewer than 20 labelled posts" in verdict.reason
+    few = {"harmless": HARMLESS[: MIN_POSTS - 1]}
+    verdict = compare(contestant(2, 1.0, **few), contestant(1, 0.0, **few), USUAL)
+    assert not verdict.passed
+    assert "fewer than 20 harmless posts" in verdict.reason
+
+
+def test_a_version_that_broke_any_of_its_bounds_is_refused():
+    assert check_bounds(contestant(1, 0.7, shortfall=0)) is None
+    refusal = check_bounds(contestant(1, 0.7, shortfall=-0.1, other_alarms_tuning={"mentions": 0.15}))
+    assert not refusal.passed and "did not keep all the bounds" in refusal.reason
 
 
 def test_the_false_alarm_bound_is_inclusive():
-    assert check_false_alarms(contestant(1, 0.7, false_alarms_tuning=0.9)) is None
-    assert check_false_alarms(contestant(1, 0.7, false_alarms_tuning=0.1, max_false_alarms=0.1)) is None
-    assert not check_false_alarms(contestant(1, 0.7, false_alarms_tuning=0.01, max_false_alarms=0)).passed
+    assert check_bounds(contestant(1, 0.7, false_alarms_tuning=0.9)) is None
+    assert check_bounds(contestant(1, 0.7, false_alarms_tuning=0.1, max_false_alarms=0.1)) is None
+    assert not check_bounds(contestant(1, 0.7, false_alarms_tuning=0.01, max_false_alarms=0)).passed
 
 
 @pytest.mark.parametrize(("recorded", "passes"), [(0.7015, True), (0.7025, False), (0.6975, False)])
@@ -90,12 +199,14 @@ def test_the_loaded_model_must_give_its_recorded_score(recorded, passes):
     assert check_reproduction(contestant(1, 0.7, dev_f1=recorded)).passed is passes
 
 
-@given(st.integers(0, 2**16), st.floats(0.5, 0.99), st.floats(0.5, 0.99))
-def test_more_confidence_never_promotes_more(seed, first, second):
-    def noisy(version, f1s):
-        holdout = [Result(post, f1, False) for post, f1 in zip(HOLDOUT, f1s, strict=True)]
-        return Candidate(version, Evidence(0.5, [], holdout, [], [], 0, None), run=None)
+@given(st.integers(0, 2**16), st.floats(0.5, 0.99), st.floats(0.5, 0.99), st.floats(0, 0.2))
+def test_more_confidence_never_promotes_more_and_no_two_beat_each_other(seed, first, second, margin):
+    f1, unmarked = np.random.default_rng(seed).random((2, 2, len(HOLDOUT)))
 
-    challenger, champion = map(noisy, (2, 1), np.random.default_rng(seed).random((2, len(HOLDOUT))))
-    lenient, strict = (compare(challenger, champion, level).passed for level in sorted((first, second)))
-    assert lenient or not strict
+    def passes(confidence, margin, order=1):
+        samples = ([Sample("posts", HOLDOUT, *scores[::order])] for scores in (f1, unmarked.round()))
+        rules = Gate(confidence=confidence, f1_margin=margin, false_alarm_margin=margin)
+        return judge((2, 1), *samples, rules).passed
+
+    assert passes(min(first, second), margin) or not passes(max(first, second), margin)
+    assert not (passes(first, 0) and passes(first, 0, order=-1))

@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from mlflow import MlflowClient
@@ -11,8 +12,9 @@ from bertoxic import BertoxicError, Detector, Post, Recipe, train
 from bertoxic.data.splits import load_splits
 from search import registry
 from search.registry import catalog, promotion
+from search.registry.figures import false_alarms_of, stored_audit
 from search.registry.ledger import Ledger, open_ledger
-from search.registry.names import HISTORY_RUN_TAG
+from search.registry.names import EVIDENCE_TAG, HISTORY_RUN_TAG
 from search.registry.steps import Step
 from search.store.connection import connect
 
@@ -42,6 +44,11 @@ class TestDecisions:
         assert evidence["difference"] == pytest.approx(0.1)
         assert evidence["reproduced_dev_f1"] == pytest.approx(evidence["dev_f1"], abs=0.002)
 
+        first, second, third = (version.card.partition("\n")[0] for version in registry.versions(name))
+        assert first.startswith("Expect F1 0.510. Champion again. Rolled back") and "<b>" not in first
+        assert second == f"Expect F1 0.410. Not promoted. {decisions[1].reason}"
+        assert third.startswith("Expect F1 0.610. Rolled back.")
+
         client = connect()
         page = client.get_run(client.get_registered_model(name).tags[HISTORY_RUN_TAG]).data.tags
         assert decisions[1].reason in page["mlflow.note.content"]
@@ -53,6 +60,7 @@ class TestDecisions:
         assert registry.promote(name, 3, once=True) == decisions[2]
         assert aliases(name)["champion"] == 1
         assert registry.promote(name, 3).promoted
+        assert registry.versions(name)[2].card.startswith("Expect F1 0.610. Promoted. Version 3 beats")
         assert aliases(name)["champion"] == 3
 
     def test_rollback_repeats_and_skips_deleted_versions(self, name, add_version):
@@ -165,6 +173,20 @@ class TestDecisions:
         assert aliases(name) == {"challenger": 1}
         assert registry.promote(name, 1, force_reason="only reported posts reach it").promoted
 
+    def test_evidence_of_the_first_format_is_judged_and_named(self, name, add_version, tmp_path):
+        client, released = connect(), add_version(0.5)
+        run_id, _, path = client.get_model_version(name, "1").tags[EVIDENCE_TAG].partition("/")
+        stored = json.loads(Path(client.download_artifacts(run_id, path, tmp_path)).read_bytes())
+        kept = "dev_f1 dev holdout harmless_tuning harmless_report false_alarms_tuning max_false_alarms"
+        client.log_dict(run_id, {"format": 1} | {key: stored[key] for key in kept.split()}, path)
+        client.update_model_version(name, "1", "### Scores")
+        assert registry.promote(name, released).promoted
+        assert registry.promote(name, add_version(0.6)).promoted
+        assert registry.versions(name)[0].card == "### Scores"
+        rates = false_alarms_of(name, registry.versions(name))
+        assert rates[1] == rates[2] and "model-written" in rates[1].name
+        assert stored_audit(name, released) is None
+
     def test_a_champion_that_trained_on_the_holdout(self, name, add_version, tiny_keys, tmp_path):
         recipe = Recipe.from_keys(tiny_keys | {"data.holdout": 0, "train.epochs": 1})
         train(recipe).save(tmp_path / "all")
@@ -179,6 +201,26 @@ class TestDecisions:
         monkeypatch.setattr(Detector, "predict", lambda self, texts: [Post(text) for text in texts])
         assert "when loaded from the registry" in registry.promote(name, version).reason
         assert aliases(name) == {"challenger": 1}
+
+
+@pytest.mark.system
+def test_a_version_wins_by_speed_when_both_are_timed(name, add_version, probe_in_process, monkeypatch):
+    """The champion's own code is made so slow that no noise can change the verdict."""
+    client, load = connect(), promotion.load_evidence
+    registry.promote(name, add_version(0.5))
+    [script] = catalog.local_folder(client, catalog.get_version(client, name, 1)).glob("*.py")
+    slow = "import time\nfast = ToxicSpans.predict\n"
+    slow += "def slow(self, context, model_input, params=None):\n"
+    slow += "    time.sleep(0.7)\n    return fast(self, context, model_input)\nToxicSpans.predict = slow\n"
+    script.write_text(script.read_text() + slow)
+    monkeypatch.setattr(promotion, "load_evidence", lambda *args: replace(load(*args), size=None))
+    decision = registry.promote(name, add_version(0.5), f1_margin=0.05)
+    assert decision.promoted and "beats version 1 in speed" in decision.reason
+
+    script.write_text("raise RuntimeError('damaged')")
+    with pytest.raises(BertoxicError, match=r"could not be timed.*damaged"):
+        registry.promote(name, 1, f1_margin=0.05)
+    assert steps(name) == [("promoted", 1), ("promoted", 2)]
 
 
 def test_the_code_inside_the_model_is_what_gets_checked(name, add_version):

@@ -17,6 +17,7 @@ from mlflow.exceptions import MlflowException
 
 from bertoxic import BertoxicError, Detector
 from bertoxic.core.metrics import Scores, f1_per_post
+from bertoxic.core.rates import Rate
 from search import registry
 from search.registry import catalog
 from search.store.connection import connect, experiment_id
@@ -98,9 +99,12 @@ def test_the_card_and_the_list_give_the_holdout_score(registered, detector_folde
     (version,) = registry.versions("shelf.v1")
     assert version.holdout_f1 == pytest.approx(f1, abs=1e-5)
     assert version.run_id
+    assert version.card.startswith(f"Expect F1 {f1:.3f}. Not judged yet.")
+    harmless = Detector.load(detector_folder).predict(splits.harmless_report)
     for part in (
-        f"Expect F1 {f1:.3f}",
-        "False alarms",
+        f"Holdout: **F1 {f1:.3f}**",
+        f"Marking nothing would score F1 {fmean(not post.spans for post in splits.holdout):.3f}",
+        f"False alarms: {Rate.of(harmless, 'model-written harmless comments in English')}",
         "posts a second",
         "Limits",
         "data.train: sample:train",
