@@ -1,16 +1,16 @@
 """A Detector is a trained model with its decoder."""
 
 import json
+import shutil
 import tempfile
 from collections.abc import Iterable, Set
-from dataclasses import asdict, dataclass, field
-from itertools import islice
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from pydantic import TypeAdapter
-from safetensors import SafetensorError
 
 from bertoxic.core.config import FORMAT_KEY, check_format
 from bertoxic.core.data_settings import DataSettings
@@ -20,15 +20,18 @@ from bertoxic.core.record import TrainingRecord
 from bertoxic.core.spans import Post
 from bertoxic.data.splits import Splits, load_harmless_report, load_splits, text_hash
 from bertoxic.models.base import Model, model_class
-from bertoxic.models.devices import Device
-from bertoxic.models.frozen import save_encoders
+from bertoxic.models.gpus import sees_gpu
+from bertoxic.runtime.model import OnnxModel
 from bertoxic.text.decoding import Decoder
+from bertoxic.text.predicting import POSTS_AT_ONCE as POSTS_AT_ONCE
+from bertoxic.text.predicting import predict_posts
 
 DETECTOR_FORMAT = 1
 MANIFEST_FILE = "detector.json"
 HASHES_FILE = "trained_on.npy"
 INHERITED_FILE = "base_trained_on.npy"
-POSTS_AT_ONCE = 2000
+# A registered detector holds its networks a second time, in the form that serves them on a CPU.
+ONNX_FOLDER = "onnx"
 
 
 @dataclass(eq=False)
@@ -38,8 +41,7 @@ class Detector:
     recipe: Recipe
     decoder: Decoder
     record: TrainingRecord = field(repr=False)
-    model: Model = field(repr=False)
-    """Internal: it may change in any release."""
+    _model: Model | OnnxModel = field(repr=False)
     _training_hashes: Set[int] = field(repr=False)
     _inherited_hashes: Set[int] = field(default=frozenset(), repr=False)
     """The part of them that its base model, or an earlier one in that line, trained on."""
@@ -49,27 +51,24 @@ class Detector:
 
         Posts whose score is under `threshold` get no span. Unset, it is the one that training chose.
         """
-        decoder = self.decoder.at(threshold)
-        if isinstance(texts, str):
-            raise BertoxicError("predict takes a list of texts. For one text, call predict([text]).")
-        posts: list[Post] = []
-        waiting = iter(texts)
-        while chunk := list(islice(waiting, POSTS_AT_ONCE)):
-            for number, text in enumerate(chunk, start=len(posts) + 1):
-                if not isinstance(text, str):
-                    raise BertoxicError(f"Text number {number} is {text!r}, not a string.")
-            posts += decoder.posts(chunk, self.model.predict_tokens(chunk))
-        return posts
+        return predict_posts(self._model.predict_tokens, self.decoder.at(threshold), texts)
+
+    @cached_property
+    def model(self) -> Model:
+        """Its networks in torch, which are loaded now if it predicts without. Internal: it may change."""
+        if isinstance(self._model, OnnxModel):
+            return self.load(self._model.folder.parent, "cpu").model
+        return self._model
 
     @property
     def size(self) -> int:
         """Parameters outside the embeddings, a measure of the cost of prediction."""
-        return self.model.size
+        return self._model.size
 
     @property
     def precision(self) -> str:
-        """That of its matrix products on this machine: fp32, bf16 or fp16."""
-        return self.model.precision
+        """That of its matrix products on this machine: fp32, bf16, fp16 or int8."""
+        return self._model.precision
 
     def trained_on(self, text: str) -> bool:
         """Whether it learned from this text, itself or through the detectors that it started from."""
@@ -81,9 +80,7 @@ class Detector:
         check_unused(folder)
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".saving-") as scratch:
             draft = Path(scratch) / "detector"
-            draft.mkdir()
-            self.model.save(draft)
-            save_encoders(self.model.all_networks(), draft)
+            _save_networks(self._model, draft)
             np.save(draft / HASHES_FILE, np.array(sorted(self._training_hashes), np.uint64))
             if self._inherited_hashes:
                 np.save(draft / INHERITED_FILE, np.array(sorted(self._inherited_hashes), np.uint64))
@@ -103,7 +100,8 @@ class Detector:
     def load(cls, folder: str | Path, device: str | None = None, precision: str = "auto") -> Self:
         """Open a saved detector, on CUDA where there is one.
 
-        The `auto` precision is the hardware's fastest, unless the recipe asks for fp32.
+        The `auto` precision is the hardware's fastest, unless the recipe asks for fp32. A registered detector
+        predicts through ONNX Runtime where there is no GPU, unless a device or another precision is named.
         """
         folder = Path(folder).resolve()
         if not (folder / MANIFEST_FILE).is_file():
@@ -115,20 +113,60 @@ class Detector:
                 json.loads((folder / MANIFEST_FILE).read_bytes()), DETECTOR_FORMAT, folder
             )
             recipe = Recipe.from_keys(manifest["recipe"], folder)
-            in_fp32 = precision == "auto" and recipe.train.precision == "fp32"
-            chosen = Device.choose(device, "fp32" if in_fp32 else precision)
             return cls(
                 recipe,
                 Decoder(**manifest["decoder"]),
                 TypeAdapter(TrainingRecord).validate_python(manifest["record"]),
-                model_class(recipe).load(folder, recipe, chosen),
+                _load_served(folder, device, precision) or _load_in_torch(folder, recipe, device, precision),
                 frozenset(np.load(folder / HASHES_FILE).tolist()),
                 frozenset(np.load(folder / INHERITED_FILE).tolist() if recipe.data.base_model else ()),
             )
-        except (OSError, ValueError, KeyError, SafetensorError) as error:
+        except (OSError, ValueError, KeyError) as error:
             raise BertoxicError(
                 f"The detector in {folder} is damaged ({error}). Copy or train it again."
             ) from None
+
+
+def _load_served(folder: Path, device: str | None, precision: str) -> OnnxModel | None:
+    if device or not (folder / ONNX_FOLDER).is_dir() or (precision != "int8" and sees_gpu()):
+        return None
+    served = OnnxModel(folder / ONNX_FOLDER)
+    return served if precision in ("auto", served.precision) else None
+
+
+def _load_in_torch(folder: Path, recipe: Recipe, device: str | None, precision: str) -> Model:
+    try:
+        from safetensors import SafetensorError
+
+        from bertoxic.models.devices import Device
+    except ModuleNotFoundError as error:
+        raise BertoxicError(
+            f"Only the served form of this detector runs without {error.name}. "
+            "Leave its device and precision unset, or install bertoxic-search."
+        ) from None
+    in_fp32 = precision == "auto" and recipe.train.precision == "fp32"
+    try:
+        return model_class(recipe).load(
+            folder, recipe, Device.choose(device, "fp32" if in_fp32 else precision)
+        )
+    except SafetensorError as error:
+        raise ValueError(error) from None
+
+
+def _save_networks(model: Model | OnnxModel, folder: Path) -> None:
+    if isinstance(model, OnnxModel):
+        shutil.copytree(model.folder.parent, folder, copy_function=shutil.copyfile)
+        return
+    from bertoxic.models.frozen import save_encoders
+
+    folder.mkdir()
+    model.save(folder)
+    save_encoders(model.all_networks(), folder)
+
+
+def served_by(model: OnnxModel, detector: Detector) -> Detector:
+    """The detector with those networks in place of its own."""
+    return replace(detector, _model=model)
 
 
 def learned_by(base: Detector | None) -> Set[int]:

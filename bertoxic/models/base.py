@@ -1,20 +1,25 @@
-"""What every model variant is, and what it may ask of the training."""
+"""What every model variant is, and what it may ask of the training. This imports no torch."""
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from bertoxic.core.recipe import Recipe
 from bertoxic.core.spans import Post
 from bertoxic.core.variants import variant
-from bertoxic.models.devices import Device
-from bertoxic.models.network import Head, Network
 from bertoxic.text.decoding import TokenPredictions
+from bertoxic.text.predicting import Head
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
+
+if TYPE_CHECKING:
+    from bertoxic.models.devices import Device
+    from bertoxic.models.network import Network
 
 _TOKEN_TASK_KEYS = (
     "eda.",
@@ -77,12 +82,12 @@ class Trainer(Protocol):
     def posts(self) -> list[Post]:
         """The training posts, with all that the recipe adds to them."""
 
-    def fit(self, name: str, learner: Learner, model: "Model") -> None:
+    def fit(self, name: str, learner: Learner, model: Model) -> None:
         """Run the loop, and leave the learner with the weights under which `model` did best on dev."""
 
     def train_network(self, part: Part) -> Network: ...
 
-    def train_member(self, name: str, recipe: Recipe) -> "Model": ...
+    def train_member(self, name: str, recipe: Recipe) -> Model: ...
 
 
 class Model(ABC):

@@ -97,8 +97,19 @@ class FrozenNetwork(Network):
         filled = np.arange(len(owners)) + self.reach * owners
         is_filled = np.zeros((features.size(1), 1), np.float32)
         is_filled[filled] = 1
-        mask = self.device.put(is_filled).to(self.device.dtype)
+        hidden = self.hidden(features, self.device.put(is_filled).to(self.device.dtype))
 
+        if head == "tokens":
+            rows = np.concatenate([first + places for first, places in zip(firsts, asked, strict=False)])
+            return self.heads[head](hidden).index_select(0, self.device.put(rows)).float()
+        # A sentence is as toxic as its worst word.
+        own = hidden.index_select(0, self.device.put(filled))
+        index = self.device.put(owners)[:, None].expand_as(own)
+        pooled = own.new_zeros(len(lengths), own.size(1))
+        return self.heads[head](pooled.scatter_reduce(0, index, own, "amax", include_self=False)).float()
+
+    def hidden(self, features: Tensor, mask: Tensor | float = 1) -> Tensor:
+        """What the heads read, for each row of the features. `mask` is 0 in the empty rows."""
         # The standardising is folded into the weights, which are far fewer than the features.
         weight = self.weight / self.deviation[:, None]
         bias = self.bias - (self.mean[:, None] * weight).sum((0, 2))
@@ -109,18 +120,10 @@ class FrozenNetwork(Network):
         hidden = self.norm(hidden).relu()
         for block in self.blocks:
             padded = nn.functional.pad(hidden * mask, (0, 0, self.reach, self.reach))
-            around = [padded[shift : shift + len(hidden)] for shift in range(2 * self.reach + 1)]
+            # An export would take len() for a constant.
+            around = [padded[shift : shift + hidden.size(0)] for shift in range(2 * self.reach + 1)]
             hidden = hidden + block(torch.cat(around, dim=1)).relu()
-        hidden = self.dropout(hidden)
-
-        if head == "tokens":
-            rows = np.concatenate([first + places for first, places in zip(firsts, asked, strict=False)])
-            return self.heads[head](hidden).index_select(0, self.device.put(rows)).float()
-        # A sentence is as toxic as its worst word.
-        own = hidden.index_select(0, self.device.put(filled))
-        index = self.device.put(owners)[:, None].expand_as(own)
-        pooled = own.new_zeros(len(lengths), own.size(1))
-        return self.heads[head](pooled.scatter_reduce(0, index, own, "amax", include_self=False)).float()
+        return self.dropout(hidden)
 
     def _features(self, sequences: Sequence[NDArray], firsts: NDArray) -> Tensor:
         """Layers x rows x hidden size. `firsts` has each sequence's first row, and then the row count."""

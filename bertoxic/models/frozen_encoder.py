@@ -88,14 +88,7 @@ class FrozenEncoder:
         module, found = self._on(device), {}
         for group in packing.chunks([len(ids) for ids in sequences], tokens_to_predict_at_once(device)):
             inputs, firsts = encoder_inputs(module, [sequences[index] for index in group], device)
-            outputs: dict[int, Any] = dict.fromkeys(layers)
-            token = _collecting.set(outputs)
-            try:
-                with suppress(_DeepEnoughError), torch.autocast(device.place.type, enabled=False):
-                    module(**inputs)
-            finally:
-                _collecting.reset(token)
-            stacked = torch.stack([outputs[layer].flatten(0, -2).bfloat16() for layer in layers])
+            stacked = torch.stack([output.bfloat16() for output in layer_outputs(module, inputs, layers)])
             bits = stacked.view(torch.int16).cpu().numpy()
             for index, first in zip(group, firsts, strict=True):
                 found[index] = bits[:, first : first + len(sequences[index])]
@@ -107,6 +100,18 @@ class FrozenEncoder:
             is_as_saved = device.place.type == "cpu" and device.precision == "fp32"
             self._running[device] = self.module if is_as_saved else _cast(self.module, device)
         return self._running[device]
+
+
+def layer_outputs(module: Any, inputs: dict[str, Tensor], layers: Sequence[int]) -> list[Tensor]:
+    """One pass of a frozen encoder's module, up to the highest of `layers`. An output has a row a token."""
+    outputs: dict[int, Any] = dict.fromkeys(layers)
+    token = _collecting.set(outputs)
+    try:
+        with suppress(_DeepEnoughError), torch.autocast(inputs["input_ids"].device.type, enabled=False):
+            module(**inputs)
+    finally:
+        _collecting.reset(token)
+    return [outputs[layer].flatten(0, -2) for layer in layers]
 
 
 class _DeepEnoughError(Exception):

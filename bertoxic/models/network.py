@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import torch
@@ -12,10 +12,10 @@ from torch import Tensor, nn
 
 from bertoxic.models import packing
 from bertoxic.models.devices import Device
+from bertoxic.text.predicting import Head
 from bertoxic.text.tokens import Tokenizer, Tokens
-from bertoxic.text.windows import windows
+from bertoxic.text.windows import Window, answers_by_post
 
-Head = Literal["tokens", "sentences"]
 HEADS_FILE = "heads.safetensors"
 
 
@@ -56,23 +56,14 @@ class Network(nn.Module, ABC):
         self, head: Head, posts: Sequence[Tokens], tokenizer: Tokenizer
     ) -> list[NDArray[np.float32]]:
         """For each post, how likely each token is toxic, or under the sentence head each window."""
-        owners, sequences, asked = [], [], []
-        for owner, tokens in enumerate(posts):
-            for window in windows(tokens, tokenizer, self.window):
-                owners.append(owner)
-                sequences.append(window.ids)
-                asked.append(
-                    np.arange(window.own.start, window.own.stop) if head == "tokens" else np.array([0])
-                )
-        by_post: list[list[NDArray]] = [[np.empty(0, np.float32)] for _ in posts]
-        for owner, answer in zip(owners, self._answer(head, sequences, asked), strict=True):
-            by_post[owner].append(answer)
-        return [np.concatenate(answers) for answers in by_post]
+        return answers_by_post(posts, tokenizer, self.window, partial(self._answer, head))
 
     @torch.no_grad()
-    def _answer(self, head: Head, sequences: list[NDArray], asked: list[NDArray]) -> list[NDArray]:
-        if not sequences:
+    def _answer(self, head: Head, windows: list[Window]) -> list[NDArray]:
+        if not windows:
             return []
+        sequences = [window.ids for window in windows]
+        asked = [np.r_[window.own] if head == "tokens" else np.array([0]) for window in windows]
         self.eval()
         self.prepare(sequences)
         groups = packing.chunks([len(ids) for ids in sequences], self.tokens_per_pass(training=False))

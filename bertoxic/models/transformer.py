@@ -13,6 +13,8 @@ from bertoxic.models.frozen import FrozenNetwork
 from bertoxic.models.losses import cross_entropy
 from bertoxic.models.network import Network
 from bertoxic.text.decoding import TokenPredictions
+from bertoxic.text.predicting import predict_sentences as predict_sentences
+from bertoxic.text.predicting import predict_tokens
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
 
@@ -59,14 +61,3 @@ def _load_network(folder: Path, part: Part, recipe: Recipe, device: Device) -> N
     if recipe.model.kind == "frozen":
         return FrozenNetwork.load(folder, part.heads, recipe, device)
     return FineTunedNetwork.load(folder, part.heads, recipe.model.window, device)
-
-
-def predict_tokens(network: Network, tokenizer: Tokenizer, texts: Sequence[str]) -> TokenPredictions:
-    tokens = tokenizer.encode(texts)
-    return TokenPredictions.of(tokens, network.probabilities("tokens", tokens, tokenizer))
-
-
-def predict_sentences(network: Network, tokenizer: Tokenizer, texts: Sequence[str]) -> list[float]:
-    """How likely each sentence is toxic. One that fills several windows is as toxic as the worst of them."""
-    per_window = network.probabilities("sentences", tokenizer.encode(texts), tokenizer)
-    return [float(probabilities.max(initial=0)) for probabilities in per_window]

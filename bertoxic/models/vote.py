@@ -1,12 +1,9 @@
 """Several models as one: a character is as toxic as they think on average."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
-
-import numpy as np
 
 from bertoxic.core.recipe import Recipe, members_of
 from bertoxic.models.base import Model, Trainer, model_class
@@ -15,10 +12,8 @@ from bertoxic.models.frozen import by_encoder
 from bertoxic.models.frozen_encoder import active_store, features_from
 from bertoxic.models.network import Network
 from bertoxic.models.shared_pass import SharedPass
-from bertoxic.text.decoding import TokenPredictions, origins_of
-
-# Members that share a frozen encoder take turns on this much text, whose features are held meanwhile.
-CHARACTERS_AT_ONCE = 60_000
+from bertoxic.text.decoding import TokenPredictions
+from bertoxic.text.predicting import average, turns_of
 
 
 @dataclass
@@ -35,9 +30,9 @@ class Vote(Model):
         if active_store.get() or all(len(readers) == 1 for readers in by_encoder(networks).values()):
             return average([member.predict_tokens(texts) for member in self.members], texts)
         pieces = []
-        for _, numbers in groupby(range(len(texts)), (origins_of(texts) // CHARACTERS_AT_ONCE).item):
+        for turn in turns_of(texts):
             with features_from(SharedPass(networks)):
-                pieces.append(self.predict_tokens([texts[number] for number in numbers]))
+                pieces.append(self.predict_tokens(turn))
         return TokenPredictions.join(pieces)
 
     def save(self, folder: Path) -> None:
@@ -66,12 +61,6 @@ class Vote(Model):
                 passes = runs.setdefault((identity, "tokens" in network.heads), [])
                 passes.append(network.encoder.size(network.layers[-1]))
         return super().size - sum(sum(passes) - max(passes) for passes in runs.values())
-
-
-def average(members: Sequence[TokenPredictions], texts: Sequence[str]) -> TokenPredictions:
-    """Members may split a text differently. Each token of the first gets its characters' highest mean."""
-    mean = sum(predictions.character_probabilities(texts) for predictions in members) / len(members)
-    return replace(members[0], probabilities=members[0].token_maxima(np.asarray(mean), texts))
 
 
 def member_name(number: int) -> str:

@@ -4,7 +4,9 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cache
+from importlib import import_module
 from itertools import pairwise
+from types import ModuleType
 from typing import Any
 
 from bertoxic.core.spans import Post, Span
@@ -19,7 +21,9 @@ _PIECE, _CONTEXT = 2000, 200
 
 
 class SentenceSplitter:
-    def __init__(self, abbreviations: Iterable[str] = ABBREVIATIONS) -> None:
+    def __init__(self, abbreviations: Iterable[str] = ABBREVIATIONS, punkt: ModuleType | None = None) -> None:
+        """`punkt` is a copy of NLTK's module, to be used in its place."""
+        self._module = punkt
         self.abbreviations = sorted(abbreviations)
         self._remembered: dict[str, list[Span]] = {}
 
@@ -54,7 +58,7 @@ class SentenceSplitter:
 
     def _split_line(self, line: str) -> Iterator[tuple[int, int]]:
         """Punkt gets a long line in pieces, since it gives up after five seconds."""
-        punkt = _punkt(tuple(self.abbreviations))
+        punkt = _punkt(tuple(self.abbreviations), self._module)
         opened = done = 0
         while done < len(line):
             # Whether a sentence ends depends on the words around, so the pieces overlap.
@@ -69,10 +73,9 @@ class SentenceSplitter:
 
 
 @cache
-def _punkt(abbreviations: tuple[str, ...]) -> Any:
+def _punkt(abbreviations: tuple[str, ...], module: ModuleType | None) -> Any:
     # Imported here: NLTK takes over a second to load, and most detectors never split a sentence.
-    from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
-
-    parameters = PunktParameters()
+    punkt = module or import_module("nltk.tokenize.punkt")
+    parameters = punkt.PunktParameters()
     parameters.abbrev_types = set(abbreviations)
-    return PunktSentenceTokenizer(parameters)
+    return punkt.PunktSentenceTokenizer(parameters)

@@ -1,6 +1,6 @@
 """Overlapping windows, for posts that are longer than an encoder can read at once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,3 +31,14 @@ def windows(tokens: Tokens, tokenizer: Tokenizer, size: int) -> Iterator[Window]
         ids = np.concatenate([tokenizer.prefix, tokens[start:end, ID], tokenizer.suffix])
         yield Window(ids, slice(done + shift, own_end + shift), slice(done, own_end))
         done = own_end
+
+
+def answers_by_post(
+    posts: Sequence[Tokens], tokenizer: Tokenizer, size: int, answer: Callable[[list[Window]], list[NDArray]]
+) -> list[NDArray[np.float32]]:
+    """Have the windows of all posts answered at once, and join each post's answers."""
+    owned = [(post, each) for post, tokens in enumerate(posts) for each in windows(tokens, tokenizer, size)]
+    by_post: list[list[NDArray]] = [[np.empty(0, np.float32)] for _ in posts]
+    for (post, _), found in zip(owned, answer([each for _, each in owned]), strict=True):
+        by_post[post].append(found)
+    return [np.concatenate(answers) for answers in by_post]

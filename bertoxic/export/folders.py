@@ -1,0 +1,53 @@
+"""What both kinds of export have in common."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import PackageNotFoundError, files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bertoxic.core.recipe import Recipe, members_of
+from bertoxic.detector import check_unused
+
+CARD_FILE = "README.md"
+
+
+@contextmanager
+def drafted(folder: Path) -> Iterator[Path]:
+    """An empty folder, whose files move to that place only if all goes well."""
+    check_unused(folder)
+    with TemporaryDirectory(dir=folder.parent, prefix=".exporting-") as scratch:
+        yield Path(scratch)
+        folder.mkdir(exist_ok=True)
+        for entry in list(Path(scratch).iterdir()):
+            entry.rename(folder / entry.name)
+
+
+def about(recipe: Recipe) -> str:
+    """The closing sections of a card."""
+    # Of a local encoder, only the folder's name: the rest of its path is the user's business.
+    names = [member.model.encoder for member in members_of(recipe)]
+    encoders = dict.fromkeys(Path(name).name if Path(name).is_absolute() else name for name in names)
+    listed = "\n".join(f"    {' '.join(name.split())}" for name in encoders)
+    return f"""\
+## Limits
+
+- It marks words like those marked in its training posts. It does not judge whether a post is acceptable.
+- Quoted abuse and mentions of a group can be marked, and abuse without a rude word is often missed.
+- A score ranks posts and spans. It is not a calibrated probability.
+
+## Origin
+
+It was made with BERToxic Search. The licences of its training data apply to it, and those of what it is
+built on:
+
+{listed}
+"""
+
+
+def licence_of(package: str) -> str | None:
+    try:
+        found = [file for file in files(package) or [] if file.stem == "LICENSE" and "licenses" in file.parts]
+    except PackageNotFoundError:
+        return None
+    return found[0].read_text(encoding="utf-8") if found else None

@@ -1,0 +1,118 @@
+"""The ONNX export: the served form of a detector, with a copy of the code that runs it."""
+
+import logging
+import re
+import shutil
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+
+import bertoxic
+from bertoxic.core.errors import BertoxicError
+from bertoxic.detector import ONNX_FOLDER, Detector, splits_of
+from bertoxic.export.folders import CARD_FILE, about, drafted, licence_of
+from bertoxic.runtime.model import read_layout
+
+# Under the product's own name, the copy would hide an installed bertoxic from a program that imports both.
+PACKAGE = "bertoxic_runtime"
+MODULES = {
+    "core": ("errors", "spans"),
+    "text": ("characters", "decoding", "predicting", "scripts", "sentences", "tokens", "windows"),
+    "runtime": ("graphs", "model"),
+}
+REQUIREMENTS = ("numpy", "onnxruntime", "tokenizers")
+SOURCE = Path(bertoxic.__file__).parent
+
+
+def export_onnx(source: Path, output: Path) -> str:
+    """Export the detector in the folder `source`. Returns what its card says of its form."""
+    with drafted(output) as draft:
+        detector = Detector.load(source)
+        served = source / ONNX_FOLDER
+        # A registered version is handed out as it is served, so that both give the same answers.
+        if served.is_dir() and read_layout(served)["decoder"] == asdict(detector.decoder):
+            shutil.copytree(served, draft / "model")
+        else:
+            _convert(source, draft / "model")
+        layout = read_layout(draft / "model")
+        _copy_code(draft, splits_sentences=any(len(member["networks"]) > 1 for member in layout["members"]))
+        # Later releases run the same graphs. An earlier one may lack an operator.
+        pins = "".join(f"{name}>={'.'.join(version(name).split('.')[:2])}\n" for name in REQUIREMENTS)
+        (draft / "requirements.txt").write_text(pins, encoding="utf-8")
+        (draft / CARD_FILE).write_text(_card(detector, layout), encoding="utf-8")
+    return layout["form"]
+
+
+def _convert(source: Path, folder: Path) -> None:
+    from bertoxic.export.serving import write_served
+
+    detector = Detector.load(source, "cpu", "fp32")
+    try:
+        splits = splits_of(detector)
+    except BertoxicError as error:
+        logging.getLogger(__name__).warning("The model's own posts are not at hand. %s", error)
+        splits = None
+    write_served(detector, splits, folder)
+
+
+def _copy_code(folder: Path, splits_sentences: bool) -> None:
+    package = folder / PACKAGE
+    for layer, modules in MODULES.items():
+        (package / layer).mkdir(parents=True)
+        (package / layer / "__init__.py").touch()
+        for module in modules:
+            _copy(SOURCE / layer / f"{module}.py", package / layer / f"{module}.py")
+    (package / "__init__.py").touch()
+    _copy(SOURCE / "runtime" / "predict.py", folder / "predict.py")
+    licences = {"LICENSE.txt": licence_of("bertoxic-search")}
+    if splits_sentences:
+        from bertoxic.runtime import punkt
+
+        (package / "runtime" / "punkt.py").write_text(punkt.SOURCE, encoding="utf-8")
+        licences["runtime/NLTK-LICENSE.txt"] = licence_of("nltk")
+    for name, text in licences.items():
+        if text:
+            (package / name).write_text(text, encoding="utf-8")
+
+
+def _copy(source: Path, target: Path) -> None:
+    code = re.sub(r"(?m)^( *from )bertoxic\.", rf"\1{PACKAGE}.", source.read_text(encoding="utf-8"))
+    target.write_text(code, encoding="utf-8")
+
+
+def _card(detector: Detector, layout: dict) -> str:
+    return f"""\
+# Toxic spans
+
+This model marks the toxic words in a comment. It needs Python 3.11 or later, and no GPU or network.
+
+```sh
+pip install -r requirements.txt
+python predict.py "What an idiot you are."
+python predict.py < comments.txt
+```
+
+It prints a line of JSON for each comment, with its `text`, its `spans` and its `score`. A span has `start`,
+`end`, `text` and `score`. Offsets count code points, and the end is not in the span.
+
+A comment gets spans if its score is {detector.decoder.post_threshold:g} or more. A higher `--threshold` gives
+fewer false alarms, and misses more abuse. With this folder on Python's path, you can import the same:
+
+```python
+from predict import predict
+
+predict(["What an idiot you are."], threshold=0.5)
+```
+
+It uses all cores, or as many as `OMP_NUM_THREADS` says. A comment's answer never depends on the others.
+
+## Scores
+
+{layout["scores"]}
+
+{layout["form"]}
+
+{about(detector.recipe)}
+The code is under the MIT licence. If `{PACKAGE}/runtime` has a `punkt.py`, that file comes from NLTK, and
+is under the Apache licence beside it.
+"""

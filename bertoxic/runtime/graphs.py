@@ -1,0 +1,55 @@
+"""ONNX graphs, each call on one core, and the threads that keep the other cores busy."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from numpy.typing import NDArray
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+
+class Graph:
+    def __init__(self, path: Path, optimised: bool = True) -> None:
+        # ONNX Runtime reports to its makers, unless this is set before it loads.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        # A post is too little work to share out, so the cores take a post each.
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        # Without VNNI, an x86 CPU's quickest int8 product overflows. This takes an exact one there.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        if not optimised:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        try:
+            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        except Exception as error:  # Its errors have no other base in common.
+            raise ValueError(f"ONNX Runtime cannot load {path.name}: {error}") from None
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        self._outputs = [each.name for each in self._session.get_outputs()]
+
+    def run(self, values: dict[str, NDArray]) -> dict[str, NDArray]:
+        """Its outputs by name. It takes those of the values that it needs."""
+        results = self._session.run(self._outputs, {name: values[name] for name in self._inputs})
+        return dict(zip(self._outputs, results, strict=True))
+
+
+def thread_count() -> int:
+    """OMP_NUM_THREADS, which Ray sets and torch follows too, or else the cores that this process may use."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    if asked.isdecimal() and int(asked):
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_on_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    threads = min(thread_count(), len(items))
+    if threads <= 1:
+        return list(map(function, items))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, items))

@@ -1,0 +1,95 @@
+"""From networks' answers to predicted posts. It is the same whether torch or ONNX Runtime runs them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, islice
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.spans import Post
+from bertoxic.text.decoding import Decoder, TokenPredictions, origins_of
+from bertoxic.text.sentences import SentenceSplitter
+from bertoxic.text.tokens import Tokenizer, Tokens
+
+Head = Literal["tokens", "sentences"]
+
+POSTS_AT_ONCE = 2000
+# Members that share a frozen encoder take turns on this much text, whose features are held meanwhile.
+CHARACTERS_AT_ONCE = 60_000
+
+
+class Predictor(Protocol):
+    def probabilities(
+        self, head: Head, posts: Sequence[Tokens], tokenizer: Tokenizer
+    ) -> list[NDArray[np.float32]]:
+        """For each post, how likely each token is toxic, or under the sentence head each window."""
+
+
+def predict_posts(
+    predict: Callable[[Sequence[str]], TokenPredictions], decoder: Decoder, texts: Iterable[str]
+) -> list[Post]:
+    if isinstance(texts, str):
+        raise BertoxicError("predict takes a list of texts. For one text, call predict([text]).")
+    posts: list[Post] = []
+    waiting = iter(texts)
+    while chunk := list(islice(waiting, POSTS_AT_ONCE)):
+        for number, text in enumerate(chunk, start=len(posts) + 1):
+            if not isinstance(text, str):
+                raise BertoxicError(f"Text number {number} is {text!r}, not a string.")
+        posts += decoder.posts(chunk, predict(chunk))
+    return posts
+
+
+def predict_tokens(network: Predictor, tokenizer: Tokenizer, texts: Sequence[str]) -> TokenPredictions:
+    tokens = tokenizer.encode(texts)
+    return TokenPredictions.of(tokens, network.probabilities("tokens", tokens, tokenizer))
+
+
+def predict_sentences(network: Predictor, tokenizer: Tokenizer, texts: Sequence[str]) -> list[float]:
+    """How likely each sentence is toxic. One that fills several windows is as toxic as the worst of them."""
+    per_window = network.probabilities("sentences", tokenizer.encode(texts), tokenizer)
+    return [float(probabilities.max(initial=0)) for probabilities in per_window]
+
+
+def fuse_late(
+    tagger: Predictor,
+    classifier: Predictor,
+    tokenizer: Tokenizer,
+    splitter: SentenceSplitter,
+    texts: Sequence[str],
+) -> TokenPredictions:
+    """The tagger's tokens count only inside the sentences that the classifier calls toxic."""
+    sentences = [(post, span) for post, text in enumerate(texts) for span in splitter.split(text)]
+    toxicity = predict_sentences(
+        classifier, tokenizer, [texts[post][span.start : span.end] for post, span in sentences]
+    )
+    toxic = [each for each, probability in zip(sentences, toxicity, strict=True) if probability >= 0.5]
+    origins = origins_of(texts)
+    in_toxic_sentence = np.zeros(origins[-1], bool)
+    for post, span in toxic:
+        in_toxic_sentence[origins[post] + span.start : origins[post] + span.end] = True
+
+    # Most posts of a real stream have no toxic sentence, and the tagger need not read those.
+    tokens, read = tokenizer.encode(texts), sorted({post for post, _ in toxic})
+    answers = tagger.probabilities("tokens", [tokens[post] for post in read], tokenizer)
+    tagged = dict(zip(read, answers, strict=True))
+    predictions = TokenPredictions.of(
+        tokens, [tagged.get(post, np.zeros(len(own), np.float32)) for post, own in enumerate(tokens)]
+    )
+    counts = in_toxic_sentence[origins[predictions.post] + predictions.starts]
+    return replace(predictions, probabilities=predictions.probabilities * counts)
+
+
+def average(members: Sequence[TokenPredictions], texts: Sequence[str]) -> TokenPredictions:
+    """Members may split a text differently. Each token of the first gets its characters' highest mean."""
+    mean = sum(predictions.character_probabilities(texts) for predictions in members) / len(members)
+    return replace(members[0], probabilities=members[0].token_maxima(np.asarray(mean), texts))
+
+
+def turns_of(texts: Sequence[str]) -> Iterator[list[str]]:
+    """The texts in groups of about `CHARACTERS_AT_ONCE`."""
+    for _, numbers in groupby(range(len(texts)), (origins_of(texts) // CHARACTERS_AT_ONCE).item):
+        yield [texts[number] for number in numbers]
