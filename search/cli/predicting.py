@@ -1,4 +1,4 @@
-"""`bertoxic predict`."""
+"""`bertoxic predict` and `bertoxic export`."""
 
 import io
 import os
@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -17,7 +17,7 @@ from bertoxic.data.files import STANDARD_INPUT
 from bertoxic.data.layout import Layout
 from bertoxic.data.readers import Comment, read_comments
 from search.cli.file_options import ABOUT_SPANS, file_options
-from search.cli.output import notice, results
+from search.cli.output import notice, results, say
 from search.cli.prediction_formats import OutputFormat, json_line, masked, semeval_line, text_line
 from search.cli.progress_of_posts import PostProgress
 
@@ -49,6 +49,10 @@ def predict(
     ] = None,
     output_format: Annotated[OutputFormat, typer.Option("--format", help="One line a post.")] = "text",
     mask: Annotated[bool, typer.Option("--mask", help="Replace the toxic characters with *.")] = False,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="T", help="The score from which a post gets a span. Default: the model's own."),
+    ] = None,
     address: Annotated[
         str | None, typer.Option(help="Run on this Ray cluster; 'local' starts one on this machine.")
     ] = None,
@@ -58,13 +62,19 @@ def predict(
     """Mark the toxic words in comments."""
     if mask and output_format == "semeval":
         raise BertoxicError("--format semeval prints no text for --mask to change. Leave out one of them.")
-    batches, total = _input(texts, file, layout)
-
+    from bertoxic.text.decoding import check_threshold
     from search.execution.batch import predict_here, predict_on_ray
     from search.registry import load_detector
 
+    if threshold is not None:
+        check_threshold(threshold)
+    batches, total = _input(texts, file, layout)
     detector = load_detector(model)
-    predicted = predict_on_ray(detector, batches, address) if address else predict_here(detector, batches)
+    predicted = (
+        predict_on_ray(detector, batches, address, threshold)
+        if address
+        else predict_here(detector, batches, threshold)
+    )
     colour = sys.stdout.isatty() and results.color_system is not None and not os.environ.get("NO_COLOR")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -84,6 +94,40 @@ def predict(
                 print(line(comment, post, position))
             sys.stdout.flush()
             progress.advance(len(batch))
+
+
+@commands.command()
+def export(
+    form: Annotated[
+        Literal["onnx", "transformers"],
+        typer.Option(
+            "--format",
+            help="onnx runs with NumPy, tokenizers and ONNX Runtime alone. transformers suits its pipeline.",
+        ),
+    ],
+    output: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    model: ModelOption = DEFAULT_MODEL,
+) -> None:
+    """Write a model as a folder that runs without this project."""
+    from bertoxic.detector import check_unused
+    from bertoxic.export.sample import NotExportableError
+    from search.registry.loading import detector_folder
+
+    output, source = output.expanduser().resolve(), detector_folder(model).resolve()
+    check_unused(output)
+    if form == "onnx":
+        from bertoxic.export.standalone import export_onnx as write
+    else:
+        from bertoxic.export.checkpoint import export_checkpoint as write
+    try:
+        notice(write(source, output))
+    except NotExportableError as error:
+        other = form == "transformers" and error.has_transformer
+        step = "Use --format onnx." if other else "Use it through `bertoxic predict` or MLflow."
+        raise BertoxicError(f"'{model}' has no {form} form: {error}. {step}") from None
+    except OSError as error:
+        raise BertoxicError(f"Cannot write to {output}: {error.strerror}. Choose another folder.") from None
+    say(str(output))
 
 
 def predict_with_progress(detector: "Detector", texts: Sequence[str]) -> list[Post]:

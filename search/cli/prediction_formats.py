@@ -18,7 +18,7 @@ def masked(post: Post) -> Post:
     characters = list(post.text)
     for span in post.spans:
         characters[span.start : span.end] = "*" * (span.end - span.start)
-    return Post("".join(characters), post.spans)
+    return Post("".join(characters), post.spans, post.score)
 
 
 def text_line(post: Post, post_id: str | int | None, colour: bool) -> str:

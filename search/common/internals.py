@@ -1,9 +1,11 @@
 """Every private name of Ray and MLflow that we use, as they offer no public way to do these things.
 
 `pyproject.toml` holds both to the versions that were checked, and a test fails when a name moves.
+A registered model carries a copy of this file, so it imports nothing of the project.
 """
 
 import ast
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -63,6 +65,52 @@ def autoscaler_file() -> str | None:
 def leave_input_unchecked(signature: Any) -> None:
     """MLflow's own check of a model's input can take a list or a named column, but not both."""
     signature._is_signature_from_type_hint = True
+
+
+def serve_tables_and_short_errors() -> None:
+    """Change MLflow's scoring server in this process, for a model that checks its own input.
+
+    For such a model the server reads only `inputs`, and it puts the whole batch before every error's message.
+    """
+    from mlflow.exceptions import MlflowException
+    from mlflow.pyfunc import scoring_server
+
+    answer = scoring_server.invocations
+
+    def invocations(data: Any, content_type: str, *arguments: Any) -> Any:
+        try:
+            is_json = (content_type or "").startswith(scoring_server.CONTENT_TYPE_JSON)
+            return answer(_as_inputs(data) if is_json else data, content_type, *arguments)
+        except MlflowException as error:
+            error.message = error.args[0]
+            raise
+
+    scoring_server.invocations = invocations
+
+
+def _as_inputs(body: bytes) -> dict[str, Any]:
+    """The request with its posts under `inputs`, whichever of MLflow's forms they came in."""
+    import pandas as pd
+    from mlflow.exceptions import MlflowException
+
+    forms = ("inputs", "instances", "dataframe_records", "dataframe_split")
+    try:
+        request = json.loads(body)
+    except ValueError as error:
+        raise MlflowException.invalid_parameter_value(f"The request is not JSON: {error}.") from None
+    sent = [form for form in forms if isinstance(request, dict) and form in request]
+    if len(sent) != 1:
+        raise MlflowException.invalid_parameter_value(f"Send an object with one of {', '.join(forms)}.")
+    posts = request[sent[0]]
+    if sent == ["dataframe_split"]:
+        try:
+            # As objects, or pandas would turn a missing text into a number.
+            posts = pd.DataFrame(posts["data"], columns=posts.get("columns"), dtype=object)
+        except (KeyError, TypeError, ValueError):
+            raise MlflowException.invalid_parameter_value(
+                "dataframe_split needs `columns`, and `data` with a row of that length for each post."
+            ) from None
+    return {"inputs": posts, "params": request.get("params")}
 
 
 @contextmanager

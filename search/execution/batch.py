@@ -4,6 +4,7 @@ import json
 import logging
 import tempfile
 from collections.abc import Generator, Iterable
+from dataclasses import astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,12 +20,16 @@ if TYPE_CHECKING:
 Predictions = Generator[list[tuple[Comment, Post]], None, None]
 
 
-def predict_here(detector: "Detector", chunks: Iterable[list[Comment]]) -> Predictions:
+def predict_here(
+    detector: "Detector", chunks: Iterable[list[Comment]], threshold: float | None = None
+) -> Predictions:
     for chunk in chunks:
-        yield list(zip(chunk, detector.predict([comment.text for comment in chunk]), strict=True))
+        yield list(zip(chunk, detector.predict([comment.text for comment in chunk], threshold), strict=True))
 
 
-def predict_on_ray(detector: "Detector", chunks: Iterable[list[Comment]], address: str | None) -> Predictions:
+def predict_on_ray(
+    detector: "Detector", chunks: Iterable[list[Comment]], address: str | None, threshold: float | None = None
+) -> Predictions:
     """Detector and comments travel through the object store, so the nodes need no shared disk."""
     from search.execution.session import ray_session  # Predicting here must not wait for Ray to load.
 
@@ -35,15 +40,15 @@ def predict_on_ray(detector: "Detector", chunks: Iterable[list[Comment]], addres
         blocks: list[Any] = [ray.put(_to_block(chunk)) for chunk in chunks]
         if not blocks:
             return
-        resources = ray.cluster_resources()
-        device = "GPU" if resources.get("GPU") else "CPU"
-        workers = max(1, min(len(blocks), int(resources.get(device, 1))))
+        device, room = _largest_pool()
+        workers = min(len(blocks), room)
         predictions = ray.data.from_arrow_refs(blocks).map_batches(
             _Worker,
-            fn_constructor_args=(ray.put(_pack(detector)),),
+            fn_constructor_args=(ray.put(_pack(detector)), threshold),
             batch_size=None,
             batch_format="pyarrow",
-            compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=workers, max_size=workers),
+            # Of fixed size, since it is the workers that wait for a place who make an autoscaler add nodes.
+            compute=ray.data.ActorPoolStrategy(size=workers),
             num_cpus=1,
             num_gpus=int(device == "GPU"),
         )
@@ -57,8 +62,27 @@ def predict_on_ray(detector: "Detector", chunks: Iterable[list[Comment]], addres
             ) from None
 
 
+def _largest_pool() -> tuple[str, int]:
+    """What a worker takes, a GPU or a CPU, and how many fit on the cluster as large as it may grow."""
+    from search.common.internals import HEAD
+    from search.execution.nodes import Autoscaler, live_nodes
+
+    live, autoscaler = [node.resources for node in live_nodes()], Autoscaler.find()
+    for device in ("GPU", "CPU"):
+
+        def room(node: dict[str, float], device: str = device) -> int:
+            return int(min(node.get("CPU", 0), node.get(device, 0)))
+
+        grown = sorted(map(room, autoscaler.workers), reverse=True)[: autoscaler.limit]
+        grown += [room(node) for node in live if HEAD in node]
+        if workers := max(sum(map(room, live)), sum(grown)):
+            return device, workers
+    # An autoscaler whose types of worker are unknown may still start one.
+    return "CPU", 1
+
+
 class _Worker:
-    def __init__(self, packed: Any) -> None:
+    def __init__(self, packed: Any, threshold: float | None) -> None:
         import ray
 
         from bertoxic import Detector
@@ -69,11 +93,12 @@ class _Worker:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
         self._detector = Detector.load(self._folder.name)
+        self._threshold = threshold
 
     def __call__(self, block: "pyarrow.Table") -> "pyarrow.Table":
-        posts = self._detector.predict([comment.text for comment in _comments(block)])
-        spans = [json.dumps([(span.start, span.end, span.score) for span in post.spans]) for post in posts]
-        return block.append_column("spans", [spans])
+        posts = self._detector.predict([comment.text for comment in _comments(block)], self._threshold)
+        answers = [json.dumps([post.score, list(map(astuple, post.spans))]) for post in posts]
+        return block.append_column("answer", [answers])
 
 
 def _pack(detector: "Detector") -> dict[str, bytes]:
@@ -96,9 +121,10 @@ def _comments(block: "pyarrow.Table") -> list[Comment]:
 
 
 def _from_block(block: "pyarrow.Table") -> list[tuple[Comment, Post]]:
+    answers = map(json.loads, block["answer"].to_pylist())
     return [
-        (comment, Post(comment.text, tuple(Span(*span) for span in json.loads(spans))))
-        for comment, spans in zip(_comments(block), block["spans"].to_pylist(), strict=True)
+        (comment, Post(comment.text, tuple(Span(*span) for span in spans), score))
+        for comment, (score, spans) in zip(_comments(block), answers, strict=True)
     ]
 
 

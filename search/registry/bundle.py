@@ -9,44 +9,36 @@ import mlflow.pyfunc
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModel
 from mlflow.models import Model, ModelSignature
-from mlflow.types.schema import Array, ColSpec, DataType, Object, Property, Schema
+from mlflow.types.schema import Array, ColSpec, DataType, Object, ParamSchema, ParamSpec, Property, Schema
 
 import bertoxic
-from bertoxic.core.recipe import Recipe, members_of
+from bertoxic.core.recipe import members_of
 from bertoxic.core.variants import variant
-from search.common.internals import leave_input_unchecked
-from search.registry.names import DETECTOR_IN_MODEL
+from bertoxic.detector import ONNX_FOLDER, Detector
+from search.common import internals
 
-REQUIREMENTS = (
-    "huggingface_hub",
-    "mlflow",
-    "nltk",
-    "numpy",
-    "pandas",
-    "platformdirs",
-    "pydantic",
-    "pyyaml",
-    "safetensors",
-    "tokenizers",
-    "torch",
-    "transformers",
-)
+REQUIREMENTS = ("mlflow", "nltk", "numpy", "pandas", "platformdirs", "pydantic", "pyyaml", "tokenizers")
+FOR_ONNX = ("onnxruntime",)
+FOR_TORCH = ("huggingface_hub", "safetensors", "torch", "transformers")
 
 
-def upload_bundle(client: MlflowClient, folder: Path, model: LoggedModel, recipe: Recipe) -> None:
-    needed = {variant(member.model.kind).package for member in members_of(recipe)}
-    requirements = [*REQUIREMENTS, *sorted(filter(None, needed))]
+def upload_bundle(client: MlflowClient, folder: Path, model: LoggedModel, detector: Detector) -> None:
+    """MLflow keeps the name of the detector's `folder`, and reads its path as a URI."""
+    needed = {variant(member.model.kind).package for member in members_of(detector.recipe)}
+    runtime = FOR_ONNX if (folder / ONNX_FOLDER).is_dir() else FOR_TORCH
+    requirements = sorted([*REQUIREMENTS, *runtime, *filter(None, needed)])
     identity = Model(model_uuid=model.model_id, model_id=model.model_id, run_id=model.source_run_id)
     with TemporaryDirectory() as scratch:
-        # MLflow keeps an artifact's folder name and reads its path as a URI, so it gets a plain one.
-        detector = shutil.copytree(folder, Path(scratch, Path(DETECTOR_IN_MODEL).name))
         bundle = Path(scratch, "model")
         mlflow.pyfunc.save_model(
             bundle,
             mlflow_model=identity,
             python_model=str(Path(__file__).with_name("pyfunc_model.py")),
-            artifacts={"detector": str(detector)},
-            code_paths=[str(Path(bertoxic.__file__).parent)],
+            artifacts={"detector": str(folder)},
+            code_paths=[
+                str(Path(bertoxic.__file__).parent),
+                str(shutil.copy(internals.__file__, Path(scratch, "bertoxic_internals.py"))),
+            ],
             model_config={"precision": "auto"},
             signature=_signature(),
             input_example=["What an idiot you are."],
@@ -68,7 +60,15 @@ def _signature() -> ModelSignature:
     )
     signature = ModelSignature(
         Schema([ColSpec(DataType.string)]),
-        Schema([ColSpec(DataType.string, "text"), ColSpec(Array(span), "spans")]),
+        Schema(
+            [
+                ColSpec(DataType.string, "text"),
+                ColSpec(Array(span), "spans"),
+                ColSpec(DataType.double, "score"),
+            ]
+        ),
+        # Unset, it is the detector's own.
+        ParamSchema([ParamSpec("threshold", DataType.double, None)]),
     )
-    leave_input_unchecked(signature)  # The model checks it.
+    internals.leave_input_unchecked(signature)  # The model checks it.
     return signature

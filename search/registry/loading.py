@@ -1,4 +1,4 @@
-"""Turn what a user calls a model into a Detector. A folder needs no MLflow, so it is imported late."""
+"""Turn what a user calls a model into a Detector. MLflow is imported only if it is needed."""
 
 import logging
 from pathlib import Path
@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.metrics import Scores
 from search.common.names import NAME
+from search.registry.lookup import look_up
 from search.registry.names import DETECTOR_IN_MODEL
 
 if TYPE_CHECKING:
-    from mlflow.entities.model_registry import ModelVersion
-
     from bertoxic.detector import Detector
 
 # An alias can move during an evaluation, whose scores belong to the version that was loaded.
-_loaded: dict[str, "ModelVersion"] = {}
+_loaded: dict[str, str] = {}
 
 
 def load_detector(model: str) -> "Detector":
@@ -45,7 +44,7 @@ def record_test_use(model: str, scores: Scores, test_set: str | None = None) -> 
     from search.store.connection import connect
 
     client = connect()
-    tag_test_use(client, _loaded.get(model) or resolve(client, model), scores, test_set)
+    tag_test_use(client, resolve(client, _loaded.get(model, model)), scores, test_set)
 
 
 def is_saved_detector(folder: Path) -> bool:
@@ -62,12 +61,16 @@ def _is_folder(model: str) -> bool:
 def detector_folder(model: str) -> Path:
     if _is_folder(model):
         return Path(model).expanduser()
+    if found := look_up(model):
+        _loaded[model] = found.uri
+        return found.folder
     from search.registry.catalog import local_folder, resolve
     from search.registry.edits import edit_notice, was_edited
     from search.store.connection import connect
 
     client = connect()
-    version = _loaded[model] = resolve(client, model)
+    version = resolve(client, model)
+    _loaded[model] = f"models:/{version.name}/{version.version}"
     folder = local_folder(client, version) / DETECTOR_IN_MODEL
     if not is_saved_detector(folder):
         raise BertoxicError(

@@ -4,6 +4,7 @@ This runs as a script and imports no `bertoxic`, so that the copy inside the mod
 """
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -12,9 +13,12 @@ import mlflow.pyfunc
 
 def main(folder: str, texts_file: str, answer_file: str) -> None:
     texts = json.loads(Path(texts_file).read_bytes())
+    # The figures of a version with an ONNX form are that form's, so it is checked also where there is a GPU.
+    if has_onnx := Path(folder, "artifacts", "detector", "onnx").is_dir():
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     model = mlflow.pyfunc.load_model(folder)
     detector = model.unwrap_python_model().detector
-    if detector.precision != detector.record.scored_in:
+    if not has_onnx and detector.precision != detector.record.scored_in:
         # Rounding alone can flip enough spans to look like a fault, so like is compared with like.
         model = mlflow.pyfunc.load_model(folder, model_config={"precision": detector.record.scored_in})
     answers = [post | {"trained_on": detector.trained_on(post["text"])} for post in model.predict(texts)]

@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mlflow import MlflowClient
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.recipe import digest
 from bertoxic.data.splits import Splits
-from bertoxic.detector import Detector
+from bertoxic.detector import ONNX_FOLDER, Detector
 from bertoxic.training.inputs import possible_in
 from search.common.names import check_name
 from search.registry.bundle import upload_bundle
-from search.registry.card import make_card
-from search.registry.catalog import all_versions
+from search.registry.card import Card, make_card
+from search.registry.catalog import all_versions, get_version
 from search.registry.edits import files_version
-from search.registry.evidence import store_evidence
+from search.registry.evidence import load_evidence, store_evidence
 from search.registry.ledger import open_ledger
-from search.registry.names import EVIDENCE_TAG, EXPERIMENT, FILES_TAG, KEY_TAG
+from search.registry.names import DETECTOR_IN_MODEL, EVIDENCE_TAG, EXPERIMENT, FILES_TAG, KEY_TAG
+from search.registry.served import as_served
 from search.store.connection import connect, experiment_id
 
 
@@ -32,8 +36,8 @@ def register(
     """Register the detector and return its version. No alias moves.
 
     `splits` are the posts that it was trained and tuned with. `holdout_f1` and `false_alarms` are its scores
-    on the held-out and harmless posts, if it has them already. Calls with the same `key`, one after another,
-    make one version between them.
+    on the held-out and harmless posts, to be shown in place of those measured on its served form.
+    Calls with the same `key`, one after another, make one version between them.
     """
     check_name(name)
     client = connect()
@@ -42,9 +46,37 @@ def register(
         if version.tags.get(KEY_TAG) == tags[KEY_TAG]:
             return int(version.version)
 
-    detector = Detector.load(folder)
+    source = Path(folder).resolve()
+    detector = Detector.load(source, "cpu", "fp32")
     _check_data(detector, splits)
-    card = make_card(detector, Path(folder), splits, holdout_f1, false_alarms)
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        staged = Path(scratch, Path(DETECTOR_IN_MODEL).name)
+        detector = as_served(source, detector, splits, staged)
+        card = make_card(detector, staged, splits, holdout_f1, false_alarms)
+        return _add_version(client, name, staged, detector, card, run_id, tags)
+
+
+def registered_scores(name: str, version: int) -> tuple[list[float], float]:
+    """A version's F1 on each of its holdout posts, and its share of false alarms, as its card has them."""
+    client = connect()
+    found = get_version(client, name, version)
+    evidence = load_evidence(client, found)
+    assert evidence is not None
+    # The tag is rounded.
+    harmless = len(evidence.harmless_report)
+    marked = round(float(found.tags["false_alarms"]) * harmless)
+    return [result.f1 for result in evidence.holdout], marked / harmless
+
+
+def _add_version(
+    client: MlflowClient,
+    name: str,
+    folder: Path,
+    detector: Detector,
+    card: Card,
+    run_id: str | None,
+    tags: dict[str, str],
+) -> int:
     ledger = open_ledger(client, name)
     # Not the search's experiment: clearing out an old search must not take the champion's weights along.
     experiment = experiment_id(client, EXPERIMENT)
@@ -60,11 +92,12 @@ def register(
         tags=tags,
         params={key: str(value) for key, value in detector.recipe.to_keys().items()},
     )
-    upload_bundle(client, Path(folder), model, detector.recipe)
+    upload_bundle(client, folder, model, detector)
     tags[EVIDENCE_TAG] = store_evidence(client, ledger.run_id, model.model_id, card.evidence)
-    tags[FILES_TAG] = files_version(Path(folder))
+    tags[FILES_TAG] = files_version(folder)
     encoders = possible_in(detector.recipe)("model.encoder")
     tags["encoder"] = " + ".join(encoders) or detector.recipe.model.kind
+    tags["served_by"] = f"onnxruntime {detector.precision}" if (folder / ONNX_FOLDER).is_dir() else "torch"
     tags |= {figure: f"{value:.6g}" for figure, value in card.figures.items()}
     # Last, and one transaction with its tags and card: a version is complete or does not exist.
     version = client.create_model_version(

@@ -53,6 +53,14 @@ def test_arguments(predict):
     assert predict("", RUDE, "--format", "semeval").stdout == "0\t[]\n1\t[8, 9, 10, 11, 12]\n"
 
 
+def test_the_threshold_moves_the_spans_and_not_the_score(predict):
+    usual = json.loads(predict(RUDE, "--format", "jsonl").stdout)
+    assert json.loads(predict(RUDE, "--format", "jsonl", "--threshold", 1).stdout) == usual | {"spans": []}
+    assert json.loads(predict(RUDE, "--format", "jsonl", "--mask").stdout)["score"] == usual["score"] > 0.5
+    with pytest.raises(BertoxicError, match="over 0 and up to 1"):
+        predict(RUDE, "--threshold", 50, "--model", "./none")
+
+
 def test_a_file_given_as_a_comment_gets_a_hint(predict, odd_file):
     assert "--input" in predict(odd_file).stderr
 

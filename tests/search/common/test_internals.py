@@ -2,11 +2,13 @@
 
 import inspect
 import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import mlflow.pyfunc
 import ray
 from mlflow.models import infer_signature
+from mlflow.pyfunc import scoring_server
 from ray._private import ray_constants, services, worker
 from ray.autoscaler._private import monitor
 
@@ -49,6 +51,12 @@ def test_mlflow_still_has_the_flag_that_leaves_input_unchecked():
     internals.leave_input_unchecked(signature)
     assert signature._is_signature_from_type_hint is True
     assert "_is_signature_from_type_hint" in inspect.getsource(mlflow.pyfunc)
+
+
+def test_mlflows_server_still_answers_through_the_function_that_we_wrap():
+    assert list(inspect.signature(scoring_server.invocations).parameters)[:2] == ["data", "content_type"]
+    assert "invocations, data, content_type" in inspect.getsource(scoring_server.init)
+    assert find_spec("mlflow.pyfunc.scoring_server.app")
 
 
 def test_no_other_file_imports_a_private_module():

@@ -34,8 +34,8 @@ def registered(detector_folder, splits):
 
 
 @pytest.fixture(scope="module")
-def expected(detector_folder):
-    return [post.to_dict() for post in Detector.load(detector_folder).predict(TEXTS)]
+def expected(registered):
+    return [post.to_dict() for post in Detector.load(registered / "artifacts" / "detector").predict(TEXTS)]
 
 
 def test_the_model_takes_lists_and_frames(registered, expected):
@@ -43,14 +43,24 @@ def test_the_model_takes_lists_and_frames(registered, expected):
     assert model.metadata.signature.inputs.input_types()[0].name == "string"
     assert model.predict(TEXTS) == expected
     assert model.predict(pd.DataFrame({"id": list("abcd"), "text": TEXTS})) == expected
+    assert model.predict([{"id": 7, "text": text} for text in TEXTS]) == expected
     assert model.predict([]) == []
+    assert model.metadata.signature.outputs.input_names() == list(expected[0])
     for wrong, cause in [
         (pd.DataFrame({"comment": TEXTS}), "no `text` column"),
         (["fine", None], "Post 1 is a NoneType"),
         ("one string", "is a str"),
+        (["fine", "a" * 1_000_001], "Post 1 .* over the limit of 1,000,000"),
     ]:
         with pytest.raises(MlflowException, match=cause):
             model.predict(wrong)
+
+
+def test_params_move_the_threshold_and_keep_the_score(registered, expected):
+    model = mlflow.pyfunc.load_model(registered)
+    assert model.predict(TEXTS, params={"threshold": 1}) == [post | {"spans": []} for post in expected]
+    with pytest.raises(MlflowException, match="over 0 and up to 1"):
+        model.predict(TEXTS, params={"threshold": 1.5})
 
 
 LOAD = """
@@ -75,7 +85,7 @@ def test_a_copy_runs_offline_in_a_fresh_process_on_its_own_code(registered, expe
     posts, modules, code = json.loads(done.stdout)
     assert posts == expected
     assert any(post["spans"] for post in posts)
-    assert not {"ray", "optuna", "search", "pooch", "typer"} & set(modules)
+    assert not {"ray", "optuna", "search", "pooch", "typer", "torch", "transformers"} & set(modules)
     assert code and all(file.startswith(str(tmp_path.resolve())) for file in code)
 
     source = "".join(Path(file).read_text(encoding="utf-8") for file in code)
@@ -87,8 +97,8 @@ def test_a_copy_runs_offline_in_a_fresh_process_on_its_own_code(registered, expe
 
 def test_requirements_are_pinned_and_installable(registered):
     pins = dict(line.split("==") for line in (registered / "requirements.txt").read_text().split())
-    assert {"mlflow", "torch", "transformers"} <= set(pins)
-    assert not {"ray", "optuna"} & set(pins)
+    assert {"mlflow", "onnxruntime"} <= set(pins)
+    assert not {"ray", "optuna", "torch", "transformers"} & set(pins)
     assert not any("+" in version for version in pins.values())
 
 
@@ -141,8 +151,10 @@ def test_bad_names_are_refused(bad):
 
 def test_models_load_by_uri_and_by_folder(registered, detector_folder, expected):
     logged = connect().get_model_version("shelf.v1", "1").source
-    for model in ("models:/shelf.v1/1", "models:/shelf.v1/latest", logged, str(detector_folder)):
+    for model in ("models:/shelf.v1/1", "models:/shelf.v1/latest", logged):
         assert [post.to_dict() for post in registry.load_detector(model).predict(TEXTS)] == expected
+    in_torch = registry.load_detector(str(detector_folder))
+    assert in_torch.predict(TEXTS) == registry.load_detector(logged).predict(TEXTS)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,6 @@ import psutil
 import pytest
 import requests
 
-from bertoxic import Detector
 from search import registry
 from search.registry.ledger import open_ledger
 from search.registry.steps import Step
@@ -72,7 +71,7 @@ def test_hosts_share_a_registry_through_the_teams_server(check_sharing, team):
     check_sharing(team)
 
 
-def test_mlflow_serves_the_champion(name, add_version, detector_folder, tmp_path, probe_in_process):
+def test_mlflow_serves_the_champion(name, add_version, tmp_path, probe_in_process):
     decision = registry.promote(name, add_version(0.5))
     assert decision.promoted, decision.reason
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -91,14 +90,42 @@ def test_mlflow_serves_the_champion(name, add_version, detector_folder, tmp_path
             assert serving.poll() is None and time.monotonic() < deadline
             time.sleep(0.5)
         url, texts = f"http://127.0.0.1:{port}/invocations", ["What an idiot you are.", "", "123"]
-        expected = [post.to_dict() for post in Detector.load(detector_folder).predict(texts)]
-        assert requests.post(url, json={"inputs": texts}, timeout=60).json() == {"predictions": expected}
-        assert requests.post(url, json={"inputs": ["fine", 3]}, timeout=60).status_code == 400
+        expected = [post.to_dict() for post in registry.load_detector(name).predict(texts)]
+        for body in forms_of(texts):
+            assert requests.post(url, json=body, timeout=60).json() == {"predictions": expected}
+            strict = requests.post(url, json=body | {"params": {"threshold": 1}}, timeout=60).json()
+            assert strict == {"predictions": [post | {"spans": []} for post in expected]}
+        for wrong in (3, None, ["secret"], "a" * 1_000_001):
+            for body in forms_of(["secret", wrong])[:3]:
+                refusal = requests.post(url, json=body, timeout=60)
+                assert refusal.status_code == 400
+                assert "Post 1" in refusal.text and "secret" not in refusal.text
+        for body in ['{"inputs": ["secret"', '["secret"]', '{"dataframe_split": ["secret"]}']:
+            refusal = requests.post(url, body, headers={"Content-Type": "application/json"}, timeout=60)
+            assert refusal.status_code == 400 and "secret" not in refusal.text
     finally:
         with suppress(psutil.NoSuchProcess):
             for process in [*serving.children(recursive=True), serving]:
                 process.kill()
         serving.wait()
+
+
+def forms_of(texts):
+    rows = [[number, text] for number, text in enumerate(texts)]
+    return [
+        {"inputs": texts},
+        {"dataframe_split": {"columns": ["id", "text"], "data": rows}},
+        {"dataframe_records": [{"id": number, "text": text} for number, text in rows]},
+        {
+            "dataframe_split": {
+                "columns": [0],
+                "index": list(range(len(texts))),
+                "data": [[text] for text in texts],
+            }
+        },
+        {"inputs": {"text": texts}},
+        {"instances": texts},
+    ]
 
 
 def _answers(url):

@@ -1,0 +1,119 @@
+"""A new version predicts through ONNX Runtime, and its figures are those of that form."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from bertoxic import Detector, Recipe, score, train
+from bertoxic.core.metrics import f1_per_post, false_alarm_rate
+from bertoxic.export import serving
+from bertoxic.runtime.model import OnnxModel
+from search import registry
+from search.registry import catalog
+from search.registry.evidence import load_evidence
+from search.registry.lookup import look_up
+from search.registry.registration import registered_scores
+from search.store.connection import connect
+from tests.commands import COMMAND, bertoxic_in_process
+
+RUDE = "What an idiot you are."
+
+
+@pytest.fixture(scope="module")
+def champion(detector_folder, splits):
+    """In int8, which is made to err so that its figures differ from the training's."""
+    quantise = serving.quantise
+
+    def erring(model, folder):
+        [network] = quantise(model, folder).layout["members"][0]["networks"]
+        layout = (folder / "model.json").read_text()
+        (folder / "model.json").write_text(layout.replace(f'"window": {network["window"]}', '"window": 3'))
+        return OnnxModel(folder)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(serving, "MIN_SIZE", 0)
+        patch.setattr(serving, "quantise", erring)
+        patch.setattr(serving, "choose", lambda *_: ("int8", "The test says so."))
+        registry.register(detector_folder, "served", run_id=None, splits=splits)
+    connect().set_registered_model_alias("served", "champion", "1")
+    return registry.load_detector("served")
+
+
+def test_the_figures_are_those_of_the_served_form(champion, splits):
+    dev = score(champion.predict(post.text for post in splits.dev), splits.dev).f1
+    holdout = f1_per_post(champion.predict(post.text for post in splits.holdout), splits.holdout)
+    alarms = false_alarm_rate(champion.predict(splits.harmless_report))
+    assert champion.precision == "int8" and abs(dev - champion.record.dev.f1) > 0.002
+    [version], stored = registry.versions("served"), catalog.get_version(connect(), "served", 1)
+    assert (version.dev_f1, version.false_alarms) == pytest.approx((dev, alarms), abs=1e-5)
+    assert f"Dev: F1 {dev:.3f}" in version.card and "edited" not in version.card
+    assert registered_scores("served", 1) == (holdout, alarms)
+    assert load_evidence(connect(), stored).dev_f1 == dev
+    assert stored.tags["served_by"] == "onnxruntime int8"
+
+
+def test_the_command_loads_no_heavy_library(champion):
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "predict", "--model", "served"]
+    done = subprocess.run([*command, "--format", "jsonl", RUDE], capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout) == champion.predict([RUDE])[0].to_dict()
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert not imported & {"torch", "transformers", "mlflow", "pandas", "ray", "scipy", "nltk", "pyarrow"}
+
+
+def test_it_is_saved_and_exported_as_it_is_served(champion, tmp_path):
+    replace(champion, decoder=champion.decoder.at(1)).save(tmp_path / "saved")
+    [strict], [usual] = Detector.load(tmp_path / "saved").predict([RUDE]), champion.predict([RUDE])
+    assert (strict.spans, strict.score) == ((), usual.score)
+    bertoxic_in_process("export", "--model", "served", "--format", "onnx", "--output", tmp_path / "out")
+    printed = subprocess.check_output([sys.executable, tmp_path / "out" / "predict.py", RUDE], text=True)
+    assert printed == bertoxic_in_process("predict", "--model", "served", "--format", "jsonl", RUDE).stdout
+
+
+def test_it_is_a_teacher_and_a_base_model(champion, recipe):
+    keys = {"data.teacher": "served", "data.base_model": "served", "train.max_tokens": 100}
+    student = train(recipe.replace(keys), teacher=champion, base_model=champion)
+    assert student.size == champion.size and student.predict([RUDE])[0].spans
+    assert champion.precision == "int8"
+
+
+def test_a_gpu_or_a_stated_device_gets_torch(champion, monkeypatch):
+    folder = look_up("served").folder
+    assert (
+        Detector.load(folder, "cpu").precision == Detector.load(folder, precision="fp32").precision == "fp32"
+    )
+    monkeypatch.setattr("bertoxic.detector.sees_gpu", lambda: True)
+    assert registry.load_detector("served").precision == "fp32"
+
+
+@pytest.mark.parametrize("keys", [{"model.kind": "random"}, {"train.max_tokens": 100}])
+def test_a_model_without_an_onnx_form_is_served_through_torch(
+    keys, name, recipe, splits, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("bertoxic.export.sample.TOLERANCE", -1)
+    detector = train(Recipe.from_keys(recipe.to_keys() | keys))
+    detector.save(tmp_path / "model")
+    registry.register(tmp_path / "model", name, run_id=None, splits=splits)
+    assert registry.load_detector(f"models:/{name}/1").predict([RUDE]) == detector.predict([RUDE])
+    assert "torch==" in (look_up(f"models:/{name}/1").folder.parents[1] / "requirements.txt").read_text()
+
+
+def test_the_quick_lookup_follows_a_moved_home_and_leaves_the_rest_to_mlflow(champion, tmp_path, monkeypatch):
+    old = os.environ["BERTOXIC_HOME"]
+    inside = look_up("served").folder.relative_to(old)
+    moved = tmp_path / "new home %20?"
+    shutil.copytree(f"{old}/{inside}", moved / inside)
+    shutil.copy(f"{old}/mlflow.db", moved)
+    monkeypatch.setenv("BERTOXIC_HOME", str(moved))
+    assert look_up("served") == look_up("models:/served/1") == ("models:/served/1", moved / inside)
+    assert [look_up(model) for model in ("other", "models:/served/2", "models:/served@none")] == [None] * 3
+    for variable in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"):
+        with monkeypatch.context() as patch:
+            patch.setenv(variable, f"sqlite:///{tmp_path}/other.db")
+            assert look_up("served") is None
+    (moved / inside / "onnx" / "model.json").write_text("{}")
+    assert look_up("served") is None
