@@ -6,6 +6,7 @@ Each is a registry name, a models:/ URI or a saved folder.
 """
 
 import argparse
+import os
 
 import torch
 
@@ -26,6 +27,7 @@ def main() -> None:
     device = Device.choose()
     if not device.is_gpu:
         torch.set_num_threads(1)
+        os.environ["OMP_NUM_THREADS"] = "1"  # For a model that ONNX Runtime serves.
     print_setting(device)
 
     detector, other = load_detector(options.model), load_detector(options.against)

@@ -1,5 +1,6 @@
 """Write the form that serves a detector on a CPU: int8 if that is quicker and no worse, and else fp32."""
 
+import shutil
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -82,7 +83,7 @@ def write_served(detector: Detector, splits: Splits | None, folder: Path) -> Ser
             "scores": scores_in_words(detector, record, splits),
         }
         write_layout(model.folder, model.layout | notes)
-        model.folder.rename(folder)
+        shutil.copytree(model.folder, folder)  # Windows moves no file that is mapped.
     form.detector = served_by(OnnxModel(folder), detector)
     return Served(form, record, forms)
 

@@ -66,7 +66,9 @@ class Tokenizer:
 
     def _encode(self, texts: list[str]) -> list[Tokens]:
         # A "[SEP]" in a comment is text. Set here, because pickling forgets it.
-        self._backend.encode_special_tokens = True
+        # But only if need be: a tokenizer cannot be changed while another thread uses it.
+        if not self._backend.encode_special_tokens:
+            self._backend.encode_special_tokens = True
         plain = [self._plain(text) for text in texts]
         tables = self._encode_plain([each.text for each in plain])
         return [_as_given(table, each) for table, each in zip(tables, plain, strict=True)]

@@ -1,4 +1,5 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -44,6 +45,12 @@ def test_an_answer_depends_neither_on_the_posts_beside_it_nor_on_the_threads(ser
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OMP_NUM_THREADS", "3")
         assert model.predict_tokens(texts).probabilities.tolist() == alone.tolist()
+
+
+def test_a_servers_threads_can_share_it(served):
+    predict, batches = served.form.detector.predict, [[f"You fool, {number}."] * 30 for number in range(12)]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(predict, batches)) == list(map(predict, batches))
 
 
 def test_it_can_be_pickled(served):

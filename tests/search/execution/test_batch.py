@@ -1,10 +1,29 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 from bertoxic import BertoxicError, Detector
 from bertoxic.data.readers import Comment
 from search.execution.batch import predict_here, predict_on_ray
+from tests.commands import bertoxic
+from tests.search.execution.autoscaling import idle_cluster
 
 pytestmark = pytest.mark.system
+
+
+def test_an_idle_cluster_grows_for_a_prediction(detector_folder, tmp_path):
+    (tmp_path / "comments.txt").write_text("What an idiot you are.\n" * 3000)
+    with idle_cluster(tmp_path, {"CPU": 1}) as cluster:
+        arguments = ["--model", detector_folder, "--input", tmp_path / "comments.txt"]
+        done = bertoxic("predict", *arguments, "--address", cluster.address, env=cluster.env)
+        count = "import ray, sys; ray.init(sys.argv[1]); print(ray.cluster_resources()['CPU'])"
+        cpus = subprocess.check_output(
+            [sys.executable, "-c", count, cluster.address], env=os.environ | cluster.env
+        )
+    assert done.stdout == "What an [[idiot]] you are.\n" * 3000
+    assert float(cpus.split()[-1]) == 2
 
 
 def test_ray_data_gives_the_same_posts_in_the_same_order(detector_folder, shared_ray):
