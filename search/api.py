@@ -14,6 +14,7 @@ from search import driver
 from search.common.names import default_name
 from search.execution.inputs import load_space, read_inputs
 from search.execution.tuner import executor_for
+from search.registry.ledger import check_registry
 from search.report.results import SearchResult
 from search.space.space import Space, with_budget
 from search.store.connection import explained
@@ -78,6 +79,7 @@ def search_space(
         check_encoder(encoder)
     name = default_name(source) if name is None else name
     check_name_is_free(name, launch.storage)
+    _check_registry(space)  # Already now, as reading the inputs may run a teacher.
     return start(name, space, read_inputs(space, launch.observer.on_notice), start_from, launch, started)
 
 
@@ -85,6 +87,7 @@ def start(
     name: str, space: Space, inputs: Inputs, earlier_name: str | None, launch: Launch, started: float
 ) -> Search:
     """Whatever can be refused is refused before the name is taken."""
+    _check_registry(space)
     record = SearchRecord(name=name, space=space.content, run_id="", created=started)
     if earlier_name:
         earlier = open_earlier(earlier_name, launch.storage)
@@ -96,6 +99,7 @@ def start(
         with Lease(search.folder, name) as lease:
             check_name_is_free(name, launch.storage)  # Again, as the lease may have been waited for.
             lease.started = started
+            search.folder.discard_drafts()
             write_stored(search.folder / "inputs.json", inputs)
             # From here on the search exists, and can be resumed.
             search.save()
@@ -111,11 +115,13 @@ def start(
 def resume(name: str, trials: int | None, time_budget: str | None, launch: Launch) -> Search:
     folder, is_extended = locate(name, launch.storage), trials is not None or time_budget is not None
     with Lease(folder, name) as lease, ExitStack() as cleanup:
+        folder.discard_drafts()
         search, resumed, executor = Search.read(folder), wall.time(), None
         if is_extended:
             driver.extend(search, trials, time_budget)
         goes_back = is_extended or search.record.has_failed
         if goes_back or not search.record.is_trained:
+            _check_registry(search.space)
             executor = cleanup.enter_context(executor_for(search.space, folder, launch.address))
         if goes_back:
             lease.started = resumed
@@ -123,6 +129,11 @@ def resume(name: str, trials: int | None, time_budget: str | None, launch: Launc
         with _resumable(name, launch.observer):
             driver.drive(search, lease, executor, launch.observer)
     return search
+
+
+def _check_registry(space: Space) -> None:
+    with explained():
+        check_registry(space.settings.registry_name)
 
 
 @contextmanager
@@ -135,6 +146,9 @@ def _resumable(name: str, observer: Observer) -> Iterator[None]:
         raise
     except (BertoxicError, OSError) as error:
         raise BertoxicError(f"{str(error).rstrip('.')}. {advice}") from None
+    except Exception as error:
+        error.add_note(advice)
+        raise
     except BaseException:
         observer.on_notice(f"Stopped. {advice}")
         raise

@@ -89,7 +89,7 @@ def team_server(folder):
             pytest.skip(f"needs {module}: run `pip install -r mlflow/requirements.txt`")
     folder = _made(folder)
     password = secrets.token_hex(16)
-    with _seaweedfs(folder) as (s3, seaweedfs), _postgres(folder) as (database, postgres):
+    with seaweedfs_server(folder) as (s3, seaweedfs), _postgres(folder) as (database, postgres):
         settings = s3 | {f"PG{name.upper()}": value for name, value in database.items()}
         settings |= {
             "MLFLOW_AUTH_ADMIN_PASSWORD": password,
@@ -234,7 +234,8 @@ def _postgres(folder):
 
 
 @contextmanager
-def _seaweedfs(folder):
+def seaweedfs_server(folder):
+    """An S3 store with the bucket `bertoxic`: the variables that a client needs, and its process."""
     service = COMPOSE["services"]["s3"]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     installed = cache / "bertoxic-tests" / f"seaweedfs-{service['image'].split(':')[1]}" / "bin"

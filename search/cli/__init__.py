@@ -1,12 +1,9 @@
 """The `bertoxic` command. Commands import heavy libraries when they run, so that `--help` is instant."""
 
-import sys
-
 import typer
 
-from bertoxic.core.errors import BertoxicError
 from search.cli import data, jobs, models, predicting, report, scoring, searching, table
-from search.cli.output import notice
+from search.cli.failures import one_line_errors
 
 app = typer.Typer(
     help="Search for the best model that marks the toxic words in a comment.",
@@ -24,9 +21,15 @@ app.add_typer(models.commands, name="models")
 app.add_typer(data.commands, name="data")
 
 
+@app.callback()
+def _tidy_up_after(context: typer.Context) -> None:
+    # `predict` must start at once, and its temporary files are those of Ray, which has a folder of its own.
+    if context.invoked_subcommand != "predict":
+        from search.common.scratch import temporary_files_in_scratch
+
+        context.with_resource(temporary_files_in_scratch())
+
+
 def main() -> None:
-    try:
+    with one_line_errors():
         app(prog_name="bertoxic")
-    except BertoxicError as error:
-        notice(f"Error: {error}")
-        sys.exit(2)

@@ -5,12 +5,13 @@ import sys
 import time
 from pathlib import Path
 
-from bertoxic.core.errors import BertoxicError
 from search import api
-from search.cli.jobs import ERROR_PREFIX, STARTED
+from search.cli.failures import one_line_errors
+from search.cli.jobs import STARTED
 from search.cli.output import notice
 from search.cli.progress import SearchProgress
 from search.cli.summary import show_result
+from search.common.scratch import temporary_files_in_scratch
 from search.execution.orders import Order, Start
 from search.space.space import Space
 from search.store.connection import is_server, shown_uri
@@ -41,13 +42,11 @@ def run(order: Order) -> None:
 
 def main() -> None:
     try:
-        order = Order.read(Path.cwd())
-        # A second node on this machine would unpack the working folder anew, under this process.
-        os.chdir(Path.home())
-        run(order)
-    except BertoxicError as error:
-        notice(f"{ERROR_PREFIX}{error}")
-        sys.exit(2)
+        with one_line_errors(), temporary_files_in_scratch():
+            order = Order.read(Path.cwd())
+            # A second node on this machine would unpack the working folder anew, under this process.
+            os.chdir(Path.home())
+            run(order)
     except KeyboardInterrupt:
         sys.exit(130)
 

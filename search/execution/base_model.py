@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.recipe import Recipe, anchor_paths
+from bertoxic.core.settings import home
 from bertoxic.detector import Detector
 from bertoxic.training.inputs import Inputs
 from bertoxic.training.warm_start import check_fit, shape_of, weights_version
+from search.common.scratch import scratch_folder
 from search.registry.loading import detector_folder, pinned
 from search.space.distributions import value_of
 from search.space.space import Space
@@ -52,7 +53,10 @@ def pack_base(inputs: Inputs) -> Files:
     if inputs.base_model is None:
         return {}
     name, version = inputs.base_model
-    folder = detector_folder(name)
+    # A search's kept model may have moved along with the home.
+    in_home = home().joinpath(*Path(name).parts[-4:])
+    has_moved = Path(name).parts[-4::2] == ("searches", "models") and in_home.is_dir()
+    folder = in_home if has_moved else detector_folder(name)
     if weights_version(Detector.load(folder, "cpu")) != version:
         raise BertoxicError(
             f"The base model {name} is not the one that this search began with. Put that one back."
@@ -61,7 +65,7 @@ def pack_base(inputs: Inputs) -> Files:
 
 
 def unpack_base(files: Files) -> Detector:
-    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+    with scratch_folder() as scratch:
         for name, content in files.items():
             Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
             Path(scratch, name).write_bytes(content)

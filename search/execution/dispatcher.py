@@ -16,7 +16,7 @@ from search.policy.retention import worth_keeping
 from search.store.lease import Lease
 from search.store.runs import Run
 from search.store.search import Search
-from search.store.storage import Storage, StorageError
+from search.store.storage import StorageError
 from search.store.weights import checkpoint_interval, discard_weights, with_weights
 
 SLOTS_CHECK_SECONDS = 2
@@ -61,13 +61,13 @@ class Dispatcher:
         run = run.model_copy(update={"recipe": run.recipe | {"train.threads": threads}})
         self._active.add(run.id)
         self._save(run)
-        deadline, earlier = clock.deadline(run), self.search.record.earlier_storage
+        deadline = clock.deadline(run)
         return Task(
             run.id,
             Recipe.from_keys(run.recipe),
             deadline if math.isfinite(deadline) else None,
             self.search.folder,
-            Storage(earlier) if earlier else None,
+            self.search.earlier_folder,
             checkpoint_interval(),
             "cuda" if self._placement.gpus else "cpu",
             self._placement.workers,

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel
 
 from bertoxic.training.inputs import Inputs
+from search.store.connection import is_remote
 from search.store.search import read_stored, write_stored
 from search.store.storage import Storage
 
@@ -41,10 +42,11 @@ class Order(BaseModel):
 
 
 def shared_addresses() -> dict[str, str]:
-    """This shell's tracking server and storage, if other machines can use them, and without any login."""
+    """This shell's MLflow and storage, if other machines can use them, and without any login."""
     found = {}
-    for name, schemes in {"MLFLOW_TRACKING_URI": {"http", "https"}, "BERTOXIC_STORAGE": {"s3"}}.items():
-        parts = urlsplit(os.environ.get(name, ""))
-        if parts.scheme in schemes:
+    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "BERTOXIC_STORAGE"):
+        uri = os.environ.get(name, "")
+        if uri.startswith("s3://") if name == "BERTOXIC_STORAGE" else is_remote(uri):
+            parts = urlsplit(uri)
             found[name] = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
     return found

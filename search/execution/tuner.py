@@ -5,7 +5,6 @@ import logging
 import pickle
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,11 +21,12 @@ from bertoxic.models.encoders import load_tokenizer
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.corpus import Corpus
 from search.common.environment import environment
+from search.common.scratch import scratch_folder
 from search.execution.dispatcher import Dispatcher
 from search.execution.entry import start
 from search.execution.inputs import check_heads
 from search.execution.placement import Placement
-from search.execution.session import ray_session
+from search.execution.session import has_died, own_raylet, ray_session
 from search.execution.trainable import ship
 from search.policy.next_runs import NextRun
 from search.space.space import Space
@@ -79,10 +79,12 @@ def _run_tune(dispatcher: Dispatcher, placement: Placement, corpus: Corpus) -> N
     link = _Link(dispatcher)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     try:
-        with tempfile.TemporaryDirectory(prefix="bertoxic-tune-") as scratch, environment(_TUNE_SETTINGS):
-            _tuner(link, placement, corpus, scratch).fit()
+        with scratch_folder() as scratch, environment(_TUNE_SETTINGS):
+            _tuner(link, placement, corpus, str(scratch)).fit()
     except KeyboardInterrupt:
         link.halt = KeyboardInterrupt()
+    except _RayDied:
+        link.halt = BertoxicError("Ray has died on this machine, most often for want of memory.")
     # An interrupted Tune frees its workers only when it is collected, which its traceback would prevent.
     gc.collect()
     if link.tune_folder:
@@ -93,6 +95,10 @@ def _run_tune(dispatcher: Dispatcher, placement: Placement, corpus: Corpus) -> N
         raise BertoxicError("Ray Tune was told to stop, probably by the signal USR1.")
 
 
+class _RayDied(BaseException):
+    """Passes Tune by, whose tidying up would call the dead Ray."""
+
+
 class _Link:
     """Tune's way to the dispatcher. An error stops the search; Tune would blame it on a trial."""
 
@@ -100,6 +106,7 @@ class _Link:
         self.dispatcher = dispatcher
         self.halt: BaseException | None = None
         self.tune_folder: Path | None = None
+        self.raylet = own_raylet()
 
     def __reduce__(self) -> tuple[type, tuple]:
         # Tune pickles its callbacks for a restore, which is never used here.
@@ -152,6 +159,10 @@ class _Searcher(Searcher):
 class _Listener(tune.Callback):
     def __init__(self, link: _Link) -> None:
         self._link = link
+
+    def on_step_begin(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        if self._link.raylet and has_died(self._link.raylet):
+            raise _RayDied
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         if trials and not self._link.tune_folder:

@@ -1,11 +1,11 @@
 """Find registered models, their versions and their files."""
 
 import re
-from collections.abc import Callable, Iterator
+import shutil
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import uuid4
 
@@ -22,8 +22,8 @@ from bertoxic.core.recipe import digest
 from bertoxic.core.settings import home
 from search.common.names import NAME, check_name
 from search.registry.edits import edit_notice, was_edited
-from search.registry.names import CHAMPION, EVIDENCE_TAG, TEST_USE_TAG
-from search.store.connection import connect, shown_uri, tracking_uri
+from search.registry.names import CHAMPION, EVIDENCE_TAG, KEY_TAG, TEST_USE_TAG
+from search.store.connection import connect_registry, registry_uri, shown_uri
 
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[^/@]+)|/(?P<number>[0-9]{1,9}|latest))/?")
 _LOGGED_MODEL_URI = re.compile(r"models:/m-[0-9a-f]{32}")
@@ -50,7 +50,7 @@ class Version:
 
 def versions(name: str) -> list[Version]:
     """Every version of a registered model, oldest first."""
-    client = connect()
+    client = connect_registry()
     aliases = aliases_of(get_model(client, name))
     return [
         _summarise(version, aliases, was_edited(client, version)) for version in all_versions(client, name)
@@ -67,7 +67,7 @@ def get_model(client: MlflowClient, name: str) -> RegisteredModel:
         if others
         else "Run `bertoxic search quick` first"
     )
-    raise BertoxicError(f"No model '{name}' is registered in {shown_uri()}. {step}.")
+    raise BertoxicError(f"No model '{name}' is registered in {shown_uri(registry_uri())}. {step}.")
 
 
 def find_model(client: MlflowClient, name: str) -> RegisteredModel | None:
@@ -110,6 +110,17 @@ def get_version(client: MlflowClient, name: str, number: int) -> ModelVersion:
     raise BertoxicError(f"'{name}' has no version {number}. See `bertoxic models list {name}`.")
 
 
+def rename_keys(name: str, keys: Mapping[str, str]) -> None:
+    """A version that was registered with one of these keys is from now on found by the key's value."""
+    client, marks = (
+        connect_registry(),
+        {digest([name, old]): digest([name, new]) for old, new in keys.items()},
+    )
+    for version in all_versions(client, name):
+        if mark := marks.get(version.tags.get(KEY_TAG, "")):
+            client.set_model_version_tag(name, version.version, KEY_TAG, mark)
+
+
 def resolve(client: MlflowClient, model: str) -> ModelVersion:
     """The version that a registry name or a models:/ URI stands for now."""
     if _LOGGED_MODEL_URI.fullmatch(model):
@@ -144,19 +155,24 @@ def local_folder(client: MlflowClient, version: ModelVersion) -> Path:
             )
         return folder
     # The source holds the model's unique id, so a name and number that are used again get a new folder.
-    folder = home() / "cache" / "models" / digest([tracking_uri(), source])
+    folder = home() / "cache" / "models" / digest([client.tracking_uri, source])
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
-            with TemporaryDirectory(dir=folder.parent) as scratch:
-                try:
-                    download = mlflow.artifacts.download_artifacts(source, dst_path=f"{scratch}/model")
-                except (MlflowException, OSError) as error:
-                    raise BertoxicError(
-                        f"The files of {label} cannot be downloaded: {error} "
-                        "Check that this host reaches MLflow's artifacts."
-                    ) from None
+            draft = folder.with_suffix(".draft")
+            shutil.rmtree(draft, ignore_errors=True)  # What a killed download has left.
+            try:
+                download = mlflow.artifacts.download_artifacts(
+                    source, dst_path=str(draft / "model"), tracking_uri=client.tracking_uri
+                )
                 Path(download).rename(folder)
+            except (MlflowException, OSError) as error:
+                raise BertoxicError(
+                    f"The files of {label} cannot be downloaded: {error} "
+                    "Check that this host reaches MLflow's artifacts."
+                ) from None
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
     return folder
 
 

@@ -17,7 +17,7 @@ from bertoxic.core.errors import BertoxicError
 from search.registry.catalog import aliases_of, find_model, get_model, is_missing
 from search.registry.names import CHALLENGER, CHAMPION, EXPERIMENT, HISTORY_RUN_TAG
 from search.registry.steps import Action, Step, markdown_table
-from search.store.connection import connect, experiment_id
+from search.store.connection import connect_registry, experiment_id
 
 ALIASES = (CHAMPION, CHALLENGER)
 # How long after its announcement an alias write may still land.
@@ -26,7 +26,7 @@ WRITE_SECONDS = 60
 
 def history(name: str) -> list[Step]:
     """Every decision about the model's aliases, oldest first. Writes nothing."""
-    client = connect()
+    client = connect_registry()
     run_id = get_model(client, name).tags.get(HISTORY_RUN_TAG)
     if run_id is None:
         return []
@@ -171,6 +171,16 @@ def open_ledger(client: MlflowClient, name: str) -> Ledger:
         experiment_id(client, EXPERIMENT)  # Says how to bring back a deleted experiment.
         client.restore_run(run.info.run_id)
     return Ledger(client, name, run.info.run_id)
+
+
+def check_registry(name: str) -> None:
+    """Refuse now what would keep a winner from being registered later. Writes nothing."""
+    client = connect_registry()
+    if client.get_experiment_by_name(EXPERIMENT):
+        experiment_id(client, EXPERIMENT)
+    model = find_model(client, name)
+    if model and HISTORY_RUN_TAG in model.tags:
+        _get_run(client, name, model.tags[HISTORY_RUN_TAG])
 
 
 def _start_history(client: MlflowClient, name: str, *, model_exists: bool) -> None:

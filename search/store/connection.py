@@ -2,10 +2,11 @@
 
 import logging
 import os
+import shlex
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import mlflow
@@ -13,9 +14,11 @@ import requests
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
+from search.store import embedded
 
 # MLflow would retry a dead server for about four minutes. Callers that outlast an outage retry themselves.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
@@ -25,18 +28,33 @@ os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home() / 'mlflow.db'}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or embedded.sqlite_uri(embedded.database_file())
 
 
-def shown_uri() -> str:
-    """The tracking address without a password, fit to print."""
-    uri = tracking_uri()
+def registry_uri() -> str:
+    return os.environ.get("MLFLOW_REGISTRY_URI") or tracking_uri()
+
+
+def shown_uri(uri: str | None = None) -> str:
+    """An address without its password, fit to print. By default the tracking address."""
+    uri = uri or tracking_uri()
     password = urlsplit(uri).password
     return uri.replace(f":{password}@", ":***@") if password else uri
 
 
 def is_server() -> bool:
-    return tracking_uri().startswith(("http://", "https://"))
+    return is_remote(tracking_uri())
+
+
+def is_remote(uri: str) -> bool:
+    """Whether a service stands behind the address, which then also keeps the files."""
+    return _is_http(uri) or uri.partition("://")[0] in {"databricks", "databricks-uc"}
+
+
+def is_embedded(uri: str) -> bool:
+    """Whether the address is that of the home's own database."""
+    file = embedded.sqlite_file(uri)
+    return file is not None and file.resolve() == embedded.database_file().resolve()
 
 
 def connect() -> MlflowClient:
@@ -46,16 +64,23 @@ def connect() -> MlflowClient:
     logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
     uri = tracking_uri()
     # set_tracking_uri exports the address, which would outlive a change of BERTOXIC_HOME.
-    exported = "MLFLOW_TRACKING_URI" in os.environ
+    exported = os.environ.get("MLFLOW_TRACKING_URI")
     mlflow.set_tracking_uri(uri)
     if not exported:
         os.environ.pop("MLFLOW_TRACKING_URI", None)
-    return _client(uri)
+    return _client(uri, os.environ.get("MLFLOW_REGISTRY_URI") or None)
+
+
+def connect_registry() -> MlflowClient:
+    """A server of the registry's own also keeps its models and history, as it sees no other store's."""
+    client, uri = connect(), registry_uri()
+    return _client(uri, uri) if _is_http(uri) and uri != tracking_uri() else client
 
 
 def answers() -> bool:
     try:
-        connect().search_experiments(max_results=1)
+        for client in dict.fromkeys([connect(), connect_registry()]):
+            client.search_experiments(max_results=1)
     except (BertoxicError, MlflowException):
         return False
     return True
@@ -67,13 +92,22 @@ def explained() -> Iterator[None]:
     try:
         yield
     except MlflowException as error:
-        state = f"refused a request: {first_line(error)}" if answers() else "does not answer."
-        raise BertoxicError(f"MLflow at {shown_uri()} {state}") from None
+        raise BertoxicError(explain(error)) from None
+
+
+def explain(error: Exception) -> str:
+    where = " or ".join(map(shown_uri, dict.fromkeys([tracking_uri(), registry_uri()])))
+    if _is_locked(error):
+        return _locked(where)
+    state = f"refused a request: {first_line(error)}" if answers() else "does not answer."
+    return f"MLflow at {where} {state}"
 
 
 def first_line(error: Exception) -> str:
     """Fit to print: MLflow's errors can hold its address with the password, and pages of SQL."""
-    text = str(error).replace(tracking_uri().rstrip("/"), shown_uri().rstrip("/"))
+    text = str(error)
+    for uri in (tracking_uri(), registry_uri()):
+        text = text.replace(uri.rstrip("/"), shown_uri(uri).rstrip("/"))
     return text.strip().partition("\n")[0][:300].rstrip(".") + "."
 
 
@@ -82,7 +116,7 @@ def experiment_id(client: MlflowClient, name: str, tags: dict[str, str] | None =
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
         # Without a server, MLflow would put artifacts under the working folder.
-        location = None if is_server() else (home() / "artifacts" / name).as_uri()
+        location = None if is_remote(client.tracking_uri) else embedded.artifact_location(name)
         try:
             return client.create_experiment(name, location, tags)
         except MlflowException:
@@ -90,39 +124,81 @@ def experiment_id(client: MlflowClient, name: str, tags: dict[str, str] | None =
             if experiment is None:
                 raise
     if experiment.lifecycle_stage != "active":
+        store = shlex.quote(shown_uri(client.tracking_uri))
         raise BertoxicError(
-            f"The MLflow experiment '{name}' is deleted. "
-            f"Bring it back with `mlflow experiments restore -x {experiment.experiment_id}`."
+            f"The MLflow experiment '{name}' is deleted. Bring it back with "
+            f"`MLFLOW_TRACKING_URI={store} mlflow experiments restore -x {experiment.experiment_id}`."
         )
     return experiment.experiment_id
 
 
 @cache
-def _client(uri: str) -> MlflowClient:
+def _client(tracking: str, registry: str | None) -> MlflowClient:
+    """Without `registry`, MLflow chooses the one that goes with the tracking store."""
+    _open(tracking, "MLFLOW_TRACKING_URI" if tracking == tracking_uri() else "MLFLOW_REGISTRY_URI")
+    # A registry's server is asked when it is needed. On Databricks, the registry may be no tracking store.
+    if registry and registry != tracking and not is_remote(registry):
+        _open(registry, "MLFLOW_REGISTRY_URI")
+    return MlflowClient(tracking, registry)
+
+
+def _open(uri: str, variable: str) -> None:
+    """Make sure that the store can be used. `variable` is the one that names it."""
     try:
-        if is_server():
+        if _is_http(uri):
             requests.get(f"{uri.rstrip('/')}/health", timeout=5, **_tls_options())
-            client = MlflowClient(uri, uri)
-            client.search_experiments(max_results=1)
-            return client
-        folder = Path(uri.removeprefix("sqlite:///")).parent if uri.startswith("sqlite:///") else home()
-        folder.mkdir(parents=True, exist_ok=True)
-        # Two processes that create the tables at once fail in MLflow's migrations.
-        with FileLock(folder / "mlflow.db.lock"):
-            client = MlflowClient(uri, uri)
-            client.search_experiments(max_results=1)
-            client.search_registered_models(max_results=1)
-        return client
+        if is_remote(uri):
+            MlflowClient(uri).search_experiments(max_results=1)
+        else:
+            _open_database(uri)
     except requests.RequestException as error:
         raise BertoxicError(
-            f"The MLflow server at {shown_uri()} does not answer ({type(error).__name__}). "
-            "Start it, or unset MLFLOW_TRACKING_URI to track on this machine."
+            f"The MLflow server at {shown_uri(uri)} does not answer ({type(error).__name__}). "
+            f"Start it, or unset {variable} to track on this machine."
         ) from None
-    except MlflowException as error:
+    except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
+        if _is_locked(error):
+            raise BertoxicError(_locked(shown_uri(uri))) from None
+        if is_embedded(uri):
+            step = "Check that BERTOXIC_HOME is a folder that you can write to, or restore it from a backup."
+        elif uri.startswith("databricks"):
+            step = "Check DATABRICKS_HOST and DATABRICKS_TOKEN, or your Databricks profile."
+        else:
+            step = f"Check {variable}, MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD."
         raise BertoxicError(
-            f"MLflow at {shown_uri()} cannot be used: {error.message.strip()} "
-            "Check MLFLOW_TRACKING_URI, MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD."
+            f"MLflow at {shown_uri(uri)} cannot be used: {first_line(error)} {step}"
         ) from None
+
+
+def _open_database(uri: str) -> None:
+    file = embedded.sqlite_file(uri)
+    folder = file.parent if file else home()
+    folder.mkdir(parents=True, exist_ok=True)
+    embedded.link_home()
+    # Two processes that create the tables at once fail in MLflow's migrations.
+    with FileLock(folder / "mlflow.db.lock"):
+        if is_embedded(uri) and not embedded.database_file().exists():
+            embedded.create_database()
+        client = MlflowClient(uri, uri)
+        client.search_experiments(max_results=1)
+        client.search_registered_models(max_results=1)
+        if is_embedded(uri):
+            embedded.follow_home()
+
+
+def _is_http(uri: str) -> bool:
+    return uri.startswith(("http://", "https://"))
+
+
+def _is_locked(error: Exception) -> bool:
+    return "database is locked" in str(error)
+
+
+def _locked(where: str) -> str:
+    return (
+        f"MLflow's database at {where} is locked. "
+        "Close the program that holds it, such as a database browser or a suspended command, and try again."
+    )
 
 
 def _tls_options() -> dict:

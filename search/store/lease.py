@@ -5,6 +5,7 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Self
 
 import psutil
@@ -28,6 +29,8 @@ class Driver(BaseModel):
     beat: float
     seconds_used: float
     released: bool = False
+    file: str = ""
+    """Where this was written. A copy of a running search's folder has no driver."""
 
 
 class LeaseError(BertoxicError):
@@ -88,6 +91,7 @@ class Lease:
             beat=now,
             seconds_used=now - self.started,
             released=released,
+            file=self._file.uri,
         )
         write_stored(self._file, driver)
         self._renewed = now
@@ -122,4 +126,10 @@ def runs_here(driver: Driver) -> bool:
 
 
 def _read(file: Storage) -> Driver | None:
-    return read_stored(file, Driver) if file.exists() else None
+    if not file.exists():
+        return None
+    driver = read_stored(file, Driver)
+    if driver.host == socket.gethostname() and driver.file:
+        with suppress(OSError):  # Unless both are folders on this machine, it may be one by two names.
+            driver.released |= not Path(driver.file).parent.samefile(Path(file.uri).parent)
+    return driver

@@ -19,17 +19,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
+from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 from pydantic import BaseModel, TypeAdapter
 
 from bertoxic.core.config import FORMAT_KEY, check_format
 from bertoxic.core.errors import BertoxicError
+from bertoxic.core.settings import home
 from bertoxic.training.inputs import Inputs
 from search.space.space import Space
-from search.store.connection import connect, explained
+from search.store import tags
+from search.store.connection import connect, explained, is_embedded, tracking_uri
 from search.store.runs import Kind, Run
 from search.store.storage import Storage
-from search.store.tags import RUN_TAG, SEARCH_TAG, STORAGE_TAG, check_search_name, experiment_name
+from search.store.tags import RUN_TAG, SEARCH_TAG, check_search_name, experiment_name
 
 SEARCH_FORMAT = 1
 T = TypeVar("T")
@@ -125,6 +128,15 @@ class Search:
     def inputs(self) -> Inputs:
         return read_stored(self.folder / "inputs.json", Inputs)
 
+    @cached_property
+    def earlier_folder(self) -> Storage | None:
+        """That of the search which this one starts from. If it lies beside this one, both may have moved."""
+        stored = self.record.earlier_storage
+        if stored is None or "://" in stored + self.folder.uri:
+            return Storage(stored) if stored else None
+        beside = Path(self.folder.uri).with_name(Path(stored).name)
+        return Storage(str(beside) if (beside / "search.json").exists() else stored)
+
     def of_kind(self, kind: Kind) -> list[Run]:
         return [run for run in list(self.runs.values()) if run.kind == kind]
 
@@ -160,14 +172,32 @@ def locate(name: str, storage: str | None = None) -> Storage:
     """The folder of a search. Without `storage`, MLflow says where it is."""
     with explained():
         experiment = connect().get_experiment_by_name(experiment_name(check_search_name(name)))
-    known = experiment and not storage and experiment.tags.get(STORAGE_TAG)
-    folder = Storage(known) if known else Storage.root(storage) / name
+    is_known = experiment and not storage and tags.STORAGE_TAG in experiment.tags
+    folder = _known_folder(name, experiment) if is_known else Storage.root(storage) / name
     if not (folder / "search.json").exists():
         raise BertoxicError(
             f"There is no search '{name}' in {folder.uri}. `bertoxic status` lists the searches; "
             "for one that is stored elsewhere, give --storage."
         )
     return folder
+
+
+def home_folder(name: str) -> Storage:
+    return Storage.root(str(home() / "searches")) / name
+
+
+def _known_folder(name: str, experiment: Experiment) -> Storage:
+    """A server goes on naming the old home after a copy or a move, but each home uses its own search."""
+    known, own = Storage(experiment.tags[tags.STORAGE_TAG]), home_folder(name)
+    if known == own or not (own / "search.json").exists():
+        return known
+    created = repr(read_stored(own / "search.json", SearchRecord).created)
+    if experiment.tags.get(tags.CREATED_TAG, created) != created or "://" in known.uri:
+        return known
+    # Version 0.1.0 set no such tag. The home's own database has followed the home already.
+    seems_in_home = Path(known.uri).parent.name == "searches" and not is_embedded(tracking_uri())
+    was_in_home = experiment.tags.get(tags.IN_HOME_TAG, str(seems_in_home)) == str(True)
+    return own if was_in_home or not (known / "search.json").exists() else known
 
 
 def open_earlier(name: str, storage: str | None) -> Search:
@@ -191,15 +221,15 @@ def mlflow_id(search: Search, run_id: str) -> str | None:
 def download_run_model(run_id: str, into: Path) -> Path:
     """The detector of an MLflow run of a search. The parent run stands for the winner."""
     try:
-        tags = connect().get_run(run_id).data.tags
+        marks = connect().get_run(run_id).data.tags
     except MlflowException:
         raise BertoxicError(
             f"MLflow has no run '{run_id}'. Copy the Run ID from a run's page in the UI."
         ) from None
-    if SEARCH_TAG not in tags:
+    if SEARCH_TAG not in marks:
         raise BertoxicError(f"The MLflow run {run_id} is not part of a bertoxic search.")
-    search = Search.open(tags[SEARCH_TAG])
-    chosen = tags.get(RUN_TAG) or (search.record.winner and search.record.winner.weights)
+    search = Search.open(marks[SEARCH_TAG])
+    chosen = marks.get(RUN_TAG) or (search.record.winner and search.record.winner.weights)
     if not chosen:
         raise BertoxicError(f"Search '{search.name}' has no winner yet. Pick one of its trials.")
     return search.download_model(chosen, into)

@@ -1,8 +1,11 @@
 """A folder that the driver and all workers reach: local, shared, or `s3://`."""
 
+import mmap
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -58,6 +61,10 @@ class Storage:
                     return content
 
     def write(self, content: bytes) -> None:
+        with self._access("write") as (system, path):
+            if system.type_name != "local":
+                _put(system, path, content)
+                return
         with self.writer() as file:
             file.write(content)
 
@@ -71,9 +78,10 @@ class Storage:
         """The file changes whole or not at all, whenever the writer dies."""
         with self._access("write") as (system, path):
             if system.type_name != "local":
-                # An object appears only once it is complete.
-                with system.open_output_stream(path, compression=None) as file:
-                    yield file
+                with tempfile.TemporaryFile() as spool:
+                    yield spool
+                    spool.flush()
+                    _put(system, path, mmap.mmap(spool.fileno(), 0) if spool.tell() else b"")
                 return
             draft = Path(f"{path}.{uuid.uuid4().hex[:8]}{_DRAFT}")
             draft.parent.mkdir(parents=True, exist_ok=True)
@@ -92,6 +100,12 @@ class Storage:
             kind = system.get_file_info(path).type
             if kind != arrow.FileType.NotFound:
                 system.delete_file(path) if kind == arrow.FileType.File else system.delete_dir(path)
+
+    def discard_drafts(self) -> None:
+        """Remove what killed writers have left in this folder. Nothing else may be writing there."""
+        with self._access("write") as (system, path):
+            for draft in Path(path).rglob(f"*{_DRAFT}") if system.type_name == "local" else []:
+                draft.unlink(missing_ok=True)
 
     def upload(self, folder: Path, last: str) -> None:
         """Copy a local folder here. The file `last` arrives last, and so shows that the copy is whole."""
@@ -120,6 +134,20 @@ class Storage:
         bucket, _, path = rest.partition("/")
         system, top = _file_system(f"{scheme}://{bucket}/{mark}{query}")
         return system, f"{top.rstrip('/')}/{path}"
+
+
+def _put(system: Any, path: str, content: bytes | mmap.mmap) -> None:
+    """pyarrow publishes an object when its stream is closed, however little has been written by then.
+
+    So all is written in one call, and in a thread of its own, where Python raises no interrupt.
+    """
+
+    def send() -> None:
+        with system.open_output_stream(path, compression=None) as stream:
+            stream.write(content)
+
+    with ThreadPoolExecutor(1) as sender:
+        sender.submit(send).result()
 
 
 @cache

@@ -3,9 +3,14 @@
 from search.common.names import check_name
 
 EXPERIMENT_PREFIX = "bertoxic/"
+REGISTRY_EXPERIMENT = "bertoxic-registry"
 
 # On the experiment.
 STORAGE_TAG = "bertoxic.storage"
+# Whether that storage is a home's own folder of searches.
+IN_HOME_TAG = "bertoxic.in_home"
+# Tells a search's own experiment from that of a namesake.
+CREATED_TAG = "bertoxic.created"
 # On every run.
 SEARCH_TAG = "bertoxic.search"
 KIND_TAG = "kind"

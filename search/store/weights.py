@@ -1,11 +1,9 @@
 """The detectors and checkpoints in a search's storage: saving, reusing and discarding them."""
 
 import os
-import tempfile
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
@@ -17,6 +15,7 @@ from bertoxic.core.recipe import Recipe, members_of
 from bertoxic.core.version import code_version
 from bertoxic.detector import MANIFEST_FILE, Detector
 from bertoxic.models.base import part_fingerprints
+from search.common.scratch import scratch_folder, temporary_place
 from search.store.search import Search
 from search.store.storage import Storage, StorageError
 
@@ -56,11 +55,11 @@ def checkpoint_interval() -> float:
 
 def store_detector(folder: Storage, run_id: str, detector: Detector) -> None:
     try:
-        with tempfile.TemporaryDirectory() as scratch:
-            detector.save(Path(scratch, "detector"))
-            (folder / "models" / run_id).upload(Path(scratch, "detector"), last=MANIFEST_FILE)
+        with scratch_folder() as scratch:
+            detector.save(scratch / "detector")
+            (folder / "models" / run_id).upload(scratch / "detector", last=MANIFEST_FILE)
     except (OSError, SafetensorError) as error:
-        raise StorageError(f"Cannot write a model to {tempfile.gettempdir()}: {error}.") from None
+        raise StorageError(f"Cannot write a model to {temporary_place()}: {error}.") from None
     if not detector.record.cut_short:
         for fingerprint in part_fingerprints(detector.recipe):
             (folder / "parts" / f"{fingerprint}.{run_id}").write(b"")
@@ -69,8 +68,8 @@ def store_detector(folder: Storage, run_id: str, detector: Detector) -> None:
 def fetch_detector(folder: Storage, run_id: str, precision: str) -> Detector | None:
     if not (folder / "models" / run_id / MANIFEST_FILE).exists():
         return None
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        return Detector.load((folder / "models" / run_id).download(Path(scratch)), precision=precision)
+    with scratch_folder() as scratch:
+        return Detector.load((folder / "models" / run_id).download(scratch), precision=precision)
 
 
 def find_reusable(folders: Iterable[Storage], recipe: Recipe, *, any_code: bool) -> list[Detector]:
@@ -108,5 +107,6 @@ def discard_weights(search: Search, run_ids: Iterable[str]) -> None:
 def discard_all_but(search: Search, kept: set[str]) -> None:
     """Tidy up after the last run: its checkpoints and features go too."""
     discard_weights(search, with_weights(search) - kept)
+    (search.folder / "models").discard_drafts()
     (search.folder / "checkpoints").delete()
     (search.folder / "features").delete()

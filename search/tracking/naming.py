@@ -5,13 +5,12 @@ from collections.abc import Callable
 from mlflow.entities import ViewType
 
 from bertoxic.core.errors import BertoxicError
+from search.registry.catalog import rename_keys
 from search.store import tags
 from search.store.connection import connect, experiment_id, explained, shown_uri
-from search.store.search import Search
+from search.store.search import Search, home_folder
 from search.store.storage import Storage
 
-# On the experiment. Tells a search's own, half-made experiment from that of a namesake.
-CREATED_TAG = "bertoxic.created"
 # Otherwise the UI may open the experiment in its view for language-model traces.
 _CLASSIC_VIEW = {"mlflow.experimentKind": "custom_model_development"}
 
@@ -36,12 +35,15 @@ def check_name_is_free(name: str, storage: str | None) -> Storage:
 
 
 def adopt_parent_run(search: Search, notify: Callable[[str], None]) -> bool:
-    """Whether the parent run is new to the record, which then loses any verdict of another MLflow."""
+    """Whether the parent run is new to the record, which then asks the registry for its verdict again."""
     record, parent = search.record, claim_name(search)
     if parent == record.run_id:
         return False
     if record.run_id:
-        notify(f"This search was tracked elsewhere. It is now copied to {shown_uri()}.")
+        notify(f"MLflow at {shown_uri()} has no record of this search, so it is now copied there.")
+        # The registry may have outlasted the runs, as after `mlflow gc`. It knows weights by the parent run.
+        keys = {f"{record.run_id}/{run}": f"{parent}/{run}" for run in search.runs}
+        rename_keys(search.space.settings.registry_name, keys)
     record.run_id, record.verdict = parent, None
     return True
 
@@ -49,12 +51,15 @@ def adopt_parent_run(search: Search, notify: Callable[[str], None]) -> bool:
 def claim_name(search: Search) -> str:
     """The search's parent run, made along with its experiment if need be. Can be repeated after a kill."""
     client, record = connect(), search.record
-    marks = {tags.STORAGE_TAG: search.folder.uri, CREATED_TAG: repr(record.created), **_CLASSIC_VIEW}
+    is_in_home = search.folder == home_folder(search.name)
+    place = {tags.STORAGE_TAG: search.folder.uri, tags.IN_HOME_TAG: str(is_in_home)}
+    marks = {tags.CREATED_TAG: repr(record.created), **place, **_CLASSIC_VIEW}
     experiment = client.get_experiment(experiment_id(client, tags.experiment_name(search.name), marks))
-    if experiment.tags.get(CREATED_TAG, marks[CREATED_TAG]) != marks[CREATED_TAG]:
+    if experiment.tags.get(tags.CREATED_TAG, marks[tags.CREATED_TAG]) != marks[tags.CREATED_TAG]:
         raise NameInUseError(search.name)
-    if experiment.tags.get(tags.STORAGE_TAG) != search.folder.uri:
-        client.set_experiment_tag(experiment.experiment_id, tags.STORAGE_TAG, search.folder.uri)
+    for tag, value in place.items():
+        if experiment.tags.get(tag) != value:
+            client.set_experiment_tag(experiment.experiment_id, tag, value)
     query = f"tags.{tags.KIND_TAG} = 'search'"
     for parent in client.search_runs([experiment.experiment_id], query, ViewType.ALL):
         return parent.info.run_id

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 from filelock import FileLock
 
@@ -26,8 +27,11 @@ def build_thesaurus(words: Iterable[str]) -> Thesaurus:
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
-            wordnet = _open_wordnet()
-            found = {word: synonyms for word in wanted if (synonyms := _synonyms(wordnet, word))}
+            try:
+                wordnet = _open_wordnet(str(location))
+                found = {word: synonyms for word in wanted if (synonyms := _synonyms(wordnet, word))}
+            except Exception as error:  # NLTK's parser fails in many ways, depending on the damage.
+                raise _damaged(f"WordNet at {location}", error) from None
             draft = path.with_suffix(".draft")
             draft.write_text(json.dumps(found), encoding="utf-8")
             draft.replace(path)
@@ -38,22 +42,34 @@ def find_wordnet() -> Any:
     """NLTK's pointer to its own WordNet, or the folder of the system's."""
     import nltk.data
 
+    damage = None
     for resource in ("corpora/wordnet", "corpora/wordnet.zip/wordnet/"):
         try:
             return nltk.data.find(resource)
         except LookupError:
             continue
+        except BadZipFile as error:
+            damage = _damaged("NLTK's corpora/wordnet.zip", error)
     folder = Path(os.environ.get("WNSEARCHDIR", "/usr/share/wordnet"))
     if not (folder / "data.noun").is_file():
-        raise MissingResourceError(
+        raise damage or MissingResourceError(
             "The EDA operations sr and ri need WordNet, which is not installed. "
             "Run `python -m nltk.downloader wordnet` or `sudo apt-get install wordnet-base`."
         )
     return folder
 
 
+def _damaged(what: str, error: Exception) -> MissingResourceError:
+    cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
+    return MissingResourceError(
+        f"{what} is damaged ({cause}). Fetch it again with `python -m nltk.downloader --force wordnet`, "
+        "or remove it and run `sudo apt-get install --reinstall wordnet-base`."
+    )
+
+
 @cache
-def _open_wordnet() -> Any:
+def _open_wordnet(place: str) -> Any:
+    """`place` only tells copies apart, as NLTK's pointers cannot be compared."""
     import nltk.data
     from nltk.corpus.reader.wordnet import WordNetCorpusReader
 

@@ -34,18 +34,18 @@ class Driver:
         return found
 
     def ends_with(self, status):
-        self._note_descendants()
+        self.note_descendants()
         assert self.process.wait(PATIENCE_SECONDS) == status, self.said
         assert "Traceback" not in self.said, self.said
         return self.said
 
     def ctrl_c(self):
-        self._note_descendants()
+        self.note_descendants()
         os.killpg(self.process.pid, signal.SIGINT)  # A terminal signals the whole group.
         self.ends_with(130)
 
     def kill_9(self):
-        self._note_descendants()
+        self.note_descendants()
         self.process.kill()
         self.process.wait()
 
@@ -59,7 +59,7 @@ class Driver:
         """Those of its processes that are still there."""
         return alive(self._descendants)
 
-    def _note_descendants(self):
+    def note_descendants(self):
         with suppress(psutil.NoSuchProcess):
             self._descendants.update(self.process.children(recursive=True))
 

@@ -1,14 +1,14 @@
 """One search is stopped in every stage, by kill -9 and by Ctrl-C, and ends as if it never had been."""
 
-from contextlib import ExitStack, suppress
+from pathlib import Path
 
-import psutil
 import pytest
 import torch
 
 import bertoxic
 from bertoxic.core.errors import BertoxicError
 from search import registry, resume_search
+from search.common.scratch import MARK as SCRATCH
 from search.registry.catalog import all_versions
 from search.store.connection import connect
 from tests.search.execution.waiting import wait_for
@@ -28,26 +28,12 @@ def mark_checkpoint(folder, run_id):
     torch.save(state, file)
 
 
-def is_agent(process):
-    """Ray's agents take about a minute to notice that the driver is gone."""
-    with suppress(psutil.NoSuchProcess):
-        return "Agent" in " ".join(process.cmdline())
-
-
 def wait_for_the_end(processes):
     processes = list(processes)
     wait_for(lambda: not alive(processes), f"the end of {processes}", PATIENCE_SECONDS)
 
 
-@pytest.fixture
-def until_the_end():
-    with ExitStack() as stack:
-        yield stack.enter_context
-
-
-def test_a_search_survives_being_stopped_in_every_stage(
-    ready_home, tiny_keys, tmp_path, until_the_end, probe_in_process
-):
+def test_a_search_survives_being_stopped_in_every_stage(ready_home, tiny_keys, tmp_path, probe_in_process):
     rates = [5e-3, 6e-3, 1e-7]
     keys = tiny_keys | {"train.epochs": 12, "train.patience": 0, "train.learning_rate": {"choice": rates}}
     settings = SMALL | {"confirm": {"finalists": 1, "seeds": 1}, "budget": {"trials": 3}}
@@ -70,14 +56,17 @@ def test_a_search_survives_being_stopped_in_every_stage(
         assert parent.info.status == "KILLED"
         assert "RUNNING" not in {run.info.status for run in nested.values()}
 
-    # Its Ray's agents have until the end of the test to go away by themselves.
-    first = until_the_end(driving("search", space, "--name", "s"))
-    first.wait_until(under_way(folder, "trial-001"))
-    with pytest.raises(BertoxicError, match=f"is running, in process {first.process.pid}"):
-        resume_search("s")
-    first.wait_until(under_way(folder, "trial-002"))
-    first.kill_9()
-    wait_for_the_end(process for process in first.survivors() if not is_agent(process))
+    (temporary := tmp_path / "tmp").mkdir()
+    with driving("search", space, "--name", "s", env={"TMPDIR": str(temporary)}) as first:
+        first.wait_until(under_way(folder, "trial-001"))
+        with pytest.raises(BertoxicError, match=f"is running, in process {first.process.pid}"):
+            resume_search("s")
+        first.wait_until(under_way(folder, "trial-002"))
+        (raylet,) = (child for child in first.process.children() if child.name() == "raylet")
+        rays_folder = Path(raylet.environ()[SCRATCH])
+        first.kill_9()
+        wait_for_the_end(first.survivors())
+    assert not rays_folder.exists() and not list(temporary.glob("bertoxic*"))
     reports = len(stopped_in("searching").runs["trial-002"].reports)
     mark_checkpoint(folder, "trial-002")
 
@@ -123,4 +112,3 @@ def test_a_search_survives_being_stopped_in_every_stage(
     unbroken = bertoxic.train(bertoxic.Recipe.from_keys(resumed.recipe), device="cpu").record
     assert resumed.outcome.record.tokens == unbroken.tokens + MARK
     assert resumed.reports == list(unbroken.reports)
-    wait_for_the_end(first.survivors())
