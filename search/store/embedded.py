@@ -18,6 +18,7 @@ from sqlalchemy import make_url
 
 from bertoxic.core.recipe import digest
 from bertoxic.core.settings import home
+from search.common.names import NAME
 from search.common.scratch import scratch_folder
 from search.store.tags import EXPERIMENT_PREFIX, REGISTRY_EXPERIMENT, STORAGE_TAG
 
@@ -31,6 +32,7 @@ LOCATIONS = (
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
 )
+_OURS = re.compile(f"file:.*/artifacts/({REGISTRY_EXPERIMENT}|{EXPERIMENT_PREFIX}{NAME.pattern})")
 
 
 def database_file() -> Path:
@@ -73,10 +75,10 @@ def create_database() -> None:
 def follow_home() -> None:
     """If the home was copied or moved, point the database at the new place. The old one is never written."""
     with closing(sqlite3.connect(database_file(), LOCK_SECONDS)) as database, database:
-        moved = {name: old for name, old in _locations(database).items() if old != artifact_location(name)}
-        for name, old in moved.items():
+        moved = {old: name for old, name in _locations(database).items() if old != artifact_location(name)}
+        for old, name in moved.items():
             _fetch_missing(database, old, artifact_location(name))
-        for name, old in moved.items():
+        for old, name in moved.items():
             for table, column in LOCATIONS:
                 database.execute(
                     f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
@@ -92,13 +94,9 @@ def _plain_home() -> Path:
 
 
 def _locations(database: sqlite3.Connection) -> dict[str, str]:
-    """Those of our experiments, in whichever home they were made."""
-    return {
-        name: location
-        for name, location in database.execute("SELECT name, artifact_location FROM experiments").fetchall()
-        if (name == REGISTRY_EXPERIMENT or name.startswith(EXPERIMENT_PREFIX))
-        and re.fullmatch(f"file:.*/artifacts/{re.escape(name)}", location or "")
-    }
+    """Those of our experiments, in whichever home, each with the name that it had before any renaming."""
+    stored = database.execute("SELECT artifact_location FROM experiments").fetchall()
+    return {found[0]: found[1] for (location,) in stored if (found := _OURS.fullmatch(location or ""))}
 
 
 def _move_search(database: sqlite3.Connection, experiment: str, old_location: str) -> None:
@@ -130,6 +128,6 @@ def _misplaced_database() -> Path | None:
     file = sqlite_file(f"sqlite:///{database_file()}")
     if file and file.is_file():
         with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(file, LOCK_SECONDS)) as database:
-            if any(place.startswith(f"{home().as_uri()}/") for place in _locations(database).values()):
+            if any(place.startswith(f"{home().as_uri()}/") for place in _locations(database)):
                 return file
     return None

@@ -69,11 +69,13 @@ def test_nothing_in_a_carried_home_names_the_old_one(ready_home, tmp_path, go_to
     model = client.create_logged_model(experiment_id(client, EXPERIMENT))
     client.create_registered_model("m")
     client.create_model_version("m", model.model_uri)
+    renamed = tracked(ready_home / "searches", "u")
+    client.rename_experiment(client.get_experiment_by_name("bertoxic/u").experiment_id, "by hand")
     for name in (ODD, "plain"):
         old, new = embedded.home(), go_to(Path(carry(embedded.home(), tmp_path / name)))
         assert locate("s").uri == str(new / "searches" / "s")
         assert locate("t") == outside.folder
-        assert files_of(inside).is_relative_to(new) and files_of(outside).is_relative_to(new)
+        assert all(files_of(search).is_relative_to(new) for search in (inside, outside, renamed))
         version = Path(local_file_uri_to_path(connect().get_model_version_download_uri("m", "1")))
         assert version.resolve().is_relative_to(new)
         assert f"{old}/" not in whole_database(new)
