@@ -11,7 +11,7 @@ from bertoxic.detector import Detector
 from bertoxic.training.inputs import Inputs
 from bertoxic.training.warm_start import check_fit, shape_of, weights_version
 from search.common.scratch import scratch_folder
-from search.registry.loading import detector_folder, pinned
+from search.registry.loading import detector_folder, is_saved_detector, pinned
 from search.space.distributions import value_of
 from search.space.space import Space
 
@@ -53,15 +53,24 @@ def pack_base(inputs: Inputs) -> Files:
     if inputs.base_model is None:
         return {}
     name, version = inputs.base_model
-    # A search's kept model may have moved along with the home.
-    in_home = home().joinpath(*Path(name).parts[-4:])
-    has_moved = Path(name).parts[-4::2] == ("searches", "models") and in_home.is_dir()
-    folder = in_home if has_moved else detector_folder(name)
-    if weights_version(Detector.load(folder, "cpu")) != version:
+    folder = _moved_with_home(name, version) or detector_folder(name)
+    if not _has_version(folder, version):
         raise BertoxicError(
             f"The base model {name} is not the one that this search began with. Put that one back."
         )
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def _moved_with_home(name: str, version: str) -> Path | None:
+    """Where this home has it, if the model is one that a search in an earlier home had kept."""
+    inside = Path(name).parts[-4:]
+    folder = home().joinpath(*inside)
+    is_kept = inside[::2] == ("searches", "models") and is_saved_detector(folder)
+    return folder if is_kept and _has_version(folder, version) else None
+
+
+def _has_version(folder: Path, version: str) -> bool:
+    return weights_version(Detector.load(folder, "cpu")) == version
 
 
 def unpack_base(files: Files) -> Detector:

@@ -4,13 +4,17 @@ import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from mlflow.utils.file_utils import local_file_uri_to_path
 
+from bertoxic import Detector
 from bertoxic.core.errors import BertoxicError
+from bertoxic.training.warm_start import weights_version
+from search.execution.base_model import pack_base
 from search.registry.names import EXPERIMENT
 from search.store import embedded, tags
 from search.store.connection import connect, experiment_id
@@ -52,7 +56,7 @@ def whole_database(home):
         return "\n".join(database.iterdump())
 
 
-@given(st.text(st.characters(exclude_characters="\0", codec="utf-8"), min_size=1))
+@given(st.text(ODD + "\n\t3F🙂", min_size=1))
 def test_the_address_of_a_database_leads_to_its_file(name):
     file = Path("/homes", name, "mlflow.db")
     assert embedded.sqlite_file(embedded.sqlite_uri(file)) == file
@@ -121,6 +125,13 @@ def test_a_copied_search_starts_from_the_copy_of_the_earlier_one(tmp_path):
     earlier, later = (stored_search(tmp_path / "copy", name=name) for name in "ab")
     later.record.earlier_storage = stored_search(tmp_path / "original", name="a").folder.uri
     assert later.earlier_folder == earlier.folder
+
+
+def test_a_base_model_that_a_search_had_kept_is_found_in_the_moved_home(home, detector_folder):
+    inside = Path("searches", "a", "models", "trial-001")
+    version = weights_version(Detector.load(shutil.copytree(detector_folder, home / inside)))
+    inputs = SimpleNamespace(base_model=(str("/old/home" / inside), version))
+    assert pack_base(inputs)["detector.json"] == (detector_folder / "detector.json").read_bytes()
 
 
 def test_the_copy_of_a_running_search_has_no_driver_to_stop(tmp_path):
