@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.recipe import Recipe, anchor_paths
+from bertoxic.core.settings import home
 from bertoxic.detector import Detector
 from bertoxic.training.inputs import Inputs
 from bertoxic.training.warm_start import check_fit, shape_of, weights_version
-from search.registry.loading import detector_folder, pinned
+from search.common.scratch import scratch_folder
+from search.registry.loading import detector_folder, is_saved_detector, pinned
 from search.space.distributions import value_of
 from search.space.space import Space
 
@@ -52,16 +53,28 @@ def pack_base(inputs: Inputs) -> Files:
     if inputs.base_model is None:
         return {}
     name, version = inputs.base_model
-    folder = detector_folder(name)
-    if weights_version(Detector.load(folder, "cpu")) != version:
+    folder = _moved_with_home(name, version) or detector_folder(name)
+    if not _has_version(folder, version):
         raise BertoxicError(
             f"The base model {name} is not the one that this search began with. Put that one back."
         )
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def _moved_with_home(name: str, version: str) -> Path | None:
+    """Where this home has it, if the model is one that a search in an earlier home had kept."""
+    inside = Path(name).parts[-4:]
+    folder = home().joinpath(*inside)
+    is_kept = inside[::2] == ("searches", "models") and is_saved_detector(folder)
+    return folder if is_kept and _has_version(folder, version) else None
+
+
+def _has_version(folder: Path, version: str) -> bool:
+    return weights_version(Detector.load(folder, "cpu")) == version
+
+
 def unpack_base(files: Files) -> Detector:
-    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+    with scratch_folder() as scratch:
         for name, content in files.items():
             Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
             Path(scratch, name).write_bytes(content)
