@@ -29,7 +29,7 @@ from search.registry.gate import GateResult, compare
 from search.registry.names import CHAMPION, DETECTOR_IN_MODEL
 from search.registry.registration import register
 from search.space.settings import Gate
-from search.store.connection import connect
+from search.store.connection import connect_registry
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def calibrate(name: str, version: int, harmless: str, bound: float, layout: Layo
     # Halved as a file in data.harmless is, so that `evaluate` reports on the same half.
     texts = sorted(set(read_harmless(harmless, layout)), key=text_hash)
     _check_enough(texts[::2], texts[1::2], len(texts), harmless, bound)
-    client = connect()
+    client = connect_registry()
     found, evidence = get_version(client, name, version), _evidence(client, name, version)
     old = Detector.load(local_folder(client, found) / DETECTOR_IN_MODEL)
     steered = {*evidence.harmless_tuning, *(result.post.text for result in evidence.dev)}
@@ -89,6 +89,8 @@ def calibrate(name: str, version: int, harmless: str, bound: float, layout: Layo
         new.save(Path(scratch, "detector"))
         number = register(Path(scratch, "detector"), name, run_id=found.run_id or None, splits=splits)
 
+    # Registration makes the form that serves it anew, and the gate will judge that.
+    new = Detector.load(local_folder(client, get_version(client, name, number)) / DETECTOR_IN_MODEL)
     fresh = _evidence(client, name, number)
     before, after = _candidate(version, evidence, old), _candidate(number, fresh, new)
     champion = aliases_of(get_model(client, name)).get(CHAMPION)

@@ -15,7 +15,8 @@ from bertoxic.core.rates import Rate
 from bertoxic.core.record import TrainingRecord
 from bertoxic.core.spans import Post
 from bertoxic.data.splits import Splits
-from bertoxic.detector import Detector
+from bertoxic.detector import ONNX_FOLDER, Detector
+from bertoxic.runtime.graphs import thread_count
 from search.common.statistics import interval
 from search.registry.audit import Audit, short_audit
 from search.registry.candidates import MIN_POSTS
@@ -81,7 +82,7 @@ def make_card(
     figures = {"dev_span_f1": record.dev.f1, "false_alarms": false_alarms, "posts_per_second": speed}
     if evidence.holdout:
         figures["holdout_span_f1"] = fmean(holdout_f1)
-    return Card(evidence, _write(detector, record, evidence, figures), figures)
+    return Card(evidence, _write(detector, record, evidence, figures, _device(folder)), figures)
 
 
 def _true_record(detector: Detector, folder: Path, splits: Splits, on_dev: Sequence[Post]) -> TrainingRecord:
@@ -102,7 +103,19 @@ def _true_record(detector: Detector, folder: Path, splits: Splits, on_dev: Seque
     return measured(as_scored, as_scored.predict(post.text for post in splits.dev))
 
 
-def _write(detector: Detector, record: TrainingRecord, evidence: Evidence, figures: dict[str, float]) -> str:
+def _device(folder: Path) -> str:
+    if (folder / ONNX_FOLDER).is_dir():
+        return f"{thread_count()} CPU thread(s) with ONNX Runtime"
+    return (
+        torch.cuda.get_device_name()
+        if torch.cuda.is_available()
+        else f"{torch.get_num_threads()} CPU thread(s)"
+    )
+
+
+def _write(
+    detector: Detector, record: TrainingRecord, evidence: Evidence, figures: dict[str, float], device: str
+) -> str:
     scores = [
         _holdout(evidence.holdout),
         f"Dev: F1 {record.dev.f1:.3f}, precision {record.dev.precision:.3f}, recall {record.dev.recall:.3f} "
@@ -117,17 +130,13 @@ def _write(detector: Detector, record: TrainingRecord, evidence: Evidence, figur
             "It does not score as its training recorded, so all these figures were measured at "
             "registration. Its files may have been edited."
         )
-    device = (
-        torch.cuda.get_device_name()
-        if torch.cuda.is_available()
-        else f"{torch.get_num_threads()} CPU thread(s)"
-    )
     hashes = ", ".join(f"{split} `{version}`" for split, version in record.data_versions.items())
     sections = {
         "Scores": _bullets(scores),
         "Audit": _audit(evidence.audit) if record.english else "",
-        "Speed": f"{figures['posts_per_second']:,.0f} dev posts a second on {device}, measured once at "
-        f"registration. {detector.size:,} parameters besides embeddings.",
+        "Speed": f"{figures['posts_per_second']:,.0f} dev posts a second on {device}, in "
+        f"{detector.precision}, measured once at registration. "
+        f"{detector.size:,} parameters besides embeddings.",
         "Data": f"Trained on {record.train_posts:,} posts: {record.tokens:,} tokens in "
         f"{record.seconds:,.0f} s on {record.device}, with code {record.code_version}. "
         f"Content hashes: {hashes}.",

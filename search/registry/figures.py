@@ -9,7 +9,7 @@ from search.registry.audit import Audit
 from search.registry.catalog import Version, all_versions, get_version
 from search.registry.edits import was_edited
 from search.registry.evidence import load_evidence
-from search.store.connection import connect
+from search.store.connection import connect_registry
 
 
 def stored_audit(name: str, version: int) -> Audit | None:
@@ -18,7 +18,7 @@ def stored_audit(name: str, version: int) -> Audit | None:
     None if they were not measured, no longer hold, or the registry has no such version or cannot give them.
     """
     with suppress(BertoxicError):
-        client = connect()
+        client = connect_registry()
         found = get_version(client, name, version)
         if not was_edited(client, found) and (evidence := load_evidence(client, found)):
             return evidence.audit
@@ -27,7 +27,7 @@ def stored_audit(name: str, version: int) -> Audit | None:
 
 def false_alarms_of(name: str, versions: Sequence[Version]) -> dict[int, Rate]:
     """By version, for those whose harmless posts can be read."""
-    client, rates = connect(), {}
+    client, rates = connect_registry(), {}
     shares = {version.version: version.false_alarms for version in versions}
     for found in all_versions(client, name):
         share = shares.get(int(found.version))

@@ -23,7 +23,7 @@ from search.registry.probe import ModelFailedError, probe
 from search.registry.race import speed_ratio
 from search.registry.steps import Action, Step
 from search.space.settings import MIN_SPEEDUP, Gate
-from search.store.connection import connect
+from search.store.connection import connect_registry
 
 MAX_REASON_LENGTH = 500
 VERDICTS = {"promoted", "forced", "rejected"}
@@ -61,7 +61,7 @@ def promote(
     """
     rules = _check_rules(confidence, f1_margin, false_alarm_margin, speedup)
     force_reason = None if force_reason is None else _check_reason(force_reason)
-    client, version = connect(), int(version)
+    client, version = connect_registry(), int(version)
     get_version(client, name, version)
     ledger = open_ledger(client, name)
     decision = _decide(ledger, _Checks(client, name, version, rules, force_reason), once)
@@ -99,7 +99,7 @@ def _decide(ledger: Ledger, checks: "_Checks", once: bool) -> Decision:
 def rollback(name: str, reason: str | None = None) -> Decision:
     """Return to the champion before this one. Each further call goes back one more."""
     because = "." if reason is None else f": {_check_reason(reason)}"
-    client = connect()
+    client = connect_registry()
     get_model(client, name)
     ledger = open_ledger(client, name)
     while True:
