@@ -172,8 +172,10 @@ def locate(name: str, storage: str | None = None) -> Storage:
     """The folder of a search. Without `storage`, MLflow says where it is."""
     with explained():
         experiment = connect().get_experiment_by_name(experiment_name(check_search_name(name)))
-    is_known = experiment and not storage and tags.STORAGE_TAG in experiment.tags
-    folder = _known_folder(name, experiment) if is_known else Storage.root(storage) / name
+    if experiment and not storage and tags.STORAGE_TAG in experiment.tags:
+        folder = _known_folder(name, experiment)
+    else:
+        folder = Storage.root(storage) / name
     if not (folder / "search.json").exists():
         raise BertoxicError(
             f"There is no search '{name}' in {folder.uri}. `bertoxic status` lists the searches; "
