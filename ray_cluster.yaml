@@ -35,7 +35,8 @@ available_node_types:
   gpu_worker:
     min_workers: 0
     max_workers: 8
-    resources: {CPU: 4, GPU: 1}
+    # GPU_GB is the memory of one card, from which a search works out how many trials can share it.
+    resources: {CPU: 4, GPU: 1, GPU_GB: 22}
     node_config:
       InstanceType: g6.xlarge
       ImageId: *image

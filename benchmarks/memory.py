@@ -6,13 +6,13 @@ The whole run takes hours without bf16. --tokens ends it early, and then looks a
 """
 
 import argparse
-import resource
-import sys
 from dataclasses import replace
 
 import psutil
 
+from benchmarks.ratios import peak_memory
 from bertoxic.core.record import Report
+from bertoxic.models.devices import Device
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
@@ -22,7 +22,7 @@ SHORT_DEV = 32
 
 
 def print_memory(report: Report) -> None:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_memory(Device.choose("cpu"))
     now = psutil.Process().memory_info().rss
     print(f"step {report.step:>4}: {now / 1e9:.2f} GB now, {peak / 1e9:.2f} GB at the peak", flush=True)
 

@@ -11,6 +11,7 @@ import argparse
 import tempfile
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from copy import deepcopy
 from io import StringIO
 from types import SimpleNamespace
 from typing import Any
@@ -22,7 +23,7 @@ from numpy.typing import NDArray
 from torch.nn.utils.rnn import pad_sequence
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
-from benchmarks.ratios import now, print_ratio, print_setting
+from benchmarks.ratios import now, peak_memory, print_ratio, print_setting, reset_peak_memory
 from bertoxic.models.devices import Device
 from bertoxic.models.dropout import use_bulk_dropout
 from bertoxic.models.encoders import fast_path_options
@@ -51,8 +52,23 @@ def main() -> None:
     transformers.logging.set_verbosity_error()
     print_setting(device)
 
-    posts = synthetic_posts() if options.synthetic else real_posts()
+    posts = synthetic_posts(VOCABULARY) if options.synthetic else real_posts()
+    config = transformers.BertConfig(vocab_size=VOCABULARY)
     steps = options.steps or (150 if device.is_gpu else 4)
+    peak = compare_training(device, config, posts, steps, options.rounds, options.tuned_only, frozen=(0, 6))
+    print(f"Our peak memory: {peak / 1e9:.2f} GB")
+
+
+def compare_training(
+    device: Device,
+    config: Any,
+    posts: Posts,
+    steps: int,
+    rounds: int,
+    tuned_only: bool = False,
+    frozen: tuple[int, ...] = (),
+) -> int:
+    """Print the ratios, also for each number of `frozen` layers. Returns our first round's peak memory."""
     shuffled = typical_batches(posts, np.random.default_rng(0).permutation(len(posts)).tolist(), steps)
     by_length = get_length_grouped_indices(
         [len(post) for post in posts], BATCH_SIZE, generator=torch.manual_seed(0)
@@ -60,21 +76,24 @@ def main() -> None:
     grouped = typical_batches(posts, by_length, steps)
     half_precision = {device.precision: True} if device.precision != "fp32" else {}
     peers: dict[str, Callable[[], float]] = {
-        "Trainer with its defaults": lambda: trainer_rate(shuffled, device),
+        "Trainer with its defaults": lambda: trainer_rate(config, shuffled, device),
         f"Trainer with length grouping, {device.precision}": lambda: trainer_rate(
-            grouped, device, **half_precision
+            config, grouped, device, **half_precision
         ),
-        "the matrix-product rate": lambda: matrix_product_rate(device),
+        "the matrix-product rate": lambda: matrix_product_rate(config, device),
     }
-    if options.tuned_only:
+    if tuned_only:
         del peers["Trainer with its defaults"]
     ours: list[float] = []
-    partly_frozen: dict[int, list[float]] = {0: [], 6: []}
+    partly_frozen: dict[int, list[float]] = {layers: [] for layers in frozen}
     theirs: dict[str, list[float]] = {name: [] for name in peers}
-    for _ in range(options.rounds):
-        ours.append(our_rate(shuffled, device))
+    peak = 0
+    reset_peak_memory(device)
+    for _ in range(rounds):
+        ours.append(our_rate(config, shuffled, device))
+        peak = peak or peak_memory(device)
         for layers, rates in partly_frozen.items():
-            rates.append(our_rate(shuffled, device, frozen_layers=layers))
+            rates.append(our_rate(config, shuffled, device, frozen_layers=layers))
         for name, measure in peers.items():
             theirs[name].append(measure())
     print("Real tokens a second, ours / theirs = median ratio (lowest to highest round)")
@@ -82,6 +101,7 @@ def main() -> None:
         print_ratio(name, ours, rates)
     for layers, rates in partly_frozen.items():
         print_ratio(f"Embeddings and {layers} layers frozen / none", rates, ours)
+    return peak
 
 
 def real_posts() -> Posts:
@@ -93,10 +113,10 @@ def real_posts() -> Posts:
     return [np.array(ids, np.int32) for ids in tokenizer(texts, truncation=True)["input_ids"]]
 
 
-def synthetic_posts() -> Posts:
+def synthetic_posts(vocabulary: int) -> Posts:
     random = np.random.default_rng(0)
     lengths = random.lognormal(np.log(36), 0.9, 8000).clip(4, 250).astype(int)
-    return [random.integers(1000, VOCABULARY, length, np.int32) for length in lengths]
+    return [random.integers(1000, vocabulary, length, np.int32) for length in lengths]
 
 
 def typical_batches(posts: Posts, order: list[int], count: int) -> list[Posts]:
@@ -107,9 +127,8 @@ def typical_batches(posts: Posts, order: list[int], count: int) -> list[Posts]:
     return [epoch[int((number + 0.5) * len(epoch) / count)] for number in range(count)]
 
 
-def our_rate(batches: list[Posts], device: Device, frozen_layers: int | None = None) -> float:
-    config = transformers.BertConfig(vocab_size=VOCABULARY)
-    encoder = transformers.AutoModel.from_config(config, **fast_path_options(config))
+def our_rate(config: Any, batches: list[Posts], device: Device, frozen_layers: int | None = None) -> float:
+    encoder = transformers.AutoModel.from_config(deepcopy(config), **fast_path_options(config))
     use_bulk_dropout(encoder)
     settings: Any = SimpleNamespace(
         seed=0, learning_rate=5e-5, weight_decay=0.01, warmup=0.1, max_grad_norm=1
@@ -127,7 +146,7 @@ def our_rate(batches: list[Posts], device: Device, frozen_layers: int | None = N
         return count_tokens(batches) / (now(device) - started)
 
 
-def trainer_rate(batches: list[Posts], device: Device, **arguments: Any) -> float:
+def trainer_rate(config: Any, batches: list[Posts], device: Device, **arguments: Any) -> float:
     warm_up, marks = warm_up_batches(batches, device), []
 
     class Stopwatch(transformers.TrainerCallback):
@@ -142,7 +161,7 @@ def trainer_rate(batches: list[Posts], device: Device, **arguments: Any) -> floa
 
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(StringIO()):
         transformers.Trainer(
-            transformers.BertForTokenClassification(transformers.BertConfig(vocab_size=VOCABULARY)),
+            transformers.BertForTokenClassification(deepcopy(config)),
             # A row of the data set is a whole batch, as its sampler made it over the full training set.
             transformers.TrainingArguments(
                 scratch,
@@ -162,15 +181,15 @@ def trainer_rate(batches: list[Posts], device: Device, **arguments: Any) -> floa
     return count_tokens(batches) / (marks[1] - marks[0])
 
 
-def matrix_product_rate(device: Device) -> float:
+def matrix_product_rate(config: Any, device: Device) -> float:
     """Tokens a second if training were nothing but large matrix products: six operations a weight."""
-    size, repeats = (8192, 50) if device.is_gpu else (2048, 10)
+    size, repeats = (8192, 50) if device.is_gpu else (min(2048, 8 * config.hidden_size), 10)
     matrix = torch.randn(size, size, dtype=device.dtype, device=device.place)
     product = matrix @ matrix
     started = now(device)
     for _ in range(repeats):
         torch.mm(matrix, matrix, out=product)
-    weights = 12 * 12 * 768**2
+    weights = 12 * config.num_hidden_layers * config.hidden_size**2
     return 2 * size**3 * repeats / (now(device) - started) / (6 * weights)
 
 

@@ -14,7 +14,8 @@ _SHAPE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "
 _SPECIAL = ["<s>", "<pad>", "</s>", "<unk>"]
 
 
-def make_encoder(family, folder):
+def make_encoder(family, folder, **shape):
+    """`shape` replaces settings of the tiny configuration."""
     kind = {"roberta": _byte_level, "modernbert": _byte_level, "xlm-roberta": _metaspace}.get(
         family, _word_piece
     )
@@ -35,14 +36,8 @@ def make_encoder(family, folder):
             "sep_token_id": 2,
         },
     }.get(family, {})
-    config = transformers.AutoConfig.for_model(
-        family,
-        vocab_size=backend.get_vocab_size(),
-        pad_token_id=1,
-        max_position_embeddings=130,
-        **_SHAPE,
-        **extra,
-    )
+    common = {"vocab_size": backend.get_vocab_size(), "pad_token_id": 1, "max_position_embeddings": 130}
+    config = transformers.AutoConfig.for_model(family, **common | _SHAPE | extra | shape)
     torch.manual_seed(0)
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     return folder

@@ -1,8 +1,13 @@
 """Where a network runs, and in which precision."""
 
 import os
-from contextlib import AbstractContextManager
+import platform
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import torch
@@ -11,6 +16,8 @@ from numpy.typing import NDArray
 from bertoxic.core.errors import BertoxicError
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+# torch's own allocators on Linux, Windows and GPUs, and those of cuBLAS, cuDNN and their AMD counterparts.
+_NO_MEMORY = re.compile(r"can't allocate memory|not enough memory|out of memory|_ALLOC(ATION)?_FAILED")
 
 # On a CPU, torch keeps half a megabyte for each shape that it meets, up to 1,024 of them, in two caches.
 # A kernel takes a millisecond to build again, so the caches need to hold only those of one pass.
@@ -27,9 +34,12 @@ class Device:
 
     @classmethod
     def choose(cls, name: str | None = None, precision: str = "auto") -> Self:
-        place = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        if place.type == "cuda" and not torch.cuda.is_available():
-            raise BertoxicError("torch sees no CUDA device here. Use the device 'cpu'.")
+        place = torch.device(name or ("cpu" if cuda_problem() else "cuda"))
+        if place.type == "cuda" and (problem := cuda_problem(place.index)):
+            raise BertoxicError(
+                f"There is no CUDA device that torch can use here: {problem}. "
+                "Use the device 'cpu', or see docs/installing.md."
+            )
         if precision not in {"auto", *_DTYPES}:
             raise BertoxicError(f"The precision is auto, fp32, bf16 or fp16, not '{precision}'.")
         return cls(place, _fastest_precision(place) if precision == "auto" else precision)
@@ -47,8 +57,22 @@ class Device:
     def dtype(self) -> torch.dtype:
         return _DTYPES[self.precision]
 
-    def autocast(self) -> AbstractContextManager:
-        return torch.autocast(self.place.type, self.dtype, enabled=self.precision != "fp32")
+    @contextmanager
+    def autocast(self) -> Iterator[None]:
+        with self.attention(), torch.autocast(self.place.type, self.dtype, enabled=self.precision != "fp32"):
+            yield
+
+    @contextmanager
+    def attention(self) -> Iterator[None]:
+        """Without cuDNN's kernels, which plan anew for each shape. Nearly every batch has a new one."""
+        if not (self.is_gpu and torch.backends.cuda.cudnn_sdp_enabled()):
+            yield
+            return
+        torch.backends.cuda.enable_cudnn_sdp(False)
+        try:
+            yield
+        finally:
+            torch.backends.cuda.enable_cudnn_sdp(True)
 
     def put(self, array: NDArray) -> torch.Tensor:
         """Copy to the device without making the host wait for it."""
@@ -57,7 +81,35 @@ class Device:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(_NO_MEMORY.search(str(error)))
+
+
+@cache
+def cuda_problem(card: int | None = None) -> str | None:
+    """Why torch cannot compute on this card, or on the current one. Its ROCm builds count as CUDA."""
+    if not torch.backends.cuda.is_built():
+        if platform.system() == "Darwin":
+            return "torch has no CUDA for a Mac"
+        return f"torch {torch.__version__} is built for the CPU alone"
+    build = f"torch {torch.__version__} is built for " + (
+        f"ROCm {torch.version.hip}" if torch.version.hip else f"CUDA {torch.version.cuda}"
+    )
+    # torch tells of an old driver only in a warning, and of an old card only once a kernel runs.
+    with warnings.catch_warnings(record=True) as heard:
+        warnings.simplefilter("always")
+        try:
+            if not torch.cuda.is_available():
+                cause = _first_sentence(heard[0].message) if heard else "finds no card or driver of that kind"
+                return f"{build}, and {'reports: ' * bool(heard)}{cause}"
+            torch.ones(1, device=torch.device("cuda", card)).item()
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                return f"{build}, and reports: {_first_sentence(error)}"
+    return None
+
+
+def _first_sentence(message: object) -> str:
+    return re.split(r"\.\s|\n", str(message).strip())[0].rstrip(".")
 
 
 def _fastest_precision(place: torch.device) -> str:

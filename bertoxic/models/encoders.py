@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +13,25 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.models.dropout import ATTENTION, use_bulk_dropout
-from bertoxic.models.hub import encoder_error
+from bertoxic.models.hub import encoder_error, revision_of
 from bertoxic.text.tokens import Tokenizer
 
 # Tests hold each of these against the plain model. Any other family is padded, one post to a row.
 PACKED_FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta")
 MIN_VOCABULARY = 10
 
-_downloaded: set[str] = set()
+_downloaded: set[tuple[str, str | None]] = set()
 
 
 def load_encoder(name: str | Path) -> Any:
     """The encoder in fp32, on the fast path if its family has one."""
     with _explained(name):
         # Once fetched, a warm worker does not ask the Hub again for every trial.
-        local = str(name) in _downloaded
-        config = AutoConfig.from_pretrained(name, local_files_only=local)
-        options = fast_path_options(config)
-        encoder = AutoModel.from_pretrained(name, dtype=torch.float32, local_files_only=local, **options)
-    _downloaded.add(str(name))
+        which = str(name), revision_of(name)
+        source = _source(name) | {"local_files_only": which in _downloaded}
+        options = fast_path_options(AutoConfig.from_pretrained(name, **source))
+        encoder = AutoModel.from_pretrained(name, dtype=torch.float32, **source, **options)
+    _downloaded.add(which)
     use_bulk_dropout(encoder)
     return encoder
 
@@ -46,15 +47,27 @@ def can_pack(config: Any) -> bool:
     return config.model_type in PACKED_FAMILIES and not getattr(config, "is_decoder", False)
 
 
-def count_parameters(name: str) -> int:
+@dataclass(frozen=True)
+class Shape:
+    parameters: int
+    size: int
+    """Parameters outside the embeddings, which is what a token costs."""
+    width: int
+    depth: int
+
+
+def shape_of_encoder(name: str) -> Shape:
     """Without loading any weights."""
     with _explained(name), torch.device("meta"):
-        return AutoModel.from_config(AutoConfig.from_pretrained(name)).num_parameters()
+        config = AutoConfig.from_pretrained(name, **_source(name))
+        encoder = AutoModel.from_config(config, trust_remote_code=False)
+    size = encoder.num_parameters(exclude_embeddings=True)
+    return Shape(encoder.num_parameters(), size, config.hidden_size, config.num_hidden_layers)
 
 
 def count_layers(name: str) -> int:
     with _explained(name):
-        return AutoConfig.from_pretrained(name).num_hidden_layers
+        return AutoConfig.from_pretrained(name, **_source(name)).num_hidden_layers
 
 
 def layers_of(encoder: Any) -> torch.nn.ModuleList:
@@ -84,9 +97,9 @@ def save_encoder(encoder: Any, folder: Path, depth: int | None = None) -> None:
 
 def load_tokenizer(name: str) -> Tokenizer:
     with _explained(name):
-        if AutoConfig.from_pretrained(name).is_encoder_decoder:
+        if AutoConfig.from_pretrained(name, **_source(name)).is_encoder_decoder:
             raise ValueError("it is an encoder-decoder model")
-        tokenizer = AutoTokenizer.from_pretrained(name)
+        tokenizer = AutoTokenizer.from_pretrained(name, **_source(name))
         if not tokenizer.is_fast:
             raise ValueError("its tokenizer gives no character offsets")
         # Where it finds no tokenizer's files, transformers makes one up that has only the special tokens.
@@ -98,12 +111,17 @@ def load_tokenizer(name: str) -> Tokenizer:
         return Tokenizer(tokenizer.backend_tokenizer)
 
 
+def _source(name: str | Path) -> dict[str, Any]:
+    # Left unset, trust_remote_code makes transformers ask at the terminal.
+    return {"revision": revision_of(name), "trust_remote_code": False}
+
+
 @contextmanager
 def _explained(name: str | Path) -> Iterator[None]:
     try:
         with _quiet():
             yield
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, ImportError) as error:
         raise encoder_error(name, error) from None
 
 

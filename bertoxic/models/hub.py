@@ -1,6 +1,11 @@
-"""Whether an encoder can be had. This imports no torch, so a wrong name shows at once."""
+"""Whether an encoder can be had, and at which revision. Without torch, so a wrong name shows at once."""
 
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
@@ -8,6 +13,13 @@ from huggingface_hub import hf_hub_download
 from bertoxic.core.errors import BertoxicError
 
 CONFIG_FILE = "config.json"
+# How the name of an encoder's revision begins, among the versions of a training's sources.
+VERSION_PREFIX = "encoder."
+
+# For each encoder's name on the Hub, a commit.
+Revisions = dict[str, str]
+
+_pinned: ContextVar[Revisions] = ContextVar("pinned")
 
 
 def check_encoder(name: str) -> None:
@@ -15,6 +27,37 @@ def check_encoder(name: str) -> None:
         (Path(name) / CONFIG_FILE).stat() if Path(name).is_dir() else _fetch_config(name)
     except (OSError, ValueError) as error:
         raise encoder_error(name, error) from None
+
+
+def current_revisions(names: Iterable[str]) -> Revisions:
+    """Those that the Hub serves now, or without it those of this machine's cache. A folder has none."""
+    revisions = {}
+    for name in dict.fromkeys(names):
+        try:
+            if not Path(name).is_dir():
+                # The cache keeps each commit's files in a folder of that name.
+                revisions[name] = Path(hf_hub_download(name, CONFIG_FILE)).parent.name
+        except (OSError, ValueError) as error:
+            raise encoder_error(name, error) from None
+    return revisions
+
+
+@contextmanager
+def encoders_at(revisions: Revisions) -> Iterator[None]:
+    """Within it, these names mean these commits, whatever the Hub has gained since."""
+    token = _pinned.set(revisions)
+    try:
+        yield
+    finally:
+        _pinned.reset(token)
+
+
+def revision_of(name: str | Path) -> str | None:
+    return _pinned.get({}).get(str(name))
+
+
+def encoder_versions(revisions: Mapping[str, str]) -> dict[str, str]:
+    return {VERSION_PREFIX + name: commit for name, commit in revisions.items()}
 
 
 def encoder_error(name: str | Path, error: Exception) -> BertoxicError:
@@ -25,7 +68,22 @@ def encoder_error(name: str | Path, error: Exception) -> BertoxicError:
             f"'{name}' belongs to a detector, and is no encoder with a tokenizer of its own. "
             "To start from a detector, name the detector in data.base_model."
         )
+    if "trust_remote_code" in str(error):
+        return BertoxicError(
+            f"The encoder '{name}' brings code of its own, which is never run here. "
+            "Choose one whose architecture transformers knows."
+        )
+    # Without the package, transformers takes such a tokenizer's file for tiktoken's, and asks for that.
+    if re.search(r"(?i)sentencepiece|tiktoken|\.model\b", str(error)) and not find_spec("sentencepiece"):
+        return BertoxicError(
+            f"The tokenizer of '{name}' needs SentencePiece. Install it with `pip install sentencepiece`."
+        )
     cause = str(error).strip().splitlines()[0].rstrip(".")
+    if revision := revision_of(name):
+        return BertoxicError(
+            f"Cannot load the encoder '{name}' at its revision {revision}: {cause}. Let this machine reach "
+            f"huggingface.co, or fill its cache with `hf download {name} --revision {revision}`."
+        )
     return BertoxicError(
         f"Cannot load the encoder '{name}': {cause}. "
         "Give a model that huggingface.co serves to this machine, or a folder saved by transformers."

@@ -18,4 +18,8 @@ def reproducible(device: Device, threads: int | None) -> Iterator[None]:
         if device.is_gpu and not torch.are_deterministic_algorithms_enabled():
             restore.callback(torch.use_deterministic_algorithms, False)
             torch.use_deterministic_algorithms(True)
+            # That mode would fill each new tensor, a kernel apiece, although we read none before writing it.
+            flags, name = torch.utils.deterministic, "fill_uninitialized_memory"
+            restore.callback(setattr, flags, name, getattr(flags, name))
+            setattr(flags, name, False)
         yield

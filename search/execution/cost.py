@@ -14,7 +14,7 @@ from bertoxic.core.recipe import Recipe, members_of
 from bertoxic.core.settings import cache_bytes
 from bertoxic.models.base import Part, model_class
 from bertoxic.models.devices import Device
-from bertoxic.models.encoders import load_tokenizer
+from bertoxic.models.encoders import load_tokenizer, shape_of_encoder
 from bertoxic.models.frozen import FrozenNetwork
 from bertoxic.models.frozen_encoder import features_from
 from bertoxic.models.losses import cross_entropy
@@ -22,6 +22,7 @@ from bertoxic.models.spacy_baseline import SpacyBaseline
 from bertoxic.models.tagger import TAGGER
 from bertoxic.models.transformer import predict_tokens
 from bertoxic.training.batching import plan_batches
+from bertoxic.training.card_memory import card_bytes
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.inputs import Inputs
@@ -29,7 +30,10 @@ from bertoxic.training.learner import new_learner
 from bertoxic.training.loop import report_count
 from bertoxic.training.posts import Source, span_sources
 from bertoxic.training.reproducible import reproducible
+from search.execution.cards import CARD_GB, inspect_cards, trials_to_a_card
+from search.execution.closing import plan_closing
 from search.execution.inputs import check_heads
+from search.policy.clock import CHARACTERS_PER_TOKEN
 from search.policy.next_runs import MIN_ABLATION_SEEDS
 from search.policy.sampling import propose
 from search.space.space import Space
@@ -39,8 +43,7 @@ SAMPLED_RECIPES = 16
 SAMPLED_TOKENS = 10_000
 MEASURING_SECONDS = 5
 TYPICAL_SPACY_BATCH = 8
-CHARACTERS_PER_TOKEN = 4.2
-# Ray's and MLflow's start, the registration and its check.
+# Ray's and MLflow's start, and the part of the registration that does not grow with the model.
 OVERHEAD_SECONDS = 60
 # Pruning stops half the trials at a quarter of their run, and half of the rest at a half.
 SHARE_AFTER_PRUNING = 0.5
@@ -83,6 +86,7 @@ def estimate(space: Space, inputs: Inputs) -> Cost:
     trials = min(settings.budget.trials, len(proposals) if len(proposals) < SAMPLED_RECIPES else math.inf)
     recipes = proposals[: int(trials)]
     device = Device.choose("cpu" if resources.gpus_per_trial == 0 else None, space.base.train.precision)
+    card_gb = inspect_cards().free_gb if device.is_gpu else 0
     threads = 1 if resources.cpus_per_trial == "auto" else resources.cpus_per_trial
     with reproducible(device, threads), closing(FeatureCache()) as cache, features_from(cache):
         members = [member for recipe in recipes for member in members_of(recipe)]
@@ -94,8 +98,19 @@ def estimate(space: Space, inputs: Inputs) -> Cost:
 
     memory = max((pace.memory for pace in paces.values()), default=psutil.Process().memory_info().rss)
     cores, free = psutil.cpu_count() or 1, psutil.virtual_memory().available
-    room = torch.cuda.device_count() if device.is_gpu else min(cores // threads, free // memory)
-    at_once = int(max(1, min(room, trials, resources.max_concurrent or trials)))
+    shapes = list(map(shape_of_encoder, tokenizers))
+    room, cards = min(cores // threads, free // memory, trials, resources.max_concurrent or trials), math.inf
+    if device.is_gpu:
+        cards, share = torch.cuda.device_count(), resources.gpus_per_trial
+        if share == "auto":
+            here = {"CPU": cores, "GPU": cards, CARD_GB: card_gb}
+            on_card = card_bytes(shapes, space.possible, settings.vote)
+            share = 1 / trials_to_a_card([here], room / cards, {"CPU": threads}, on_card)
+        room = min(room, int(cards / share + 1e-9))
+    at_once = int(max(1, room))
+    # How much sharing a card gains is not measured here, so the time counts no gain.
+    abreast = min(at_once, cards)
+    closing_work = plan_closing(space, shapes)
     finalists = min(trials, settings.confirm.finalists)
     changes = sum(len(axis.alternatives(axis.middle())) for axis in space.axes.values())
     ablations = (changes + 1) * max(MIN_ABLATION_SEEDS, settings.confirm.seeds) if settings.ablate else 0
@@ -104,10 +119,9 @@ def estimate(space: Space, inputs: Inputs) -> Cost:
     prunable = max(0, trials - len(space.start_with)) if settings.prunes else 0
 
     def total(full_runs: float) -> float:
-        seconds = OVERHEAD_SECONDS + typical * (
-            max(1, full_runs / at_once) + math.ceil(retrainings / at_once)
-        )
-        seconds += sum(pace.encoding_seconds for pace in paces.values()) / at_once
+        seconds = OVERHEAD_SECONDS + closing_work.computing_seconds(inputs.splits, closing_work.size)
+        seconds += typical * (max(1, full_runs / abreast) + math.ceil(retrainings / abreast))
+        seconds += sum(pace.encoding_seconds for pace in paces.values()) / abreast
         return min(seconds, settings.budget.seconds or math.inf)
 
     kept = trials + retrainings if settings.keep == "all" else min(trials, settings.keep + finalists)

@@ -92,6 +92,7 @@ def _fit(work: Callable[[], None], workers: Workers) -> Exception | None:
                     num_workers=workers.count,
                     use_gpu="GPU" in workers.each,
                     resources_per_worker=workers.each,
+                    label_selector=workers.labels or None,
                 ),
                 run_config=RunConfig(storage_path=scratch, failure_config=no_restarts),
             ).fit()

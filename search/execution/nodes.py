@@ -85,16 +85,21 @@ class Autoscaler:
         return cls(workers, limit)
 
 
-def ask(nodes: Iterable[Node], question: Callable[..., T], *arguments: object) -> list[tuple[Node, T]]:
-    """Call a function on each node, however busy. A node that dies meanwhile gives no answer."""
+def ask(
+    nodes: Iterable[Node], question: Callable[..., T], *arguments: object, apart: bool = False
+) -> list[tuple[Node, T]]:
+    """Call a function on each node, however busy. A node that dies meanwhile gives no answer.
+
+    With `apart`, it runs in a process that ends with it.
+    """
     here, answers, asked = ray.get_runtime_context().get_node_id(), [], []
     for node in nodes:
-        if node.id == here:
+        if node.id == here and not apart:
             answers.append((node, question(*arguments)))
         else:
             pinned = NodeAffinitySchedulingStrategy(node.id, soft=False)
-            task = ray.remote(num_cpus=0, max_retries=0)(question).options(scheduling_strategy=pinned)
-            asked.append((node, task.remote(*arguments)))
+            task = ray.remote(num_cpus=0, max_retries=0, max_calls=int(apart))(question)
+            asked.append((node, task.options(scheduling_strategy=pinned).remote(*arguments)))
     for node, answer in asked:
         try:
             answers.append((node, ray.get(answer)))

@@ -6,27 +6,35 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from ray.tune import PlacementGroupFactory
+
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
-from bertoxic.models.encoders import count_parameters
+from bertoxic.models.encoders import shape_of_encoder
+from bertoxic.training.card_memory import card_bytes
+from search.common.durations import duration
 from search.common.internals import HEAD
+from search.execution.cards import Cards, trials_to_a_card
+from search.execution.closing import plan_closing
 from search.execution.nodes import (
     Amounts,
     Autoscaler,
+    Node,
     ask,
     live_nodes,
     missing_folders,
     storage_problem,
 )
+from search.policy.clock import Closing
 from search.space.space import Space
+from search.store.search import Search
 from search.store.storage import Storage
 
 # Weights, gradients, Adam's two moments, the best weights, late fusion's other network, and activations.
 BYTES_PER_PARAMETER = 7 * 4
 BYTES_BESIDES = 1.5e9
-# How many trials may share a card, and up to how many parameters. Ray knows no card's memory, so these
-# are meant for 16 GB.
-CARD_SHARING = {4: 15e6, 2: 45e6}
+# Ray counts resources in these parts of one.
+PARTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,8 @@ class Workers:
 
     count: int
     each: Amounts
+    labels: dict[str, str] = field(default_factory=dict)
+    """Ray's selector of the nodes that they may run on."""
 
 
 @dataclass(frozen=True)
@@ -48,33 +58,39 @@ class Placement:
     processes: int = 1
     autoscaler: Autoscaler = field(default_factory=Autoscaler)
     spans_nodes: bool = False
+    cards: Cards = field(default_factory=Cards)
+    closing: Closing = field(default_factory=Closing)
 
     @classmethod
     def plan(cls, space: Space) -> Self:
         """Refuses what the cluster could never run, even at its largest."""
         asked, encoders = space.settings.resources, space.possible("model.encoder")
-        autoscaler, live = Autoscaler.find(), [node.resources for node in live_nodes()]
+        wants_cards = asked.gpus_per_trial != 0 and bool(encoders)
+        autoscaler, cards = Autoscaler.find(), Cards.find(live_nodes()) if wants_cards else Cards()
+        live = list(map(cards.resources_of, live_nodes()))
         usable = [node for node in live + autoscaler.workers if node.get("CPU")]
         if not usable:
             raise BertoxicError("No node of this cluster offers a CPU to trials. Start a worker node.")
         at_once = min(space.settings.budget.trials, asked.max_concurrent or 10**6)
-        parameters = max(map(count_parameters, encoders), default=0)
+        shapes = [shape_of_encoder(encoder) for encoder in dict.fromkeys(encoders)]
+        memory = max((shape.parameters for shape in shapes), default=0) * BYTES_PER_PARAMETER + BYTES_BESIDES
 
-        gpus = asked.gpus_per_trial
+        gpus = asked.gpus_per_trial if wants_cards else 0
         if gpus == "auto":
-            cards = sum(node.get("GPU", 0) for node in live if node.get("CPU"))
-            cpus_each = 1 if asked.cpus_per_trial == "auto" else asked.cpus_per_trial
-            gpus = _share_of_a_card(parameters, at_once / max(1, cards), cpus_each, usable)
+            running = sum(node.get("GPU", 0) for node in live if node.get("CPU"))
+            each = {"CPU": 1 if asked.cpus_per_trial == "auto" else asked.cpus_per_trial, "memory": memory}
+            on_card = card_bytes(shapes, space.possible, space.settings.vote)
+            sharing = trials_to_a_card(usable, at_once / max(1, running), each, on_card)
+            gpus = sharing and PARTS // sharing / PARTS
         processes, gpus = max(1, int(gpus)), min(gpus, 1)
         fitting = [node for node in usable if node.get("GPU", 0) >= gpus]
         if not fitting:
-            raise BertoxicError(
-                "A trial asks for a GPU, and this cluster has none. Set resources.gpus_per_trial to auto."
-            )
+            advice = [*cards.complaints(), "Set resources.gpus_per_trial to auto."]
+            raise BertoxicError(f"A trial asks for a GPU, and this cluster has none. {' '.join(advice)}")
 
         # The autoscaler would never start a type of worker for memory that the type does not declare.
         sizes = [node.get("memory", 0) for node in fitting]
-        memory = min(parameters * BYTES_PER_PARAMETER + BYTES_BESIDES, max(sizes)) if all(sizes) else 0
+        memory = min(memory, max(sizes)) if all(sizes) else 0
         if asked.cpus_per_trial == "auto":
             cpus = 1 if gpus else _share_of_cores(at_once, memory, fitting)
         else:
@@ -90,6 +106,8 @@ class Placement:
             processes,
             autoscaler,
             len(usable) > 1 or bool(autoscaler.workers),
+            cards,
+            plan_closing(space, shapes),
         )
         if (room := placement._room()) < processes:
             raise BertoxicError(
@@ -103,11 +121,31 @@ class Placement:
     @property
     def workers(self) -> Workers:
         needs = {"CPU": self.cpus, "GPU": self.gpus, "memory": self.memory}
-        return Workers(self.processes, {name: amount for name, amount in needs.items() if amount})
+        each = {name: amount for name, amount in needs.items() if amount}
+        return Workers(self.processes, each, self.cards.labels() if self.gpus else {})
 
-    def request(self) -> Amounts:
+    def request(self) -> PlacementGroupFactory:
         """What Tune reserves. Ray Train reserves its own workers; their trial waits for them on the head."""
-        return self.workers.each if self.processes == 1 else {HEAD: 0.001}
+        if self.processes > 1:
+            return PlacementGroupFactory([{HEAD: 0.001}])
+        labels = self.workers.labels
+        return PlacementGroupFactory([self.workers.each], bundle_label_selector=[labels] if labels else None)
+
+    def notices(self, search: Search) -> list[str]:
+        """Which devices the trials get, and what a user might have expected otherwise."""
+        if not self.gpus:
+            where = "the CPU"
+        elif self.processes > 1:
+            where = f"{self.cards}, each on {self.processes} cards"
+        else:
+            where = f"{self.cards}, {int(1 / self.gpus + 1e-9)} to a card"
+        lines = [*self.cards.complaints(), f"Trials train on {where}, up to {self.slots()} at once."]
+        if not self.closing.fits(search):
+            lines.append(
+                f"Registering the winner may take {duration(self.closing.seconds(search))} on this "
+                "machine's CPU, so the search may outlast its time budget."
+            )
+        return lines
 
     def slots(self) -> int:
         """How many trials to keep going at once. Those that have to wait make the autoscaler add nodes."""
@@ -116,8 +154,7 @@ class Placement:
     def check_storage(self, storage: Storage) -> None:
         """Refuse a storage that the driver or a worker could not use."""
         advice = "Give --storage a folder that every node mounts at the same path, or an s3:// address."
-        nodes = live_nodes()
-        if (len(nodes) > 1 or self.autoscaler.workers) and Path(storage.uri).is_relative_to(
+        if (len(live_nodes()) > 1 or self.autoscaler.workers) and Path(storage.uri).is_relative_to(
             home() / "searches"
         ):
             raise BertoxicError(
@@ -127,7 +164,7 @@ class Placement:
         probe = storage / f".probe-{uuid.uuid4().hex}"
         probe.write(b"")
         try:
-            answers = ask([node for node in nodes if self._room_on(node.resources)], storage_problem, probe)
+            answers = ask(self._trainers(), storage_problem, probe)
         finally:
             probe.delete()
         for node, problem in answers:
@@ -135,17 +172,19 @@ class Placement:
                 raise BertoxicError(f"The node {node.address} cannot use {storage.uri}: {problem} {advice}")
 
     def _check_folders(self, encoders: list[str]) -> None:
-        trainers = [node for node in live_nodes() if encoders and self._room_on(node.resources)]
-        for node, missing in ask(trainers, missing_folders, encoders):
+        for node, missing in ask(self._trainers() if encoders else [], missing_folders, encoders):
             if missing:
                 raise BertoxicError(
                     f"The node {node.address} does not see the encoder's folder {missing[0]}. "
                     "Put it at that path on every node, or give a Hugging Face name."
                 )
 
+    def _trainers(self) -> list[Node]:
+        return [node for node in live_nodes() if self._room_on(self.cards.resources_of(node))]
+
     def _room(self) -> int:
         """How many processes fit on the cluster as it is, or as large as it may grow."""
-        nodes = [node.resources for node in live_nodes()]
+        nodes = list(map(self.cards.resources_of, live_nodes()))
         grown = sorted(map(self._room_on, self.autoscaler.workers), reverse=True)[: self.autoscaler.limit]
         grown += [self._room_on(node) for node in nodes if HEAD in node]
         return max(sum(map(self._room_on, nodes)), sum(grown))
@@ -155,15 +194,6 @@ class Placement:
         fits = [int(node.get("GPU", 0)) * int(1 / self.gpus + 1e-9)] if self.gpus else []
         fits += [int(node.get("memory", 0) // self.memory)] if self.memory else []
         return min([int(node.get("CPU", 0) // self.cpus), *fits])
-
-
-def _share_of_a_card(parameters: int, trials_per_card: float, cpus: int, nodes: list[Amounts]) -> float:
-    """0 without cards. Trials share one only if they would otherwise wait, and have the CPUs to feed it."""
-    cpus_per_card = [node["CPU"] / node["GPU"] for node in nodes if node.get("GPU")]
-    if not cpus_per_card:
-        return 0
-    wanted = min(math.ceil(trials_per_card), max(cpus_per_card) / cpus)
-    return 1 / max([1, *(n for n, most in CARD_SHARING.items() if parameters <= most and n <= wanted)])
 
 
 def _share_of_cores(at_once: int, memory: float, nodes: list[Amounts]) -> int:
