@@ -1,5 +1,6 @@
 """Tiny encoders with random weights and real tokenizers of each kind, made without a download."""
 
+import shutil
 import string
 from collections import Counter
 
@@ -74,3 +75,11 @@ def _byte_pairs(texts, split, alphabet):
     )
     tokenizer.train_from_iterator(texts, trainer)
     return tokenizer
+
+
+def publish(cache, name, folder, commit):
+    """Make a saved encoder the newest revision of `name`, in a cache of the Hub."""
+    repository = cache / f"models--{name.replace('/', '--')}"
+    shutil.copytree(folder, repository / "snapshots" / commit)
+    (repository / "refs").mkdir(exist_ok=True)
+    (repository / "refs" / "main").write_text(commit)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.gpu_check.setting import HALF_PRECISIONS, Setting, expect
+from benchmarks.gpu_check.setting import HALF_PRECISIONS, Setting, expect, settled_loss_scale
 from bertoxic import Detector
 from bertoxic.core.variants import ENSEMBLE, KIND, VARIANTS
 from bertoxic.training.loop import Callbacks
@@ -19,11 +19,11 @@ LOSS_TOLERANCE = 0.1
 PROBABILITY_TOLERANCE = {"bf16": 0.03, "fp16": 0.005}
 # The last loss of a training that has learned, as a share of its first.
 LEARNED = 0.9
-BRIEFER = {"model.members": [{}, {"train.seed": 1}], "spacy.passes": 2, "spacy.dropout": 0}
+BRIEFER = {"model.members": [{}, {"train.seed": 1}], "spacy.passes": 1, "spacy.dropout": 0}
 
 
 def variants(setting: Setting) -> dict[str, dict[str, Any]]:
-    """The keys of each, by name. The spaCy baseline, which never uses a GPU, counts only if it is installed."""
+    """The keys of each, by name. The spaCy baseline, which uses no GPU, counts only if it is installed."""
     found: dict[str, dict[str, Any]] = {}
     ensembles = [name for name, variant in VARIANTS.items() if variant.key == ENSEMBLE]
     for kind, variant in VARIANTS.items():
@@ -43,14 +43,14 @@ def agrees_with_the_cpu(setting: Setting, keys: dict[str, Any]) -> str:
     corpus = setting.corpus(recipe)
     texts = [post.text for post in corpus.splits.dev]
     texts.append(" ".join(texts))  # Several windows.
-    expected = _losses(train_on(corpus, recipe, Callbacks(), device="cpu"))
-    found = []
+    expected, found = _losses(train_on(corpus, recipe, Callbacks(), device="cpu")), []
     for precision in HALF_PRECISIONS:
         halved = recipe.replace({"train.precision": precision})
-        detector = train_on(corpus, halved, Callbacks(), device=setting.place)
+        with settled_loss_scale():
+            detector = train_on(corpus, halved, Callbacks(), device=setting.place)
         loss_gap = _loss_gap(_losses(detector), expected, precision)
         token_gap = _token_gap(detector, setting.place, precision, texts)
-        found.append(f"{precision}: losses within {loss_gap:.1%}, probabilities within {token_gap:.4f}")
+        found.append(f"{precision}: losses within {loss_gap:.2%}, probabilities within {token_gap:.4f}")
         expect(loss_gap <= LOSS_TOLERANCE and token_gap <= PROBABILITY_TOLERANCE[precision], found[-1])
     return "; ".join(found)
 

@@ -5,6 +5,7 @@ Of the wheels that it carries, it uses those whose packages the machine lacks, o
 
 import json
 import os
+import platform
 import subprocess
 import sys
 import tarfile
@@ -17,7 +18,7 @@ CONTENTS = "contents.tar.xz"
 
 
 def main() -> int:
-    if sys.version_info < (3, 11) or not find_spec("torch"):  # noqa: UP036
+    if sys.version_info < (3, 11) or not find_spec("torch"):
         print("Run this with a Python that has torch, and is 3.11 or later.", file=sys.stderr)
         return 2
     with tempfile.TemporaryDirectory(prefix="bertoxic-kit-") as scratch:
@@ -32,8 +33,8 @@ def main() -> int:
         except subprocess.CalledProcessError:
             version = "{}.{}".format(*sys.version_info)
             print(
-                f"These wheels do not suit this machine. Pack them with `make gpu-check FOR_PYTHON={version}`, "
-                "and with FOR_MACHINE=aarch64 for an Arm processor.",
+                "These wheels do not suit this machine. Pack them with "
+                f"`make gpu-check FOR_PYTHON={version} FOR_MACHINE={platform.machine()}`.",
                 file=sys.stderr,
             )
             return 2

@@ -9,7 +9,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 
-from benchmarks.gpu_check.setting import Setting, expect
+from benchmarks.gpu_check.setting import Setting, expect, settled_loss_scale
 from bertoxic import Detector
 from bertoxic.core.record import Report
 from bertoxic.models.devices import Device
@@ -36,16 +36,15 @@ def splits(setting: Setting, precision: str) -> str:
     learner = new_learner(recipe, setting.corpus(recipe), TAGGER, device, cross_entropy)
     network, examples = learner.network, learner._batches[0].examples
     # On a GPU it must dwarf the blocks in which torch takes memory.
-    batch = Batch("tokens", examples * (600 if device.is_gpu else 4))
+    batch = Batch("tokens", examples * (300 if device.is_gpu else 2))
 
     def gradient(optimizer: Optimizer) -> torch.Tensor:
         network.zero_grad()
-        # The loss scale starts too high for fp16, and the first steps of a run only lower it.
-        optimizer._scaler = torch.amp.GradScaler(setting.place, 1024, enabled=precision == "fp16")
         optimizer.compute_gradient(batch)
         return torch.cat([weights.grad.flatten().cpu() for weights in network.trained_by("tokens")])
 
-    roomy, tight = (Optimizer(network, recipe.train, 1, cross_entropy) for _ in range(2))
+    with settled_loss_scale():
+        roomy, tight = (Optimizer(network, recipe.train, 1, cross_entropy) for _ in range(2))
     with reproducible(device, None):
         if device.is_gpu:
             torch.cuda.reset_peak_memory_stats()

@@ -1,8 +1,13 @@
 """What the checks work with: a device, a size, and encoders with random weights."""
 
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
+
+import torch
 
 from bertoxic import Recipe
 from bertoxic.models.devices import Device
@@ -22,6 +27,11 @@ def expect(holds: object, complaint: str) -> None:
         raise CheckFailedError(complaint)
 
 
+def settled_loss_scale() -> AbstractContextManager:
+    """fp16 skips its first steps until the scale is low enough, which would set so short a run apart."""
+    return patch("torch.amp.GradScaler", partial(torch.amp.GradScaler, init_scale=256))
+
+
 def shape(width: int, depth: int, heads: int, **more: int) -> dict[str, int]:
     layers = {"hidden_size": width, "num_hidden_layers": depth, "num_attention_heads": heads}
     return {**layers, "intermediate_size": 4 * width, **more}
@@ -32,6 +42,9 @@ class Size:
     checked: dict[str, int]
     """The shape of the encoders that are compared with the CPU."""
     checked_steps: int
+    batch_size: int
+    learning_rate: float
+    """Low enough that a rounding does not send a run another way."""
     other_families: tuple[str, ...]
     timed: dict[str, int]
     """The shape of the encoder in the benchmarks."""
@@ -42,17 +55,31 @@ class Size:
 
 
 SIZES = {
-    "small": Size(shape(32, 2, 2), 24, (), shape(32, 2, 2, vocab_size=2000), 4, 48, 1, 2),
-    # Attention heads of 64 get the kernels that real encoders do. The timed one is bert-base-cased's shape.
+    "small": Size(
+        checked=shape(32, 2, 2),
+        checked_steps=24,
+        batch_size=16,
+        learning_rate=2.5e-3,
+        other_families=(),
+        timed=shape(32, 2, 2, vocab_size=2000, max_position_embeddings=512),
+        timed_steps=4,
+        timed_posts=48,
+        rounds=1,
+        most_sharing=2,
+    ),
     "full": Size(
-        shape(128, 2, 2),
-        48,
-        ("roberta", "distilbert", "modernbert"),
-        shape(768, 12, 12, vocab_size=28996, max_position_embeddings=512),
-        40,
-        1000,
-        3,
-        8,
+        # Attention heads of 64 get the kernels that real encoders do.
+        checked=shape(128, 2, 2),
+        checked_steps=64,
+        batch_size=32,
+        learning_rate=1.5e-3,
+        other_families=("roberta", "distilbert", "modernbert"),
+        # That of bert-base-cased.
+        timed=shape(768, 12, 12, vocab_size=28996, max_position_embeddings=512),
+        timed_steps=40,
+        timed_posts=1000,
+        rounds=3,
+        most_sharing=8,
     ),
 }
 
@@ -81,17 +108,20 @@ class Setting:
             "model.encoder": self.encoder("bert"),
             "train.epochs": 0.01,
             "train.min_steps": self.size.checked_steps,
-            "train.learning_rate": 0.08 / self.size.checked["hidden_size"],
+            "train.learning_rate": self.size.learning_rate,
             "train.harmless_sentences": 0,
             "train.reports_per_epoch": 1,
             "train.patience": 0,
-            "head.learning_rate": 5e-3,
-            "decoder.kind": "paper",
+            "train.batch_size": self.size.batch_size,
+            "head.learning_rate": 4e-3,
         }
         return Recipe.from_keys(brief | keys)
 
     def corpus(self, recipe: Recipe) -> Corpus:
         name = recipe.model.encoder
         if name not in self._corpora:
-            self._corpora[name] = Corpus.for_recipe(self.recipe({"model.encoder": name}))
+            self._corpora[name] = corpus = Corpus.for_recipe(self.recipe({"model.encoder": name}))
+            # Scoring would take longer than the few steps do.
+            splits = replace(corpus.splits, harmless_tuning=corpus.splits.harmless_tuning[:8])
+            corpus.inputs = replace(corpus.inputs, splits=splits)
         return self._corpora[name]

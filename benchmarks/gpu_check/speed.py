@@ -158,6 +158,7 @@ def timed_recipe(setting: Setting, kind: str) -> Recipe:
         "model.kind": kind,
         "model.encoder": setting.encoder("bert", timed=True),
         "train.min_steps": 4 * setting.size.timed_steps,
+        "train.batch_size": 16,
         "train.learning_rate": 5e-5,
         "head.learning_rate": 2e-3,
     }

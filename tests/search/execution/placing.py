@@ -3,14 +3,20 @@
 import json
 import os
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import ray
-from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
 
 from bertoxic.core.errors import BertoxicError
-from search.execution.nodes import live_nodes
-from search.execution.placement import Placement
+from bertoxic.core.recipe import Recipe
+from bertoxic.training.corpus import Corpus
+from search.execution import cards
+from search.execution.nodes import Autoscaler, live_nodes
+from search.execution.placement import Placement, Workers
 from search.execution.session import ray_session
+from search.execution.trainable import Task, run_task, ship
 from search.space.space import Space
 from search.store.storage import Storage
 
@@ -30,9 +36,46 @@ def cards_taken(placement):
     def where():
         return [ray.get_runtime_context().get_node_id(), os.environ["CUDA_VISIBLE_DEVICES"]]
 
-    groups = [ray.util.placement_group([placement.request()]) for _ in range(placement.slots())]
+    groups = [placement.request().to_placement_group() for _ in range(placement.slots())]
     asked = [where.options(scheduling_strategy=PlacementGroupSchedulingStrategy(g)).remote() for g in groups]
-    return ray.get(asked, timeout=120)
+    taken = ray.get(asked, timeout=120)
+    for group in groups:
+        ray.util.remove_placement_group(group)
+    return taken
+
+
+@ray.remote(num_cpus=0)
+def train_head(task, corpus, cache):
+    """A trial as its worker runs it, with a cache of its node's own."""
+    from bertoxic.models.frozen_encoder import FrozenEncoder, active_store
+
+    encode, encoded = FrozenEncoder.encode, []
+
+    def counting(encoder, sequences, *rest):
+        encoded.extend(sequences if active_store.get() else [])
+        return encode(encoder, sequences, *rest)
+
+    FrozenEncoder.encode, os.environ["BERTOXIC_CACHE_DIR"] = counting, str(cache)
+    outcome = run_task(task, corpus[0], lambda report: None)
+    return {
+        "node": ray.get_runtime_context().get_node_id(),
+        "encoded": len(encoded),
+        "shards": sorted(path.name for path in cache.glob("features/*/*") if path.suffix != ".lock"),
+        "f1": outcome.record.dev_f1_per_post,
+    }
+
+
+def heads_in_turn(encoder, shared, placement, nodes):
+    keys = {"data.train": "sample:train", "model.kind": "frozen", "model.encoder": encoder}
+    recipe = Recipe.from_keys(keys | {"train.epochs": 1, "train.reports_per_epoch": 1})
+    corpus = ship(Corpus.for_recipe(recipe))
+    for node in nodes:
+        # Or the second would take over the first one's whole network.
+        (Storage(shared) / "parts").delete()
+        workers, sharing = Workers(1, {"CPU": 1}), placement.spans_nodes
+        task = Task(node, recipe, None, Storage(shared), None, 60, "cpu", workers, shares_features=sharing)
+        there = train_head.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False))
+        yield ray.get(there.remote(task, [corpus], Path(f"cache-{node}").resolve()))
 
 
 def main(encoder, shared):
@@ -53,6 +96,13 @@ def main(encoder, shared):
     # On one machine, only a relative path can mean different folders to the driver and to a node.
     seen["own_storage"] = refusal(placement.check_storage, Storage("own"))
     seen["own_encoder"] = refusal(placement._check_folders, [encoder, "own"])
+
+    good, old = (node.id for node in live_nodes() if node.resources.get("GPU"))
+    found = {good: {"names": ("Card",), "free_gb": 80}, old: {"problem": "its driver is too old"}}
+    cards.inspect_cards = lambda: cards.NodeCards(**found[ray.get_runtime_context().get_node_id()])
+    mixed = replace(Placement.plan(space("auto")), autoscaler=Autoscaler())
+    seen |= {"good_node": good, "cards_if_one_is_old": cards_taken(mixed)}
+    seen["heads"] = list(heads_in_turn(encoder, shared, placement, [good, old]))
     print(json.dumps(seen))
 
 

@@ -24,7 +24,7 @@ def seen(tiny_encoder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("autoscaling")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    worker = {"CPU": 2, "GPU": 1, "object_store_memory": 10**8}
+    worker = {"CPU": 3, "GPU": 1, "GPU_GB": 80, "object_store_memory": 10**8}
     cluster_file = {
         "cluster_name": "test",
         "max_workers": 2,
@@ -71,11 +71,23 @@ def seen(tiny_encoder, tmp_path_factory):
 
 
 def test_waiting_trials_start_the_gpu_workers_and_share_their_cards(seen):
-    assert (seen["nodes_at_first"], seen["gpus"]) == (1, 0.5)
+    assert (seen["nodes_at_first"], seen["gpus"]) == (1, 0.3333)
     trials_per_card = Counter(map(tuple, seen["cards"]))
-    assert list(trials_per_card.values()) == [2, 2]
+    assert list(trials_per_card.values()) == [3, 3]
     assert {card for _, card in trials_per_card} == {"0"}
-    assert seen["slots_when_grown"] == 4
+    assert seen["slots_when_grown"] == 6
+
+
+def test_trials_keep_off_a_node_whose_card_torch_cannot_use(seen):
+    assert seen["cards_if_one_is_old"] == [[seen["good_node"], "0"]] * 3
+
+
+def test_a_node_takes_over_the_features_that_another_has_encoded(seen):
+    first, second = seen["heads"]
+    assert first["node"] != second["node"]
+    assert first["encoded"] > 0 == second["encoded"]
+    assert first["shards"] == second["shards"] != []
+    assert first["f1"] == second["f1"]
 
 
 def test_only_a_demand_beyond_the_largest_cluster_is_refused(seen):

@@ -8,47 +8,99 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bertoxic.core.errors import BertoxicError
+from bertoxic.models.encoders import Shape
+from search.execution import cards
 from search.execution import placement as planning
+from search.execution.cards import NodeCards
 from search.execution.nodes import HEAD, Autoscaler, Node
 from search.execution.placement import Placement
 from search.space.space import Space
 from search.store.storage import Storage
+from tests.search.searches import stored_search
 
-SMALL, MEDIUM, BASE = 4e6, 29e6, 110e6
+SMALL, BASE, LARGE = Shape(23e6, 11e6, 384, 6), Shape(110e6, 85e6, 768, 12), Shape(355e6, 303e6, 1024, 24)
+HEADS = {"model.kind": "frozen"}
+OLD_DRIVER = NodeCards(problem="its driver is too old")
 IDLE_HEAD = {HEAD: 1, "memory": 16e9}
 LAUNCHER = Autoscaler.of(yaml.safe_load((Path(__file__).parents[3] / "ray_cluster.yaml").read_text()))
 
 
-def machine(cpus, gpus=0, memory=64e9):
-    return {"CPU": cpus, "GPU": gpus, "memory": memory}
+def machine(cpus, gpus=0, memory=128e9, card=15):
+    """`card` is what torch finds there: gigabytes, or a problem."""
+    found = card if isinstance(card, NodeCards) else NodeCards(("Card",) * gpus, card)
+    return {"CPU": cpus, "GPU": gpus, "memory": memory, "found": found}
 
 
 @pytest.fixture
 def plan(monkeypatch):
-    def plan(nodes, parameters=BASE, autoscaler=None, trials=24, **asked):
-        monkeypatch.setattr(planning, "live_nodes", lambda: [Node("", "", node) for node in nodes])
-        monkeypatch.setattr(planning, "count_parameters", lambda name: parameters)
+    def plan(nodes, shape=BASE, autoscaler=None, trials=24, keys=None, **asked):
+        live = [Node(f"id{number}", f"node{number}", node) for number, node in enumerate(nodes)]
+        monkeypatch.setattr(planning, "live_nodes", lambda: live)
+        monkeypatch.setattr(planning, "shape_of_encoder", lambda name: shape)
+        monkeypatch.setattr("search.execution.closing._matrix_product_rate", lambda: 50e9)
+        monkeypatch.setattr(cards, "ask", lambda nodes, _, apart: [(n, n.resources["found"]) for n in nodes])
         monkeypatch.setattr(planning, "ask", lambda *question: [])
         monkeypatch.setattr(Autoscaler, "find", lambda: autoscaler or Autoscaler())
-        return Placement.plan(Space.parse({"budget": {"trials": trials}, "resources": asked, "space": {}}))
+        content = {"budget": {"trials": trials}, "resources": asked, "space": keys or {}}
+        return Placement.plan(Space.parse(content))
 
     return plan
 
 
 @pytest.mark.parametrize(
-    ("node", "parameters", "trials", "gpus", "slots"),
+    ("node", "shape", "keys", "trials", "to_a_card"),
     [
-        (machine(8), SMALL, 24, 0, 8),
-        (machine(8, 1), BASE, 24, 1, 1),
-        (machine(8, 1), MEDIUM, 24, 0.5, 2),
-        (machine(8, 1), SMALL, 24, 0.25, 4),
-        (machine(2, 1), SMALL, 24, 0.5, 2),
-        (machine(32, 4), SMALL, 4, 1, 4),
+        (machine(32, 1, card=84), BASE, {}, 48, 17),
+        (machine(32, 1, card=84), LARGE, {}, 48, 7),
+        (machine(32, 1, card=84), BASE, {"train.batch_size": {"choice": [16, 64]}}, 48, 9),
+        (machine(32, 1, card=84), BASE, {"model.ensemble": "vote"}, 48, 14),
+        (machine(64, 1, 512e9, card=84), SMALL, HEADS, 48, 29),
+        (machine(8, 1), BASE, {}, 24, 3),
+        (machine(8, 1), SMALL, HEADS, 24, 5),
+        (machine(8, 1, card=4), LARGE, {}, 24, 1),
+        # Too few cores, too little memory beside the card, and too few trials to need more.
+        (machine(2, 1, card=84), SMALL, {}, 24, 2),
+        (machine(32, 1, 16e9, card=84), BASE, {}, 24, 3),
+        (machine(32, 4, card=84), SMALL, {}, 4, 1),
     ],
 )
-def test_auto_shares_a_card_only_where_that_helps(plan, node, parameters, trials, gpus, slots):
-    placement = plan([node], parameters, trials=trials)
-    assert (placement.gpus, placement.slots()) == (gpus, slots)
+def test_auto_fills_a_card_with_as_many_trials_as_fit(plan, node, shape, keys, trials, to_a_card):
+    placement = plan([node], shape, trials=trials, keys=keys)
+    assert placement.slots() == to_a_card * node["GPU"]
+    assert placement.gpus == pytest.approx(1 / to_a_card, abs=1e-4)
+    assert placement.gpus * to_a_card <= 1
+
+
+def test_the_smallest_card_decides_the_share(plan):
+    assert plan([machine(32, 1, card=84), machine(32, 1)]).slots() == 2 * 3
+
+
+def test_a_gpu_that_torch_cannot_use_leaves_the_trials_to_the_cpu_and_is_named(plan, tmp_path):
+    placement = plan([machine(8, 1, card=OLD_DRIVER)])
+    assert set(placement.request().required_resources) == {"CPU", "memory"}
+    assert placement.notices(stored_search(tmp_path)) == [
+        "The GPU of this machine goes unused: its driver is too old (see docs/installing.md).",
+        "Trials train on the CPU, up to 8 at once.",
+    ]
+
+
+def test_trials_keep_off_the_one_node_whose_gpu_torch_cannot_use(plan, tmp_path):
+    placement = plan([machine(8, 1), machine(8, 1, card=OLD_DRIVER)])
+    assert placement.workers.labels == {"ray.io/node-id": "!in(id1)"}
+    complaint, devices = placement.notices(stored_search(tmp_path))
+    assert complaint.startswith("The GPU of node1 goes unused")
+    assert devices == "Trials train on Card, 3 to a card, up to 3 at once."
+
+
+def test_baselines_take_no_card(plan):
+    assert plan([machine(8, 1)], keys={"model.kind": "random"}).gpus == 0
+
+
+def test_a_time_budget_too_short_for_the_closing_work_is_said_to_be(plan, tmp_path):
+    placement = plan([machine(8, 1)], LARGE)
+    short, long = (stored_search(tmp_path, budget={"time": time}) for time in ("5m", "5h"))
+    assert "may outlast its time budget" in placement.notices(short)[-1]
+    assert len(placement.notices(long)) == 1
 
 
 def test_few_trials_share_out_the_idle_cores(plan):
@@ -61,8 +113,8 @@ def test_a_share_is_never_pieced_together_from_two_cards(plan):
 
 def test_the_launchers_cluster_is_planned_for_before_its_workers_start(plan):
     placement = plan([IDLE_HEAD], autoscaler=LAUNCHER)
-    assert (placement.request(), placement.slots()) == ({"CPU": 1, "GPU": 1}, 8)
-    assert plan([IDLE_HEAD, machine(4, 1)], autoscaler=LAUNCHER).slots() == 8
+    assert (placement.request().required_resources, placement.slots()) == ({"CPU": 1, "GPU": 0.25}, 32)
+    assert plan([IDLE_HEAD, machine(4, 1, card=23)], autoscaler=LAUNCHER).slots() == 32
     assert plan([IDLE_HEAD], autoscaler=LAUNCHER, max_concurrent=3).slots() == 3
 
 
@@ -70,7 +122,7 @@ def test_a_data_parallel_trial_spans_nodes_and_reserves_nothing_twice(plan):
     placement = plan([IDLE_HEAD, *[machine(4, 1)] * 5], gpus_per_trial=2, cpus_per_trial=6)
     assert (placement.workers.count, placement.slots()) == (2, 2)
     assert placement.workers.each.items() >= {"CPU": 3, "GPU": 1}.items()
-    assert set(placement.request()) == {HEAD}
+    assert set(placement.request().required_resources) == {HEAD}
 
 
 @pytest.mark.parametrize(
@@ -78,6 +130,7 @@ def test_a_data_parallel_trial_spans_nodes_and_reserves_nothing_twice(plan):
     [
         ([IDLE_HEAD], {}, "Start a worker"),
         ([machine(8)], {"gpus_per_trial": 0.5}, "has none"),
+        ([machine(8, 1, card=OLD_DRIVER)], {"gpus_per_trial": 1}, "has none.*too old.*to auto"),
         ([machine(8, 2)], {"gpus_per_trial": 4}, "room for 2 at most"),
         ([machine(1, 2)], {"gpus_per_trial": 2}, "room for 1 at most"),
         ([machine(8), machine(2, 1)], {"cpus_per_trial": 4}, "cpus_per_trial"),
@@ -90,14 +143,17 @@ def test_a_demand_that_can_never_be_met_is_refused(plan, nodes, asked, cause):
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
-    st.lists(st.builds(machine, st.integers(1, 64), st.integers(0, 8), st.floats(1e9, 1e12)), min_size=1),
-    st.sampled_from([SMALL, MEDIUM, BASE]),
+    st.lists(
+        st.builds(machine, st.integers(1, 64), st.integers(0, 8), st.floats(1e9, 1e12), st.integers(0, 141)),
+        min_size=1,
+    ),
+    st.sampled_from([SMALL, BASE, LARGE]),
     st.integers(1, 100),
 )
-def test_auto_runs_anywhere_and_never_oversubscribes(plan, nodes, parameters, trials):
-    placement = plan(nodes, parameters, trials=trials)
+def test_auto_runs_anywhere_and_never_oversubscribes(plan, nodes, shape, trials):
+    placement = plan(nodes, shape, trials=trials)
     assert bool(placement.gpus) == any(node["GPU"] for node in nodes)
-    for name, amount in placement.request().items():
+    for name, amount in placement.request().required_resources.items():
         assert placement.slots() * amount <= sum(node[name] for node in nodes)
 
 

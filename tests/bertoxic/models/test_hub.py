@@ -1,0 +1,83 @@
+import json
+import pickle
+import shutil
+import sys
+
+import pytest
+
+from bertoxic import BertoxicError, Recipe, train
+from bertoxic.models.encoders import count_layers, load_encoder, load_tokenizer, shape_of_encoder
+from bertoxic.models.hub import current_revisions, encoders_at
+from bertoxic.training.corpus import Corpus
+from bertoxic.training.loop import Callbacks
+from bertoxic.training.train import train_on
+from tests.encoders import make_encoder, publish
+
+NAME, FIRST, SECOND = "someone/tiny", "a" * 40, "b" * 40
+LOADERS = [load_encoder, load_tokenizer, count_layers, shape_of_encoder]
+
+
+@pytest.fixture(scope="module")
+def revised(tmp_path_factory):
+    return make_encoder("roberta", tmp_path_factory.mktemp("revised"), num_hidden_layers=3)
+
+
+@pytest.fixture
+def hub(tiny_encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    publish(tmp_path / "hub", NAME, tiny_encoder, FIRST)
+    return tmp_path / "hub"
+
+
+def test_a_pinned_name_keeps_its_meaning_when_the_hub_moves_on(hub, revised, tiny_encoder):
+    def loaded():
+        depths = {
+            load_encoder(NAME).config.num_hidden_layers,
+            count_layers(NAME),
+            shape_of_encoder(NAME).depth,
+        }
+        return depths, load_tokenizer(NAME).words()
+
+    revisions, before = current_revisions([NAME, tiny_encoder]), loaded()
+    publish(hub, NAME, revised, SECOND)
+    assert (revisions, current_revisions([NAME])) == ({NAME: FIRST}, {NAME: SECOND})
+    with encoders_at(revisions):
+        assert loaded() == before
+    assert loaded()[0] == {3} and loaded()[1] != before[1]
+
+
+@pytest.mark.parametrize("kind", ["transformer", "frozen"])
+def test_a_worker_trains_the_corpus_s_revision_and_records_it(hub, revised, tiny_keys, kind):
+    keys = {"model.encoder": NAME, "model.kind": kind, "train.epochs": 0.1}
+    recipe = Recipe.from_keys(tiny_keys | keys)
+    shipped = pickle.dumps(Corpus.for_recipe(recipe))
+    publish(hub, NAME, revised, SECOND)
+    pinned, later = train_on(pickle.loads(shipped), recipe, Callbacks()), train(recipe)
+    assert [each.record.data_versions[f"encoder.{NAME}"] for each in (pinned, later)] == [FIRST, SECOND]
+    assert pinned.size < later.size
+    assert pinned.recipe == later.recipe and pinned.recipe.model.encoder == NAME
+
+
+def test_a_revision_that_this_machine_cannot_get_is_named(hub):
+    with encoders_at({NAME: SECOND}), pytest.raises(BertoxicError, match=f"hf download {NAME} --revision b"):
+        load_encoder(NAME)
+
+
+@pytest.mark.parametrize("load", LOADERS)
+def test_an_encoder_s_own_code_is_neither_run_nor_asked_about(load, tiny_encoder, tmp_path, monkeypatch):
+    folder, asked = shutil.copytree(tiny_encoder, tmp_path / "custom"), []
+    classes = {"AutoConfig": "own.Config", "AutoModel": "own.Model"}
+    (folder / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": classes}))
+    (folder / "own.py").write_text("raise SystemExit('It ran.')")
+    monkeypatch.setattr("builtins.input", lambda question: asked.append(question) or "n")
+    with pytest.raises(BertoxicError, match="brings code of its own"):
+        load(str(folder))
+    assert asked == []
+
+
+def test_a_tokenizer_that_needs_sentencepiece_asks_for_it(tmp_path, monkeypatch):
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "deberta-v2"}))
+    (tmp_path / "spm.model").write_bytes(b"\n\x0e\n\x05[PAD]")
+    monkeypatch.setitem(sys.modules, "sentencepiece", None)
+    with pytest.raises(BertoxicError, match="`pip install sentencepiece`"):
+        load_tokenizer(str(tmp_path))
