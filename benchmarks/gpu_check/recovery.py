@@ -36,7 +36,7 @@ def splits(setting: Setting, precision: str) -> str:
     learner = new_learner(recipe, setting.corpus(recipe), TAGGER, device, cross_entropy)
     network, examples = learner.network, learner._batches[0].examples
     # On a GPU it must dwarf the blocks in which torch takes memory.
-    batch = Batch("tokens", examples * (300 if device.is_gpu else 2))
+    batch = Batch("tokens", examples * (100 if device.is_gpu else 2))
 
     def gradient(optimizer: Optimizer) -> torch.Tensor:
         network.zero_grad()

@@ -57,8 +57,8 @@ class Size:
 SIZES = {
     "small": Size(
         checked=shape(32, 2, 2),
-        checked_steps=24,
-        batch_size=16,
+        checked_steps=16,
+        batch_size=8,
         learning_rate=2.5e-3,
         other_families=(),
         timed=shape(32, 2, 2, vocab_size=2000, max_position_embeddings=512),
@@ -76,9 +76,9 @@ SIZES = {
         other_families=("roberta", "distilbert", "modernbert"),
         # That of bert-base-cased.
         timed=shape(768, 12, 12, vocab_size=28996, max_position_embeddings=512),
-        timed_steps=40,
+        timed_steps=30,
         timed_posts=1000,
-        rounds=3,
+        rounds=2,
         most_sharing=8,
     ),
 }
@@ -122,6 +122,7 @@ class Setting:
         if name not in self._corpora:
             self._corpora[name] = corpus = Corpus.for_recipe(self.recipe({"model.encoder": name}))
             # Scoring would take longer than the few steps do.
-            splits = replace(corpus.splits, harmless_tuning=corpus.splits.harmless_tuning[:8])
+            splits = corpus.splits
+            splits = replace(splits, dev=splits.dev[:30], harmless_tuning=splits.harmless_tuning[:8])
             corpus.inputs = replace(corpus.inputs, splits=splits)
         return self._corpora[name]

@@ -132,6 +132,7 @@ def run_trial(recipe: Recipe, device: Device, share: float, barrier: Barrier) ->
         detector, texts = train(recipe, on_report=on_report, device=device.place.type), _texts(recipe)
         for network in detector.model.all_networks():
             network.device = device  # Training leaves it in fp32, for its scores.
+        detector.predict(texts)
         barrier.wait()
     except BaseException:
         barrier.abort()
@@ -157,7 +158,8 @@ def timed_recipe(setting: Setting, kind: str) -> Recipe:
         "data.harmless": "sample:harmless",
         "model.kind": kind,
         "model.encoder": setting.encoder("bert", timed=True),
-        "train.min_steps": 4 * setting.size.timed_steps,
+        # A head's steps are far shorter.
+        "train.min_steps": (12 if kind == "frozen" else 4) * setting.size.timed_steps,
         "train.batch_size": 16,
         "train.learning_rate": 5e-5,
         "head.learning_rate": 2e-3,

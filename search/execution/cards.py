@@ -14,6 +14,8 @@ from search.execution.nodes import Amounts, Node, ask
 CARD_GB = "GPU_GB"
 # What a 16 GB card has free.
 ASSUMED_CARD_GB = 15
+# What Ray offers trials on a cloud's usual GPU machine, for a type of worker that does not declare it.
+ASSUMED_MEMORY_PER_CPU = 2.8e9
 NODE_LABEL = "ray.io/node-id"
 
 
@@ -86,12 +88,15 @@ def trials_to_a_card(nodes: Sequence[Amounts], wanted: float, each: Amounts, car
 
     `each` is what a trial needs of its node besides.
     """
-    with_cards = [node for node in nodes if node.get("GPU")]
+    with_cards = [
+        {CARD_GB: ASSUMED_CARD_GB, "memory": ASSUMED_MEMORY_PER_CPU * node["CPU"]} | node
+        for node in nodes
+        if node.get("GPU")
+    ]
     if not with_cards:
         return 0
-    fit = min(node.get(CARD_GB, ASSUMED_CARD_GB) for node in with_cards) * 1e9 // card_bytes
+    fit = min(node[CARD_GB] for node in with_cards) * 1e9 // card_bytes
     fed = max(
-        min(node[name] // amount for name, amount in each.items() if name in node) // node["GPU"]
-        for node in with_cards
+        min(node[name] // amount for name, amount in each.items()) // node["GPU"] for node in with_cards
     )
     return int(max(1, min(fit, fed, math.ceil(wanted))))

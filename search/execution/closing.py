@@ -10,14 +10,16 @@ from bertoxic.training.card_memory import count_networks
 from search.policy.clock import Closing
 from search.space.space import Space
 
-# The share of the CPU's matrix-product rate that predicting reaches.
-EFFICIENCY = 0.6
+# The share of the CPU's matrix-product rate that predicting reaches. MiniLM in fp32 had 0.33 to 0.40.
+EFFICIENCY = 0.35
 SIDE, ROUNDS = 1024, 4
 
 
 def plan_closing(space: Space, shapes: Sequence[Shape]) -> Closing:
     size = max((shape.size for shape in shapes), default=0) * count_networks(space.possible)
-    return Closing(EFFICIENCY * _matrix_product_rate(), size)
+    # A vote of heads runs their encoder once.
+    voters = 1 if set(space.possible("model.kind")) == {"frozen"} else max(1, space.settings.vote)
+    return Closing(EFFICIENCY * _matrix_product_rate(), size * voters)
 
 
 def _matrix_product_rate() -> float:

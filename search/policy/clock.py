@@ -38,8 +38,8 @@ class Closing:
         return CLOSING_OVERHEAD_SECONDS + self.computing_seconds(search.inputs.splits, size)
 
     def computing_seconds(self, splits: Splits, size: int) -> float:
-        # The gate reads the holdout again, with the winner and with the champion.
-        texts = [post.text for post in splits.dev + 3 * splits.holdout]
+        # Dev is read in two precisions. The gate reads the holdout again, with the winner and the champion.
+        texts = [post.text for post in 2 * splits.dev + 3 * splits.holdout]
         texts += splits.harmless_tuning + splits.harmless_report
         return 2 * size * (sum(map(len, texts)) / CHARACTERS_PER_TOKEN + EXPORT_IN_TOKENS) / self.flops
 

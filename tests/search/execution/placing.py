@@ -5,6 +5,7 @@ import os
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
@@ -98,8 +99,10 @@ def main(encoder, shared):
     seen["own_encoder"] = refusal(placement._check_folders, [encoder, "own"])
 
     good, old = (node.id for node in live_nodes() if node.resources.get("GPU"))
-    found = {good: {"names": ("Card",), "free_gb": 80}, old: {"problem": "its driver is too old"}}
-    cards.inspect_cards = lambda: cards.NodeCards(**found[ray.get_runtime_context().get_node_id()])
+    # As plain objects, or each node would load torch to answer.
+    found = {good: cards.NodeCards(("Card",), 80), old: cards.NodeCards(problem="its driver is too old")}
+    found = {node: SimpleNamespace(**vars(answer)) for node, answer in found.items()}
+    cards.inspect_cards = lambda: found[ray.get_runtime_context().get_node_id()]
     mixed = replace(Placement.plan(space("auto")), autoscaler=Autoscaler())
     seen |= {"good_node": good, "cards_if_one_is_old": cards_taken(mixed)}
     seen["heads"] = list(heads_in_turn(encoder, shared, placement, [good, old]))

@@ -51,10 +51,10 @@ def plan(monkeypatch):
     ("node", "shape", "keys", "trials", "to_a_card"),
     [
         (machine(32, 1, card=84), BASE, {}, 48, 17),
-        (machine(32, 1, card=84), LARGE, {}, 48, 7),
+        (machine(32, 1, card=84), LARGE, {}, 48, 6),
         (machine(32, 1, card=84), BASE, {"train.batch_size": {"choice": [16, 64]}}, 48, 9),
         (machine(32, 1, card=84), BASE, {"model.ensemble": "vote"}, 48, 14),
-        (machine(64, 1, 512e9, card=84), SMALL, HEADS, 48, 29),
+        (machine(64, 1, 512e9, card=84), SMALL, HEADS, 48, 30),
         (machine(8, 1), BASE, {}, 24, 3),
         (machine(8, 1), SMALL, HEADS, 24, 5),
         (machine(8, 1, card=4), LARGE, {}, 24, 1),
@@ -113,8 +113,8 @@ def test_a_share_is_never_pieced_together_from_two_cards(plan):
 
 def test_the_launchers_cluster_is_planned_for_before_its_workers_start(plan):
     placement = plan([IDLE_HEAD], autoscaler=LAUNCHER)
-    assert (placement.request().required_resources, placement.slots()) == ({"CPU": 1, "GPU": 0.25}, 32)
-    assert plan([IDLE_HEAD, machine(4, 1, card=23)], autoscaler=LAUNCHER).slots() == 32
+    assert (placement.request().required_resources, placement.slots()) == ({"CPU": 1, "GPU": 0.5}, 16)
+    assert plan([IDLE_HEAD, machine(4, 1, 12e9, card=23)], autoscaler=LAUNCHER).slots() == 16
     assert plan([IDLE_HEAD], autoscaler=LAUNCHER, max_concurrent=3).slots() == 3
 
 
