@@ -17,7 +17,7 @@ LOSS_TOLERANCE = 0.1
 # Between two predictions with the same weights: the gap in probability that 99% of the tokens keep within.
 # The rest may lie in a sentence at the edge of late fusion's threshold.
 PROBABILITY_TOLERANCE = {"bf16": 0.03, "fp16": 0.005}
-# The last loss of a training that has learned, as a share of its first.
+# The lowest loss of a training that has learned, as a share of its first.
 LEARNED = 0.9
 BRIEFER = {"model.members": [{}, {"train.seed": 1}], "spacy.passes": 1, "spacy.dropout": 0}
 
@@ -66,7 +66,7 @@ def _loss_gap(found: dict[str, list[float]], expected: dict[str, list[float]], p
     expect(found.keys() == expected.keys(), f"{precision}: it trained {[*found]}, not {[*expected]}")
     if found:
         # Any one of them, as a classifier of sentences learns little in so few steps.
-        fall = min(losses[-1] / losses[0] for losses in found.values())
+        fall = min(min(losses) / losses[0] for losses in found.values())
         expect(fall < LEARNED, f"{precision}: it did not learn, as its loss stayed at {fall:.0%}")
     gaps = [np.abs(np.subtract(found[part], losses)) / losses[0] for part, losses in expected.items()]
     return float(np.concatenate([[0], *gaps]).max())

@@ -57,8 +57,8 @@ class Size:
 SIZES = {
     "small": Size(
         checked=shape(32, 2, 2),
-        checked_steps=16,
-        batch_size=8,
+        checked_steps=24,
+        batch_size=16,
         learning_rate=2.5e-3,
         other_families=(),
         timed=shape(32, 2, 2, vocab_size=2000, max_position_embeddings=512),

@@ -28,7 +28,7 @@ def load_encoder(name: str | Path) -> Any:
     with _explained(name):
         # Once fetched, a warm worker does not ask the Hub again for every trial.
         which = str(name), revision_of(name)
-        source = _source(name) | {"local_files_only": which in _downloaded}
+        source: dict[str, Any] = _source(name) | {"local_files_only": which in _downloaded}
         options = fast_path_options(AutoConfig.from_pretrained(name, **source))
         encoder = AutoModel.from_pretrained(name, dtype=torch.float32, **source, **options)
     _downloaded.add(which)

@@ -88,7 +88,7 @@ def _fit(work: Callable[[], None], workers: Workers) -> Exception | None:
         with tempfile.TemporaryDirectory(prefix="bertoxic-train-") as scratch:
             TorchTrainer(
                 work,
-                scaling_config=ScalingConfig(
+                scaling_config=ScalingConfig(  # type: ignore[call-arg]  # Typed as Train 1's.
                     num_workers=workers.count,
                     use_gpu="GPU" in workers.each,
                     resources_per_worker=workers.each,
