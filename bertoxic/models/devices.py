@@ -101,7 +101,7 @@ def cuda_problem(card: int | None = None) -> str | None:
             if not torch.cuda.is_available():
                 cause = _first_sentence(heard[0].message) if heard else "finds no card or driver of that kind"
                 return f"{build}, and {'reports: ' * bool(heard)}{cause}"
-            torch.ones(1, device=torch.device("cuda", card)).item()
+            torch.ones(1, device="cuda" if card is None else f"cuda:{card}").item()
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 return f"{build}, and reports: {_first_sentence(error)}"
