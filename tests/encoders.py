@@ -1,5 +1,6 @@
 """Tiny encoders with random weights and real tokenizers of each kind, made without a download."""
 
+import shutil
 import string
 from collections import Counter
 
@@ -14,7 +15,8 @@ _SHAPE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "
 _SPECIAL = ["<s>", "<pad>", "</s>", "<unk>"]
 
 
-def make_encoder(family, folder):
+def make_encoder(family, folder, **shape):
+    """`shape` replaces settings of the tiny configuration."""
     kind = {"roberta": _byte_level, "modernbert": _byte_level, "xlm-roberta": _metaspace}.get(
         family, _word_piece
     )
@@ -35,14 +37,8 @@ def make_encoder(family, folder):
             "sep_token_id": 2,
         },
     }.get(family, {})
-    config = transformers.AutoConfig.for_model(
-        family,
-        vocab_size=backend.get_vocab_size(),
-        pad_token_id=1,
-        max_position_embeddings=130,
-        **_SHAPE,
-        **extra,
-    )
+    common = {"vocab_size": backend.get_vocab_size(), "pad_token_id": 1, "max_position_embeddings": 130}
+    config = transformers.AutoConfig.for_model(family, **common | _SHAPE | extra | shape)
     torch.manual_seed(0)
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     return folder
@@ -79,3 +75,11 @@ def _byte_pairs(texts, split, alphabet):
     )
     tokenizer.train_from_iterator(texts, trainer)
     return tokenizer
+
+
+def publish(cache, name, folder, commit):
+    """Make a saved encoder the newest revision of `name`, in a cache of the Hub."""
+    repository = cache / f"models--{name.replace('/', '--')}"
+    shutil.copytree(folder, repository / "snapshots" / commit)
+    (repository / "refs").mkdir(exist_ok=True)
+    (repository / "refs" / "main").write_text(commit)
