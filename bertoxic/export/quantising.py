@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from bertoxic.export.sample import sample_ids
-from bertoxic.export.tracing import save_graph, write_layout
-from bertoxic.runtime.graphs import Graph
-from bertoxic.runtime.model import IDS, OnnxModel
+from bertoxic.export.tracing import OPSET, save_graph, write_layout
+from bertoxic.runtime.graphs import PROBE_SIZE, Graph
+from bertoxic.runtime.model import IDS, PROBE_FILE, OnnxModel
 from bertoxic.text.tokens import Tokenizer
 
 _TINY = np.float32(1e-8)
@@ -33,8 +33,21 @@ def quantise(model: OnnxModel, folder: Path) -> OnnxModel:
                 graph = onnx.load(source)
                 _Rewrite(graph.graph, _channel_peaks(source, ids)).run()
                 save_graph(graph, target)
+    onnx.save(_overflow_probe(), folder / PROBE_FILE)
     write_layout(folder, model.layout | {"precision": "int8"})
     return OnnxModel(folder)
+
+
+def _overflow_probe() -> onnx.ModelProto:
+    shape = PROBE_SIZE, PROBE_SIZE
+    graph = helper.make_graph(
+        [helper.make_node("MatMulInteger", ["values", "weights"], ["sums"])],
+        "probe",
+        [helper.make_tensor_value_info("values", onnx.TensorProto.UINT8, shape)],
+        [helper.make_tensor_value_info("sums", onnx.TensorProto.INT32, shape)],
+        [numpy_helper.from_array(np.full(shape, 127, np.int8), "weights")],
+    )
+    return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", OPSET)])
 
 
 def _products(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
@@ -68,7 +81,7 @@ class _Rewrite:
         products = {node.output[0] for node in _products(self._graph)}
         for node in self._graph.node:
             if node.output[0] in products:
-                self._product(*node.input, output=node.output[0])
+                self._product(node.input[0], node.input[1], node.output[0])
             else:
                 self._nodes.append(node)
         self._graph.ClearField("node")

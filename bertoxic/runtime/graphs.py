@@ -6,13 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+PROBE_SIZE = 64
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Graph:
-    def __init__(self, path: Path, optimised: bool = True) -> None:
+    def __init__(self, path: Path, optimised: bool = True, exact_int8: bool = False) -> None:
         # ONNX Runtime reports to its makers, unless this is set before it loads.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
@@ -22,8 +26,7 @@ class Graph:
         # A post is too little work to share out, so the cores take a post each.
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
-        # Without VNNI, an x86 CPU's quickest int8 product overflows. This takes an exact one there.
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        options.add_session_config_entry("session.x64quantprecision", str(int(exact_int8)))
         if not optimised:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
@@ -37,6 +40,15 @@ class Graph:
         """Its outputs by name. It takes those of the values that it needs."""
         results = self._session.run(self._outputs, {name: values[name] for name in self._inputs})
         return dict(zip(self._outputs, results, strict=True))
+
+
+def int8_overflows(probe: Path) -> bool:
+    """Without VNNI, an x86 CPU's quickest int8 product does. The exact one takes twice as long on any CPU.
+
+    The probe multiplies its input by a matrix of the largest weights.
+    """
+    [sums] = Graph(probe).run({"values": np.full((PROBE_SIZE, PROBE_SIZE), 255, np.uint8)}).values()
+    return bool((sums != PROBE_SIZE * 255 * 127).any())
 
 
 def thread_count() -> int:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.runtime.graphs import Graph, map_on_cores
+from bertoxic.runtime.graphs import Graph, int8_overflows, map_on_cores
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.predicting import Head, average, fuse_late, predict_tokens, turns_of
 from bertoxic.text.sentences import SentenceSplitter
@@ -19,7 +19,7 @@ from bertoxic.text.tokens import Tokenizer, Tokens
 from bertoxic.text.windows import Window, answers_by_post
 
 ONNX_FORMAT = 1
-LAYOUT_FILE = "model.json"
+LAYOUT_FILE, PROBE_FILE = "model.json", "overflow-probe.onnx"
 IDS, PROBABILITIES = "ids", "probabilities"
 
 # What the encoders have put out so far, by encoder and window.
@@ -58,7 +58,8 @@ class OnnxModel:
         self.precision: str = self.layout["precision"]
         self.size: int = self.layout["size"]
         self._members = self.layout["members"]
-        graph, tokenizer = cache(Graph), cache(Tokenizer.load)
+        exact = self.precision == "int8" and int8_overflows(folder / PROBE_FILE)
+        graph, tokenizer = cache(partial(Graph, exact_int8=exact)), cache(Tokenizer.load)
         self._tokenizers = [tokenizer(folder / member["tokenizer"]) for member in self._members]
         self._splitters = [_splitter(member) for member in self._members]
         networks = [network for member in self._members for network in member["networks"]]

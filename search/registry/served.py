@@ -48,8 +48,9 @@ def as_served(source: Path, detector: Detector, splits: Splits, folder: Path) ->
     holds = _scores_as_recorded(served, detector, source, splits)
     record = served.record if holds else replace(detector.record, scored_in=served.record.scored_in)
     own = {each.name: getattr(served.form.detector, each.name) for each in fields(Detector)}
+    own["record"] = record
     tuning = {tuple(splits.harmless_tuning): served.form.predict(splits.harmless_tuning)}
-    return _Measured(**own | {"record": record}, tuning=tuning)
+    return _Measured(**own, tuning=tuning)
 
 
 def served_in_words(folder: Path) -> tuple[str, str]:
