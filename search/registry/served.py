@@ -6,16 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
-import torch
-
 from bertoxic.core.spans import Post
 from bertoxic.data.splits import Splits
 from bertoxic.detector import ONNX_FOLDER, Detector
 from bertoxic.export.sample import NotExportableError
 from bertoxic.export.serving import Form, Served, write_served
-from bertoxic.models.devices import Device
-from bertoxic.runtime.graphs import thread_count
-from bertoxic.runtime.model import read_layout
 from search.registry.gate import REPRODUCTION_TOLERANCE
 
 
@@ -51,15 +46,6 @@ def as_served(source: Path, detector: Detector, splits: Splits, folder: Path) ->
     own["record"] = record
     tuning = {tuple(splits.harmless_tuning): served.form.predict(splits.harmless_tuning)}
     return _Measured(**own, tuning=tuning)
-
-
-def served_in_words(folder: Path) -> tuple[str, str]:
-    """For a card: where the detector in that folder was timed, and the sentences about its form."""
-    if (folder / ONNX_FOLDER).is_dir():
-        return f"{thread_count()} CPU thread(s)", read_layout(folder / ONNX_FOLDER)["form"]
-    on_gpu = Device.choose().is_gpu
-    place = torch.cuda.get_device_name() if on_gpu else f"{torch.get_num_threads()} CPU thread(s)"
-    return place, "It has no ONNX form."
 
 
 def _scores_as_recorded(served: Served, detector: Detector, source: Path, splits: Splits) -> bool:
