@@ -15,6 +15,7 @@ Command = Callable[..., None]
 _OPTIONS: dict[str, tuple[str, str | None, str]] = {
     "text_column": ("--text-column", "NAME", "The column of the comments."),
     "spans_column": ("--spans-column", "NAME", "The column of the spans or tags."),
+    "label_column": ("--label-column", "NAME", "The column that says whether a whole post is toxic."),
     "id_column": ("--id-column", "NAME", "The column that names each post."),
     "encoding": ("--encoding", "NAME", "Such as cp1252, if not UTF-8."),
     "format": ("--input-format", None, "The format, if no extension gives it."),
