@@ -8,16 +8,18 @@ from search.common.environment import set_defaults
 if TYPE_CHECKING:
     from search.api import resume_search, run_search
     from search.registry import load_detector
+    from search.report.frame import load_trials
     from search.report.results import SearchResult
 
 set_defaults()
 
-__all__ = ["SearchResult", "load_detector", "resume_search", "run_search"]
+__all__ = ["SearchResult", "load_detector", "load_trials", "resume_search", "run_search"]
 
 # Imported on first use, so that using a detector loads neither Ray nor Optuna.
 _MODULES = {
     "SearchResult": "report.results",
     "load_detector": "registry",
+    "load_trials": "report.frame",
     "resume_search": "api",
     "run_search": "api",
 }

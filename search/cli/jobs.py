@@ -1,4 +1,4 @@
-"""`submit`, `status`, `logs` and `stop`."""
+"""`submit`, `status`, `logs` and `stop`, and `delete` beside them."""
 
 import os
 import shlex
@@ -9,10 +9,12 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.filesize import decimal
 from rich.table import Table
 
 from bertoxic.core.errors import BertoxicError
 from search.cli import options
+from search.cli.deleting import delete
 from search.cli.output import JsonFlag, notice, print_json, printable, results, say
 from search.common.names import default_name
 
@@ -113,19 +115,20 @@ def status(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="One search. Default: all.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """List searches with their progress and best score. Needs only the tracking server."""
+    """List searches with their progress, best score and disk use. Needs only the tracking server."""
     from search.store.connection import shown_uri
     from search.tracking.status import status_of, statuses
 
     found = statuses() if name is None else [status_of(name)]
     if as_json:
-        print_json([asdict(search) for search in found] if name is None else asdict(found[0]))
+        described = [asdict(search) | {"trials": search.trials()} for search in found]
+        print_json(described if name is None else described[0])
         return
     if not found:
         notice(f"MLflow at {shown_uri()} knows no search. Start one with `bertoxic search quick`.")
         return
     table = Table(box=None, pad_edge=False)
-    for heading in ("search", "state", "stage", "trials", "best dev F1", "last seen"):
+    for heading in ("search", "state", "stage", "trials", "best dev F1", "disk", "last seen"):
         table.add_column(heading, overflow="fold")
     for search in found:
         table.add_row(
@@ -134,6 +137,7 @@ def status(
             printable(search.stage),
             f"{search.trials_done}/{search.trials_planned or '?'}",
             "" if search.best_dev_f1 is None else f"{search.best_dev_f1:.4f}",
+            "?" if search.disk_bytes is None else decimal(search.disk_bytes),
             f"{datetime.fromtimestamp(search.last_seen):%b %d %H:%M}",
         )
     results.print(table)
@@ -180,6 +184,9 @@ def stop(name: options.SearchName, address: JobsAddress = None) -> None:
     say(f"Stopped {name}. {_how_to_resume(name)}")
 
 
+commands.command()(delete)
+
+
 def _stop_here(name: str, patience: float) -> bool:
     """Whether the search's driver was a process of this machine."""
     import psutil
@@ -211,10 +218,14 @@ def _stop_here(name: str, patience: float) -> bool:
 
 def _await_start(jobs: "Jobs", job_id: str) -> None:
     """Whatever the cluster refuses, the user hears before closing the laptop."""
-    for line in jobs.follow(job_id):
+    lines = jobs.follow(job_id)
+    for line in lines:
         if line == STARTED:
             return
         if line.startswith(ERROR_PREFIX):
+            # Until the job has ended, the mended command would be refused for a job that still runs.
+            for _ in lines:
+                pass
             raise BertoxicError(f"On the cluster: {line.removeprefix(ERROR_PREFIX)}")
         if not line.startswith("Running entrypoint") and "Runtime env" not in line:
             notice(line)

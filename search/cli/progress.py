@@ -1,5 +1,7 @@
-"""Live progress of a search. Outside a terminal, one line for each run that ends."""
+"""Live progress of a search. Outside a terminal, a line for each run that ends, and for each long wait."""
 
+import threading
+import time
 from types import TracebackType
 from typing import Self
 
@@ -7,10 +9,14 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 
 from search.cli.output import messages, notice
 from search.cli.summary import describe
+from search.common.durations import duration
 from search.common.interrupts import interrupt_on_sigterm
 from search.store.runs import Run
 from search.store.search import Search
 from search.tracking.observer import Observer
+
+# A log that has been silent for this long gets a line on what is running.
+QUIET_SECONDS = 60
 
 
 class SearchProgress(Observer):
@@ -28,15 +34,21 @@ class SearchProgress(Observer):
         self._overall = self._bars.add_task("preparing", total=None, note="")
         self._rows: dict[str, TaskID] = {}
         self._has_warned = False
+        self._running: dict[str, tuple[float, Run]] = {}
+        self._doing, self._last_line, self._done = "preparing", time.monotonic(), threading.Event()
 
     def __enter__(self) -> Self:
         self._bars.start()
+        if not messages.is_terminal:
+            threading.Thread(target=self._show_life, daemon=True).start()
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._done.set()
         self._bars.stop()
 
     def on_notice(self, message: str) -> None:
+        self._last_line = time.monotonic()
         notice(message)
 
     def on_start(self, search: Search) -> None:
@@ -45,7 +57,8 @@ class SearchProgress(Observer):
         splits, budget = search.inputs.splits, search.space.settings.budget
         limit = "1 trial" if budget.trials == 1 else f"{budget.trials} trials"
         limit += f" or {budget.time}" if budget.time else ""
-        notice(
+        self._doing = "waiting for workers"
+        self.on_notice(
             f"Search {search.name}: up to {limit}, on {len(splits.train):,} training posts, "
             f"with {len(splits.dev):,} for dev and {len(splits.holdout):,} held out."
         )
@@ -60,12 +73,14 @@ class SearchProgress(Observer):
             )
         if run.ended:
             self._bars.remove_task(self._rows.pop(run.id))
-            notice(
+            del self._running[run.id]
+            self.on_notice(
                 f"{run.id}  {run.state:<8}  {score:<13}  {run.seconds:4.0f} s  {describe(self._search, run)}"
             )
         else:
             if run.id not in self._rows:
                 self._rows[run.id] = self._bars.add_task(run.id, total=1, note="")
+            self._running[run.id] = self._running.get(run.id, (time.monotonic(),))[0], run
             self._bars.update(
                 self._rows[run.id],
                 completed=0.99 * run.reports[-1].progress if run.reports else 0,
@@ -85,5 +100,20 @@ class SearchProgress(Observer):
 
     def on_closing(self) -> None:
         self._bars.update(self._overall, description="registering")
+        self._doing = "registering"
         if self._search.record.winner:
-            notice("Scoring the holdout, registering the winner and checking it.")
+            self.on_notice("Scoring the holdout, registering the winner and checking it.")
+
+    def _show_life(self) -> None:
+        while not self._done.wait(self._last_line + QUIET_SECONDS - time.monotonic()):
+            if time.monotonic() >= self._last_line + QUIET_SECONDS:
+                lines = [_sign_of_life(*running) for running in list(self._running.values())]
+                self.on_notice("\n".join(lines) or f"Still {self._doing}.")
+
+
+def _sign_of_life(since: float, run: Run) -> str:
+    line = f"{run.id}  running for {duration(time.monotonic() - since)}"
+    if not run.reports:
+        return f"{line}, before its first look at dev"
+    last, score = run.reports[-1], "" if run.dev_f1 is None else f", best dev F1 {run.dev_f1:.4f}"
+    return f"{line}, {last.part} past {last.progress:.0%} of its steps{score}"

@@ -8,12 +8,15 @@ from pathlib import Path
 from rich.table import Table
 
 from search.cli.output import notice, print_json, printable, results, say
+from search.policy import figures
 from search.policy.baseline import describe_gain
 from search.report.results import SearchResult
+from search.report.shipping import advise
+from search.report.standings import ranked_runs
 from search.space.distributions import show
 from search.store.connection import shown_uri
 from search.store.runs import Run
-from search.store.search import Search
+from search.store.search import Search, Winner
 
 LEADERBOARD_ROWS = 6
 
@@ -25,39 +28,46 @@ def show_result(search: Search, as_json: bool) -> None:
     if as_json:
         print_json(result.to_dict())
         return
-    results.print(_leaderboard(search))
-    winner = search.record.winner
-    assert winner
+    winner, verdict = search.record.winner, search.record.verdict
+    assert winner and verdict
+    _show_leaderboard(search)
     if result.front:
-        _show_front(result, search.space.settings.registry_name)
-    say(f"The winner is {winner.trial}. {winner.why}")
-    if broken := search.runs[winner.weights].broken_bound:
-        say(f"No model kept the bounds, and the winner is the closest: {broken}.")
-    say(describe_gain(search))
-    say(f"The registered weights ({winner.weights}) have dev F1 {result.winner.dev_f1:.4f}.")
-    if result.holdout_interval:
-        low, high = result.holdout_interval
-        say(
-            f"Expect F1 {result.holdout_f1:.3f} (95% interval {max(low, 0):.3f} to {min(high, 1):.3f}), "
-            "its score on the held-out posts."
-        )
-    if result.false_alarms is not None:
-        say(f"It marks {result.false_alarms:.1%} of the harmless posts that it was not tuned on.")
-    say(result.reason)
+        _show_front(search, result)
+    if left_out := figures.describe_left_out(search):
+        say(left_out)
+    for lines in ([answer.text for answer in result.answers], _about_winner(search, winner)):
+        if lines:
+            say("\n" + "\n".join(filter(None, lines)))
+    advice = advise(search, verdict)
+    say(
+        " ".join(filter(None, [result.reason, advice.change, "" if advice.ships_winner else advice.headline]))
+    )
 
-    name = search.space.settings.registry_name
-    uri = f"models:/{name}@champion" if result.promoted else result.model_uri
-    model = result.model_uri if not result.promoted else name
     command = _command_prefix()
     say()
     say(f"Compare the runs:  {command} ui")
     say(f"Read the report:   {command} report {search.name}")
     if search.space.grid:
         say(f"Score all on test: {command} table {search.name}")
-    option = "" if model == "bertoxic" else f" --model {model}"
-    say(f'Use the model:     {command} predict{option} "What an idiot you are."')
-    say(f"From Python:       mlflow.set_tracking_uri({shown_uri()!r})")
-    say(f"                   mlflow.pyfunc.load_model({uri!r}).predict(['What an idiot you are.'])")
+    if advice.name:
+        use = "Use the model:    " if advice.ships_winner else "Use the champion: "
+        option = "" if advice.name == "bertoxic" else f" --model {advice.name}"
+        say(f'{use} {command} predict{option} "What an idiot you are."')
+        say(f"From Python:       mlflow.set_tracking_uri({shown_uri()!r})")
+        say(
+            f"                   mlflow.pyfunc.load_model({advice.uri!r}).predict(['What an idiot you are.'])"
+        )
+
+
+def _about_winner(search: Search, winner: Winner) -> list[str]:
+    broken = search.runs[winner.weights].broken_bound
+    return [
+        f"{figures.describe_winner(search, winner)} {winner.why}",
+        f"No model kept the bounds, and the winner is the closest: {broken}." if broken else "",
+        describe_gain(search),
+        figures.describe_expectation(search, winner),
+        figures.describe_false_alarms(search, winner),
+    ]
 
 
 def describe(search: Search, run: Run) -> str:
@@ -69,24 +79,25 @@ def describe(search: Search, run: Run) -> str:
     )
 
 
-def _leaderboard(search: Search) -> Table:
-    trials = search.leaderboard()
-    table = Table("trial", "state", "dev F1", "false alarms", box=None, pad_edge=False, padding=(0, 1))
+def _show_leaderboard(search: Search) -> None:
+    trials = ranked_runs(search)
+    table = Table("run", "state", "dev F1", "false alarms", box=None, pad_edge=False, padding=(0, 1))
     table.add_column("recipe", overflow="fold")
     for column in table.columns[:3]:
         column.no_wrap = True
     table.columns[3].width = 6
     if len(trials) > LEADERBOARD_ROWS:
         table.caption, table.caption_justify = f"and {len(trials) - LEADERBOARD_ROWS} more", "left"
-    for run in trials[:LEADERBOARD_ROWS]:
+    for place, run in enumerate(trials[:LEADERBOARD_ROWS]):
         table.add_row(
             run.id,
-            _state(run),
+            _state(run) if place else "winner",
             "" if run.dev_f1 is None else f"{run.dev_f1:.4f}",
             f"{run.outcome.record.false_alarms_tuning:.1%}" if run.outcome else "",
-            printable(describe(search, run)),
+            printable(describe(search, search.runs[str(run.of)] if run.kind == "confirmation" else run)),
         )
-    return table
+    results.print(table)
+    say(figures.describe_tuning_posts(search, trials[:LEADERBOARD_ROWS]))
 
 
 def _state(run: Run) -> str:
@@ -96,15 +107,17 @@ def _state(run: Run) -> str:
     return "cut short" if run.outcome and not run.is_whole else run.state
 
 
-def _show_front(result: SearchResult, name: str) -> None:
+def _show_front(search: Search, result: SearchResult) -> None:
     table = Table("run", "dev F1", "false alarms", "posts/s", box=None, pad_edge=False, padding=(0, 1))
     table.add_column("run id", no_wrap=True, min_width=32)
     for point in result.front:
-        figures = f"{point.dev_f1:.4f}", f"{point.false_alarms:.1%}", f"{point.posts_per_second:,.0f}"
-        table.add_row(point.id, *figures, point.run_id)
+        cells = f"{point.dev_f1:.4f}", f"{point.false_alarms:.1%}", f"{point.posts_per_second:,.0f}"
+        table.add_row(point.id, *cells, point.run_id)
     say("\nThe Pareto front, which no other model beats on all objectives:")
     results.print(table)
-    say(f"To register one of them: {_command_prefix()} models register {name} RUN_ID\n")
+    say(figures.describe_tuning_posts(search, [search.runs[point.id] for point in result.front]))
+    name = search.space.settings.registry_name
+    say(f"To register one of them: {_command_prefix()} models register {name} RUN_ID")
 
 
 def _command_prefix() -> str:

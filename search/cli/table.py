@@ -30,6 +30,7 @@ def table(
     as_json: JsonFlag = False,
 ) -> None:
     """Score all of a finished search's kept models on its dev and test sets, and print the table."""
+    from search.policy.figures import report_rate
     from search.report.table import score_kept_models, source_of_test_set
     from search.store.search import Search
 
@@ -55,18 +56,23 @@ def table(
             "dev": _figures(row.dev, base.dev),
             "test": _figures(row.test, base.test) if row.test and base.test else None,
             "false_alarms": row.false_alarms,
+            "false_alarms_interval": list(report_rate(search, row.false_alarms).interval),
         }
         for row in rows
     ]
     if seen := max(row.trained_on for row in rows):
         notice(f"These models trained on {seen:,} of the test posts, which flatters their scores.")
+    rate = report_rate(search, base.false_alarms)
+    harmless = f"{rate.posts:,} {rate.name}"
     if as_json:
-        print_json({"name": search.name, "against": base.run, "test_set": test_set, "rows": described})
+        about = {"name": search.name, "against": base.run, "test_set": test_set}
+        print_json(about | {"false_alarms_posts": harmless, "rows": described})
     else:
         # A heading is pasted without the notices, so it says when the test set is not the user's own.
         is_own = data.test or is_built_in(data.train)
         titles = {"dev": "Dev"} | ({"test": "Test" if is_own else "SemEval test"} if test_set else {})
         _show(described, titles, base.run, names[base.run])
+        say(f"False alarms are on {harmless}, none of which tuned a model.")
         if test_set:
             say(f"The test set is {test_set}.")
 
@@ -96,9 +102,11 @@ def _figures(own: "SplitScores", base: "SplitScores") -> dict[str, Any]:
 
 
 def _show(rows: Sequence[dict[str, Any]], titles: dict[str, str], base_id: str, base_name: str) -> None:
+    from search.common.estimates import Estimate
+
     def scores(split: dict[str, Any]) -> list[str]:
         low, high = split["f1_interval"]
-        f1 = f"{split['f1']:.3f} ({low:.3f} to {high:.3f})"
+        f1 = f"{split['f1']:.3f} ({Estimate(split['f1'], low, high, split['posts']).ends()})"
         return [f"{split['precision']:.3f}", f"{split['recall']:.3f}", f1]
 
     last = list(titles)[-1]
@@ -107,7 +115,8 @@ def _show(rows: Sequence[dict[str, Any]], titles: dict[str, str], base_id: str, 
     for row in rows:
         gap = "" if row["id"] == base_id else _signed(row[last]["difference"])
         cells = [cell for split in titles for cell in scores(row[split])]
-        lines.append([row["name"], *cells, gap, f"{row['false_alarms']:.1%}"])
+        rate = "{:.1%} ({:.1%} to {:.1%})".format(row["false_alarms"], *row["false_alarms_interval"])
+        lines.append([row["name"], *cells, gap, rate])
     if len(rows) == 1:  # There is nothing to compare it with.
         for line in lines:
             del line[-2]
@@ -124,8 +133,10 @@ def _show(rows: Sequence[dict[str, Any]], titles: dict[str, str], base_id: str, 
     say("In brackets: 95% intervals over posts, paired for differences. Noise between seeds is not in them.")
 
 
-def _signed(estimate: dict[str, float]) -> str:
-    return f"{estimate['mean']:+z.3f} ({estimate['low']:+z.3f} to {estimate['high']:+z.3f})"
+def _signed(estimate: dict[str, Any]) -> str:
+    from search.common.estimates import Estimate
+
+    return f"{estimate['mean']:+z.3f} ({Estimate(**estimate).ends('+z.3f')})"
 
 
 def _print_markdown(lines: list[list[str]]) -> None:

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from urllib.parse import quote, urlencode
 
 import psutil
 import requests
@@ -17,6 +18,7 @@ from bertoxic.core.settings import home
 from search.cli.output import notice, say
 from search.store.connection import connect, is_server, shown_uri, tracking_uri
 from search.store.tags import EXPERIMENT_PREFIX
+from search.tracking.views import TRIALS_FILTER, VIEW_KEY, VIEW_TAG
 
 
 def serve_ui(port: int) -> None:
@@ -55,8 +57,13 @@ def _newest_search_page() -> str:
     """MLflow's start page opens in its view for language-model traces, which shows no runs."""
     query = f"name LIKE '{EXPERIMENT_PREFIX}%'"
     newest = connect().search_experiments(filter_string=query, order_by=["creation_time DESC"], max_results=1)
-    runs = f"/{newest[0].experiment_id}/runs" if newest else ""
-    return f"/#/experiments{runs}?workflowType=machine_learning"
+    runs, options = f"/{newest[0].experiment_id}/runs" if newest else "", {"workflowType": "machine_learning"}
+    if newest and VIEW_TAG in newest[0].tags:
+        options["viewStateShareKey"] = VIEW_KEY
+    elif newest:  # The first release stored no view, and no ranks.
+        finished = f"{TRIALS_FILTER} and tags.state = 'complete'"
+        options |= {"searchFilter": finished, "orderByKey": "metrics.`dev_span_f1`", "orderByAsc": "false"}
+    return f"/#/experiments{runs}?{urlencode(options, quote_via=quote)}"
 
 
 def _answers(port: int) -> bool:

@@ -1,10 +1,10 @@
-"""A mean with its 95% interval, as the page shows it."""
+"""A mean with its 95% interval, and the words for one that the posts are too few to give."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,50 +12,107 @@ from scipy.special import stdtrit
 
 from search.common.statistics import interval
 
+# A post's F1 is mostly 0 or 1, and Student's interval means little for fewer of those.
+MIN_POSTS = 10
+NO_WIDTH = 1e-9
+
+
+class SeedNoise(NamedTuple):
+    """The variance that the seed alone brings about."""
+
+    of_mean: float
+    of_post: float
+    """What is left in one post's score, beside the shift of the mean."""
+    freedom: int
+
+    @classmethod
+    def pooled(cls, repeats: Sequence[NDArray[np.float64]]) -> Self | None:
+        """From several recipes, each with a row per seed and a column per post. None if none was repeated."""
+        repeats = [scores for scores in repeats if min(scores.shape) > 1]
+        if not repeats:
+            return None
+        freedoms = [len(scores) - 1 for scores in repeats]
+        of_mean = np.average([scores.mean(axis=1).var(ddof=1) for scores in repeats], weights=freedoms)
+        of_post = np.average([_residual(scores) for scores in repeats], weights=freedoms)
+        return cls(float(of_mean), float(of_post), sum(freedoms))
+
+    def between_two(self) -> Self:
+        """That of the difference between two runs. A seed that they share can only lessen it."""
+        return type(self)(2 * self.of_mean, 2 * self.of_post, self.freedom)
+
 
 @dataclass(frozen=True)
 class Estimate:
     mean: float
     low: float
     high: float
+    posts: int
 
     @classmethod
     def of_f1(cls, per_post: Sequence[float]) -> Self:
         low, high = interval(per_post)
-        return cls(fmean(per_post), max(low, 0), min(high, 1))
+        return cls(fmean(per_post), max(low, 0), min(high, 1), len(per_post)).widened(lowest=0)
 
     @classmethod
     def of_gap(cls, first: Sequence[float], second: Sequence[float]) -> Self:
         """The difference in F1 between two sets of weights, on the same posts."""
         differences = np.subtract(first, second).tolist()
         low, high = interval(differences)
-        return cls(fmean(differences), max(low, -1), min(high, 1))
+        return cls(fmean(differences), max(low, -1), min(high, 1), len(differences))
 
     @classmethod
-    def of_effect(cls, differences: NDArray[np.float64]) -> Self:
+    def of_effect(cls, differences: NDArray[np.float64], noise: SeedNoise | None = None) -> Self:
         """The difference in F1 between two recipes, from a row per seed and a column per post.
 
         Seeds and posts are crossed random effects. The spread of the seeds' means holds all the noise but the
         part of each post's difference that every seed shares, which is added. Each part gets its own Student
         factor (Banerjee's interval), as pooled degrees of freedom cover too little with two or three seeds.
+        `noise` stands in for that spread where the rows are too few to show it.
         """
         (seeds, posts), mean = differences.shape, float(differences.mean())
-        if seeds < 2 or posts < 2:
-            return cls(mean, -1, 1)
-        by_seed, by_post = differences.mean(axis=1), differences.mean(axis=0)
-        residual = (
-            np.square(differences - by_seed[:, None] - by_post + mean).sum() / (seeds - 1) / (posts - 1)
-        )
-        shared = max(by_post.var(ddof=1) - residual / seeds, 0)
+        noise = noise or SeedNoise.pooled([differences])
+        if noise is None or posts < 2:
+            return cls(mean, -1, 1, posts)
+        shared = max(differences.mean(axis=0).var(ddof=1) - noise.of_post / seeds, 0)
         post_factor = stdtrit(posts - 1, 0.975)
         # A few seeds can agree by chance more closely than the noise within the posts allows.
         seed_reach = max(
-            stdtrit(seeds - 1, 0.975) * math.sqrt(by_seed.var(ddof=1) / seeds),
-            post_factor * math.sqrt(residual / seeds / posts),
+            stdtrit(noise.freedom, 0.975) * math.sqrt(noise.of_mean / seeds),
+            post_factor * math.sqrt(noise.of_post / seeds / posts),
         )
         reach = math.hypot(seed_reach, post_factor * math.sqrt(shared / posts))
-        return cls(mean, max(mean - reach, -1), min(mean + reach, 1))
+        return cls(mean, max(mean - reach, -1), min(mean + reach, 1), posts)
+
+    def widened(self, lowest: float = -1) -> Self:
+        """Where all posts scored alike: as wide as the share of other posts that such a sample can miss."""
+        if self.high - self.low > NO_WIDTH:
+            return self
+        missed = 1 - 0.025 ** (1 / self.posts)
+        low, high = self.mean - missed * (self.mean - lowest), self.mean + missed * (1 - self.mean)
+        return replace(self, low=low, high=high)
+
+    @property
+    def has_interval(self) -> bool:
+        return self.posts >= MIN_POSTS
 
     @property
     def includes_zero(self) -> bool:
-        return self.low <= 0 <= self.high
+        return not self.has_interval or self.low <= 0 <= self.high
+
+    def ends(self, style: str = ".3f", lead: str = "") -> str:
+        """The interval after `lead`, or why there is none to show."""
+        if not self.has_interval:
+            return f"{self.posts} post{' is' if self.posts == 1 else 's are'} too few for an interval"
+        low, high = format(self.low, style), format(self.high, style)
+        if low == high:
+            return f"{'' if self.high - self.low <= NO_WIDTH else 'nearly '}the same on every post"
+        return f"{lead}{low} to {high}"
+
+    def in_words(self, style: str = ".3f") -> str:
+        return self.ends(style, "95% interval ")
+
+
+def _residual(scores: NDArray[np.float64]) -> float:
+    """The variance that neither a row's mean nor a column's explains."""
+    rest = scores - scores.mean(axis=1, keepdims=True) - scores.mean(axis=0) + scores.mean()
+    return float(np.square(rest).sum() / (scores.shape[0] - 1) / (scores.shape[1] - 1))

@@ -54,10 +54,10 @@ def compare(search: Search) -> Comparison | None:
         if mine and theirs and mine.is_whole and theirs.is_whole
     ]
     if len(pairs) > 1:
-        differences = np.array([np.subtract(_f1s(mine), _f1s(theirs)) for mine, theirs in pairs])
+        differences = np.array([np.subtract(f1s_of(mine), f1s_of(theirs)) for mine, theirs in pairs])
         return Comparison(baseline, Estimate.of_effect(differences), len(pairs))
     return Comparison(
-        baseline, Estimate.of_gap(*map(_f1s, pairs[0] if pairs else (winner, baseline))), len(pairs)
+        baseline, Estimate.of_gap(*map(f1s_of, pairs[0] if pairs else (winner, baseline))), len(pairs)
     )
 
 
@@ -71,8 +71,8 @@ def describe_gain(search: Search) -> str:
         f"with both retrained on {seeds} fresh seed{'s' * (seeds > 1)}" if seeds else "with neither retrained"
     )
     return (
-        f"The winner's gain over the baseline, {baseline.id}, is {gain.mean:+.4f} of dev F1 "
-        f"(95% interval {gain.low:+.4f} to {gain.high:+.4f}), {how}. "
+        f"The winner's gain over the baseline, {baseline.id}, is {gain.mean:+z.4f} of dev F1 "
+        f"({gain.in_words('+z.4f')}), {how}. "
         "Dev also chose the winner, which flatters it."
     )
 
@@ -84,6 +84,6 @@ def _winning_run(search: Search) -> Run | None:
     return weights if weights.kind == "vote" else search.runs[winner.trial]
 
 
-def _f1s(run: Run) -> tuple[float, ...]:
+def f1s_of(run: Run) -> tuple[float, ...]:
     assert run.outcome
     return run.outcome.record.dev_f1_per_post

@@ -6,10 +6,12 @@ from itertools import chain
 from typing import Any
 
 from bertoxic.core.recipe import Recipe, digest, members_of, vote_of
+from search.policy.answers import can_be_paired
 from search.policy.baseline import baseline_trial, on_fresh_seed, vote_to_compare
 from search.policy.clock import Clock
 from search.policy.sampling import must_wait, propose
 from search.policy.selection import select
+from search.policy.techniques import Technique, fingerprint, pairs_of, varied_techniques
 from search.policy.voting import Ballot, standing_vote
 from search.store.runs import Kind, Run
 from search.store.search import Search
@@ -19,6 +21,8 @@ NextRun = Callable[[Search, Clock], Run | None]
 # This many failures without one success point to the set-up, not to the recipes.
 HOPELESS_FAILURES = 8
 MIN_ABLATION_SEEDS = 2
+# Every technique gets one pair of runs. Further pairs are trained only up to these limits.
+MOST_PAIRS, MOST_PAIRED_RUNS = 3, 8
 
 
 def next_trial(search: Search, clock: Clock) -> Run | None:
@@ -47,7 +51,44 @@ def next_confirmation(search: Search, clock: Clock) -> Run | None:
         for trial in search.record.finalists
     )
     # The baseline need not wait for the winner, and workers that are left idle get cold.
-    return _first_in_time(chain(wanted, _comparisons(baseline_trial(search), search, clock)), search, clock)
+    baseline = _comparisons(baseline_trial(search), search, clock)
+    return _first_in_time(chain(wanted, baseline, _missing_pairs(search, clock)), search, clock)
+
+
+def _missing_pairs(search: Search, clock: Clock) -> Iterator[Run]:
+    """The baseline with one technique switched. Its own runs are the other side, for all the techniques."""
+    baseline = baseline_trial(search)
+    if not baseline or not can_be_paired(search):
+        return
+    usable = [run for run in search.runs.values() if run.is_whole or run.state == "running"]
+    known = {fingerprint(run.recipe) for run in usable}
+    spent = sum(bool(run.change) for run in search.of_kind("comparison"))
+    for number in range(min(MOST_PAIRS, 1 + search.space.settings.confirm.seeds)):
+        if number and spent >= MOST_PAIRED_RUNS:
+            return
+        # First on the trial's own seed, on which late fusion takes over its tagger.
+        keys = (
+            _reseeded(search, baseline.id, f"confirmation {number}").to_keys() if number else baseline.recipe
+        )
+        for index, technique in enumerate(varied_techniques(search.space), start=1):
+            if len(pairs_of(technique, usable)) > number or technique.key not in keys:
+                continue
+            on = keys if technique.is_on(keys) else keys | _as_best_tried(search, technique)
+            for side, own in (("without", technique.without(keys)), ("with", on)):
+                if (recipe := search.space.complete(own)).fingerprint() not in known:
+                    run_id, change = (
+                        f"{baseline.id}-{side}-{index}-pair-{number + 1}",
+                        f"{side} {technique.name}",
+                    )
+                    yield _new_run(run_id, "comparison", recipe, clock, of=baseline.id, change=change)
+
+
+def _as_best_tried(search: Search, technique: Technique) -> dict[str, Any]:
+    """The technique's keys in the best trial that had it, whose texts are encoded already."""
+    if best := next((run for run in search.leaderboard() if run.dev and technique.is_on(run.recipe)), None):
+        return technique.own_keys(best.recipe)
+    values = reversed(search.space.possible(technique.key))
+    return next({technique.key: value} for value in values if technique.is_on({technique.key: value}))
 
 
 def next_vote(ballot: Ballot | None, search: Search, clock: Clock) -> Run | None:

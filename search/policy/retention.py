@@ -1,5 +1,7 @@
 """Whose weights a search keeps."""
 
+from search.policy.answers import can_be_paired
+from search.policy.baseline import baseline_trial
 from search.policy.front import pareto_front
 from search.policy.selection import best_weights, pick_finalists
 from search.policy.voting import fine_tuned_candidates
@@ -22,4 +24,8 @@ def worth_keeping(search: Search) -> set[str]:
         kept |= {
             run.id for run in [run for run in trials if run.recipe.get("model.ensemble") == "late_fusion"][:1]
         }
+    is_pairing = record.stage in {"searching", "confirming"} and can_be_paired(search)
+    if is_pairing and "late_fusion" in search.space.possible("model.ensemble"):
+        # Its tagger serves the run that measures late fusion.
+        kept |= {run.id for run in [baseline_trial(search)] if run}
     return kept | ({record.winner.weights} if record.winner else set())

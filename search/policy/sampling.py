@@ -1,9 +1,8 @@
 """Which recipe to try next: those that the user asked for, and then what Optuna's sampler proposes."""
 
-import json
 import warnings
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import optuna
@@ -14,6 +13,7 @@ from optuna.trial import Trial, TrialState
 
 from bertoxic.core.recipe import Recipe, digest
 from search.policy.study import as_optuna_trial, study_of
+from search.policy.techniques import fingerprint
 from search.space.settings import SamplerName
 from search.space.space import Space
 from search.store.runs import Run
@@ -67,12 +67,21 @@ def propose(space: Space, trials: Sequence[Run], earlier: Sequence[Run] = ()) ->
     for _ in range(SAMPLER_ATTEMPTS):
         if recipe := _ask(study, space, avoided):
             return Proposal(recipe, False)
+    recipe = _draw_new(space, seed, avoided)
+    return recipe and Proposal(recipe, False)
+
+
+def has_untried(space: Space, trials: Sequence[Run], earlier: Sequence[Run]) -> bool:
+    if space.grid:
+        return len(trials) < len(space.grid)
+    return _draw_new(space, 0, _fingerprints([*earlier, *trials])) is not None
+
+
+def _draw_new(space: Space, seed: int, avoided: set[str]) -> Recipe | None:
     blank = optuna.create_trial(state=TrialState.RUNNING)
-    draw = partial(RandomSampler(seed).sample_independent, study, blank)
-    for _ in range(RANDOM_ATTEMPTS if space.axes else 1):
-        if (recipe := space.draw(draw)).fingerprint() not in avoided:
-            return Proposal(recipe, False)
-    return None
+    draw = partial(RandomSampler(seed).sample_independent, study_of([]), blank)
+    recipes = (space.draw(draw) for _ in range(RANDOM_ATTEMPTS if space.axes else 1))
+    return next((recipe for recipe in recipes if recipe.fingerprint() not in avoided), None)
 
 
 def must_wait(space: Space, trials: Sequence[Run]) -> bool:
@@ -104,12 +113,7 @@ def _ask(study: optuna.Study, space: Space, avoided: set[str]) -> Recipe | None:
 
 
 def _fingerprints(runs: Sequence[Run]) -> set[str]:
-    return {_fingerprint(json.dumps(run.recipe)) for run in runs}
-
-
-@lru_cache(maxsize=100_000)
-def _fingerprint(keys: str) -> str:
-    return Recipe.from_keys(json.loads(keys)).fingerprint()
+    return {fingerprint(run.recipe) for run in runs}
 
 
 def _suggest(trial: Trial, name: str, distribution: BaseDistribution) -> Any:

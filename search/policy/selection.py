@@ -63,18 +63,18 @@ def select(search: Search) -> Winner:
     if not finalists:
         trial = search.record.finalists[0]
         cause = "confirmation is off" if not confirm.seeds else "no retraining on a fresh seed finished"
-        why = f"It had the best dev F1, which may be luck: {cause}."
+        why = f"Its trial had the best dev F1, which may be luck: {cause}."
         return Winner(trial=trial, weights=best_weights(search, trial).id, why=why)
     winner = choose_winner(finalists, confirm.margin)
     mean, best = fmean(winner.dev_f1s), max(fmean(finalist.dev_f1s) for finalist in finalists)
     seeds = f"{len(winner.dev_f1s)} fresh seed{'s' * (len(winner.dev_f1s) > 1)}"
     if len(finalists) == 1:
-        why = f"It was the only finalist, with a mean dev F1 of {mean:.4f} on {seeds}."
+        why = f"Its recipe was the only finalist, and was retrained on {seeds}."
     elif mean == best:
-        why = f"Of {len(finalists)} finalists it had the best mean dev F1 on {seeds}, {mean:.4f}."
+        why = f"Of {len(finalists)} finalists its recipe had the best mean dev F1 on {seeds}."
     else:
         why = (
-            f"Its mean dev F1 on {seeds}, {mean:.4f}, is within {confirm.margin:g} of the best "
-            f"finalist's {best:.4f}, and it is cheaper to run."
+            f"On {seeds}, its recipe's mean dev F1 is within {confirm.margin:g} of the best finalist's, "
+            "and it is cheaper to run."
         )
     return Winner(trial=winner.trial, weights=best_weights(search, winner.trial).id, why=why)

@@ -7,91 +7,140 @@ from typing import Any
 
 from search.report.axes import AxisView
 from search.report.curves import Confusion, Curve
-from search.report.plotting import BLUE, INK, ORANGE, Figure, f1_range, figure, label, titled, trial_dots
+from search.report.eda import EdaEffects
+from search.report.plotting import (
+    BLUE,
+    FAINT,
+    INK,
+    MUTED,
+    ORANGE,
+    TEAL,
+    VIOLET,
+    Dot,
+    Figure,
+    f1_range,
+    figure,
+    label,
+    tick_labels,
+    titled,
+    trial_dots,
+)
+from search.report.snapshots import Snapshot
 from search.report.standings import Standing
 from search.space.distributions import Range, show
 
-NAMED_CURVE_COLOURS = (BLUE, "#12917e", "#8a55c9")
+NAMED_CURVE_COLOURS = (BLUE, TEAL, VIOLET)
 MAX_GREY_CURVES = 60
-TICK_CHARACTERS = 33
-MAX_LEVEL_TICKS = 5
 GOLDEN_RATIO = 0.618034
+OPTION_PIXELS, SCALE_PIXELS = 52, 40
+_LEGEND = {"showlegend": True, "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}}
 
 
-def axis_chart(view: AxisView, trials: Sequence[Standing]) -> Figure:
-    """All of a search's axis charts have one scale, that of `trials`."""
-    shown = f1_range(trials)
+def axis_chart(view: AxisView, snapshots: Sequence[Snapshot]) -> Figure:
+    """Dev F1 runs across, which leaves room for the labels. All of a search's axis charts have one scale."""
+    ranges = [f1_range(list(snapshot.f1s.values())) for snapshot in snapshots]
+    shown = min(low for low, _ in ranges), max(high for _, high in ranges)
+    dots, medians = [], []
+    lane = 0.8 / len(snapshots)
+    for row, snapshot in enumerate(snapshots):
+        early = "" if snapshot.is_final else snapshot.label
+        for place, group in enumerate(view.groups):
+            middle = place - 0.4 + lane * (row + 0.5)
+            for number, trial in enumerate(each for each in group.trials if each.run.id in snapshot.f1s):
+                # Multiples of the golden ratio spread any number of dots evenly, and alike on every run.
+                spread = round(middle + 0.6 * lane * ((0.5 + number * GOLDEN_RATIO) % 1 - 0.5), 3)
+                own = trial.drawn[view.axis.key] if isinstance(view.axis, Range) else spread
+                dots.append(Dot(own, snapshot.f1s[trial.run.id], trial, early))
+            if (median := snapshot.median(group.trials)) is not None:
+                ends = [middle - lane / 2, middle + lane / 2]
+                medians.append(_line([median] * 2, ends, MUTED if early else INK, hoverinfo="skip"))
+    traces, count = trial_dots(dots, shown, "x"), len(view.groups)
     if isinstance(view.axis, Range):
-        points = [(trial.drawn[view.axis.key], trial) for group in view.groups for trial in group.trials]
-        return figure(trial_dots(points, shown), _whole_range(view.axis), {"range": shown})
-    # Multiples of the golden ratio spread any number of dots evenly, and alike on every run.
-    points = [
-        (round(place + 0.5 * ((0.5 + number * GOLDEN_RATIO) % 1 - 0.5), 3), trial)
-        for place, group in enumerate(view.groups)
-        for number, trial in enumerate(group.trials)
-    ]
-    medians = [
-        _line([place - 0.34, place + 0.34], [group.median_f1] * 2, INK, hoverinfo="skip")
-        for place, group in enumerate(view.groups)
-        if group.median_f1 is not None
-    ]
-    count = len(view.groups)
+        return figure(traces, {"range": shown}, _whole_range(view.axis), height=3 * OPTION_PIXELS)
     ticks = {
         "tickvals": list(range(count)),
-        "ticktext": [label(group.label, max(6, TICK_CHARACTERS // count)) for group in view.groups],
-        "tickangle": 0 if count <= MAX_LEVEL_TICKS else -90,
-        "range": [-0.5, count - 0.5],
+        "ticktext": tick_labels([group.label for group in view.groups]),
+        "range": [count - 0.5, -0.5],
         "showgrid": False,
     }
-    return figure([*trial_dots(points, shown), *medians], ticks, {"range": shown})
+    return figure(traces + medians, {"range": shown}, ticks, height=count * OPTION_PIXELS + SCALE_PIXELS)
+
+
+def alpha_chart(effects: Sequence[EdaEffects]) -> Figure:
+    traces = [
+        _line(
+            list(found.alphas),
+            [round(slope.mean, 4) for slope in found.alphas.values()],
+            BLUE if found.snapshot.is_final else MUTED,
+            "solid" if found.snapshot.is_final else "dot",
+            mode="lines+markers",
+            name=found.snapshot.label,
+            error_y={
+                "array": [round(slope.reach or 0, 4) for slope in found.alphas.values()],
+                "thickness": 1,
+            },
+            customdata=[slope.trials for slope in found.alphas.values()],
+            hovertemplate="alpha %{x}: %{y:+.3f}, %{customdata} trials<extra></extra>",
+            cliponaxis=False,
+        )
+        for found in effects
+        if found.alphas
+    ]
+    effect = titled("effect on dev F1", zeroline=True, zerolinecolor=MUTED, tickformat="+.2~f")
+    return figure(traces, titled("alpha"), effect, **_LEGEND)
 
 
 def compute_chart(trials: Sequence[Standing]) -> Figure:
-    """Each trial at the worker time spent on trials when it ended, under the best one so far."""
+    """Each complete trial at the worker time spent on all trials when it ended, under the best so far."""
     ordered = sorted(trials, key=lambda trial: trial.run.ended or float("inf"))
     total = sum(trial.run.seconds for trial in ordered)
     unit, seconds = ("hours", 3600) if total > 3 * 3600 else ("minutes", 60)
     spent = accumulate(trial.run.seconds / seconds for trial in ordered)
-    points = [(round(x, 3), trial) for x, trial in zip(spent, ordered, strict=True) if trial.run.dev]
-    eligible = [(x, trial.f1.mean) for x, trial in points if trial.f1 and trial.run.objective.within_bound]
-    best = list(accumulate((f1 for _, f1 in eligible), max))
-    steps = _line([*(x for x, _ in eligible), total / seconds], best + best[-1:], INK, hoverinfo="skip")
-    steps["line"]["shape"] = "hv"
-    shown = f1_range(trials)
-    return figure(
-        [steps, *trial_dots(points, shown)],
-        titled(f"worker {unit}", rangemode="tozero"),
-        titled("dev F1", range=shown),
+    dots = [Dot(round(x, 3), each.f1.mean, each) for x, each in zip(spent, ordered, strict=True) if each.f1]
+    eligible = [dot for dot in dots if dot.trial.run.objective.within_bound]
+    best = list(accumulate((dot.f1 for dot in eligible), max))
+    steps = _line(
+        [*(dot.place for dot in eligible), total / seconds], best + best[-1:], INK, hoverinfo="skip"
     )
+    steps["line"]["shape"] = "hv"
+    return _against_f1(dots, titled(f"worker {unit}", rangemode="tozero"), steps)
 
 
-def learning_chart(trials: Sequence[Standing]) -> Figure:
+def speed_chart(models: Sequence[Standing]) -> Figure:
+    dots = [
+        Dot(round(model.run.outcome.record.posts_per_second), model.f1.mean, model)
+        for model in models
+        if model.run.outcome and model.f1
+    ]
+    return _against_f1(dots, titled("posts per second", rangemode="tozero"))
+
+
+def false_alarm_chart(models: Sequence[Standing]) -> Figure:
+    dots = [
+        Dot(round(model.false_alarms.share, 4), model.f1.mean, model)
+        for model in models
+        if model.false_alarms and model.f1
+    ]
+    return _against_f1(dots, titled("false alarms", rangemode="tozero", tickformat=".1~%"))
+
+
+def learning_chart(models: Sequence[Standing]) -> Figure:
     """The winner and the next best by name, before an even sample of the others."""
-    ranked = sorted((trial for trial in trials if trial.run.span_reports), key=lambda t: not t.is_winner)
-    colours = [ORANGE] * any(trial.is_winner for trial in ranked) + list(NAMED_CURVE_COLOURS)
+    ranked = [model for model in models if model.run.span_reports]
+    colours = [ORANGE] * any(model.is_winner for model in ranked) + list(NAMED_CURVE_COLOURS)
     others = ranked[len(colours) :]
     grey = [
-        _learning_curve(trial, "#c5cbd6", 1) | {"showlegend": False}
-        for trial in others[:: len(others) // MAX_GREY_CURVES + 1]
+        _learning_curve(model, FAINT, 1) | {"showlegend": False}
+        for model in others[:: len(others) // MAX_GREY_CURVES + 1]
     ]
-    named = [_learning_curve(trial, colour, 2) for trial, colour in zip(ranked, colours, strict=False)]
-    return figure(
-        grey + named[::-1],
-        titled("share of planned steps", tickformat=".0%", range=[0, 1.03]),
-        titled("dev F1"),
-        showlegend=True,
-        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "reversed"},
-    )
-
-
-def speed_chart(trials: Sequence[Standing]) -> Figure:
-    points = [(round(t.run.outcome.record.posts_per_second, 1), t) for t in trials if t.run.outcome]
-    shown = f1_range([trial for _, trial in points])
-    return figure(
-        trial_dots(points, shown),
-        titled("posts per second", rangemode="tozero"),
-        titled("dev F1", range=shown),
-    )
+    named = [
+        _learning_curve(model, colour, 2) | {"legendrank": rank}
+        for rank, (model, colour) in enumerate(zip(ranked, colours, strict=False))
+    ]
+    # Late fusion may share its tagger's curve with another trial, so its dashes come last.
+    curves = sorted(grey + named[::-1], key=lambda curve: curve["line"]["dash"] != "solid")
+    steps = titled("share of planned steps", tickformat=".0%", range=[0, 1.03])
+    return figure(curves, steps, titled("dev F1"), **_LEGEND)
 
 
 def precision_recall_chart(curve: Curve, confusion: Confusion) -> Figure:
@@ -109,6 +158,11 @@ def precision_recall_chart(curve: Curve, confusion: Confusion) -> Figure:
     return figure([line, decoder], titled("recall", range=[0, 1.02]), titled("precision", range=[0, 1.03]))
 
 
+def _against_f1(dots: Sequence[Dot], across: dict[str, Any], *behind: dict[str, Any]) -> Figure:
+    shown = f1_range([dot.f1 for dot in dots])
+    return figure([*behind, *trial_dots(dots, shown)], across, titled("dev F1", range=shown))
+
+
 def _whole_range(axis: Range) -> dict[str, Any]:
     """From end to end, so that it shows where no trial went."""
     (low, high), is_log = axis.extremes(), axis.distribution.log
@@ -122,18 +176,26 @@ def _whole_range(axis: Range) -> dict[str, Any]:
     }
 
 
-def _line(x: list[float], y: Sequence[float | None], colour: str, **more: Any) -> dict[str, Any]:
-    return {"mode": "lines", "x": x, "y": y, "line": {"color": colour, "width": 2}, **more}
+def _line(
+    x: list[float], y: Sequence[float], colour: str, dash: str = "solid", **more: Any
+) -> dict[str, Any]:
+    return {"mode": "lines", "x": x, "y": y, "line": {"color": colour, "width": 2, "dash": dash}, **more}
 
 
-def _learning_curve(trial: Standing, colour: str, width: int) -> dict[str, Any]:
-    reports = trial.run.span_reports
+def _learning_curve(model: Standing, colour: str, width: int) -> dict[str, Any]:
+    run = model.run
+    points = [(report.progress, report.dev.f1) for report in run.span_reports if report.dev]
+    sizes = [5] * len(points)
+    is_fused = run.recipe.get("model.ensemble") == "late_fusion"
+    if is_fused and model.f1:
+        # Its reports are those of its tagger alone. The last step joins the sentence classifier.
+        points, sizes = [*points, (points[-1][0], model.f1.mean)], [*sizes, 10]
     return {
         "mode": "lines+markers",
-        "name": label(trial.run.id),
-        "x": [round(report.progress, 4) for report in reports],
-        "y": [round(report.dev.f1, 4) for report in reports if report.dev],
-        "line": {"color": colour, "width": width},
-        "marker": {"size": 5},
-        "hovertemplate": "%{fullData.name}: %{y:.4f}<extra></extra>",
+        "name": label(model.label),
+        "x": [round(progress, 4) for progress, _ in points],
+        "y": [round(f1, 4) for _, f1 in points],
+        "line": {"color": colour, "width": width + is_fused, "dash": "dot" if is_fused else "solid"},
+        "marker": {"size": sizes, "opacity": 1, "line": {"width": 0}},
+        "hovertemplate": "%{fullData.name}: %{y:.3f}<extra></extra>",
     }

@@ -1,12 +1,19 @@
 """Optuna's parameter importance: how far the best trials' values differ from those of all trials."""
 
+import json
 import warnings
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean, median
 
 import optuna
+from optuna.distributions import CategoricalDistribution
 from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
+from optuna.trial import FrozenTrial
 
 from search.policy.study import as_optuna_trial, study_of
+from search.space.distributions import show
 from search.store.search import Search
 
 MIN_TRIALS = 8
@@ -18,6 +25,8 @@ BELOW_ANY_VALUE = -2.0
 @dataclass(frozen=True)
 class Importance:
     shares: dict[str, float]
+    directions: dict[str, str]
+    """Which way the best trials lean, against all trials."""
     best: int
     trials: int
 
@@ -55,4 +64,25 @@ def parameter_importance(search: Search) -> Importance | None:
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         shares = get_param_importances(study_of(trials), evaluator=evaluator, params=varied)
     ranked = dict(sorted(shares.items(), key=lambda entry: (-entry[1], entry[0])))
-    return Importance(ranked, best, len(values))
+    leaders = [trial for trial in trials if trial.values[0] >= values[best - 1]]
+    return Importance(ranked, {name: _direction(name, leaders, trials) for name in ranked}, best, len(values))
+
+
+def _direction(name: str, best: Sequence[FrozenTrial], trials: Sequence[FrozenTrial]) -> str:
+    own, others = (
+        [trial.params[name] for trial in group if name in trial.params] for group in (best, trials)
+    )
+    if not own:
+        return "none of the best has it"
+    distribution = next(trial.distributions[name] for trial in trials if name in trial.params)
+    if not isinstance(distribution, CategoricalDistribution):
+        # By ranks, which a log scale does not change.
+        above = fmean(((mine > other) - (mine < other)) for mine in own for other in others)
+        return f"{'higher' if above > 0 else 'lower'}, about {median(own):.3g}" if above else "no lean"
+    counts, usual = Counter(own), Counter(others)
+    excess = {value: count / len(own) - usual[value] / len(others) for value, count in counts.items()}
+    value = max(excess, key=excess.__getitem__)
+    if excess[value] <= 0:
+        return "no lean"
+    # A member of a subset is a switch, and any other option is JSON.
+    return ("with" if value else "without") if isinstance(value, bool) else show(json.loads(value))

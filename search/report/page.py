@@ -1,5 +1,6 @@
 """Fill the report's templates from a search, in whatever state it is."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,17 +13,24 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from bertoxic.core.recipe import Recipe
+from bertoxic.data.hatecheck import KINDS_OF_ABUSE
 from search.common.durations import duration
 from search.common.estimates import Estimate
-from search.policy.baseline import describe_gain
+from search.policy import figures
+from search.policy.answers import SIGNED, answers
+from search.policy.baseline import compare, describe_gain
 from search.policy.front import pareto_front
 from search.policy.selection import confirmed_finalists
 from search.report import charts, importance
-from search.report.axes import axis_views, widest_contrast
+from search.report.axes import axis_views
 from search.report.diagnostics import find_diagnostics
+from search.report.eda import OPERATION_NAMES, eda_effects
 from search.report.effects import ablation_effects
 from search.report.plotting import short_key
-from search.report.standings import reference_trial, standings
+from search.report.shipping import advise
+from search.report.snapshots import snapshots
+from search.report.standings import reference_run, standings
+from search.report.tradeoff import leaders
 from search.space.distributions import show
 from search.store.search import Search
 
@@ -36,7 +44,7 @@ class Scale:
 
     @classmethod
     def over(cls, estimates: Iterable[Estimate | None], *marks: float) -> Self:
-        ends = [end for estimate in estimates if estimate for end in (estimate.low, estimate.high)]
+        ends = [end for estimate in estimates if estimate for end in _ends(estimate)]
         return cls(min([*ends, *marks], default=0), max([*ends, *marks], default=1))
 
     def around_zero(self) -> Self:
@@ -48,31 +56,42 @@ class Scale:
         return round(100 * min(max(share, 0), 1), 1)
 
 
+def _ends(estimate: Estimate) -> tuple[float, float]:
+    return (estimate.low, estimate.high) if estimate.has_interval else (estimate.mean, estimate.mean)
+
+
 def render_report(search: Search) -> str:
-    trials, winner = standings(search), search.record.winner
+    models, winner, verdict = standings(search), search.record.winner, search.record.verdict
+    trials = [model for model in models if model.run.kind == "trial"]
     weights = search.runs[winner.weights] if winner else None
-    axes = axis_views(list(search.space.axes.values()), trials)
+    moments = snapshots(trials)
     page = _template().render(
         search=search,
         settings=search.space.settings,
         started=f"{datetime.fromtimestamp(search.record.created, UTC):%Y-%m-%d %H:%M} UTC",
         is_over=search.record.is_trained,
+        models=models,
         trials=trials,
         states=Counter(trial.run.state for trial in trials),
         failures=Counter(run.error for run in search.runs.values() if run.error).most_common(),
-        reference=reference_trial(search),
+        reference=reference_run(search),
         winner=winner,
+        comparison=compare(search) if search.record.is_trained else None,
         gain=describe_gain(search) if search.record.is_trained else "",
+        answers=answers(search),
+        leaders=leaders(search, models),
         front=pareto_front(search),
-        verdict=search.record.verdict,
+        verdict=verdict,
+        advice=verdict and advise(search, verdict),
+        audit=None,
         weights=weights,
         recipe=weights and Recipe.from_keys(weights.recipe).to_yaml(),
-        dev=weights and weights.outcome and Estimate.of_f1(weights.outcome.record.dev_f1_per_post),
         holdout=winner and winner.holdout_f1 and Estimate.of_f1(winner.holdout_f1),
         finalists=confirmed_finalists(search),
         effects=ablation_effects(search),
-        axes=axes,
-        contrast=widest_contrast(axes),
+        axes=axis_views(list(search.space.axes.values()), trials),
+        snapshots=moments,
+        eda=[found for moment in moments if (found := eda_effects(search.space, trials, moment))],
         importance=importance.parameter_importance(search),
         diagnostics=find_diagnostics(search),
     )
@@ -91,7 +110,10 @@ def _template() -> Template:
     )
     templates.globals |= {
         "charts": charts,
+        "figures": figures,
         "Scale": Scale,
+        "operation_names": OPERATION_NAMES,
+        "kinds_of_abuse": KINDS_OF_ABUSE,
         "plotly": Markup(get_plotlyjs()),
         "min_importance_trials": importance.MIN_TRIALS,
     }
@@ -100,9 +122,16 @@ def _template() -> Template:
         "short_key": short_key,
         "duration": duration,
         "f1": "{:.3f}".format,
-        "signed": lambda value: f"{value:+z.3f}".replace("-", "\N{MINUS SIGN}"),
+        "signed": lambda value: _with_minus(format(value, SIGNED)),
+        "signed_ends": lambda estimate: _with_minus(estimate.ends(SIGNED)),
+        "with_minus": _with_minus,
+        "rate_ends": lambda rate: "{:.1%} to {:.1%}".format(*rate.interval),
         "percent": "{:.1%}".format,
         "whole": "{:,.0f}".format,
         "counted": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
     }
     return templates.get_template("page.html")
+
+
+def _with_minus(text: str) -> str:
+    return re.sub(r"-(?=[01]\.\d)", "\N{MINUS SIGN}", text)

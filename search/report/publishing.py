@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from search.store.connection import connect, first_line
+from search.store.deletion import REPORT_FILE
 from search.store.search import Search
 from search.tracking.outage import outlast_outage
 
@@ -14,7 +15,7 @@ def publish_report(search: Search) -> None:
     from search.report.page import render_report
 
     store_diagnostics(search)
-    connect().log_text(search.record.run_id, render_report(search), "report.html")
+    connect().log_text(search.record.run_id, render_report(search), REPORT_FILE)
 
 
 def try_to_publish(search: Search, notify: Callable[[str], None]) -> None:

@@ -172,6 +172,15 @@ class Space:
         members = self._own("model.members") if "vote" in self._own("model.ensemble") else []
         return self._own(key) + [keys[key] for vote in members for keys in vote if key in keys]
 
+    @cached_property
+    def keys_in_use(self) -> set[str]:
+        """The keys that matter to some of its recipes."""
+        if self.grid:
+            return {key for keys in self.start_with for key in keys}
+        base = self.base.all_keys()
+        changes = [{key: value} for key, axis in self.axes.items() for value in axis.extremes()] or [{}]
+        return {key for key in RECIPE_KEYS if any(matters(key, base | change) for change in changes)}
+
     def name_of(self, keys: Mapping[str, Any]) -> str:
         """The name under which the space lists this recipe, if it does."""
         return self._names.get(Recipe.from_keys(keys).fingerprint(), "") if self.grid else ""

@@ -1,7 +1,9 @@
 """What MLflow shows of a search. Every write can be repeated, so after a fault we just write again."""
 
+import json
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from statistics import fmean
 
 import yaml
@@ -11,15 +13,20 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 from bertoxic.core.metrics import Scores
 from bertoxic.core.recipe import Recipe
 from bertoxic.core.version import code_version
-from search.policy.baseline import compare, describe_gain
+from search.policy import figures
+from search.policy.baseline import compare
 from search.registry.catalog import all_pages
-from search.space.distributions import show
 from search.store import tags
 from search.store.connection import connect
+from search.store.deletion import disk_bytes
 from search.store.runs import Run
-from search.store.search import Search
+from search.store.search import Search, Verdict, Winner
+from search.store.storage import StorageError
+from search.tracking import views
+from search.tracking.status import DISK_TAG, RECIPE_TAG
 
 _STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
+DISK_CHECK_SECONDS = 60
 
 
 class Mirror:
@@ -38,6 +45,9 @@ class Mirror:
         self._status: dict[str, str] = {}
         self._sent_metrics: dict[str, int] = {}
         self._described: set[str] = set()
+        self._crowned: set[str] = set()
+        self._told: Verdict | None = None
+        self._measured: tuple[str, int] | None = None
 
     def write_run(self, run: Run, ending: bool) -> None:
         mlflow_id, status = self._ensure(run), self._status[run.id]
@@ -47,10 +57,17 @@ class Mirror:
             self._client.delete_tag(mlflow_id, "error")  # The run is being tried again.
         is_new, metrics = run.id not in self._described, list(_metrics(run))
         marks = _marks(run) | {"recipe_name": self._search.space.name_of(run.recipe)}
+        if run.kind == "trial":
+            marks[views.STANDING_TAG] = views.standing(run, run.id in self._crowned)
+        if run.outcome:
+            marks["false_alarms_on_tuning_posts"] = str(figures.tuning_rate(self._search, run))
+        parameters = views.parameters(self._search.space, run) if is_new else {}
+        if is_new and run.kind == "trial":
+            marks[RECIPE_TAG] = json.dumps(run.recipe)
         self._client.log_batch(
             mlflow_id,
             metrics[self._sent_metrics.get(run.id, 0) :],
-            [Param(key, show(value)) for key, value in run.recipe.items() if is_new and value is not None],
+            [Param(key, value) for key, value in parameters.items()],
             [RunTag(key, value) for key, value in marks.items() if value],
         )
         self._sent_metrics[run.id] = len(metrics)
@@ -79,34 +96,77 @@ class Mirror:
             tags.PLANNED_TRIALS_TAG: str(search.space.settings.budget.trials),
         }
         ended = [run for run in search.leaderboard() if run.ended]
-        figures = {"trials_done": float(len(ended))}
+        scores = {"trials_done": float(len(ended))}
         if ended and ended[0].outcome:
-            figures["best_dev_span_f1"] = ended[0].outcome.record.dev.f1
-        winner, verdict = record.winner, record.verdict
-        if winner and verdict and record.is_trained:
-            figures["dev_span_f1"] = search.runs[winner.weights].dev_f1 or 0
-            figures |= {"holdout_span_f1": fmean(winner.holdout_f1)} if winner.holdout_f1 else {}
-            if found := compare(search):
-                figures["gain_dev_span_f1"], marks["baseline"] = found.gain.mean, found.baseline.id
-            story = f"The winner is {winner.trial}. {winner.why} {describe_gain(search)} {verdict.reason}"
-            marks |= {
-                "winner": winner.weights,
-                "model_uri": f"models:/{search.space.settings.registry_name}/{verdict.version}",
-                "mlflow.note.content": story,
-            }
+            scores["best_dev_span_f1"] = ended[0].outcome.record.dev.f1
         at = _millis(max((run.ended or 0 for run in ended), default=record.created))
-        metrics = [Metric(key, value, at, len(ended)) for key, value in figures.items()]
+        metrics = [Metric(key, value, at, len(ended)) for key, value in scores.items()]
         self._client.log_batch(record.run_id, metrics, tags=[RunTag(*mark) for mark in marks.items()])
+        winner, verdict = record.winner, record.verdict
+        if winner and verdict and record.is_trained and verdict != self._told:
+            self._write_result(winner, verdict, at, len(ended))
+            self._crown(winner.trial)
+            self._told = verdict
+        self._write_disk_use()
 
     def write_space(self) -> None:
         text = yaml.safe_dump(self._search.space.content, sort_keys=False, allow_unicode=True)
         self._client.log_text(self._search.record.run_id, text, "space.yaml")
+        experiment = self._client.get_run(self._search.record.run_id).info.experiment_id
+        # The trials of a search from before there were ranks have none to be sorted by.
+        finished = f"{views.TRIALS_FILTER} and attributes.status = 'FINISHED'"
+        ended = self._client.search_runs([experiment], finished, max_results=1, order_by=["start_time"])
+        if all(views.RANK_METRIC in run.data.metrics for run in ended):
+            self._client.set_experiment_tag(experiment, views.VIEW_TAG, views.trials_view(self._search.space))
 
     def write_parent_status(self, status: str) -> None:
         run_id = self._search.record.run_id
         if self._client.get_run(run_id).info.status != status:
             write = self._client.update_run if status == "RUNNING" else self._client.set_terminated
             write(run_id, status)
+
+    def _write_result(self, winner: Winner, verdict: Verdict, at: int, step: int) -> None:
+        search = self._search
+        scores = {
+            "dev_span_f1": search.runs[winner.weights].dev_f1 or 0,
+            "empty_f1": figures.empty_f1(search),
+        }
+        marks = {
+            "winner": winner.weights,
+            "model_uri": f"models:/{search.space.settings.registry_name}/{verdict.version}",
+            "mlflow.note.content": views.story(search, winner, verdict),
+        }
+        if winner.holdout_f1:
+            scores["holdout_span_f1"] = fmean(winner.holdout_f1)
+        if winner.false_alarms is not None:
+            marks["false_alarms"] = str(figures.report_rate(search, winner.false_alarms))
+        if found := compare(search):
+            scores["gain_dev_span_f1"], marks["baseline"] = found.gain.mean, found.baseline.id
+        metrics = [Metric(key, value, at, step) for key, value in scores.items()]
+        self._client.log_batch(search.record.run_id, metrics, tags=[RunTag(*mark) for mark in marks.items()])
+
+    def _crown(self, trial: str) -> None:
+        """Put the winning trial first, and the one that won before an extension back in its place."""
+        runs = self._search.runs
+        self._ensure(runs[trial])
+        # Of a metric's points MLflow shows the highest step, which grows with every extension.
+        step, at = len(runs), _millis(max(run.ended or 0 for run in runs.values()))
+        for run in (runs[run_id] for run_id in self._crowned | {trial} if self._status[run_id] != "DELETED"):
+            has_won = run.id == trial
+            self._client.log_batch(
+                self.ids[run.id],
+                [Metric(views.RANK_METRIC, views.rank_score(run, has_won), at, step)],
+                tags=[RunTag(views.STANDING_TAG, views.standing(run, has_won))],
+            )
+        self._crowned = {trial}
+
+    def _write_disk_use(self) -> None:
+        """For `status` on a machine that does not reach the storage. Listing S3 takes a while."""
+        moment = self._search.record.stage, int(time.monotonic() // DISK_CHECK_SECONDS)
+        if moment != self._measured:
+            with suppress(StorageError):
+                self._client.set_tag(self._search.record.run_id, DISK_TAG, disk_bytes(self._search.folder))
+            self._measured = moment
 
     def _ensure(self, run: Run) -> str:
         if self._experiment is None:
@@ -116,6 +176,8 @@ class Mirror:
                     self.ids[run_id] = found.info.run_id
                     is_active = found.info.lifecycle_stage == "active"
                     self._status[run_id] = found.info.status if is_active else "DELETED"
+                    if found.data.tags.get(views.STANDING_TAG, "").startswith(views.WINNER):
+                        self._crowned.add(run_id)
             self._experiment = experiment
         if run.id not in self.ids:
             parent = self._ensure(self._search.runs[run.of]) if run.of else self._search.record.run_id
@@ -168,6 +230,8 @@ def _metrics(run: Run) -> Iterator[Metric]:
         points.append((max((report.step for report in run.span_reports), default=0) + 1, final))
     for order, (step, values) in enumerate(points):
         yield from (Metric(key, value, _millis(run.started) + order, step) for key, value in values.items())
+    if run.ended and run.kind == "trial":
+        yield Metric(views.RANK_METRIC, views.rank_score(run), _millis(run.ended), 0)
 
 
 def _span_scores(scores: Scores) -> dict[str, float]:

@@ -1,18 +1,29 @@
 """How the searches stand, from MLflow alone."""
 
+import json
 import time
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
+import mlflow.artifacts
+import yaml
 from mlflow.entities import Run as MlflowRun
+from mlflow.exceptions import MlflowException
 
+from bertoxic.core.config import FORMAT_KEY
 from bertoxic.core.errors import BertoxicError, did_you_mean
 from search.registry.catalog import all_pages
 from search.store import tags
 from search.store.connection import connect, shown_uri
+from search.store.deletion import disk_bytes
+from search.store.search import locate
 
 # A driver writes its heartbeat every ten seconds. The rest allows for a busy server and unequal clocks.
 SILENCE_SECONDS = 90
+DISK_TAG = "bertoxic.disk_bytes"
+# A trial's recipe as JSON. Its parameters have lost their types.
+RECIPE_TAG = "bertoxic.recipe"
 
 SearchState = Literal["running", "lost", "stopped", "failed", "finished"]
 _STATES: dict[str, SearchState] = {"KILLED": "stopped", "FAILED": "failed", "FINISHED": "finished"}
@@ -30,9 +41,11 @@ class SearchStatus:
     model_uri: str | None
     run_id: str
     last_seen: float
+    disk_bytes: int | None
+    """Of its folder. None if that is out of reach, and its driver never said."""
 
     @classmethod
-    def of(cls, parent: MlflowRun) -> Self:
+    def of(cls, parent: MlflowRun, storage: str) -> Self:
         marks, figures = parent.data.tags, parent.data.metrics
         last_seen = float(marks.get(tags.HEARTBEAT_TAG) or parent.info.start_time / 1000)
         unended: SearchState = "lost" if time.time() - last_seen > SILENCE_SECONDS else "running"
@@ -47,25 +60,72 @@ class SearchStatus:
             marks.get("model_uri"),
             parent.info.run_id,
             last_seen,
+            _disk_use(marks, storage),
         )
 
+    def trials(self) -> list[dict[str, Any]]:
+        """As a search's result lists them."""
+        client = connect()
+        experiment = client.get_run(self.run_id).info.experiment_id
+        runs = all_pages(client.search_runs, [experiment], filter_string=f"tags.{tags.KIND_TAG} = 'trial'")
+        # A run has its state from its first write on.
+        trials = [_trial(run) for run in runs if tags.STATE_TAG in run.data.tags]
+        return sorted(trials, key=lambda trial: (len(trial["id"]), trial["id"]))
 
-def statuses() -> list[SearchStatus]:
-    """Newest first."""
+
+def _trial(run: MlflowRun) -> dict[str, Any]:
+    marks = run.data.tags
+    return {
+        "id": marks[tags.RUN_TAG],
+        "state": marks[tags.STATE_TAG],
+        "recipe": _recipe(run),
+        "dev_f1": None if marks[tags.STATE_TAG] == "failed" else run.data.metrics.get("dev_span_f1"),
+        "error": marks.get("error"),
+    }
+
+
+def _recipe(run: MlflowRun) -> dict[str, Any] | None:
+    """The first release logged only the file, and MLflow cuts a long tag."""
+    with suppress(KeyError, ValueError):
+        return json.loads(run.data.tags[RECIPE_TAG])
+    with suppress(MlflowException, OSError):
+        keys = yaml.safe_load(mlflow.artifacts.load_text(f"{run.info.artifact_uri}/recipe.yaml"))
+        return {key: value for key, value in keys.items() if key != FORMAT_KEY}
+    return None
+
+
+def _disk_use(marks: dict[str, str], storage: str) -> int | None:
+    """Measured if the folder is on this machine. S3 is not asked, as that would need its credentials."""
+    if "://" not in storage:
+        with suppress(BertoxicError):
+            return disk_bytes(locate(marks[tags.SEARCH_TAG]))
+    return int(marks[DISK_TAG]) if DISK_TAG in marks else None
+
+
+def statuses(name: str | None = None) -> list[SearchStatus]:
+    """Newest first: all of them, or only that of this name."""
     client = connect()
     found = all_pages(client.search_experiments, filter_string=f"name LIKE '{tags.EXPERIMENT_PREFIX}%'")
-    experiments = [experiment.experiment_id for experiment in found]
-    if not experiments:
+    storages = {
+        experiment.experiment_id: experiment.tags.get(tags.STORAGE_TAG, "")
+        for experiment in found
+        if name is None or experiment.name == tags.experiment_name(name)
+    }
+    if not storages:
         return []
-    parents = all_pages(client.search_runs, experiments, filter_string=f"tags.{tags.KIND_TAG} = 'search'")
-    return [SearchStatus.of(parent) for parent in parents if tags.SEARCH_TAG in parent.data.tags]
+    parents = all_pages(client.search_runs, list(storages), filter_string=f"tags.{tags.KIND_TAG} = 'search'")
+    return [
+        SearchStatus.of(parent, storages[parent.info.experiment_id])
+        for parent in parents
+        if tags.SEARCH_TAG in parent.data.tags
+    ]
 
 
 def status_of(name: str) -> SearchStatus:
-    known = {status.name: status for status in statuses()}
-    if name not in known:
-        raise BertoxicError(
-            f"MLflow at {shown_uri()} knows no search '{name}'.{did_you_mean(name, known)} "
-            "`bertoxic status` lists those that it knows."
-        )
-    return known[name]
+    for status in statuses(name):
+        return status
+    known = [status.name for status in statuses()]
+    raise BertoxicError(
+        f"MLflow at {shown_uri()} knows no search '{name}'.{did_you_mean(name, known)} "
+        "`bertoxic status` lists those that it knows."
+    )

@@ -1,0 +1,95 @@
+"""The winner's figures in words, so that the summary, the parent run and the report say the same."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from bertoxic.core.rates import Rate
+from search.common.estimates import Estimate
+from search.policy.sampling import has_untried
+from search.store.runs import Run
+from search.store.search import Search, Winner
+
+
+def harmless_name(search: Search) -> str:
+    return search.space.base.data.harmless_name(search.inputs.splits.harmless_source)
+
+
+def tuning_rate(search: Search, run: Run) -> Rate:
+    """The run's false alarms on the harmless posts that tuned its decoder."""
+    assert run.outcome
+    posts = len(search.inputs.splits.harmless_tuning)
+    return Rate.of_share(run.outcome.record.false_alarms_tuning, posts, harmless_name(search))
+
+
+def report_rate(search: Search, share: float) -> Rate:
+    """A share of the harmless posts that steer nothing."""
+    return Rate.of_share(share, len(search.inputs.splits.harmless_report), harmless_name(search))
+
+
+def describe_tuning_posts(search: Search, runs: Sequence[Run]) -> str:
+    """What to say once, beside a column of these runs' false alarms."""
+    rates = [tuning_rate(search, run) for run in runs if run.outcome]
+    reach = max((abs(end - rate.share) for rate in rates for end in rate.interval), default=0)
+    return (
+        f"False alarms are on the {len(search.inputs.splits.harmless_tuning):,} {harmless_name(search)} that "
+        f"tuned each model. Their 95% intervals reach up to {100 * reach:.1f} points to either side."
+    )
+
+
+def empty_f1(search: Search) -> float:
+    """The F1 of marking nothing: on the holdout, or on dev if there is none."""
+    splits = search.inputs.splits
+    return fmean(not post.spans for post in splits.holdout or splits.dev)
+
+
+def describe_winner(search: Search, winner: Winner) -> str:
+    """Each figure of the winner is that of its registered weights, so those give it its name."""
+    weights = search.runs[winner.weights]
+    if weights.kind == "vote":
+        return f"The winner is {weights.id}, a vote led by {winner.trial}."
+    retrained = "" if weights.id == winner.trial else f", the recipe of {winner.trial} on a fresh seed"
+    return f"The winner is {weights.id}{retrained}."
+
+
+def describe_expectation(search: Search, winner: Winner) -> str:
+    nothing = f"Marking nothing scores {empty_f1(search):.3f}"
+    if not winner.holdout_f1:
+        return f"No posts were held out, so expect less than its dev F1. {nothing} on dev."
+    f1 = Estimate.of_f1(winner.holdout_f1)
+    return f"Expect F1 {f1.mean:.3f} ({f1.in_words()}), its score on the held-out posts. {nothing} there."
+
+
+def describe_false_alarms(search: Search, winner: Winner) -> str:
+    if winner.false_alarms is None:
+        return ""
+    rate = report_rate(search, winner.false_alarms)
+    return f"It marks {rate}, none of which tuned it. {describe_bound(search, winner)}".rstrip()
+
+
+def describe_bound(search: Search, winner: Winner) -> str:
+    """Of the figure that is shown, which can lie over a bound that the tuning posts kept."""
+    bound = search.runs[winner.weights].recipe["decoder.max_false_alarms"]
+    if bound is None or winner.false_alarms is None:
+        return ""
+    if winner.false_alarms <= bound:
+        return f"That is within its bound of {bound:.1%}."
+    posts = len(search.inputs.splits.harmless_tuning)
+    return f"That is over its bound of {bound:.1%}, which it was fitted to on {posts:,} others."
+
+
+def trials_left_out(search: Search) -> int:
+    """Those for which the time budget left no time."""
+    budget, trials = search.space.settings.budget, search.of_kind("trial")
+    has_ended = budget.time and not search.record.is_searching and search.record.finalists
+    left = budget.trials - len(trials)
+    return left if has_ended and left > 0 and has_untried(search.space, trials, search.record.earlier) else 0
+
+
+def describe_left_out(search: Search) -> str:
+    if not (left := trials_left_out(search)):
+        return ""
+    budget = search.space.settings.budget
+    return (
+        f"The time budget of {budget.time} left out {left:,} of the {budget.trials:,} planned trials. "
+        f"To run them, give more time to `bertoxic resume {search.name} --time`."
+    )

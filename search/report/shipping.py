@@ -1,0 +1,56 @@
+"""Which model to ship. The registry is asked, as the champion may have changed since the gate decided."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from mlflow.exceptions import MlflowException
+
+from bertoxic.core.errors import BertoxicError
+from search.registry.ledger import history
+from search.registry.names import CHAMPION
+from search.store.connection import connect
+from search.store.search import Search, Verdict
+
+
+@dataclass(frozen=True)
+class Advice:
+    headline: str
+    name: str | None
+    """The registered model whose champion to use. None if it has none."""
+    ships_winner: bool
+    change: str = ""
+    """How the champion has changed since the search."""
+
+    @property
+    def uri(self) -> str:
+        return f"models:/{self.name}@{CHAMPION}"
+
+
+def advise(search: Search, verdict: Verdict) -> Advice:
+    name, version = search.space.settings.registry_name, verdict.version
+    champions = _champions(search, verdict)
+    if champions is None and not verdict.promoted:
+        return Advice(f"Keep the champion of {name}.", name, False)
+    then, now = champions or (version, version)
+    change = ""
+    if now != then:
+        before, after = (f"version {each}" if each else "none" for each in (then, now))
+        change = f"The champion has changed since this search, from {before} to {after}."
+    if now == version:
+        return Advice(f"Ship version {version} of {name}, the champion.", name, True, change)
+    if now is None:
+        return Advice(f"There is nothing to ship: {name} has no champion.", None, False, change)
+    return Advice(
+        f"{'Use' if change else 'Keep'} the champion, version {now} of {name}.", name, False, change
+    )
+
+
+def _champions(search: Search, verdict: Verdict) -> tuple[int | None, int | None] | None:
+    """After the gate's decision, and now. None if this MLflow is absent, or is not the search's own."""
+    with suppress(BertoxicError, MlflowException):
+        if search.record.run_id and connect().get_run(search.record.run_id):
+            steps = history(search.space.settings.registry_name)
+            for step in steps:
+                if step.version == verdict.version:
+                    return verdict.version if verdict.promoted else step.champion, steps[-1].champion
+    return None

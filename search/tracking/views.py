@@ -1,0 +1,75 @@
+"""How MLflow's UI shows a search: its trials in rank order, and the story on its parent run."""
+
+import json
+import re
+
+from search.policy import figures
+from search.policy.answers import answers
+from search.policy.baseline import describe_gain
+from search.space.distributions import show, value_of
+from search.space.space import Space
+from search.store.runs import Run
+from search.store.search import Search, Verdict, Winner
+from search.store.tags import KIND_TAG
+
+# The UI opens the view that an experiment's tag holds, if the link names it.
+VIEW_KEY = "trials"
+VIEW_TAG = f"mlflow.sharedViewState.{VIEW_KEY}"
+TRIALS_FILTER = f"tags.{KIND_TAG} = 'trial'"
+STANDING_TAG, WINNER = "standing", "winner"
+RANK_METRIC = "rank_score"
+MAX_STORY_LENGTH = 8000
+
+
+def trials_view(space: Space) -> str:
+    columns = [
+        f"tags.`{STANDING_TAG}`",
+        *(["tags.`recipe_name`"] if any(listed.name for listed in space.grid) else []),
+        *(f"metrics.`{name}`" for name in ("dev_span_f1", "false_alarms_tuning", "posts_per_second")),
+        *(f"params.`{key}`" for key in space.axes),
+    ]
+    order = {"orderByKey": f"metrics.`{RANK_METRIC}`", "orderByAsc": False}
+    return json.dumps({"searchFilter": TRIALS_FILTER, **order, "selectedColumns": columns})
+
+
+def standing(run: Run, is_winner: bool) -> str:
+    if is_winner:
+        return f"{WINNER}, but {run.broken_bound}" if run.broken_bound else WINNER
+    if run.broken_bound:
+        return run.broken_bound
+    if run.state == "pruned" and run.span_reports:
+        return f"pruned at {run.span_reports[-1].progress:.0%}"
+    return "cut short" if run.outcome and not run.is_whole else run.state
+
+
+def rank_score(run: Run, is_winner: bool = False) -> float:
+    """Dev F1, moved by whole steps so that one column sorts: the winner, complete, pruned, over a bound."""
+    step = 2 if is_winner else -4 if run.broken_bound else 0 if run.outcome else -2 if run.dev else -6
+    return step + (run.dev_f1 or 0)
+
+
+def parameters(space: Space, run: Run) -> dict[str, str]:
+    """With 0 or "none" for a key that does not apply: Compare draws a missing one at the top of its axis."""
+    shown = {key: show(value) for key, value in run.recipe.items() if value is not None}
+    for key in sorted(space.keys_in_use - shown.keys()):
+        values = [value for value in space.possible(key) or [value_of(space.base, key)] if value is not None]
+        if values:
+            is_number = key not in run.recipe and all(type(value) in {int, float} for value in values)
+            shown[key] = "0" if is_number else "none"
+    return shown
+
+
+def story(search: Search, winner: Winner, verdict: Verdict) -> str:
+    """In Markdown."""
+    paragraphs = [
+        f"{figures.describe_winner(search, winner)} {verdict.reason}",
+        f"{figures.describe_expectation(search, winner)} {figures.describe_false_alarms(search, winner)}",
+        f"{winner.why} {describe_gain(search)} {figures.describe_left_out(search)}",
+    ]
+    first, *others = (_as_text(paragraph) for paragraph in paragraphs)
+    lines = "\n".join(f"- {_as_text(str(answer))}" for answer in answers(search))
+    return "\n\n".join(filter(None, [first, lines, *others]))[:MAX_STORY_LENGTH]
+
+
+def _as_text(words: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|&~#!]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(words.split()))
