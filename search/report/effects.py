@@ -42,7 +42,7 @@ def ablation_effects(search: Search) -> list[Effect]:
 def _effect(change: str, runs: list[Run], baseline: dict[int, tuple[float, ...]]) -> Effect:
     changed = _scores_by_seed(runs)
     rows = [np.subtract(changed[seed], baseline[seed]) for seed in changed if seed in baseline]
-    estimate = Estimate.of_effect(np.array(rows)).widened() if rows else None
+    estimate = Estimate.of_effect(np.array(rows)) if rows else None
     breaks_bound = any(run.is_whole and not run.objective.within_bound for run in runs)
     return Effect(change, len(rows), estimate, breaks_bound)
 

@@ -21,6 +21,7 @@ SPACE_FORMAT = 1
 RECIPE_KEYS = Recipe.known_keys()
 DATA_KEYS = [key for key in RECIPE_KEYS if key.startswith("data.")]
 SEARCH_KEYS = SearchSettings.known_keys()
+LIST_KEYS = {"data.train", "eda.operations", "model.members", "head.layers"}
 
 
 @dataclass(frozen=True)
@@ -249,7 +250,7 @@ def _anchor(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _checked(key: str, value: Any) -> Any:
-    if isinstance(value, list) and key not in {"eda.operations", "model.members", "head.layers"}:
+    if isinstance(value, list) and key not in LIST_KEYS:
         raise BertoxicError(f"{key} takes one value. To draw one of several, write {{choice: {value}}}.")
     return value_of(Recipe.from_keys({key: value}), key)
 

@@ -117,7 +117,7 @@ class Desk:
         is_vote = job.recipe.model.ensemble == "vote"
         record = TrainingRecord(
             dev=scores(f1),
-            dev_f1_per_post=(f1,),
+            dev_f1_per_post=(f1,) * 10,
             false_alarms_tuning=0,
             posts_per_second=speed,
             data_versions={},

@@ -17,13 +17,14 @@ from typer.testing import CliRunner
 
 import bertoxic
 from bertoxic.core.errors import BertoxicError
-from search import registry, resume_search, run_search
+from search import load_trials, registry, resume_search, run_search
 from search.api import Launch, search_space
 from search.cli import app
 from search.execution import tuner
 from search.execution.dispatcher import Dispatcher
 from search.store.connection import connect
 from search.store.search import Search
+from search.store.storage import Storage
 from search.store.weights import with_weights
 from search.tracking.observer import Observer
 from tests.commands import bertoxic_in_process
@@ -148,6 +149,18 @@ def test_mlflow_has_a_parent_and_one_nested_run_for_each_run(first):
         assert float(shown.params["train.learning_rate"]) == run.recipe["train.learning_rate"]
         assert shown.metrics["cost_seconds"] > 0
         assert shown.tags["code_version"] and shown.tags["data_version.train"]
+
+
+def test_status_and_python_list_the_trials(first):
+    status = json.loads(bertoxic_in_process("status", "first", "--json").stdout)
+    assert status["trials"] == first.result.to_dict()["trials"]
+    files = Path(first.search.folder.uri).rglob("*")
+    assert status["disk_bytes"] == sum(file.stat().st_size for file in files if file.is_file())
+    trials = load_trials("first")
+    assert list(trials.index) == [run.id for run in first.search.leaderboard()]
+    assert trials["dev_f1"].to_dict() == {trial.id: trial.dev_f1 for trial in first.result.trials}
+    assert trials.loc["trial-003", ["state", "train.learning_rate"]].tolist() == ["pruned", POOR]
+    assert trials.loc["trial-003", "progress"] < 1 == trials.loc["trial-001", "progress"]
 
 
 def test_a_runs_recipe_trains_to_the_same_score(first, tmp_path):
@@ -283,6 +296,16 @@ def test_a_search_from_an_earlier_one_that_runs_out_of_time_still_registers(firs
     best = first.search.leaderboard()[0].recipe
     assert all(trial.recipe[key] == best[key] for key in ("train.learning_rate", "model.ensemble"))
     assert registry.load_detector(result.model_uri).record.cut_short
+    assert result.trials_left_out == 2
+    assert "left out 2 of the 3 planned trials" in bertoxic_in_process("resume", "hurried").stdout
+
+    # Its version outlives it.
+    texts = [post.text for post in first.search.inputs.splits.dev]
+    predicted = registry.load_detector(result.model_uri).predict(texts)
+    bertoxic_in_process("delete", "hurried", "--yes")
+    assert not (Storage.root() / "hurried").exists()
+    assert registry.load_detector(result.model_uri).predict(texts) == predicted
+    bertoxic_in_process("models", "list", "hurried")
 
 
 def test_an_error_in_the_driver_stops_the_search_as_itself(space):

@@ -5,10 +5,14 @@ import numpy as np
 from bertoxic.core.metrics import Objective, Scores
 from bertoxic.core.recipe import Recipe
 from bertoxic.core.record import Report, TrainingRecord
+from bertoxic.core.spans import Post, Span
+from bertoxic.data.hatexplain import HateXplain
+from bertoxic.data.splits import Splits
+from bertoxic.training.inputs import Inputs
 from search.policy.selection import pick_finalists, select
 from search.space.space import Space
 from search.store.runs import Outcome, Run
-from search.store.search import Search, SearchRecord, Verdict
+from search.store.search import Search, SearchRecord, Verdict, write_stored
 from search.store.storage import Storage
 
 POSTS = 690
@@ -27,6 +31,9 @@ def empty_search(folder, name="made-up", axes=AXES, **settings):
     search = Search(
         Storage(str(folder / name)), SearchRecord(name=name, space=space.content, run_id="", created=0)
     )
+    posts = [Post("You fool.", (Span(4, 8),))] * 3 + [Post("Thanks.")]
+    splits = Splits(posts, posts, posts, ["Hello."] * 200, ["Goodbye."] * 400)
+    write_stored(search.folder / "inputs.json", Inputs(splits, HateXplain([], 0), {}))
     search.save()
     return search
 
@@ -121,7 +128,7 @@ def finish(search):
         for index, (name, change) in enumerate(changes.items()):
             keys, run_id = won | change | {"train.seed": seed}, f"ablation-{index}-seed-{seed}"
             add_run(search, run_id, keys, scores(keys, random), "ablation", of=winner.trial, change=name)
-    winner.holdout_f1 = [1.0] * 9 + [0.0]
+    winner.holdout_f1, winner.false_alarms = [1.0] * 9 + [0.0], 0.0825
     record.verdict = Verdict(version=2, promoted=False, reason="Version 2 is no better than version 1.")
     record.stage = "finished"
     search.save()

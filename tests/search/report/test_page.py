@@ -9,10 +9,13 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.metrics import f1_per_post
 from bertoxic.detector import Detector
 from search.cli import app
+from search.cli.summary import show_result
+from search.registry.steps import Step
 from search.report import publish_report, render_report
 from search.report.diagnostics import find_diagnostics
+from search.report.results import SearchResult
 from search.store.connection import connect
-from search.store.search import Search
+from search.store.search import Search, Verdict
 from tests.search.report.searches import HOSTILE, add_run, add_trials, empty_search, finish
 
 
@@ -28,10 +31,89 @@ def report(*arguments):
 
 def test_the_verdict_comes_first_and_then_what_helped(published):
     text = words(published)
-    assert f"{published.record.winner.trial} won, but did not become the champion." in text[:200]
-    assert text.index("no better than version 1") < text.index("What helped?") < text.index("Leaderboard")
+    assert "Keep the champion of bertoxic." in text[:200]
+    parts = [
+        "no better than version 1",
+        "Gain over",
+        "Multi-task helped",
+        "false alarms and speed",
+        "Leaderboard",
+    ]
+    assert sorted(parts, key=text.index) == parts
     assert "0.900 0.674 to 1.000, on 10 held-out posts" in text
     assert "It does worse with 2 changes: model.ensemble" in text
+
+
+def test_the_page_the_summary_and_the_result_give_the_same_figures(tmp_path, capsys):
+    search = finish(add_trials(empty_search(tmp_path), 12))
+    show_result(search, as_json=False)
+    summary, page, result = " ".join(capsys.readouterr().out.split()), words(search), SearchResult.of(search)
+    posts = "400 model-written harmless comments in English"
+    assert f"8.2% of {posts} (95% interval 5.7% to 11.4%)" in summary
+    assert f"8.2% 5.7% to 11.4%, of {posts}" in page
+    assert (result.false_alarms_posts, result.empty_f1) == (posts, 0.25)
+    assert result.false_alarms_interval == pytest.approx((0.057, 0.114), abs=0.001)
+    for text in (summary, page):
+        assert "over its bound of 5.0%" in text and "Marking nothing scores 0.250" in text
+        assert "200 model-written harmless comments in English that tuned each model" in text
+    assert len(result.answers) == 3 and all(answer.text in summary for answer in result.answers)
+
+
+def test_the_winner_has_one_dev_f1_and_one_speed(tmp_path):
+    search = finish(add_trials(empty_search(tmp_path), 12))
+    winner = search.record.winner
+    winner.weights = f"{winner.trial}-seed-2"
+    record, text = search.runs[winner.weights].outcome.record, words(search)
+    assert f"The winner is {winner.weights}, the recipe of {winner.trial} on a fresh seed." in text
+    assert set(
+        re.findall(r"(\S+) winner\b[^.]*?(?:\d%\) )?(0\.\d{3}) 0\.\d{3} to", text[text.index("Model Dev") :])
+    ) == {(winner.weights, f"{record.dev.f1:.3f}")}
+    assert f"Posts per second {record.posts_per_second:,.0f} " in text
+
+
+@pytest.mark.parametrize(
+    ("promoted", "champions", "headline", "change", "use"),
+    [
+        (True, [2], "Ship version 2 of bertoxic, the champion.", None, "Use it"),
+        (
+            True,
+            [2, 3],
+            "Use the champion, version 3 of bertoxic.",
+            "version 2 to version 3",
+            "Use the champion",
+        ),
+        (False, [1], "Keep the champion, version 1 of bertoxic.", None, "Use the champion"),
+        (False, [1, 2], "Ship version 2 of bertoxic, the champion.", "version 1 to version 2", "Use it"),
+        (False, [None], "There is nothing to ship: bertoxic has no champion.", None, None),
+    ],
+)
+def test_the_advice_is_for_the_champion_of_today(
+    published, monkeypatch, promoted, champions, headline, change, use
+):
+    steps = [
+        Step(
+            number, "promoted", champion if number else 2, "", {}, {"champion": champion} if champion else {}
+        )
+        for number, champion in enumerate(champions)
+    ]
+    monkeypatch.setattr("search.report.shipping.history", lambda name: steps)
+    search = Search.open("published")
+    search.record.verdict = Verdict(version=2, promoted=promoted, reason="")
+    text = words(search)
+    assert headline in text
+    assert re.findall(r"has changed since this search, from (.*?)\.", text) == [change] * bool(change)
+    assert re.findall(
+        r"(Use it|Use the champion): bertoxic predict --model models:/bertoxic@champion", text
+    ) == [use] * bool(use)
+
+
+def test_two_held_out_posts_are_too_few_for_an_interval(tmp_path, capsys):
+    search = finish(add_trials(empty_search(tmp_path), 3))
+    search.record.winner.holdout_f1 = [0.0, 0.0]
+    show_result(search, as_json=False)
+    for text in (capsys.readouterr().out, words(search)):
+        assert "2 posts are too few for an interval" in text and "0.000 to 0.000" not in text
+    assert SearchResult.of(search).holdout_interval[1] > 0.8
 
 
 def test_the_command_needs_no_weights_and_gives_the_logged_page(published, tmp_path, monkeypatch):
@@ -104,11 +186,12 @@ def test_a_search_whose_trials_all_failed(tmp_path):
 def test_an_unfinished_search_shows_what_there_is(tmp_path):
     search = empty_search(tmp_path)
     add_run(search, "trial-001", {}, [0.5], state="running", error=HOSTILE)
-    assert "No scored trial used this key." in words(search)
+    assert "EDA was not measured : no two runs differ in it alone so far." in words(search)
     add_run(search, "trial-002", {}, [0.5])
     text = words(search)
+    assert "No scored trial used this key." in text
     assert "No winner yet. trial-002 leads." in text
-    assert "0.500 0.000 to 1.000" in text
+    assert "0.500 1 post is too few for an interval" in text
     assert "ablate=true" in text
 
 
@@ -116,7 +199,7 @@ def test_an_extended_search_does_not_pass_its_old_verdict_off_as_final(tmp_path)
     search = finish(add_trials(empty_search(tmp_path), 3))
     search.record.stage, search.record.winner.holdout_f1 = "searching", []
     assert "won before the search was extended" in words(search)
-    assert "no posts were held out" in words(search)
+    assert "No posts were held out" in words(search)
 
 
 def test_a_space_that_draws_nothing(tmp_path):

@@ -1,6 +1,7 @@
 """A listed search with baselines and a vote, its table, and a student of its winner, on the real Ray."""
 
 import json
+import re
 
 import mlflow.pyfunc
 import pytest
@@ -76,7 +77,9 @@ def test_a_lone_row_is_compared_with_nothing(listed, monkeypatch):
     monkeypatch.setattr("search.report.table.score_kept_models", lambda *_: rows[:1])
     headings, _, row = (line.split("|") for line in table("listed", "--against", "Random").splitlines()[:3])
     assert [heading.strip() for heading in headings[-3:-1]] == ["Test F1", "False alarms"]
-    assert row[-2].strip() == f"{rows[0].false_alarms:.1%}" and len(row) == len(headings)
+    assert re.fullmatch(rf"{rows[0].false_alarms:.1%} \(\S+% to \S+%\)", row[-2].strip())
+    assert len(row) == len(headings)
+    assert re.search(r"False alarms are on \d+ .*harmless", table("listed", "--against", "Random"))
 
 
 def test_an_unfinished_search_gets_no_test_scores(tmp_path):

@@ -1,0 +1,32 @@
+"""Take the README's picture of a report: `python docs/picture_report.py NAME.html`. Needs Chromium."""
+
+import io
+import shutil
+import sys
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+PICTURE = Path(__file__).with_name("report.png")
+WIDTH, MARGIN, COLOURS = 1100, 24, 128
+
+
+def take(report: Path) -> Image.Image:
+    """The page down to the table of the trade-off. No post is shown that far up."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": WIDTH, "height": 800}, color_scheme="light", offline=True)
+        page.goto(report.resolve().as_uri())
+        table = page.locator("#trade-off table").bounding_box()
+        area = {"x": 0, "y": MARGIN, "width": WIDTH, "height": table["y"] + table["height"] - MARGIN}
+        return Image.open(io.BytesIO(page.screenshot(full_page=True, clip=area)))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    take(Path(sys.argv[1])).convert("RGB").quantize(COLOURS, Image.Quantize.FASTOCTREE).save(
+        PICTURE, optimize=True
+    )
+    print(f"{PICTURE}: {PICTURE.stat().st_size // 1000} kB")
