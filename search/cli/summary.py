@@ -10,6 +10,7 @@ from rich.table import Table
 from search.cli.output import notice, print_json, printable, results, say
 from search.policy import figures
 from search.policy.baseline import describe_gain
+from search.policy.techniques import SWITCHES
 from search.report.results import SearchResult
 from search.report.shipping import advise
 from search.report.standings import ranked_runs
@@ -71,11 +72,13 @@ def _about_winner(search: Search, winner: Winner) -> list[str]:
 
 
 def describe(search: Search, run: Run) -> str:
-    """The name or the drawn part of a run's recipe."""
+    """The name or the drawn part of a run's recipe, without the techniques that are off."""
     if run.kind != "trial":
         return run.change or ", ".join(run.voters)
+    off = {key for key, (_, value) in SWITCHES.items() if run.recipe.get(key) == value}
+    keys = [key for key in search.space.axes if key in run.recipe and key not in off]
     return search.space.name_of(run.recipe) or " ".join(
-        f"{key.split('.')[1]}={show(run.recipe[key])}" for key in search.space.axes if key in run.recipe
+        f"{key.split('.')[1]}={show(run.recipe[key])}" for key in keys
     )
 
 

@@ -27,7 +27,7 @@ from search.report.diagnostics import find_diagnostics
 from search.report.eda import OPERATION_NAMES, eda_effects
 from search.report.effects import ablation_effects
 from search.report.plotting import short_key
-from search.report.shipping import advise
+from search.report.shipping import advise, winner_audit
 from search.report.snapshots import snapshots
 from search.report.standings import reference_run, standings
 from search.report.tradeoff import leaders
@@ -83,7 +83,7 @@ def render_report(search: Search) -> str:
         front=pareto_front(search),
         verdict=verdict,
         advice=verdict and advise(search, verdict),
-        audit=None,
+        audit=verdict and winner_audit(search, verdict),
         weights=weights,
         recipe=weights and Recipe.from_keys(weights.recipe).to_yaml(),
         holdout=winner and winner.holdout_f1 and Estimate.of_f1(winner.holdout_f1),

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from mlflow.exceptions import MlflowException
 
 from bertoxic.core.errors import BertoxicError
+from search.registry.audit import Audit
+from search.registry.figures import stored_audit
 from search.registry.ledger import history
 from search.registry.names import CHAMPION
 from search.store.connection import connect
@@ -43,6 +45,13 @@ def advise(search: Search, verdict: Verdict) -> Advice:
     return Advice(
         f"{'Use' if change else 'Keep'} the champion, version {now} of {name}.", name, False, change
     )
+
+
+def winner_audit(search: Search, verdict: Verdict) -> Audit | None:
+    with suppress(MlflowException):
+        if _champions(search, verdict):
+            return stored_audit(search.space.settings.registry_name, verdict.version)
+    return None
 
 
 def _champions(search: Search, verdict: Verdict) -> tuple[int | None, int | None] | None:

@@ -1,11 +1,11 @@
 """How MLflow's UI shows a search: its trials in rank order, and the story on its parent run."""
 
 import json
-import re
 
 from search.policy import figures
 from search.policy.answers import answers
 from search.policy.baseline import describe_gain
+from search.registry.steps import as_markdown
 from search.space.distributions import show, value_of
 from search.space.space import Space
 from search.store.runs import Run
@@ -66,10 +66,6 @@ def story(search: Search, winner: Winner, verdict: Verdict) -> str:
         f"{figures.describe_expectation(search, winner)} {figures.describe_false_alarms(search, winner)}",
         f"{winner.why} {describe_gain(search)} {figures.describe_left_out(search)}",
     ]
-    first, *others = (_as_text(paragraph) for paragraph in paragraphs)
-    lines = "\n".join(f"- {_as_text(str(answer))}" for answer in answers(search))
+    first, *others = (as_markdown(paragraph.strip()) for paragraph in paragraphs)
+    lines = "\n".join(f"- {as_markdown(str(answer))}" for answer in answers(search))
     return "\n\n".join(filter(None, [first, lines, *others]))[:MAX_STORY_LENGTH]
-
-
-def _as_text(words: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|&~#!]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(words.split()))

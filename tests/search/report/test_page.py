@@ -7,9 +7,11 @@ from typer.testing import CliRunner
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.metrics import f1_per_post
+from bertoxic.core.rates import Rate
 from bertoxic.detector import Detector
 from search.cli import app
 from search.cli.summary import show_result
+from search.registry.audit import Audit
 from search.registry.steps import Step
 from search.report import publish_report, render_report
 from search.report.diagnostics import find_diagnostics
@@ -105,6 +107,15 @@ def test_the_advice_is_for_the_champion_of_today(
     assert re.findall(
         r"(Use it|Use the champion): bertoxic predict --model models:/bertoxic@champion", text
     ) == [use] * bool(use)
+
+
+def test_the_versions_audit_is_shown_only_from_the_searchs_own_registry(published, monkeypatch):
+    audit = Audit({"women": Rate(3, 45)}, {"spell_leet_h": Rate(90, 100)})
+    monkeypatch.setattr("search.report.shipping.stored_audit", lambda name, version: audit)
+    assert "HateCheck" not in words(published)
+    monkeypatch.setattr("search.report.shipping.history", lambda name: [Step(1, "rejected", 2, "", {}, {})])
+    text = words(published)
+    assert "women of 45 6.7% 1.4% to 18.3%" in text and "digits for letters of 100 90.0%" in text
 
 
 def test_two_held_out_posts_are_too_few_for_an_interval(tmp_path, capsys):
