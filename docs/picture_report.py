@@ -18,8 +18,8 @@ def take(report: Path) -> Image.Image:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": WIDTH, "height": 800}, color_scheme="light", offline=True)
         page.goto(report.resolve().as_uri())
-        table = page.locator("#trade-off table").bounding_box()
-        area = {"x": 0, "y": MARGIN, "width": WIDTH, "height": table["y"] + table["height"] - MARGIN}
+        last = page.locator("#trade-off .note").bounding_box()
+        area = {"x": 0, "y": MARGIN, "width": WIDTH, "height": last["y"] + last["height"] + 6 - MARGIN}
         return Image.open(io.BytesIO(page.screenshot(full_page=True, clip=area)))
 
 

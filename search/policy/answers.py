@@ -75,7 +75,7 @@ def _answer(search: Search, technique: Technique, whole: list[Run]) -> Answer:
         pairs, others = _nearest_listed(search, technique, whole)
         remarks = [f"That includes its other changes, to {' and '.join(others)}."]
     if not pairs:
-        return Answer(technique.name, remark=_why_not(search))
+        return Answer(technique.name, remark=_why_not(search, technique))
     # Runs that share a partner share its luck, so they count as one.
     by_partner = defaultdict(list)
     for on, off in pairs:
@@ -149,13 +149,17 @@ def _broken_bounds(pairs: list[Pair]) -> list[str]:
     ]
 
 
-def _why_not(search: Search) -> str:
+def _why_not(search: Search, technique: Technique) -> str:
     settings = search.space.settings
     if not search.record.is_trained:
         return "no two runs differ in it alone so far."
+    if unfinished := pairs_of(technique, search.runs.values()):
+        run = next(run for run in unfinished[-1] if not run.is_whole)
+        ending = {"failed": "failed", "pruned": "was pruned"}.get(run.state, "was cut short")
+        return f"{run.id}, which would have made a pair, {ending}."
     if search.space.grid:
         return "no two listed recipes that differ in it alone have finished."
-    if can_be_paired(search) or settings.ablate:
-        cause = "failed, or the time ran out" if settings.budget.time else "failed, or did not apply"
-        return f"the runs that would measure it {cause}."
-    return "no two runs differ in it alone. To train such pairs, search with `--set ablate=true`."
+    if settings.budget.time and (can_be_paired(search) or settings.ablate):
+        return "the time budget left no room for a pair of runs."
+    advice = "" if settings.ablate else " To train such pairs, search with `--set ablate=true`."
+    return f"no two runs differ in it alone.{advice}"

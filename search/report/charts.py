@@ -83,10 +83,10 @@ def alpha_chart(effects: Sequence[EdaEffects]) -> Figure:
             hovertemplate="alpha %{x}: %{y:+.3f}, %{customdata} trials<extra></extra>",
             cliponaxis=False,
         )
-        for found in effects
+        for found in reversed(effects)
         if found.alphas
     ]
-    effect = titled("effect on dev F1", zeroline=True, zerolinecolor=MUTED, tickformat="+.2~f")
+    effect = titled("effect on dev F1", zeroline=True, zerolinecolor=MUTED)
     return figure(traces, titled("alpha"), effect, **_LEGEND)
 
 

@@ -2,6 +2,7 @@
 
 import html
 import math
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -44,8 +45,8 @@ def label(text: str, length: int = LABEL_LENGTH) -> str:
 
 def tick_labels(texts: Sequence[str]) -> list[str]:
     """Wrapped and not cut, as encoders' names end alike. A folder or owner is left out if it can be."""
-    short = [text.rpartition("/")[2] for text in texts]
-    texts = short if all(short) and len(set(short)) == len(short) else texts
+    short = [re.sub(r"^[\w./-]*/(?=.)", "", text) for text in texts]
+    texts = short if len(set(short)) == len(short) else texts
     lines = (textwrap.wrap(_cut(text, TICK_WIDTH * TICK_LINES), TICK_WIDTH) for text in texts)
     return ["<br>".join(html.escape(line, quote=False) for line in own) for own in lines]
 

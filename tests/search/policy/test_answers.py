@@ -88,7 +88,8 @@ def test_a_pair_that_fails_is_said_to(tmp_path):
     desk = Desk(stored_search(tmp_path, HEADS, **SMALL))
     while job := desk.next_job():
         desk.fail(job) if job.recipe.model.ensemble == "multi_task" else desk.finish(job, 0.5)
-    assert str(answers(desk.search)[-1]).startswith("Multi-task was not measured: the runs that would")
+    line = str(answers(desk.search)[-1])
+    assert line.startswith("Multi-task was not measured: trial-001-") and line.endswith("a pair, failed.")
 
 
 def test_fine_tuning_trains_pairs_only_when_asked(tmp_path):

@@ -1,5 +1,6 @@
 """The report and MLflow's UI in real Chromium, at a laptop's width and a phone's."""
 
+import html
 import json
 import re
 import shutil
@@ -71,7 +72,8 @@ def test_the_report_draws_and_users_text_is_inert(browser, published, width, the
         assert post.is_visible()
 
         encoders = page.locator("#axes figure", has_text="model.encoder")
-        assert encoders.locator(".ytick").all_text_contents() == ["b>", "a>"]
+        bold, hostile = encoders.locator(".ytick").all_text_contents()
+        assert bold == "<b>bold</b>" and hostile.endswith("</a>")
         encoders.locator(".point").last.hover(force=True)
         assert re.search("<b>|<img", encoders.locator(".hovertext").text_content())
         assert page.locator("main img, main a").count() == 0
@@ -124,11 +126,11 @@ def test_a_real_search_finds_a_planted_effect_and_a_planted_non_effect(browser, 
     search, summary = planted
     with opened(browser, search, 1280, tmp_path) as page:
         assert page.locator("h1").inner_text() == "Ship version 1 of planted, the champion."
-        eda, hatexplain = page.locator(".answer p").all_inner_texts()
+        eda, hatexplain = (" ".join(line.split()) for line in page.locator(".answer p").all_inner_texts())
         assert page.locator("#answers").bounding_box()["y"] < 600
     assert re.match(r"EDA .* made no clear difference: .* rules out a gain over 0\.[01]", eda)
     assert re.match(r"HateXplain \(all\) hurt: \N{MINUS SIGN}0\.[2-9]\d+ dev F1 \(95% interval", hatexplain)
-    story = mlflow_runs(search)[0].data.tags["mlflow.note.content"]
+    story = html.unescape(mlflow_runs(search)[0].data.tags["mlflow.note.content"])
     for line in (eda, hatexplain):
         assert all(line.replace("\N{MINUS SIGN}", "-") in text for text in (summary, story))
 
