@@ -118,7 +118,7 @@ class Space:
     def with_overrides(self, overrides: Mapping[str, Any]) -> Self:
         return self.parse(self.content, overrides)
 
-    @property
+    @cached_property
     def base(self) -> Recipe:
         """The fixed keys, and defaults in place of the drawn ones."""
         return Recipe.from_keys(self.fixed)

@@ -113,10 +113,10 @@ class Mirror:
         text = yaml.safe_dump(self._search.space.content, sort_keys=False, allow_unicode=True)
         self._client.log_text(self._search.record.run_id, text, "space.yaml")
         experiment = self._client.get_run(self._search.record.run_id).info.experiment_id
-        # The trials of a search from before there were ranks have none to be sorted by.
+        # Trials that the first release logged lack this tag, and have no rank to be sorted by.
         finished = f"{views.TRIALS_FILTER} and attributes.status = 'FINISHED'"
-        ended = self._client.search_runs([experiment], finished, max_results=1, order_by=["start_time"])
-        if all(views.RANK_METRIC in run.data.metrics for run in ended):
+        first = self._client.search_runs([experiment], finished, max_results=1, order_by=["start_time"])
+        if all(RECIPE_TAG in run.data.tags for run in first):
             self._client.set_experiment_tag(experiment, views.VIEW_TAG, views.trials_view(self._search.space))
 
     def write_parent_status(self, status: str) -> None:

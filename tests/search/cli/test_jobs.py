@@ -3,12 +3,14 @@ import socket
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
 
 from bertoxic.core.errors import BertoxicError
 from search.cli import app
+from search.cli.jobs import _await_start
 from search.execution.inputs import read_inputs
 from search.execution.orders import Order, Resume, Start, shared_addresses
 from search.space.space import Space
@@ -61,6 +63,13 @@ def run(*arguments):
 def test_a_mistake_gets_one_message(arguments, cause):
     with pytest.raises(BertoxicError, match=cause):
         run(*arguments)
+
+
+def test_a_refusal_is_reported_only_when_its_job_has_ended():
+    log = iter(["Error: it needs shared storage.", "Ray shuts down."])
+    with pytest.raises(BertoxicError, match="On the cluster: it needs shared storage"):
+        _await_start(SimpleNamespace(follow=lambda job_id: log), "job")
+    assert not list(log)
 
 
 def test_an_order_carries_the_data(tmp_path):
