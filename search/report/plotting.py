@@ -97,9 +97,10 @@ def f1_range(f1s: Sequence[float]) -> tuple[float, float]:
 
 
 def trial_dots(dots: Sequence[Dot], shown: tuple[float, float], f1_axis: str = "y") -> list[dict[str, Any]]:
-    """A dot under the `shown` range is a triangle on its edge."""
+    """A dot under the `shown` range is a triangle just inside its edge."""
     traces = []
     size = {"size": 5, "opacity": 0.55} if len(dots) > CROWD else {"size": 8, "opacity": 0.8}
+    edge = shown[0] + 0.03 * (shown[1] - shown[0])
     other_axis, off_scale = ("x", "triangle-down") if f1_axis == "y" else ("y", "triangle-left")
     for kind, marker in _MARKERS.items():
         if own := [dot for dot in dots if _kind(dot) == kind]:
@@ -108,7 +109,7 @@ def trial_dots(dots: Sequence[Dot], shown: tuple[float, float], f1_axis: str = "
                 {
                     "mode": "markers",
                     other_axis: [dot.place for dot in own],
-                    f1_axis: [round(max(dot.f1, shown[0] + 0.0001), 4) for dot in own],
+                    f1_axis: [round(dot.f1 if dot.f1 >= shown[0] else edge, 4) for dot in own],
                     "text": [_hover(dot) for dot in own],
                     "hoverinfo": "text",
                     "marker": size | marker | {"symbol": symbols},

@@ -116,7 +116,8 @@ def planted(tiny_encoder, shared_ray, tmp_path_factory):
         "eda.max_posts": 1,
         "hatexplain.filter": {"choice": ["none", "all"]},
     }
-    settings = {"budget": {"trials": 5}, "confirm": {"finalists": 1}, "resources": {"max_concurrent": 1}}
+    settings = {"budget": {"trials": 5}, "confirm": {"finalists": 1}}
+    settings["resources"] = {"max_concurrent": 1, "cpus_per_trial": 1}
     space = write_space(folder, keys, **settings, registry_name="planted")
     done = bertoxic_in_process("search", space, "--name", "planted", env={"BERTOXIC_DATA_DIR": str(folder)})
     return Search.open("planted"), done.stdout

@@ -108,7 +108,7 @@ def trial(tmp_path_factory):
 def test_every_dot_lies_on_the_scale(trial, f1s, outlier):
     low, high = f1_range([*f1s, outlier])
     [dots] = trial_dots([Dot(0, f1, trial) for f1 in [*f1s, outlier]], (low, high))
-    assert all(low < f1 < high for f1 in dots["y"]) and dots["marker"]["symbol"][-1] == "triangle-down"
+    assert all(low <= f1 <= high for f1 in dots["y"]) and dots["marker"]["symbol"][-1] == "triangle-down"
 
 
 def test_encoders_that_end_alike_keep_their_names():
