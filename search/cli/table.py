@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bertoxic.core.data_settings import is_built_in
 from bertoxic.core.errors import BertoxicError, did_you_mean
 from search.cli import options
 from search.cli.output import JsonFlag, notice, print_json, say
@@ -69,7 +68,7 @@ def table(
         print_json(about | {"false_alarms_posts": harmless, "rows": described})
     else:
         # A heading is pasted without the notices, so it says when the test set is not the user's own.
-        is_own = data.test or is_built_in(data.train)
+        is_own = data.test or data.is_built_in
         titles = {"dev": "Dev"} | ({"test": "Test" if is_own else "SemEval test"} if test_set else {})
         _show(described, titles, base.run, names[base.run])
         say(f"False alarms are on {harmless}, none of which tuned a model.")

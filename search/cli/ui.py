@@ -16,7 +16,7 @@ import requests
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
 from search.cli.output import notice, say
-from search.store.connection import connect, is_server, shown_uri, tracking_uri
+from search.store.connection import connect, is_remote, is_server, registry_uri, shown_uri, tracking_uri
 from search.store.tags import EXPERIMENT_PREFIX
 from search.tracking.views import TRIALS_FILTER, VIEW_KEY, VIEW_TAG
 
@@ -24,7 +24,8 @@ from search.tracking.views import TRIALS_FILTER, VIEW_KEY, VIEW_TAG
 def serve_ui(port: int) -> None:
     page = _newest_search_page()
     if is_server():
-        say(f"The UI is at {shown_uri().rstrip('/')}{page}")
+        is_page = tracking_uri().startswith("http")
+        say(f"The UI is at {shown_uri().rstrip('/')}{page}" if is_page else "The UI is in your workspace.")
         return
     try:
         socket.create_server(("127.0.0.1", port)).close()
@@ -36,6 +37,8 @@ def serve_ui(port: int) -> None:
     listening = ["--host", "127.0.0.1", "--port", str(port)]
     command = [sys.executable, "-m", "mlflow", "server", *listening, "--workers", "1"]
     settings = {"MLFLOW_BACKEND_STORE_URI": tracking_uri(), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    if not is_remote(registry_uri()):
+        settings["MLFLOW_REGISTRY_STORE_URI"] = registry_uri()
     with tempfile.TemporaryFile("w+") as log:
         server = subprocess.Popen(command, cwd=home(), env=os.environ | settings, stdout=log, stderr=log)
         signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -68,7 +68,7 @@ def propose(space: Space, trials: Sequence[Run], earlier: Sequence[Run] = ()) ->
         if recipe := _ask(study, space, avoided):
             return Proposal(recipe, False)
     recipe = _draw_new(space, seed, avoided)
-    return recipe and Proposal(recipe, False)
+    return Proposal(recipe, False) if recipe else None
 
 
 def has_untried(space: Space, trials: Sequence[Run], earlier: Sequence[Run]) -> bool:

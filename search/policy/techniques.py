@@ -58,7 +58,7 @@ class Pair(NamedTuple):
 
 
 def varied_techniques(space: Space) -> list[Technique]:
-    """Those that the space has both on and off. In a list of recipes, any other single change counts too."""
+    """Those that the space switches, or gives in several amounts. In a list, any single change counts."""
     found = []
     for key, (name, off) in SWITCHES.items():
         if (axis := space.axes.get(key)) and axis.params(off) is not None:
@@ -74,6 +74,11 @@ def varied_techniques(space: Space) -> list[Technique]:
     ]
     switched, plain = {"train.seed", *(technique.key for technique in found)}, space.baseline
     for key in (key for key in space.axes if key in plain and key not in switched):
+        if key in SWITCHES and key != ENSEMBLE and not space.grid:
+            # It is never off here, so the question is whether another amount does better.
+            for option in list(space.axes[key].alternatives(plain[key]).values())[-1:]:
+                name = f"{SWITCHES[key][0]} ({show(option)} in place of {show(plain[key])})"
+                found.append(Technique(name, key, plain[key], (option,)))
         for option in (option for option in space.possible(key) if option != plain[key]):
             name = f"{key} = {show(option)}, in place of {show(plain[key])}"
             technique = Technique(name, key, plain[key], (option,))

@@ -133,8 +133,8 @@ class SearchResult:
             found and Gain(found.gain.mean, (found.gain.low, found.gain.high)),
             [FrontPoint.of(run, search) for run in pareto_front(search)],
             [Finding.of(answer) for answer in answers(search)],
-            rate and rate.interval,
-            rate and _posts_of(rate),
+            rate.interval if rate else None,
+            _posts_of(rate) if rate else None,
             figures.empty_f1(search),
             figures.trials_left_out(search),
         )

@@ -22,7 +22,7 @@ def leaders(search: Search, models: Sequence[Standing]) -> list[tuple[Standing, 
         [model for model in models if model.run.is_whole or model.is_winner],
         baseline_trial(search),
     )
-    roles = defaultdict(list)
+    roles: dict[str, list[str]] = defaultdict(list)
     for model in whole:
         roles[model.run.id] += ["winner"] * model.is_winner + ["baseline"] * (model.run == baseline)
     # Otherwise the model that marks nothing would have the fewest false alarms, and be the fastest.

@@ -22,12 +22,9 @@ MAX_STORY_LENGTH = 8000
 
 
 def trials_view(space: Space) -> str:
-    columns = [
-        f"tags.`{STANDING_TAG}`",
-        *(["tags.`recipe_name`"] if any(listed.name for listed in space.grid) else []),
-        *(f"metrics.`{name}`" for name in ("dev_span_f1", "false_alarms_tuning", "posts_per_second")),
-        *(f"params.`{key}`" for key in space.axes),
-    ]
+    # The UI puts tags last, so any parameter here would push the standing off the screen.
+    columns = ["metrics.`dev_span_f1`", "metrics.`false_alarms_tuning`", f"tags.`{STANDING_TAG}`"]
+    columns += ["tags.`recipe_name`"] * any(listed.name for listed in space.grid)
     order = {"orderByKey": f"metrics.`{RANK_METRIC}`", "orderByAsc": False}
     return json.dumps({"searchFilter": TRIALS_FILTER, **order, "selectedColumns": columns})
 

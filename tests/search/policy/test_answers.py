@@ -38,7 +38,7 @@ def test_every_switch_is_a_recipe_key_with_that_value_for_off():
     assert all(base[key] == off for key, (_, off) in SWITCHES.items())
 
 
-def test_a_technique_is_varied_if_the_space_has_it_both_on_and_off():
+def test_a_technique_is_varied_if_the_space_switches_it_or_its_amount():
     keys = {
         "train.harmless_sentences": {"choice": [10, 20]},
         "train.group_swaps": {"int_uniform": [0, 100]},
@@ -48,6 +48,7 @@ def test_a_technique_is_varied_if_the_space_has_it_both_on_and_off():
     assert [technique.name for technique in varied_techniques(Space.parse({"space": keys}))] == [
         "Group swaps",
         "model.ensemble = late_fusion, in place of multi_task",
+        "Harmless sentences (20 in place of 10)",
     ]
 
 
@@ -77,7 +78,8 @@ def test_runs_that_make_a_pair_are_not_trained_again(tmp_path):
 
 def test_a_technique_that_the_baseline_has_is_switched_off(tmp_path):
     keys = HEADS | {"train.respellings": {"choice": [0, 5]}}
-    start = {"model.ensemble": "multi_task", "train.respellings": 5}
+    keys["train.group_swaps"] = {"choice": [5, 9]}
+    start = {"train.group_swaps": 5, "model.ensemble": "multi_task", "train.respellings": 5}
     search = stored_search(tmp_path, keys, start_with=[start], **SMALL)
     Desk(search).play(score)
     assert "without Respellings" in {run.change for run in paired_runs(search)}

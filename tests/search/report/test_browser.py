@@ -143,11 +143,12 @@ def test_the_link_of_ui_opens_on_the_trials_in_rank_order(browser, planted):
     with subprocess.Popen([*COMMAND, "ui", "--port", str(port)], stdout=subprocess.PIPE, text=True) as ui:
         try:
             link = re.search(r"http://\S+", ui.stdout.readline())[0]
-            with browser.new_context(viewport={"width": 1600, "height": 900}) as context:
+            with browser.new_context(viewport={"width": 1500, "height": 900}) as context:
                 page = context.new_page()
                 page.goto(link)
                 standings = page.locator(".ag-row [col-id*=standing]")
                 expect(standings).to_have_count(5, timeout=60_000)
+                expect(standings.first).to_be_in_viewport(ratio=0.9)
                 names = page.locator(".ag-row a", has_text="trial-").all_inner_texts()
                 shown = standings.all_inner_texts()
         finally:

@@ -115,7 +115,7 @@ def test_the_versions_audit_is_shown_only_from_the_searchs_own_registry(publishe
     assert "HateCheck" not in words(published)
     monkeypatch.setattr("search.report.shipping.history", lambda name: [Step(1, "rejected", 2, "", {}, {})])
     text = words(published)
-    assert "women of 45 6.7% 1.4% to 18.3%" in text and "digits for letters of 100 90.0%" in text
+    assert "women of 45 6.7% (1.4% to 18.3%)" in text and "digits for letters of 100 90.0%" in text
 
 
 def test_two_held_out_posts_are_too_few_for_an_interval(tmp_path, capsys):
