@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 PICTURE = Path(__file__).with_name("report.png")
-WIDTH, MARGIN, COLOURS = 1100, 24, 128
+WIDTH, MARGIN, COLOURS = 1100, 24, 64
 
 
 def take(report: Path) -> Image.Image:
@@ -26,7 +26,5 @@ def take(report: Path) -> Image.Image:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    take(Path(sys.argv[1])).convert("RGB").quantize(COLOURS, Image.Quantize.FASTOCTREE).save(
-        PICTURE, optimize=True
-    )
+    take(Path(sys.argv[1])).convert("RGB").quantize(COLOURS).save(PICTURE, optimize=True)
     print(f"{PICTURE}: {PICTURE.stat().st_size // 1000} kB")
