@@ -21,6 +21,7 @@ SPACE_FORMAT = 1
 RECIPE_KEYS = Recipe.known_keys()
 DATA_KEYS = [key for key in RECIPE_KEYS if key.startswith("data.")]
 SEARCH_KEYS = SearchSettings.known_keys()
+LIST_KEYS = {"data.train", "eda.operations", "model.members", "head.layers"}
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,7 @@ class Space:
     def with_overrides(self, overrides: Mapping[str, Any]) -> Self:
         return self.parse(self.content, overrides)
 
-    @property
+    @cached_property
     def base(self) -> Recipe:
         """The fixed keys, and defaults in place of the drawn ones."""
         return Recipe.from_keys(self.fixed)
@@ -171,6 +172,15 @@ class Space:
             return []
         members = self._own("model.members") if "vote" in self._own("model.ensemble") else []
         return self._own(key) + [keys[key] for vote in members for keys in vote if key in keys]
+
+    @cached_property
+    def keys_in_use(self) -> set[str]:
+        """The keys that matter to some of its recipes."""
+        if self.grid:
+            return {key for keys in self.start_with for key in keys}
+        base = self.base.all_keys()
+        changes = [{key: value} for key, axis in self.axes.items() for value in axis.extremes()] or [{}]
+        return {key for key in RECIPE_KEYS if any(matters(key, base | change) for change in changes)}
 
     def name_of(self, keys: Mapping[str, Any]) -> str:
         """The name under which the space lists this recipe, if it does."""
@@ -240,7 +250,7 @@ def _anchor(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _checked(key: str, value: Any) -> Any:
-    if isinstance(value, list) and key not in {"eda.operations", "model.members", "head.layers"}:
+    if isinstance(value, list) and key not in LIST_KEYS:
         raise BertoxicError(f"{key} takes one value. To draw one of several, write {{choice: {value}}}.")
     return value_of(Recipe.from_keys({key: value}), key)
 
