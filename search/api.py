@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.models.hub import check_encoder
+from bertoxic.models.hub import check_encoder, encoders_at
 from bertoxic.training.inputs import Inputs
 from search import driver
 from search.common.names import default_name
@@ -93,7 +93,11 @@ def start(
         earlier = open_earlier(earlier_name, launch.storage)
         record.earlier = [run for run in earlier.of_kind("trial") if run.state in {"complete", "pruned"}]
         record.earlier_storage = earlier.folder.uri
-    with executor_for(space, Storage.root(launch.storage), launch.address) as executor:
+    inputs = inputs.pinning(space.possible("model.encoder"))
+    with (
+        encoders_at(inputs.revisions),
+        executor_for(space, Storage.root(launch.storage), launch.address) as executor,
+    ):
         search = Search(check_name_is_free(name, launch.storage), record)
         search.inputs = inputs
         with Lease(search.folder, name) as lease:
@@ -122,6 +126,7 @@ def resume(name: str, trials: int | None, time_budget: str | None, launch: Launc
         goes_back = is_extended or search.record.has_failed
         if goes_back or not search.record.is_trained:
             _check_registry(search.space)
+            cleanup.enter_context(encoders_at(search.inputs.revisions))
             executor = cleanup.enter_context(executor_for(search.space, folder, launch.address))
         if goes_back:
             lease.started = resumed

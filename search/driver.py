@@ -31,6 +31,8 @@ def drive(search: Search, lease: Lease, executor: Executor | None, observer: Obs
         _enter(search, "registering" if search.record.is_finished else search.record.stage)
     with tracking(search, observer) as tracker:
         if executor:
+            for notice in executor.placement.notices(search):
+                observer.on_notice(notice)
             executor.train(search, training_stages(search), lease, tracker.on_run)
         if search.record.stage == "registering":
             lease.check()

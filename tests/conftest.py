@@ -25,7 +25,7 @@ os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
 os.environ["PYTHONPATH"] = os.pathsep.join(
     filter(None, [str(Path(sitecustomize.__file__).parent), os.environ.get("PYTHONPATH")])
 )
-for inherited in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "BERTOXIC_STORAGE"):
+for inherited in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "RAY_ADDRESS", "BERTOXIC_STORAGE"):
     os.environ.pop(inherited, None)
 # A background run starts with Ctrl-C ignored, and would pass that on to the searches we interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -60,7 +60,7 @@ def blank_database(tmp_path_factory):
     folder = tmp_path_factory.mktemp("blank")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BERTOXIC_HOME", str(folder))
-        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        patch.delenv("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", raising=False)
         connect()
     return folder / "mlflow.db"
 

@@ -86,7 +86,9 @@ class FrozenNetwork(Network):
         features = self._features(sample, np.cumsum([0, *map(len, sample)]))[:, : sum(map(len, sample))]
         deviation, self.mean = torch.std_mean(features.float(), dim=1, correction=0)
         # Some features are constant.
-        self.deviation = deviation.maximum(0.1 * deviation.median(dim=1, keepdim=True).values + 1e-6)
+        # This is their median, as CUDA refuses `median` in deterministic mode.
+        middle = deviation.quantile(0.5, dim=1, keepdim=True, interpolation="lower")
+        self.deviation = deviation.maximum(0.1 * middle + 1e-6)
 
     def forward(self, head: Head, sequences: Sequence[NDArray], asked: Sequence[NDArray]) -> Tensor:
         # All sequences lie in one column, with empty rows between them, so that none sees its neighbours.

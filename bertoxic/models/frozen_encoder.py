@@ -88,7 +88,9 @@ class FrozenEncoder:
         module, found = self._on(device), {}
         for group in packing.chunks([len(ids) for ids in sequences], tokens_to_predict_at_once(device)):
             inputs, firsts = encoder_inputs(module, [sequences[index] for index in group], device)
-            stacked = torch.stack([output.bfloat16() for output in layer_outputs(module, inputs, layers)])
+            # Under fp16's autocast, a CPU refuses to stack bf16.
+            with device.attention(), torch.autocast(device.place.type, enabled=False):
+                stacked = torch.stack([output.bfloat16() for output in layer_outputs(module, inputs, layers)])
             bits = stacked.view(torch.int16).cpu().numpy()
             for index, first in zip(group, firsts, strict=True):
                 found[index] = bits[:, first : first + len(sequences[index])]

@@ -17,6 +17,7 @@ from bertoxic.data.splits import Splits, load_splits
 from bertoxic.detector import Detector, learned_by
 from bertoxic.models.encoders import load_encoder, load_tokenizer
 from bertoxic.models.frozen_encoder import FrozenEncoder
+from bertoxic.models.hub import encoder_versions
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.batch import Example
@@ -73,7 +74,7 @@ class Corpus:
         if teacher:
             check_teacher(teacher, inputs.splits)
             inputs = replace(inputs, teacher=teacher_labels(teacher, inputs.splits))
-        corpus = cls.prepare(inputs, tokenizers, possible("head.layers"))
+        corpus = cls.prepare(inputs.pinning(tokenizers), tokenizers, possible("head.layers"))
         corpus.base = base
         return corpus
 
@@ -109,7 +110,9 @@ class Corpus:
         return self.inputs.splits
 
     def versions_for(self, recipe: Recipe) -> dict[str, str]:
-        unused = unused_sources(recipe)
+        own = possible_in(recipe)("model.encoder")
+        others = {name: commit for name, commit in self.inputs.revisions.items() if name not in own}
+        unused = unused_sources(recipe) | encoder_versions(others).keys()
         return {name: version for name, version in self.versions.items() if name not in unused}
 
     def examples_for(self, encoder: str, window: int) -> dict[Hashable, list[Example]]:

@@ -1,6 +1,6 @@
 """The data that some recipes need, read once. A search stores it, so that it resumes anywhere."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Self
 
@@ -14,6 +14,7 @@ from bertoxic.data.hatexplain import HateXplain, load_hatexplain
 from bertoxic.data.raters import load_votes
 from bertoxic.data.splits import Splits, soft_labels_version
 from bertoxic.data.wikipedia import load_wikipedia
+from bertoxic.models.hub import Revisions, current_revisions, encoder_versions
 from bertoxic.training.bounds import TuningTexts, bounded_kinds, other_tuning_texts
 
 # The values that a recipe key has among the recipes to be trained.
@@ -35,6 +36,8 @@ class Inputs:
     """Harmless comments to train on."""
     other_tuning: dict[str, list[str]] = field(default_factory=dict)
     """Further kinds of harmless text, on which some recipe bounds false alarms."""
+    revisions: Revisions = field(default_factory=dict)
+    """Of the encoders that come from the Hub. The first release stored none."""
 
     @classmethod
     def read(cls, splits: Splits, possible: Possible) -> Self:
@@ -53,6 +56,10 @@ class Inputs:
     def tuning(self) -> TuningTexts:
         return TuningTexts.of(self.splits, self.other_tuning)
 
+    def pinning(self, encoders: Iterable[str]) -> Self:
+        """A base model brings its own encoder."""
+        return self if self.base_model else replace(self, revisions=current_revisions(encoders))
+
     def versions(self) -> dict[str, str]:
         """A content hash of each split, and of each other source that was read."""
         return self.splits.versions() | {
@@ -62,6 +69,7 @@ class Inputs:
             **({"post_labels": digest(self.splits.post_labels)} if self.splits.post_labels else {}),
             **({"wikipedia": digest(self.comments)} if self.comments else {}),
             **({"base_model": self.base_model[1]} if self.base_model else {}),
+            **encoder_versions(self.revisions),
         }
 
 

@@ -40,7 +40,7 @@ class Optimizer:
         seed_device(self._network, hash((self._settings.seed, number, parallel.rank())) % 2**32)
         loss = self.compute_gradient(batch)
         self._scaler.unscale_(self._adamw)
-        nn.utils.clip_grad_norm_(self._trained, self._settings.max_grad_norm, foreach=True)
+        nn.utils.clip_grad_norm_(self._trained, self._settings.max_grad_norm)
         for group in self._adamw.param_groups:
             group["lr"] = self._settings.learning_rate * self._schedule(number)
         self._scaler.step(self._adamw)
@@ -100,5 +100,7 @@ class Optimizer:
 def seed_device(network: Network, seed: int) -> None:
     if network.device.is_gpu:
         torch.cuda.default_generators[next(network.parameters()).device.index].manual_seed(seed)
+    elif network.device.place.type == "mps":
+        torch.mps.manual_seed(seed)
     else:
         torch.default_generator.manual_seed(seed)

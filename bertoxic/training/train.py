@@ -14,6 +14,7 @@ from bertoxic.detector import Detector, learned_by
 from bertoxic.models.base import model_class
 from bertoxic.models.devices import Device
 from bertoxic.models.frozen_encoder import features_from
+from bertoxic.models.hub import encoders_at
 from bertoxic.training.allocator import keeping_freed_memory
 from bertoxic.training.bounds import POSTS
 from bertoxic.training.corpus import Corpus
@@ -72,6 +73,7 @@ def train_on(
         reproducible(chosen, recipe.train.threads),
         closing(cache),
         features_from(cache),
+        encoders_at(corpus.inputs.revisions),
         keeping_freed_memory(),
     ):
         model = model_class(recipe).train(recipe, trainer)

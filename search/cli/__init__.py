@@ -2,7 +2,7 @@
 
 import typer
 
-from search.cli import data, jobs, models, predicting, report, scoring, searching, table
+from search.cli import audit, data, jobs, models, predicting, report, scoring, searching, table
 from search.cli.failures import one_line_errors
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app.add_typer(report.commands)
 app.add_typer(table.commands)
 app.add_typer(predicting.commands)
 app.add_typer(scoring.commands)
+app.add_typer(audit.commands)
 app.add_typer(jobs.commands)
 app.add_typer(models.commands, name="models")
 app.add_typer(data.commands, name="data")

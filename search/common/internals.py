@@ -34,7 +34,9 @@ def ray_news_on_standard_error() -> Iterator[None]:
     show = worker.print_to_stdstream
 
     def show_as_error(data: dict[str, Any], ignore_prefix: bool) -> None:
-        show(data | {"is_err": True}, ignore_prefix)
+        # This one is pages of Ray's log. If the raylet was ours, the search says so itself.
+        if not any(line.startswith("Raylet is terminated") for line in data["lines"]):
+            show(data | {"is_err": True}, ignore_prefix)
 
     with _replaced(worker, "print_to_stdstream", show_as_error):
         yield
@@ -60,6 +62,13 @@ def autoscaler_file() -> str | None:
     except OSError:
         pass
     return None
+
+
+def forget_artifact_places() -> None:
+    """MLflow remembers where a run's files are by its id alone, which the copy of a store has too."""
+    from mlflow.tracking._tracking_service import utils
+
+    utils._artifact_repos_cache.clear()
 
 
 def leave_input_unchecked(signature: Any) -> None:

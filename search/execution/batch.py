@@ -65,9 +65,11 @@ def predict_on_ray(
 def _largest_pool() -> tuple[str, int]:
     """What a worker takes, a GPU or a CPU, and how many fit on the cluster as large as it may grow."""
     from search.common.internals import HEAD
+    from search.execution.cards import Cards
     from search.execution.nodes import Autoscaler, live_nodes
 
-    live, autoscaler = [node.resources for node in live_nodes()], Autoscaler.find()
+    nodes, autoscaler = live_nodes(), Autoscaler.find()
+    live = list(map(Cards.find(nodes).resources_of, nodes))
     for device in ("GPU", "CPU"):
 
         def room(node: dict[str, float], device: str = device) -> int:

@@ -34,8 +34,9 @@ from search.execution.cards import CARD_GB, inspect_cards, trials_to_a_card
 from search.execution.closing import plan_closing
 from search.execution.inputs import check_heads
 from search.policy.clock import CHARACTERS_PER_TOKEN
-from search.policy.next_runs import MIN_ABLATION_SEEDS
+from search.policy.next_runs import MIN_ABLATION_SEEDS, MOST_PAIRED_RUNS, MOST_PAIRS
 from search.policy.sampling import propose
+from search.policy.techniques import varied_techniques
 from search.space.space import Space
 from search.store.runs import Run
 
@@ -114,8 +115,11 @@ def estimate(space: Space, inputs: Inputs) -> Cost:
     finalists = min(trials, settings.confirm.finalists)
     changes = sum(len(axis.alternatives(axis.middle())) for axis in space.axes.values())
     ablations = (changes + 1) * max(MIN_ABLATION_SEEDS, settings.confirm.seeds) if settings.ablate else 0
+    is_paired = recipes[0].model.kind == "frozen" and settings.confirm.seeds and not space.grid
+    techniques = len(varied_techniques(space)) if is_paired else 0
+    paired = max(techniques, min(MOST_PAIRS * techniques, MOST_PAIRED_RUNS))
     # The baseline is retrained too, if it can be other than a finalist.
-    retrainings = int(min(trials, finalists + 1) * settings.confirm.seeds + ablations)
+    retrainings = int(min(trials, finalists + 1) * settings.confirm.seeds + ablations + paired)
     prunable = max(0, trials - len(space.start_with)) if settings.prunes else 0
 
     def total(full_runs: float) -> float:

@@ -52,7 +52,7 @@ class Dispatcher:
         if len(self._active) >= self._slots or self._waits_for_an_end:
             return None
         self._lease.check()
-        clock = Clock(self.search, self._lease.started, time.time(), self._slots)
+        clock = Clock(self.search, self._lease.started, time.time(), self._slots, self._placement.closing)
         run = self._interrupted.pop(0) if self._interrupted else self._next_run(clock)
         if run is None:
             self._waits_for_an_end = True

@@ -17,6 +17,7 @@ from bertoxic.core.recipe import Recipe
 from bertoxic.core.record import Report
 from bertoxic.detector import Detector
 from bertoxic.training import parallel
+from bertoxic.training.card_memory import keep_to_share
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.evaluation import Evaluation
 from bertoxic.training.features.cache import FeatureCache
@@ -96,6 +97,7 @@ def run_task(task: Task, corpus: ray.ObjectRef, on_report: Callable[[Report], No
     if task.device == "cpu":
         # Ray shows every card to a process that asked for none.
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    keep_to_share(task.workers.each.get("GPU", 0))
     # It is there already if the driver died between the end of this run and the news of it.
     detector = fetch_detector(task.folder, task.run_id, task.recipe.train.precision)
     cache = FeatureCache(StoredExchange(task.folder) if task.shares_features else None, task.deadline)

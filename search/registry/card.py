@@ -17,6 +17,7 @@ from bertoxic.core.spans import Post
 from bertoxic.data.splits import Splits
 from bertoxic.detector import ONNX_FOLDER, Detector
 from bertoxic.runtime.graphs import thread_count
+from bertoxic.runtime.model import read_layout
 from search.common.statistics import interval
 from search.registry.audit import Audit, short_audit
 from search.registry.candidates import MIN_POSTS
@@ -82,7 +83,7 @@ def make_card(
     figures = {"dev_span_f1": record.dev.f1, "false_alarms": false_alarms, "posts_per_second": speed}
     if evidence.holdout:
         figures["holdout_span_f1"] = fmean(holdout_f1)
-    return Card(evidence, _write(detector, record, evidence, figures, _device(folder)), figures)
+    return Card(evidence, _write(detector, record, evidence, figures, folder), figures)
 
 
 def _true_record(detector: Detector, folder: Path, splits: Splits, on_dev: Sequence[Post]) -> TrainingRecord:
@@ -113,8 +114,13 @@ def _device(folder: Path) -> str:
     )
 
 
+def _form(folder: Path) -> str:
+    """Why it is served in int8, or why not."""
+    return f" {read_layout(folder / ONNX_FOLDER)['form']}" if (folder / ONNX_FOLDER).is_dir() else ""
+
+
 def _write(
-    detector: Detector, record: TrainingRecord, evidence: Evidence, figures: dict[str, float], device: str
+    detector: Detector, record: TrainingRecord, evidence: Evidence, figures: dict[str, float], folder: Path
 ) -> str:
     scores = [
         _holdout(evidence.holdout),
@@ -134,9 +140,9 @@ def _write(
     sections = {
         "Scores": _bullets(scores),
         "Audit": _audit(evidence.audit) if record.english else "",
-        "Speed": f"{figures['posts_per_second']:,.0f} dev posts a second on {device}, in "
+        "Speed": f"{figures['posts_per_second']:,.0f} dev posts a second on {_device(folder)}, in "
         f"{detector.precision}, measured once at registration. "
-        f"{detector.size:,} parameters besides embeddings.",
+        f"{detector.size:,} parameters besides embeddings.{_form(folder)}",
         "Data": f"Trained on {record.train_posts:,} posts: {record.tokens:,} tokens in "
         f"{record.seconds:,.0f} s on {record.device}, with code {record.code_version}. "
         f"Content hashes: {hashes}.",

@@ -2,14 +2,15 @@
 
 import hashlib
 from pathlib import Path
-
-from mlflow import MlflowClient
-from mlflow.entities.model_registry import ModelVersion
-from mlflow.exceptions import MlflowException
-from mlflow.utils.file_utils import local_file_uri_to_path
+from typing import TYPE_CHECKING
 
 from bertoxic.core.recipe import digest
 from search.registry.names import DETECTOR_IN_MODEL, FILES_TAG
+
+# The quick lookup hashes files too, and must not wait for MLflow.
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities.model_registry import ModelVersion
 
 
 def files_version(folder: Path) -> str:
@@ -22,8 +23,11 @@ def files_version(folder: Path) -> str:
     return digest(hashes)
 
 
-def was_edited(client: MlflowClient, version: ModelVersion) -> bool:
+def was_edited(client: "MlflowClient", version: "ModelVersion") -> bool:
     """False where it cannot be told: a version without a hash, or one whose files a server holds."""
+    from mlflow.exceptions import MlflowException
+    from mlflow.utils.file_utils import local_file_uri_to_path
+
     if FILES_TAG not in version.tags:
         return False
     try:
@@ -38,7 +42,7 @@ def was_edited(client: MlflowClient, version: ModelVersion) -> bool:
     return touched > version.creation_timestamp / 1000 and files_version(folder) != version.tags[FILES_TAG]
 
 
-def edit_notice(version: ModelVersion) -> str:
+def edit_notice(version: "ModelVersion") -> str:
     return (
         f"The files of version {version.version} of '{version.name}' were edited after it was registered, "
         "so its figures no longer hold. Undo the edit, or add a copy with `bertoxic models register`."

@@ -30,9 +30,9 @@ def pinned(model: str) -> str:
     if _is_folder(model):
         return model
     from search.registry.catalog import resolve
-    from search.store.connection import connect
+    from search.store.connection import connect_registry
 
-    version = resolve(connect(), model)
+    version = resolve(connect_registry(), model)
     return f"models:/{version.name}/{version.version}"
 
 
@@ -41,9 +41,9 @@ def record_test_use(model: str, scores: Scores, test_set: str | None = None) -> 
     if _is_folder(model):
         return
     from search.registry.catalog import resolve, tag_test_use
-    from search.store.connection import connect
+    from search.store.connection import connect_registry
 
-    client = connect()
+    client = connect_registry()
     tag_test_use(client, resolve(client, _loaded.get(model, model)), scores, test_set)
 
 
@@ -66,9 +66,9 @@ def detector_folder(model: str) -> Path:
         return found.folder
     from search.registry.catalog import local_folder, resolve
     from search.registry.edits import edit_notice, was_edited
-    from search.store.connection import connect
+    from search.store.connection import connect_registry
 
-    client = connect()
+    client = connect_registry()
     version = resolve(client, model)
     _loaded[model] = f"models:/{version.name}/{version.version}"
     folder = local_folder(client, version) / DETECTOR_IN_MODEL

@@ -20,7 +20,7 @@ from search.registry.evidence import load_evidence, store_evidence
 from search.registry.ledger import open_ledger
 from search.registry.names import DETECTOR_IN_MODEL, EVIDENCE_TAG, EXPERIMENT, FILES_TAG, KEY_TAG
 from search.registry.served import as_served
-from search.store.connection import connect, experiment_id
+from search.store.connection import connect_registry, experiment_id
 
 
 def register(
@@ -40,7 +40,7 @@ def register(
     Calls with the same `key`, one after another, make one version between them.
     """
     check_name(name)
-    client = connect()
+    client = connect_registry()
     tags = {} if key is None else {KEY_TAG: digest([name, key])}
     for version in all_versions(client, name) if tags else []:
         if version.tags.get(KEY_TAG) == tags[KEY_TAG]:
@@ -58,7 +58,7 @@ def register(
 
 def registered_scores(name: str, version: int) -> tuple[list[float], float]:
     """A version's F1 on each of its holdout posts, and its share of false alarms, as its card has them."""
-    client = connect()
+    client = connect_registry()
     found = get_version(client, name, version)
     evidence = load_evidence(client, found)
     assert evidence is not None

@@ -18,6 +18,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
+from search.common.internals import forget_artifact_places
 from search.store import embedded
 
 # MLflow would retry a dead server for about four minutes. Callers that outlast an outage retry themselves.
@@ -65,6 +66,8 @@ def connect() -> MlflowClient:
     uri = tracking_uri()
     # set_tracking_uri exports the address, which would outlive a change of BERTOXIC_HOME.
     exported = os.environ.get("MLFLOW_TRACKING_URI")
+    if uri != mlflow.get_tracking_uri():
+        forget_artifact_places()
     mlflow.set_tracking_uri(uri)
     if not exported:
         os.environ.pop("MLFLOW_TRACKING_URI", None)

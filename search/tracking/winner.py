@@ -1,12 +1,11 @@
-"""The end of a search: score the winner on the holdout, register it, and send it through the gate."""
+"""The end of a search: register the winner, which scores it on the holdout, and send it through the gate."""
 
 import tempfile
 from pathlib import Path
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.metrics import f1_per_post, false_alarm_rate
-from bertoxic.detector import Detector
 from search import registry
+from search.registry.registration import registered_scores
 from search.store.search import Search, Verdict, Winner
 from search.tracking.outage import SERVER_PATIENCE_SECONDS, outlast_outage
 from search.tracking.tracker import Tracker
@@ -27,12 +26,6 @@ def register_winner(search: Search, tracker: Tracker) -> None:
     if record.verdict is None:
         with tempfile.TemporaryDirectory() as scratch:
             folder = search.download_model(winner.weights, Path(scratch))
-            if winner.holdout_f1 is None:
-                detector, splits = Detector.load(folder), search.inputs.splits
-                predicted = detector.predict(post.text for post in splits.holdout)
-                winner.holdout_f1 = f1_per_post(predicted, splits.holdout)
-                winner.false_alarms = false_alarm_rate(detector.predict(splits.harmless_report))
-                search.save()
             tracker.flush(SERVER_PATIENCE_SECONDS)
             outlast_outage(lambda: _register(search, winner, folder, tracker.mlflow_id(winner.weights)))
 
@@ -44,12 +37,10 @@ def _register(search: Search, winner: Winner, folder: Path, run_id: str | None) 
         settings.registry_name,
         run_id=run_id,
         splits=search.inputs.splits,
-        holdout_f1=winner.holdout_f1,
-        false_alarms=winner.false_alarms,
         key=f"{search.record.run_id}/{winner.weights}",
     )
-    decision = registry.promote(
-        settings.registry_name, version, confidence=settings.gate.confidence, once=True
-    )
+    winner.holdout_f1, winner.false_alarms = registered_scores(settings.registry_name, version)
+    search.save()
+    decision = registry.promote(settings.registry_name, version, **settings.gate.model_dump(), once=True)
     search.record.verdict = Verdict(version=version, promoted=decision.promoted, reason=decision.reason)
     search.save()

@@ -13,8 +13,8 @@ from search.cli import app
 from search.execution.base_model import pack_base
 from search.execution.inputs import load_space, read_inputs
 from search.registry import catalog
+from search.registry.candidates import Candidate
 from search.registry.evidence import load_evidence
-from search.registry.gate import Candidate
 from search.store.connection import connect
 from search.store.search import Search
 from tests.languages import write_foreign
@@ -80,7 +80,7 @@ def test_edited_files_keep_no_figures(detector_folder, tmp_path):
         command("models", "register", "edited", folder)
     before, intact = registry.versions("edited")
     assert before.dev_f1 < intact.dev_f1 == pytest.approx(Detector.load(edited).record.dev.f1, abs=1e-5)
-    assert "(100.0% of those it was tuned on" in before.card and "may have been edited" in before.card
+    assert "False alarms: 100.0% of" in before.card and "may have been edited" in before.card
     assert "edited" not in intact.card.partition("### Speed")[0]
 
     client = connect()

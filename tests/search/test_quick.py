@@ -95,7 +95,7 @@ def test_a_head_is_promoted_and_pulled_by_name_without_its_cache(result, tmp_pat
     mlflow.set_tracking_uri(shown_uri())
     texts = [RUDE, *(post.text for post in search.inputs.splits.dev)]
     served = mlflow.pyfunc.load_model("models:/head@champion").predict(texts)
-    assert served == [post.to_dict() for post in load_detector(str(tmp_path / "head")).predict(texts)]
+    assert served == [post.to_dict() for post in load_detector("head").predict(texts)]
     assert any(post["spans"] for post in served) and not (tmp_path / "cache").exists()
 
 

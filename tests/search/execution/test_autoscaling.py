@@ -2,62 +2,22 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
-import yaml
-from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE_ID, FAKE_HEAD_NODE_TYPE
 
-from tests.services import ray_nodes
+from tests.search.execution.autoscaling import idle_cluster
 
 pytestmark = pytest.mark.system
-
-COMMANDS = ["initialization", "setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray"]
 
 
 @pytest.fixture(scope="module")
 def seen(tiny_encoder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("autoscaling")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    worker = {"CPU": 3, "GPU": 1, "GPU_GB": 80, "object_store_memory": 10**8}
-    cluster_file = {
-        "cluster_name": "test",
-        "max_workers": 2,
-        "provider": {
-            # The type fake_multinode needs a file that Ray's wheel leaves out.
-            "type": "external",
-            "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
-            "gcs_address": f"127.0.0.1:{port}",
-            "launch_multiple": True,
-            "use_node_id_as_ip": True,
-            "disable_node_updaters": True,
-            "disable_launch_config_check": True,
-        },
-        "auth": {},
-        "file_mounts": {},
-        "cluster_synced_files": [],
-        **{f"{kind}_commands": [] for kind in COMMANDS},
-        "head_node_type": FAKE_HEAD_NODE_TYPE,
-        "available_node_types": {
-            FAKE_HEAD_NODE_TYPE: {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
-            "gpu": {"resources": worker, "node_config": {}, "max_workers": 5},
-        },
-    }
-    (folder / "cluster.yaml").write_text(yaml.safe_dump(cluster_file))
-    head = {"num_cpus": 0, "gcs_server_port": port, "autoscaling_config": str(folder / "cluster.yaml")}
-    env = {
-        "RAY_FAKE_CLUSTER": "1",
-        "AUTOSCALER_UPDATE_INTERVAL_S": "1",
-        "RAY_enable_autoscaler_v2": "1",
-        "RAY_CLOUD_INSTANCE_ID": FAKE_HEAD_NODE_ID,
-        "RAY_OVERRIDE_NODE_ID_FOR_TESTING": FAKE_HEAD_NODE_ID,
-    }
-    with ray_nodes(folder / "ray", [head], env) as cluster:
+    with idle_cluster(folder, {"CPU": 3, "GPU": 1, "GPU_GB": 80}) as cluster:
         done = subprocess.run(
             [sys.executable, Path(__file__).with_name("placing.py"), tiny_encoder, folder / "shared"],
             env=os.environ | cluster.env | {"RAY_ADDRESS": cluster.address},

@@ -76,6 +76,7 @@ def test_a_search_outlasts_its_ray_its_home_and_its_runs(
         said = driver.ends_with(2)
         assert not driver.survivors()
     assert "Ray has died" in said.splitlines()[-1] and "bertoxic resume s" in said.splitlines()[-1]
+    assert "raylet" not in said
     parent, nested = mlflow_runs(stored(folder))
     assert [run.info.status for run in (parent, nested["trial-002"])] == ["FAILED", "KILLED"]
     assert not rays_folder.exists() and not list(temporary.glob("bertoxic*"))
@@ -83,8 +84,7 @@ def test_a_search_outlasts_its_ray_its_home_and_its_runs(
     before = contents(ready_home)
     copy = shutil.copytree(ready_home, tmp_path / f"copy {ODD}")
     monkeypatch.setenv("BERTOXIC_HOME", str(copy))
-    with driving("resume", "s") as driver:
-        driver.ends_with(0)
+    assert resume_search("s").promoted
     assert contents(ready_home) == before
 
     moved = copy.rename(tmp_path / f"moved {ODD}")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -65,9 +66,21 @@ def assert_one_racer_gets_each_step():
     assert [sum(turn) for turn in zip(*claims, strict=True)] == [1] * 10
 
 
-def test_hosts_share_a_registry_through_a_plain_server(check_sharing, blank_database, tmp_path):
+def test_hosts_share_a_registry_through_a_plain_server(
+    check_sharing, name, detector_folder, splits, blank_database, tmp_path, monkeypatch
+):
     with plain_server(tmp_path / "server", blank_database) as server:
         check_sharing(server)
+
+        # A third host tracks its runs itself, and uses only the server's registry.
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.copy(blank_database, tmp_path)}")
+        monkeypatch.setenv("MLFLOW_REGISTRY_URI", server.url)
+        run_id = connect().create_run("0").info.run_id
+        version = registry.register(detector_folder, name, run_id=run_id, splits=splits)
+        assert registry.promote(name, version, force_reason="To try it.").promoted
+        assert registry.history(name)[-1].version == version == 3
+        assert registry.load_detector(name).predict(["What an idiot you are."])[0].spans
+        assert connect().get_experiment_by_name("bertoxic-registry") is None
 
 
 def test_hosts_share_a_registry_through_the_teams_server(check_sharing, team):

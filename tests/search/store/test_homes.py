@@ -93,6 +93,8 @@ def test_files_that_the_release_wrote_to_the_old_home_are_fetched(ready_home, tm
     go_to(copy)
     assert files_of(search).is_relative_to(copy)
     assert (files_of(search) / "deep" / "note.txt").read_text() == "written later"
+    connect().log_text(search.record.run_id, "written in the copy", "own.txt")
+    assert [file.is_relative_to(copy) for file in tmp_path.rglob("own.txt")] == [True]
 
 
 @pytest.mark.parametrize(("name", "misplaced"), [("a%20b", "a b/mlflow.db"), ("a?b", "a")])
