@@ -18,7 +18,8 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.recipe import Recipe
 from bertoxic.core.record import TrainingRecord
 from bertoxic.core.spans import Post
-from bertoxic.data.splits import Splits, load_harmless_report, load_splits, text_hash
+from bertoxic.data.hashes import text_hash
+from bertoxic.data.splits import Splits, load_harmless_report, load_splits
 from bertoxic.models.base import Model, model_class
 from bertoxic.models.gpus import sees_gpu
 from bertoxic.runtime.model import OnnxModel

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from bertoxic.core.recipe import Recipe
-from bertoxic.data.splits import text_hash
+from bertoxic.data.hashes import text_hash
 from bertoxic.models.base import Model, Trainer
 from bertoxic.models.devices import Device
 from bertoxic.text.decoding import TokenPredictions

@@ -36,7 +36,7 @@ ModelOption = Annotated[
 
 
 @commands.command()
-@file_options(without=("spans_column", *ABOUT_SPANS))
+@file_options(without=("spans_column", "label_column", *ABOUT_SPANS))
 def predict(
     texts: Annotated[
         list[str] | None,

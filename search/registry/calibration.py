@@ -15,9 +15,10 @@ from bertoxic.core.metrics import f1_per_post, score
 from bertoxic.core.rates import BOUND_CONFIDENCE, Rate, allowed_marks
 from bertoxic.core.spans import Post
 from bertoxic.data.files import is_stream
+from bertoxic.data.harmless_files import harmless_texts
+from bertoxic.data.hashes import text_hash
 from bertoxic.data.layout import Layout
-from bertoxic.data.sources import read_harmless
-from bertoxic.data.splits import Splits, text_hash
+from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
 from bertoxic.training.evaluation import FLOORS
 from search.registry.candidates import MIN_POSTS, Candidate
@@ -71,7 +72,7 @@ def calibrate(name: str, version: int, harmless: str, bound: float, layout: Layo
     if not 0 < bound < 1:
         raise BertoxicError(f"The rate is a share over 0 and under 1, such as 0.02 for 2%, not {bound:g}.")
     # Halved as a file in data.harmless is, so that `evaluate` reports on the same half.
-    texts = sorted(set(read_harmless(harmless, layout)), key=text_hash)
+    texts = sorted(set(harmless_texts(harmless, layout)), key=text_hash)
     _check_enough(texts[::2], texts[1::2], len(texts), harmless, bound)
     client = connect_registry()
     found, evidence = get_version(client, name, version), _evidence(client, name, version)

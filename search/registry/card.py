@@ -16,6 +16,7 @@ from bertoxic.core.record import TrainingRecord
 from bertoxic.core.spans import Post
 from bertoxic.data.splits import Splits
 from bertoxic.detector import ONNX_FOLDER, Detector
+from bertoxic.models.devices import Device
 from bertoxic.runtime.graphs import thread_count
 from bertoxic.runtime.model import read_layout
 from search.common.statistics import interval
@@ -108,9 +109,7 @@ def _device(folder: Path) -> str:
     if (folder / ONNX_FOLDER).is_dir():
         return f"{thread_count()} CPU thread(s) with ONNX Runtime"
     return (
-        torch.cuda.get_device_name()
-        if torch.cuda.is_available()
-        else f"{torch.get_num_threads()} CPU thread(s)"
+        torch.cuda.get_device_name() if Device.choose().is_gpu else f"{torch.get_num_threads()} CPU thread(s)"
     )
 
 

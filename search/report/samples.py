@@ -13,8 +13,9 @@ from bertoxic.data.harmless_files import read_harmless_file
 from bertoxic.data.labelled import Labelled, read_labelled
 from bertoxic.data.layout import Layout, columns_called
 from bertoxic.data.sources import read_source
-from bertoxic.data.splits import load_harmless_report, load_splits, posts_version
+from bertoxic.data.splits import posts_version
 from bertoxic.data.tools import items_of
+from bertoxic.detector import harmless_report_of, splits_of
 from bertoxic.text.language import is_english
 
 if TYPE_CHECKING:
@@ -85,11 +86,10 @@ def note_foreign_test_set(data: DataSettings, notify: Notify) -> None:
 
 def own_dev_sample(detector: "Detector", data: DataSettings, notify: Notify) -> Sample:
     try:
-        dev = load_splits(_as_trained(detector, data)).dev
+        dev = splits_of(detector, data).dev
         toxic = {text for source in _dev_sources(data) for text in _toxic_texts(source, data)}
     except BertoxicError as error:
         raise BertoxicError(f"The model's dev set is not at hand; --input names another. {error}") from None
-    dev = [post for post in dev if not _is_inherited(detector, post.text)]
     if posts_version(dev) != detector.record.data_versions.get("dev"):
         notify(
             "The dev set has changed since the model was trained, so its score may differ from the record."
@@ -101,7 +101,7 @@ def own_harmless_sample(detector: "Detector", beside: Sample, notify: Notify) ->
     """The harmless posts that steered nothing in the model's training."""
     data, recorded = detector.recipe.data, detector.record.harmless_source
     try:
-        texts = load_harmless_report(_as_trained(detector, data), frozenset())
+        texts = harmless_report_of(detector)
     except BertoxicError as error:
         raise BertoxicError(
             f"The model's harmless posts are not at hand; --harmless names others. {error}"
@@ -110,7 +110,7 @@ def own_harmless_sample(detector: "Detector", beside: Sample, notify: Notify) ->
     what = english.get(data.harmless_source(recorded))
     if what and not (detector.record.english and is_english([case.text for case in beside.cases])):
         notify(f"False alarms are counted on {what}. Name your own with --harmless.")
-    cases = [Case(text, False) for text in texts if not _is_inherited(detector, text)]
+    cases = [Case(text, False) for text in texts]
     return Sample(cases, data.harmless_name(recorded))
 
 
@@ -128,16 +128,6 @@ def is_test_set(path: str, data: DataSettings) -> bool:
     """Whether the file is a test set under another name than `--split test`."""
     is_own = data.test is not None and Path(path).resolve() == Path(data.test).resolve()
     return is_own or Path(path).name in _SEMEVAL_TEST
-
-
-def _as_trained(detector: "Detector", data: DataSettings) -> DataSettings:
-    source = data.harmless_source(detector.record.harmless_source)
-    return data.model_copy(update={"test": None, "harmless": source})
-
-
-def _is_inherited(detector: "Detector", text: str) -> bool:
-    """What its base model trained on was kept from judging it."""
-    return bool(detector.recipe.data.base_model) and detector.trained_on(text)
 
 
 def _dev_sources(data: DataSettings) -> Iterable[str]:
