@@ -13,20 +13,20 @@ space:
   train.min_steps: 150 # More epochs, for small data sets.
   train.batch_size: 32
   train.soft_targets: true
-  train.harmless_sentences: {choice: [4000, 8000]}
-  train.harmless_comments: {choice: [2500, 5000]}
-  train.group_swaps: {choice: [750, 1500]}
-  # Not drawn: dev F1 does not reward them, so a search would leave them out.
+  train.harmless_sentences: {choice: [3000, 6000]}
+  train.harmless_comments: 5000
+  # These two are not drawn, as dev F1 does not reward them.
+  train.group_swaps: 1500
   train.respellings: 1200
   train.patience: 0
   train.reports_per_epoch: 1
   # Every new text must be encoded, so the added posts are few, and alpha takes three values.
   eda.operations: {subset: [sr, ri, rs, rd]}
   eda.alpha: {choice: [0.1, 0.3, 0.7]}
-  eda.max_posts: 300
+  eda.max_posts: 200
   hatexplain.filter: {choice: [none, all, toxic_only]}
-  hatexplain.max_posts: 1500
-  decoder.max_false_alarms: 0.03
+  hatexplain.max_posts: 1000
+  decoder.max_false_alarms: 0.035 # With the allowance for the sample, it aims at 2.7%.
   decoder.max_sentence_alarms: 0.12
   decoder.max_mention_alarms: 0.05
 # With no start_with, the baseline has each key's default, or else its first option.

@@ -60,7 +60,7 @@ def blank_database(tmp_path_factory):
     folder = tmp_path_factory.mktemp("blank")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BERTOXIC_HOME", str(folder))
-        patch.delenv("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", raising=False)
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         connect()
     return folder / "mlflow.db"
 

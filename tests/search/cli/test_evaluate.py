@@ -24,7 +24,7 @@ def trained(detector_folder):
 
 @pytest.fixture
 def evaluate(trained, tmp_path, monkeypatch):
-    """Runs it with a detector whose scores are known, and which has only what an exported one has."""
+    """Runs it with a detector whose scores are known."""
 
     def predict(texts, threshold=None):
         calls.extend(texts)
@@ -41,6 +41,7 @@ def evaluate(trained, tmp_path, monkeypatch):
             recipe=trained.recipe.replace(keys or {}),
             record=trained.record,
             decoder=trained.decoder.at(0.5),
+            _inherited_hashes=frozenset(),
         )
         monkeypatch.setattr(search.registry, "load_detector", lambda _: detector)
         for name, content in ({"stream.csv": STREAM} | (files or {})).items():
