@@ -15,8 +15,10 @@ space:
   train.learning_rate: {log_uniform: [1e-5, 1e-4]}
   train.harmless_sentences: {choice: [5000, 11000]}
   train.harmless_lookalikes: 4
-  # Fitted on 221 comments, so the rate on others can lie a point or two higher.
-  decoder.max_false_alarms: 0.02
+  train.group_swaps: 1500
+  # Nearly 2% of Wikipedia's harmless comments hold a rude word, so a tighter bound costs much F1.
+  decoder.max_false_alarms: 0.05
+  decoder.max_mention_alarms: 0.05
 start_with:
   - &roberta
     model.encoder: FacebookAI/roberta-base
