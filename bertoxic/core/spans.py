@@ -45,7 +45,7 @@ class Post:
             }
             for span in self.spans
         ]
-        return {"text": self.text, "spans": spans, "score": self.score}
+        return {"text": self.text, "spans": spans} | ({} if self.score is None else {"score": self.score})
 
 
 class PostLabel(NamedTuple):

@@ -56,6 +56,8 @@ DOWNLOADS = {
         "ecf0dc1e93fccc90b6f880e632b19e635c0f0a68b3157915a9e20b6938f121cf",
     ),
 }
+# Searches and models make do without these, and a data folder of the first release lacks them.
+OPTIONAL = ("wikitalk/", "hatecheck/")
 
 
 def data_file(name: str) -> Path:

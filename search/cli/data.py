@@ -6,14 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
-from bertoxic.core.errors import BertoxicError
+from bertoxic.core.errors import BertoxicError, MissingResourceError
 from bertoxic.data import checks
-from bertoxic.data.downloads import DOWNLOADS, data_file
+from bertoxic.data.downloads import DOWNLOADS, OPTIONAL, data_file
 from bertoxic.data.labelled import MEANINGS, Labelled
 from bertoxic.data.layout import Layout
 from bertoxic.data.sources import read_source
 from search.cli.file_options import file_options
-from search.cli.output import JsonFlag, print_json, say
+from search.cli.output import JsonFlag, notice, print_json, say
 
 commands = typer.Typer(help="Download the public data, or check your own.", no_args_is_help=True)
 
@@ -22,7 +22,12 @@ commands = typer.Typer(help="Download the public data, or check your own.", no_a
 def fetch() -> None:
     """Download the files of SemEval, its raters and HateXplain that the data folder lacks."""
     for name in DOWNLOADS:
-        say(str(data_file(name)))
+        try:
+            say(str(data_file(name)))
+        except MissingResourceError as error:
+            if not name.startswith(OPTIONAL):
+                raise
+            notice(str(error))
 
 
 @commands.command()
