@@ -20,7 +20,7 @@ commands = typer.Typer(help="Download the public data, or check your own.", no_a
 
 @commands.command()
 def fetch() -> None:
-    """Download the files of SemEval, its raters and HateXplain that the data folder lacks."""
+    """Download the public data that the data folder lacks."""
     for name in DOWNLOADS:
         try:
             say(str(data_file(name)))
