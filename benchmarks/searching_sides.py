@@ -44,6 +44,7 @@ def ours(sampler: str, seed: int, folder: Path) -> None:
         "head.learning_rate": {"log_uniform": [7e-4, 1e-2]},
         "train.harmless_sentences": {"choice": [2000, 4000, 8000]},
         "train.harmless_lookalikes": {"choice": [0, 2, 6]},
+        "train.min_steps": 150,
         "eda.max_posts": 300,
         "hatexplain.max_posts": 1500,
         "model.encoder": ENCODER,

@@ -73,7 +73,8 @@ class Detector:
 
     def trained_on(self, text: str) -> bool:
         """Whether it learned from this text, itself or through the detectors that it started from."""
-        return text_hash(text) in self._training_hashes
+        # Wikipedia's comments train without the spaces that their files have around them.
+        return any(text_hash(form) in self._training_hashes for form in {text, text.strip()})
 
     def save(self, folder: str | Path) -> None:
         """Write a self-contained folder. It appears whole or not at all, and replaces nothing."""

@@ -10,7 +10,7 @@ space:
   head.blocks: {choice: [1, 2]}
   head.learning_rate: {log_uniform: [1e-3, 1e-2]}
   train.epochs: 1
-  train.min_steps: 150 # More epochs, for small data sets.
+  train.min_steps: 400 # More epochs, for small data sets. Post labels need some hundreds of steps to pay.
   train.batch_size: 32
   train.soft_targets: true
   train.harmless_sentences: {choice: [3000, 6000]}

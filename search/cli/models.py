@@ -169,6 +169,10 @@ def calibrate(
     say(f"Registered {uri}. Its threshold is {after.threshold:g}, and was {before.threshold:g}.")
     say(f"False alarms now:    {after.false_alarms}")
     say(f"False alarms before: {before.false_alarms}")
+    if after.false_alarms.share > max_false_alarms:
+        say(
+            f"That is over {max_false_alarms:.1%}, which the other half of the posts kept. More posts fit better."
+        )
     say(f"F1 is {after.f1:.3f} on {after.f1_posts}, and was {before.f1:.3f}.")
     say(f"\n{done.outlook}\n  {command}")
 

@@ -12,7 +12,7 @@ from mlflow import MlflowClient
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.metrics import f1_per_post, score
-from bertoxic.core.rates import BOUND_CONFIDENCE, Rate, allowed_marks
+from bertoxic.core.rates import Rate, allowed_marks, posts_to_show
 from bertoxic.core.spans import Post
 from bertoxic.data.files import is_stream
 from bertoxic.data.harmless_files import harmless_texts
@@ -105,8 +105,7 @@ def calibrate(name: str, version: int, harmless: str, bound: float, layout: Layo
 
 
 def posts_to_fit(bound: float) -> int:
-    """The fewest that can show the bound to hold, which they do if none of them is marked."""
-    return max(MIN_POSTS, math.ceil(math.log(1 - BOUND_CONFIDENCE) / math.log1p(-bound)))
+    return max(MIN_POSTS, posts_to_show(bound))
 
 
 def _check_enough(fit: Sequence[str], report: Sequence[str], posts: int, file: str, bound: float) -> None:

@@ -115,8 +115,7 @@ def own_harmless_sample(detector: "Detector", beside: Sample, notify: Notify) ->
 
 
 def count_trained_on(detector: "Detector", sample: Sample, notify: Notify) -> int:
-    # Wikipedia's comments train without the spaces that their files have around them.
-    if seen := sum(any(map(detector.trained_on, {case.text, case.text.strip()})) for case in sample.cases):
+    if seen := sum(detector.trained_on(case.text) for case in sample.cases):
         what = "posts" if any(case.is_toxic for case in sample.cases) else sample.harmless_name
         notify(
             f"The model trained on {seen:,} of these {len(sample.cases):,} {what}, which flatters its score."
