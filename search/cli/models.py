@@ -170,9 +170,7 @@ def calibrate(
     say(f"False alarms now:    {after.false_alarms}")
     say(f"False alarms before: {before.false_alarms}")
     if after.false_alarms.share > max_false_alarms:
-        say(
-            f"That is over {max_false_alarms:.1%}, which the other half of the posts kept. More posts fit better."
-        )
+        say(f"The rate now is over {max_false_alarms:.1%}. More posts would fit the threshold better.")
     say(f"F1 is {after.f1:.3f} on {after.f1_posts}, and was {before.f1:.3f}.")
     say(f"\n{done.outlook}\n  {command}")
 
