@@ -24,7 +24,6 @@ from bertoxic.models.base import Model, model_class
 from bertoxic.models.gpus import sees_gpu
 from bertoxic.runtime.model import OnnxModel
 from bertoxic.text.decoding import Decoder
-from bertoxic.text.predicting import POSTS_AT_ONCE as POSTS_AT_ONCE
 from bertoxic.text.predicting import predict_posts
 
 DETECTOR_FORMAT = 1

@@ -5,8 +5,9 @@ import numpy as np
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.soft_labels import SoftLabels, spans_from_shares
 from bertoxic.data.splits import Splits
-from bertoxic.detector import POSTS_AT_ONCE, Detector
+from bertoxic.detector import Detector
 from bertoxic.text.decoding import origins_of
+from bertoxic.text.predicting import POSTS_AT_ONCE
 
 # Lower probabilities count as none: most words have one, and they would fill the stored search.
 NEGLIGIBLE = 0.005

@@ -14,8 +14,6 @@ from search.report.evaluation import Evaluation, PostFigures, SpanFigures
 
 SLICES_SHOWN = 30
 LONGEST_VALUE = 30
-# A post's F1 is mostly 0 or 1, and Student's interval means little for fewer of those.
-FEWEST_FOR_INTERVAL = 10
 Table = Mapping[float, PostFigures]
 
 
@@ -42,7 +40,7 @@ def _figures_json(evaluation: Evaluation) -> dict[str, Any]:
     found: dict[str, Any] = dict.fromkeys(("f1", "precision", "recall", "posts", "f1_interval", "empty_f1"))
     found["posts"] = evaluation.posts
     if spans := evaluation.of_spans():
-        interval = [spans.f1.low, spans.f1.high] if spans.f1.low < spans.f1.high else [0, 1]
+        interval = [spans.f1.low, spans.f1.high]
         found |= asdict(spans.scores) | {"f1_interval": interval, "empty_f1": spans.empty_f1}
     return found | _posts_json(evaluation.of_posts())
 
@@ -80,7 +78,7 @@ def as_lines(evaluation: Evaluation, threshold: float) -> Iterator[tuple[str, st
 
 
 def _span_lines(spans: SpanFigures) -> Iterator[tuple[str, str]]:
-    scores, ends = spans.scores, _ends_of_f1(spans.f1, spans.scores.posts)
+    scores, ends = spans.scores, _ends_of_f1(spans.f1)
     yield "F1", f"{scores.f1:.5f}  ({f'95% interval {ends}' if ends else 'too few posts for an interval'})"
     yield "Precision", f"{scores.precision:.5f}"
     yield "Recall", f"{scores.recall:.5f}"
@@ -88,9 +86,9 @@ def _span_lines(spans: SpanFigures) -> Iterator[tuple[str, str]]:
     yield "Marking nothing", f"F1 {spans.empty_f1:.5f}"
 
 
-def _ends_of_f1(f1: Estimate, posts: int) -> str | None:
+def _ends_of_f1(f1: Estimate) -> str | None:
     low, high = f"{f1.low:.3f}", f"{f1.high:.3f}"
-    return f"{low} to {high}" if posts >= FEWEST_FOR_INTERVAL and low != high else None
+    return f"{low} to {high}" if f1.has_interval and low != high else None
 
 
 def _precision_lines(figures: PostFigures, recall: Rate, evaluation: Evaluation) -> Iterator[str]:
@@ -144,7 +142,7 @@ def slice_table(evaluation: Evaluation, by: str) -> Iterator[str]:
 def _span_cells(spans: SpanFigures | None) -> dict[str, str]:
     if not spans:
         return {"F1": "", "marking nothing": ""}
-    ends = _ends_of_f1(spans.f1, spans.scores.posts) or "too few posts"
+    ends = _ends_of_f1(spans.f1) or "too few posts"
     return {"F1": f"{spans.scores.f1:.3f} ({ends})", "marking nothing": f"{spans.empty_f1:.3f}"}
 
 

@@ -130,11 +130,13 @@ def export(
     say(str(output))
 
 
-def predict_with_progress(detector: "Detector", texts: Sequence[str]) -> list[Post]:
+def predict_with_progress(
+    detector: "Detector", texts: Sequence[str], threshold: float | None = None
+) -> list[Post]:
     posts: list[Post] = []
     with PostProgress(len(texts)) as progress:
         for batch in chunks(map(Comment, texts)):
-            posts += detector.predict([comment.text for comment in batch])
+            posts += detector.predict([comment.text for comment in batch], threshold)
             progress.advance(len(batch))
     return posts
 

@@ -3,27 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from bertoxic.core import metrics
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.post_metrics import check_prevalence
-from bertoxic.core.spans import Post
-from bertoxic.data.chunks import chunks
 from bertoxic.data.layout import Layout
 from bertoxic.data.predictions import read_predictions
-from bertoxic.data.readers import Comment
 from bertoxic.data.sources import read_source
 from search.cli.file_options import ABOUT_SPANS, file_options
 from search.cli.output import JsonFlag, notice, print_json, say
-from search.cli.predicting import DEFAULT_MODEL, ModelOption
-from search.cli.progress_of_posts import PostProgress
-
-if TYPE_CHECKING:
-    from bertoxic import Detector
-    from bertoxic.core.data_settings import DataSettings
+from search.cli.predicting import DEFAULT_MODEL, ModelOption, predict_with_progress
 
 commands = typer.Typer()
 
@@ -105,7 +97,7 @@ def evaluate(
     if labelled and not others and not labelled.shows_false_alarms:
         others = samples.own_harmless_sample(detector, labelled, notice)
 
-    predict = partial(_predict, detector, threshold)
+    predict = partial(predict_with_progress, detector, threshold=threshold)
     evaluation = Evaluation(
         Predicted.of(labelled, predict),
         Predicted.of(others, predict),
@@ -132,12 +124,6 @@ def evaluate(
             say("\n".join(["", *output.slice_table(evaluation, by)]))
 
 
-def note_foreign_test_set(data: "DataSettings") -> None:
-    from search.report import samples
-
-    samples.note_foreign_test_set(data, notice)
-
-
 def _check_options(
     split: str | None,
     file: str | None,
@@ -161,15 +147,6 @@ def _check_options(
         check_prevalence(prevalence)
         if not (split or file):
             raise BertoxicError("--prevalence needs toxic posts too. Add --input FILE or --split dev.")
-
-
-def _predict(detector: "Detector", threshold: float | None, texts: list[str]) -> list[Post]:
-    posts: list[Post] = []
-    with PostProgress(len(texts)) as progress:
-        for batch in chunks(map(Comment, texts)):
-            posts += detector.predict([comment.text for comment in batch], threshold)
-            progress.advance(len(batch))
-    return posts
 
 
 def _show(lines: Iterable[tuple[str, str]], width: int = 17) -> None:

@@ -9,7 +9,6 @@ import typer
 from bertoxic.core.errors import BertoxicError, did_you_mean
 from search.cli import options
 from search.cli.output import JsonFlag, notice, print_json, say
-from search.cli.scoring import note_foreign_test_set
 
 if TYPE_CHECKING:
     from search.report.table import SplitScores
@@ -30,6 +29,7 @@ def table(
 ) -> None:
     """Score all of a finished search's kept models on its dev and test sets, and print the table."""
     from search.policy.figures import report_rate
+    from search.report.samples import note_foreign_test_set
     from search.report.table import score_kept_models, source_of_test_set
     from search.store.search import Search
 
@@ -38,7 +38,7 @@ def table(
     reference = _reference(search, names, against)
     data, test_set = search.space.base.data, source_of_test_set(search)
     if test_set:
-        note_foreign_test_set(data)
+        note_foreign_test_set(data, notice)
     else:
         notice(
             "There are no test scores: the search names no data.test, and SemEval's test set is English, "

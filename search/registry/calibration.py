@@ -8,6 +8,7 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Self
 
+import numpy as np
 from mlflow import MlflowClient
 
 from bertoxic.core.errors import BertoxicError
@@ -20,7 +21,7 @@ from bertoxic.data.hashes import text_hash
 from bertoxic.data.layout import Layout
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
-from bertoxic.training.evaluation import FLOORS
+from bertoxic.training.evaluation import FLOORS, lowest_floor
 from search.registry.candidates import MIN_POSTS, Candidate
 from search.registry.catalog import aliases_of, get_model, get_version, local_folder
 from search.registry.comparison import F1, FALSE_ALARMS
@@ -134,10 +135,8 @@ def _evidence(client: MlflowClient, name: str, version: int) -> Evidence:
 def _refitted(old: Detector, splits: Splits, bound: float, source: str) -> Detector:
     """With the lowest threshold that keeps the bound. It falls only if that raises dev F1."""
     present, dev_texts = old.decoder.post_threshold, [post.text for post in splits.dev]
-    scores = sorted((post.score or 0 for post in old.predict(splits.harmless_tuning)), reverse=True)
-    first_refused = scores[allowed_marks(bound, len(scores))]
-    # Rounded up with a margin, so that another machine's rounding does not let that post through.
-    threshold = max(math.ceil(1000 * first_refused + 0.1) / 1000, min(present, *FLOORS))
+    scores = [post.score or 0 for post in old.predict(splits.harmless_tuning)]
+    threshold = max(lowest_floor(np.array(scores), allowed_marks(bound, len(scores))), min(present, *FLOORS))
     if threshold >= 1:
         raise BertoxicError(
             f"No threshold keeps {bound * 100:g}%, as the model is sure that some of these posts are toxic. "

@@ -37,9 +37,13 @@ def was_edited(client: "MlflowClient", version: "ModelVersion") -> bool:
     folder = Path(local_file_uri_to_path(source), DETECTOR_IN_MODEL)
     if not source.startswith(("file:", "/")) or not folder.is_dir():
         return False
-    # Weights are slow to read, so files that nothing has touched since the registration are not.
+    return has_changed(folder, version.tags[FILES_TAG], version.creation_timestamp)
+
+
+def has_changed(folder: Path, registered: str, created_ms: int) -> bool:
+    """Weights are slow to read, so files that nothing has touched since the registration are not."""
     touched = max(path.stat().st_ctime for path in (folder, *folder.rglob("*")))
-    return touched > version.creation_timestamp / 1000 and files_version(folder) != version.tags[FILES_TAG]
+    return touched > created_ms / 1000 and files_version(folder) != registered
 
 
 def edit_notice(version: "ModelVersion") -> str:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from bertoxic.core.recipe import digest
 from bertoxic.core.settings import home
+from search.registry.edits import has_changed
 from search.registry.names import CHAMPION, DETECTOR_IN_MODEL, EXPERIMENT, FILES_TAG
 
 SERVER_SECONDS = 3
@@ -83,15 +84,6 @@ def _in_home(database: Path, asked: re.Match[str]) -> Found | None:
         return None
     # Not the path in the database, which is where the home was when the version was made.
     folder = home() / "artifacts" / EXPERIMENT / "models" / logged[1] / "artifacts" / DETECTOR_IN_MODEL
-    if not (folder / "detector.json").is_file() or (files and _differs(folder, files, created / 1000)):
+    if not (folder / "detector.json").is_file() or (files and has_changed(folder, files, created)):
         return None
     return Found(f"models:/{asked['name']}/{number}", folder)
-
-
-def _differs(folder: Path, files: str, created: float) -> bool:
-    """Weights are slow to read, so files that nothing has touched since the registration are not."""
-    if max(path.stat().st_ctime for path in (folder, *folder.rglob("*"))) <= created:
-        return False
-    from search.registry.edits import files_version
-
-    return files_version(folder) != files

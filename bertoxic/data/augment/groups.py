@@ -72,13 +72,9 @@ _QUALITY = re.compile(
 _SLOTS = (_PEOPLE, _PERSON, _QUALITY)
 
 
-def has_slot(sentence: str) -> bool:
-    return len(sentence.split()) <= LONGEST_SENTENCE and any(slot.search(sentence) for slot in _SLOTS)
-
-
 def mentions(sentences: Sequence[str], count: int, random: Random) -> list[str]:
     """That many of the sentences, each with a group's name swapped in. A larger count only adds to them."""
-    usable = [sentence for sentence in sentences if has_slot(sentence)]
+    usable = [sentence for sentence in sentences if len(sentence.split()) <= LONGEST_SENTENCE]
     by_slot = [(slot, found) for slot in _SLOTS if (found := list(filter(slot.search, usable)))]
     drawn = (random.choice(by_slot) for _ in range(count if by_slot else 0))
     return [_swap(random.choice(found), slot, random) for slot, found in drawn]
