@@ -18,7 +18,8 @@ recipes:
   # All 30 passes, as the organisers ran it.
   - {name: spaCy, model.kind: spacy, train.patience: 0}
   - {name: BERToxic}
-  - {name: EDA, eda.operations: [sr], eda.alpha: 0.8}
+  # The last weights, as in the authors' code. Dev F1 cannot tell its reports apart, and some mark far more.
+  - {name: EDA, eda.operations: [sr], eda.alpha: 0.8, train.weights: last}
   - {name: HateXplain, hatexplain.filter: toxic_only}
   - {name: Multi-task, model.ensemble: multi_task, train.epochs: 3, train.batch_size: 8}
   # Last, so that BERToxic's tagger is more likely there to be taken over.

@@ -10,6 +10,8 @@ _CONDITIONS: dict[str, tuple[str, tuple[Any, ...]]] = {
     "model.members": ("model.ensemble", ("none", "late_fusion", "multi_task")),
     "head.context": ("head.blocks", (0,)),
     "train.teacher_weight": ("data.teacher", (None,)),
+    "train.patience": ("train.weights", ("last",)),
+    "train.unlabelled_posts": ("data.unlabelled", (None,)),
     "train.harmless_noise": ("train.harmless_sentences", (0,)),
     "eda.alpha": ("eda.operations", ([],)),
     "eda.max_posts": ("eda.operations", ([],)),

@@ -9,10 +9,12 @@ from bertoxic.core.config import Settings
 from bertoxic.core.spans import Agreement, Counting, SpanEnds, SpanShape
 
 # The keys that may name a file.
-FILE_KEYS = ("data.train", "data.dev", "data.test", "data.harmless")
+FILE_KEYS = ("data.train", "data.dev", "data.test", "data.harmless", "data.unlabelled")
 # What data.harmless may be besides a file. The first stands for the harmless posts of data.train and dev.
 UNMARKED = "data:unmarked"
 WIKIPEDIA, BUNDLED = "wikipedia:talk", "sample:harmless"
+# The posts that SemEval's raters saw, and that the task left out.
+UNLABELLED = "semeval:unlabelled"
 _HARMLESS_NAMES = {
     UNMARKED: "of your own harmless posts",
     WIKIPEDIA: "harmless comments from English Wikipedia",
@@ -31,9 +33,13 @@ class DataSettings(Settings):
     """Harmless posts to count false alarms on. Unset: your own if there are enough, else Wikipedia's."""
     teacher: str | None = Field(None, min_length=1)
     """A model to distil: its probabilities on the training posts become targets."""
+    unlabelled: str | None = Field(None, min_length=1)
+    """More posts to train on, which the teacher labels."""
     base_model: str | None = Field(None, min_length=1)
     """A detector whose weights the training starts from. What it trained on judges nothing."""
     holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.1
+    folds: Annotated[int, Field(ge=0, le=20)] = 0
+    """Choose by cross-validation on this many folds of the training posts. Dev is then only a check."""
     drop_dev_from_train: bool = True
     text_column: str | None = None
     spans_column: str | None = None
@@ -59,6 +65,13 @@ class DataSettings(Settings):
         if len(set(sources)) < len(sources):
             raise ValueError("it names a source twice")
         return sources[0] if len(sources) == 1 else sources
+
+    @field_validator("folds")
+    @classmethod
+    def _leave_posts_to_train_on(cls, folds: int) -> int:
+        if folds == 1:
+            raise ValueError("cross-validation takes at least two folds; 0 turns it off")
+        return folds
 
     @property
     def train_sources(self) -> tuple[str, ...]:

@@ -27,6 +27,8 @@ Bound = Annotated[float, Field(ge=0, le=1)]
 class ModelSettings(Settings):
     kind: str = "transformer"
     encoder: str = Field("google-bert/bert-base-cased", min_length=1)
+    depth: int | None = Field(None, ge=1)
+    """Fine-tune only this many of its lowest layers, and drop the rest. Unset: all."""
     ensemble: str = "none"
     members: tuple[dict[str, Any], ...] = ()
     """For each member of a vote, the keys in which it differs from this recipe. Unset: three seeds."""
@@ -95,8 +97,14 @@ class TrainSettings(Settings):
     """This many of the lowest layers stay as they are, and with them the embeddings."""
     soft_targets: bool = False
     """Train on the share of SemEval's raters who marked each word, not on the gold spans."""
+    rated_posts: int = Field(0, ge=0)
+    """Posts that SemEval's raters saw and the task left out, with their votes as targets."""
+    damp_above: float | None = Field(None, gt=0)
+    """Lowers the targets of a post in which they add up to more than this many tokens."""
     teacher_weight: float = Field(0.5, ge=0, le=1)
     """The teacher's share of each target. The rest is the gold, or the raters' votes."""
+    unlabelled_posts: int | None = Field(None, ge=0)
+    """How many posts of `data.unlabelled` train, with the teacher's targets. Unset: all."""
     harmless_sentences: int = Field(4000, ge=0)
     harmless_noise: float = Field(0, ge=0, le=1)
     """The share of the content words in those sentences that are replaced by random ones."""
@@ -111,6 +119,8 @@ class TrainSettings(Settings):
     reports_per_epoch: int = Field(4, ge=1)
     patience: int = Field(4, ge=0)
     """Stop after this many reports without a better dev score; 0 never stops."""
+    weights: Literal["best", "last"] = "best"
+    """Those of the best report on dev, or those at the end of a run that never stops early."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     threads: int | None = Field(None, ge=1)
     """CPU threads. They change the rounding, so a search records them for an exact rerun."""

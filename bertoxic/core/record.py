@@ -1,9 +1,13 @@
 """What training says about itself: as it goes, and in the saved detector."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from bertoxic.core.metrics import Objective, Scores
+
+# The part that reports for a cross-validated training.
+FOLDS = "folds"
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,11 @@ class Report:
     def of_member(self, name: str) -> Self:
         """As a report of the vote that this network is in. A member's scores are not the vote's."""
         return replace(self, part=f"{name}-{self.part}", dev=None)
+
+
+def standing_report(reports: Sequence[Report]) -> Report:
+    """The one that speaks for a training so far: its best, or of folds the latest, which covers them all."""
+    return reports[-1] if reports[-1].part == FOLDS else max(reports, key=lambda report: report.merit)
 
 
 @dataclass(frozen=True)
@@ -54,3 +63,15 @@ class TrainingRecord:
     """For each further kind of harmless text that its recipe bounds: the share that gets a span."""
     shortfall: float | None = None
     """As in its `Objective`, over all kinds of harmless text. None in the first release's records."""
+    folds: Scores | None = None
+    """With `data.folds`: on the training posts, each predicted by a model that did not train on it."""
+    folds_f1_per_post: tuple[float, ...] = ()
+
+    @property
+    def selection_f1(self) -> float:
+        """The F1 by which a search compares it with others."""
+        return (self.folds or self.dev).f1
+
+    @property
+    def selection_f1_per_post(self) -> tuple[float, ...]:
+        return self.folds_f1_per_post or self.dev_f1_per_post

@@ -13,8 +13,16 @@ KIND, ENSEMBLE = "model.kind", "model.ensemble"
 
 _ALWAYS = ("data.", KIND, "train.seed", "train.threads", "decoder.max_")
 _NETWORK = (*_ALWAYS, "model.encoder", "model.window", "train.", "eda.", "hatexplain.", "decoder.")
-_ENSEMBLE = (*_NETWORK, ENSEMBLE, "model.members")
-_SPACY = (*_ALWAYS, "spacy.", "eda.", "hatexplain.", "train.harmless_sentences", "train.patience")
+_ENSEMBLE = (*_NETWORK, ENSEMBLE, "model.members", "model.depth")
+_SPACY = (
+    *_ALWAYS,
+    "spacy.",
+    "eda.",
+    "hatexplain.",
+    "train.harmless_sentences",
+    "train.patience",
+    "train.weights",
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class Variant:
 
 VARIANTS = {
     "transformer": Variant(KIND, None),
-    "frozen": Variant(KIND, None, (*_ENSEMBLE, "head."), ignores=("train.freeze_",)),
+    "frozen": Variant(KIND, None, (*_ENSEMBLE, "head."), ignores=("train.freeze_", "model.depth")),
     "random": Variant(KIND, "bertoxic.models.random_baseline:RandomBaseline", _ALWAYS),
     "spacy": Variant(KIND, "bertoxic.models.spacy_baseline:SpacyBaseline", _SPACY, package="spacy"),
     "none": Variant(ENSEMBLE, "bertoxic.models.tagger:Tagger"),

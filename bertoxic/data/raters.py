@@ -2,6 +2,7 @@
 
 from collections.abc import Set
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.soft_labels import SoftLabels, spans_from_shares
 from bertoxic.data.downloads import data_file
 from bertoxic.data.splits import Splits
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _COLUMNS: dict[str, dict[str, type]] = {
     "comments": {"comment_id": int, "comment_text": str},
@@ -26,7 +30,7 @@ def load_votes(splits: Splits) -> SoftLabels:
     if splits.votes:
         return splits.votes
     set_aside = {post.text for post in splits.dev + splits.holdout}
-    votes = _read_votes({post.text for post in splits.train} - set_aside)
+    votes = read_votes({post.text for post in splits.train} - set_aside)
     if not votes:
         raise BertoxicError(
             "train.soft_targets takes the votes of SemEval's raters, who rated none of these training posts. "
@@ -39,18 +43,26 @@ def raters_files() -> list[Path]:
     return [data_file(f"raters/{name}.csv") for name in _COLUMNS]
 
 
-def _read_votes(texts: Set[str]) -> SoftLabels:
+def rated_texts() -> list[str]:
+    """All of them, so also SemEval's dev and test posts."""
+    return _read_table("comments").comment_text.tolist()
+
+
+def _read_table(name: str) -> "pd.DataFrame":
     import pandas as pd
 
-    tables = {}
-    for (name, columns), path in zip(_COLUMNS.items(), raters_files(), strict=True):
-        try:
-            tables[name] = pd.read_csv(path, usecols=list(columns), dtype=columns, keep_default_na=False)
-        except ValueError as error:
-            raise BertoxicError(
-                f"{path} is not the raters' {path.name} ({str(error).strip()}). "
-                "Remove it and run `bertoxic data fetch`."
-            ) from None
+    path, columns = data_file(f"raters/{name}.csv"), _COLUMNS[name]
+    try:
+        return pd.read_csv(path, usecols=list(columns), dtype=columns, keep_default_na=False)
+    except ValueError as error:
+        raise BertoxicError(
+            f"{path} is not the raters' {path.name} ({str(error).strip()}). "
+            "Remove it and run `bertoxic data fetch`."
+        ) from None
+
+
+def read_votes(texts: Set[str]) -> SoftLabels:
+    tables = {name: _read_table(name) for name in _COLUMNS}
     comments = tables["comments"][tables["comments"].comment_text.isin(texts)]
     # One text can have several ids, whose raters are pooled.
     ratings = tables["annotations"].merge(comments).groupby("comment_text").annotation.agg(list)

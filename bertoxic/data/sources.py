@@ -1,17 +1,14 @@
 """Posts by the name that a recipe gives them: a built-in source, or the path of a file."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from bertoxic.core.data_settings import DataSettings, is_built_in
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.data.downloads import data_file
 from bertoxic.data.harmless_files import harmless_texts
 from bertoxic.data.labelled import Labelled, read_labelled
 from bertoxic.data.layout import Layout
-
-if TYPE_CHECKING:
-    from bertoxic.core.data_settings import DataSettings
 
 _BUNDLED = Path(__file__).with_name("bundled")
 _DOWNLOADED = {
@@ -23,7 +20,7 @@ _SAMPLES = {"sample:train": "sample_train.jsonl", "sample:dev": "sample_dev.json
 _BUILT_IN = Layout(span_shape="offsets", counting="code-points", span_ends="exclusive")
 
 
-def load_posts(source: str, data: "DataSettings") -> list[Post]:
+def load_posts(source: str, data: DataSettings) -> list[Post]:
     """The labelled posts of `semeval:train|dev|test`, `sample:train|dev` or a file."""
     return read_source(source, Layout.of(data)).announced().with_spans().posts
 
@@ -34,13 +31,13 @@ def read_source(source: str, layout: Layout) -> Labelled:
         return read_labelled(data_file(_DOWNLOADED[source]), _BUILT_IN)
     if source in _SAMPLES:
         return read_labelled(_BUNDLED / _SAMPLES[source], _BUILT_IN)
-    if source.startswith(("semeval:", "sample:")):
+    if is_built_in(source):
         known = ", ".join([*_DOWNLOADED, *_SAMPLES])
-        raise BertoxicError(f"There is no source '{source}'. Name a file, or one of {known}.")
+        raise BertoxicError(f"There is no source '{source}' with spans. Name a file, or one of {known}.")
     return read_labelled(source, layout)
 
 
-def load_harmless(path: str, data: "DataSettings") -> list[str]:
+def load_harmless(path: str, data: DataSettings) -> list[str]:
     """The texts of a file of harmless posts, in any format that `predict` reads."""
     return harmless_texts(path, Layout.of(data))
 

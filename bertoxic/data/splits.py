@@ -50,6 +50,8 @@ def load_splits(data: DataSettings, learned: Set[int] = frozenset()) -> Splits:
     toxic = {label.text for label in labels if label.is_toxic}
     spanned = [post for post in train if post.spans or post.text not in toxic]
     shares = {text: spans for labelled in read.values() for text, spans in labelled.votes.items()}
+    if data.folds:
+        _check_folds(train, data)
     return Splits(
         train,
         dev,
@@ -73,6 +75,29 @@ def load_harmless_report(data: DataSettings, learned: Set[int]) -> list[str]:
     if data.harmless in (None, UNMARKED):
         return load_splits(data, learned).harmless_report
     return named_harmless(str(data.harmless), data, learned).report
+
+
+def folds_of(train: Sequence[Post], count: int) -> list[list[Post]]:
+    """By a hash of the text, so that the copies of a post share a fold."""
+    return [[post for post in train if text_hash(post.text) % count == fold] for fold in range(count)]
+
+
+def selection_posts(splits: Splits, data: DataSettings) -> list[Post]:
+    """Those on which models are compared, in the order of their predictions."""
+    return [post for fold in folds_of(splits.train, data.folds) for post in fold] or splits.dev
+
+
+def _check_folds(train: Sequence[Post], data: DataSettings) -> None:
+    if key := "data.teacher" if data.teacher else "data.base_model" if data.base_model else None:
+        raise BertoxicError(
+            f"data.folds scores on the training posts, which the model in {key} may have learned. "
+            "Set data.folds to 0."
+        )
+    if not all(any(post.spans for post in fold) for fold in folds_of(train, data.folds)):
+        raise BertoxicError(
+            f"{data.train_name} has too few posts with a span to put one in each of {data.folds} folds. "
+            "Lower data.folds, or set it to 0."
+        )
 
 
 def _check_test_set(data: DataSettings) -> None:

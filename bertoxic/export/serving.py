@@ -117,6 +117,8 @@ def scores_in_words(detector: Detector, record: TrainingRecord, splits: Splits |
     if splits:
         name = detector.recipe.data.harmless_name(record.harmless_source)
         words += f" It marks {Rate.of_share(record.false_alarms_tuning, len(splits.harmless_tuning), name)}."
+    if record.folds:
+        return f"{words} The harmless posts chose its threshold, so they flatter it."
     return f"{words} These posts chose the model and its threshold, so they flatter it."
 
 

@@ -27,8 +27,12 @@ _TOKEN_TASK_KEYS = (
     "decoder.",
     "train.harmless_",
     "train.soft_targets",
+    "train.rated_posts",
+    "train.damp_above",
     "train.teacher_",
+    "train.unlabelled_",
     "data.teacher",
+    "data.unlabelled",
 )
 
 

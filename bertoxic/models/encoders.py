@@ -23,8 +23,8 @@ MIN_VOCABULARY = 10
 _downloaded: set[tuple[str, str | None]] = set()
 
 
-def load_encoder(name: str | Path) -> Any:
-    """The encoder in fp32, on the fast path if its family has one."""
+def load_encoder(name: str | Path, depth: int | None = None) -> Any:
+    """The encoder in fp32, on the fast path if its family has one. With `depth`, only its lowest layers."""
     with _explained(name):
         # Once fetched, a warm worker does not ask the Hub again for every trial.
         which = str(name), revision_of(name)
@@ -33,7 +33,22 @@ def load_encoder(name: str | Path) -> Any:
         encoder = AutoModel.from_pretrained(name, dtype=torch.float32, **source, **options)
     _downloaded.add(which)
     use_bulk_dropout(encoder)
+    if depth:
+        check_depth(depth, str(name))
+        del layers_of(encoder)[depth:]
+        _set_depth(encoder.config, depth)
     return encoder
+
+
+def check_depth(depth: int, name: str) -> None:
+    if depth > (layers := count_layers(name)):
+        raise BertoxicError(f"model.depth is {depth}, but '{name}' has only {layers} layers. Lower it.")
+
+
+def _set_depth(config: Any, depth: int) -> None:
+    config.num_hidden_layers = depth
+    if getattr(config, "layer_types", None):
+        config.layer_types = config.layer_types[:depth]
 
 
 def fast_path_options(config: Any) -> dict[str, Any]:
@@ -87,11 +102,9 @@ def save_encoder(encoder: Any, folder: Path, depth: int | None = None) -> None:
     with _quiet():
         kept = {name: value.detach() for name, value in weights.items() if id(value) not in dropped}
         encoder.save_pretrained(folder, state_dict=kept)
-    if dropped:
+    if depth and dropped:
         config = deepcopy(encoder.config)
-        config.num_hidden_layers = depth
-        if getattr(config, "layer_types", None):
-            config.layer_types = config.layer_types[:depth]
+        _set_depth(config, depth)
         config.save_pretrained(folder)
 
 

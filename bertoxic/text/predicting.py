@@ -85,8 +85,14 @@ def fuse_late(
 
 def average(members: Sequence[TokenPredictions], texts: Sequence[str]) -> TokenPredictions:
     """Members may split a text differently. Each token of the first gets its characters' highest mean."""
-    mean = sum(predictions.character_probabilities(texts) for predictions in members) / len(members)
-    return replace(members[0], probabilities=members[0].token_maxima(np.asarray(mean), texts))
+    return from_characters(members[0], [each.character_probabilities(texts) for each in members], texts)
+
+
+def from_characters(
+    lead: TokenPredictions, members: Sequence[NDArray[np.float32]], texts: Sequence[str]
+) -> TokenPredictions:
+    """The same average, from the members' `character_probabilities`."""
+    return replace(lead, probabilities=lead.token_maxima(np.asarray(sum(members) / len(members)), texts))
 
 
 def turns_of(texts: Sequence[str]) -> Iterator[list[str]]:

@@ -13,7 +13,7 @@ from bertoxic.core.layers import Layer
 from bertoxic.core.recipe import Recipe
 from bertoxic.core.spans import Post
 from bertoxic.data.sources import lookalike_comments
-from bertoxic.data.splits import Splits, load_splits
+from bertoxic.data.splits import Splits, folds_of, load_splits
 from bertoxic.detector import Detector, learned_by
 from bertoxic.models.encoders import load_encoder, load_tokenizer
 from bertoxic.models.frozen_encoder import FrozenEncoder
@@ -24,7 +24,7 @@ from bertoxic.training.batch import Example
 from bertoxic.training.bounds import unmarked_sentences
 from bertoxic.training.distillation import check_teacher, teacher_labels
 from bertoxic.training.english import english_notices, is_foreign
-from bertoxic.training.inputs import Inputs, possible_in, unused_sources
+from bertoxic.training.inputs import Inputs, is_taught, possible_in, unused_sources
 from bertoxic.training.warm_start import tokenizer_of, weights_version
 
 KEPT_EXAMPLES = 200_000
@@ -50,6 +50,7 @@ class Corpus:
     _examples: dict[tuple[str, int], dict[Hashable, list[Example]]] = field(default_factory=dict, init=False)
     _made_up: dict[Hashable, list[Post]] = field(default_factory=dict, init=False)
     _encoders: dict[str, FrozenEncoder] = field(default_factory=dict, init=False)
+    _folds: dict[int, list[tuple[list[Post], "Corpus"]]] = field(default_factory=dict, init=False)
 
     @classmethod
     def for_recipe(
@@ -63,17 +64,16 @@ class Corpus:
         }
         if teacher and not recipe.data.teacher:
             raise BertoxicError("A teacher was given, but the recipe has none. Name it in data.teacher.")
-        is_taught = recipe.data.teacher and any(possible("train.teacher_weight"))
-        teacher = (teacher or Detector.load(str(recipe.data.teacher))) if is_taught else None
+        teacher = (teacher or Detector.load(str(recipe.data.teacher))) if is_taught(possible) else None
         if is_foreign(recipe.data, splits):
             for notice in english_notices(recipe.data, splits, possible, tokenizers, teacher):
                 logging.getLogger(__name__).warning(notice)
-        inputs = Inputs.read(splits, possible)
+        inputs = Inputs.read(splits, possible, recipe.data)
         if base:
             inputs = replace(inputs, base_model=(str(recipe.data.base_model), weights_version(base)))
         if teacher:
             check_teacher(teacher, inputs.splits)
-            inputs = replace(inputs, teacher=teacher_labels(teacher, inputs.splits))
+            inputs = replace(inputs, teacher=teacher_labels(teacher, inputs))
         corpus = cls.prepare(inputs.pinning(tokenizers), tokenizers, possible("head.layers"))
         corpus.base = base
         return corpus
@@ -101,13 +101,26 @@ class Corpus:
         self.splitter.remember(texts)
         texts += [sentence.text for sentence in self.train_sentences + self.dev_sentences]
         texts += [" ".join(post.words) for post in self.inputs.hatexplain.rated]
-        texts += self.inputs.comments
+        texts += self.inputs.comments + self.inputs.unlabelled + [post.text for post in self.inputs.rated]
         for tokenizer in self.tokenizers.values():
             tokenizer.remember(texts)
 
     @property
     def splits(self) -> Splits:
         return self.inputs.splits
+
+    def folds(self, count: int) -> list[tuple[list[Post], "Corpus"]]:
+        """Each fold's posts, and a corpus that has neither them nor anything that is made from them."""
+        if count not in self._folds:
+            self._folds[count] = [(fold, self._without(fold)) for fold in folds_of(self.splits.train, count)]
+        return self._folds[count]
+
+    def _without(self, posts: list[Post]) -> "Corpus":
+        texts = {post.text for post in posts}
+        splits = replace(self.splits, train=[post for post in self.splits.train if post.text not in texts])
+        other = replace(self, inputs=replace(self.inputs, splits=splits))
+        other._examples, other._encoders = self._examples, self._encoders  # noqa: SLF001
+        return other
 
     def versions_for(self, recipe: Recipe) -> dict[str, str]:
         own = possible_in(recipe)("model.encoder")
@@ -123,7 +136,9 @@ class Corpus:
 
     def frozen_encoder(self, name: str) -> FrozenEncoder:
         encoder = self._encoders.pop(name, None) or FrozenEncoder(load_encoder(name))
-        self._encoders = dict([*self._encoders.items(), (name, encoder)][-KEPT_ENCODERS:])
+        self._encoders[name] = encoder
+        for oldest in list(self._encoders)[:-KEPT_ENCODERS]:
+            del self._encoders[oldest]
         return encoder
 
     def unmarked_words(self, encoder: str) -> list[str]:

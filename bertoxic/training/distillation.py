@@ -1,4 +1,6 @@
-"""A teacher's probabilities on the training posts, as soft targets for a smaller model."""
+"""A teacher's probabilities on the training and unlabelled posts, as soft targets for a smaller model."""
+
+from contextlib import closing
 
 import numpy as np
 
@@ -6,8 +8,11 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.soft_labels import SoftLabels, spans_from_shares
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
+from bertoxic.models.frozen_encoder import features_from
 from bertoxic.text.decoding import origins_of
 from bertoxic.text.predicting import POSTS_AT_ONCE
+from bertoxic.training.features.cache import FeatureCache
+from bertoxic.training.inputs import Inputs
 
 # Lower probabilities count as none: most words have one, and they would fill the stored search.
 NEGLIGIBLE = 0.005
@@ -24,8 +29,15 @@ def check_teacher(teacher: Detector, splits: Splits) -> None:
             )
 
 
-def teacher_labels(teacher: Detector, splits: Splits) -> SoftLabels:
-    texts = list(dict.fromkeys(post.text for post in splits.train))
+def teacher_labels(teacher: Detector, inputs: Inputs) -> SoftLabels:
+    # A teacher of heads has often just read the training posts, in the search that found it.
+    with closing(FeatureCache()) as cache, features_from(cache):
+        return _labels(
+            teacher, [*dict.fromkeys(post.text for post in inputs.splits.train), *inputs.unlabelled]
+        )
+
+
+def _labels(teacher: Detector, texts: list[str]) -> SoftLabels:
     labels: SoftLabels = {}
     for first in range(0, len(texts), POSTS_AT_ONCE):
         chunk = texts[first : first + POSTS_AT_ONCE]

@@ -28,6 +28,7 @@ _ADDITIONS = (
     EnglishPart("train.harmless_noise", "the noise words", 0),
     EnglishPart("train.harmless_lookalikes", "the bundled look-alikes", 0),
     EnglishPart("train.harmless_comments", "Wikipedia's comments", 0),
+    EnglishPart("train.rated_posts", "the posts that SemEval left out", 0),
     EnglishPart("train.group_swaps", "the names of groups", 0),
     EnglishPart("decoder.max_mention_alarms", "the bounded mentions of groups", None),
 )

@@ -44,8 +44,6 @@ def evaluate(
     started = perf_counter()
     dev = predict([post.text for post in splits.dev])
     speed = dev.posts / (perf_counter() - started)
-    if not np.isfinite(dev.probabilities).all():
-        raise FloatingPointError("the model's probabilities are NaN; lower train.learning_rate")
     found = best_decoder(dev, predict(tuning.texts), tuning, DecoderScorer(dev, splits.dev), settings)
     return replace(found, posts_per_second=speed)
 
@@ -58,6 +56,8 @@ def best_decoder(
     settings: DecoderSettings,
 ) -> Evaluation:
     """`harmless` has the predictions for the tuning texts."""
+    if not np.isfinite(dev.probabilities).all():
+        raise FloatingPointError("the model's probabilities are NaN; lower train.learning_rate")
     by_kind = {kind: harmless.scores[place] for kind, place in tuning.kinds.items()}
     allowed = {
         kind: allowed_marks(bound, len(by_kind[kind])) for kind, bound in tuning.bounds(settings).items()
@@ -75,6 +75,14 @@ def best_decoder(
     lowest = max([FLOORS[-1], *(lowest_floor(by_kind[kind], most) for kind, most in allowed.items())])
     floors = [floor for floor in FLOORS if floor > lowest] + [lowest]
     return max(map(evaluate_decoder, candidates(settings, floors)), key=lambda found: found.objective)
+
+
+def rescore(found: Evaluation, predictions: TokenPredictions, gold: Sequence[Post]) -> Evaluation:
+    """Its decoder on other posts."""
+    per_post = DecoderScorer(predictions, gold).score(found.decoder)
+    f1, precision, recall = per_post.mean(axis=1).tolist()
+    scores, objective = Scores(f1, precision, recall, len(gold)), found.objective._replace(score=f1)
+    return replace(found, scores=scores, f1_per_post=per_post[0], objective=objective, dev=predictions)
 
 
 def sample_speed(predict: Callable[[Sequence[str]], TokenPredictions], posts: Sequence[Post]) -> float:

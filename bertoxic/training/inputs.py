@@ -6,10 +6,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field
 
+from bertoxic.core.data_settings import DataSettings
 from bertoxic.core.recipe import Recipe, digest, members_of
 from bertoxic.core.soft_labels import SoftLabels
+from bertoxic.core.spans import Post
 from bertoxic.data.augment.eda import NEED_SYNONYMS, vocabulary
 from bertoxic.data.augment.thesaurus import Thesaurus, build_thesaurus
+from bertoxic.data.extra_posts import load_rated, load_unlabelled
 from bertoxic.data.hatexplain import HateXplain, load_hatexplain
 from bertoxic.data.raters import load_votes
 from bertoxic.data.splits import Splits, soft_labels_version
@@ -29,7 +32,7 @@ class Inputs:
     votes: SoftLabels = field(default_factory=dict)
     """The raters' shares, for training posts."""
     teacher: Annotated[SoftLabels, Field(alias="lessons")] = field(default_factory=dict)
-    """The teacher's probabilities, for training posts. They are slow to get, so they are added last."""
+    """The teacher's probabilities, for training and unlabelled posts. Being slow to get, they come last."""
     base_model: tuple[str, str] | None = None
     """The name of the detector that training starts from, and a content hash of its weights."""
     comments: list[str] = field(default_factory=list)
@@ -38,9 +41,13 @@ class Inputs:
     """Further kinds of harmless text, on which some recipe bounds false alarms."""
     revisions: Revisions = field(default_factory=dict)
     """Of the encoders that come from the Hub. The first release stored none."""
+    unlabelled: list[str] = field(default_factory=list)
+    """Posts to train on that only the teacher labels."""
+    rated: list[Post] = field(default_factory=list)
+    """Posts to train on that SemEval left out, with the raters' shares."""
 
     @classmethod
-    def read(cls, splits: Splits, possible: Possible) -> Self:
+    def read(cls, splits: Splits, possible: Possible, data: DataSettings) -> Self:
         operations = {operation for subset in possible("eda.operations") for operation in subset}
         return cls(
             # The votes are kept once, below, and only if a recipe trains on them.
@@ -50,11 +57,23 @@ class Inputs:
             load_votes(splits) if any(possible("train.soft_targets")) else {},
             comments=_comments(splits, max(possible("train.harmless_comments"), default=0)),
             other_tuning=other_tuning_texts(splits, bounded_kinds(possible)),
+            unlabelled=load_unlabelled(data, splits)[: most_unlabelled(possible)],
+            rated=load_rated(data, splits, max(possible("train.rated_posts"), default=0)),
         )
 
     @property
     def tuning(self) -> TuningTexts:
         return TuningTexts.of(self.splits, self.other_tuning)
+
+    def trained_on(self, recipe: Recipe) -> list[str]:
+        """The real posts that this recipe learns from, which can no longer judge its model."""
+        possible = possible_in(recipe)
+        rated = self.rated[: max(possible("train.rated_posts"), default=0)]
+        return [
+            *(post.text for posts in (self.splits.train, self.splits.post_labels, rated) for post in posts),
+            *self.comments[: max(possible("train.harmless_comments"), default=0)],
+            *self.unlabelled[: most_unlabelled(possible)],
+        ]
 
     def pinning(self, encoders: Iterable[str]) -> Self:
         """A base model brings its own encoder."""
@@ -66,6 +85,7 @@ class Inputs:
             **({"hatexplain": digest(self.hatexplain.rated)} if self.hatexplain.rated else {}),
             **({"raters": soft_labels_version(self.votes)} if self.votes else {}),
             **({"teacher": soft_labels_version(self.teacher)} if self.teacher else {}),
+            **({"rated": soft_labels_version({p.text: p.spans for p in self.rated})} if self.rated else {}),
             **({"post_labels": digest(self.splits.post_labels)} if self.splits.post_labels else {}),
             **({"wikipedia": digest(self.comments)} if self.comments else {}),
             **({"base_model": self.base_model[1]} if self.base_model else {}),
@@ -87,6 +107,18 @@ def _comments(splits: Splits, count: int) -> list[str]:
     return [text for text in load_wikipedia().train if text not in set_aside][: min(count, len(splits.train))]
 
 
+def most_unlabelled(possible: Possible) -> int | None:
+    """None stands for all."""
+    counts = possible("train.unlabelled_posts") if any(possible("data.unlabelled")) else []
+    return None if None in counts else max(counts, default=0)
+
+
+def is_taught(possible: Possible) -> bool:
+    """Whether any of these recipes reads a teacher's labels."""
+    wants_labels = any(possible("train.teacher_weight")) or most_unlabelled(possible) != 0
+    return any(possible("data.teacher")) and wants_labels
+
+
 def possible_in(recipe: Recipe) -> Possible:
     recipes = [member.to_keys() for member in members_of(recipe)]
     return lambda key: [keys[key] for keys in recipes if key in keys]
@@ -98,7 +130,8 @@ def unused_sources(recipe: Recipe) -> set[str]:
     used = {
         "hatexplain": set(possible("hatexplain.filter")) - {"none"},
         "raters": any(possible("train.soft_targets")),
+        "rated": any(possible("train.rated_posts")),
         "wikipedia": any(possible("train.harmless_comments")),
-        "teacher": any(possible("train.teacher_weight")),
+        "teacher": is_taught(possible),
     }
     return {name for name in used if not used[name]}

@@ -74,7 +74,8 @@ def new_learner(recipe: Recipe, corpus: Corpus, part: Part, device: Device, loss
 
 def _new_fine_tuned(recipe: Recipe, corpus: Corpus, part: Part, device: Device) -> Network:
     torch.default_generator.manual_seed(recipe.train.seed)
-    network = FineTunedNetwork(load_encoder(recipe.model.encoder), part.heads, recipe.model.window, device)
+    encoder = load_encoder(recipe.model.encoder, recipe.model.depth)
+    network = FineTunedNetwork(encoder, part.heads, recipe.model.window, device)
     network.freeze(recipe.train.freeze_embeddings, recipe.train.freeze_layers)
     return network
 

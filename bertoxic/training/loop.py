@@ -41,7 +41,9 @@ class Callbacks:
 
     def of_member(self, name: str) -> Self:
         return replace(
-            self, on_report=lambda report: self.on_report(report.of_member(name)), prefix=f"{name}-"
+            self,
+            on_report=lambda report: self.on_report(report.of_member(name)),
+            prefix=f"{self.prefix}{name}-",
         )
 
     def is_late(self) -> bool:
@@ -70,10 +72,13 @@ class Fit:
 def fit(
     part: str,
     learner: Learner,
-    score: Callable[[], tuple[Objective, Scores | None]],
+    score: Callable[[], tuple[Objective, Scores | None]] | None,
     patience: int,
     callbacks: Callbacks,
+    keeps_last: bool = False,
 ) -> Fit:
+    """Without `score` it does not look at dev, so it can only keep the last weights."""
+    keeps_last = keeps_last or score is None
     steps, checkpoints = learner.steps, callbacks.checkpoints
     run, best_weights = Fit(), None
     if checkpoints and (state := checkpoints.load(callbacks.prefix + part)):
@@ -87,7 +92,7 @@ def fit(
     for report_step, progress in due.items():
         if report_step <= run.step:
             continue
-        if run.is_over(patience):
+        if run.is_over(0 if keeps_last else patience):
             break
         total_loss: Any = 0
         for step in range(run.step + 1, report_step + 1):
@@ -99,8 +104,9 @@ def fit(
         loss = float(total_loss) / (step - run.step)
         if not isfinite(loss):
             raise FloatingPointError(f"the loss is {loss} by step {step}; lower train.learning_rate")
-        run.reports.append(Report(part, step, progress, loss, *parallel.agree(score())))
-        if run.reports_since_best == 0:
+        merit, dev = parallel.agree(score()) if score else (Objective(0, 0), None)
+        run.reports.append(Report(part, step, progress, loss, merit, dev))
+        if not keeps_last and run.reports_since_best == 0:
             best_weights = None  # First, so that two copies never exist at once.
             best_weights = learner.copy_weights()
         is_due = checkpoints and parallel.rank() == 0 and not run.cut_short and checkpoints.is_due()
@@ -109,7 +115,8 @@ def fit(
             checkpoints.save(callbacks.prefix + part, state | {"run": so_far, "best_weights": best_weights})
         callbacks.on_report(run.reports[-1])
 
-    learner.load_weights(best_weights)
+    if not keeps_last:
+        learner.load_weights(best_weights)
     return run
 
 

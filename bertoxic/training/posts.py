@@ -49,6 +49,9 @@ def span_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
     ]
     posts = targeted + _harmless_posts(recipe, corpus) + corpus.lookalikes * recipe.train.harmless_lookalikes
     posts += map(Post, corpus.inputs.comments[: recipe.train.harmless_comments])
+    posts += corpus.inputs.rated[: recipe.train.rated_posts]
+    unlabelled = corpus.inputs.unlabelled[: recipe.train.unlabelled_posts]
+    posts += [Post(text, corpus.inputs.teacher.get(text, ())) for text in unlabelled]
     for make, wanted in ((_group_swaps, recipe.train.group_swaps), (_respellings, recipe.train.respellings)):
         # A small data set would be swamped.
         if count := min(wanted, len(targeted)):

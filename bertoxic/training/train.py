@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 
 from bertoxic.core.conditions import heeds
 from bertoxic.core.errors import BertoxicError
@@ -20,7 +21,7 @@ from bertoxic.training.bounds import POSTS
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.english import is_foreign
 from bertoxic.training.features.cache import FeatureCache
-from bertoxic.training.inputs import possible_in
+from bertoxic.training.folds import CrossValidation
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.reproducible import reproducible
 from bertoxic.training.trainer import RecipeTrainer
@@ -67,7 +68,7 @@ def train_on(
     assert bool(recipe.data.base_model) == bool(corpus.base)
     uses_torch = heeds(recipe.model.kind, "train.precision")
     chosen = Device.choose(device, recipe.train.precision) if uses_torch else Device.choose("cpu", "fp32")
-    trainer = RecipeTrainer(recipe, corpus, chosen, callbacks, reusable)
+    validation, on_folds = CrossValidation(recipe, corpus, callbacks.on_report), None
     cache = cache or FeatureCache(deadline=callbacks.deadline)
     with (
         reproducible(chosen, recipe.train.threads),
@@ -76,9 +77,18 @@ def train_on(
         encoders_at(corpus.inputs.revisions),
         keeping_freed_memory(),
     ):
+        if recipe.data.folds:
+            callbacks = replace(callbacks, on_report=lambda report: None)
+            if on_folds := validation.run(chosen, callbacks):
+                # The folds' score would not be true of weights that were cut short.
+                callbacks = replace(callbacks, deadline=None)
+        trainer = RecipeTrainer(recipe, corpus, chosen, callbacks, reusable)
         model = model_class(recipe).train(recipe, trainer)
         best, fits = trainer.evaluate(model), trainer.fits
-    callbacks.on_evaluation(best)
+    if on_folds:
+        best = validation.conclude(trainer, on_folds, best)
+    callbacks.on_evaluation(on_folds or best)
+    reports = validation.reports if recipe.data.folds else [each for run in fits for each in run.reports]
     versions = [code_version(), *(other.record.code_version for other in trainer.taken_from)]
     record = TrainingRecord(
         dev=best.scores,
@@ -87,20 +97,20 @@ def train_on(
         posts_per_second=best.posts_per_second,
         data_versions=corpus.versions_for(recipe),
         train_posts=len(corpus.splits.train),
-        tokens=sum(run.tokens for run in fits),
+        tokens=validation.tokens + sum(run.tokens for run in fits),
         seconds=time.perf_counter() - started,
         device=str(chosen),
         code_version=", ".join(dict.fromkeys(", ".join(versions).split(", "))),
-        reports=tuple(report for run in fits for report in run.reports),
-        cut_short=any(run.cut_short for run in fits),
+        reports=tuple(reports),
+        cut_short=bool(recipe.data.folds and not on_folds) or any(run.cut_short for run in fits),
         scored_in=model.precision,
         english=not is_foreign(recipe.data, corpus.splits),
         harmless_source=corpus.splits.harmless_source,
         other_alarms_tuning={kind: share for kind, share in best.alarms.items() if kind != POSTS},
         shortfall=best.objective.shortfall,
+        folds=on_folds.scores if on_folds else None,
+        folds_f1_per_post=tuple(on_folds.f1_per_post.round(4).tolist()) if on_folds else (),
     )
     inherited = learned_by(corpus.base)
-    texts = [post.text for posts in (corpus.splits.train, corpus.splits.post_labels) for post in posts]
-    texts += corpus.inputs.comments[: max(possible_in(recipe)("train.harmless_comments"), default=0)]
-    learned = set(map(text_hash, texts)) | inherited
+    learned = set(map(text_hash, corpus.inputs.trained_on(recipe))) | inherited
     return Detector(recipe, best.decoder, record, model, learned, inherited)

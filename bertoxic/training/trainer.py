@@ -74,11 +74,12 @@ class RecipeTrainer:
 
     def evaluate(self, model: Model) -> Evaluation:
         """The trained model on dev. A single network's best report has already found this."""
-        is_known = len(self.fits) == 1 and len(self._evaluations) == len(self.fits[0].reports)
+        is_known = len(self.fits) == 1 and 0 < len(self._evaluations) == len(self.fits[0].reports)
         if is_known and model.precision == self.device.precision:
-            found = max(self._evaluations, key=lambda evaluation: evaluation.objective)
+            kept = self._evaluations[-1:] if self.recipe.train.weights == "last" else self._evaluations
+            found = max(kept, key=lambda evaluation: evaluation.objective)
         else:
-            found = evaluate(model.predict_tokens, self.corpus.inputs, self._decoder_settings())
+            found = evaluate(model.predict_tokens, self.corpus.inputs, self.decoder_settings)
         if not by_encoder(model.all_networks()):
             return found
         # Dev's features came from the cache, which a user's posts will not.
@@ -116,10 +117,15 @@ class RecipeTrainer:
         return None
 
     def _fit(self, name: str, learner: Learner, score: Callable[[], tuple[Objective, Scores | None]]) -> None:
-        self.fits.append(fit(name, learner, score, self.recipe.train.patience, self.callbacks))
+        # With folds, dev is a check, so it does not pick the weights.
+        judge = None if self.recipe.data.folds else score
+        settings = self.recipe.train
+        self.fits.append(
+            fit(name, learner, judge, settings.patience, self.callbacks, settings.weights == "last")
+        )
 
     def _score_spans(self, predict: Callable[[Sequence[str]], TokenPredictions]) -> tuple[Objective, Scores]:
-        self._evaluations.append(found := evaluate(predict, self.corpus.inputs, self._decoder_settings()))
+        self._evaluations.append(found := evaluate(predict, self.corpus.inputs, self.decoder_settings))
         return found.objective, found.scores
 
     def _score_sentences(self, network: Network) -> tuple[Objective, None]:
@@ -129,7 +135,8 @@ class RecipeTrainer:
         errors = np.subtract(toxicity, [bool(sentence.spans) for sentence in sentences])
         return Objective(0, -float(np.mean(errors**2))), None
 
-    def _decoder_settings(self) -> DecoderSettings:
+    @property
+    def decoder_settings(self) -> DecoderSettings:
         settings = self.recipe.decoder
         if heeds(self.recipe.model.kind, "decoder.kind"):
             return settings

@@ -18,7 +18,15 @@ from bertoxic.models.transformer import Transformer
 from bertoxic.models.vote import Vote
 from bertoxic.text.tokens import Tokenizer
 
-_SHAPE_KEYS = ("model.kind", "model.encoder", "head.layers", "head.width", "head.blocks", "head.context")
+_SHAPE_KEYS = (
+    "model.kind",
+    "model.encoder",
+    "model.depth",
+    "head.layers",
+    "head.width",
+    "head.blocks",
+    "head.context",
+)
 
 
 def shape_of(base: Detector) -> dict[str, Any]:

@@ -64,7 +64,7 @@ class SearchProgress(Observer):
         )
 
     def on_run(self, run: Run) -> None:
-        score = "" if run.dev_f1 is None else f"dev F1 {run.dev_f1:.4f}"
+        score = _scores(run)
         if run.outcome and run.outcome.cache_was_full and not self._has_warned:
             self._has_warned = True
             notice(
@@ -88,7 +88,7 @@ class SearchProgress(Observer):
             )
         ended = [trial for trial in self._search.leaderboard() if trial.ended]
         planned = self._search.space.settings.budget.trials
-        best = f", best dev F1 {ended[0].dev_f1:.4f}" if ended and ended[0].outcome else ""
+        best = f", best {_scores(ended[0])}" if ended and ended[0].outcome else ""
         # One more than the trials, or the clock would stop while the finalists are still retrained.
         self._bars.update(
             self._overall,
@@ -111,9 +111,14 @@ class SearchProgress(Observer):
                 self.on_notice("\n".join(lines) or f"Still {self._doing}.")
 
 
+def _scores(run: Run) -> str:
+    on_folds = "" if run.folds_f1 is None else f"cross-validated F1 {run.folds_f1:.4f}, "
+    return "" if run.dev_f1 is None else f"{on_folds}dev F1 {run.dev_f1:.4f}"
+
+
 def _sign_of_life(since: float, run: Run) -> str:
     line = f"{run.id}  running for {duration(time.monotonic() - since)}"
     if not run.reports:
         return f"{line}, before its first look at dev"
-    last, score = run.reports[-1], "" if run.dev_f1 is None else f", best dev F1 {run.dev_f1:.4f}"
+    last, score = run.reports[-1], "" if run.dev_f1 is None else f", best {_scores(run)}"
     return f"{line}, {last.part} past {last.progress:.0%} of its steps{score}"

@@ -112,6 +112,8 @@ def train(
     notice(f"Training from {recipe.data.base_model}." if base else f"Training {what}.")
     detector = bertoxic.train(recipe, on_report=show, teacher=teacher, base_model=base)
     detector.save(output)
+    if folds := detector.record.folds:
+        say(f"Cross-validated F1 {folds.f1:.4f}, on {folds.posts:,} training posts.")
     say(f"Dev F1 {detector.record.dev.f1:.4f}, with the decoder {detector.decoder}.")
     say(f'Use it:  bertoxic predict --model {shlex.quote(str(output))} "What an idiot you are."')
 

@@ -84,18 +84,20 @@ def describe(search: Search, run: Run) -> str:
 
 def _show_leaderboard(search: Search) -> None:
     trials = ranked_runs(search)
-    table = Table("run", "state", "dev F1", "false alarms", box=None, pad_edge=False, padding=(0, 1))
+    has_folds = bool(search.space.base.data.folds)
+    scores = ["folds F1", "dev F1"] if has_folds else ["dev F1"]
+    table = Table("run", "state", *scores, "false alarms", box=None, pad_edge=False, padding=(0, 1))
     table.add_column("recipe", overflow="fold")
-    for column in table.columns[:3]:
+    for column in table.columns[:-2]:
         column.no_wrap = True
-    table.columns[3].width = 6
+    table.columns[-2].width = 6
     if len(trials) > LEADERBOARD_ROWS:
         table.caption, table.caption_justify = f"and {len(trials) - LEADERBOARD_ROWS} more", "left"
     for place, run in enumerate(trials[:LEADERBOARD_ROWS]):
         table.add_row(
             run.id,
             _state(run) if place else "winner",
-            "" if run.dev_f1 is None else f"{run.dev_f1:.4f}",
+            *("" if f1 is None else f"{f1:.4f}" for f1 in [run.folds_f1, run.dev_f1][-len(scores) :]),
             f"{run.outcome.record.false_alarms_tuning:.1%}" if run.outcome else "",
             printable(describe(search, search.runs[str(run.of)] if run.kind == "confirmation" else run)),
         )

@@ -42,7 +42,7 @@ def starting_from(
     for key, of_base in shape.items():
         for value in space.possible(key):  # Those of a vote's members are left.
             check_fit(key, value, of_base)
-    fixed = ", ".join(f"{key} at {value}" for key, value in shape.items())
+    fixed = ", ".join(f"{key} at {value}" for key, value in shape.items() if value is not None)
     member = "the first member of the vote " if base.recipe.model.ensemble == "vote" else ""
     notify(f"Every trial starts from {member}{model}, which fixes {fixed}.")
     return space

@@ -32,7 +32,7 @@ from bertoxic.training.posts import Source, span_sources
 from bertoxic.training.reproducible import reproducible
 from search.execution.cards import CARD_GB, inspect_cards, trials_to_a_card
 from search.execution.closing import plan_closing
-from search.execution.inputs import check_heads
+from search.execution.inputs import check_layers
 from search.policy.clock import CHARACTERS_PER_TOKEN
 from search.policy.next_runs import MIN_ABLATION_SEEDS, MOST_PAIRED_RUNS, MOST_PAIRS
 from search.policy.sampling import propose
@@ -63,8 +63,8 @@ class Cost:
     disk_bytes: int
 
 
-# An encoder, and whether it is frozen.
-_Setup = tuple[str, bool]
+# An encoder, whether it is frozen, and how many of its layers are fine-tuned.
+_Setup = tuple[str, bool, int | None]
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class _Pace:
 
 def estimate(space: Space, inputs: Inputs) -> Cost:
     settings, resources = space.settings, space.settings.resources
-    check_heads(space)
+    check_layers(space)
     tokenizers = {encoder: load_tokenizer(encoder) for encoder in space.possible("model.encoder")}
     corpus = Corpus.prepare(inputs, tokenizers, space.possible("head.layers"))
     proposals = _first_recipes(space)
@@ -96,6 +96,8 @@ def estimate(space: Space, inputs: Inputs) -> Cost:
             alike.setdefault(_setup(member), []).append(member)
         paces = {setup: _measure(own, corpus, device) for setup, own in alike.items()}
         typical = sum(_recipe_seconds(member, corpus, paces) for member in members) / len(recipes)
+    # K folds train on K - 1 times the posts between them, and then one model trains on all.
+    typical *= max(1, space.base.data.folds)
 
     memory = max((pace.memory for pace in paces.values()), default=psutil.Process().memory_info().rss)
     cores, free = psutil.cpu_count() or 1, psutil.virtual_memory().available
@@ -138,7 +140,7 @@ def estimate(space: Space, inputs: Inputs) -> Cost:
 
 
 def _setup(recipe: Recipe) -> _Setup:
-    return recipe.model.encoder, recipe.model.kind == "frozen"
+    return recipe.model.encoder, recipe.model.kind == "frozen", recipe.model.depth
 
 
 def _first_recipes(space: Space) -> list[Recipe]:

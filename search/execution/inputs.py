@@ -17,12 +17,12 @@ from bertoxic.data.raters import raters_files
 from bertoxic.data.splits import load_splits
 from bertoxic.data.wikipedia import load_wikipedia
 from bertoxic.detector import learned_by
-from bertoxic.models.encoders import count_layers, load_tokenizer
+from bertoxic.models.encoders import check_depth, count_layers, load_tokenizer
 from bertoxic.models.spacy_baseline import import_spacy
 from bertoxic.training.bounds import bounded_kinds, notices_of_few_texts
 from bertoxic.training.distillation import check_teacher, teacher_labels
 from bertoxic.training.english import english_notices, is_foreign
-from bertoxic.training.inputs import Inputs
+from bertoxic.training.inputs import Inputs, is_taught
 from bertoxic.training.warm_start import weights_version
 from search.common.durations import duration
 from search.execution.base_model import load_base, starting_from
@@ -55,13 +55,13 @@ def read_inputs(space: Space, notify: Notify, run_teacher: bool = True) -> Input
     splits = load_splits(data, learned_by(base))
     for warning in checks.warnings({"train": splits.train, "dev": splits.dev}):
         notify(warning)
-    if data.teacher and any(space.possible("train.teacher_weight")):
+    if data.teacher and is_taught(space.possible):
         teacher = load_detector(data.teacher)
     if is_foreign(data, splits):
         tokenizers = {encoder: load_tokenizer(encoder) for encoder in space.possible("model.encoder")}
         for notice in english_notices(data, splits, space.possible, tokenizers, teacher):
             notify(notice)
-    inputs = Inputs.read(splits, space.possible)
+    inputs = Inputs.read(splits, space.possible, data)
     for notice in notices_of_few_texts(inputs.tuning, bounded_kinds(space.possible)):
         notify(notice)
     if base:
@@ -74,16 +74,16 @@ def read_inputs(space: Space, notify: Notify, run_teacher: bool = True) -> Input
         notify(f"Skipped {skipped} HateXplain posts whose rationales do not fit their words.")
     if teacher:
         check_teacher(teacher, splits)
-        seconds = len(splits.train) / teacher.record.posts_per_second
+        seconds = (len(splits.train) + len(inputs.unlabelled)) / teacher.record.posts_per_second
         notify(
             f"The teacher first reads the training posts: about {duration(seconds)} at its recorded speed."
         )
         if run_teacher:
-            inputs = replace(inputs, teacher=teacher_labels(teacher, splits))
+            inputs = replace(inputs, teacher=teacher_labels(teacher, inputs))
     return inputs
 
 
-def check_heads(space: Space) -> None:
+def check_layers(space: Space) -> None:
     """Refuse layers that an encoder does not have, and a cache setting that cannot be read."""
     cache_bytes()
     encoders, layers = space.possible("model.encoder"), space.possible("head.layers")
@@ -91,10 +91,18 @@ def check_heads(space: Space) -> None:
         space.complete({"model.encoder": name, "head.layers": own, "model.kind": "frozen"})
         for name, own in product(encoders, layers)
     ]
+    drawn += [
+        space.complete({"model.encoder": name, "model.depth": depth, "model.kind": kind})
+        for name, depth, kind in product(
+            encoders, space.possible("model.depth"), space.possible("model.kind")
+        )
+    ]
     for recipe in [listed.recipe for listed in space.grid] or drawn:
         for member in members_of(recipe):
             if member.model.kind == "frozen":
                 layer_numbers(member.head.layers, member.model.encoder, count_layers(member.model.encoder))
+            elif depth := member.to_keys().get("model.depth"):
+                check_depth(depth, member.model.encoder)
 
 
 def _within_reach(space: Space, overrides: Mapping[str, Any], notify: Notify) -> Space:

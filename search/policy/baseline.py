@@ -1,5 +1,6 @@
 """What a search gained: its winner against the recipe that a user would have trained without it."""
 
+from collections.abc import Callable
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ class Comparison(NamedTuple):
     gain: Estimate
     seeds: int
     """The fresh seeds on which both were retrained. With none, the weights are compared as they are."""
+    on_folds: Estimate | None = None
+    """`gain` is on dev. This is the same on the folds, in a search that has them."""
 
 
 def baseline_trial(search: Search) -> Run | None:
@@ -53,27 +56,35 @@ def compare(search: Search) -> Comparison | None:
         for mine, theirs in [(on_fresh_seed(search, winner, number), on_fresh_seed(search, baseline, number))]
         if mine and theirs and mine.is_whole and theirs.is_whole
     ]
-    if len(pairs) > 1:
-        differences = np.array([np.subtract(f1s_of(mine), f1s_of(theirs)) for mine, theirs in pairs])
-        return Comparison(baseline, Estimate.of_effect(differences), len(pairs))
-    return Comparison(
-        baseline, Estimate.of_gap(*map(f1s_of, pairs[0] if pairs else (winner, baseline))), len(pairs)
-    )
+    compared = pairs or [(winner, baseline)]
+
+    def gain(scores: Callable[[Run], tuple[float, ...]]) -> Estimate:
+        if len(compared) == 1:
+            return Estimate.of_gap(*map(scores, compared[0]))
+        return Estimate.of_effect(np.array([np.subtract(scores(a), scores(b)) for a, b in compared]))
+
+    has_folds = all(run.folds_f1 is not None for pair in compared for run in pair)
+    return Comparison(baseline, gain(f1s_of), len(pairs), gain(_f1s_on_folds) if has_folds else None)
 
 
 def describe_gain(search: Search) -> str:
     if not (found := compare(search)):
         return "The search did not finish its baseline, so its gain is not known."
-    baseline, gain, seeds = found
+    baseline, gain, seeds, on_folds = found
     if baseline == _winning_run(search):
         return f"The search found nothing better than its baseline, {baseline.id}."
     how = (
         f"with both retrained on {seeds} fresh seed{'s' * (seeds > 1)}" if seeds else "with neither retrained"
     )
+    caution = "Dev also chose the winner, which flatters it."
+    if on_folds:
+        caution = (
+            f"Dev did not choose the winner. On the folds, which did, the gain is {on_folds.mean:+z.4f} "
+            f"({on_folds.in_words('+z.4f')})."
+        )
     return (
         f"The winner's gain over the baseline, {baseline.id}, is {gain.mean:+z.4f} of dev F1 "
-        f"({gain.in_words('+z.4f')}), {how}. "
-        "Dev also chose the winner, which flatters it."
+        f"({gain.in_words('+z.4f')}), {how}. {caution}"
     )
 
 
@@ -87,3 +98,8 @@ def _winning_run(search: Search) -> Run | None:
 def f1s_of(run: Run) -> tuple[float, ...]:
     assert run.outcome
     return run.outcome.record.dev_f1_per_post
+
+
+def _f1s_on_folds(run: Run) -> tuple[float, ...]:
+    assert run.outcome
+    return run.outcome.record.folds_f1_per_post

@@ -12,7 +12,7 @@ def values_of(run: Run, objectives: Sequence[ObjectiveName]) -> list[float]:
     assert run.outcome
     record = run.outcome.record
     values = {
-        "f1": record.dev.f1,
+        "f1": record.selection_f1,
         "false_alarms": -record.false_alarms_tuning,
         "speed": record.posts_per_second,
     }

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 import optuna
 from optuna.pruners import BasePruner, MedianPruner, PercentilePruner, SuccessiveHalvingPruner
 
-from bertoxic.core.record import Report
+from bertoxic.core.record import Report, standing_report
 from search.policy.study import as_number, study_of
 from search.space.settings import PrunerName
 from search.store.runs import Run
@@ -37,17 +37,22 @@ def should_prune(search: Search, run: Run) -> bool:
         return False
 
     study = study_of([], pruner=PRUNERS[settings.pruner]())
-    curves = (_curve(other.span_reports) for other in others if _pace(other) == _pace(run))
+    curves = (_curve(other.span_reports) for other in others if _pace(search, other) == _pace(search, run))
     for curve in [curve for curve in curves if curve][-LATEST_PEERS:]:
         # All that have passed a rung count as complete: the truly complete would set an ever higher bar.
         trial = study.ask()
         _is_pruned(trial, curve)
         study.tell(trial, max(curve.values()))
-    hoped = {step: value + BENEFIT_OF_THE_DOUBT for step, value in _curve(reports).items()}
+    own = _curve(reports)
+    if search.space.base.data.folds:
+        # A fold's model has finished training. Optuna goes by the best step, but only the latest counts.
+        hoped = {step: min(value, own[max(own)]) for step, value in own.items()}
+    else:
+        hoped = {step: value + BENEFIT_OF_THE_DOUBT for step, value in own.items()}
     return _is_pruned(study.ask(), hoped)
 
 
-def _pace(run: Run) -> Hashable:
+def _pace(search: Search, run: Run) -> Hashable:
     """Added posts and a second task slow a run's start, and use up its tokens. Only like is held to like."""
     keys = run.recipe
     return (
@@ -55,6 +60,8 @@ def _pace(run: Run) -> Hashable:
         bool(keys.get("eda.operations")),
         keys.get("hatexplain.filter", "none") != "none",
         keys.get("model.ensemble") == "multi_task",
+        # A vote needs the best of each encoder, also of a weaker one.
+        keys.get("model.encoder") if search.space.settings.vote else None,
     )
 
 
@@ -64,7 +71,7 @@ def _curve(reports: Sequence[Report]) -> dict[int, float]:
     for count, report in enumerate(reports, start=1):
         for step, rung in RUNGS.items():
             if rung <= report.progress < 1 and step not in curve:
-                curve[step] = as_number(max(earlier.merit for earlier in reports[:count]))
+                curve[step] = as_number(standing_report(reports[:count]).merit)
     return curve
 
 

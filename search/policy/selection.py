@@ -1,4 +1,4 @@
-"""Choose a search's winner, on dev alone."""
+"""Choose a search's winner, on dev or on folds of the training posts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,16 +12,16 @@ from search.store.search import Search, Winner
 @dataclass(frozen=True)
 class Finalist:
     trial: str
-    dev_f1s: Sequence[float]
+    f1s: Sequence[float]
     """On fresh seeds. The trial's own score is left out: it was picked for being high."""
     size: int
 
 
 def choose_winner(finalists: Sequence[Finalist], margin: float) -> Finalist:
     """The cheapest to run of those whose mean is within `margin` of the best; of equal cost, the best."""
-    best = max(fmean(finalist.dev_f1s) for finalist in finalists)
-    close = [finalist for finalist in finalists if fmean(finalist.dev_f1s) >= best - margin]
-    return min(close, key=lambda finalist: (finalist.size, -fmean(finalist.dev_f1s)))
+    best = max(fmean(finalist.f1s) for finalist in finalists)
+    close = [finalist for finalist in finalists if fmean(finalist.f1s) >= best - margin]
+    return min(close, key=lambda finalist: (finalist.size, -fmean(finalist.f1s)))
 
 
 def pick_finalists(search: Search) -> list[str]:
@@ -42,7 +42,7 @@ def confirmations(search: Search, trial: str) -> list[Run]:
 def confirmed_finalists(search: Search) -> list[Finalist]:
     """The finalists that were retrained, each scored on the seeds that all of them finished."""
     scores = {
-        trial: {run.recipe["train.seed"]: run.outcome.record.dev.f1 for run in runs if run.outcome}
+        trial: {run.recipe["train.seed"]: run.outcome.record.selection_f1 for run in runs if run.outcome}
         for trial in search.record.finalists
         if (runs := confirmations(search, trial))
     }
@@ -60,21 +60,22 @@ def best_weights(search: Search, trial: str) -> Run:
 
 def select(search: Search) -> Winner:
     finalists, confirm = confirmed_finalists(search), search.space.settings.confirm
+    name = search.space.f1_name
     if not finalists:
         trial = search.record.finalists[0]
         cause = "confirmation is off" if not confirm.seeds else "no retraining on a fresh seed finished"
-        why = f"Its trial had the best dev F1, which may be luck: {cause}."
+        why = f"Its trial had the best {name}, which may be luck: {cause}."
         return Winner(trial=trial, weights=best_weights(search, trial).id, why=why)
     winner = choose_winner(finalists, confirm.margin)
-    mean, best = fmean(winner.dev_f1s), max(fmean(finalist.dev_f1s) for finalist in finalists)
-    seeds = f"{len(winner.dev_f1s)} fresh seed{'s' * (len(winner.dev_f1s) > 1)}"
+    mean, best = fmean(winner.f1s), max(fmean(finalist.f1s) for finalist in finalists)
+    seeds = f"{len(winner.f1s)} fresh seed{'s' * (len(winner.f1s) > 1)}"
     if len(finalists) == 1:
         why = f"Its recipe was the only finalist, and was retrained on {seeds}."
     elif mean == best:
-        why = f"Of {len(finalists)} finalists its recipe had the best mean dev F1 on {seeds}."
+        why = f"Of {len(finalists)} finalists its recipe had the best mean {name} on {seeds}."
     else:
         why = (
-            f"On {seeds}, its recipe's mean dev F1 is within {confirm.margin:g} of the best finalist's, "
+            f"On {seeds}, its recipe's mean {name} is within {confirm.margin:g} of the best finalist's, "
             "and it is cheaper to run."
         )
     return Winner(trial=winner.trial, weights=best_weights(search, winner.trial).id, why=why)

@@ -24,7 +24,9 @@ SWITCHES: dict[str, tuple[str, Any]] = {
     "train.harmless_sentences": ("Harmless sentences", 0),
     "train.harmless_noise": ("Random words", 0),
     "train.soft_targets": ("Soft targets", False),
+    "train.rated_posts": ("Rated posts", 0),
     "train.teacher_weight": ("Distillation", 0),
+    "train.unlabelled_posts": ("Unlabelled posts", 0),
 }
 ENSEMBLE_NAMES = {"late_fusion": "Late fusion", "multi_task": "Multi-task", "vote": "A vote"}
 

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bertoxic.core.recipe import Recipe
+from bertoxic.data.splits import selection_posts
 from bertoxic.models.base import model_class
-from bertoxic.models.vote import average
+from bertoxic.text.predicting import from_characters
 from bertoxic.training.evaluation import DecoderScorer, best_decoder
 from search.policy.greedy import Members, select_members
 from search.policy.selection import select
@@ -49,14 +50,17 @@ def choose_ballot(search: Search) -> Ballot | None:
     if runs[0].id not in stored:
         return Ballot(runs[:most], None)
 
-    splits, settings = search.inputs.splits, Recipe.from_keys(runs[0].recipe).decoder
+    posts = selection_posts(search.inputs.splits, search.space.base.data)
+    settings, lead = Recipe.from_keys(runs[0].recipe).decoder, stored[runs[0].id]
     settings = settings.model_copy(update={"ratio": settings.ratio or TYPICAL_RATIO})
-    texts, tuning = [post.text for post in splits.dev], search.inputs.tuning
-    scorer = DecoderScorer(stored[runs[0].id].dev, splits.dev)
+    texts, tuning = [post.text for post in posts], search.inputs.tuning
+    scorer = DecoderScorer(lead.dev, posts)
+    on_posts = {name: own.dev.character_probabilities(texts) for name, own in stored.items()}
+    on_tuning = {name: own.harmless.character_probabilities(tuning.texts) for name, own in stored.items()}
 
     def f1_per_post(members: Members) -> tuple[NDArray[np.float64], bool]:
-        dev = average([stored[member].dev for member in members], texts)
-        harmless = average([stored[member].harmless for member in members], tuning.texts)
+        dev = from_characters(lead.dev, [on_posts[member] for member in members], texts)
+        harmless = from_characters(lead.harmless, [on_tuning[member] for member in members], tuning.texts)
         found = best_decoder(dev, harmless, tuning, scorer, settings)
         return found.f1_per_post, found.objective.within_bound
 
@@ -97,8 +101,8 @@ def pick_winner(search: Search, ballot: Ballot | None) -> Winner:
     alone, margin = search.runs[winner.weights], search.space.settings.confirm.margin
     lead = vote.objective.score - alone.objective.score
     story = (
-        f"{winner.why} A vote of {', '.join(vote.voters)} has dev F1 {vote.dev_f1:.4f}, "
-        f"against {alone.dev_f1:.4f} for {alone.id} alone"
+        f"{winner.why} A vote of {', '.join(vote.voters)} has {search.space.f1_name} "
+        f"{vote.objective.score:.4f}, against {alone.objective.score:.4f} for {alone.id} alone"
     )
     if ballot.held_out_gain is not None and ballot.voters[0] == alone:
         lead = min(lead, ballot.held_out_gain)

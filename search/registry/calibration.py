@@ -151,6 +151,8 @@ def _refitted(old: Detector, splits: Splits, bound: float, source: str) -> Detec
     record = replace(
         old.record,
         dev=score(on_dev, splits.dev),
+        folds=None,
+        folds_f1_per_post=(),
         dev_f1_per_post=tuple(f1_per_post(on_dev, splits.dev)),
         false_alarms_tuning=sum(each >= threshold for each in scores) / len(scores),
         data_versions=splits.versions(),

@@ -124,7 +124,12 @@ def _write(
     scores = [
         _holdout(evidence.holdout),
         f"Dev: F1 {record.dev.f1:.3f}, precision {record.dev.precision:.3f}, recall {record.dev.recall:.3f} "
-        f"on {record.dev.posts:,} posts. These chose the model, so they flatter it.",
+        f"on {record.dev.posts:,} posts. "
+        + (
+            f"Folds of the training posts chose it, with a cross-validated F1 of {record.folds.f1:.3f}."
+            if record.folds
+            else "These chose the model, so they flatter it."
+        ),
         _marking_nothing(evidence),
         _false_alarms(evidence, evidence.rate(figures["false_alarms"])),
     ]

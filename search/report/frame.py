@@ -15,7 +15,8 @@ def load_trials(name: str, *, storage: str | None = None) -> pd.DataFrame:
     search = Search.open(name, storage)
     rows = [_row(search, run) for run in search.leaderboard()]
     keys = dict.fromkeys(key for run in search.leaderboard() for key in run.recipe)
-    return pd.DataFrame(rows, columns=[*_COLUMNS, *_OF_COMPLETE, *keys]).set_index("id")
+    folds = ["folds_f1"] if search.space.base.data.folds else []
+    return pd.DataFrame(rows, columns=[*_COLUMNS, *_OF_COMPLETE, *folds, *keys]).set_index("id")
 
 
 def _row(search: Search, run: Run) -> dict[str, object]:
@@ -25,4 +26,4 @@ def _row(search: Search, run: Run) -> dict[str, object]:
     if run.outcome:
         record = run.outcome.record
         values += [record.false_alarms_tuning, *tuning_rate(search, run).interval, record.posts_per_second]
-    return dict(zip(_COLUMNS + _OF_COMPLETE, values, strict=False)) | run.recipe
+    return dict(zip(_COLUMNS + _OF_COMPLETE, values, strict=False)) | {"folds_f1": run.folds_f1} | run.recipe

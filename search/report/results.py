@@ -22,10 +22,12 @@ class Trial:
     recipe: dict[str, Any]
     dev_f1: float | None
     error: str | None
+    folds_f1: float | None = None
+    """With `data.folds`: the cross-validated F1, by which the search chose."""
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        return cls(run.id, run.state, run.recipe, run.dev_f1, run.error)
+        return cls(run.id, run.state, run.recipe, run.dev_f1, run.error, run.folds_f1)
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ class SearchResult:
             f"models:/{search.space.settings.registry_name}/{verdict.version}",
             verdict.promoted,
             verdict.reason,
-            Trial(winner.trial, weights.state, weights.recipe, weights.dev_f1, None),
+            Trial(winner.trial, weights.state, weights.recipe, weights.dev_f1, None, weights.folds_f1),
             fmean(holdout) if holdout else None,
             _interval(holdout) if len(holdout) > 1 else None,
             winner.false_alarms,

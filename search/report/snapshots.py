@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
+from bertoxic.core.record import standing_report
 from search.policy.pruning import RUNGS
 from search.report.standings import Standing
 
@@ -35,7 +36,7 @@ def snapshots(trials: Sequence[Standing]) -> list[Snapshot]:
             reports = run.span_reports
             # As the pruner judges: by the best report up to the first one past the rung.
             last = next((at for at, report in enumerate(reports) if rung <= report.progress < 2 * rung), None)
-            if last is not None and (best := max(reports[: last + 1], key=lambda report: report.merit).dev):
+            if last is not None and (best := standing_report(reports[: last + 1]).dev):
                 f1s[run.id] = best.f1
         found.append(Snapshot(f"at {rung:.0%} of the steps", f1s, False))
     return [snapshot for snapshot in found if snapshot.f1s]

@@ -124,6 +124,11 @@ class Space:
         return Recipe.from_keys(self.fixed)
 
     @property
+    def f1_name(self) -> str:
+        """What to call the score by which its search chooses."""
+        return "cross-validated F1" if self.base.data.folds else "dev F1"
+
+    @property
     def baseline(self) -> dict[str, Any]:
         """The drawn keys of the recipe to beat: the first of `start_with`, or else the defaults."""
         if self.start_with:

@@ -14,6 +14,7 @@ _FIELDS = [field.name for field in fields(TokenPredictions)]
 
 class RunPredictions(NamedTuple):
     dev: TokenPredictions
+    """With `data.folds`, these are on the training posts."""
     harmless: TokenPredictions
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from bertoxic.core.metrics import Objective, Scores
-from bertoxic.core.record import Report, TrainingRecord
+from bertoxic.core.record import Report, TrainingRecord, standing_report
 
 Kind = Literal["trial", "confirmation", "vote", "comparison", "ablation"]
 RunState = Literal["running", "complete", "pruned", "failed"]
@@ -58,11 +58,22 @@ class Run(BaseModel):
             return None
         if self.outcome:
             return self.outcome.record.dev
-        return max(self.span_reports, key=lambda report: report.merit).dev if self.span_reports else None
+        return standing_report(self.span_reports).dev if self.span_reports else None
 
     @property
     def dev_f1(self) -> float | None:
         return self.dev.f1 if self.dev else None
+
+    @property
+    def folds_f1(self) -> float | None:
+        """With `data.folds`: on the folds that it finished."""
+        is_scored = self.outcome.record.folds if self.outcome else self.dev and self.recipe.get("data.folds")
+        return self.objective.score if is_scored else None
+
+    @property
+    def selection_f1(self) -> float | None:
+        """What the search goes by: the F1 on the folds if it has any, and else that on dev."""
+        return self.objective.score if self.dev else None
 
     @property
     def is_head(self) -> bool:
@@ -77,10 +88,10 @@ class Run(BaseModel):
     def objective(self) -> Objective:
         """What ranks runs: that of the kept weights, or of the best report so far."""
         if not self.outcome:
-            return max((report.merit for report in self.span_reports), default=UNSCORED)
+            return standing_report(self.span_reports).merit if self.span_reports else UNSCORED
         record = self.outcome.record
         shortfall, f1 = Objective.of(
-            record.dev.f1, record.false_alarms_tuning, self.recipe["decoder.max_false_alarms"]
+            record.selection_f1, record.false_alarms_tuning, self.recipe["decoder.max_false_alarms"]
         )
         shortfall = shortfall if record.shortfall is None else record.shortfall
         return Objective(shortfall + min(0, record.posts_per_second / (self.min_speed or 1e-9) - 1), f1)

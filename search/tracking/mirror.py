@@ -219,6 +219,8 @@ def _metrics(run: Run) -> Iterator[Metric]:
     if run.ended:
         # MLflow's tables show a metric's last step, which should be the weights that were kept.
         final = {"cost_seconds": run.seconds, **(_span_scores(run.dev) if run.dev else {})}
+        if run.folds_f1 is not None:
+            final["folds_span_f1"] = run.folds_f1
         if run.outcome:
             record = run.outcome.record
             final |= {

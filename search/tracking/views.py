@@ -40,9 +40,9 @@ def standing(run: Run, is_winner: bool) -> str:
 
 
 def rank_score(run: Run, is_winner: bool = False) -> float:
-    """Dev F1, moved by whole steps so that one column sorts: the winner, complete, pruned, over a bound."""
+    """F1, moved by whole steps so that one column sorts: the winner, complete, pruned, over a bound."""
     step = 2 if is_winner else -4 if run.broken_bound else 0 if run.outcome else -2 if run.dev else -6
-    return step + (run.dev_f1 or 0)
+    return step + (run.selection_f1 or 0)
 
 
 def parameters(space: Space, run: Run) -> dict[str, str]:

@@ -114,7 +114,7 @@ class Desk:
     def fail(self, job, error="ValueError: no"):
         self.send(job, error=error, traceback=f"Here: {error}")
 
-    def finish(self, job, f1, seconds=1, cut_short=False, speed=1e6):
+    def finish(self, job, f1, seconds=1, cut_short=False, speed=1e6, **more):
         last = report(f1, 0.1 if cut_short else 1)
         is_vote = job.recipe.model.ensemble == "vote"
         record = TrainingRecord(
@@ -130,6 +130,7 @@ class Desk:
             code_version="0",
             reports=(last.of_member("member-1") if is_vote else last,),
             cut_short=cut_short,
+            **more,
         )
         (self.search.folder / "models" / job.run_id / "detector.json").write(b"{}")
         outcome = Outcome(record=record, decoder="paper", size=1)

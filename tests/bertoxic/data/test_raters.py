@@ -62,7 +62,7 @@ def test_a_files_own_annotators_give_the_soft_targets_of_its_training_posts(tmp_
     (tmp_path / "a.json").write_text(json.dumps(rows))
     recipe = Recipe.from_keys({"data.train": str(tmp_path / "a.json"), "train.soft_targets": True})
     splits = load_splits(recipe.data)
-    inputs = Inputs.read(splits, possible_in(recipe))
+    inputs = Inputs.read(splits, possible_in(recipe), recipe.data)
     assert inputs.votes.keys() == {post.text for post in splits.train} and splits.dev and splits.holdout
     post = splits.train[0]
     assert post.spans == (Span(2, 6),)

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Detector, Post, Recipe, train
 from bertoxic.core.soft_labels import blend, character_shares, spans_from_shares
+from bertoxic.data.splits import load_splits
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
@@ -47,3 +49,22 @@ def test_a_teacher_that_trained_on_held_out_posts_is_refused(student):
 def test_a_teacher_that_the_recipe_does_not_name_is_refused(tiny_keys, detector_folder):
     with pytest.raises(BertoxicError, match=r"Name it in data\.teacher"):
         train(Recipe.from_keys(tiny_keys), teacher=Detector.load(detector_folder))
+
+
+def test_a_student_learns_from_unlabelled_posts_and_remembers_them(student, tmp_path):
+    posts = load_splits(student.data).train
+    rows = [{"text": post.text, "spans": sorted(post.offsets())} for post in posts]
+    few = [row for row in rows if row["spans"]][:3]
+    for name, own in {"few": few, "more": [{"text": row["text"]} for row in rows]}.items():
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, own)))
+    recipe = student.replace(
+        {
+            "data.train": str(tmp_path / "few.jsonl"),
+            "data.dev": "sample:dev",
+            "data.unlabelled": str(tmp_path / "more.jsonl"),
+            "train.teacher_weight": 0,
+        }
+    )
+    taught, alone = train(recipe), train(recipe.replace({"train.unlabelled_posts": 0}))
+    assert taught.record.dev.f1 > 0.8 > 0.6 > alone.record.dev.f1
+    assert taught.trained_on(posts[-1].text) and not alone.trained_on(posts[-1].text)

@@ -9,7 +9,7 @@ from bertoxic import BertoxicError, Recipe
 from bertoxic.core.recipe import members_of
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.tokens import as_words
-from search.execution.inputs import check_heads
+from search.execution.inputs import check_layers
 from search.policy.baseline import baseline_trial, compare, describe_gain
 from search.policy.front import pareto_front
 from search.policy.pruning import PRUNERS
@@ -169,9 +169,9 @@ def test_a_wrong_setting_names_the_right_ones(settings, message):
 
 def test_layers_that_an_encoder_lacks_are_refused_before_any_trial(tiny_encoder):
     keys = {"model.encoder": tiny_encoder, "head.layers": {"choice": [[1], [2, 3]]}}
-    check_heads(Space.parse({"space": keys}))
+    check_layers(Space.parse({"space": keys}))
     with pytest.raises(BertoxicError, match="layer 3"):
-        check_heads(Space.parse({"space": keys | {"model.kind": {"choice": ["transformer", "frozen"]}}}))
+        check_layers(Space.parse({"space": keys | {"model.kind": {"choice": ["transformer", "frozen"]}}}))
 
 
 def knowing(posts, half):

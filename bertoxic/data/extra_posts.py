@@ -1,0 +1,62 @@
+"""More posts to train on, which are in none of the splits: rated ones, and unlabelled ones for a teacher."""
+
+import re
+from collections.abc import Iterable
+
+from bertoxic.core.data_settings import UNLABELLED, DataSettings, is_built_in
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.spans import Post
+from bertoxic.data.hashes import text_hash
+from bertoxic.data.layout import Layout
+from bertoxic.data.raters import rated_texts, read_votes
+from bertoxic.data.readers import read_comments
+from bertoxic.data.sources import load_posts
+from bertoxic.data.splits import Splits
+
+
+def load_rated(data: DataSettings, splits: Splits, count: int) -> list[Post]:
+    """Those that SemEval left out, with the share of their raters who marked each character."""
+    texts = _outside_semeval(data, splits)[:count] if count else []
+    votes = read_votes(set(texts)) if texts else {}
+    return [Post(text, votes[text]) for text in texts if text in votes]
+
+
+def load_unlabelled(data: DataSettings, splits: Splits) -> list[str]:
+    if not (source := data.unlabelled):
+        return []
+    if not data.teacher:
+        raise BertoxicError("data.unlabelled needs a model to label its posts. Name one in data.teacher.")
+    if source == UNLABELLED:
+        return _outside_semeval(data, splits)
+    if is_built_in(source):
+        raise BertoxicError(f"data.unlabelled takes a file or {UNLABELLED}, not '{source}'.")
+    if not (
+        texts := _new((comment.text for comment in read_comments(source, Layout.of(data))), data, splits)
+    ):
+        raise BertoxicError(
+            f"{source} has no post that is not already in the training, dev, test or harmless posts. "
+            "Give other posts as data.unlabelled."
+        )
+    return texts
+
+
+def _outside_semeval(data: DataSettings, splits: Splits) -> list[str]:
+    return _new(rated_texts(), data, splits, "semeval:train", "semeval:dev", "semeval:test")
+
+
+def _new(texts: Iterable[str], data: DataSettings, splits: Splits, *sources: str) -> list[str]:
+    """Each once, in an order in which any first few are a fair sample."""
+    # Test posts are read only to be left out. SemEval's are not fetched for someone who has other data.
+    has_test = data.test or any(source.startswith("semeval:") for source in data.train_sources)
+    others = {*sources, data.test_source} if has_test else sources
+    posts = splits.train + splits.dev + splits.holdout
+    posts += [post for source in others for post in load_posts(source, data)]
+    known = [post.text for post in posts] + [label.text for label in splits.post_labels]
+    seen = {"", *map(_letters, known + splits.harmless_tuning + splits.harmless_report)}
+    by_letters = {_letters(text): text for text in sorted(texts, key=text_hash)}
+    return [text for letters, text in by_letters.items() if letters not in seen]
+
+
+def _letters(text: str) -> str:
+    """A post that differs only in case, spaces or punctuation would leak as much as a copy."""
+    return re.sub(r"\W+", "", text.casefold())

@@ -1,0 +1,74 @@
+"""Cross-validation: score a recipe on the training posts, each by a model that did not train on it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from bertoxic.core.recipe import Recipe
+from bertoxic.core.record import FOLDS, Report
+from bertoxic.core.spans import Post
+from bertoxic.models.base import model_class
+from bertoxic.models.devices import Device
+from bertoxic.text.decoding import TokenPredictions
+from bertoxic.training.corpus import Corpus
+from bertoxic.training.evaluation import DecoderScorer, Evaluation, best_decoder, rescore
+from bertoxic.training.loop import Callbacks
+from bertoxic.training.trainer import RecipeTrainer
+
+
+class CrossValidation:
+    """It sends one report for each fold, and a last one for the model that trains on all the posts."""
+
+    def __init__(self, recipe: Recipe, corpus: Corpus, on_report: Callable[[Report], None]) -> None:
+        self._recipe, self._corpus, self._on_report = recipe, corpus, on_report
+        self._posts: list[Post] = []
+        self._predictions: list[TokenPredictions] = []
+        self._harmless: list[TokenPredictions] = []
+        self.reports: list[Report] = []
+        self.tokens = 0
+
+    def run(self, device: Device, callbacks: Callbacks) -> Evaluation | None:
+        """On all the training posts, fold after fold. None if the deadline came first."""
+        found, inputs = None, self._corpus.inputs
+        for number, (posts, others) in enumerate(self._corpus.folds(self._recipe.data.folds), start=1):
+            trainer = RecipeTrainer(self._recipe, others, device, callbacks.of_member(f"fold-{number}"), ())
+            model = model_class(self._recipe).train(self._recipe, trainer)
+            self.tokens += sum(run.tokens for run in trainer.fits)
+            if any(run.cut_short for run in trainer.fits):
+                return None
+            self._posts += posts
+            self._predictions.append(model.predict_tokens([post.text for post in posts]))
+            self._harmless.append(model.predict_tokens(inputs.tuning.texts))
+            found = self._fit_decoder(trainer, _mean(self._harmless))
+            on_dev = model.predict_tokens([post.text for post in inputs.splits.dev])
+            self._report(trainer, found, rescore(found, on_dev, inputs.splits.dev))
+        return found
+
+    def conclude(self, trainer: RecipeTrainer, on_folds: Evaluation, on_dev: Evaluation) -> Evaluation:
+        """The final model on dev, under a decoder that the folds and its own false alarms chose."""
+        fitted = self._fit_decoder(trainer, on_dev.harmless)
+        checked = rescore(fitted, on_dev.dev, self._corpus.splits.dev)
+        self._report(trainer, on_folds, checked)
+        return replace(checked, posts_per_second=on_dev.posts_per_second)
+
+    def _fit_decoder(self, trainer: RecipeTrainer, harmless: TokenPredictions) -> Evaluation:
+        predictions = TokenPredictions.join(self._predictions)
+        scorer = DecoderScorer(predictions, self._posts)
+        return best_decoder(
+            predictions, harmless, self._corpus.inputs.tuning, scorer, trainer.decoder_settings
+        )
+
+    def _report(self, trainer: RecipeTrainer, on_folds: Evaluation, on_dev: Evaluation) -> None:
+        step = len(self.reports) + 1
+        loss = sum(run.reports[-1].loss for run in trainer.fits if run.reports)
+        progress = step / (self._recipe.data.folds + 1)
+        self.reports.append(Report(FOLDS, step, progress, loss, on_folds.objective, on_dev.scores))
+        self._on_report(self.reports[-1])
+
+
+def _mean(same_texts: list[TokenPredictions]) -> TokenPredictions:
+    """A baseline's tokens are its own spans, which differ from fold to fold. Then the latest stands."""
+    last = same_texts[-1]
+    alike = [each.probabilities for each in same_texts if np.array_equal(each.starts, last.starts)]
+    return replace(last, probabilities=np.mean(alike, axis=0))

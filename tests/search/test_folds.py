@@ -1,0 +1,71 @@
+"""A search that chooses on folds of the training posts."""
+
+import pytest
+
+from bertoxic.core.metrics import Objective
+from bertoxic.core.record import FOLDS, Report
+from search import load_trials, run_search
+from search.report.page import render_report
+from search.store.search import Search
+from tests.search.searches import RATES, Desk, mlflow_runs, scores, stored_search, write_space
+
+
+def fold_report(number, on_folds, on_dev):
+    return Report(FOLDS, number, number / 4, 0.1, Objective(0, on_folds), scores(on_dev))
+
+
+def test_the_folds_choose_and_dev_does_not(tmp_path):
+    search = stored_search(
+        tmp_path, RATES | {"data.folds": 3}, budget={"trials": 3}, confirm={"finalists": 2}
+    )
+    desk, on_folds = Desk(search), {"trial-001": 0.5, "trial-002": 0.7, "trial-003": 0.6}
+    while job := desk.next_job():
+        f1 = on_folds[job.run_id[:9]]
+        desk.finish(job, 1 - f1, folds=scores(f1), folds_f1_per_post=(f1,) * 10)
+    assert (search.record.finalists, search.record.winner.trial) == (["trial-002", "trial-003"], "trial-002")
+
+
+def test_a_trial_is_judged_by_all_its_folds_so_far_and_not_by_its_best(tmp_path):
+    desk = Desk(stored_search(tmp_path, RATES | {"data.folds": 3}, budget={"trials": 3}), slots=2)
+    first, second = desk.next_job(), desk.next_job()
+    for number in (1, 2):
+        desk.send(first, report=fold_report(number, 0.6, 0.1))
+    assert not desk.send(second, report=fold_report(1, 0.7, 0.8))
+    assert desk.send(second, report=fold_report(2, 0.595, 0.9))
+    run = desk.search.runs[second.run_id]
+    assert (run.state, run.folds_f1, run.dev_f1) == ("pruned", 0.595, 0.9)
+
+
+def test_a_search_with_a_vote_holds_a_trial_only_to_its_own_encoder(tmp_path):
+    keys = RATES | {"model.encoder": {"choice": ["a", "b"]}}
+    starts = [{"model.encoder": "a", "train.learning_rate": 1e-3}]
+    for vote in (0, 2):
+        desk = Desk(stored_search(tmp_path / str(vote), keys, vote=vote, start_with=starts), slots=2)
+        first, second = desk.next_job(), desk.next_job()
+        run = desk.search.runs[second.run_id]
+        desk.search.save_run(run.model_copy(update={"recipe": run.recipe | {"model.encoder": "b"}}))
+        desk.report(first, 0.7, 0.25)
+        assert desk.report(second, 0.3, 0.25) == (not vote)
+
+
+@pytest.mark.system
+@pytest.mark.usefixtures("shared_ray", "ready_home", "probe_in_process")
+def test_a_search_on_folds_votes_refits_and_reports_both_scores(tiny_keys, tmp_path):
+    heads = {
+        "model.kind": "frozen",
+        "head.layers": [0, 1],
+        "head.learning_rate": {"log_uniform": [3e-3, 2e-2]},
+    }
+    settings = {"budget": {"trials": 3}, "confirm": {"finalists": 1, "seeds": 1}, "vote": 2, "pruning": False}
+    result = run_search(
+        write_space(tmp_path, tiny_keys | heads | {"data.folds": 2}, **settings), name="folds"
+    )
+    search, trials = Search.open("folds"), load_trials("folds")
+    assert trials.folds_f1.is_monotonic_decreasing and search.record.finalists == [trials.index[0]]
+    record = search.runs[search.record.winner.weights].outcome.record
+    assert record.folds.posts == record.train_posts == len(search.inputs.splits.train)
+    assert (result.winner.folds_f1, result.winner.dev_f1) == (record.folds.f1, record.dev.f1)
+    assert [vote.state for vote in result.votes] == ["complete"]
+    assert "cross-validated F1" in search.record.winner.why
+    assert mlflow_runs(search)[1]["trial-001"].data.metrics["folds_span_f1"] == result.trials[0].folds_f1
+    assert "a check that chose nothing" in render_report(search)
