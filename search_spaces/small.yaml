@@ -1,15 +1,22 @@
 # A small, fast student of the champion of `bertoxic`. Run `best` first, or set another data.teacher.
 registry_name: bertoxic-small
-budget: {trials: 12}
-data: {teacher: bertoxic}
+budget: {trials: 8}
+confirm: {finalists: 1, seeds: 1}
+data: {teacher: bertoxic, unlabelled: semeval:unlabelled}
 space:
   model.encoder: sentence-transformers/all-MiniLM-L6-v2
-  train.teacher_weight: {uniform: [0.25, 1]}
-  train.soft_targets: {choice: [true, false]}
-  train.epochs: {choice: [1, 2, 3]}
-  train.learning_rate: {log_uniform: [5e-5, 3e-4]}
-  train.harmless_sentences: 5000
-  train.harmless_lookalikes: 4
-  decoder.max_false_alarms: 0.1
+  model.depth: {choice: [2, 3]}
+  train.teacher_weight: {uniform: [0.5, 1]}
+  train.soft_targets: true
+  train.epochs: 1
+  train.batch_size: 32
+  train.learning_rate: {log_uniform: [1.5e-4, 8e-4]}
+  train.dropout: {choice: [0, 0.1]}
+  train.harmless_sentences: 1500
+  train.harmless_comments: 3000
+  train.group_swaps: 3000
+  train.respellings: 600
+  decoder.max_false_alarms: 0.05
+  decoder.max_mention_alarms: 0.05
 start_with:
-  - {train.teacher_weight: 0.5, train.soft_targets: true, train.epochs: 2, train.learning_rate: 1e-4}
+  - {model.depth: 2, train.teacher_weight: 0.5, train.learning_rate: 3e-4, train.dropout: 0.1}

@@ -1,21 +1,16 @@
 """The data of a search, read once at its start."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from bertoxic.core.errors import MissingResourceError
 from bertoxic.core.layers import layer_numbers
 from bertoxic.core.recipe import members_of
 from bertoxic.core.settings import cache_bytes
 from bertoxic.data import checks
-from bertoxic.data.augment.thesaurus import find_wordnet
-from bertoxic.data.hatexplain import load_hatexplain
-from bertoxic.data.raters import raters_files
 from bertoxic.data.splits import load_splits
-from bertoxic.data.wikipedia import load_wikipedia
 from bertoxic.detector import learned_by
 from bertoxic.models.encoders import check_depth, count_layers, load_tokenizer
 from bertoxic.models.spacy_baseline import import_spacy
@@ -27,10 +22,9 @@ from bertoxic.training.warm_start import weights_version
 from search.common.durations import duration
 from search.execution.base_model import load_base, starting_from
 from search.execution.languages import without_english
+from search.execution.shipped import Notify, giving_way, within_reach
 from search.registry.loading import load_detector, pinned
 from search.space.space import Space, shipped_spaces
-
-Notify = Callable[[str], None]
 
 
 def load_space(source: str | Path, overrides: Mapping[str, Any], notify: Notify) -> Space:
@@ -41,10 +35,12 @@ def load_space(source: str | Path, overrides: Mapping[str, Any], notify: Notify)
         space = starting_from(base_model, space, overrides, notify)
     if source in shipped_spaces() and (changes := without_english(space, overrides, notify)):
         space, overrides = space.with_overrides(changes), overrides | changes
+    if source in shipped_spaces():
+        space = space.with_overrides(giving_way(str(source), space, overrides))
     if teacher := space.base.data.teacher:
         # An alias can move, perhaps to this very student.
         space = space.with_overrides({"data.teacher": pinned(teacher)})
-    return _within_reach(space, overrides, notify) if source == "quick" else space
+    return within_reach(space, overrides, notify) if source == "quick" else space
 
 
 def read_inputs(space: Space, notify: Notify, run_teacher: bool = True) -> Inputs:
@@ -103,53 +99,3 @@ def check_layers(space: Space) -> None:
                 layer_numbers(member.head.layers, member.model.encoder, count_layers(member.model.encoder))
             elif depth := member.to_keys().get("model.depth"):
                 check_depth(depth, member.model.encoder)
-
-
-def _within_reach(space: Space, overrides: Mapping[str, Any], notify: Notify) -> Space:
-    """Whatever the user asked for by name is not replaced."""
-    changes: dict[str, Any] = {}
-    if "data.train" not in overrides and not _is_at_hand(lambda: load_splits(space.base.data)):
-        notify(
-            "The SemEval data cannot be had (see `bertoxic data fetch`): "
-            "using the bundled, model-labelled sample."
-        )
-        changes = {
-            "data.train": "sample:train",
-            "registry_name": "bertoxic-sample",
-            "hatexplain.filter": "none",
-            "train.harmless_comments": 0,
-        }
-    elif (
-        _needs_hatexplain(space) and "hatexplain.filter" not in overrides and not _is_at_hand(load_hatexplain)
-    ):
-        notify("HateXplain cannot be had (see `bertoxic data fetch`): leaving it out.")
-        changes = {"hatexplain.filter": "none"}
-    uses_semeval = "semeval:train" in space.base.data.train_sources and "data.train" not in changes
-    if any(space.possible("train.soft_targets")) and "train.soft_targets" not in overrides:
-        if not uses_semeval:
-            changes["train.soft_targets"] = False
-        elif not _is_at_hand(raters_files):
-            notify("The raters' votes cannot be had (see `bertoxic data fetch`): training on the gold spans.")
-            changes["train.soft_targets"] = False
-    wants_comments = any(space.possible("train.harmless_comments")) and "data.train" not in changes
-    if wants_comments and "train.harmless_comments" not in overrides and not _is_at_hand(load_wikipedia):
-        notify("Wikipedia's comments cannot be had (see `bertoxic data fetch`): training without them.")
-        changes["train.harmless_comments"] = 0
-    if "train.learning_rate" in overrides:
-        changes["head.learning_rate"] = None
-    if "eda.operations" not in overrides and not _is_at_hand(find_wordnet):
-        notify("WordNet is not installed (`python -m nltk.downloader wordnet`): leaving out EDA's sr and ri.")
-        changes["eda.operations"] = {"subset": ["rs", "rd"]}
-    return space.with_overrides({key: value for key, value in changes.items() if key not in overrides})
-
-
-def _is_at_hand(load: Callable[[], object]) -> bool:
-    try:
-        load()
-    except MissingResourceError:
-        return False
-    return True
-
-
-def _needs_hatexplain(space: Space) -> bool:
-    return any(option != "none" for option in space.possible("hatexplain.filter"))

@@ -56,8 +56,9 @@ def test_no_bound_is_fitted_on_english_comments(tmp_path):
 
 def test_english_posts_change_nothing(tmp_path):
     english = write_posts(tmp_path / "posts.jsonl", load_posts("sample:train", DataSettings()))
-    assert load_space("best", {"data.train": english}, pytest.fail).possible("train.harmless_lookalikes") == [
-        4
+    assert load_space("best", {"data.train": english}, pytest.fail).possible("train.group_swaps") == [
+        1500,
+        4000,
     ]
 
 
