@@ -72,7 +72,7 @@ def read_inputs(space: Space, notify: Notify, run_teacher: bool = True) -> Input
         check_teacher(teacher, splits)
         seconds = (len(splits.train) + len(inputs.unlabelled)) / teacher.record.posts_per_second
         notify(
-            f"The teacher first reads the training posts: about {duration(seconds)} at its recorded speed."
+            f"The teacher first reads the posts to train on: up to {duration(seconds)} at its recorded speed."
         )
         if run_teacher:
             inputs = replace(inputs, teacher=teacher_labels(teacher, inputs))
