@@ -81,6 +81,7 @@ def _trial(run: MlflowRun) -> dict[str, Any]:
         "recipe": _recipe(run),
         "dev_f1": None if marks[tags.STATE_TAG] == "failed" else run.data.metrics.get("dev_span_f1"),
         "error": marks.get("error"),
+        "folds_f1": run.data.metrics.get("folds_span_f1"),
     }
 
 
