@@ -117,10 +117,10 @@ class TrainSettings(Settings):
     respellings: int = Field(0, ge=0, le=1_000_000)
     """Toxic sentences with a toxic word respelt."""
     reports_per_epoch: int = Field(4, ge=1)
-    patience: int = Field(4, ge=0)
-    """Stop after this many reports without a better dev score; 0 never stops."""
     weights: Literal["best", "last"] = "best"
     """Those of the best report on dev, or those at the end of a run that never stops early."""
+    patience: int = Field(4, ge=0)
+    """Stop after this many reports without a better dev score; 0 never stops."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     threads: int | None = Field(None, ge=1)
     """CPU threads. They change the rounding, so a search records them for an exact rerun."""
