@@ -71,7 +71,3 @@ class TrainingRecord:
     def selection_f1(self) -> float:
         """The F1 by which a search compares it with others."""
         return (self.folds or self.dev).f1
-
-    @property
-    def selection_f1_per_post(self) -> tuple[float, ...]:
-        return self.folds_f1_per_post or self.dev_f1_per_post

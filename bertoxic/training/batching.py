@@ -32,12 +32,11 @@ def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: 
     steps_per_epoch = sum(ceil(len(pool) / settings.batch_size) for pool in sources.values())
     made = corpus.examples_for(recipe.model.encoder, window)
 
-    damp_above = settings.damp_above
     batches: list[Batch] = []
     tokens = 0
     order = _shuffled({head: len(pool) for head, pool in sources.items()}, settings.batch_size, settings.seed)
     for head, indices in islice(order, max(ceil(settings.epochs * steps_per_epoch), settings.min_steps)):
-        keyed = [(head, damp_above, sources[head][index].key(recipe)) for index in indices]
+        keyed = [(head, settings.damp_above, sources[head][index].key(recipe)) for index in indices]
         fresh = {
             key: sources[head][index] for key, index in zip(keyed, indices, strict=True) if key not in made
         }
@@ -45,7 +44,7 @@ def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: 
         for (key, post), encoded in zip(
             new.items(), tokenizer.encode([post.text for post in new.values()]), strict=True
         ):
-            made[key] = examples(head, post, encoded, tokenizer, window, damp_above)
+            made[key] = examples(head, post, encoded, tokenizer, window, settings.damp_above)
             if fresh[key].is_flagged:
                 # Any one window of a longer post may be harmless.
                 made[key] = [made[key][0]._replace(is_flagged=True)] if len(made[key]) == 1 else []
