@@ -5,20 +5,21 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from bertoxic.models.devices import Device
 from bertoxic.models.dropout import BulkDropout
 from bertoxic.models.encoder_inputs import encoder_inputs, longest_window, tokens_to_predict_at_once
-from bertoxic.models.encoders import layers_of, load_encoder, save_encoder
+from bertoxic.models.encoders import can_pack, layers_of, load_encoder, save_encoder
 from bertoxic.models.network import HEADS_FILE, Head, Network, new_heads
 
 # Tokens x hidden size x layers in one pass on a CPU: about 600 MB of activations.
 # There, running out of memory usually kills the process, so a long batch is split beforehand.
 # Each further pass casts all the weights and adds up all the gradients again, so most batches should fit.
-CPU_ACTIVATIONS = {"fp32": 6_000_000, "bf16": 9_500_000, "fp16": 9_500_000}
+CPU_ACTIVATIONS = {4: 6_000_000, 2: 9_500_000}  # By the bytes of a number.
 
 
 class FineTunedNetwork(Network):
@@ -29,6 +30,8 @@ class FineTunedNetwork(Network):
         self.heads = new_heads(heads, encoder.config.hidden_size)
         self.device, self.window = device, longest_window(encoder, window)
         self.size = encoder.num_parameters(exclude_embeddings=True)
+        if can_pack(encoder.config):
+            encoder.embeddings.register_forward_hook(_stay_in_bf16)
         # One mode throughout: transformers hands over the encoder in evaluation mode.
         self.to(device.place).eval()
 
@@ -49,12 +52,19 @@ class FineTunedNetwork(Network):
         if layers:
             layers_of(self.encoder)[:layers].requires_grad_(False)
 
+    def sparse_tables(self) -> list[nn.Embedding]:
+        table = self.encoder.get_input_embeddings()
+        if type(table) is not nn.Embedding or not (table.weight.requires_grad and table.weight.is_cpu):
+            return []
+        table.sparse = True
+        return [table]
+
     def tokens_per_pass(self, training: bool) -> int:
         if not training:
             return tokens_to_predict_at_once(self.device)
         config = self.encoder.config
         per_token = config.hidden_size * config.num_hidden_layers
-        return 2**20 if self.device.is_gpu else CPU_ACTIVATIONS[self.device.precision] // per_token
+        return 2**20 if self.device.is_gpu else CPU_ACTIVATIONS[self.device.dtype.itemsize] // per_token
 
     def forward(self, head: Head, sequences: Sequence[NDArray], asked: Sequence[NDArray]) -> Tensor:
         inputs, firsts = encoder_inputs(self.encoder, sequences, self.device)
@@ -62,3 +72,9 @@ class FineTunedNetwork(Network):
         # The head runs on every slot, as their count takes few values and that of the asked ones many.
         logits = self.heads[head](self.dropout(self.encoder(**inputs).last_hidden_state))
         return logits.flatten(0, 1).index_select(0, self.device.put(slots)).float()
+
+
+def _stay_in_bf16(embeddings: nn.Module, arguments: tuple, output: Tensor) -> Tensor:
+    """A CPU's autocast would keep what passes between the layers in fp32, and cast it for every product."""
+    is_halved = torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu") == torch.bfloat16
+    return output.bfloat16() if embeddings.training and is_halved else output

@@ -39,6 +39,10 @@ class Network(nn.Module, ABC):
     def prepare(self, sequences: Sequence[NDArray]) -> None:
         """Hear of the sequences that are about to be read."""
 
+    def sparse_tables(self) -> list[nn.Embedding]:
+        """Make its large trained embeddings give sparse gradients, where that is quicker, and list them."""
+        return []
+
     def trained_by(self, head: Head) -> Iterator[nn.Parameter]:
         """The parameters that a batch of this head moves."""
         for name, parameter in self.named_parameters():

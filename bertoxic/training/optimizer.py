@@ -33,6 +33,8 @@ class Optimizer:
             network.device.place.type, enabled=network.device.precision == "fp16"
         )
         self.tokens_per_pass = network.tokens_per_pass(training=True)
+        # A batch touches few rows of the vocabulary. They are added to one gradient, which serves every step.
+        self._table_gradients = {table: torch.empty_like(table.weight) for table in network.sparse_tables()}
 
     def step(self, batch: Batch, number: int) -> Tensor:
         """Take step `number`, counted from 1. The loss stays on the device, so the host does not wait."""
@@ -40,7 +42,7 @@ class Optimizer:
         seed_device(self._network, hash((self._settings.seed, number, parallel.rank())) % 2**32)
         loss = self.compute_gradient(batch)
         self._scaler.unscale_(self._adamw)
-        nn.utils.clip_grad_norm_(self._trained, self._settings.max_grad_norm)
+        self._clip()
         for group in self._adamw.param_groups:
             group["lr"] = self._settings.learning_rate * self._schedule(number)
         self._scaler.step(self._adamw)
@@ -53,6 +55,9 @@ class Optimizer:
         if not self._network.training:
             self._network.train()
         while True:
+            self._adamw.zero_grad()
+            for table, gradient in self._table_gradients.items():
+                table.weight.grad = gradient.zero_()
             try:
                 loss = self._accumulate(batch)
                 break
@@ -60,7 +65,6 @@ class Optimizer:
                 longest = max(len(example.ids) for example in batch.examples)
                 if not is_out_of_memory(error) or self.tokens_per_pass <= longest:
                     raise
-            self._adamw.zero_grad()
             self.tokens_per_pass = min(self.tokens_per_pass, batch.tokens) // 2
         parallel.add_up(loss, self._network.trained_by(batch.head))
         return loss
@@ -72,6 +76,15 @@ class Optimizer:
         self._adamw.load_state_dict(state["adamw"])
         if state["scaler"]:
             self._scaler.load_state_dict(state["scaler"])
+
+    def _clip(self) -> None:
+        limit = self._settings.max_grad_norm
+        if self._network.device.place.type != "cpu":
+            nn.utils.clip_grad_norm_(self._trained, limit)
+            return
+        # Fused AdamW divides by this as it reads the gradient, which saves a pass over all of it.
+        norm = nn.utils.get_total_norm([each.grad for each in self._trained if each.grad is not None])
+        self._adamw.grad_scale = (norm / limit).clamp(min=1)  # type: ignore[attr-defined]
 
     def _accumulate(self, batch: Batch) -> Tensor:
         device = self._network.device

@@ -45,6 +45,32 @@ def test_out_of_memory_splits_the_batch_and_keeps_the_gradient(tiny_encoder):
     assert tight.optimizer.tokens_per_pass < tight.batch.tokens
 
 
+@pytest.mark.parametrize("limit", [0.01, 1000])
+def test_steps_are_those_of_plain_clipping_and_dense_adamw(tiny_encoder, limit):
+    ours, plain = make(tiny_encoder), make(tiny_encoder).network.train()
+    settings = TrainSettings(learning_rate=1e-3, weight_decay=0, warmup=0, max_grad_norm=limit)
+    optimizer = Optimizer(ours.network, settings, 10**9, cross_entropy)
+    plain.encoder.get_input_embeddings().sparse = False
+    adamw = torch.optim.AdamW(plain.parameters(), 1e-3, weight_decay=0)
+    for number, example in enumerate(ours.batch.examples, start=1):
+        optimizer.step(Batch("tokens", [example]), number)
+        logits, toxic = plain("tokens", [example.ids], [example.labelled]), torch.tensor(example.labels)
+        torch.nn.functional.cross_entropy(logits, toxic.long()).backward()
+        torch.nn.utils.clip_grad_norm_(plain.parameters(), limit)
+        adamw.step()
+        adamw.zero_grad()
+    # Adam hardly feels the scale of a gradient, but its first moment does.
+    for mine, theirs in zip(ours.network.parameters(), plain.parameters(), strict=True):
+        moments = optimizer._adamw.state[mine]["exp_avg"], adamw.state[theirs]["exp_avg"]
+        torch.testing.assert_close(*moments, atol=1e-7, rtol=1e-2)
+    assert all(parameter.grad is None for parameter in ours.network.parameters())
+
+
+def test_the_gradient_in_bf16_is_near_that_in_fp32(tiny_encoder):
+    halved, exact = gradient(make(tiny_encoder, precision="bf16")), gradient(make(tiny_encoder))
+    assert 0 < (halved - exact).norm() < 0.03 * exact.norm()
+
+
 def test_a_post_that_cannot_fit_alone_is_an_error(tiny_encoder):
     tight = make(tiny_encoder)
     limit_memory(tight.network, 50)
