@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import groupby
+from operator import itemgetter
 
 from bertoxic.core.spans import Post, Span
 
@@ -24,8 +25,10 @@ def character_shares(post: Post) -> list[float]:
 def spans_from_shares(shares: Iterable[float]) -> tuple[Span, ...]:
     """One span for each run of equal shares over zero."""
     spans, start = [], 0
-    for share, run in groupby(round(share, 3) for share in shares):
-        end = start + sum(1 for _ in run)
+    # Each run is rounded once, which is far quicker than each character.
+    runs = [(round(share, 3), len(list(run))) for share, run in groupby(shares)]
+    for share, equal in groupby(runs, itemgetter(0)):
+        end = start + sum(length for _, length in equal)
         if share:
             spans.append(Span(start, end, None if share == 1 else share))
         start = end

@@ -72,4 +72,6 @@ def merge_spans(spans: Iterable[Span]) -> tuple[Span, ...]:
 
 
 def spans_from_offsets(offsets: Iterable[int]) -> tuple[Span, ...]:
-    return merge_spans(Span(offset, offset + 1) for offset in offsets)
+    marked = set(offsets)
+    starts = sorted(offset for offset in marked if offset - 1 not in marked)
+    return tuple(map(Span, starts, sorted(offset + 1 for offset in marked if offset + 1 not in marked)))
