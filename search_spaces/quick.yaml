@@ -13,8 +13,10 @@ space:
   train.min_steps: 400 # More epochs, for small data sets. Post labels need some hundreds of steps to pay.
   train.batch_size: 32
   train.soft_targets: true
+  train.rated_posts: 4000
+  train.damp_above: {choice: [null, 2, 4]}
   train.harmless_sentences: {choice: [3000, 6000]}
-  train.harmless_comments: 5000
+  train.harmless_comments: 2500
   # These two are not drawn, as dev F1 does not reward them.
   train.group_swaps: 1500
   train.respellings: 1200

@@ -28,13 +28,18 @@ def load_posts(source: str, data: DataSettings) -> list[Post]:
 def read_source(source: str, layout: Layout) -> Labelled:
     """The layout describes the user's files, so a built-in source ignores it."""
     if source in _DOWNLOADED:
-        return read_labelled(data_file(_DOWNLOADED[source]), _BUILT_IN)
+        return read_labelled(source_file(source), _BUILT_IN)
     if source in _SAMPLES:
         return read_labelled(_BUNDLED / _SAMPLES[source], _BUILT_IN)
     if is_built_in(source):
         known = ", ".join([*_DOWNLOADED, *_SAMPLES])
         raise BertoxicError(f"There is no source '{source}' with spans. Name a file, or one of {known}.")
     return read_labelled(source, layout)
+
+
+def source_file(source: str) -> Path:
+    """That of `semeval:train|dev|test`, which is downloaded if need be."""
+    return data_file(_DOWNLOADED[source])
 
 
 def load_harmless(path: str, data: DataSettings) -> list[str]:

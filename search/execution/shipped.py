@@ -7,11 +7,13 @@ from bertoxic.core.errors import MissingResourceError
 from bertoxic.data.augment.thesaurus import find_wordnet
 from bertoxic.data.hatexplain import load_hatexplain
 from bertoxic.data.raters import raters_files
+from bertoxic.data.sources import source_file
 from bertoxic.data.splits import load_splits
 from bertoxic.data.wikipedia import load_wikipedia
 from search.space.space import Space
 
 Notify = Callable[[str], None]
+WITHOUT_RATERS: dict[str, Any] = {"train.soft_targets": False, "train.rated_posts": 0}
 
 
 def giving_way(name: str, space: Space, overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -23,7 +25,7 @@ def giving_way(name: str, space: Space, overrides: Mapping[str, Any]) -> dict[st
     if "train.learning_rate" in overrides and name in {"quick", "best"}:
         changes["head.learning_rate"] = None
     if name in {"best", "small"} and "semeval:train" not in data.train_sources:
-        changes |= {"train.soft_targets": False, "train.rated_posts": 0, "data.unlabelled": None}
+        changes |= WITHOUT_RATERS | {"data.unlabelled": None}
     if "model.encoder" in overrides and not data.base_model:
         # The layers are numbered for the space's own encoders.
         if name == "best":
@@ -53,12 +55,16 @@ def within_reach(space: Space, overrides: Mapping[str, Any], notify: Notify) -> 
         notify("HateXplain cannot be had (see `bertoxic data fetch`): leaving it out.")
         changes = {"hatexplain.filter": "none"}
     uses_semeval = "semeval:train" in space.base.data.train_sources and "data.train" not in changes
-    if any(space.possible("train.soft_targets")) and "train.soft_targets" not in overrides:
-        if not uses_semeval:
-            changes["train.soft_targets"] = False
-        elif not _is_at_hand(raters_files):
-            notify("The raters' votes cannot be had (see `bertoxic data fetch`): training on the gold spans.")
-            changes["train.soft_targets"] = False
+    from_raters = {
+        key: off for key, off in WITHOUT_RATERS.items() if any(space.possible(key)) and key not in overrides
+    }
+    if from_raters and not uses_semeval:
+        changes |= from_raters
+    elif from_raters and not _is_at_hand(raters_files):
+        notify("The raters' votes cannot be had (see `bertoxic data fetch`): training on the gold spans.")
+        changes |= from_raters
+    elif "train.rated_posts" in from_raters and not _may_add_rated_posts(space, notify):
+        changes["train.rated_posts"] = 0
     wants_comments = any(space.possible("train.harmless_comments")) and "data.train" not in changes
     if wants_comments and "train.harmless_comments" not in overrides and not _is_at_hand(load_wikipedia):
         notify("Wikipedia's comments cannot be had (see `bertoxic data fetch`): training without them.")
@@ -75,6 +81,15 @@ def _is_at_hand(load: Callable[[], object]) -> bool:
     except MissingResourceError:
         return False
     return True
+
+
+def _may_add_rated_posts(space: Space, notify: Notify) -> bool:
+    """They have no labels but the votes, and the raters' files also hold the test posts."""
+    if not any(space.possible("train.soft_targets")):
+        return False
+    if not (found := _is_at_hand(lambda: source_file("semeval:test"))):
+        notify("Without SemEval's test file, its posts cannot be kept out of the rated ones: adding none.")
+    return found
 
 
 def _needs_hatexplain(space: Space) -> bool:

@@ -1,3 +1,5 @@
+import os
+import shutil
 from functools import partial
 from random import Random
 
@@ -157,6 +159,30 @@ def test_quick_makes_do_without_the_data_and_wordnet(bare_machine):
     assert space.settings.registry_name == "bertoxic-sample"
     assert space.possible("eda.operations") == [[], ["rs", "rd"]]
     assert len(read_inputs(space, notices.append).splits.dev) == 80
+
+
+@pytest.mark.parametrize(
+    ("missing", "overrides", "rated", "notice"),
+    [
+        ("nothing", {}, 4000, None),
+        ("nothing", {"train.soft_targets": False}, 0, None),
+        ("nothing", {"train.soft_targets": False, "train.rated_posts": 5}, 5, None),
+        ("nothing", {"data.train": "sample:train"}, 0, None),
+        ("tsd_test.csv", {}, 0, "test file"),
+        ("spans.csv", {}, 0, "raters' votes"),
+    ],
+)
+def test_quick_adds_rated_posts_only_where_it_can(
+    real_data, missing, overrides, rated, notice, tmp_path, monkeypatch
+):
+    shutil.copytree(
+        real_data, tmp_path / "data", ignore=shutil.ignore_patterns(missing), copy_function=os.symlink
+    )
+    monkeypatch.setenv("BERTOXIC_DATA_DIR", str(tmp_path / "data"))
+    notices = []
+    plain = {"eda.operations": [], "hatexplain.filter": "none", "train.harmless_comments": 0}
+    assert load_space("quick", plain | overrides, notices.append).possible("train.rated_posts") == [rated]
+    assert [notice in each for each in notices] == [True] * bool(notice)
 
 
 @pytest.mark.parametrize(
