@@ -30,6 +30,7 @@ bench: install-dev
 	$(BIN)/python -m benchmarks.searching
 	$(BIN)/python -m benchmarks.utilisation
 	$(BIN)/python -m benchmarks.pruning
+	$(BIN)/python -m benchmarks.encoding
 	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.memory --tokens 30000
 

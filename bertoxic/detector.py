@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 from bertoxic.core.config import FORMAT_KEY, check_format
 from bertoxic.core.data_settings import DataSettings
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.recipe import Recipe
+from bertoxic.core.recipe import Recipe, members_of
 from bertoxic.core.record import TrainingRecord
 from bertoxic.core.spans import Post
 from bertoxic.data.hashes import text_hash
@@ -101,8 +101,9 @@ class Detector:
     def load(cls, folder: str | Path, device: str | None = None, precision: str = "auto") -> Self:
         """Open a saved detector, on CUDA where there is one.
 
-        The `auto` precision is the hardware's fastest, unless the recipe asks for fp32. A registered detector
-        predicts through ONNX Runtime where there is no GPU, unless a device or another precision is named.
+        The `auto` precision is the hardware's fastest, unless the recipe asks for fp32 or its heads learned
+        from int8 features. A registered detector predicts through ONNX Runtime where there is no GPU, unless
+        a device or another precision is named.
         """
         folder = Path(folder).resolve()
         if not (folder / MANIFEST_FILE).is_file():
@@ -114,11 +115,13 @@ class Detector:
                 json.loads((folder / MANIFEST_FILE).read_bytes()), DETECTOR_FORMAT, folder
             )
             recipe = Recipe.from_keys(manifest["recipe"], folder)
+            record = TypeAdapter(TrainingRecord).validate_python(manifest["record"])
             return cls(
                 recipe,
                 Decoder(**manifest["decoder"]),
-                TypeAdapter(TrainingRecord).validate_python(manifest["record"]),
-                _load_served(folder, device, precision) or _load_in_torch(folder, recipe, device, precision),
+                record,
+                _load_served(folder, device, precision)
+                or _load_in_torch(folder, recipe, record, device, precision),
                 frozenset(np.load(folder / HASHES_FILE).tolist()),
                 frozenset(np.load(folder / INHERITED_FILE).tolist() if recipe.data.base_model else ()),
             )
@@ -135,7 +138,9 @@ def _load_served(folder: Path, device: str | None, precision: str) -> OnnxModel 
     return served if precision in ("auto", served.precision) else None
 
 
-def _load_in_torch(folder: Path, recipe: Recipe, device: str | None, precision: str) -> Model:
+def _load_in_torch(
+    folder: Path, recipe: Recipe, record: TrainingRecord, device: str | None, precision: str
+) -> Model:
     try:
         from safetensors import SafetensorError
 
@@ -145,11 +150,14 @@ def _load_in_torch(folder: Path, recipe: Recipe, device: str | None, precision: 
             f"Only the served form of this detector runs without {error.name}. "
             "Leave its device and precision unset, or install bertoxic-search."
         ) from None
-    in_fp32 = precision == "auto" and recipe.train.precision == "fp32"
+    if precision == "int8" and all(each.model.kind != "frozen" for each in members_of(recipe)):
+        raise BertoxicError("Only a frozen encoder or a served form runs in int8. Use the precision auto.")
+    if precision == "auto" and recipe.train.precision == "fp32":
+        precision = "fp32"
+    elif precision == "auto" and record.device == "cpu, int8":
+        precision = "int8"  # The features that its heads learned from.
     try:
-        return model_class(recipe).load(
-            folder, recipe, Device.choose(device, "fp32" if in_fp32 else precision)
-        )
+        return model_class(recipe).load(folder, recipe, Device.choose(device, precision))
     except SafetensorError as error:
         raise ValueError(error) from None
 

@@ -121,7 +121,8 @@ class TrainSettings(Settings):
     """Those of the best report on dev, or those at the end of a run that never stops early."""
     patience: int = Field(4, ge=0)
     """Stop after this many reports without a better dev score; 0 never stops."""
-    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    precision: Literal["auto", "fp32", "bf16", "fp16", "int8"] = "auto"
+    """int8 is for frozen encoders. Whatever is trained beside them is in fp32."""
     threads: int | None = Field(None, ge=1)
     """CPU threads. They change the rounding, so a search records them for an exact rerun."""
 

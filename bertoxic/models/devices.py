@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from bertoxic.core.errors import BertoxicError
 
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.float32}
 # torch's own allocators on Linux, Windows and GPUs, and those of cuBLAS, cuDNN and their AMD counterparts.
 _NO_MEMORY = re.compile(r"can't allocate memory|not enough memory|out of memory|_ALLOC(ATION)?_FAILED")
 
@@ -27,7 +27,10 @@ for _capacity in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
 
 @dataclass(frozen=True)
 class Device:
-    """Weights stay in fp32; `precision` is that of the matrix products."""
+    """Weights stay in fp32; `precision` is that of the matrix products.
+
+    With int8, only those of a frozen encoder are in int8, and all others in fp32.
+    """
 
     place: torch.device
     precision: str
@@ -41,8 +44,10 @@ class Device:
                 "Use the device 'cpu', or see docs/installing.md."
             )
         if precision not in {"auto", *_DTYPES}:
-            raise BertoxicError(f"The precision is auto, fp32, bf16 or fp16, not '{precision}'.")
-        return cls(place, _fastest_precision(place) if precision == "auto" else precision)
+            raise BertoxicError(f"The precision is auto, fp32, bf16, fp16 or int8, not '{precision}'.")
+        # So that a stored recipe or score in int8 opens on any machine.
+        is_open = precision == "auto" or (precision == "int8" and not runs_int8(place))
+        return cls(place, _fastest_precision(place) if is_open else precision)
 
     def __str__(self) -> str:
         return (
@@ -59,7 +64,7 @@ class Device:
 
     @contextmanager
     def autocast(self) -> Iterator[None]:
-        with self.attention(), torch.autocast(self.place.type, self.dtype, enabled=self.precision != "fp32"):
+        with self.attention(), torch.autocast(self.place.type, self.dtype, self.dtype != torch.float32):
             yield
 
     @contextmanager
@@ -116,6 +121,14 @@ def _fastest_precision(place: torch.device) -> str:
     if place.type == "cuda":
         with torch.cuda.device(place):
             return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    # Without these instructions bf16 is emulated, and slower than fp32.
-    has_bf16 = place.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
-    return "bf16" if has_bf16 else "fp32"
+    return "bf16" if place.type == "cpu" and cpu_has_bf16() else "fp32"
+
+
+def cpu_has_bf16() -> bool:
+    """Without these instructions bf16 is emulated, and slower than fp32."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def runs_int8(place: torch.device) -> bool:
+    has_avx2 = bool(torch.cpu.get_capabilities().get("avx2"))
+    return place.type == "cpu" and has_avx2 and torch.backends.mkldnn.is_available()

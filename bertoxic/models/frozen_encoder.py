@@ -16,13 +16,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from bertoxic.models import packing
-from bertoxic.models.devices import Device
-from bertoxic.models.encoder_inputs import encoder_inputs, tokens_to_predict_at_once
+from bertoxic.models.cpu_kernels import fuse_gelu, use_int8
+from bertoxic.models.devices import Device, cpu_has_bf16
+from bertoxic.models.encoder_inputs import encoder_inputs, longest_window, tokens_to_predict_at_once
 from bertoxic.models.encoders import layers_of, load_encoder, save_encoder
 from bertoxic.models.hub import CONFIG_FILE
 
 # One sequence's features: layers x tokens x hidden size. They are bf16, which NumPy holds as its bits.
 Features = NDArray[np.int16]
+SAMPLE_SHAPE = 4, 64
 
 
 class FeatureStore(Protocol):
@@ -64,6 +66,10 @@ class FrozenEncoder:
         layers[0].register_forward_pre_hook(_collect_input, with_kwargs=True)
         for number, layer in enumerate(layers, start=1):
             layer.register_forward_hook(partial(_collect_output, number))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # oneDNN's weights can be neither pickled nor copied.
+        return self.__dict__ | {"_running": {}}
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -137,6 +143,13 @@ def _cast(module: Any, device: Device) -> Any:
     # Not the buffers, which may hold the angles of rotary positions.
     for parameter in copy.parameters():
         parameter.data = parameter.data.to(device.dtype)
+    if device.precision == "int8":
+        # The large channels are the same for any text, so a fixed draw of tokens finds them.
+        ids = np.random.default_rng(0).integers(copy.config.vocab_size, size=SAMPLE_SHAPE)
+        inputs, _ = encoder_inputs(copy, list(ids[:, : longest_window(copy, SAMPLE_SHAPE[1])]), device)
+        use_int8(layers_of(copy), partial(layer_outputs, copy, inputs, [len(layers_of(copy))]))
+    elif device.precision == "bf16" and device.place.type == "cpu" and cpu_has_bf16():
+        fuse_gelu(layers_of(copy))
     return copy
 
 

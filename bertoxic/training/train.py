@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from bertoxic.core.conditions import heeds
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.recipe import Recipe, effective
 from bertoxic.core.record import Report, TrainingRecord
@@ -13,7 +12,6 @@ from bertoxic.core.version import code_version
 from bertoxic.data.hashes import text_hash
 from bertoxic.detector import Detector, learned_by
 from bertoxic.models.base import model_class
-from bertoxic.models.devices import Device
 from bertoxic.models.frozen_encoder import features_from
 from bertoxic.models.hub import encoders_at
 from bertoxic.training.allocator import keeping_freed_memory
@@ -23,6 +21,7 @@ from bertoxic.training.english import is_foreign
 from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.folds import CrossValidation
 from bertoxic.training.loop import Callbacks
+from bertoxic.training.precision import device_for
 from bertoxic.training.reproducible import reproducible
 from bertoxic.training.trainer import RecipeTrainer
 from bertoxic.training.warm_start import fitted_to
@@ -66,8 +65,8 @@ def train_on(
     started = time.perf_counter()
     recipe = effective(recipe)
     assert bool(recipe.data.base_model) == bool(corpus.base)
-    uses_torch = heeds(recipe.model.kind, "train.precision")
-    chosen = Device.choose(device, recipe.train.precision) if uses_torch else Device.choose("cpu", "fp32")
+    with encoders_at(corpus.inputs.revisions):
+        chosen = device_for(recipe, corpus, device)
     validation, on_folds = CrossValidation(recipe, corpus, callbacks.on_report), None
     cache = cache or FeatureCache(deadline=callbacks.deadline)
     with (

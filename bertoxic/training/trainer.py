@@ -25,6 +25,7 @@ from bertoxic.training.evaluation import Evaluation, evaluate, sample_speed
 from bertoxic.training.learner import new_learner
 from bertoxic.training.loop import Callbacks, Fit, fit
 from bertoxic.training.posts import span_sources
+from bertoxic.training.precision import device_for
 
 
 @dataclass
@@ -89,7 +90,7 @@ class RecipeTrainer:
     def _train(self, part: Part) -> Network:
         recipe, variant = self.recipe, model_class(self.recipe)
         assert issubclass(variant, Transformer)
-        device = Device.choose(str(self.device.place), recipe.train.precision)
+        device = device_for(recipe, self.corpus, str(self.device.place))
         learner = new_learner(recipe, self.corpus, part, device, variant.loss)
         network = learner.network
         if variant.parts == (part,):

@@ -29,6 +29,7 @@ from bertoxic.training.inputs import Inputs
 from bertoxic.training.learner import new_learner
 from bertoxic.training.loop import report_count
 from bertoxic.training.posts import Source, span_sources
+from bertoxic.training.precision import device_for
 from bertoxic.training.reproducible import reproducible
 from search.execution.cards import CARD_GB, inspect_cards, trials_to_a_card
 from search.execution.closing import plan_closing
@@ -172,6 +173,7 @@ def _spacy_seconds(recipe: Recipe, corpus: Corpus) -> float:
 
 def _measure(recipes: list[Recipe], corpus: Corpus, device: Device) -> _Pace:
     recipe = recipes[-1]
+    device = device_for(recipe, corpus, str(device.place))
     brief = recipe.replace({"train.max_tokens": (1 if _setup(recipe)[1] else 5) * SAMPLED_TOKENS})
     learner = new_learner(brief, corpus, TAGGER, device, cross_entropy)
     network = learner.network

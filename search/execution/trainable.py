@@ -99,7 +99,7 @@ def run_task(task: Task, corpus: ray.ObjectRef, on_report: Callable[[Report], No
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     keep_to_share(task.workers.each.get("GPU", 0))
     # It is there already if the driver died between the end of this run and the news of it.
-    detector = fetch_detector(task.folder, task.run_id, task.recipe.train.precision)
+    detector = fetch_detector(task.folder, task.run_id)
     cache = FeatureCache(StoredExchange(task.folder) if task.shares_features else None, task.deadline)
     if detector is None:
         checkpoints = StoredCheckpoints(task.folder, task.run_id, task.checkpoint_seconds)

@@ -65,11 +65,11 @@ def store_detector(folder: Storage, run_id: str, detector: Detector) -> None:
             (folder / "parts" / f"{fingerprint}.{run_id}").write(b"")
 
 
-def fetch_detector(folder: Storage, run_id: str, precision: str) -> Detector | None:
+def fetch_detector(folder: Storage, run_id: str) -> Detector | None:
     if not (folder / "models" / run_id / MANIFEST_FILE).exists():
         return None
     with scratch_folder() as scratch:
-        return Detector.load((folder / "models" / run_id).download(scratch), precision=precision)
+        return Detector.load((folder / "models" / run_id).download(scratch))
 
 
 def find_reusable(folders: Iterable[Storage], recipe: Recipe, *, any_code: bool) -> list[Detector]:
@@ -84,7 +84,7 @@ def find_reusable(folders: Iterable[Storage], recipe: Recipe, *, any_code: bool)
             fingerprint, _, run_id = name.partition(".")
             if fingerprint in wanted and fingerprint not in reusable:
                 with suppress(BertoxicError):  # The driver may be discarding it this very moment.
-                    kept = fetch_detector(folder, run_id, recipe.train.precision)
+                    kept = fetch_detector(folder, run_id)
                     if kept and (any_code or kept.record.code_version == code_version()):
                         reusable |= dict.fromkeys(part_fingerprints(kept.recipe), kept)
     return list(dict.fromkeys(reusable.values()))

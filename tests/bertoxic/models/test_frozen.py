@@ -29,7 +29,7 @@ def head(tiny_keys):
 
 @pytest.mark.parametrize(
     ("place", "precision"),
-    [("cpu", "fp32"), ("cpu", "bf16"), pytest.param("cuda", "auto", marks=pytest.mark.gpu)],
+    [("cpu", "fp32"), ("cpu", "bf16"), ("cpu", "int8"), pytest.param("cuda", "auto", marks=pytest.mark.gpu)],
 )
 @pytest.mark.parametrize("family", FAMILIES)
 def test_features_are_the_plain_models_hidden_states(encoder_of, family, place, precision):

@@ -1,0 +1,122 @@
+"""Frozen encoders in int8 and bf16 on a CPU."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from bertoxic import BertoxicError, Detector, Recipe, train
+from bertoxic.core.metrics import score
+from bertoxic.core.recipe import vote_of
+from bertoxic.detector import splits_of
+from bertoxic.models import devices
+from bertoxic.models.cpu_kernels import Int8Linear, LinearGelu
+from bertoxic.models.devices import Device, cpu_has_bf16, runs_int8
+from bertoxic.models.encoders import PACKED_FAMILIES, layers_of, load_encoder
+from bertoxic.models.frozen_encoder import FrozenEncoder
+from bertoxic.training import precision
+from bertoxic.training.corpus import Corpus
+
+pytestmark = pytest.mark.skipif(not runs_int8(torch.device("cpu")), reason="needs an x86 CPU")
+RUDE = ["What an idiot you are."]
+
+
+def error(found, exact):
+    return float((found - exact).norm() / exact.norm())
+
+
+@given(st.integers(0, 1000), st.integers(1, 40), st.booleans())
+@torch.no_grad()
+def test_large_channels_and_tokens_leave_the_others_their_precision(seed, count, has_bias):
+    torch.manual_seed(seed)
+    linear, values = nn.Linear(64, 48, has_bias), torch.randn(count + 1, 64)
+    values[:, 3] *= 100
+    linear.weight[:, 3] /= 100
+    rounded = Int8Linear(linear, torch.tensor([3.0] * 3 + [300] + [3] * 60))
+    values[0] *= 1000
+    assert error(rounded(values)[1:], linear(values)[1:]) < 0.03
+    assert torch.equal(rounded(values)[1:], rounded(values[1:]))
+
+
+@torch.no_grad()
+def test_the_largest_inputs_and_weights_do_not_overflow_and_zeros_stay_finite():
+    linear, values = nn.Linear(256, 16), torch.tensor([[1.0], [-1], [0]]).expand(3, 256)
+    linear.weight.fill_(1)
+    torch.testing.assert_close(Int8Linear(linear, torch.ones(256))(values), linear(values))
+
+
+@pytest.mark.skipif(not cpu_has_bf16(), reason="needs bf16")
+@torch.no_grad()
+def test_the_fused_gelu_is_the_plain_one():
+    linear, values = nn.Linear(32, 64).bfloat16(), torch.randn(2, 16, 32).bfloat16()
+    assert error(LinearGelu(linear)(values), nn.functional.gelu(linear(values))) < 0.01
+
+
+@pytest.mark.parametrize("family", [*PACKED_FAMILIES, "modernbert", "mpnet"])
+def test_every_product_is_in_int8_and_a_saved_part_gives_the_same_features(encoder_of, family, tmp_path):
+    encoder, device = FrozenEncoder(load_encoder(encoder_of(family))), Device.choose("cpu", "int8")
+    sequences = [np.arange(4, 4 + length, dtype=np.int32) for length in (40, 3)]
+    features = encoder.encode(sequences, [1], device)
+    kinds = {type(module) for module in layers_of(encoder._on(device)).modules()}
+    assert Int8Linear in kinds and nn.Linear not in kinds
+    encoder.save(tmp_path / encoder.identity, 1)
+    loaded = FrozenEncoder.load(tmp_path / encoder.identity)
+    assert all(map(np.array_equal, loaded.encode(sequences, [1], device), features))
+
+
+@pytest.fixture
+def laptop(monkeypatch):
+    """A CPU without bf16, on which the tiny encoder counts as wide."""
+    monkeypatch.setattr(devices, "cpu_has_bf16", lambda: False)
+    monkeypatch.setattr(precision, "MIN_INT8_WIDTH", 8)
+    return monkeypatch
+
+
+@pytest.fixture
+def head(tiny_keys):
+    return Recipe.from_keys(
+        tiny_keys | {"model.kind": "frozen", "train.epochs": 1, "train.precision": "auto"}
+    )
+
+
+def test_only_wide_frozen_encoders_are_rounded_and_only_without_bf16(head, laptop):
+    corpus, tuned = Corpus.for_recipe(head), head.replace({"model.kind": "transformer"})
+
+    def chosen(recipe, asked="auto"):
+        return precision.device_for(recipe.replace({"train.precision": asked}), corpus, "cpu").precision
+
+    assert chosen(head) == chosen(vote_of([tuned, head])) == "int8"
+    assert chosen(head, "fp32") == chosen(tuned) == chosen(tuned, "int8") == "fp32"
+    laptop.setattr(precision, "MIN_INT8_WIDTH", 384)
+    assert (chosen(head), chosen(head, "int8")) == ("fp32", "int8")
+    laptop.setattr(devices, "cpu_has_bf16", lambda: True)
+    assert chosen(head) == "bf16"
+    laptop.setattr(devices, "runs_int8", lambda place: False)
+    assert chosen(head, "int8") == "bf16"
+
+
+def test_a_head_predicts_from_the_int8_features_that_it_learned_from(head, laptop, tmp_path):
+    trained = train(head, device="cpu")
+    assert trained.record.scored_in == "int8"
+    trained.save(tmp_path / "head")
+    laptop.undo()
+    loaded, dev = Detector.load(tmp_path / "head", "cpu"), splits_of(trained).dev
+    assert loaded.precision == "int8"
+    assert score(loaded.predict(post.text for post in dev), dev).f1 == pytest.approx(trained.record.dev.f1)
+    assert Detector.load(tmp_path / "head", "cpu", "fp32").precision == "fp32"
+    for twin in (copy.deepcopy(loaded), pickle.loads(pickle.dumps(loaded))):
+        assert twin.predict(RUDE) == loaded.predict(RUDE)
+
+
+def test_a_vote_of_both_kinds_trains_and_only_a_fine_tuned_model_refuses_int8(head, laptop, tmp_path):
+    tuned = head.replace({"model.kind": "transformer", "train.max_tokens": 500})
+    train(vote_of([tuned, head]), device="cpu").save(tmp_path / "vote")
+    assert Detector.load(tmp_path / "vote", "cpu").precision == "int8"
+    train(tuned, device="cpu").save(tmp_path / "tuned")
+    with pytest.raises(BertoxicError, match="Only a frozen encoder"):
+        Detector.load(tmp_path / "tuned", precision="int8")
