@@ -25,6 +25,7 @@ lint: install-dev
 
 bench: install-dev
 	$(BIN)/python -m benchmarks.training
+	$(BIN)/python -m benchmarks.training_abreast
 	$(BIN)/python -m benchmarks.prediction
 	$(BIN)/python -m benchmarks.cold_start
 	$(BIN)/python -m benchmarks.searching

@@ -69,16 +69,11 @@ def compare_training(
     frozen: tuple[int, ...] = (),
 ) -> int:
     """Print the ratios, also for each number of `frozen` layers. Returns our first round's peak memory."""
-    shuffled = typical_batches(posts, np.random.default_rng(0).permutation(len(posts)).tolist(), steps)
-    by_length = get_length_grouped_indices(
-        [len(post) for post in posts], BATCH_SIZE, generator=torch.manual_seed(0)
-    )
-    grouped = typical_batches(posts, by_length, steps)
-    half_precision = {device.precision: True} if device.precision != "fp32" else {}
+    shuffled, grouped = shuffled_and_grouped(posts, steps)
     peers: dict[str, Callable[[], float]] = {
         "Trainer with its defaults": lambda: trainer_rate(config, shuffled, device),
         f"Trainer with length grouping, {device.precision}": lambda: trainer_rate(
-            config, grouped, device, **half_precision
+            config, grouped, device, **half_precision(device)
         ),
         "the matrix-product rate": lambda: matrix_product_rate(config, device),
     }
@@ -119,6 +114,17 @@ def synthetic_posts(vocabulary: int) -> Posts:
     return [random.integers(1000, vocabulary, length, np.int32) for length in lengths]
 
 
+def shuffled_and_grouped(posts: Posts, count: int) -> tuple[list[Posts], list[Posts]]:
+    shuffled = np.random.default_rng(0).permutation(len(posts)).tolist()
+    by_length = get_length_grouped_indices(list(map(len, posts)), BATCH_SIZE, generator=torch.manual_seed(0))
+    return typical_batches(posts, shuffled, count), typical_batches(posts, by_length, count)
+
+
+def half_precision(device: Device) -> dict[str, Any]:
+    """The Trainer's arguments for our precision."""
+    return {device.precision: True} if device.precision != "fp32" else {}
+
+
 def typical_batches(posts: Posts, order: list[int], count: int) -> list[Posts]:
     """Batches of one epoch at evenly spaced quantiles of padded size, so that a few stand for all."""
     starts = range(0, len(order) - BATCH_SIZE + 1, BATCH_SIZE)
@@ -127,7 +133,13 @@ def typical_batches(posts: Posts, order: list[int], count: int) -> list[Posts]:
     return [epoch[int((number + 0.5) * len(epoch) / count)] for number in range(count)]
 
 
-def our_rate(config: Any, batches: list[Posts], device: Device, frozen_layers: int | None = None) -> float:
+def our_rate(
+    config: Any,
+    batches: list[Posts],
+    device: Device,
+    frozen_layers: int | None = None,
+    on_warm: Callable[[], object] = lambda: None,
+) -> float:
     encoder = transformers.AutoModel.from_config(deepcopy(config), **fast_path_options(config))
     use_bulk_dropout(encoder)
     settings: Any = SimpleNamespace(
@@ -140,17 +152,26 @@ def our_rate(config: Any, batches: list[Posts], device: Device, frozen_layers: i
     with reproducible(device, None), keeping_freed_memory():
         for number, batch in enumerate(warm_up + batches):
             if number == len(warm_up):
+                on_warm()
                 started = now(device)
             examples = [Example(ids, np.arange(len(ids)), ids % 10 == 0) for ids in batch]
             optimizer.step(Batch("tokens", examples), number + 1)
         return count_tokens(batches) / (now(device) - started)
 
 
-def trainer_rate(config: Any, batches: list[Posts], device: Device, **arguments: Any) -> float:
+def trainer_rate(
+    config: Any,
+    batches: list[Posts],
+    device: Device,
+    on_warm: Callable[[], object] = lambda: None,
+    **arguments: Any,
+) -> float:
     warm_up, marks = warm_up_batches(batches, device), []
 
     class Stopwatch(transformers.TrainerCallback):
         def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+            if state.global_step == len(warm_up):
+                on_warm()
             if state.global_step in {len(warm_up), len(warm_up + batches)}:
                 marks.append(now(device))
 
