@@ -7,14 +7,13 @@ space:
   model.ensemble: {choice: [none, late_fusion, multi_task]}
   # The top third of the encoder adds little here, so it is never run.
   head.layers: {choice: [[33%, 67%], [50%, 67%]]}
-  head.blocks: {choice: [1, 2]}
   head.learning_rate: {log_uniform: [1e-3, 1e-2]}
   train.epochs: 1
   train.min_steps: 400 # More epochs, for small data sets. Post labels need some hundreds of steps to pay.
   train.batch_size: 32
   train.soft_targets: true
   train.rated_posts: 4000
-  train.damp_above: {choice: [null, 2, 4]}
+  train.damp_above: {choice: [null, 4]}
   train.harmless_sentences: {choice: [3000, 6000]}
   train.harmless_comments: 2500
   # These two are not drawn, as dev F1 does not reward them.

@@ -19,7 +19,7 @@ from bertoxic.models.network import HEADS_FILE, Head, Network, new_heads
 # Tokens x hidden size x layers in one pass on a CPU: about 600 MB of activations.
 # There, running out of memory usually kills the process, so a long batch is split beforehand.
 # Each further pass casts all the weights and adds up all the gradients again, so most batches should fit.
-CPU_ACTIVATIONS = {4: 6_000_000, 2: 9_500_000}  # By the bytes of a number.
+CPU_ACTIVATIONS = {4: 6_000_000, 2: 11_000_000}  # By the bytes of a number.
 
 
 class FineTunedNetwork(Network):
