@@ -12,6 +12,7 @@ from optuna.samplers import BaseSampler, GPSampler, RandomSampler, TPESampler
 from optuna.trial import Trial, TrialState
 
 from bertoxic.core.recipe import Recipe, digest
+from search.policy.spread import spread_recipe
 from search.policy.study import as_optuna_trial, study_of
 from search.policy.techniques import fingerprint
 from search.space.settings import SamplerName
@@ -48,7 +49,7 @@ def propose(space: Space, trials: Sequence[Run], earlier: Sequence[Run] = ()) ->
         return Proposal(space.grid[len(trials)].recipe, True) if len(trials) < len(space.grid) else None
     seed = int(digest([space.settings.seed, len(trials)]), 16) % 2**32
     with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
-        # Once the random trials have all begun, it learns from those of them that have ended.
+        # Once the first draws have all begun, it learns from those of them that have ended.
         sampler = SAMPLERS[space.settings.sampler](
             seed, 2 if len(trials) >= _random_trials(space) else _random_trials(space)
         )
@@ -64,6 +65,9 @@ def propose(space: Space, trials: Sequence[Run], earlier: Sequence[Run] = ()) ->
 
     # Even where an earlier search has tried everything, this one needs a trial of its own.
     avoided = tried | _fingerprints(earlier) if tried else set()
+    recipe = _first_draw(space, trials, earlier)
+    if recipe and recipe.fingerprint() not in avoided:
+        return Proposal(recipe, False)
     for _ in range(SAMPLER_ATTEMPTS):
         if recipe := _ask(study, space, avoided):
             return Proposal(recipe, False)
@@ -75,6 +79,15 @@ def has_untried(space: Space, trials: Sequence[Run], earlier: Sequence[Run]) -> 
     if space.grid:
         return len(trials) < len(space.grid)
     return _draw_new(space, 0, _fingerprints([*earlier, *trials])) is not None
+
+
+def _first_draw(space: Space, trials: Sequence[Run], earlier: Sequence[Run]) -> Recipe | None:
+    """What a sampler learns from, until there are enough trials for it to take over."""
+    left = _random_trials(space) - len(trials) - len(earlier)
+    if space.settings.sampler == "random" or not space.axes or left <= 0:
+        return None
+    drawn = sum(not run.requested for run in trials)
+    return spread_recipe(space, drawn, drawn + left)
 
 
 def _draw_new(space: Space, seed: int, avoided: set[str]) -> Recipe | None:

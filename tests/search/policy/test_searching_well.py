@@ -74,6 +74,22 @@ def test_a_baseline_that_wins_is_said_to(tmp_path):
     assert "nothing better" in describe_gain(search)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_first_draws_cover_every_axis_evenly(tmp_path, seed):
+    keys = {
+        "train.learning_rate": {"log_uniform": [1e-10, 1e-1]},
+        "train.warmup": {"uniform": [0, 0.9]},
+        "train.patience": {"uniform": [1, 9]},
+        "train.batch_size": {"choice": [8, 16, 32]},
+    }
+    desk = Desk(stored_search(tmp_path, keys, budget={"trials": 30}, seed=seed), slots=10)
+    _, *drawn = (desk.next_job().recipe.train for _ in range(10))
+    assert sorted(math.floor(math.log10(each.learning_rate)) for each in drawn) == list(range(-10, -1))
+    assert sorted(math.floor(10 * each.warmup) for each in drawn) == list(range(9))
+    assert sorted(each.patience for each in drawn) == list(range(1, 10))
+    assert sorted(each.batch_size for each in drawn) == [8] * 3 + [16] * 3 + [32] * 3
+
+
 @pytest.mark.parametrize("sampler", ["tpe", "gp", "random"])
 def test_with_a_slot_for_every_trial_a_sampler_still_learns(tmp_path, sampler):
     def waves_towards(best):
