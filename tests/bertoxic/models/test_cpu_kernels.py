@@ -50,10 +50,10 @@ def test_the_largest_inputs_and_weights_do_not_overflow_and_zeros_stay_finite():
     torch.testing.assert_close(Int8Linear(linear, torch.ones(256))(values), linear(values))
 
 
-@pytest.mark.skipif(not cpu_has_bf16(), reason="needs bf16")
 @torch.no_grad()
 def test_the_fused_gelu_is_the_plain_one():
-    linear, values = nn.Linear(32, 64).bfloat16(), torch.randn(2, 16, 32).bfloat16()
+    dtype = torch.bfloat16 if cpu_has_bf16() else torch.float32
+    linear, values = nn.Linear(32, 64, dtype=dtype), torch.randn(2, 16, 32, dtype=dtype)
     assert error(LinearGelu(linear)(values), nn.functional.gelu(linear(values))) < 0.01
 
 
