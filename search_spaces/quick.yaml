@@ -17,7 +17,7 @@ space:
   train.harmless_sentences: {choice: [3000, 6000]}
   train.harmless_comments: 2500
   # These two are not drawn, as dev F1 does not reward them.
-  train.group_swaps: 1500
+  train.group_swaps: 3000 # With the rated posts, fewer let it mark more mentions of groups.
   train.respellings: 1200
   train.patience: 0
   train.reports_per_epoch: 1
