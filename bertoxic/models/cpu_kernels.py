@@ -65,7 +65,9 @@ def use_int8(layers: nn.Module, run_sample: Callable[[], Any]) -> None:
 
 
 def fuse_gelu(layers: Any) -> None:
-    """Where the feed-forward blocks are built like BERT's."""
+    """For bf16, where the feed-forward blocks are built like BERT's."""
+    if not (torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()):  # noqa: SLF001
+        return
     for block in (getattr(layer, "intermediate", None) for layer in layers):
         if block and type(getattr(block, "intermediate_act_fn", None)) is GELUActivation:
             block.dense, block.intermediate_act_fn = LinearGelu(block.dense), nn.Identity()

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Post, Span, score
-from bertoxic.core.spans import spans_from_offsets
+from bertoxic.core.spans import merge_spans, spans_from_offsets
 
 TEXT = "x" * 40
 OFFSETS = st.sets(st.integers(0, 39))
@@ -43,3 +43,8 @@ def test_swapping_sides_swaps_precision_and_recall(first, second):
     assert one.offsets() == first
     there, back = score([one], [other]), score([other], [one])
     assert (there.f1, there.precision) == (back.f1, back.recall)
+
+
+@given(st.lists(st.integers(0, 39)))
+def test_offsets_in_any_order_and_with_repeats_give_the_merged_spans(offsets):
+    assert spans_from_offsets(offsets) == merge_spans(Span(offset, offset + 1) for offset in offsets)
