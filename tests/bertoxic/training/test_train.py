@@ -214,7 +214,7 @@ def test_a_vote_of_recipes_has_exactly_those_members():
 def test_it_stops_early_and_keeps_the_weights_of_its_best_report(recipe, corpus):
     # The rate rises until it wrecks the weights.
     long = recipe.replace(
-        {"train.epochs": 20, "train.patience": 3, "train.warmup": 0.9, "train.learning_rate": 0.2}
+        {"train.epochs": 20, "train.patience": 3, "train.warmup": 0.9, "train.learning_rate": 0.04}
     )
     detector = train_on(corpus, long, Callbacks())
     f1s = [report.dev.f1 for report in detector.record.reports]
