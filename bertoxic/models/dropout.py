@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
@@ -27,9 +26,9 @@ def bulk_dropout(values: Tensor, rate: float) -> Tensor:
     if values.device.type != "cpu":
         return nn.functional.dropout(values, rate)
     count = values.numel()
-    # torch's seed still decides them, but this generator is several times as quick.
-    words = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-count // 4))
-    draws = torch.from_numpy(words.view(np.int16)[:count]).view(values.shape)
+    # Quicker generators exist, but stored recipes and checkpoints would no longer train as they did.
+    words = torch.empty(-(-count // 4), dtype=torch.int64).random_(-(2**63), None)
+    draws = words.view(torch.int16)[:count].view(values.shape)
     # Comparing into a float tensor stays vectorised; going through booleans does not.
     noise = draws.to(values.dtype).ge_(rate * 2**16 - 2**15).mul_(1 / (1 - rate))
     return values * noise

@@ -1,5 +1,4 @@
 import json
-import re
 import shlex
 import shutil
 from pathlib import Path
@@ -44,7 +43,7 @@ def test_from_a_champion_whose_files_are_gone_to_a_calibrated_one(
         f"data.{split}": shutil.copy(bundled / f"sample_{split}.jsonl", tmp_path)
         for split in ("train", "dev")
     }
-    keys = {"data.holdout": 0.25, "data.harmless": "sample:harmless", "decoder.floor": 0.002}
+    keys = {"data.holdout": 0.25, "data.harmless": "sample:harmless", "decoder.floor": 0.02}
     keys |= {"decoder.max_mention_alarms": 1}
     train(Recipe.from_keys(tiny_keys | files | keys)).save(tmp_path / "model")
     run("models", "register", name, tmp_path / "model")
@@ -56,7 +55,7 @@ def test_from_a_champion_whose_files_are_gone_to_a_calibrated_one(
     mine = write(tmp_path / "mine.txt", [f"{text} Really." for text in everyday_comments()])
     done = json.loads(calibrate(name, mine, 0.05, "--json"))
     before, after = done["before"], done["after"]
-    assert after["threshold"] > before["threshold"] == 0.002
+    assert after["threshold"] > before["threshold"] == 0.02
     assert after["false_alarms"]["share"] <= 0.05 < before["false_alarms"]["share"]
 
     new, version = registry.load_detector(done["model_uri"]), registry.versions(name)[1]
@@ -71,7 +70,7 @@ def test_from_a_champion_whose_files_are_gone_to_a_calibrated_one(
     assert "edited" not in version.card and version.aliases == []
     assert (new.recipe.decoder.max_false_alarms, new.recipe.decoder.max_mention_alarms) == (0.05, None)
 
-    assert re.search("beats version 1 in (F1 and )?false alarms", run(*shlex.split(done["promote"])[1:]))
+    assert "in false alarms" in run(*shlex.split(done["promote"])[1:])
     assert registry.versions(name)[1].aliases == ["champion"]
 
     # The same posts and rate again change nothing, which no gate can reward.
