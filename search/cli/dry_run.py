@@ -20,9 +20,9 @@ def show_estimate(source: str, overrides: Mapping[str, Any], as_json: bool) -> N
     if as_json:
         print_json(asdict(cost))
         return
-    total = duration(cost.seconds)
+    total = duration(cost.seconds_unpruned)
     if cost.seconds_unpruned > cost.seconds:
-        total += f", or {duration(cost.seconds_unpruned)} if no trial is pruned"
+        total += f", or {duration(cost.seconds)} if pruning saves half the trials' steps"
     say(f"Runs:    {cost.trials} trials and {cost.retrainings} retrainings, {cost.at_once} at once")
     say(f"Trial:   about {duration(cost.seconds_per_trial)} for a whole one ({cost.device})")
     say(f"Time:    about {total}")

@@ -47,7 +47,7 @@ MEASURING_SECONDS = 5
 TYPICAL_SPACY_BATCH = 8
 # Ray's and MLflow's start, and the part of the registration that does not grow with the model.
 OVERHEAD_SECONDS = 60
-# Pruning stops half the trials at a quarter of their run, and half of the rest at a half.
+# If pruning stops half the trials at a quarter of their run, and half of the rest at a half.
 SHARE_AFTER_PRUNING = 0.5
 
 

@@ -1,9 +1,11 @@
 """Which trials to stop early. An Optuna pruner judges each at a quarter and at a half of its own run."""
 
 from collections.abc import Callable, Hashable, Sequence
+from statistics import stdev
 
 import optuna
 from optuna.pruners import BasePruner, MedianPruner, PercentilePruner, SuccessiveHalvingPruner
+from scipy.special import stdtrit
 
 from bertoxic.core.record import Report, standing_report
 from search.policy.study import as_number, study_of
@@ -18,8 +20,9 @@ PRUNERS: dict[PrunerName, Callable[[], BasePruner]] = {
     "percentile": lambda: PercentilePruner(25, n_startup_trials=1),
     "successive_halving": lambda: SuccessiveHalvingPruner(min_resource=1, reduction_factor=2),
 }
-# Early scores are noisy, so a trial is judged as if its F1 were this much higher.
-BENEFIT_OF_THE_DOUBT = 0.01
+# A trial is judged as if its F1 were higher by what it may yet make up, within these limits.
+LEAST_DOUBT, MOST_DOUBT = 0.01, 0.1
+CONFIDENCE = 0.95
 LATEST_PEERS = 50
 
 
@@ -48,8 +51,27 @@ def should_prune(search: Search, run: Run) -> bool:
         # A fold's model has finished training. Optuna goes by the best step, but only the latest counts.
         hoped = {step: min(value, own[max(own)]) for step, value in own.items()}
     else:
-        hoped = {step: value + BENEFIT_OF_THE_DOUBT for step, value in own.items()}
+        whole = [other for other in others if other.is_whole][-LATEST_PEERS:]
+        hoped = {step: value + _doubt(whole, step) for step, value in own.items()}
     return _is_pruned(study.ask(), hoped)
+
+
+def _doubt(whole: Sequence[Run], step: int) -> float:
+    """How much more than the others a trial may gain after this rung, by how the finished ones differed.
+
+    Under tight bounds on false alarms, an early F1 says next to nothing of the final one.
+    """
+    gains = [
+        run.objective.score - early
+        for run in whole
+        # A broken bound is on another scale.
+        if run.objective.within_bound and (early := _curve(run.span_reports).get(step, -1)) >= 0
+    ]
+    if (count := len(gains)) < 2:
+        return MOST_DOUBT
+    # The upper end of Student's interval for one more of them.
+    reach = float(stdtrit(count - 1, CONFIDENCE)) * stdev(gains) * (1 + 1 / count) ** 0.5
+    return min(MOST_DOUBT, max(LEAST_DOUBT, reach))
 
 
 def _pace(search: Search, run: Run) -> Hashable:

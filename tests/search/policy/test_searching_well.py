@@ -118,9 +118,27 @@ def test_each_pruner_stops_a_poor_trial_and_spares_one_within_the_noise(tmp_path
     desk = Desk(stored_search(tmp_path, budget={"trials": 30}, pruner=pruner), slots=8)
     *others, poor, close, fading = (desk.next_job() for _ in range(7))
     for job in others:
-        assert not desk.report(job, 0.6, 0.25) and not desk.report(job, 0.7, 0.5)
+        assert not desk.report(job, 0.6, 0.25) and not desk.report(job, 0.8, 0.5)
     assert not desk.report(close, 0.595, 0.25) and not desk.report(fading, 0.65, 0.25)
     assert desk.report(poor, 0.4, 0.25) == desk.report(fading, 0.6, 0.5) == (pruner != "none")
+
+
+@pytest.mark.parametrize("pruner", PRUNERS)
+@pytest.mark.parametrize(("swing", "is_pruned"), [(0, True), (0.02, False)])
+def test_a_trial_gets_as_much_doubt_as_early_scores_have_deserved(tmp_path, pruner, swing, is_pruned):
+    desk = Desk(stored_search(tmp_path, budget={"trials": 30}, pruner=pruner), slots=2)
+    for sign in (1, -1) * 3:
+        desk.report(job := desk.next_job(), 0.6, 0.25)
+        desk.finish(job, 0.65 + sign * swing)
+    assert not desk.report(desk.next_job(), 0.595, 0.25)
+    assert desk.report(desk.next_job(), 0.57, 0.25) == is_pruned
+
+
+def test_until_trials_have_finished_only_one_that_is_far_behind_is_pruned(tmp_path):
+    desk = Desk(stored_search(tmp_path), slots=3)
+    first, behind, far_behind = (desk.next_job() for _ in range(3))
+    desk.report(first, 0.6, 0.25)
+    assert not desk.report(behind, 0.52, 0.25) and desk.report(far_behind, 0.4, 0.25)
 
 
 @pytest.mark.parametrize(
@@ -139,7 +157,7 @@ def test_a_recipe_that_starts_more_slowly_is_held_only_to_its_like(tmp_path, slo
         desk.search.runs[job.run_id].recipe |= slower
     desk.report(plain, 0.6, 0.25)
     assert not desk.report(first, 0.3, 0.25)
-    assert desk.report(second, 0.2, 0.25)
+    assert desk.report(second, 0.1, 0.25)
 
 
 @pytest.mark.parametrize(("bound", "winner"), [(None, 8), (150, 16), (10**6, 32)])
