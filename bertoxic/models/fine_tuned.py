@@ -19,7 +19,7 @@ from bertoxic.models.network import HEADS_FILE, Head, Network, new_heads
 # Tokens x hidden size x layers in one pass on a CPU: about 600 MB of activations.
 # There, running out of memory usually kills the process, so a long batch is split beforehand.
 # Each further pass casts all the weights and adds up all the gradients again, so most batches should fit.
-CPU_ACTIVATIONS = {4: 6_000_000, 2: 11_000_000}  # By the bytes of a number.
+CPU_ACTIVATIONS, CPU_BF16_ACTIVATIONS = 6_000_000, 11_000_000
 
 
 class FineTunedNetwork(Network):
@@ -64,7 +64,9 @@ class FineTunedNetwork(Network):
             return tokens_to_predict_at_once(self.device)
         config = self.encoder.config
         per_token = config.hidden_size * config.num_hidden_layers
-        return 2**20 if self.device.is_gpu else CPU_ACTIVATIONS[self.device.dtype.itemsize] // per_token
+        stays_in_bf16 = self.device.precision == "bf16" and can_pack(config)
+        activations = CPU_BF16_ACTIVATIONS if stays_in_bf16 else CPU_ACTIVATIONS
+        return 2**20 if self.device.is_gpu else activations // per_token
 
     def forward(self, head: Head, sequences: Sequence[NDArray], asked: Sequence[NDArray]) -> Tensor:
         inputs, firsts = encoder_inputs(self.encoder, sequences, self.device)

@@ -21,6 +21,8 @@ from bertoxic.models.network import HEADS_FILE, Head, Network, new_heads
 ENCODERS_FOLDER = "encoders"
 # Row counts are multiples of this, as the CPU's bf16 kernels are built anew for every shape.
 ROW_STEP = 256
+# Its fp32 kernels are not, and there an empty row costs as much as any other.
+CPU_FP32_ROW_STEP = 16
 
 
 class FrozenNetwork(Network):
@@ -129,7 +131,9 @@ class FrozenNetwork(Network):
 
     def _features(self, sequences: Sequence[NDArray], firsts: NDArray) -> Tensor:
         """Layers x rows x hidden size. `firsts` has each sequence's first row, and then the row count."""
-        rows = -(-firsts[-1] // ROW_STEP) * ROW_STEP
+        is_plain = self.device.place.type == "cpu" and self.device.dtype == torch.float32
+        step = CPU_FP32_ROW_STEP if is_plain else ROW_STEP
+        rows = -(-firsts[-1] // step) * step
         bits = np.zeros((len(self.layers), rows, self.mean.size(1)), np.int16)
         places = [bits[:, first : first + len(ids)] for first, ids in zip(firsts, sequences, strict=False)]
         store = active_store.get()

@@ -70,6 +70,7 @@ _Setup = tuple[str, bool, int | None]
 
 @dataclass(frozen=True)
 class _Pace:
+    device: str
     tokens_per_second: float
     report_seconds: float
     memory: int
@@ -137,7 +138,8 @@ def estimate(space: Space, inputs: Inputs) -> Cost:
     # A checkpoint holds the weights, the best weights and Adam's two moments. The registry has one copy more.
     disk = int(model * (kept + 4 * at_once + 1)) + sum(pace.cache_bytes for pace in paces.values())
     pruned = total(trials - prunable * (1 - SHARE_AFTER_PRUNING))
-    return Cost(str(device), int(trials), retrainings, at_once, typical, pruned, total(trials), memory, disk)
+    named = " and ".join(dict.fromkeys(pace.device for pace in paces.values())) or str(device)
+    return Cost(named, int(trials), retrainings, at_once, typical, pruned, total(trials), memory, disk)
 
 
 def _setup(recipe: Recipe) -> _Setup:
@@ -207,7 +209,7 @@ def _measure(recipes: list[Recipe], corpus: Corpus, device: Device) -> _Pace:
         seconds_per_character()  # This fills the cache, from which a trial reads dev.
     reading = seconds_per_character() * sum(map(len, texts))
     # Between steps the gradients are freed, and the best weights are not kept yet.
-    return _Pace(tokens / training, reading, resident + 2 * trained, weights, encoding, cached)
+    return _Pace(str(device), tokens / training, reading, resident + 2 * trained, weights, encoding, cached)
 
 
 def _characters_read(recipes: list[Recipe], corpus: Corpus) -> int:

@@ -84,3 +84,16 @@ def test_chunks_hold_each_sequence_once_within_the_limit(lengths, limit):
     groups = packing.chunks(lengths, limit)
     assert sorted(index for group in groups for index in group) == list(range(len(lengths)))
     assert all(len(group) == 1 or sum(lengths[index] for index in group) <= limit for group in groups)
+
+
+@pytest.mark.parametrize(
+    ("family", "precision", "is_longer"),
+    [("bert", "bf16", True), ("bert", "fp16", False), ("mpnet", "bf16", False)],
+)
+def test_a_pass_is_longer_only_where_activations_are_smaller(encoder_of, family, precision, is_longer):
+    encoder = load_encoder(encoder_of(family))
+    exact, halved = (
+        FineTunedNetwork(encoder, ["tokens"], 512, Device.choose("cpu", each)).tokens_per_pass(training=True)
+        for each in ("fp32", precision)
+    )
+    assert (halved > exact) == is_longer

@@ -1,3 +1,6 @@
+import torch
+
+from bertoxic.models.devices import runs_int8
 from search.execution.cost import estimate
 from search.execution.inputs import read_inputs
 from search.space.space import Space
@@ -20,3 +23,11 @@ def test_pruning_saves_time_and_keeping_everything_costs_disk(tiny_keys):
     assert few.seconds < few.seconds_unpruned
     assert everything.seconds == everything.seconds_unpruned
     assert few.disk_bytes < everything.disk_bytes
+
+
+def test_it_names_the_precision_that_it_measured(tiny_keys, monkeypatch):
+    monkeypatch.setattr("bertoxic.models.devices.cpu_has_bf16", lambda: False)
+    monkeypatch.setattr("bertoxic.training.precision.MIN_INT8_WIDTH", 8)
+    keys = tiny_keys | {"model.kind": "frozen", "train.precision": "auto"}
+    expected = "cpu, int8" if runs_int8(torch.device("cpu")) else "cpu, fp32"
+    assert estimate_of(keys, **{"resources.gpus_per_trial": 0}).device == expected
