@@ -18,7 +18,9 @@ from bertoxic.text.tokens import END, OPENS_WORD, START, Tokenizer, Tokens, show
 from bertoxic.text.windows import windows
 from bertoxic.training.batch import Batch, Example
 from bertoxic.training.corpus import Corpus
-from bertoxic.training.posts import Source, span_sources
+from bertoxic.training.posts import sentence_sources, span_sources
+
+SOURCES = {"tokens": span_sources, "sentences": sentence_sources}
 
 
 class Plan(NamedTuple):
@@ -28,7 +30,7 @@ class Plan(NamedTuple):
 
 def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: int) -> Plan:
     settings, tokenizer = recipe.train, corpus.tokenizers[recipe.model.encoder]
-    sources = {head: _sources(head, recipe, corpus) for head in heads}
+    sources = {head: SOURCES[head](recipe, corpus) for head in heads}
     steps_per_epoch = sum(ceil(len(pool) / settings.batch_size) for pool in sources.values())
     made = corpus.examples_for(recipe.model.encoder, window)
 
@@ -86,10 +88,6 @@ def token_targets(post: Post, tokens: Tokens) -> NDArray[np.float32]:
             toxic[touched] = np.maximum(toxic[touched], share_of(span))
         toxic[shown] = spread_maximum(toxic[shown], tokens[shown, OPENS_WORD] > 0)
     return toxic
-
-
-def _sources(head: Head, recipe: Recipe, corpus: Corpus) -> list[Source]:
-    return span_sources(recipe, corpus) if head == "tokens" else list(map(Source, corpus.train_sentences))
 
 
 def _shuffled(sizes: dict[Head, int], batch_size: int, seed: int) -> Iterator[tuple[Head, list[int]]]:

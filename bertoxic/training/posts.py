@@ -1,6 +1,6 @@
 """The posts that a recipe trains on: the training set with its targets, and what the recipe adds to it."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -43,20 +43,15 @@ class Source(NamedTuple):
 
 
 def span_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
-    overruled = {label.text for label in corpus.splits.post_labels}
-    targeted = [
-        _with_targets(post, recipe, corpus) for post in corpus.splits.train if post.text not in overruled
-    ]
+    targeted = [_with_targets(post, recipe, corpus) for post in _training_posts(corpus)]
     posts = targeted + _harmless_posts(recipe, corpus) + corpus.lookalikes * recipe.train.harmless_lookalikes
     posts += map(Post, corpus.inputs.comments[: recipe.train.harmless_comments])
     posts += corpus.inputs.rated[: recipe.train.rated_posts]
     unlabelled = corpus.inputs.unlabelled[: recipe.train.unlabelled_posts]
     posts += [Post(text, corpus.inputs.teacher.get(text, ())) for text in unlabelled]
-    for make, wanted in ((_group_swaps, recipe.train.group_swaps), (_respellings, recipe.train.respellings)):
-        # A small data set would be swamped.
-        if count := min(wanted, len(targeted)):
-            seed = _data_seed(recipe)
-            posts += corpus.made_up((make, count, seed), partial(make, corpus, count, Random(seed)))
+    posts += _made_up(_group_swaps, recipe.train.group_swaps, recipe, corpus)
+    respelt = _made_up(_respellings, recipe.train.respellings, recipe, corpus)
+    posts += [blend(post, (), 1 - RESPELT_TARGET) for post in respelt]
     if recipe.hatexplain.filter != "none":
         rated = corpus.inputs.hatexplain
         posts += replace(rated, rated=_some(rated.rated, recipe.hatexplain.max_posts)).posts(
@@ -66,6 +61,27 @@ def span_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
     copies = [Source(post, operation) for operation in recipe.eda.operations for post in copied]
     labelled = [Source(Post(label.text), is_flagged=label.is_toxic) for label in corpus.splits.post_labels]
     return [Source(post) for post in posts] + copies + labelled
+
+
+def sentence_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
+    sentences = corpus.train_sentences
+    if recipe.model.ensemble == "late_fusion":
+        # Its classifier would otherwise veto the respelt words that its tagger has learned.
+        sentences = sentences + _made_up(_respellings, recipe.train.respellings, recipe, corpus)
+    return list(map(Source, sentences))
+
+
+def _training_posts(corpus: Corpus) -> list[Post]:
+    overruled = {label.text for label in corpus.splits.post_labels}
+    return [post for post in corpus.splits.train if post.text not in overruled]
+
+
+def _made_up(
+    make: Callable[[Corpus, int, Random], list[Post]], wanted: int, recipe: Recipe, corpus: Corpus
+) -> list[Post]:
+    # A small data set would be swamped.
+    count, seed = min(wanted, len(_training_posts(corpus))), _data_seed(recipe)
+    return corpus.made_up((make, count, seed), partial(make, corpus, count, Random(seed))) if count else []
 
 
 def _data_seed(recipe: Recipe) -> int:
@@ -111,5 +127,4 @@ def _respellings(corpus: Corpus, count: int, random: Random) -> list[Post]:
 
     toxic = [sentence for sentence in corpus.train_sentences if toxic_words(sentence)]
     chosen = list(filter(is_clear, toxic)) or toxic
-    respelt = (respell(random.choice(chosen), random) for _ in range(count if chosen else 0))
-    return [blend(post, (), 1 - RESPELT_TARGET) for post in respelt]
+    return [respell(random.choice(chosen), random) for _ in range(count if chosen else 0)]

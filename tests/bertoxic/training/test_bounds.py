@@ -1,9 +1,12 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 
 from bertoxic import Post, Recipe, Span, train
 from bertoxic.core.recipe import DecoderSettings
 from bertoxic.text.decoding import TokenPredictions
+from bertoxic.training.batching import plan_batches
 from bertoxic.training.bounds import TuningTexts, notices_of_few_texts
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.evaluation import DecoderScorer, best_decoder
@@ -53,6 +56,18 @@ def test_added_posts_are_counted_and_none_of_them_judges(recipe):
     plain = recipe.replace({"train.harmless_comments": 0, "train.group_swaps": 0, "train.respellings": 0})
     assert len(texts) == len(span_sources(plain, corpus)) + 90
     assert not set(texts) & {*corpus.splits.harmless_tuning, *corpus.inputs.other_tuning["sentences"]}
+
+
+@pytest.mark.parametrize(("ensemble", "added"), [("late_fusion", 20), ("multi_task", 0)])
+def test_a_classifier_that_can_veto_learns_the_respellings_as_toxic(recipe, ensemble, added):
+    recipe = recipe.replace({"model.ensemble": ensemble, "train.min_steps": 0, "train.max_tokens": None})
+    corpus = Corpus.for_recipe(recipe)
+
+    def labels(recipe):
+        batches = plan_batches(recipe, corpus, ["sentences"], 512).batches
+        return Counter(float(example.labels[0]) for batch in batches for example in batch.examples)
+
+    assert labels(recipe) == labels(recipe.replace({"train.respellings": 0})) + Counter({1.0: added})
 
 
 def test_the_record_has_each_kind(recipe):
