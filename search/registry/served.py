@@ -57,6 +57,4 @@ def _scores_as_recorded(served: Served, detector: Detector, source: Path, splits
     if agrees(served.form) or any(map(agrees, served.tried.values())):
         return True
     # Rounding alone can flip enough spans to look like a fault, so like is compared with like.
-    return record.scored_in in ("bf16", "fp16") and agrees(
-        Form(Detector.load(source, None, record.scored_in))
-    )
+    return record.scored_in != "fp32" and agrees(Form(Detector.load(source, None, record.scored_in)))

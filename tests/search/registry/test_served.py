@@ -8,10 +8,12 @@ import sys
 from dataclasses import replace
 
 import pytest
+import torch
 
 from bertoxic import Detector, Recipe, score, train
 from bertoxic.core.metrics import f1_per_post, false_alarm_rate
 from bertoxic.export import serving
+from bertoxic.models.devices import runs_int8
 from bertoxic.runtime.model import OnnxModel
 from search import registry
 from search.registry import catalog
@@ -55,6 +57,24 @@ def test_the_figures_are_those_of_the_served_form(champion, splits):
     assert registered_scores("served", 1) == (holdout, alarms)
     assert load_evidence(connect(), stored).dev_f1 == dev
     assert stored.tags["served_by"] == "onnxruntime int8"
+
+
+@pytest.mark.skipif(not runs_int8(torch.device("cpu")), reason="needs an x86 CPU")
+@pytest.mark.parametrize(("overstated", "passes"), [(0, True), (0.5, False)])
+def test_a_head_of_int8_features_is_checked_in_int8(
+    overstated, passes, name, recipe, splits, tmp_path, monkeypatch
+):
+    """Its rounding is made coarse, so that fp32 gives another F1."""
+    monkeypatch.setenv("BERTOXIC_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr("bertoxic.models.cpu_kernels.LARGEST_INPUT", 1)
+    head = train(recipe.replace({"model.kind": "frozen", "train.precision": "int8"}), device="cpu")
+    dev = replace(head.record.dev, f1=head.record.dev.f1 + overstated)
+    replace(head, record=replace(head.record, dev=dev)).save(tmp_path / "head")
+    version = registry.register(tmp_path / "head", name, run_id=None, splits=splits)
+    served = registry.load_detector(f"models:/{name}/{version}")
+    assert abs(score(served.predict(post.text for post in splits.dev), splits.dev).f1 - dev.f1) > 0.002
+    registry.promote(name, version)
+    assert ("champion" in connect().get_registered_model(name).aliases) is passes
 
 
 def test_the_command_loads_no_heavy_library(champion):
