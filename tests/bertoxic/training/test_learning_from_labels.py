@@ -27,6 +27,8 @@ def test_a_word_is_learned_from_post_labels_alone(label, tiny_keys, tmp_path):
     rows += [{"text": text("garden"), "label": label} for _ in range(300)]
     (tmp_path / "labels.jsonl").write_text("\n".join(map(json.dumps, rows)))
     sources = ["sample:train", str(tmp_path / "labels.jsonl")]
-    detector = train(Recipe.from_keys(tiny_keys | {"data.train": sources, "train.patience": 0}))
+    # A head learns this on any seed. Fine-tuning the random encoder mostly spreads the word over its post.
+    keys = {"data.train": sources, "model.kind": "frozen", "train.patience": 0}
+    detector = train(Recipe.from_keys(tiny_keys | keys))
     [post] = detector.predict(["our new garden plan"], threshold=0.5)
     assert [post.text[span.start : span.end] for span in post.spans] == ["garden"] * label
