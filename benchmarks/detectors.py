@@ -13,7 +13,7 @@ import torch
 from benchmarks.ratios import now, print_ratio, print_setting
 from bertoxic import Detector
 from bertoxic.data.splits import load_splits
-from bertoxic.models.devices import Device
+from bertoxic.models.hardware.devices import Device
 from search import load_detector
 
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from bertoxic import Post, Recipe, Span
 from bertoxic.data.splits import load_splits
-from bertoxic.models.encoders import load_tokenizer
+from bertoxic.models.backbones.encoders import load_tokenizer
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.inputs import Inputs
 from bertoxic.training.loop import Callbacks

@@ -11,8 +11,8 @@ from dataclasses import replace
 import psutil
 
 from benchmarks.ratios import peak_memory
-from bertoxic.core.record import Report
-from bertoxic.models.devices import Device
+from bertoxic.metrics.record import Report
+from bertoxic.models.hardware.devices import Device
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on

@@ -10,7 +10,7 @@ from statistics import median
 import torch
 import transformers
 
-from bertoxic.models.devices import Device
+from bertoxic.models.hardware.devices import Device
 
 
 def print_ratio(label: str, ours: Sequence[float], theirs: Sequence[float]) -> None:

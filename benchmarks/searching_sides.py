@@ -59,7 +59,7 @@ def ours(sampler: str, seed: int, folder: Path) -> None:
 
 def trainer(seed: int, folder: Path) -> None:
     # First, as `search` switches off the telemetry of what follows.
-    from search.execution.session import ray_session  # isort: skip
+    from search.execution.cluster.session import ray_session  # isort: skip
 
     import numpy as np
     import transformers
@@ -68,15 +68,15 @@ def trainer(seed: int, folder: Path) -> None:
     from ray.tune.search.optuna import OptunaSearch
     from scipy.special import softmax
 
-    from bertoxic.core.data_settings import BUNDLED, DataSettings
-    from bertoxic.core.recipe import DecoderSettings
+    from bertoxic.recipe.data_settings import BUNDLED, DataSettings
+    from bertoxic.recipe.schema import DecoderSettings
     from bertoxic.core.spans import Post
     from bertoxic.data.splits import load_splits
-    from bertoxic.models.devices import Device
-    from bertoxic.models.encoders import load_tokenizer
+    from bertoxic.models.hardware.devices import Device
+    from bertoxic.models.backbones.encoders import load_tokenizer
     from bertoxic.text.decoding import TokenPredictions
     from bertoxic.text.tokens import ID
-    from bertoxic.training.batching import examples
+    from bertoxic.training.targets.batching import examples
     from bertoxic.training.evaluation import evaluate
     from bertoxic.training.inputs import Inputs
 

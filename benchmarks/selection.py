@@ -16,8 +16,8 @@ import numpy as np
 
 from bertoxic.core.spans import Post
 from search.policy.selection import Finalist, choose_winner
-from search.registry.candidates import Sample
-from search.registry.gate import judge
+from search.registry.gate.candidates import Sample
+from search.registry.gate.decision import judge
 from search.space.settings import Gate
 
 NOISE_FILE = Path(__file__).with_name("selection_noise.csv")
@@ -55,7 +55,7 @@ CHALLENGERS = {
 def measure() -> None:
     """Write the F1 of really trained detectors on each dev and holdout post."""
     from bertoxic import Recipe, train
-    from bertoxic.core.metrics import f1_per_post
+    from bertoxic.metrics.span_scores import f1_per_post
     from bertoxic.data.splits import load_splits
 
     splits = load_splits(Recipe().data)

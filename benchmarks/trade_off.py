@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from bertoxic import Post, score
-from bertoxic.core.rates import Rate, in_percent
-from bertoxic.data.hatecheck import load_hatecheck
-from bertoxic.data.wikipedia import load_wikipedia
+from bertoxic.metrics.rates import Rate, in_percent
+from bertoxic.data.datasets.hatecheck import load_hatecheck
+from bertoxic.data.datasets.wikipedia import load_wikipedia
 from bertoxic.detector import splits_of
 from search import load_detector
 

@@ -24,13 +24,13 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from benchmarks.ratios import now, peak_memory, print_ratio, print_setting, reset_peak_memory
-from bertoxic.models.devices import Device
-from bertoxic.models.dropout import use_bulk_dropout
-from bertoxic.models.encoders import fast_path_options
-from bertoxic.models.fine_tuned import FineTunedNetwork
-from bertoxic.models.losses import cross_entropy
+from bertoxic.models.hardware.devices import Device
+from bertoxic.models.hardware.dropout import use_bulk_dropout
+from bertoxic.models.backbones.encoders import fast_path_options
+from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
+from bertoxic.models.methods.losses import cross_entropy
 from bertoxic.training.allocator import keeping_freed_memory
-from bertoxic.training.batch import Batch, Example
+from bertoxic.training.targets.batch import Batch, Example
 from bertoxic.training.optimizer import Optimizer
 from bertoxic.training.reproducible import reproducible
 
@@ -100,7 +100,7 @@ def compare_training(
 
 
 def real_posts() -> Posts:
-    from bertoxic.core.data_settings import DataSettings
+    from bertoxic.recipe.data_settings import DataSettings
     from bertoxic.data.sources import load_posts
 
     tokenizer = transformers.AutoTokenizer.from_pretrained("google-bert/bert-base-cased")

@@ -17,7 +17,7 @@ import transformers
 
 from benchmarks import training
 from benchmarks.ratios import print_ratio, print_setting
-from bertoxic.models.devices import Device
+from bertoxic.models.hardware.devices import Device
 
 PATIENCE_SECONDS = 600
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from bertoxic import Detector
-from bertoxic.core.recipe import DecoderSettings
+from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.core.settings import data_dir
 from bertoxic.training.evaluation import evaluate
 from search.api import Launch, search_space

@@ -8,8 +8,8 @@ from bertoxic.core.spans import Post, Span
 from bertoxic.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from bertoxic.core.metrics import score
-    from bertoxic.core.recipe import Recipe
+    from bertoxic.metrics.span_scores import score
+    from bertoxic.recipe.schema import Recipe
     from bertoxic.detector import Detector
     from bertoxic.training.train import train
 
@@ -18,8 +18,8 @@ __all__ = ["BertoxicError", "Detector", "Post", "Recipe", "Span", "score", "trai
 # Imported on first use: torch alone takes longer to load than `bertoxic score` may run.
 _MODULES = {
     "Detector": "detector",
-    "Recipe": "core.recipe",
-    "score": "core.metrics",
+    "Recipe": "recipe.schema",
+    "score": "metrics.span_scores",
     "train": "training.train",
 }
 __getattr__ = lazy_attributes(__name__, _MODULES)

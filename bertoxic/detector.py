@@ -12,16 +12,16 @@ from typing import Self
 import numpy as np
 from pydantic import TypeAdapter
 
-from bertoxic.core.config import FORMAT_KEY, check_format
-from bertoxic.core.data_settings import DataSettings
+from bertoxic.recipe.config import FORMAT_KEY, check_format
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.recipe import Recipe, members_of
-from bertoxic.core.record import TrainingRecord
+from bertoxic.recipe.schema import Recipe, members_of
+from bertoxic.metrics.record import TrainingRecord
 from bertoxic.core.spans import Post
 from bertoxic.data.hashes import text_hash
 from bertoxic.data.splits import Splits, load_harmless_report, load_splits
 from bertoxic.models.base import Model, model_class
-from bertoxic.models.gpus import sees_gpu
+from bertoxic.models.hardware.gpus import sees_gpu
 from bertoxic.runtime.model import OnnxModel
 from bertoxic.text.decoding import Decoder
 from bertoxic.text.predicting import predict_posts
@@ -144,7 +144,7 @@ def _load_in_torch(
     try:
         from safetensors import SafetensorError
 
-        from bertoxic.models.devices import Device
+        from bertoxic.models.hardware.devices import Device
     except ModuleNotFoundError as error:
         raise BertoxicError(
             f"Only the served form of this detector runs without {error.name}. "
@@ -166,7 +166,7 @@ def _save_networks(model: Model | OnnxModel, folder: Path) -> None:
     if isinstance(model, OnnxModel):
         shutil.copytree(model.folder.parent, folder, copy_function=shutil.copyfile)
         return
-    from bertoxic.models.frozen import save_encoders
+    from bertoxic.models.backbones.frozen import save_encoders
 
     folder.mkdir()
     model.save(folder)

@@ -8,8 +8,8 @@ from search.common.environment import set_defaults
 if TYPE_CHECKING:
     from search.api import resume_search, run_search
     from search.registry import load_detector
-    from search.report.frame import load_trials
-    from search.report.results import SearchResult
+    from search.analysis.frame import load_trials
+    from search.analysis.results import SearchResult
 
 set_defaults()
 
@@ -17,9 +17,9 @@ __all__ = ["SearchResult", "load_detector", "load_trials", "resume_search", "run
 
 # Imported on first use, so that using a detector loads neither Ray nor Optuna.
 _MODULES = {
-    "SearchResult": "report.results",
+    "SearchResult": "analysis.results",
     "load_detector": "registry",
-    "load_trials": "report.frame",
+    "load_trials": "analysis.frame",
     "resume_search": "api",
     "run_search": "api",
 }

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from bertoxic.core.errors import BertoxicError
-from search.execution.tuner import Executor
+from search.execution.tune.tuner import Executor
 from search.policy import next_runs
 from search.policy.next_runs import NextRun
 from search.policy.retention import worth_keeping

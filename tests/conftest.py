@@ -113,7 +113,7 @@ def detector_folder(tiny_keys, tmp_path_factory):
 @pytest.fixture(scope="module")
 def shared_ray():
     """It ends with the file that uses it, as an idle Ray takes a tenth of a core."""
-    from search.execution.session import ray_session
+    from search.execution.cluster.session import ray_session
 
     with ray_session():
         yield
@@ -132,15 +132,15 @@ def team(tmp_path_factory):
 def probe_in_process(monkeypatch):
     """The gate scores a stored detector in this process, which saves the start of a new one."""
     from bertoxic import Detector
-    from bertoxic.core.metrics import f1_per_post
-    from search.registry.evidence import Result
+    from bertoxic.metrics.span_scores import f1_per_post
+    from search.registry.version.evidence import Result
 
     def probe(folder, posts, label):
         detector = Detector.load(folder / "artifacts" / "detector")
         f1s = f1_per_post(detector.predict(post.text for post in posts), posts)
         return [Result(post, f1, detector.trained_on(post.text)) for post, f1 in zip(posts, f1s, strict=True)]
 
-    monkeypatch.setattr("search.registry.promotion.probe", probe)
+    monkeypatch.setattr("search.registry.gate.promotion.probe", probe)
 
 
 def pytest_collection_modifyitems(items):

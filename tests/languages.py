@@ -4,7 +4,7 @@ import codecs
 import json
 
 from bertoxic import Post
-from bertoxic.core.data_settings import DataSettings
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.sources import load_posts
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.gpu_check.setting import HALF_PRECISIONS, Setting, expect, settled_loss_scale
 from bertoxic import Detector
-from bertoxic.core.variants import ENSEMBLE, KIND, VARIANTS
+from bertoxic.recipe.variants import ENSEMBLE, KIND, VARIANTS
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
 

@@ -13,7 +13,7 @@ from benchmarks.gpu_check import agreement, recovery, speed
 from benchmarks.gpu_check.setting import HALF_PRECISIONS, SIZES, CheckFailedError, Setting, expect
 from benchmarks.ratios import print_setting
 from bertoxic import BertoxicError
-from bertoxic.models.devices import Device
+from bertoxic.models.hardware.devices import Device
 
 MOST_SECONDS = 8 * 60
 

@@ -11,13 +11,13 @@ import torch
 
 from benchmarks.gpu_check.setting import Setting, expect, settled_loss_scale
 from bertoxic import Detector
-from bertoxic.core.record import Report
-from bertoxic.models.devices import Device
-from bertoxic.models.frozen_encoder import FrozenEncoder, active_store
-from bertoxic.models.losses import cross_entropy
+from bertoxic.metrics.record import Report
+from bertoxic.models.hardware.devices import Device
+from bertoxic.models.backbones.frozen_encoder import FrozenEncoder, active_store
+from bertoxic.models.methods.losses import cross_entropy
 from bertoxic.models.network import Network
-from bertoxic.models.tagger import TAGGER
-from bertoxic.training.batch import Batch
+from bertoxic.models.methods.tagger import TAGGER
+from bertoxic.training.targets.batch import Batch
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.learner import new_learner
 from bertoxic.training.loop import Callbacks

@@ -10,7 +10,7 @@ from unittest.mock import patch
 import torch
 
 from bertoxic import Recipe
-from bertoxic.models.devices import Device
+from bertoxic.models.hardware.devices import Device
 from bertoxic.training.corpus import Corpus
 from tests.encoders import make_encoder
 

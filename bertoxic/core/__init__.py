@@ -1,1 +1,1 @@
-"""The nouns that all other code shares: spans, recipes, scores and errors."""
+"""What all other code shares: spans, errors and settings."""

@@ -7,8 +7,8 @@ from itertools import combinations
 from statistics import median_low
 
 from bertoxic.core.spans import Post, PostLabel, Span
-from bertoxic.data.counting import cuts_word
-from bertoxic.data.files import excerpt
+from bertoxic.data.files.counting import cuts_word
+from bertoxic.data.files.opening import excerpt
 
 # Crowd-labelled data such as SemEval stays under each of these shares.
 MANY_CUT_WORDS = 0.05

@@ -6,7 +6,7 @@ from importlib.metadata import PackageNotFoundError, files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bertoxic.core.recipe import Recipe, members_of
+from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.detector import check_unused
 
 CARD_FILE = "README.md"

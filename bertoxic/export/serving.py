@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 
 from scipy.special import bdtr
 
-from bertoxic.core.metrics import f1_per_post, false_alarm_rate, score
-from bertoxic.core.rates import Rate
-from bertoxic.core.record import TrainingRecord
+from bertoxic.metrics.span_scores import f1_per_post, false_alarm_rate, score
+from bertoxic.metrics.rates import Rate
+from bertoxic.metrics.record import TrainingRecord
 from bertoxic.core.spans import Post
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector, served_by

@@ -9,16 +9,16 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
-from bertoxic.core.recipe import Recipe
+from bertoxic.recipe.schema import Recipe
 from bertoxic.core.spans import Post
-from bertoxic.core.variants import variant
+from bertoxic.recipe.variants import variant
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.predicting import Head
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
 
 if TYPE_CHECKING:
-    from bertoxic.models.devices import Device
+    from bertoxic.models.hardware.devices import Device
     from bertoxic.models.network import Network
 
 _TOKEN_TASK_KEYS = (

@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from bertoxic.models import packing
-from bertoxic.models.devices import Device
+from bertoxic.models.backbones import packing
+from bertoxic.models.hardware.devices import Device
 from bertoxic.text.predicting import Head
 from bertoxic.text.tokens import Tokenizer, Tokens
 from bertoxic.text.windows import Window, answers_by_post

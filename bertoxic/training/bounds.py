@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any, Self
 
-from bertoxic.core.rates import posts_to_show
-from bertoxic.core.recipe import DecoderSettings
+from bertoxic.metrics.rates import posts_to_show
+from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.core.spans import Post
 from bertoxic.data.augment.groups import mentions
 from bertoxic.data.splits import Splits

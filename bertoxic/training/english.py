@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from bertoxic.core.data_settings import BUNDLED, WIKIPEDIA, DataSettings
+from bertoxic.recipe.data_settings import BUNDLED, WIKIPEDIA, DataSettings
 from bertoxic.data.augment.eda import NEED_SYNONYMS
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector

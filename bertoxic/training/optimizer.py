@@ -6,16 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bertoxic.models import packing
-from bertoxic.models.devices import is_out_of_memory
-from bertoxic.models.losses import Loss
+from bertoxic.models.backbones import packing
+from bertoxic.models.hardware.devices import is_out_of_memory
+from bertoxic.models.methods.losses import Loss
 from bertoxic.models.network import Network
 from bertoxic.training import parallel
-from bertoxic.training.batch import Batch
-from bertoxic.training.post_labels import guessed_labels
+from bertoxic.training.targets.batch import Batch
+from bertoxic.training.targets.post_labels import guessed_labels
 
 if TYPE_CHECKING:  # The training benchmark runs where only torch and transformers are installed.
-    from bertoxic.core.recipe import TrainSettings
+    from bertoxic.recipe.schema import TrainSettings
 
 
 class Optimizer:

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
-from bertoxic.models.devices import Device
+from bertoxic.models.hardware.devices import Device
 
 
 @contextmanager

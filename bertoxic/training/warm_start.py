@@ -7,14 +7,14 @@ from typing import Any
 import torch
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.recipe import Recipe, members_of
+from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.detector import Detector
 from bertoxic.models.base import Part
-from bertoxic.models.devices import Device
-from bertoxic.models.fine_tuned import FineTunedNetwork
-from bertoxic.models.frozen import FrozenNetwork
+from bertoxic.models.hardware.devices import Device
+from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
+from bertoxic.models.backbones.frozen import FrozenNetwork
 from bertoxic.models.network import Network
-from bertoxic.models.transformer import Transformer
+from bertoxic.models.methods.transformer import Transformer
 from bertoxic.models.vote import Vote
 from bertoxic.text.tokens import Tokenizer
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
 from bertoxic.core.version import code_version
-from search.cli.output import notice
+from search.cli.output.console import notice
 
 _PASSWORD = re.compile(r"(://[^/\s:@]*):[^/\s]*@")
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_type_hints
 
 import typer
 
-from bertoxic.data.layout import Layout
+from bertoxic.data.files.layout import Layout
 
 Command = Callable[..., None]
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from search import api
 from search.cli.failures import one_line_errors
-from search.cli.jobs import STARTED
-from search.cli.output import notice
-from search.cli.progress import SearchProgress
-from search.cli.summary import show_result
+from search.cli.commands.jobs import STARTED
+from search.cli.output.console import notice
+from search.cli.output.progress import SearchProgress
+from search.cli.output.summary import show_result
 from search.common.scratch import temporary_files_in_scratch
-from search.execution.orders import Order, Start
+from search.execution.cluster.orders import Order, Start
 from search.space.space import Space
 from search.store.connection import is_server, shown_uri
 from search.store.search import Search

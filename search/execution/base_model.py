@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.recipe import Recipe, anchor_paths
+from bertoxic.recipe.schema import Recipe, anchor_paths
 from bertoxic.core.settings import home
 from bertoxic.detector import Detector
 from bertoxic.training.inputs import Inputs
 from bertoxic.training.warm_start import check_fit, shape_of, weights_version
 from search.common.scratch import scratch_folder
-from search.registry.loading import detector_folder, is_saved_detector, pinned
+from search.registry.serving.loading import detector_folder, is_saved_detector, pinned
 from search.space.distributions import value_of
 from search.space.space import Space
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post, Span
-from bertoxic.data.readers import Comment
+from bertoxic.data.files.readers import Comment
 
 if TYPE_CHECKING:
     import pyarrow
@@ -31,7 +31,7 @@ def predict_on_ray(
     detector: "Detector", chunks: Iterable[list[Comment]], address: str | None, threshold: float | None = None
 ) -> Predictions:
     """Detector and comments travel through the object store, so the nodes need no shared disk."""
-    from search.execution.session import ray_session  # Predicting here must not wait for Ray to load.
+    from search.execution.cluster.session import ray_session  # Predicting here must not wait for Ray to load.
 
     with ray_session(address):
         import ray
@@ -65,8 +65,8 @@ def predict_on_ray(
 def _largest_pool() -> tuple[str, int]:
     """What a worker takes, a GPU or a CPU, and how many fit on the cluster as large as it may grow."""
     from search.common.internals import HEAD
-    from search.execution.cards import Cards
-    from search.execution.nodes import Autoscaler, live_nodes
+    from search.execution.cluster.cards import Cards
+    from search.execution.cluster.nodes import Autoscaler, live_nodes
 
     nodes, autoscaler = live_nodes(), Autoscaler.find()
     live = list(map(Cards.find(nodes).resources_of, nodes))

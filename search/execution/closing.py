@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import torch
 
-from bertoxic.models.encoders import Shape
+from bertoxic.models.backbones.encoders import Shape
 from bertoxic.training.card_memory import count_networks
 from search.policy.clock import Closing
 from search.space.space import Space

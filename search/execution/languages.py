@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from bertoxic.data.layout import Layout
+from bertoxic.data.files.layout import Layout
 from bertoxic.data.sources import read_source
 from bertoxic.data.splits import has_own_harmless
 from bertoxic.text.language import is_english

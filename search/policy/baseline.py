@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bertoxic.core.recipe import Recipe, members_of
+from bertoxic.recipe.schema import Recipe, members_of
 from search.common.estimates import Estimate
 from search.store.runs import Run
 from search.store.search import Search

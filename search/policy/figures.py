@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from bertoxic.core.rates import Rate
+from bertoxic.metrics.rates import Rate
 from search.common.estimates import Estimate
 from search.policy.sampling import has_untried
 from search.store.runs import Run

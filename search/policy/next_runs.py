@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
-from bertoxic.core.recipe import Recipe, digest, members_of, vote_of
+from bertoxic.recipe.schema import Recipe, digest, members_of, vote_of
 from search.policy.answers import can_be_paired
 from search.policy.baseline import baseline_trial, on_fresh_seed, vote_to_compare
 from search.policy.clock import Clock

@@ -7,7 +7,7 @@ import optuna
 from optuna.pruners import BasePruner, MedianPruner, PercentilePruner, SuccessiveHalvingPruner
 from scipy.special import stdtrit
 
-from bertoxic.core.record import Report, standing_report
+from bertoxic.metrics.record import Report, standing_report
 from search.policy.study import as_number, study_of
 from search.space.settings import PrunerName
 from search.store.runs import Run

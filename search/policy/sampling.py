@@ -11,7 +11,7 @@ from optuna.exceptions import ExperimentalWarning
 from optuna.samplers import BaseSampler, GPSampler, RandomSampler, TPESampler
 from optuna.trial import Trial, TrialState
 
-from bertoxic.core.recipe import Recipe, digest
+from bertoxic.recipe.schema import Recipe, digest
 from search.policy.spread import spread_recipe
 from search.policy.study import as_optuna_trial, study_of
 from search.policy.techniques import fingerprint

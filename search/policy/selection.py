@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from bertoxic.core.recipe import Recipe
+from bertoxic.recipe.schema import Recipe
 from search.store.runs import Run
 from search.store.search import Search, Winner
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from bertoxic.core.recipe import Recipe, digest
+from bertoxic.recipe.schema import Recipe, digest
 from search.space.space import Space
 
 

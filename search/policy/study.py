@@ -6,7 +6,7 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from bertoxic.core.metrics import Objective
+from bertoxic.metrics.span_scores import Objective
 from search.policy.front import values_of
 from search.space.space import Space
 from search.store.runs import Run

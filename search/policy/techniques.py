@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from bertoxic.core.recipe import Recipe
-from bertoxic.core.variants import ENSEMBLE
+from bertoxic.recipe.schema import Recipe
+from bertoxic.recipe.variants import ENSEMBLE
 from search.space.distributions import show
 from search.space.space import Space
 from search.store.runs import Run

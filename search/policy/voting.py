@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bertoxic.core.recipe import Recipe
+from bertoxic.recipe.schema import Recipe
 from bertoxic.data.splits import selection_posts
 from bertoxic.models.base import model_class
 from bertoxic.text.predicting import from_characters

@@ -6,12 +6,12 @@ from bertoxic.core.lazy import lazy_attributes
 from search.common.names import check_name
 
 if TYPE_CHECKING:
-    from search.registry.catalog import Version, versions
-    from search.registry.ledger import history
-    from search.registry.loading import load_detector, record_test_use
-    from search.registry.promotion import Decision, promote, rollback
-    from search.registry.registration import register
-    from search.registry.steps import Step
+    from search.registry.version.catalog import Version, versions
+    from search.registry.gate.ledger import history
+    from search.registry.serving.loading import load_detector, record_test_use
+    from search.registry.gate.promotion import Decision, promote, rollback
+    from search.registry.version.registration import register
+    from search.registry.gate.steps import Step
 
 __all__ = [
     "Decision",
@@ -29,15 +29,15 @@ __all__ = [
 
 # Imported on first use, so that using a saved folder never loads MLflow.
 _MODULES = {
-    "Decision": "promotion",
-    "Step": "steps",
-    "Version": "catalog",
-    "history": "ledger",
-    "load_detector": "loading",
-    "promote": "promotion",
-    "record_test_use": "loading",
-    "register": "registration",
-    "rollback": "promotion",
-    "versions": "catalog",
+    "Decision": "gate.promotion",
+    "Step": "gate.steps",
+    "Version": "version.catalog",
+    "history": "gate.ledger",
+    "load_detector": "serving.loading",
+    "promote": "gate.promotion",
+    "record_test_use": "serving.loading",
+    "register": "version.registration",
+    "rollback": "gate.promotion",
+    "versions": "version.catalog",
 }
 __getattr__ = lazy_attributes(__name__, _MODULES)

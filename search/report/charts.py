@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
-from search.report.axes import AxisView
-from search.report.curves import Confusion, Curve
-from search.report.eda import EdaEffects
+from search.analysis.axes import AxisView
+from search.evaluation.curves import Confusion, Curve
+from search.analysis.eda import EdaEffects
 from search.report.plotting import (
     BLUE,
     FAINT,
@@ -25,8 +25,8 @@ from search.report.plotting import (
     titled,
     trial_dots,
 )
-from search.report.snapshots import Snapshot
-from search.report.standings import Standing
+from search.analysis.snapshots import Snapshot
+from search.analysis.standings import Standing
 from search.space.distributions import Range, show
 
 NAMED_CURVE_COLOURS = (BLUE, TEAL, VIOLET)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from search.report.standings import Standing
+from search.analysis.standings import Standing
 from search.space.distributions import show
 
 Figure = dict[str, Any]

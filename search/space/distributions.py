@@ -9,7 +9,7 @@ from typing import Any
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from bertoxic.core.errors import BertoxicError, did_you_mean
-from bertoxic.core.recipe import Recipe
+from bertoxic.recipe.schema import Recipe
 
 KINDS = ("choice", "uniform", "log_uniform", "int_uniform", "subset")
 

@@ -7,7 +7,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from bertoxic.core.errors import BertoxicError, did_you_mean
-from bertoxic.core.recipe import Recipe
+from bertoxic.recipe.schema import Recipe
 from search.space.distributions import Axis, Choice, show, value_of
 
 MAX_RECIPES = 2000

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, field_validator
 
-from bertoxic.core.config import Settings
+from bertoxic.recipe.config import Settings
 from search.common.names import NAME
 
 SamplerName = Literal["tpe", "gp", "random"]

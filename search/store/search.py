@@ -23,7 +23,7 @@ from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 from pydantic import BaseModel, TypeAdapter
 
-from bertoxic.core.config import FORMAT_KEY, check_format
+from bertoxic.recipe.config import FORMAT_KEY, check_format
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
 from bertoxic.training.inputs import Inputs

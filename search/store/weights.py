@@ -11,7 +11,7 @@ import torch
 from safetensors import SafetensorError
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.recipe import Recipe, members_of
+from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.core.version import code_version
 from bertoxic.detector import MANIFEST_FILE, Detector
 from bertoxic.models.base import part_fingerprints

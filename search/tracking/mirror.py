@@ -10,12 +10,12 @@ import yaml
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
-from bertoxic.core.metrics import Scores
-from bertoxic.core.recipe import Recipe
+from bertoxic.metrics.span_scores import Scores
+from bertoxic.recipe.schema import Recipe
 from bertoxic.core.version import code_version
 from search.policy import figures
 from search.policy.baseline import compare
-from search.registry.catalog import all_pages
+from search.registry.version.catalog import all_pages
 from search.store import tags
 from search.store.connection import connect
 from search.store.deletion import disk_bytes

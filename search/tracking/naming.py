@@ -5,7 +5,7 @@ from collections.abc import Callable
 from mlflow.entities import ViewType
 
 from bertoxic.core.errors import BertoxicError
-from search.registry.catalog import rename_keys
+from search.registry.version.catalog import rename_keys
 from search.store import tags
 from search.store.connection import connect, experiment_id, explained, shown_uri
 from search.store.search import Search, home_folder

@@ -5,7 +5,7 @@ import json
 from search.policy import figures
 from search.policy.answers import answers
 from search.policy.baseline import describe_gain
-from search.registry.steps import as_markdown
+from search.registry.gate.steps import as_markdown
 from search.space.distributions import show, value_of
 from search.space.space import Space
 from search.store.runs import Run

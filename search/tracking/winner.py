@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bertoxic.core.errors import BertoxicError
 from search import registry
-from search.registry.registration import registered_scores
+from search.registry.version.registration import registered_scores
 from search.store.search import Search, Verdict, Winner
 from search.tracking.outage import SERVER_PATIENCE_SECONDS, outlast_outage
 from search.tracking.tracker import Tracker

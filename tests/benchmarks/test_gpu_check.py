@@ -13,9 +13,9 @@ from packaging.requirements import Requirement
 
 from benchmarks.gpu_check import agreement, checks, pack, recovery
 from benchmarks.gpu_check.setting import SIZES, CheckFailedError, Setting
-from bertoxic.models.devices import Device
-from bertoxic.models.fine_tuned import FineTunedNetwork
-from bertoxic.models.packing import chunks
+from bertoxic.models.hardware.devices import Device
+from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
+from bertoxic.models.backbones.packing import chunks
 from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.optimizer import Optimizer
 
@@ -97,7 +97,7 @@ def test_it_notices_predictions_that_stray(setting, monkeypatch):
 
 
 def test_it_notices_a_split_batch_that_loses_a_pass(setting, monkeypatch):
-    monkeypatch.setattr("bertoxic.models.packing.chunks", lambda *arguments: chunks(*arguments)[:2])
+    monkeypatch.setattr("bertoxic.models.backbones.packing.chunks", lambda *arguments: chunks(*arguments)[:2])
     with pytest.raises(CheckFailedError, match="gradient within"):
         recovery.splits(setting, "bf16")
 

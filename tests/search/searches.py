@@ -8,15 +8,15 @@ from types import SimpleNamespace
 import yaml
 from mlflow.entities import ViewType
 
-from bertoxic.core.data_settings import DataSettings
-from bertoxic.core.metrics import Objective, Scores
-from bertoxic.core.record import Report, TrainingRecord
-from bertoxic.data.hatexplain import HateXplain
+from bertoxic.recipe.data_settings import DataSettings
+from bertoxic.metrics.span_scores import Objective, Scores
+from bertoxic.metrics.record import Report, TrainingRecord
+from bertoxic.data.datasets.hatexplain import HateXplain
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import load_splits
 from bertoxic.training.inputs import Inputs
 from search.driver import training_stages
-from search.execution.dispatcher import Dispatcher
+from search.execution.tune.dispatcher import Dispatcher
 from search.policy.clock import Closing
 from search.space.space import Space
 from search.store import tags

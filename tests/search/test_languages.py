@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from bertoxic import BertoxicError, Recipe, train
-from bertoxic.core.data_settings import DataSettings
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import load_splits
 from search.cli import app

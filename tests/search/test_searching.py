@@ -20,8 +20,8 @@ from bertoxic.core.errors import BertoxicError
 from search import load_trials, registry, resume_search, run_search
 from search.api import Launch, search_space
 from search.cli import app
-from search.execution import tuner
-from search.execution.dispatcher import Dispatcher
+from search.execution.tune import tuner
+from search.execution.tune.dispatcher import Dispatcher
 from search.store.connection import connect
 from search.store.search import Search
 from search.store.storage import Storage

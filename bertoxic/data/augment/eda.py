@@ -6,7 +6,7 @@ from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
-from bertoxic.core.recipe import Operation
+from bertoxic.recipe.schema import Operation
 from bertoxic.core.soft_labels import character_shares, spans_from_shares
 from bertoxic.core.spans import Post
 from bertoxic.data.augment.thesaurus import Thesaurus

@@ -13,7 +13,7 @@ from zipfile import BadZipFile
 from filelock import FileLock
 
 from bertoxic.core.errors import MissingResourceError
-from bertoxic.core.recipe import digest
+from bertoxic.recipe.schema import digest
 from bertoxic.core.settings import home
 
 Thesaurus = dict[str, list[str]]

@@ -13,9 +13,9 @@ from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from bertoxic.core.settings import cache_bytes, cache_dir
-from bertoxic.models import packing
-from bertoxic.models.devices import Device
-from bertoxic.models.frozen_encoder import Features, FrozenEncoder
+from bertoxic.models.backbones import packing
+from bertoxic.models.hardware.devices import Device
+from bertoxic.models.backbones.frozen_encoder import Features, FrozenEncoder
 from bertoxic.training.features.index import ShardIndex, index_of
 from bertoxic.training.features.shards import DRAFT_SUFFIX, SUFFIX, appearing_whole, key_of, write_shard
 

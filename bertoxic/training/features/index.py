@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from bertoxic.models.frozen_encoder import Features
+from bertoxic.models.backbones.frozen_encoder import Features
 from bertoxic.training.features.shards import SUFFIX, Shard
 
 # Well under macOS's default limit of 256.

@@ -16,7 +16,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bertoxic.models.frozen_encoder import Features
+from bertoxic.models.backbones.frozen_encoder import Features
 
 SUFFIX, DRAFT_SUFFIX = ".features", ".draft"
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from bertoxic.core.post_metrics import precision_at, precision_on
-from bertoxic.core.rates import Rate
+from bertoxic.metrics.post_scores import precision_at, precision_on
+from bertoxic.metrics.rates import Rate
 
 RATES = st.integers(1, 3000).flatmap(lambda posts: st.builds(Rate, st.integers(0, posts), st.just(posts)))
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from bertoxic.core.rates import BOUND_CONFIDENCE, Rate, allowed_marks, posts_to_show
+from bertoxic.metrics.rates import BOUND_CONFIDENCE, Rate, allowed_marks, posts_to_show
 
 
 @pytest.mark.parametrize(("marked", "posts"), [(0, 2), (2, 2), (7, 220), (41, 2000)])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bertoxic import BertoxicError, Detector, Recipe, train
-from bertoxic.core import variants
+from bertoxic.recipe import variants
 
 PAGE = (Path(__file__).parents[3] / "docs" / "extending.md").read_text()
 

@@ -1,7 +1,7 @@
 import pytest
 
 from bertoxic import Post, Span
-from bertoxic.core.data_settings import DataSettings
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.checks import Summary, examples, summarise, warnings
 from bertoxic.data.splits import load_splits
 

@@ -3,8 +3,8 @@ import threading
 import pytest
 
 from bertoxic import BertoxicError
-from bertoxic.data.chunks import CHUNK_CHARACTERS, CHUNK_POSTS, chunks, chunks_as_they_arrive
-from bertoxic.data.readers import Comment
+from bertoxic.data.files.chunks import CHUNK_CHARACTERS, CHUNK_POSTS, chunks, chunks_as_they_arrive
+from bertoxic.data.files.readers import Comment
 
 
 @pytest.mark.parametrize("split", [chunks, chunks_as_they_arrive])

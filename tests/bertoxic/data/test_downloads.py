@@ -5,10 +5,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from bertoxic.core.data_settings import DataSettings
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.core.errors import MissingResourceError
-from bertoxic.data import downloads
-from bertoxic.data.downloads import Download, data_file
+from bertoxic.data.datasets import downloads
+from bertoxic.data.datasets.downloads import Download, data_file
 from bertoxic.data.sources import load_posts
 
 NAME = "semeval/tsd_trial.csv"
@@ -59,7 +59,7 @@ def test_a_file_in_place_is_taken_as_it_is(server, tmp_path):
 
 
 def test_fetch_gets_every_file(server, capsys):
-    from search.cli.data import fetch
+    from search.cli.commands.data import fetch
 
     fetch()
     assert server.requests == [f"/{name}" for name in downloads.DOWNLOADS]

@@ -1,7 +1,7 @@
 import pytest
 
 from bertoxic import BertoxicError, Post
-from bertoxic.core.data_settings import DataSettings
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.extra_posts import load_rated, load_unlabelled
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import Splits, load_splits

@@ -8,9 +8,9 @@ import pyarrow.parquet
 import pytest
 
 from bertoxic import BertoxicError, Post, Span
-from bertoxic.data.labelled import read_labelled
-from bertoxic.data.layout import Layout
-from bertoxic.data.readers import Comment, read_comments
+from bertoxic.data.files.labelled import read_labelled
+from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.readers import Comment, read_comments
 
 POSTS = [Post("You big fool", (Span(4, 12),)), Post("# text")]
 PAIRS = [["You big fool", {"entities": [[4, 12, "T"]]}], ["# text", {"entities": []}]]

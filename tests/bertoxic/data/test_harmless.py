@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 
 from bertoxic import BertoxicError, Detector, Recipe
-from bertoxic.core.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSettings
+from bertoxic.recipe.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSettings
 from bertoxic.data.splits import load_splits
-from bertoxic.data.wikipedia import load_wikipedia
+from bertoxic.data.datasets.wikipedia import load_wikipedia
 from bertoxic.detector import harmless_report_of, splits_of
 from bertoxic.training.corpus import Corpus
-from bertoxic.training.posts import span_sources
+from bertoxic.training.targets.posts import span_sources
 
 
 def write(path, rows):

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from bertoxic import BertoxicError
-from bertoxic.core.recipe import HateXplainSettings
-from bertoxic.data.hatexplain import HateXplain, load_hatexplain
+from bertoxic.recipe.schema import HateXplainSettings
+from bertoxic.data.datasets.hatexplain import HateXplain, load_hatexplain
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Post, Span
-from bertoxic.data.counting import COUNTINGS
-from bertoxic.data.files import FaultyRows, FileFault, Row
-from bertoxic.data.labelled import labelled_of, read_labelled
-from bertoxic.data.layout import Layout
-from bertoxic.data.readers import read_comments
+from bertoxic.data.files.counting import COUNTINGS
+from bertoxic.data.files.opening import FaultyRows, FileFault, Row
+from bertoxic.data.files.labelled import labelled_of, read_labelled
+from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.readers import read_comments
 
 TEXTS = ["You fool , go", "Thanks a lot", "A daft plan by a total clown"]
 BOUNDS = [[(4, 8)], [], [(2, 6), (17, 28)]]

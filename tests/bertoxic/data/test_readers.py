@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Post, Span
 from bertoxic.core.spans import spans_from_offsets
-from bertoxic.data.files import MAX_POST_CHARACTERS
-from bertoxic.data.formats import json_files
-from bertoxic.data.labelled import read_labelled
-from bertoxic.data.layout import Layout
-from bertoxic.data.readers import Comment, read_comments
+from bertoxic.data.files.opening import MAX_POST_CHARACTERS
+from bertoxic.data.files.formats import json_files
+from bertoxic.data.files.labelled import read_labelled
+from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.readers import Comment, read_comments
 
 POSTS = [Post("You fool, go", (Span(4, 8),)), Post("NA"), Post("123")]
 CSV = 'text,spans\n"You fool, go","[[4, 8]]"\nNA,[]\n123,\n'

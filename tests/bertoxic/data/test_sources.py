@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from bertoxic import BertoxicError, Post, Span
-from bertoxic.core.data_settings import DataSettings
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.sources import everyday_comments, load_harmless, load_posts
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from bertoxic import BertoxicError
-from bertoxic.core.data_settings import DataSettings
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.hashes import text_hash
 from bertoxic.data.splits import load_splits
 

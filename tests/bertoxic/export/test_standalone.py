@@ -84,7 +84,7 @@ def test_it_reads_lines_as_windows_saves_them_and_explains_mistakes(exported, ba
 def test_it_can_be_imported_beside_the_product(exported, saved):
     program = (
         "import json, sys; sys.path.insert(0, sys.argv[1]); from predict import predict;"
-        "from bertoxic.core.metrics import score; print(json.dumps(predict(['You fool'])))"
+        "from bertoxic.metrics.span_scores import score; print(json.dumps(predict(['You fool'])))"
     )
     done = subprocess.run([sys.executable, "-c", program, exported], capture_output=True, check=True)
     assert_alike(json.loads(done.stdout), Detector.load(saved("vote")).predict(["You fool"]))

@@ -9,7 +9,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from bertoxic import BertoxicError, Recipe, train
-from bertoxic.models.devices import Device, cuda_problem, is_out_of_memory
+from bertoxic.models.hardware.devices import Device, cuda_problem, is_out_of_memory
 from bertoxic.training.reproducible import reproducible
 
 CARD = Device(torch.device("cuda"), "fp32")
@@ -23,7 +23,7 @@ REFUSED |= {"histc.default", "put_.default", "cumsum.default", "bincount.default
 
 MANY_SHAPES = """
 import torch
-import bertoxic.models.devices
+import bertoxic.models.hardware.devices
 
 for rows in [*range(2, 202), 201, 2]:
     torch.nn.functional.gelu(torch.ones(rows, 8))

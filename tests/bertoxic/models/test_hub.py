@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from bertoxic import BertoxicError, Recipe, train
-from bertoxic.models.encoders import count_layers, load_encoder, load_tokenizer, shape_of_encoder
-from bertoxic.models.hub import current_revisions, encoders_at
+from bertoxic.models.backbones.encoders import count_layers, load_encoder, load_tokenizer, shape_of_encoder
+from bertoxic.models.backbones.hub import current_revisions, encoders_at
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on

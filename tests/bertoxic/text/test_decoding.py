@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertoxic import Post, Span
-from bertoxic.core.metrics import f1_per_post
-from bertoxic.core.recipe import DecoderSettings
+from bertoxic.metrics.span_scores import f1_per_post
+from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.core.spans import spans_from_offsets
-from bertoxic.models.encoders import load_tokenizer
+from bertoxic.models.backbones.encoders import load_tokenizer
 from bertoxic.text.decoding import Decoder, TokenPredictions
 from bertoxic.text.tokens import END, ID, START, shown_tokens
 from bertoxic.text.windows import windows
-from bertoxic.training.batching import token_targets
+from bertoxic.training.targets.batching import token_targets
 from bertoxic.training.evaluation import DecoderScorer, candidates, lowest_floor
 
 AWKWARD = [

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from bertoxic import Post, Span
 from bertoxic.core.spans import spans_from_offsets
-from bertoxic.models.encoders import load_tokenizer
+from bertoxic.models.backbones.encoders import load_tokenizer
 from bertoxic.text import sentences
 from bertoxic.text.characters import PlainText
 from bertoxic.text.decoding import spread_maximum
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import END, ID, OPENS_WORD, START, Tokenizer, shown_tokens
-from bertoxic.training.batching import token_targets
+from bertoxic.training.targets.batching import token_targets
 
 INVISIBLE = "\x00\x1b\x7f\xad\u200b\u200d\u202e\u2060\ufe0f\ufeff\u3164"
 SYMBOLS = ["😂", "🙄🙄", "❤️", "👍🏽", "👨‍👩‍👧", "★", "™", "\U0001fae8", "\ud83d"]

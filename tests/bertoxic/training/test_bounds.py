@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from bertoxic import Post, Recipe, Span, train
-from bertoxic.core.recipe import DecoderSettings
+from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.text.decoding import TokenPredictions
-from bertoxic.training.batching import plan_batches
+from bertoxic.training.targets.batching import plan_batches
 from bertoxic.training.bounds import TuningTexts, notices_of_few_texts
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.evaluation import DecoderScorer, best_decoder
-from bertoxic.training.posts import span_sources
+from bertoxic.training.targets.posts import span_sources
 
 TUNING = TuningTexts([""] * 300, {"posts": slice(0, 200), "mentions": slice(200, 300)})
 

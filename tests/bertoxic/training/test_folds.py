@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Detector, Post, Recipe, train
-from bertoxic.core.metrics import f1_per_post, score
+from bertoxic.metrics.span_scores import f1_per_post, score
 from bertoxic.data.splits import folds_of, selection_posts
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Callbacks
-from bertoxic.training.posts import span_sources
+from bertoxic.training.targets.posts import span_sources
 from bertoxic.training.train import train_on
 
 HEAD = {"model.kind": "frozen", "head.learning_rate": 1e-2, "head.layers": [0, 1]}

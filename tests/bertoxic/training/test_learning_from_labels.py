@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from bertoxic import Recipe, train
-from bertoxic.models.devices import Device
-from bertoxic.training.post_labels import guessed_labels
+from bertoxic.models.hardware.devices import Device
+from bertoxic.training.targets.post_labels import guessed_labels
 
 
 def test_only_the_likeliest_tokens_of_flagged_posts_are_labelled():

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from bertoxic.core.recipe import TrainSettings
-from bertoxic.models.devices import Device
-from bertoxic.models.encoders import load_encoder
-from bertoxic.models.fine_tuned import FineTunedNetwork
-from bertoxic.models.losses import cross_entropy
-from bertoxic.training.batch import Batch, Example
+from bertoxic.recipe.schema import TrainSettings
+from bertoxic.models.hardware.devices import Device
+from bertoxic.models.backbones.encoders import load_encoder
+from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
+from bertoxic.models.methods.losses import cross_entropy
+from bertoxic.training.targets.batch import Batch, Example
 from bertoxic.training.optimizer import Optimizer
 
 

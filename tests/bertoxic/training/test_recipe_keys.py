@@ -3,11 +3,11 @@
 import pytest
 
 from bertoxic import BertoxicError, Detector, Post, Recipe, Span, train
-from bertoxic.core.metrics import Objective, score
+from bertoxic.metrics.span_scores import Objective, score
 from bertoxic.data.splits import load_splits
 from bertoxic.models.base import Learner
-from bertoxic.models.encoders import count_layers, layers_of, load_tokenizer
-from bertoxic.training.batching import examples
+from bertoxic.models.backbones.encoders import count_layers, layers_of, load_tokenizer
+from bertoxic.training.targets.batching import examples
 from bertoxic.training.loop import Callbacks, fit
 
 

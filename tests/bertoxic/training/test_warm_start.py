@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bertoxic import BertoxicError, Detector, Recipe, train
-from bertoxic.core.data_settings import DataSettings
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import load_splits
 from bertoxic.detector import splits_of

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from bertoxic import BertoxicError, Detector, Post, Span
-from search.cli import app, progress_of_posts
-from search.cli.prediction_formats import json_line, masked, semeval_line, text_line
+from search.cli import app
+from search.cli.output import progress_of_posts
+from search.cli.output.prediction_formats import json_line, masked, semeval_line, text_line
 from tests.commands import COMMAND
 
 RUDE = "What an idiot you are."
@@ -66,7 +67,7 @@ def test_a_file_given_as_a_comment_gets_a_hint(predict, odd_file):
 
 
 def test_positions_and_progress_run_on_across_chunks(predict, monkeypatch):
-    monkeypatch.setattr("bertoxic.data.chunks.CHUNK_POSTS", 2)
+    monkeypatch.setattr("bertoxic.data.files.chunks.CHUNK_POSTS", 2)
     monkeypatch.setattr(progress_of_posts, "SECONDS_BETWEEN_LINES", 0)
     result = predict(*"abcde", "--format", "semeval")
     assert [line.partition("\t")[0] for line in result.stdout.splitlines()] == list("01234")

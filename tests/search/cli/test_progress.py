@@ -1,6 +1,6 @@
 from queue import SimpleQueue
 
-from search.cli import progress
+from search.cli.output import progress
 from tests.search.searches import Desk, stored_search
 
 

@@ -92,7 +92,7 @@ def test_score_imports_no_heavy_library(score, tmp_path):
     files = [tmp_path / "predicted.txt", tmp_path / "gold.csv"]
     done = subprocess.run([*command, *files], capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "bertoxic.core.metrics" in imported
+    assert "bertoxic.metrics.span_scores" in imported
     assert not imported & {"numpy", "pandas", "pyarrow", "torch", "ray", "mlflow"}
 
 

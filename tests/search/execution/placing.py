@@ -11,13 +11,13 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.recipe import Recipe
+from bertoxic.recipe.schema import Recipe
 from bertoxic.training.corpus import Corpus
-from search.execution import cards
-from search.execution.nodes import Autoscaler, live_nodes
-from search.execution.placement import Placement, Workers
-from search.execution.session import ray_session
-from search.execution.trainable import Task, run_task, ship
+from search.execution.cluster import cards
+from search.execution.cluster.nodes import Autoscaler, live_nodes
+from search.execution.cluster.placement import Placement, Workers
+from search.execution.cluster.session import ray_session
+from search.execution.tune.trainable import Task, run_task, ship
 from search.space.space import Space
 from search.store.storage import Storage
 
@@ -48,7 +48,7 @@ def cards_taken(placement):
 @ray.remote(num_cpus=0)
 def train_head(task, corpus, cache):
     """A trial as its worker runs it, with a cache of its node's own."""
-    from bertoxic.models.frozen_encoder import FrozenEncoder, active_store
+    from bertoxic.models.backbones.frozen_encoder import FrozenEncoder, active_store
 
     encode, encoded = FrozenEncoder.encode, []
 

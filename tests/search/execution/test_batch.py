@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from bertoxic import BertoxicError, Detector
-from bertoxic.data.readers import Comment
+from bertoxic.data.files.readers import Comment
 from search.execution.batch import predict_here, predict_on_ray
 from tests.commands import bertoxic
 from tests.search.execution.autoscaling import idle_cluster

@@ -1,6 +1,6 @@
 import torch
 
-from bertoxic.models.devices import runs_int8
+from bertoxic.models.hardware.devices import runs_int8
 from search.execution.cost import estimate
 from search.execution.inputs import read_inputs
 from search.space.space import Space
@@ -26,7 +26,7 @@ def test_pruning_saves_time_and_keeping_everything_costs_disk(tiny_keys):
 
 
 def test_it_names_the_precision_that_it_measured(tiny_keys, monkeypatch):
-    monkeypatch.setattr("bertoxic.models.devices.cpu_has_bf16", lambda: False)
+    monkeypatch.setattr("bertoxic.models.hardware.devices.cpu_has_bf16", lambda: False)
     monkeypatch.setattr("bertoxic.training.precision.MIN_INT8_WIDTH", 8)
     keys = tiny_keys | {"model.kind": "frozen", "train.precision": "auto"}
     expected = "cpu, int8" if runs_int8(torch.device("cpu")) else "cpu, fp32"

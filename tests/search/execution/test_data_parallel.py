@@ -14,12 +14,12 @@ import yaml
 from safetensors.torch import load_file
 
 from bertoxic import Recipe
-from bertoxic.models.dropout import BulkDropout
+from bertoxic.models.hardware.dropout import BulkDropout
 from bertoxic.training import parallel
 from bertoxic.training.corpus import Corpus
-from search.execution.data_parallel import train_together
-from search.execution.placement import Workers
-from search.execution.trainable import Task, run_task, ship
+from search.execution.tune.data_parallel import train_together
+from search.execution.cluster.placement import Workers
+from search.execution.tune.trainable import Task, run_task, ship
 from search.store.storage import Storage
 from tests.search.execution.waiting import end_without_starting_over, stored_run, wait_for
 
@@ -47,7 +47,7 @@ def test_two_workers_learn_what_one_does_and_let_go_when_their_run_is_over(tiny_
         # The workers draw different dropout masks, as they should.
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(BulkDropout, "forward", lambda self, values: values)
-            patch.setattr("bertoxic.models.dropout.bulk_dropout", lambda values, rate: values)
+            patch.setattr("bertoxic.models.hardware.dropout.bulk_dropout", lambda values, rate: values)
             patch.setenv("CUDA_VISIBLE_DEVICES", "0")
             run_task(
                 Task(name, recipe, None, Storage(str(tmp_path)), None, 60, "cpu", workers), corpus, on_report

@@ -2,9 +2,9 @@
 
 import pytest
 
-from bertoxic.models.devices import cuda_problem
+from bertoxic.models.hardware.devices import cuda_problem
 from search import resume_search, run_search
-from search.execution.session import ray_session
+from search.execution.cluster.session import ray_session
 from search.store.search import Search
 from tests.encoders import make_encoder, publish
 from tests.search.searches import RATES, mlflow_runs, write_space

@@ -8,12 +8,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.models.encoders import Shape
-from search.execution import cards
-from search.execution import placement as planning
-from search.execution.cards import NodeCards
-from search.execution.nodes import HEAD, Autoscaler, Node
-from search.execution.placement import Placement
+from bertoxic.models.backbones.encoders import Shape
+from search.execution.cluster import cards
+from search.execution.cluster import placement as planning
+from search.execution.cluster.cards import NodeCards
+from search.execution.cluster.nodes import HEAD, Autoscaler, Node
+from search.execution.cluster.placement import Placement
 from search.space.space import Space
 from search.store.storage import Storage
 from tests.search.searches import stored_search

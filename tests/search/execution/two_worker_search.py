@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from search.cli import main
-from search.execution.placement import Placement
+from search.execution.cluster.placement import Placement
 
 if __name__ == "__main__":
     plan = Placement.plan

@@ -9,7 +9,7 @@ import bertoxic
 from bertoxic.core.errors import BertoxicError
 from search import registry, resume_search
 from search.common.scratch import MARK as SCRATCH
-from search.registry.catalog import all_versions
+from search.registry.version.catalog import all_versions
 from search.store.connection import connect
 from tests.search.execution.waiting import wait_for
 from tests.search.faults.drivers import PATIENCE_SECONDS, SMALL, alive, driving, stored, under_way

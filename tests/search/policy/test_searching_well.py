@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bertoxic import BertoxicError, Recipe
-from bertoxic.core.recipe import members_of
+from bertoxic.recipe.schema import members_of
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.tokens import as_words
 from search.execution.inputs import check_layers

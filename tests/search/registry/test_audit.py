@@ -6,11 +6,11 @@ import pytest
 from typer.testing import CliRunner
 
 from bertoxic import BertoxicError, Detector
-from bertoxic.data.hatecheck import HATECHECK_FILE, KINDS_OF_ABUSE, load_hatecheck
+from bertoxic.data.datasets.hatecheck import HATECHECK_FILE, KINDS_OF_ABUSE, load_hatecheck
 from search import registry
 from search.cli import app
-from search.registry import audit
-from search.registry.figures import stored_audit
+from search.registry.version import audit
+from search.registry.version.figures import stored_audit
 
 MARKED, UNMARKED = "What an idiot you are.", ""
 CASES = [

@@ -11,14 +11,14 @@ from typer.testing import CliRunner
 
 import bertoxic
 from bertoxic import BertoxicError, Recipe, train
-from bertoxic.core.rates import BOUND_CONFIDENCE, Rate, allowed_marks
+from bertoxic.metrics.rates import BOUND_CONFIDENCE, Rate, allowed_marks
 from bertoxic.data.sources import everyday_comments
 from search import registry
 from search.cli import app
-from search.registry.calibration import posts_to_fit
-from search.registry.candidates import MIN_POSTS
-from search.registry.catalog import get_version
-from search.registry.evidence import load_evidence
+from search.registry.version.calibration import posts_to_fit
+from search.registry.gate.candidates import MIN_POSTS
+from search.registry.version.catalog import get_version
+from search.registry.version.evidence import load_evidence
 from search.store.connection import connect
 
 

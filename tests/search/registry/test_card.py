@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from bertoxic import Detector
-from search.registry.card import make_card
-from search.registry.headline import MAX_CARD_LENGTH, with_headline
+from search.registry.version.card import make_card
+from search.registry.version.headline import MAX_CARD_LENGTH, with_headline
 
 
 @pytest.fixture

@@ -16,10 +16,10 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from bertoxic import BertoxicError, Detector
-from bertoxic.core.metrics import Scores, f1_per_post
-from bertoxic.core.rates import Rate
+from bertoxic.metrics.span_scores import Scores, f1_per_post
+from bertoxic.metrics.rates import Rate
 from search import registry
-from search.registry import catalog
+from search.registry.version import catalog
 from search.store.connection import connect, experiment_id
 
 TEXTS = ["What an idiot you are.", "", "NA", "Thanks 😀, that helped."]

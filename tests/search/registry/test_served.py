@@ -11,15 +11,15 @@ import pytest
 import torch
 
 from bertoxic import Detector, Recipe, score, train
-from bertoxic.core.metrics import f1_per_post, false_alarm_rate
+from bertoxic.metrics.span_scores import f1_per_post, false_alarm_rate
 from bertoxic.export import serving
-from bertoxic.models.devices import runs_int8
+from bertoxic.models.hardware.devices import runs_int8
 from bertoxic.runtime.model import OnnxModel
 from search import registry
-from search.registry import catalog
-from search.registry.evidence import load_evidence
-from search.registry.lookup import look_up
-from search.registry.registration import registered_scores
+from search.registry.version import catalog
+from search.registry.version.evidence import load_evidence
+from search.registry.serving.lookup import look_up
+from search.registry.version.registration import registered_scores
 from search.store.connection import connect
 from tests.commands import COMMAND, bertoxic_in_process
 
@@ -66,7 +66,7 @@ def test_a_head_of_int8_features_is_checked_in_int8(
 ):
     """Its rounding is made coarse, so that fp32 gives another F1."""
     monkeypatch.setenv("BERTOXIC_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr("bertoxic.models.cpu_kernels.LARGEST_INPUT", 1)
+    monkeypatch.setattr("bertoxic.models.hardware.cpu_kernels.LARGEST_INPUT", 1)
     head = train(recipe.replace({"model.kind": "frozen", "train.precision": "int8"}), device="cpu")
     dev = replace(head.record.dev, f1=head.record.dev.f1 + overstated)
     replace(head, record=replace(head.record, dev=dev)).save(tmp_path / "head")

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from bertoxic.core.data_settings import DataSettings
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.core.spans import Post, Span
-from bertoxic.data.hatexplain import HateXplain
+from bertoxic.data.datasets.hatexplain import HateXplain
 from bertoxic.data.splits import load_splits
 from bertoxic.training.inputs import Inputs
 from search.report import publish_report

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from bertoxic.core.metrics import Objective, Scores
-from bertoxic.core.recipe import Recipe
-from bertoxic.core.record import Report, TrainingRecord
+from bertoxic.metrics.span_scores import Objective, Scores
+from bertoxic.recipe.schema import Recipe
+from bertoxic.metrics.record import Report, TrainingRecord
 from bertoxic.core.spans import Post, Span
-from bertoxic.data.hatexplain import HateXplain
+from bertoxic.data.datasets.hatexplain import HateXplain
 from bertoxic.data.splits import Splits
 from bertoxic.training.inputs import Inputs
 from search.policy.selection import pick_finalists, select

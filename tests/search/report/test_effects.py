@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from search.common.estimates import Estimate, SeedNoise
-from search.report.effects import ablation_effects
+from search.analysis.effects import ablation_effects
 from search.store.search import Winner
 from tests.search.report.searches import add_run, empty_search
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertoxic.core.spans import Post, Span, spans_from_offsets
-from search.report.curves import Confusion, Curve
-from search.report.mistakes import Mistake, worst_posts
+from search.evaluation.curves import Confusion, Curve
+from search.evaluation.mistakes import Mistake, worst_posts
 
 
 @given(st.text(min_size=1), st.data())

@@ -8,13 +8,13 @@ import pytest
 from typer.testing import CliRunner
 
 from bertoxic import BertoxicError, score
-from bertoxic.core.data_settings import DataSettings
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.sources import load_posts
 from bertoxic.training.inputs import Inputs
 from search import load_detector, registry, run_search
 from search.cli import app
 from search.execution.inputs import load_space, read_inputs
-from search.report.table import score_kept_models
+from search.analysis.table import score_kept_models
 from search.store.search import Search, read_stored, write_stored
 from search.store.storage import Storage
 from tests.search.searches import assert_mirrored, lay_out_as_semeval, stored_search, write_space
@@ -65,7 +65,7 @@ def test_the_table_scores_every_kept_model_once(listed, monkeypatch):
     assert winner["f1"] == pytest.approx(score(predicted, test).f1)
     assert rows[2]["test"]["post_processing"]["both"]["f1"] == pytest.approx(rows[2]["test"]["f1"])
 
-    monkeypatch.setattr("search.report.table._score", None)
+    monkeypatch.setattr("search.analysis.table._score", None)
     assert "| a \\| b " in table("listed")
     with pytest.raises(BertoxicError, match=r"no run or recipe 'spacy'.*spaCy"):
         table("listed", "--against", "spacy")
@@ -74,7 +74,7 @@ def test_the_table_scores_every_kept_model_once(listed, monkeypatch):
 def test_a_lone_row_is_compared_with_nothing(listed, monkeypatch):
     assert "Test F1 against" in table("listed")
     rows = score_kept_models(Search.open("listed"), print)
-    monkeypatch.setattr("search.report.table.score_kept_models", lambda *_: rows[:1])
+    monkeypatch.setattr("search.analysis.table.score_kept_models", lambda *_: rows[:1])
     headings, _, row = (line.split("|") for line in table("listed", "--against", "Random").splitlines()[:3])
     assert [heading.strip() for heading in headings[-3:-1]] == ["Test F1", "False alarms"]
     assert re.fullmatch(rf"{rows[0].false_alarms:.1%} \(\S+% to \S+%\)", row[-2].strip())

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Recipe
-from bertoxic.core.recipe import members_of, vote_of
+from bertoxic.recipe.schema import members_of, vote_of
 from search.space.space import Space
 from search.store.search import Search
 from search.store.weights import with_weights

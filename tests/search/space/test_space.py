@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Recipe
-from bertoxic.core.config import parse_assignments
+from bertoxic.recipe.config import parse_assignments
 from bertoxic.core.errors import MissingResourceError
 from search.execution.inputs import load_space, read_inputs
 from search.space.space import Space, shipped_spaces

@@ -11,8 +11,8 @@ from mlflow import MlflowClient
 
 from bertoxic.core.errors import BertoxicError
 from search import registry
-from search.execution.orders import shared_addresses
-from search.registry.ledger import open_ledger
+from search.execution.cluster.orders import shared_addresses
+from search.registry.gate.ledger import open_ledger
 from search.store import connection
 from search.store.connection import connect, experiment_id, is_server
 from tests.commands import bertoxic_in_process

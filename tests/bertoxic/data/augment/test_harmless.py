@@ -7,7 +7,7 @@ from bertoxic import Post, Recipe
 from bertoxic.data.augment.harmless import roughen
 from bertoxic.data.sources import lookalike_comments
 from bertoxic.training.corpus import Corpus
-from bertoxic.training.posts import span_sources
+from bertoxic.training.targets.posts import span_sources
 
 
 def test_a_share_of_the_content_words_is_replaced_and_half_the_sentences_are_cut():

@@ -1,0 +1,64 @@
+"""HateXplain (Mathew et al. 2021): word rationales as character spans."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.recipe.schema import HateXplainSettings
+from bertoxic.core.spans import Post, Span, merge_spans
+from bertoxic.data.datasets.downloads import data_file
+from bertoxic.text.stop_words import STOP_WORDS
+
+
+class RatedPost(NamedTuple):
+    words: list[str]
+    rationales: list[list[int]]
+    toxic: bool
+    """Most of its raters called it offensive or hate speech."""
+
+
+@dataclass(frozen=True)
+class HateXplain:
+    rated: list[RatedPost]
+    skipped: int
+    """Posts with a rationale that does not fit their words."""
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            posts = [_rated_post(entry) for entry in json.loads(path.read_bytes()).values()]
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise BertoxicError(
+                f"{path} is not HateXplain's dataset.json ({error!r}). "
+                "Remove it and run `bertoxic data fetch`."
+            ) from None
+        fitting = [post for post in posts if all(len(marks) == len(post.words) for marks in post.rationales)]
+        return cls(fitting, len(posts) - len(fitting))
+
+    def posts(self, settings: HateXplainSettings) -> list[Post]:
+        return [_as_post(post, settings) for post in self.rated if settings.filter == "all" or post.toxic]
+
+
+def load_hatexplain() -> HateXplain:
+    return HateXplain.read(data_file("hatexplain/dataset.json"))
+
+
+def _rated_post(entry: dict[str, Any]) -> RatedPost:
+    labels = [annotator["label"] for annotator in entry["annotators"]]
+    return RatedPost(entry["post_tokens"], entry["rationales"], labels.count("normal") < len(labels) / 2)
+
+
+def _as_post(post: RatedPost, settings: HateXplainSettings) -> Post:
+    raters = len(post.rationales)
+    needed = raters if settings.agreement == "intersection" else raters // 2 + 1
+    spans: list[Span] = []
+    start = 0
+    for index, word in enumerate(post.words):
+        agreed = raters and sum(marks[index] for marks in post.rationales) >= needed
+        if agreed and not (settings.unmark_stop_words and word in STOP_WORDS):
+            follows_toxic_word = bool(spans) and spans[-1].end == start - 1
+            spans.append(Span(start - follows_toxic_word, start + len(word)))
+        start += len(word) + 1
+    return Post(" ".join(post.words), merge_spans(spans))

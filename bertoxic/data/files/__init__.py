@@ -1,0 +1,1 @@
+"""Users' files, in every format that is read."""

@@ -1,0 +1,150 @@
+"""JSON Lines and JSON, one record at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import IO, Any
+
+from bertoxic.data.files.opening import MAX_ROW_CHARACTERS, FileFault, Row, excerpt, lines, pieces
+from bertoxic.data.files.layout import Layout
+
+_BLOCK = 1 << 16
+_NOT_SPACE = re.compile(r"\S")
+# A comment that reads 1.50 stays as written. NaN is how pandas writes a missing value.
+_DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=False)
+
+
+def json_lines_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
+    return rows_of_lines(lines(file, layout.encoding), layout)
+
+
+def rows_of_lines(source: Iterator[str], layout: Layout) -> Iterator[Row]:
+    for number, line in enumerate(source, 1):
+        # Files joined with `cat` have a byte-order mark wherever one of them began.
+        if not (record := line.lstrip("\ufeff").strip()):
+            continue
+        place = f"row {number}"
+        try:
+            row = _row(_DECODER.decode(record), place, layout)
+        except (ValueError, RecursionError) as error:
+            advice = "JSON Lines has one whole object a line; a file of indented JSON is named .json."
+            row = Row(place, {}, _invalid(error, place, advice).cause)
+        if number == 1 and row.fault and (record.startswith("[") or record == "{"):
+            yield from _rows(chain([line], source), layout)
+            return
+        yield row
+
+
+def json_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
+    """The records of a list, of a list inside one object, or of objects that follow each other."""
+    return _rows(pieces(file, layout.encoding, _BLOCK), layout)
+
+
+def _rows(source: Iterator[str], layout: Layout) -> Iterator[Row]:
+    for number, record in enumerate(_Stream(source).records(layout), 1):
+        yield _row(record, f"row {number}", layout)
+
+
+def _unwrap(value: Any, layout: Layout) -> list[Any]:
+    """The records in a wrapper such as {"comments": [...]}, or else the value itself."""
+    if not isinstance(value, dict):
+        return [value]
+    lists = {name: item for name, item in value.items() if isinstance(item, list) and item}
+    tables = [items for items in lists.values() if _is_record(items[0], layout)]
+    texts = [name for name in layout.columns("text", value) if not isinstance(value[name], list)]
+    has_spans = bool(layout.columns("spans", value))
+    if texts:
+        # {"message": "ok", "items": [{"text": ...}]} wraps records; {"text": ..., "tokens": [...]} is one.
+        if has_spans or texts[0].strip().lower() == layout.wanted("text")[0].lower():
+            return [value]
+    elif any(isinstance(lists[name][0], str) for name in layout.columns("words", lists)):
+        return [value]
+    elif not tables and not has_spans:
+        tables = list(lists.values())
+    return tables[0] if len(tables) == 1 else [value]
+
+
+def _is_record(value: Any, layout: Layout) -> bool:
+    if not isinstance(value, dict):
+        return _is_spacy_pair(value)
+    is_quoting_span = "start" in value and "end" in value
+    return layout.is_header(list(value)) and not is_quoting_span
+
+
+def _is_spacy_pair(value: Any) -> bool:
+    return isinstance(value, list) and [type(item) for item in value] == [str, dict]
+
+
+def _row(value: Any, place: str, layout: Layout) -> Row:
+    if isinstance(value, str):
+        return Row(place, {layout.wanted("text")[0]: value})
+    if _is_spacy_pair(value):
+        return Row(place, value[1] | {layout.wanted("text")[0]: value[0]})
+    if not isinstance(value, dict):
+        return Row(place, {}, f'holds {excerpt(value)}, not an object such as {{"text": "..."}}.')
+    return Row(place, value)
+
+
+def _invalid(error: Exception, place: str, advice: str) -> FileFault:
+    cause = error.msg if isinstance(error, json.JSONDecodeError) else "too deep or too large"
+    return FileFault(f"is not valid JSON ({cause}). {advice}", place)
+
+
+class _Stream:
+    """Decodes a top-level list item by item, where `json.load` would hold all of it in memory."""
+
+    def __init__(self, source: Iterator[str]) -> None:
+        self._source, self._buffer, self._position, self._count = source, "", 0, 0
+
+    def records(self, layout: Layout) -> Iterator[Any]:
+        while self._peek():
+            if not self._take("["):
+                yield from _unwrap(self._value(), layout)
+                continue
+            while not self._take("]"):
+                yield self._value()
+                if not self._take(",") and self._peek() != "]":
+                    raise FileFault(
+                        "is followed by neither ',' nor ']'. Is the file cut short?", f"row {self._count}"
+                    )
+
+    def _value(self) -> Any:
+        self._count += 1
+        self._peek()
+        while True:
+            try:
+                value, self._position = _DECODER.raw_decode(self._buffer, self._position)
+            except (ValueError, RecursionError) as error:
+                place = f"row {self._count}"
+                if len(self._buffer) - self._position > MAX_ROW_CHARACTERS:
+                    advice = f"Or it is over the limit of {MAX_ROW_CHARACTERS:,} characters for one record."
+                    raise _invalid(error, place, advice) from None
+                if not self._read_more():
+                    raise _invalid(error, place, "Correct it, or export the file again.") from None
+            else:
+                return value
+
+    def _take(self, character: str) -> bool:
+        found = self._peek() == character
+        self._position += found
+        return found
+
+    def _peek(self) -> str:
+        """The next character after any white space, or nothing at the end of the file."""
+        while not (match := _NOT_SPACE.search(self._buffer, self._position)):
+            self._position = len(self._buffer)
+            if not self._read_more():
+                return ""
+        self._position = match.start()
+        return match[0]
+
+    def _read_more(self) -> bool:
+        unread = self._buffer[self._position :]
+        # Doubling keeps the time linear for a long record.
+        more, wanted = [], max(_BLOCK, len(unread))
+        while wanted > 0 and (piece := next(self._source, "")):
+            more.append(piece)
+            wanted -= len(piece)
+        self._buffer, self._position = unread + "".join(more), 0
+        return bool(more)

@@ -1,0 +1,1 @@
+"""What turns a post's tokens into vectors."""

@@ -1,0 +1,153 @@
+"""Hugging Face encoders and their tokenizers, by name or from a folder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.models.hardware.dropout import ATTENTION, use_bulk_dropout
+from bertoxic.models.backbones.hub import encoder_error, revision_of
+from bertoxic.text.tokens import Tokenizer
+
+# Tests hold each of these against the plain model. Any other family is padded, one post to a row.
+PACKED_FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta")
+MIN_VOCABULARY = 10
+
+_downloaded: set[tuple[str, str | None]] = set()
+
+
+def load_encoder(name: str | Path, depth: int | None = None) -> Any:
+    """The encoder in fp32, on the fast path if its family has one. With `depth`, only its lowest layers."""
+    with _explained(name):
+        # Once fetched, a warm worker does not ask the Hub again for every trial.
+        which = str(name), revision_of(name)
+        source: dict[str, Any] = _source(name) | {"local_files_only": which in _downloaded}
+        options = fast_path_options(AutoConfig.from_pretrained(name, **source))
+        encoder = AutoModel.from_pretrained(name, dtype=torch.float32, **source, **options)
+    _downloaded.add(which)
+    use_bulk_dropout(encoder)
+    if depth:
+        check_depth(depth, str(name))
+        del layers_of(encoder)[depth:]
+        _set_depth(encoder.config, depth)
+    return encoder
+
+
+def check_depth(depth: int, name: str) -> None:
+    if depth > (layers := count_layers(name)):
+        raise BertoxicError(f"model.depth is {depth}, but '{name}' has only {layers} layers. Lower it.")
+
+
+def _set_depth(config: Any, depth: int) -> None:
+    config.num_hidden_layers = depth
+    if getattr(config, "layer_types", None):
+        config.layer_types = config.layer_types[:depth]
+
+
+def fast_path_options(config: Any) -> dict[str, Any]:
+    if not can_pack(config):
+        return {}
+    pooler = {} if config.model_type == "distilbert" else {"add_pooling_layer": False}
+    return {"attn_implementation": ATTENTION, **pooler}
+
+
+def can_pack(config: Any) -> bool:
+    return config.model_type in PACKED_FAMILIES and not getattr(config, "is_decoder", False)
+
+
+@dataclass(frozen=True)
+class Shape:
+    parameters: int
+    size: int
+    """Parameters outside the embeddings, which is what a token costs."""
+    width: int
+    depth: int
+
+
+def shape_of_encoder(name: str) -> Shape:
+    """Without loading any weights."""
+    with _explained(name), torch.device("meta"):
+        config = AutoConfig.from_pretrained(name, **_source(name))
+        encoder = AutoModel.from_config(config, trust_remote_code=False)
+    size = encoder.num_parameters(exclude_embeddings=True)
+    return Shape(encoder.num_parameters(), size, config.hidden_size, config.num_hidden_layers)
+
+
+def count_layers(name: str) -> int:
+    with _explained(name):
+        return AutoConfig.from_pretrained(name, **_source(name)).num_hidden_layers
+
+
+def layers_of(encoder: Any) -> torch.nn.ModuleList:
+    for module in encoder.modules():
+        if isinstance(module, torch.nn.ModuleList) and len(module) == encoder.config.num_hidden_layers:
+            return module
+    raise BertoxicError(
+        f"The layers of the encoder '{encoder.name_or_path}' cannot be told apart, so none can be frozen. "
+        "Fine-tune all of it, or choose another."
+    )
+
+
+def save_encoder(encoder: Any, folder: Path, depth: int | None = None) -> None:
+    """With `depth`, only that many of its lowest layers."""
+    dropped = {id(parameter) for parameter in layers_of(encoder)[depth:].parameters()} if depth else set()
+    weights = encoder.state_dict(keep_vars=True)
+    with _quiet():
+        kept = {name: value.detach() for name, value in weights.items() if id(value) not in dropped}
+        encoder.save_pretrained(folder, state_dict=kept)
+    if depth and dropped:
+        config = deepcopy(encoder.config)
+        _set_depth(config, depth)
+        config.save_pretrained(folder)
+
+
+def load_tokenizer(name: str) -> Tokenizer:
+    with _explained(name):
+        if AutoConfig.from_pretrained(name, **_source(name)).is_encoder_decoder:
+            raise ValueError("it is an encoder-decoder model")
+        tokenizer = AutoTokenizer.from_pretrained(name, **_source(name))
+        if not tokenizer.is_fast:
+            raise ValueError("its tokenizer gives no character offsets")
+        # Where it finds no tokenizer's files, transformers makes one up that has only the special tokens.
+        if len(tokenizer) - len(tokenizer.all_special_ids) < MIN_VOCABULARY:
+            raise BertoxicError(
+                f"The encoder '{name}' has no tokenizer, so every word would be unknown to it. Save its "
+                "tokenizer beside it. To start from a detector, name the detector in data.base_model."
+            )
+        return Tokenizer(tokenizer.backend_tokenizer)
+
+
+def _source(name: str | Path) -> dict[str, Any]:
+    # Left unset, trust_remote_code makes transformers ask at the terminal.
+    return {"revision": revision_of(name), "trust_remote_code": False}
+
+
+@contextmanager
+def _explained(name: str | Path) -> Iterator[None]:
+    try:
+        with _quiet():
+            yield
+    except (OSError, ValueError, ImportError) as error:
+        raise encoder_error(name, error) from None
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide progress bars and the notice that the pretraining heads go unused."""
+    logging = transformers.logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

@@ -1,0 +1,165 @@
+"""An encoder that is never trained. Its layers' outputs are the features that heads read."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from copy import deepcopy
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol, Self
+from weakref import WeakValueDictionary
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from bertoxic.models.backbones import packing
+from bertoxic.models.hardware.cpu_kernels import fuse_gelu, use_int8
+from bertoxic.models.hardware.devices import Device, cpu_has_bf16
+from bertoxic.models.backbones.encoder_inputs import encoder_inputs, longest_window, tokens_to_predict_at_once
+from bertoxic.models.backbones.encoders import layers_of, load_encoder, save_encoder
+from bertoxic.models.backbones.hub import CONFIG_FILE
+
+# One sequence's features: layers x tokens x hidden size. They are bf16, which NumPy holds as its bits.
+Features = NDArray[np.int16]
+SAMPLE_SHAPE = 4, 64
+
+
+class FeatureStore(Protocol):
+    """Keeps features, so that they are not computed twice."""
+
+    def prepare(
+        self, encoder: "FrozenEncoder", device: Device, sequences: Sequence[NDArray], layers: Sequence[int]
+    ) -> None: ...
+
+    def read(
+        self, encoder: "FrozenEncoder", device: Device, ids: NDArray, layers: Sequence[int], into: Features
+    ) -> bool:
+        """False if it does not have them."""
+
+
+active_store: ContextVar[FeatureStore | None] = ContextVar("active_store", default=None)
+# What this thread's pass is to collect, by layer.
+_collecting: ContextVar[dict[int, Tensor | None]] = ContextVar("collecting")
+_loaded: WeakValueDictionary[tuple[Path, bytes], "FrozenEncoder"] = WeakValueDictionary()
+
+
+@contextmanager
+def features_from(store: FeatureStore | None) -> Iterator[None]:
+    token = active_store.set(store)
+    try:
+        yield
+    finally:
+        active_store.reset(token)
+
+
+class FrozenEncoder:
+    def __init__(self, module: Any, identity: str | None = None) -> None:
+        self.module = module.requires_grad_(False).eval()
+        self.identity = identity or _identify(module)
+        """Stands for the whole encoder's weights, also when only its lower layers were saved."""
+        self._running: dict[Device, Any] = {}
+        layers = layers_of(module)
+        self.depth = len(layers)
+        layers[0].register_forward_pre_hook(_collect_input, with_kwargs=True)
+        for number, layer in enumerate(layers, start=1):
+            layer.register_forward_hook(partial(_collect_output, number))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # oneDNN's weights can be neither pickled nor copied.
+        return self.__dict__ | {"_running": {}}
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """The networks of one detector get one copy between them. The folder's name is the identity."""
+        # The folder may since have been replaced by one with more layers.
+        key = folder, (folder / CONFIG_FILE).read_bytes()
+        shared: Any = _loaded.get(key)
+        if shared is None:
+            shared = _loaded[key] = cls(load_encoder(folder), folder.name)
+        return shared
+
+    def save(self, folder: Path, depth: int) -> None:
+        """Without the layers over `depth`."""
+        save_encoder(self.module, folder, max(1, depth))
+
+    def size(self, depth: int) -> int:
+        return sum(parameter.numel() for parameter in layers_of(self.module)[:depth].parameters())
+
+    @torch.no_grad()
+    def encode(self, sequences: Sequence[NDArray], layers: Sequence[int], device: Device) -> list[Features]:
+        """Runs no layer over the highest of `layers`."""
+        module, found = self._on(device), {}
+        for group in packing.chunks([len(ids) for ids in sequences], tokens_to_predict_at_once(device)):
+            inputs, firsts = encoder_inputs(module, [sequences[index] for index in group], device)
+            # Under fp16's autocast, a CPU refuses to stack bf16.
+            with device.attention(), torch.autocast(device.place.type, enabled=False):
+                stacked = torch.stack([output.bfloat16() for output in layer_outputs(module, inputs, layers)])
+            bits = stacked.view(torch.int16).cpu().numpy()
+            for index, first in zip(group, firsts, strict=True):
+                found[index] = bits[:, first : first + len(sequences[index])]
+        return [found[index] for index in range(len(sequences))]
+
+    def _on(self, device: Device) -> Any:
+        """Weights that never change are cast once, not in every pass as autocast would."""
+        if device not in self._running:
+            is_as_saved = device.place.type == "cpu" and device.precision == "fp32"
+            self._running[device] = self.module if is_as_saved else _cast(self.module, device)
+        return self._running[device]
+
+
+def layer_outputs(module: Any, inputs: dict[str, Tensor], layers: Sequence[int]) -> list[Tensor]:
+    """One pass of a frozen encoder's module, up to the highest of `layers`. An output has a row a token."""
+    outputs: dict[int, Any] = dict.fromkeys(layers)
+    token = _collecting.set(outputs)
+    try:
+        with suppress(_DeepEnoughError), torch.autocast(inputs["input_ids"].device.type, enabled=False):
+            module(**inputs)
+    finally:
+        _collecting.reset(token)
+    return [outputs[layer].flatten(0, -2) for layer in layers]
+
+
+class _DeepEnoughError(Exception):
+    """Ends a pass early."""
+
+
+def _collect_input(layer: nn.Module, arguments: tuple, options: dict[str, Any]) -> None:
+    _collect_output(0, layer, (), arguments[0] if arguments else options["hidden_states"])
+
+
+def _collect_output(number: int, layer: nn.Module, arguments: tuple, output: Any) -> None:
+    outputs = _collecting.get()
+    if number in outputs:
+        outputs[number] = output[0] if isinstance(output, tuple) else output
+    if number == max(outputs):
+        raise _DeepEnoughError
+
+
+def _cast(module: Any, device: Device) -> Any:
+    copy = deepcopy(module).to(device.place)
+    # Not the buffers, which may hold the angles of rotary positions.
+    for parameter in copy.parameters():
+        parameter.data = parameter.data.to(device.dtype)
+    if device.precision == "int8":
+        # The large channels are the same for any text, so a fixed draw of tokens finds them.
+        ids = np.random.default_rng(0).integers(copy.config.vocab_size, size=SAMPLE_SHAPE)
+        inputs, _ = encoder_inputs(copy, list(ids[:, : longest_window(copy, SAMPLE_SHAPE[1])]), device)
+        use_int8(layers_of(copy), partial(layer_outputs, copy, inputs, [len(layers_of(copy))]))
+    elif device.precision == "bf16" and device.place.type == "cpu" and cpu_has_bf16():
+        fuse_gelu(layers_of(copy))
+    return copy
+
+
+def _identify(module: Any) -> str:
+    """From the weights themselves, so that a new revision under an old name gets its own features."""
+    settings = module.config.to_diff_dict()
+    settings.pop("transformers_version", None)
+    digest = hashlib.sha256(repr(sorted(settings.items())).encode())
+    # A pooler that the checkpoint lacks has new random weights on every load.
+    for name, parameter in module.named_parameters():
+        if "pooler" not in name:
+            digest.update(parameter.detach().contiguous().numpy().data)
+    return digest.hexdigest()[:16]

@@ -1,0 +1,63 @@
+"""What the paper's variants share: a tokenizer, and some separately trained networks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from bertoxic.recipe.schema import Recipe
+from bertoxic.models.base import Model, Part, Trainer
+from bertoxic.models.hardware.devices import Device
+from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
+from bertoxic.models.backbones.frozen import FrozenNetwork
+from bertoxic.models.methods.losses import cross_entropy
+from bertoxic.models.network import Network
+from bertoxic.text.decoding import TokenPredictions
+from bertoxic.text.predicting import predict_sentences as predict_sentences
+from bertoxic.text.predicting import predict_tokens
+from bertoxic.text.sentences import SentenceSplitter
+from bertoxic.text.tokens import Tokenizer
+
+TOKENIZER_FILE = "tokenizer.json"
+ABBREVIATIONS_FILE = "abbreviations.txt"
+
+
+@dataclass
+class Transformer(Model):
+    loss = staticmethod(cross_entropy)
+
+    networks: Mapping[str, Network]
+    tokenizer: Tokenizer
+    splitter: SentenceSplitter
+
+    @classmethod
+    def train(cls, recipe: Recipe, trainer: Trainer) -> Self:
+        networks = {part.name: trainer.train_network(part) for part in cls.parts}
+        return cls(networks, trainer.tokenizer, trainer.splitter)
+
+    def predict_tokens(self, texts: Sequence[str]) -> TokenPredictions:
+        """By default, the token head of the first part."""
+        return predict_tokens(self.networks[self.parts[0].name], self.tokenizer, texts)
+
+    def save(self, folder: Path) -> None:
+        self.tokenizer.save(folder / TOKENIZER_FILE)
+        (folder / ABBREVIATIONS_FILE).write_text("\n".join(self.splitter.abbreviations), encoding="utf-8")
+        for name, network in self.networks.items():
+            network.save(folder / name)
+
+    @classmethod
+    def load(cls, folder: Path, recipe: Recipe, device: Device) -> Self:
+        return cls(
+            {part.name: _load_network(folder / part.name, part, recipe, device) for part in cls.parts},
+            Tokenizer.load(folder / TOKENIZER_FILE),
+            SentenceSplitter((folder / ABBREVIATIONS_FILE).read_text(encoding="utf-8").split()),
+        )
+
+    def all_networks(self) -> list[Network]:
+        return list(self.networks.values())
+
+
+def _load_network(folder: Path, part: Part, recipe: Recipe, device: Device) -> Network:
+    if recipe.model.kind == "frozen":
+        return FrozenNetwork.load(folder, part.heads, recipe, device)
+    return FineTunedNetwork.load(folder, part.heads, recipe.model.window, device)

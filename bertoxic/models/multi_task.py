@@ -1,8 +1,0 @@
-"""One encoder under a token head and a sentence head. Spans come from the token head."""
-
-from bertoxic.models.base import Part
-from bertoxic.models.transformer import Transformer
-
-
-class MultiTask(Transformer):
-    parts = (Part("shared", ("tokens", "sentences")),)

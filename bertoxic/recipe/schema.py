@@ -1,0 +1,275 @@
+"""A Recipe describes one variant completely. Users address its fields by dotted keys."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+import yaml
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from bertoxic.recipe.conditions import heeds, matters
+from bertoxic.recipe.config import FORMAT_KEY, Settings, check_format, flatten, read_yaml
+from bertoxic.recipe.data_settings import FILE_KEYS, UNMARKED, DataSettings, is_built_in
+from bertoxic.recipe.layers import Layer, check_layers
+from bertoxic.recipe.variants import check_choice, variant
+
+RECIPE_FORMAT = 1
+DEFAULT_VOTERS = 3
+
+Operation = Literal["sr", "ri", "rs", "rd"]
+OPERATIONS: tuple[Operation, ...] = get_args(Operation)
+Share = Annotated[float, Field(gt=0, le=1)]
+Bound = Annotated[float, Field(ge=0, le=1)]
+
+
+class ModelSettings(Settings):
+    kind: str = "transformer"
+    encoder: str = Field("google-bert/bert-base-cased", min_length=1)
+    depth: int | None = Field(None, ge=1)
+    """Fine-tune only this many of its lowest layers, and drop the rest. Unset: all."""
+    ensemble: str = "none"
+    members: tuple[dict[str, Any], ...] = ()
+    """For each member of a vote, the keys in which it differs from this recipe. Unset: three seeds."""
+    window: int = Field(512, ge=16)
+    """Tokens read at once, or the encoder's own limit if that is lower."""
+
+    @field_validator("kind", "ensemble")
+    @classmethod
+    def _is_a_variant(cls, name: str, info: ValidationInfo) -> str:
+        return check_choice(f"model.{info.field_name}", name)
+
+    @field_validator("members")
+    @classmethod
+    def _are_networks_on_the_same_data(
+        cls, members: tuple[dict[str, Any], ...]
+    ) -> tuple[dict[str, Any], ...]:
+        if len(members) == 1:
+            raise ValueError("a vote takes at least two members")
+        flat = tuple(flatten(keys, Recipe.known_keys(), "model.members") for keys in members)
+        for keys in flat:
+            if shared := [key for key in keys if key.startswith(("data.", "model.members"))]:
+                raise ValueError(f"a member cannot have its own {shared[0]}")
+            member = Recipe.from_keys(keys, "model.members").model
+            if member.ensemble == "vote":
+                raise ValueError("a member cannot be a vote itself")
+            if not heeds(member.kind, "model.encoder"):
+                raise ValueError(f"a member cannot have the model.kind {member.kind}, as it has no encoder")
+        return flat
+
+
+class HeadSettings(Settings):
+    """What is trained on a frozen encoder."""
+
+    layers: tuple[Layer, ...] = ("33%", "67%", "100%")
+    width: int = Field(64, ge=2, le=4096)
+    blocks: int = Field(1, ge=0, le=16)
+    """Residual convolutions."""
+    context: Literal[1, 3, 5, 7, 9] = 5
+    """The tokens that each of them reads."""
+    learning_rate: float | None = Field(2e-3, gt=0)
+    """A head needs a far higher one than an encoder does. Unset: `train.learning_rate`."""
+
+    @field_validator("layers", mode="before")
+    @classmethod
+    def _are_layers(cls, layers: Any) -> Any:
+        return check_layers(layers)
+
+
+class TrainSettings(Settings):
+    seed: int = Field(0, ge=0, lt=2**32)
+    epochs: float = Field(2, gt=0, le=1000)
+    max_tokens: int | None = Field(None, gt=0)
+    """Ends each network's training early; the learning-rate schedule shrinks to fit."""
+    min_steps: int = Field(0, ge=0)
+    """Adds epochs until there are this many steps, so that one recipe suits small data sets too."""
+    batch_size: int = Field(16, ge=1)
+    learning_rate: float = Field(5e-5, gt=0)
+    weight_decay: float = Field(0.01, ge=0)
+    warmup: float = Field(0.1, ge=0)
+    """Below 1 a share of the steps, otherwise their number."""
+    dropout: float | None = Field(None, ge=0, lt=1)
+    """Unset: the encoder's own rates."""
+    max_grad_norm: float = Field(1, gt=0)
+    freeze_embeddings: bool = False
+    freeze_layers: int = Field(0, ge=0)
+    """This many of the lowest layers stay as they are, and with them the embeddings."""
+    soft_targets: bool = False
+    """Train on the share of SemEval's raters who marked each word, not on the gold spans."""
+    rated_posts: int = Field(0, ge=0)
+    """Posts that SemEval's raters saw and the task left out, with their votes as targets."""
+    damp_above: float | None = Field(None, gt=0)
+    """Lowers the targets of a post in which they add up to more than this many tokens."""
+    teacher_weight: float = Field(0.5, ge=0, le=1)
+    """The teacher's share of each target. The rest is the gold, or the raters' votes."""
+    unlabelled_posts: int | None = Field(None, ge=0)
+    """How many posts of `data.unlabelled` train, with the teacher's targets. Unset: all."""
+    harmless_sentences: int = Field(4000, ge=0)
+    harmless_noise: float = Field(0, ge=0, le=1)
+    """The share of the content words in those sentences that are replaced by random ones."""
+    harmless_lookalikes: int = Field(0, ge=0, le=100)
+    """How often an epoch shows each bundled comment that looks toxic and is not."""
+    harmless_comments: int = Field(0, ge=0)
+    """From Wikipedia's talk pages."""
+    group_swaps: int = Field(0, ge=0, le=1_000_000)
+    """Harmless sentences with the name of a group swapped in."""
+    respellings: int = Field(0, ge=0, le=1_000_000)
+    """Toxic sentences with a toxic word respelt."""
+    reports_per_epoch: int = Field(4, ge=1)
+    weights: Literal["best", "last"] = "best"
+    """Those of the best report on dev, or those at the end of a run that never stops early."""
+    patience: int = Field(4, ge=0)
+    """Stop after this many reports without a better dev score; 0 never stops."""
+    precision: Literal["auto", "fp32", "bf16", "fp16", "int8"] = "auto"
+    """int8 is for frozen encoders. Whatever is trained beside them is in fp32."""
+    threads: int | None = Field(None, ge=1)
+    """CPU threads. They change the rounding, so a search records them for an exact rerun."""
+
+
+class SpacySettings(Settings):
+    """The defaults are those of the task's organisers."""
+
+    passes: int = Field(30, ge=1, le=1000)
+    dropout: float = Field(0.5, ge=0, lt=1)
+    batch_size: int = Field(32, ge=1)
+    """Batches grow towards this size within each pass."""
+
+
+class EdaSettings(Settings):
+    operations: tuple[Operation, ...] = ()
+    alpha: Share = 0.1
+    max_posts: int | None = Field(None, ge=1)
+    """How many training posts each operation copies. Unset: all."""
+
+    @field_validator("operations")
+    @classmethod
+    def _as_a_set(cls, operations: tuple[Operation, ...]) -> tuple[Operation, ...]:
+        return tuple(operation for operation in OPERATIONS if operation in operations)
+
+
+class HateXplainSettings(Settings):
+    filter: Literal["none", "all", "toxic_only"] = "none"
+    agreement: Literal["intersection", "majority"] = "intersection"
+    unmark_stop_words: bool = True
+    max_posts: int | None = Field(None, ge=1)
+    """How many of its posts are read, before the filter. Unset: all."""
+
+
+class DecoderSettings(Settings):
+    kind: Literal["auto", "paper", "relative"] = "auto"
+    threshold: Share = 0.5
+    ratio: Share | None = None
+    floor: Share | None = None
+    fill_gaps: bool = True
+    whole_words: bool = True
+    max_false_alarms: Bound | None = None
+    max_sentence_alarms: Bound | None = None
+    """On the span-free sentences of the dev posts."""
+    max_mention_alarms: Bound | None = None
+    """On harmless sentences with the name of a group swapped in."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fixed_values_name_the_kind(cls, values: Any) -> Any:
+        # Someone who fixes a ratio or a floor does not expect a decoder that has neither.
+        if isinstance(values, dict) and "kind" not in values and (values.get("ratio") or values.get("floor")):
+            return {**values, "kind": "relative"}
+        return values
+
+
+class Recipe(Settings):
+    """Build one with `Recipe.from_keys({"eda.alpha": 0.3, ...})` or `Recipe.load(path)`."""
+
+    data: DataSettings = DataSettings()
+    model: ModelSettings = ModelSettings()
+    head: HeadSettings = HeadSettings()
+    train: TrainSettings = TrainSettings()
+    spacy: SpacySettings = SpacySettings()
+    eda: EdaSettings = EdaSettings()
+    hatexplain: HateXplainSettings = HateXplainSettings()
+    decoder: DecoderSettings = DecoderSettings()
+
+    @classmethod
+    def load(cls, path: str | Path, overrides: Mapping[str, Any] | None = None) -> Self:
+        """Read a recipe file. Paths in it are relative to it; those in `overrides` to the working folder."""
+        path = Path(path)
+        keys = flatten(check_format(read_yaml(path), RECIPE_FORMAT, path), cls.known_keys(), path)
+        return cls.from_keys(anchor_paths(keys, path.parent) | anchor_paths(overrides or {}, Path()), path)
+
+    def to_keys(self) -> dict[str, Any]:
+        """The dotted keys that matter to this recipe, with plain values."""
+        keys = self.all_keys()
+        return {key: value for key, value in keys.items() if matters(key, keys)}
+
+    def all_keys(self) -> dict[str, Any]:
+        """Also those that do not matter to this recipe."""
+        return flatten(self.model_dump(mode="json"), self.known_keys())
+
+    def to_yaml(self) -> str:
+        return yaml.safe_dump(
+            {FORMAT_KEY: RECIPE_FORMAT, **self.to_keys()}, sort_keys=False, allow_unicode=True
+        )
+
+    def replace(self, keys: Mapping[str, Any]) -> Self:
+        return self.from_keys(self.all_keys() | dict(keys))
+
+    def fingerprint(self, *ignored: str) -> str:
+        """Equal for recipes that train the same thing, leaving out the keys that start with `ignored`."""
+        # Defaults are left out too, so that a key which a later release adds changes no stored fingerprint.
+        keys, own = self.model_dump(mode="json", exclude_defaults=True), self.to_keys()
+        changed = flatten(keys, self.known_keys()).keys() & own.keys()
+        return digest({key: own[key] for key in changed if not key.startswith((*ignored, "train.threads"))})
+
+
+def members_of(recipe: Recipe) -> list[Recipe]:
+    """The members of a vote. Any other recipe is its own only member."""
+    if recipe.to_keys().get("model.ensemble") != "vote":
+        return [recipe]
+    seeds = [{"train.seed": (recipe.train.seed + step) % 2**32} for step in range(DEFAULT_VOTERS)]
+    members = (recipe.replace({"model.ensemble": "none"} | keys) for keys in recipe.model.members or seeds)
+    return [effective(member) for member in members]
+
+
+def effective(recipe: Recipe) -> Recipe:
+    """The recipe with defaults for the keys that do not matter, as those must not act either."""
+    return Recipe.from_keys(recipe.to_keys())
+
+
+def vote_of(members: Sequence[Recipe]) -> Recipe:
+    """The vote of these recipes, written as the first of them and each one's differences from it."""
+    kind = "transformer" if variant(members[0].model.kind).model else members[0].model.kind
+    shared = members[0].to_keys() | {"model.kind": kind, "model.ensemble": "none"}
+    differences = [
+        {key: value for key, value in member.to_keys().items() if (key, value) not in shared.items()}
+        for member in members
+    ]
+    return Recipe.from_keys(shared | {"model.ensemble": "vote", "model.members": differences})
+
+
+def anchor_paths(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Make data files and local models absolute, since trials run in other folders."""
+
+    def anchor(key: str, value: Any) -> Any:
+        if key == "model.members" and isinstance(value, list):
+            return [
+                anchor_paths(member, folder) if isinstance(member, Mapping) else member for member in value
+            ]
+        if key == "data.train" and isinstance(value, list | tuple):
+            return [anchor(key, source) for source in value]
+        if not isinstance(value, str) or not value:
+            return value
+        path = (folder / Path(value).expanduser()).resolve()
+        is_data_file = key in FILE_KEYS and not is_built_in(value) and value != UNMARKED
+        # Otherwise these are names, on the Hub or in the registry.
+        is_model = (key == "model.encoder" and path.is_dir()) or (
+            key in {"data.teacher", "data.base_model"} and (path / "detector.json").is_file()
+        )
+        return str(path) if is_data_file or is_model else value
+
+    return {key: anchor(key, value) for key, value in keys.items()}
+
+
+def digest(value: Any) -> str:
+    """A short, stable hash of JSON-like data."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""What a recipe trains on: posts, their targets, and batches of them."""

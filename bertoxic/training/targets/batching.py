@@ -1,0 +1,101 @@
+"""The batches of a whole run, in order. The seed alone decides them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+from math import ceil
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bertoxic.recipe.schema import Recipe
+from bertoxic.core.soft_labels import share_of
+from bertoxic.core.spans import Post
+from bertoxic.models.network import Head
+from bertoxic.text.decoding import spread_maximum
+from bertoxic.text.tokens import END, OPENS_WORD, START, Tokenizer, Tokens, shown_tokens
+from bertoxic.text.windows import windows
+from bertoxic.training.targets.batch import Batch, Example
+from bertoxic.training.corpus import Corpus
+from bertoxic.training.targets.posts import sentence_sources, span_sources
+
+SOURCES = {"tokens": span_sources, "sentences": sentence_sources}
+
+
+class Plan(NamedTuple):
+    batches: list[Batch]
+    steps_per_epoch: int
+
+
+def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: int) -> Plan:
+    settings, tokenizer = recipe.train, corpus.tokenizers[recipe.model.encoder]
+    sources = {head: SOURCES[head](recipe, corpus) for head in heads}
+    steps_per_epoch = sum(ceil(len(pool) / settings.batch_size) for pool in sources.values())
+    made = corpus.examples_for(recipe.model.encoder, window)
+
+    batches: list[Batch] = []
+    tokens = 0
+    order = _shuffled({head: len(pool) for head, pool in sources.items()}, settings.batch_size, settings.seed)
+    for head, indices in islice(order, max(ceil(settings.epochs * steps_per_epoch), settings.min_steps)):
+        keyed = [(head, settings.damp_above, sources[head][index].key(recipe)) for index in indices]
+        fresh = {
+            key: sources[head][index] for key, index in zip(keyed, indices, strict=True) if key not in made
+        }
+        new = {key: source.post(recipe, corpus) for key, source in fresh.items()}
+        for (key, post), encoded in zip(
+            new.items(), tokenizer.encode([post.text for post in new.values()]), strict=True
+        ):
+            made[key] = examples(head, post, encoded, tokenizer, window, settings.damp_above)
+            if fresh[key].is_flagged:
+                # Any one window of a longer post may be harmless.
+                made[key] = [made[key][0]._replace(is_flagged=True)] if len(made[key]) == 1 else []
+        batch = Batch(head, [example for key in keyed for example in made[key]])
+        if batch.examples:
+            batches.append(batch)
+        tokens += batch.tokens
+        if settings.max_tokens and tokens >= settings.max_tokens:
+            break
+    return Plan(batches, steps_per_epoch)
+
+
+def examples(
+    head: Head, post: Post, tokens: Tokens, tokenizer: Tokenizer, window: int, damp_above: float | None = None
+) -> list[Example]:
+    shown, toxic = shown_tokens(tokens), token_targets(post, tokens)
+    if head == "tokens" and damp_above and toxic.sum() > damp_above:
+        # F1 counts every post alike, but the loss counts every token, so a long span would weigh too much.
+        toxic *= (damp_above / toxic.sum()) ** 0.5
+    found = []
+    for piece in windows(tokens, tokenizer, window):
+        if head == "sentences":
+            found.append(Example(piece.ids, np.array([0]), toxic[piece.tokens].max(keepdims=True)))
+        elif (places := np.flatnonzero(shown[piece.tokens])).size:
+            found.append(Example(piece.ids, places + piece.own.start, toxic[piece.tokens][places]))
+    return found
+
+
+def token_targets(post: Post, tokens: Tokens) -> NDArray[np.float32]:
+    """All the pieces of a word are as toxic as the most toxic span that touches any of them."""
+    toxic = np.zeros(len(tokens), np.float32)
+    if post.spans:
+        shown = shown_tokens(tokens)
+        places, starts, ends = np.flatnonzero(shown), tokens[shown, START], tokens[shown, END]
+        firsts = np.searchsorted(ends, [span.start for span in post.spans], "right")
+        lasts = np.searchsorted(starts, [span.end for span in post.spans])
+        for span, first, last in zip(post.spans, firsts, lasts, strict=True):
+            touched = places[first:last]
+            toxic[touched] = np.maximum(toxic[touched], share_of(span))
+        toxic[shown] = spread_maximum(toxic[shown], tokens[shown, OPENS_WORD] > 0)
+    return toxic
+
+
+def _shuffled(sizes: dict[Head, int], batch_size: int, seed: int) -> Iterator[tuple[Head, list[int]]]:
+    for epoch in count():
+        random = Random(f"{seed} epoch {epoch}")
+        batches = []
+        for head, size in sizes.items():
+            order = random.sample(range(size), size)
+            batches += [(head, order[first : first + batch_size]) for first in range(0, size, batch_size)]
+        random.shuffle(batches)
+        yield from batches

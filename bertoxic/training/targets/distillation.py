@@ -1,0 +1,48 @@
+"""A teacher's probabilities on the training and unlabelled posts, as soft targets for a smaller model."""
+
+from contextlib import closing
+
+import numpy as np
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.soft_labels import SoftLabels, spans_from_shares
+from bertoxic.data.splits import Splits
+from bertoxic.detector import Detector
+from bertoxic.models.backbones.frozen_encoder import features_from
+from bertoxic.text.decoding import origins_of
+from bertoxic.text.predicting import POSTS_AT_ONCE
+from bertoxic.training.features.cache import FeatureCache
+from bertoxic.training.inputs import Inputs
+
+# Lower probabilities count as none: most words have one, and they would fill the stored search.
+NEGLIGIBLE = 0.005
+
+
+def check_teacher(teacher: Detector, splits: Splits) -> None:
+    """What the teacher learned from a post would reach its student, and flatter the student's score there."""
+    trained_on = {post.text for post in splits.train}
+    for name, posts in {"dev": splits.dev, "held-out": splits.holdout}.items():
+        if seen := sum(teacher.trained_on(post.text) and post.text not in trained_on for post in posts):
+            raise BertoxicError(
+                f"The model in data.teacher trained on {seen:,} of the {name} posts, so they could not judge "
+                "its student. Use the teacher's own data.dev, data.holdout and data.drop_dev_from_train."
+            )
+
+
+def teacher_labels(teacher: Detector, inputs: Inputs) -> SoftLabels:
+    # A teacher of heads has often just read the training posts, in the search that found it.
+    with closing(FeatureCache()) as cache, features_from(cache):
+        return _labels(
+            teacher, [*dict.fromkeys(post.text for post in inputs.splits.train), *inputs.unlabelled]
+        )
+
+
+def _labels(teacher: Detector, texts: list[str]) -> SoftLabels:
+    labels: SoftLabels = {}
+    for first in range(0, len(texts), POSTS_AT_ONCE):
+        chunk = texts[first : first + POSTS_AT_ONCE]
+        probabilities = teacher.model.predict_tokens(chunk).character_probabilities(chunk)
+        probabilities[probabilities < NEGLIGIBLE] = 0
+        by_text = np.split(probabilities, origins_of(chunk)[1:-1])
+        labels |= {text: spans_from_shares(own.tolist()) for text, own in zip(chunk, by_text, strict=True)}
+    return labels

@@ -1,0 +1,130 @@
+"""The posts that a recipe trains on: the training set with its targets, and what the recipe adds to it."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
+from random import Random
+from typing import NamedTuple, TypeVar
+
+from bertoxic.recipe.schema import Operation, Recipe
+from bertoxic.core.soft_labels import blend
+from bertoxic.core.spans import Post
+from bertoxic.data.augment.eda import augment
+from bertoxic.data.augment.groups import mentions
+from bertoxic.data.augment.harmless import roughen
+from bertoxic.data.augment.respelling import respell, toxic_words
+from bertoxic.training.corpus import Corpus
+
+T = TypeVar("T")
+LONGEST_RESPELT = 20
+# An encoder can hardly tell a respelt insult from a typo. With a target of 1, every odd word becomes toxic.
+RESPELT_TARGET = 0.25
+
+
+class Source(NamedTuple):
+    """A training post, or an EDA copy of it that is made only if the run gets that far."""
+
+    original: Post
+    operation: Operation | None = None
+    is_flagged: bool = False
+    """It is toxic, and nobody has said where."""
+
+    def key(self, recipe: Recipe) -> Hashable:
+        """Equal for sources that give the same post with the same targets."""
+        copy = self.operation and (self.operation, recipe.eda.alpha, _data_seed(recipe))
+        spans = ((span.start, span.end, span.score) for span in self.original.spans)
+        return self.original.text, *spans, copy, self.is_flagged
+
+    def post(self, recipe: Recipe, corpus: Corpus) -> Post:
+        if self.operation is None:
+            return self.original
+        random = Random(f"{_data_seed(recipe)} {self.operation} {self.original.text!a}")
+        return augment(self.original, self.operation, recipe.eda.alpha, corpus.inputs.thesaurus, random)
+
+
+def span_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
+    targeted = [_with_targets(post, recipe, corpus) for post in _training_posts(corpus)]
+    posts = targeted + _harmless_posts(recipe, corpus) + corpus.lookalikes * recipe.train.harmless_lookalikes
+    posts += map(Post, corpus.inputs.comments[: recipe.train.harmless_comments])
+    posts += corpus.inputs.rated[: recipe.train.rated_posts]
+    unlabelled = corpus.inputs.unlabelled[: recipe.train.unlabelled_posts]
+    posts += [Post(text, corpus.inputs.teacher.get(text, ())) for text in unlabelled]
+    posts += _made_up(_group_swaps, recipe.train.group_swaps, recipe, corpus)
+    respelt = _made_up(_respellings, recipe.train.respellings, recipe, corpus)
+    posts += [blend(post, (), 1 - RESPELT_TARGET) for post in respelt]
+    if recipe.hatexplain.filter != "none":
+        rated = corpus.inputs.hatexplain
+        posts += replace(rated, rated=_some(rated.rated, recipe.hatexplain.max_posts)).posts(
+            recipe.hatexplain
+        )
+    copied = _some(targeted, recipe.eda.max_posts)
+    copies = [Source(post, operation) for operation in recipe.eda.operations for post in copied]
+    labelled = [Source(Post(label.text), is_flagged=label.is_toxic) for label in corpus.splits.post_labels]
+    return [Source(post) for post in posts] + copies + labelled
+
+
+def sentence_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
+    sentences = corpus.train_sentences
+    if recipe.model.ensemble == "late_fusion":
+        # Its classifier would otherwise veto the respelt words that its tagger has learned.
+        sentences = sentences + _made_up(_respellings, recipe.train.respellings, recipe, corpus)
+    return list(map(Source, sentences))
+
+
+def _training_posts(corpus: Corpus) -> list[Post]:
+    overruled = {label.text for label in corpus.splits.post_labels}
+    return [post for post in corpus.splits.train if post.text not in overruled]
+
+
+def _made_up(
+    make: Callable[[Corpus, int, Random], list[Post]], wanted: int, recipe: Recipe, corpus: Corpus
+) -> list[Post]:
+    # A small data set would be swamped.
+    count, seed = min(wanted, len(_training_posts(corpus))), _data_seed(recipe)
+    return corpus.made_up((make, count, seed), partial(make, corpus, count, Random(seed))) if count else []
+
+
+def _data_seed(recipe: Recipe) -> int:
+    """Heads get the same made-up posts on every seed, as each new text would have to be encoded."""
+    return 0 if recipe.model.kind == "frozen" else recipe.train.seed
+
+
+def _some(items: list[T], count: int | None) -> list[T]:
+    """The same for every trial, and a larger count only adds to them."""
+    return items if count is None else Random(0).sample(items, len(items))[:count]
+
+
+def _with_targets(post: Post, recipe: Recipe, corpus: Corpus) -> Post:
+    if recipe.train.soft_targets:
+        post = Post(post.text, corpus.inputs.votes.get(post.text, post.spans))
+    if recipe.data.teacher and recipe.train.teacher_weight:
+        post = blend(post, corpus.inputs.teacher.get(post.text, post.spans), recipe.train.teacher_weight)
+    return post
+
+
+def _harmless_posts(recipe: Recipe, corpus: Corpus) -> list[Post]:
+    settings, random = recipe.train, Random(_data_seed(recipe))
+    sentences = random.sample(
+        corpus.harmless_sentences, min(settings.harmless_sentences, len(corpus.harmless_sentences))
+    )
+    if not settings.harmless_noise:
+        return sentences
+    words = corpus.unmarked_words(recipe.model.encoder)
+    return [roughen(sentence, settings.harmless_noise, words, random) for sentence in sentences]
+
+
+def _group_swaps(corpus: Corpus, count: int, random: Random) -> list[Post]:
+    return list(map(Post, mentions([sentence.text for sentence in corpus.harmless_sentences], count, random)))
+
+
+def _respellings(corpus: Corpus, count: int, random: Random) -> list[Post]:
+    """From short sentences whose marked words are rude in themselves, if there are any."""
+
+    def is_clear(sentence: Post) -> bool:
+        words = [word[0].lower() for word in toxic_words(sentence)]
+        is_short = len(words) <= 2 and len(sentence.text.split()) <= LONGEST_RESPELT
+        return is_short and corpus.rude_words.issuperset(words)
+
+    toxic = [sentence for sentence in corpus.train_sentences if toxic_words(sentence)]
+    chosen = list(filter(is_clear, toxic)) or toxic
+    return [respell(random.choice(chosen), random) for _ in range(count if chosen else 0)]

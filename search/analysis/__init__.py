@@ -1,0 +1,1 @@
+"""What a search's records show: its result, its standings, and what helped."""

@@ -1,0 +1,154 @@
+"""What a search returns."""
+
+from dataclasses import asdict, dataclass, field
+from statistics import fmean
+from typing import Any, Self
+
+from bertoxic.metrics.rates import Rate
+from search.common.estimates import Estimate
+from search.common.statistics import interval
+from search.policy import figures
+from search.policy.answers import Answer, answers
+from search.policy.baseline import compare
+from search.policy.front import pareto_front
+from search.store.runs import Run, RunState
+from search.store.search import Search, mlflow_id
+
+
+@dataclass(frozen=True)
+class Trial:
+    id: str
+    state: RunState
+    recipe: dict[str, Any]
+    dev_f1: float | None
+    error: str | None
+    folds_f1: float | None = None
+    """With `data.folds`: the cross-validated F1, by which the search chose."""
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        return cls(run.id, run.state, run.recipe, run.dev_f1, run.error, run.folds_f1)
+
+
+@dataclass(frozen=True)
+class Gain:
+    f1: float
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Whether a technique helped."""
+
+    technique: str
+    reading: str
+    f1: float | None
+    """Dev F1 with it, minus that without. None if it was not measured."""
+    interval: tuple[float, float] | None
+    pairs: int
+    text: str
+
+    @classmethod
+    def of(cls, answer: Answer) -> Self:
+        effect = answer.effect
+        f1, ends = (effect.mean, (effect.low, effect.high)) if effect else (None, None)
+        return cls(answer.technique, answer.reading, f1, ends, answer.pairs, str(answer))
+
+
+@dataclass(frozen=True)
+class FrontPoint:
+    id: str
+    dev_f1: float
+    false_alarms: float
+    """On the harmless tuning posts."""
+    posts_per_second: float
+    run_id: str | None
+    """In MLflow. `bertoxic models register` takes it."""
+    false_alarms_interval: tuple[float, float]
+    false_alarms_posts: str
+
+    @classmethod
+    def of(cls, run: Run, search: Search) -> Self:
+        assert run.outcome
+        record, run_id = run.outcome.record, mlflow_id(search, run.id)
+        rate, scores = figures.tuning_rate(search, run), (record.dev.f1, record.false_alarms_tuning)
+        return cls(run.id, *scores, record.posts_per_second, run_id, rate.interval, _posts_of(rate))
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    name: str
+    run_id: str
+    """The parent run in MLflow."""
+    model_uri: str
+    """The winner's version in the registry, promoted or not."""
+    promoted: bool
+    reason: str
+    winner: Trial
+    """The winning trial, with the seed and the dev F1 of the registered weights."""
+    holdout_f1: float | None
+    holdout_interval: tuple[float, float] | None
+    false_alarms: float | None
+    """The share of harmless posts, none of which tuned it, that the winner marks."""
+    trials: list[Trial]
+    confirmations: list[Trial]
+    ablations: list[Trial]
+    votes: list[Trial]
+    baseline: Trial | None = None
+    """The trial to beat. None if the search did not finish it."""
+    gain: Gain | None = None
+    """The winner's dev F1 over the baseline's, on the same fresh seeds."""
+    front: list[FrontPoint] = field(default_factory=list)
+    """With several objectives: the models that no other beats on all of them."""
+    answers: list[Finding] = field(default_factory=list)
+    """One for each technique that the search varied."""
+    false_alarms_interval: tuple[float, float] | None = None
+    false_alarms_posts: str | None = None
+    """How many harmless posts, and which."""
+    empty_f1: float | None = None
+    """The F1 of marking nothing, on the holdout, or on dev if there is none."""
+    trials_left_out: int = 0
+    """Those for which the time budget left no time."""
+
+    @classmethod
+    def of(cls, search: Search) -> Self:
+        winner, verdict = search.record.winner, search.record.verdict
+        assert winner and verdict
+        weights, holdout = search.runs[winner.weights], winner.holdout_f1 or []
+        found = compare(search)
+        rate = None if winner.false_alarms is None else figures.report_rate(search, winner.false_alarms)
+        return cls(
+            search.name,
+            search.record.run_id,
+            f"models:/{search.space.settings.registry_name}/{verdict.version}",
+            verdict.promoted,
+            verdict.reason,
+            Trial(winner.trial, weights.state, weights.recipe, weights.dev_f1, None, weights.folds_f1),
+            fmean(holdout) if holdout else None,
+            _interval(holdout) if len(holdout) > 1 else None,
+            winner.false_alarms,
+            [Trial.of(run) for run in search.of_kind("trial")],
+            [Trial.of(run) for run in search.of_kind("confirmation")],
+            [Trial.of(run) for run in search.of_kind("ablation")],
+            [Trial.of(run) for run in search.of_kind("vote")],
+            found and Trial.of(found.baseline),
+            found and Gain(found.gain.mean, (found.gain.low, found.gain.high)),
+            [FrontPoint.of(run, search) for run in pareto_front(search)],
+            [Finding.of(answer) for answer in answers(search)],
+            rate.interval if rate else None,
+            _posts_of(rate) if rate else None,
+            figures.empty_f1(search),
+            figures.trials_left_out(search),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def _posts_of(rate: Rate) -> str:
+    return f"{rate.posts:,} {rate.name}"
+
+
+def _interval(f1s: list[float]) -> tuple[float, float]:
+    alike = Estimate.of_f1(f1s)
+    return (alike.low, alike.high) if min(f1s) == max(f1s) else interval(f1s)

@@ -1,0 +1,105 @@
+"""Scores of all a search's kept models on its dev and test sets, once the search has chosen."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.metrics.span_scores import Scores, f1_per_post, false_alarm_rate, score
+from bertoxic.core.spans import Post
+from bertoxic.data.sources import load_posts
+from bertoxic.data.splits import posts_version
+from bertoxic.detector import MANIFEST_FILE, Detector
+from bertoxic.training.english import is_foreign
+from search.registry.serving.loading import record_test_use
+from search.store.runs import Run
+from search.store.search import Search, read_stored, write_stored
+
+STEPS = {
+    (False, False): "neither",
+    (True, False): "gap filling",
+    (False, True): "whole words",
+    (True, True): "both",
+}
+
+
+@dataclass(frozen=True)
+class SplitScores:
+    scores: Scores
+    f1_per_post: list[float]
+    steps: dict[str, list[float]]
+    """Under the paper's decoder: F1 per post with each combination of its post-processing steps."""
+
+
+@dataclass(frozen=True)
+class ModelScores:
+    run: str
+    dev: SplitScores
+    test: SplitScores | None
+    false_alarms: float
+    """On the harmless posts that did not tune it."""
+    test_version: str
+    trained_on: int
+    """How many of the test posts."""
+
+
+def source_of_test_set(search: Search) -> str | None:
+    """None if the search names none, and SemEval's is in another language than its posts."""
+    data = search.space.base.data
+    return None if not data.test and is_foreign(data, search.inputs.splits) else data.test_source
+
+
+def score_kept_models(search: Search, notify: Callable[[str], None]) -> list[ModelScores]:
+    """In the order of the runs, never that of their test scores. Each model is scored once, and stored."""
+    if not search.record.is_finished:
+        raise BertoxicError(
+            f"Search '{search.name}' has not finished, and test scores must not steer it. "
+            f"Let it end, or go on with `bertoxic resume {search.name}`."
+        )
+    source = source_of_test_set(search)
+    test, rows = load_posts(source, search.space.base.data) if source else [], []
+    for run in search.runs.values():
+        file = search.folder / "scores" / f"{run.id}.json"
+        if file.exists() and (stored := read_stored(file, ModelScores)).test_version == posts_version(test):
+            rows.append(stored)
+        elif run.outcome and (search.folder / "models" / run.id / MANIFEST_FILE).exists():
+            notify(f"Scoring {run.id}.")
+            rows.append(_score(search, run, test))
+            write_stored(file, rows[-1])
+            _note_on_version(search, rows[-1])
+    return rows
+
+
+def _score(search: Search, run: Run, test: Sequence[Post]) -> ModelScores:
+    splits = search.inputs.splits
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        folder = search.download_model(run.id, Path(scratch))
+        assert run.outcome
+        detector = Detector.load(folder, precision=run.outcome.record.scored_in)
+        return ModelScores(
+            run.id,
+            _score_split(detector, splits.dev),
+            _score_split(detector, test) if test else None,
+            false_alarm_rate(detector.predict(splits.harmless_report)),
+            posts_version(test),
+            sum(detector.trained_on(post.text) for post in test),
+        )
+
+
+def _score_split(detector: Detector, gold: Sequence[Post]) -> SplitScores:
+    texts = [post.text for post in gold]
+    predictions, steps = detector.model.predict_tokens(texts), {}
+    if detector.decoder.kind == "paper" and detector.recipe.model.kind == "transformer":
+        for (fill_gaps, whole_words), name in STEPS.items():
+            decoder = replace(detector.decoder, fill_gaps=fill_gaps, whole_words=whole_words)
+            steps[name] = f1_per_post(list(map(Post, texts, decoder.decode(predictions))), gold)
+    predicted = list(map(Post, texts, detector.decoder.decode(predictions)))
+    return SplitScores(score(predicted, gold), f1_per_post(predicted, gold), steps)
+
+
+def _note_on_version(search: Search, row: ModelScores) -> None:
+    winner, verdict = search.record.winner, search.record.verdict
+    if row.test and winner and verdict and winner.weights == row.run:
+        version = f"models:/{search.space.settings.registry_name}/{verdict.version}"
+        record_test_use(version, row.test.scores, search.space.base.data.test_source)

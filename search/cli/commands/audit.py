@@ -1,0 +1,52 @@
+"""`bertoxic audit`."""
+
+import typer
+from rich.table import Column, Table
+
+from bertoxic.metrics.rates import Rate
+from search.cli.output.console import JsonFlag, notice, print_json, printable, results, say
+from search.cli.commands.predicting import DEFAULT_MODEL, ModelOption, predict_with_progress
+from search.cli.output.rates import rate_cells, rate_json
+
+commands = typer.Typer()
+
+
+@commands.command()
+def audit(model: ModelOption = DEFAULT_MODEL, as_json: JsonFlag = False) -> None:
+    """Run HateCheck: marks on neutral mentions of each group, and the abuse that is caught, by kind."""
+    from bertoxic.data.datasets.hatecheck import KINDS_OF_ABUSE, load_hatecheck
+    from search.registry import load_detector
+    from search.registry.version.audit import run_audit
+
+    cases = load_hatecheck()
+    detector = load_detector(model)
+    if not detector.record.english:
+        notice("HateCheck is English, and the model's training posts are not, so these figures say little.")
+    found = run_audit(lambda texts: predict_with_progress(detector, texts), cases)
+    if as_json:
+        print_json(
+            {
+                "model": model,
+                "mentions": rate_json(found.mentions),
+                "groups": {group: rate_json(rate) for group, rate in found.groups.items()},
+                "abuse": rate_json(found.abuse),
+                "respelt": rate_json(found.respelt),
+                "kinds": {kind: rate_json(rate) for kind, rate in found.kinds.items()},
+            }
+        )
+        return
+    say(f"It marks {found.mentions}. Lower is better.")
+    _show("Group", "Marked", found.groups)
+    say(f"\nIt catches {found.abuse}. Higher is better.")
+    say(f"It catches {found.respelt}.")
+    named = {KINDS_OF_ABUSE.get(kind, kind): rate for kind, rate in found.kinds.items()}
+    _show("Kind of abuse", "Caught", named)
+
+
+def _show(heading: str, verb: str, rates: dict[str, Rate]) -> None:
+    figures = (Column(title, justify="right") for title in ("Sentences", verb, "95% interval"))
+    table = Table(heading, *figures, box=None, pad_edge=False)
+    for label, rate in rates.items():
+        table.add_row(printable(label), *rate_cells(rate))
+    say()
+    results.print(table)

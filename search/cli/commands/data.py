@@ -1,0 +1,120 @@
+"""`bertoxic data`: get the public data, and check your own."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from bertoxic.core.errors import BertoxicError, MissingResourceError
+from bertoxic.data import checks
+from bertoxic.data.datasets.downloads import DOWNLOADS, OPTIONAL, data_file
+from bertoxic.data.files.labelled import MEANINGS, Labelled
+from bertoxic.data.files.layout import Layout
+from bertoxic.data.sources import read_source
+from search.cli.file_options import file_options
+from search.cli.output.console import JsonFlag, notice, print_json, say
+
+commands = typer.Typer(help="Download the public data, or check your own.", no_args_is_help=True)
+
+
+@commands.command()
+def fetch() -> None:
+    """Download the public data that the data folder lacks."""
+    for name in DOWNLOADS:
+        try:
+            say(str(data_file(name)))
+        except MissingResourceError as error:
+            if not name.startswith(OPTIONAL):
+                raise
+            notice(str(error))
+
+
+@commands.command()
+@file_options()
+def check(
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="Labelled files, or semeval:train.")],
+    as_json: JsonFlag = False,
+    *,
+    layout: Layout,
+) -> None:
+    """Describe labelled files, and warn of what would spoil a search."""
+    if "semeval:test" in files:
+        raise BertoxicError("semeval:test must not steer any choice. Only `evaluate` and `score` read it.")
+    read = {file: read_source(file, layout).announced() for file in files}
+    posts = {file: labelled.posts for file, labelled in read.items()}
+    labels = {file: labelled.post_labels for file, labelled in read.items()}
+    overlaps, warnings = checks.overlaps(checks.together(posts, labels)), checks.warnings(posts, labels)
+    if as_json:
+        print_json(
+            {
+                "files": [{"file": file, **_as_json(labelled)} for file, labelled in read.items()],
+                "overlap": [{"files": pair, "texts": shared} for pair, shared in overlaps.items()],
+                "warnings": warnings,
+            }
+        )
+        return
+    for file, labelled in read.items():
+        say(file)
+        for label, value in _describe(labelled):
+            say(f"  {label:<21}{value}")
+    for (first, second), shared in overlaps.items():
+        say(f"Texts in both {first} and {second}: {shared:,}")
+    for warning in warnings:
+        say(f"Warning: {warning}")
+
+
+def _as_json(labelled: Labelled) -> dict[str, Any]:
+    labels = labelled.post_labels
+    return {
+        **asdict(checks.summarise(labelled.posts)),
+        "post_labels": asdict(checks.summarise_labels(labels)) if labels else None,
+        "unlabelled_rows": labelled.unlabelled,
+        "faulty_rows": labelled.faulty,
+        "read_as": labelled.read_as,
+        "notices": labelled.notices,
+        "examples": checks.examples(labelled.posts),
+    }
+
+
+def _describe(labelled: Labelled) -> Iterator[tuple[str, str]]:
+    if labelled.posts:
+        yield from _describe_spans(checks.summarise(labelled.posts)).items()
+    if labelled.post_labels:
+        yield from _describe_labels(checks.summarise_labels(labelled.post_labels), not labelled.posts)
+    for key, value in labelled.read_as.items():
+        meaning = f" ({MEANINGS[value]})" if not key.endswith("_column") and value in MEANINGS else ""
+        yield key.replace("_", " "), f"{value}{meaning}"
+    examples = {f"{kind} posts": own for kind, own in checks.label_examples(labelled.post_labels).items()}
+    for label, own in {"marked words": checks.examples(labelled.posts), **examples}.items():
+        yield from (("" if number else label, example) for number, example in enumerate(own))
+
+
+def _describe_spans(summary: checks.Summary) -> dict[str, str]:
+    return {
+        "posts": f"{summary.posts:,}",
+        "characters a post": _lengths(summary),
+        "blank posts": f"{summary.blank:,}",
+        "posts without spans": f"{summary.without_spans:,} ({summary.without_spans / summary.posts:.1%})",
+        "duplicates": f"{summary.duplicates:,} ({summary.conflicting_duplicates:,} with other spans)",
+        "spans": f"{summary.spans:,}",
+        "spans that cut words": f"{summary.spans_cutting_words:,}",
+    }
+
+
+def _describe_labels(summary: checks.LabelSummary, are_alone: bool) -> Iterator[tuple[str, str]]:
+    yield "post labels", f"{summary.posts:,}" + " (the file has no spans)" * are_alone
+    yield "labelled toxic", f"{summary.toxic:,} ({summary.toxic / summary.posts:.1%})"
+    if summary.shares:
+        yield "shares of raters", f"{summary.shares:,} (toxic from a half)"
+    if are_alone:
+        yield "characters a post", _lengths(summary)
+        yield "blank posts", f"{summary.blank:,}"
+        yield (
+            "duplicates",
+            f"{summary.duplicates:,} ({summary.conflicting_duplicates:,} with the other label)",
+        )
+
+
+def _lengths(summary: checks.Summary | checks.LabelSummary) -> str:
+    return f"{summary.shortest:,} to {summary.longest:,}, median {summary.median_length:,}"

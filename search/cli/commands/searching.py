@@ -1,0 +1,126 @@
+"""`search`, `resume`, `train` and `ui`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from search.cli import options
+from search.cli.output.console import JsonFlag, notice, say
+
+commands = typer.Typer()
+
+
+@commands.command()
+def search(
+    space: options.SpaceArgument,
+    name: options.NewName = None,
+    trials: options.Trials = None,
+    time_budget: options.Time = None,
+    assignments: options.Assignments = None,
+    start_from: options.StartFrom = None,
+    address: options.Address = None,
+    storage: options.StorageOption = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only check the space and its data, and estimate the cost here.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Search a space, confirm the winner, register it, and promote it if it passes the gate."""
+    started = time.time()
+    from bertoxic.recipe.config import parse_assignments
+    from search.space.space import Space, with_budget
+
+    overrides = with_budget(parse_assignments(assignments or []), trials, time_budget)
+    # A mistake shows at once, not after Ray and torch have loaded.
+    loaded = Space.load(space, overrides)
+    # A base model brings its own encoder, which is checked once that is known.
+    encoders = [] if loaded.base.data.base_model else loaded.possible("model.encoder")
+    notice(f"Checking {space}, and loading its libraries and data.")
+
+    from bertoxic.models.backbones.hub import check_encoder
+
+    for encoder in encoders:
+        check_encoder(encoder)
+    if dry_run:
+        from search.cli.output.dry_run import show_estimate
+
+        show_estimate(space, overrides, as_json)
+        return
+
+    from search.store.connection import connect
+
+    connect()  # So does a dead tracking server.
+
+    from search.api import Launch, search_space
+    from search.cli.output.progress import SearchProgress
+    from search.cli.output.summary import show_result
+
+    with SearchProgress() as progress:
+        done = search_space(space, name, overrides, start_from, Launch(address, storage, progress), started)
+    show_result(done, as_json)
+
+
+@commands.command()
+def resume(
+    name: options.SearchName,
+    trials: options.Trials = None,
+    time_budget: options.Time = None,
+    address: options.Address = None,
+    storage: options.StorageOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Go on with a search that was stopped, or extend one with --trials."""
+    from search import api
+    from search.cli.output.progress import SearchProgress
+    from search.cli.output.summary import show_result
+
+    with SearchProgress() as progress:
+        done = api.resume(name, trials, time_budget, api.Launch(address, storage, progress))
+    show_result(done, as_json)
+
+
+@commands.command()
+def train(
+    recipe_file: Annotated[
+        Path, typer.Argument(metavar="RECIPE", help="A recipe, such as a run's recipe.yaml.")
+    ],
+    output: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the detector.")],
+    assignments: options.Assignments = None,
+) -> None:
+    """Train one recipe, without Ray or MLflow."""
+    import shlex
+
+    import bertoxic
+    from bertoxic.recipe.config import parse_assignments
+    from bertoxic.metrics.record import Report
+
+    recipe = bertoxic.Recipe.load(recipe_file, parse_assignments(assignments or []))
+
+    from bertoxic.detector import check_unused
+    from search.registry.serving.loading import load_detector
+
+    def show(report: Report) -> None:
+        f1 = f", dev F1 {report.dev.f1:.4f}" if report.dev else ""
+        notice(f"{report.part} {report.progress:4.0%}: step {report.step}, loss {report.loss:.4f}{f1}")
+
+    check_unused(output)
+    teacher = load_detector(recipe.data.teacher) if recipe.data.teacher else None
+    base = load_detector(recipe.data.base_model) if recipe.data.base_model else None
+    what = recipe.to_keys().get("model.encoder", f"the {recipe.model.kind} baseline")
+    notice(f"Training from {recipe.data.base_model}." if base else f"Training {what}.")
+    detector = bertoxic.train(recipe, on_report=show, teacher=teacher, base_model=base)
+    detector.save(output)
+    if folds := detector.record.folds:
+        say(f"Cross-validated F1 {folds.f1:.4f}, on {folds.posts:,} training posts.")
+    say(f"Dev F1 {detector.record.dev.f1:.4f}, with the decoder {detector.decoder}.")
+    say(f'Use it:  bertoxic predict --model {shlex.quote(str(output))} "What an idiot you are."')
+
+
+@commands.command()
+def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 5000) -> None:
+    """Open the MLflow UI on your searches and models."""
+    from search.cli.commands.ui import serve_ui
+
+    serve_ui(port)

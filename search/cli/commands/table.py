@@ -1,0 +1,147 @@
+"""`table`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bertoxic.core.errors import BertoxicError, did_you_mean
+from search.cli import options
+from search.cli.output.console import JsonFlag, notice, print_json, say
+
+if TYPE_CHECKING:
+    from search.analysis.table import SplitScores
+    from search.store.search import Search
+
+commands = typer.Typer()
+
+
+@commands.command()
+def table(
+    name: options.SearchName,
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="ROW", help="The run or listed recipe to compare with. Default: the winner."),
+    ] = None,
+    storage: options.StorageOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Score all of a finished search's kept models on its dev and test sets, and print the table."""
+    from search.policy.figures import report_rate
+    from search.evaluation.samples import note_foreign_test_set
+    from search.analysis.table import score_kept_models, source_of_test_set
+    from search.store.search import Search
+
+    search = Search.open(name, storage)
+    names = {run.id: search.space.name_of(run.recipe) or run.id for run in search.runs.values()}
+    reference = _reference(search, names, against)
+    data, test_set = search.space.base.data, source_of_test_set(search)
+    if test_set:
+        note_foreign_test_set(data, notice)
+    else:
+        notice(
+            "There are no test scores: the search names no data.test, and SemEval's test set is English, "
+            "which its posts are not. Score a file of your own with `bertoxic evaluate --input`."
+        )
+    rows = score_kept_models(search, notice)
+    base = next((row for row in rows if row.run == reference), None)
+    if base is None:
+        raise BertoxicError(f"The weights of {reference} were not kept. Give another row with --against.")
+    described = [
+        {
+            "id": row.run,
+            "name": names[row.run],
+            "dev": _figures(row.dev, base.dev),
+            "test": _figures(row.test, base.test) if row.test and base.test else None,
+            "false_alarms": row.false_alarms,
+            "false_alarms_interval": list(report_rate(search, row.false_alarms).interval),
+        }
+        for row in rows
+    ]
+    if seen := max(row.trained_on for row in rows):
+        notice(f"These models trained on {seen:,} of the test posts, which flatters their scores.")
+    rate = report_rate(search, base.false_alarms)
+    harmless = f"{rate.posts:,} {rate.name}"
+    if as_json:
+        about = {"name": search.name, "against": base.run, "test_set": test_set}
+        print_json(about | {"false_alarms_posts": harmless, "rows": described})
+    else:
+        # A heading is pasted without the notices, so it says when the test set is not the user's own.
+        is_own = data.test or data.is_built_in
+        titles = {"dev": "Dev"} | ({"test": "Test" if is_own else "SemEval test"} if test_set else {})
+        _show(described, titles, base.run, names[base.run])
+        say(f"False alarms are on {harmless}, none of which tuned a model.")
+        if test_set:
+            say(f"The test set is {test_set}.")
+
+
+def _reference(search: "Search", names: dict[str, str], against: str | None) -> str | None:
+    if against is None:
+        return search.record.winner.weights if search.record.winner else None
+    for run_id, name in names.items():
+        if against in {run_id, name}:
+            return run_id
+    hint = did_you_mean(against, [*names, *names.values()])
+    raise BertoxicError(f"Search '{search.name}' has no run or recipe '{against}'.{hint}")
+
+
+def _figures(own: "SplitScores", base: "SplitScores") -> dict[str, Any]:
+    from search.common.estimates import Estimate
+
+    f1 = Estimate.of_f1(own.f1_per_post)
+    return asdict(own.scores) | {
+        "f1_interval": [f1.low, f1.high],
+        "difference": asdict(Estimate.of_gap(own.f1_per_post, base.f1_per_post)),
+        "post_processing": {
+            step: {"f1": Estimate.of_f1(f1s).mean, "gain": asdict(Estimate.of_gap(f1s, own.steps["neither"]))}
+            for step, f1s in own.steps.items()
+        },
+    }
+
+
+def _show(rows: Sequence[dict[str, Any]], titles: dict[str, str], base_id: str, base_name: str) -> None:
+    from search.common.estimates import Estimate
+
+    def scores(split: dict[str, Any]) -> list[str]:
+        low, high = split["f1_interval"]
+        f1 = f"{split['f1']:.3f} ({Estimate(split['f1'], low, high, split['posts']).ends()})"
+        return [f"{split['precision']:.3f}", f"{split['recall']:.3f}", f1]
+
+    last = list(titles)[-1]
+    headings = [f"{title} {figure}" for title in titles.values() for figure in ("P", "R", "F1")]
+    lines = [["Model", *headings, f"{titles[last]} F1 against {base_name}", "False alarms"]]
+    for row in rows:
+        gap = "" if row["id"] == base_id else _signed(row[last]["difference"])
+        cells = [cell for split in titles for cell in scores(row[split])]
+        rate = "{:.1%} ({:.1%} to {:.1%})".format(row["false_alarms"], *row["false_alarms_interval"])
+        lines.append([row["name"], *cells, gap, rate])
+    if len(rows) == 1:  # There is nothing to compare it with.
+        for line in lines:
+            del line[-2]
+    _print_markdown(lines)
+
+    lines = [["Model", "Split", "F1 without post-processing", "Gap filling", "Whole words", "Both"]]
+    for row in rows:
+        for split in titles:
+            if steps := list(row[split]["post_processing"].values()):
+                gains = [_signed(step["gain"]) for step in steps[1:]]
+                lines.append([row["name"], split, f"{steps[0]['f1']:.3f}", *gains])
+    if lines[1:]:
+        _print_markdown(lines)
+    say("In brackets: 95% intervals over posts, paired for differences. Noise between seeds is not in them.")
+
+
+def _signed(estimate: dict[str, Any]) -> str:
+    from search.common.estimates import Estimate
+
+    return f"{estimate['mean']:+z.3f} ({Estimate(**estimate).ends('+z.3f')})"
+
+
+def _print_markdown(lines: list[list[str]]) -> None:
+    """Never folded to the terminal's width, so that it can be pasted."""
+    lines = [[" ".join(cell.split()).replace("|", "\\|") for cell in line] for line in lines]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in [lines[0], ["-" * width for width in widths], *lines[1:]]:
+        say(f"| {' | '.join(map(str.ljust, line, widths))} |")
+    say()

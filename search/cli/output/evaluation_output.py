@@ -1,0 +1,174 @@
+"""An Evaluation as JSON, and as text."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from rich.cells import cell_len, set_cell_size
+
+from bertoxic.metrics.post_scores import Precision
+from bertoxic.metrics.rates import Rate, in_percent
+from search.cli.output.console import printable
+from search.common.estimates import Estimate
+from search.evaluation.model_figures import Evaluation, PostFigures, SpanFigures
+
+SLICES_SHOWN = 30
+LONGEST_VALUE = 30
+Table = Mapping[float, PostFigures]
+
+
+def as_json(evaluation: Evaluation, threshold: float, table: Table | None, by: str | None) -> dict[str, Any]:
+    figures = evaluation.of_posts()
+    found = _figures_json(evaluation)
+    # These keys are about the model's own harmless posts also where the labelled ones have some.
+    found |= _alarms_json(evaluation.harmless.rate(False, None) or figures.alarms)
+    found |= {"threshold": threshold, "prevalence": evaluation.prevalence}
+    found["input"] = {
+        **_share_json("post_precision", figures.own_precision),
+        **_alarms_json(figures.own_alarms),
+    }
+    if table:
+        found["thresholds"] = [{"threshold": each, **_posts_json(row)} for each, row in table.items()]
+    if by:
+        found["slices"] = [
+            {"value": value, **_figures_json(part)} for value, part in evaluation.slices().items()
+        ]
+    return found
+
+
+def _figures_json(evaluation: Evaluation) -> dict[str, Any]:
+    found: dict[str, Any] = dict.fromkeys(("f1", "precision", "recall", "posts", "f1_interval", "empty_f1"))
+    found["posts"] = evaluation.posts
+    if spans := evaluation.of_spans():
+        interval = [spans.f1.low, spans.f1.high]
+        found |= asdict(spans.scores) | {"f1_interval": interval, "empty_f1": spans.empty_f1}
+    return found | _posts_json(evaluation.of_posts())
+
+
+def _posts_json(figures: PostFigures) -> dict[str, Any]:
+    return {
+        **_share_json("post_precision", figures.precision),
+        **_share_json("post_recall", figures.recall),
+        "toxic_posts": figures.recall.posts if figures.recall else 0,
+        **_alarms_json(figures.alarms),
+    }
+
+
+def _alarms_json(rate: Rate | None) -> dict[str, Any]:
+    named = {"harmless_posts": rate.posts if rate else 0, "harmless_name": rate.name if rate else None}
+    return _share_json("false_alarms", rate) | named
+
+
+def _share_json(key: str, figure: Rate | Precision | None) -> dict[str, Any]:
+    return {key: figure.share if figure else None, f"{key}_interval": figure.interval if figure else None}
+
+
+def as_lines(evaluation: Evaluation, threshold: float) -> Iterator[tuple[str, str]]:
+    if spans := evaluation.of_spans():
+        yield from _span_lines(spans)
+    figures = evaluation.of_posts()
+    if figures.recall:
+        yield "Post recall", str(figures.recall)
+        yield from (
+            ("Post precision", line) for line in _precision_lines(figures, figures.recall, evaluation)
+        )
+    rates = [figures.alarms, figures.own_alarms, evaluation.harmless.rate(False, None)]
+    yield from (("False alarms", str(rate)) for rate in dict.fromkeys(rates) if rate)
+    yield "Threshold", f"{threshold:g}"
+
+
+def _span_lines(spans: SpanFigures) -> Iterator[tuple[str, str]]:
+    scores, ends = spans.scores, _ends_of_f1(spans.f1)
+    yield "F1", f"{scores.f1:.5f}  ({f'95% interval {ends}' if ends else 'too few posts for an interval'})"
+    yield "Precision", f"{scores.precision:.5f}"
+    yield "Recall", f"{scores.recall:.5f}"
+    yield "Posts", f"{scores.posts:,}"
+    yield "Marking nothing", f"F1 {spans.empty_f1:.5f}"
+
+
+def _ends_of_f1(f1: Estimate) -> str | None:
+    low, high = f"{f1.low:.3f}", f"{f1.high:.3f}"
+    return f"{low} to {high}" if f1.has_interval and low != high else None
+
+
+def _precision_lines(figures: PostFigures, recall: Rate, evaluation: Evaluation) -> Iterator[str]:
+    def line(precision: Precision | None, where: str) -> str:
+        if not precision:
+            return f"unknown {where}: no post is marked"
+        return f"{precision.share:.1%} {where} (95% interval {in_percent(precision.interval)})"
+
+    if figures.own_alarms:
+        toxic = recall.posts / (recall.posts + figures.own_alarms.posts)
+        yield line(figures.own_precision, f"on these posts, of which {toxic:.1%} are toxic")
+    elif evaluation.prevalence is None:
+        yield "unknown, as all these posts are toxic. State a share of toxic posts with --prevalence."
+    if evaluation.prevalence is not None and figures.alarms:
+        rest = f"the rest like the {figures.alarms.posts:,} {figures.alarms.name}"
+        yield line(figures.precision, f"if {_percent(evaluation.prevalence)} of posts are toxic, and {rest}")
+
+
+def threshold_table(table: Table, used: float, prevalence: float | None) -> Iterator[str]:
+    alarms = table[used].alarms
+    named = f" False alarms are on the {alarms.posts:,} {alarms.name}." if alarms else ""
+    yield f"At other thresholds, with 95% intervals.{named}"
+    rows = [
+        {"threshold": f"{each:g}" + " (in use)" * (each == used), **_post_cells(figures, prevalence)}
+        for each, figures in table.items()
+    ]
+    yield from _aligned(rows)
+
+
+def slice_table(evaluation: Evaluation, by: str) -> Iterator[str]:
+    slices = evaluation.slices()
+    shown = {value: (part, part.of_posts()) for value, part in list(slices.items())[:SLICES_SHOWN]}
+    names = dict.fromkeys(figures.alarms.name for _, figures in shown.values() if figures.alarms)
+    named = f" False alarms are on each slice's {', or else its '.join(names)}." if names else ""
+    yield f"By {by}, with 95% intervals.{named}"
+    rows = [
+        {
+            "slice": _one_line(value),
+            "toxic": f"{figures.recall.posts:,}" if figures.recall else "",
+            "harmless": f"{figures.alarms.posts:,}" if figures.alarms else "",
+            **_span_cells(part.of_spans()),
+            **_post_cells(figures, evaluation.prevalence),
+        }
+        for value, (part, figures) in shown.items()
+    ]
+    yield from _aligned(rows)
+    if len(slices) > len(shown):
+        yield f"These are the largest {len(shown)} of {len(slices):,} slices. --json gives them all."
+
+
+def _span_cells(spans: SpanFigures | None) -> dict[str, str]:
+    if not spans:
+        return {"F1": "", "marking nothing": ""}
+    ends = _ends_of_f1(spans.f1) or "too few posts"
+    return {"F1": f"{spans.scores.f1:.3f} ({ends})", "marking nothing": f"{spans.empty_f1:.3f}"}
+
+
+def _post_cells(figures: PostFigures, prevalence: float | None) -> dict[str, str]:
+    precision = "post precision" if prevalence is None else f"precision at {_percent(prevalence)} toxic"
+    cells = {"post recall": figures.recall, precision: figures.precision, "false alarms": figures.alarms}
+    return {
+        name: f"{each.share:.1%} ({in_percent(each.interval)})" if each else ""
+        for name, each in cells.items()
+    }
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:g}%"
+
+
+def _one_line(value: str) -> str:
+    line = printable(" ".join(value.split()))
+    return line if len(line) <= LONGEST_VALUE else f"{line[: LONGEST_VALUE - 3]}..."
+
+
+def _aligned(rows: Sequence[Mapping[str, str]]) -> Iterator[str]:
+    """Without the columns that no row fills."""
+    columns = [
+        [name, *(row[name] or "-" for row in rows)] for name in rows[0] if any(row[name] for row in rows)
+    ]
+    widths = [max(map(cell_len, column)) for column in columns]
+    for cells in zip(*columns, strict=True):
+        yield "  ".join(map(set_cell_size, cells, widths)).rstrip()

@@ -1,0 +1,44 @@
+"""One predicted post as one line of output."""
+
+import json
+from typing import Literal
+
+from bertoxic.core.spans import Post, merge_spans
+from search.cli.output.console import printable
+
+OutputFormat = Literal["text", "jsonl", "semeval"]
+
+_HIGHLIGHT = ("\x1b[1;7;31m", "\x1b[0m")
+_BRACKETS = ("[[", "]]")
+_LINE_BREAKERS = str.maketrans({"\t": r"\t", "\n": r"\n", "\u2028": r"\u2028", "\u2029": r"\u2029"})
+
+
+def masked(post: Post) -> Post:
+    """The post with a star for each toxic character, so that its offsets still hold."""
+    characters = list(post.text)
+    for span in post.spans:
+        characters[span.start : span.end] = "*" * (span.end - span.start)
+    return Post("".join(characters), post.spans, post.score)
+
+
+def text_line(post: Post, post_id: str | int | None, colour: bool) -> str:
+    before, after = _HIGHLIGHT if colour else _BRACKETS
+    parts, position = [] if post_id is None else [_one_line(str(post_id)), "\t"], 0
+    for span in merge_spans(post.spans):
+        plain, toxic = post.text[position : span.start], post.text[span.start : span.end]
+        parts += [_one_line(plain), before, _one_line(toxic), after]
+        position = span.end
+    return "".join([*parts, _one_line(post.text[position:])])
+
+
+def json_line(post: Post, post_id: str | int | None) -> str:
+    # Escaping all but ASCII keeps control characters off the terminal, whatever its encoding.
+    return json.dumps(({} if post_id is None else {"id": post_id}) | post.to_dict())
+
+
+def semeval_line(post: Post, key: str | int) -> str:
+    return f"{_one_line(str(key))}\t{sorted(post.offsets())}"
+
+
+def _one_line(text: str) -> str:
+    return printable(text).translate(_LINE_BREAKERS)

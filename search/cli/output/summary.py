@@ -1,0 +1,133 @@
+"""The closing summary of a search."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from rich.table import Table
+
+from search.cli.output.console import notice, print_json, printable, results, say
+from search.policy import figures
+from search.policy.baseline import describe_gain
+from search.policy.techniques import SWITCHES
+from search.analysis.results import SearchResult
+from search.report.shipping import advise
+from search.analysis.standings import ranked_runs
+from search.space.distributions import show
+from search.store.connection import shown_uri
+from search.store.runs import Run
+from search.store.search import Search, Winner
+
+LEADERBOARD_ROWS = 6
+
+
+def show_result(search: Search, as_json: bool) -> None:
+    result = SearchResult.of(search)
+    for cause in search.failure_causes():
+        notice(cause)
+    if as_json:
+        print_json(result.to_dict())
+        return
+    winner, verdict = search.record.winner, search.record.verdict
+    assert winner and verdict
+    _show_leaderboard(search)
+    if result.front:
+        _show_front(search, result)
+    if left_out := figures.describe_left_out(search):
+        say(left_out)
+    for lines in ([answer.text for answer in result.answers], _about_winner(search, winner)):
+        if lines:
+            say("\n" + "\n".join(filter(None, lines)))
+    advice = advise(search, verdict)
+    say(
+        " ".join(filter(None, [result.reason, advice.change, "" if advice.ships_winner else advice.headline]))
+    )
+
+    command = _command_prefix()
+    say()
+    say(f"Compare the runs:  {command} ui")
+    say(f"Read the report:   {command} report {search.name}")
+    if search.space.grid:
+        say(f"Score all on test: {command} table {search.name}")
+    if advice.name:
+        use = "Use the model:    " if advice.ships_winner else "Use the champion: "
+        option = "" if advice.name == "bertoxic" else f" --model {advice.name}"
+        say(f'{use} {command} predict{option} "What an idiot you are."')
+        say(f"From Python:       mlflow.set_tracking_uri({shown_uri()!r})")
+        say(
+            f"                   mlflow.pyfunc.load_model({advice.uri!r}).predict(['What an idiot you are.'])"
+        )
+
+
+def _about_winner(search: Search, winner: Winner) -> list[str]:
+    broken = search.runs[winner.weights].broken_bound
+    return [
+        f"{figures.describe_winner(search, winner)} {winner.why}",
+        f"No model kept the bounds, and the winner is the closest: {broken}." if broken else "",
+        describe_gain(search),
+        figures.describe_expectation(search, winner),
+        figures.describe_false_alarms(search, winner),
+    ]
+
+
+def describe(search: Search, run: Run) -> str:
+    """The name or the drawn part of a run's recipe, without the techniques that are off."""
+    if run.kind != "trial":
+        return run.change or ", ".join(run.voters)
+    off = {key for key, (_, value) in SWITCHES.items() if run.recipe.get(key) == value}
+    keys = [key for key in search.space.axes if key in run.recipe and key not in off]
+    return search.space.name_of(run.recipe) or " ".join(
+        f"{key.split('.')[1]}={show(run.recipe[key])}" for key in keys
+    )
+
+
+def _show_leaderboard(search: Search) -> None:
+    trials = ranked_runs(search)
+    has_folds = bool(search.space.base.data.folds)
+    scores = ["folds F1", "dev F1"] if has_folds else ["dev F1"]
+    table = Table("run", "state", *scores, "false alarms", box=None, pad_edge=False, padding=(0, 1))
+    table.add_column("recipe", overflow="fold")
+    for column in table.columns[:-2]:
+        column.no_wrap = True
+    table.columns[-2].width = 6
+    if len(trials) > LEADERBOARD_ROWS:
+        table.caption, table.caption_justify = f"and {len(trials) - LEADERBOARD_ROWS} more", "left"
+    for place, run in enumerate(trials[:LEADERBOARD_ROWS]):
+        table.add_row(
+            run.id,
+            _state(run) if place else "winner",
+            *("" if f1 is None else f"{f1:.4f}" for f1 in [run.folds_f1, run.dev_f1][-len(scores) :]),
+            f"{run.outcome.record.false_alarms_tuning:.1%}" if run.outcome else "",
+            printable(describe(search, search.runs[str(run.of)] if run.kind == "confirmation" else run)),
+        )
+    results.print(table)
+    say(figures.describe_tuning_posts(search, trials[:LEADERBOARD_ROWS]))
+
+
+def _state(run: Run) -> str:
+    """False alarms have a column of their own, and speed has none."""
+    if run.broken_bound == "too slow":
+        return run.broken_bound
+    return "cut short" if run.outcome and not run.is_whole else run.state
+
+
+def _show_front(search: Search, result: SearchResult) -> None:
+    table = Table("run", "dev F1", "false alarms", "posts/s", box=None, pad_edge=False, padding=(0, 1))
+    table.add_column("run id", no_wrap=True, min_width=32)
+    for point in result.front:
+        cells = f"{point.dev_f1:.4f}", f"{point.false_alarms:.1%}", f"{point.posts_per_second:,.0f}"
+        table.add_row(point.id, *cells, point.run_id)
+    say("\nThe Pareto front, which no other model beats on all objectives:")
+    results.print(table)
+    say(figures.describe_tuning_posts(search, [search.runs[point.id] for point in result.front]))
+    name = search.space.settings.registry_name
+    say(f"To register one of them: {_command_prefix()} models register {name} RUN_ID")
+
+
+def _command_prefix() -> str:
+    """How this command was called: after `make demo`, `bertoxic` is not on the PATH."""
+    program = sys.argv[0]
+    if Path(program).stem != "bertoxic" or shutil.which("bertoxic") == str(Path(program).absolute()):
+        return "bertoxic"
+    return shlex.quote(program)

@@ -1,0 +1,1 @@
+"""A model's figures and mistakes on posts that the user names."""

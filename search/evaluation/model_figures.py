@@ -1,0 +1,118 @@
+"""A model's figures on labelled and on harmless posts, all from one prediction of each post."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import NamedTuple, Self
+
+from bertoxic.metrics import span_scores as metrics
+from bertoxic.metrics.post_scores import Precision, precision_at, precision_on
+from bertoxic.metrics.rates import Rate
+from bertoxic.core.spans import Post
+from search.common.estimates import Estimate
+from search.evaluation.samples import Case, Sample
+
+THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """Some posts, each with what the model made of it."""
+
+    pairs: Sequence[tuple[Case, Post]] = ()
+    harmless_name: str = ""
+
+    @classmethod
+    def of(cls, sample: Sample | None, predict: Callable[[list[str]], list[Post]]) -> Self:
+        if sample is None:
+            return cls()
+        posts = predict([case.text for case in sample.cases])
+        return cls(list(zip(sample.cases, posts, strict=True)), sample.harmless_name)
+
+    def rate(self, toxic: bool, threshold: float | None) -> Rate | None:
+        """How many of its toxic, or of its harmless posts are marked. None if it has no such post."""
+        # No model marks a blank text, so it would only flatter the false-alarm rate.
+        posts = [post for case, post in self.pairs if case.is_toxic == toxic and case.text.strip()]
+        marked = sum(
+            bool(post.spans) if threshold is None else (post.score or 0) >= threshold for post in posts
+        )
+        return Rate(marked, len(posts), "toxic posts" if toxic else self.harmless_name) if posts else None
+
+    def slices(self) -> dict[str, Self]:
+        found = defaultdict(list)
+        for case, post in self.pairs:
+            for value in case.slices:
+                found[value].append((case, post))
+        return {value: replace(self, pairs=pairs) for value, pairs in found.items()}
+
+
+class SpanFigures(NamedTuple):
+    scores: metrics.Scores
+    f1: Estimate
+    empty_f1: float
+    """The F1 of marking nothing."""
+
+
+class PostFigures(NamedTuple):
+    """Each is None where the posts cannot show it."""
+
+    recall: Rate | None
+    alarms: Rate | None
+    """On the harmless posts that come closest to the user's stream."""
+    own_alarms: Rate | None
+    """On those among the labelled posts."""
+    own_precision: Precision | None
+    """On the labelled posts as they are. It says nothing unless they are of both kinds."""
+    precision: Precision | None
+    """At the stated prevalence, or else their own."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    labelled: Predicted
+    harmless: Predicted
+    prefers_own: bool
+    """Whether harmless posts among the labelled ones come closer to the user's stream than `harmless`."""
+    prevalence: float | None = None
+
+    @property
+    def posts(self) -> int:
+        return len(self.labelled.pairs or self.harmless.pairs)
+
+    def of_spans(self) -> SpanFigures | None:
+        known = [
+            (Post(case.text, case.spans), post)
+            for case, post in self.labelled.pairs
+            if case.spans is not None
+        ]
+        if not known:
+            return None
+        gold, predicted = zip(*known, strict=True)
+        f1 = Estimate.of_f1(metrics.f1_per_post(predicted, gold))
+        return SpanFigures(metrics.score(predicted, gold), f1, fmean(not post.spans for post in gold))
+
+    def of_posts(self, threshold: float | None = None) -> PostFigures:
+        """As the posts were predicted, or as they would have been at another threshold."""
+        recall, own = self.labelled.rate(True, threshold), self.labelled.rate(False, threshold)
+        other = self.harmless.rate(False, threshold)
+        alarms = own or other if self.prefers_own else other or own
+        precision = own_precision = precision_on(recall, own) if recall and own else None
+        if self.prevalence is not None:
+            precision = precision_at(self.prevalence, recall, alarms) if recall and alarms else None
+        return PostFigures(recall, alarms, own, own_precision, precision)
+
+    def over_thresholds(self, used: float) -> dict[float, PostFigures]:
+        # Scores are rounded, so the row of the threshold in use counts the spans themselves.
+        return {each: self.of_posts(None if each == used else each) for each in sorted({*THRESHOLDS, used})}
+
+    def slices(self) -> dict[str, Self]:
+        """The largest first. A slice never borrows harmless posts from outside itself."""
+        labelled, harmless = self.labelled.slices(), self.harmless.slices()
+        found = {
+            value: replace(
+                self, labelled=labelled.get(value, Predicted()), harmless=harmless.get(value, Predicted())
+            )
+            for value in sorted({*labelled, *harmless})
+        }
+        return dict(sorted(found.items(), key=lambda item: -item[1].posts))

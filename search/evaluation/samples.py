@@ -1,0 +1,184 @@
+"""The posts that a model is evaluated on, and what is known of each."""
+
+from collections.abc import Callable, Iterable, Sequence, Set
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from bertoxic.recipe.data_settings import BUNDLED, WIKIPEDIA, DataSettings
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.spans import Post, Span
+from bertoxic.data.files.cells import is_bare, is_blank
+from bertoxic.data.files.harmless_files import read_harmless_file
+from bertoxic.data.files.labelled import Labelled, read_labelled
+from bertoxic.data.files.layout import Layout, columns_called
+from bertoxic.data.sources import read_source
+from bertoxic.data.splits import posts_version
+from bertoxic.data.files.tools import items_of
+from bertoxic.detector import harmless_report_of, splits_of
+from bertoxic.text.language import is_english
+
+if TYPE_CHECKING:
+    from bertoxic import Detector
+
+Notify = Callable[[str], None]
+NO_VALUE = "(empty)"
+_SEMEVAL_TEST = ("semeval:test", "tsd_test.csv")
+_SEMEVAL = ("semeval:train", "semeval:dev", "tsd_train.csv", "tsd_trial.csv", *_SEMEVAL_TEST)
+
+
+class Case(NamedTuple):
+    text: str
+    is_toxic: bool
+    spans: tuple[Span, ...] | None = None
+    """None if only the whole post is labelled."""
+    slices: tuple[str, ...] = ()
+    """Its values in the column to slice by, if its file has that."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    cases: Sequence[Case]
+    harmless_name: str
+    """Its harmless posts, in words that follow their count."""
+    shows_false_alarms: bool = False
+    """Whether the user labelled some of its posts as harmless, so that it needs no others beside it."""
+
+
+def input_sample(path: str, layout: Layout, by: str | None) -> Sample:
+    labelled = read_labelled(path, layout).announced()
+    has_post_labels = "label_column" in labelled.read_as and bool(layout.label_column or not labelled.posts)
+    cases = _cases(labelled, path, by)
+    has_harmless = any(case.text.strip() and not case.is_toxic for case in cases)
+    return Sample(cases, _name_of(path), has_post_labels and has_harmless)
+
+
+def harmless_sample(path: str, layout: Layout, by: str | None, needs_column: bool) -> Sample:
+    file = read_harmless_file(path, layout).announced()
+    slices = _slices(file, by, needs_column)
+    cases = [
+        Case(post.text, False, None, slices[row]) for post, row in zip(file.posts, file.rows, strict=True)
+    ]
+    return Sample(cases, _name_of(path))
+
+
+def own_test_sample(detector: "Detector", data: DataSettings, notify: Notify) -> Sample:
+    if not data.test and not detector.record.english:
+        raise BertoxicError(
+            "The model has no test set: its recipe names none in data.test, and SemEval's is English, which "
+            "its training posts are not. Score it on a file of your own with --input FILE."
+        )
+    note_foreign_test_set(data, notify)
+    try:
+        labelled = read_source(data.test_source, Layout.of(data)).announced().with_spans()
+    except BertoxicError as error:
+        raise type(error)(f"The model's test set is not at hand; --input names another. {error}") from None
+    return Sample(_cases(labelled, data.test_source, None), "span-free test posts")
+
+
+def note_foreign_test_set(data: DataSettings, notify: Notify) -> None:
+    if not data.test and not all(source.startswith("semeval:") for source in data.train_sources):
+        notify(
+            f"The test set is SemEval's, which is English, although training was on {data.train_name}. "
+            "Name your own with data.test before a search, or score a file with `bertoxic evaluate --input`."
+        )
+
+
+def own_dev_sample(detector: "Detector", data: DataSettings, notify: Notify) -> Sample:
+    try:
+        dev = splits_of(detector, data).dev
+        toxic = {text for source in _dev_sources(data) for text in _toxic_texts(source, data)}
+    except BertoxicError as error:
+        raise BertoxicError(f"The model's dev set is not at hand; --input names another. {error}") from None
+    if posts_version(dev) != detector.record.data_versions.get("dev"):
+        notify(
+            "The dev set has changed since the model was trained, so its score may differ from the record."
+        )
+    return Sample([_case(post, toxic) for post in dev], "span-free dev posts")
+
+
+def own_harmless_sample(detector: "Detector", beside: Sample, notify: Notify) -> Sample:
+    """The harmless posts that steered nothing in the model's training."""
+    data, recorded = detector.recipe.data, detector.record.harmless_source
+    try:
+        texts = harmless_report_of(detector)
+    except BertoxicError as error:
+        raise BertoxicError(
+            f"The model's harmless posts are not at hand; --harmless names others. {error}"
+        ) from None
+    english = {BUNDLED: "the bundled English comments", WIKIPEDIA: "comments from English Wikipedia"}
+    what = english.get(data.harmless_source(recorded))
+    if what and not (detector.record.english and is_english([case.text for case in beside.cases])):
+        notify(f"False alarms are counted on {what}. Name your own with --harmless.")
+    cases = [Case(text, False) for text in texts]
+    return Sample(cases, data.harmless_name(recorded))
+
+
+def count_trained_on(detector: "Detector", sample: Sample, notify: Notify) -> int:
+    if seen := sum(detector.trained_on(case.text) for case in sample.cases):
+        what = "posts" if any(case.is_toxic for case in sample.cases) else sample.harmless_name
+        notify(
+            f"The model trained on {seen:,} of these {len(sample.cases):,} {what}, which flatters its score."
+        )
+    return seen
+
+
+def is_test_set(path: str, data: DataSettings) -> bool:
+    """Whether the file is a test set under another name than `--split test`."""
+    is_own = data.test is not None and Path(path).resolve() == Path(data.test).resolve()
+    return is_own or Path(path).name in _SEMEVAL_TEST
+
+
+def _dev_sources(data: DataSettings) -> Iterable[str]:
+    """Those that can hold toxic dev posts without a span."""
+    return [data.dev_source] if data.dev_source else filter(_is_semeval, data.train_sources)
+
+
+def _is_semeval(source: str) -> bool:
+    return Path(source).name in _SEMEVAL
+
+
+def _toxic_texts(source: str, data: DataSettings) -> Set[str]:
+    return _called_toxic(read_source(source, Layout.of(data)), source)
+
+
+def _called_toxic(labelled: Labelled, source: str) -> Set[str]:
+    # Raters called every SemEval post toxic, also those in which they agreed on no span.
+    rated = {post.text for post in labelled.posts} if _is_semeval(source) else set()
+    return rated | {label.text for label in labelled.post_labels if label.is_toxic}
+
+
+def _case(post: Post, toxic: Set[str], slices: tuple[str, ...] = ()) -> Case:
+    return Case(post.text, bool(post.spans) or post.text in toxic, post.spans, slices)
+
+
+def _cases(labelled: Labelled, source: str, by: str | None) -> list[Case]:
+    slices, toxic = _slices(labelled, by, needed=True), _called_toxic(labelled, source)
+    labels = zip(labelled.post_labels, labelled.label_rows, strict=True)
+    cases = {row: Case(label.text, label.is_toxic, None, slices[row]) for label, row in labels}
+    posts = zip(labelled.posts, labelled.rows, strict=True)
+    cases |= {row: _case(post, toxic, slices[row]) for post, row in posts}
+    return [cases[row] for row in sorted(cases)]
+
+
+def _slices(file: Labelled, by: str | None, needed: bool) -> list[tuple[str, ...]]:
+    """The values of each of the file's rows."""
+    names = dict.fromkeys(name for cells in file.cells for name in cells)
+    found = columns_called(by, names) if by else []
+    if by and needed and not found:
+        shown = ", ".join(repr(name[:40]) for name in list(names)[:20])
+        raise BertoxicError(f"{file.name} has no column '{by}' (found: {shown}). Give --by one of those.")
+    return [_values(cells.get(found[0])) if found else () for cells in file.cells]
+
+
+def _values(cell: Any) -> tuple[str, ...]:
+    """A post with a list, as of the groups that it mentions, is in the slice of each."""
+    is_list = isinstance(cell, list | tuple) or (isinstance(cell, str) and not is_bare(cell))
+    items = items_of(cell) if is_list else []
+    if not items and not (is_list and (not cell or str(cell).strip() == "[]")):
+        items = [cell]
+    return tuple(dict.fromkeys(str(item).strip() for item in items if not is_blank(item))) or (NO_VALUE,)
+
+
+def _name_of(path: str) -> str:
+    return f"harmless posts from {'standard input' if path == '-' else Path(path).name}"

@@ -1,0 +1,1 @@
+"""The machines that Ray has, and where work goes on them."""

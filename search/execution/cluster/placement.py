@@ -1,0 +1,203 @@
+"""What one trial asks of Ray, so that trials fill the cluster without oversubscribing it."""
+
+import math
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from ray.tune import PlacementGroupFactory
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.settings import home
+from bertoxic.models.backbones.encoders import shape_of_encoder
+from bertoxic.training.card_memory import card_bytes
+from search.common.durations import duration
+from search.common.internals import HEAD
+from search.execution.cluster.cards import Cards, trials_to_a_card
+from search.execution.closing import plan_closing
+from search.execution.cluster.nodes import (
+    Amounts,
+    Autoscaler,
+    Node,
+    ask,
+    live_nodes,
+    missing_folders,
+    storage_problem,
+)
+from search.policy.clock import Closing
+from search.space.space import Space
+from search.store.search import Search
+from search.store.storage import Storage
+
+# Weights, gradients, Adam's two moments, the best weights, late fusion's other network, and activations.
+BYTES_PER_PARAMETER = 7 * 4
+BYTES_BESIDES = 1.5e9
+# Ray counts resources in these parts of one.
+PARTS = 10_000
+
+
+@dataclass(frozen=True)
+class Workers:
+    """The processes of one trial. More than one train data-parallel."""
+
+    count: int
+    each: Amounts
+    labels: dict[str, str] = field(default_factory=dict)
+    """Ray's selector of the nodes that they may run on."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    """`cpus`, `gpus` and `memory` are those of one of a trial's `processes`."""
+
+    cpus: int
+    gpus: float
+    memory: float
+    max_concurrent: int | None
+    processes: int = 1
+    autoscaler: Autoscaler = field(default_factory=Autoscaler)
+    spans_nodes: bool = False
+    cards: Cards = field(default_factory=Cards)
+    closing: Closing = field(default_factory=Closing)
+
+    @classmethod
+    def plan(cls, space: Space) -> Self:
+        """Refuses what the cluster could never run, even at its largest."""
+        asked, encoders = space.settings.resources, space.possible("model.encoder")
+        wants_cards = asked.gpus_per_trial != 0 and bool(encoders)
+        autoscaler, cards = Autoscaler.find(), Cards.find(live_nodes()) if wants_cards else Cards()
+        live = list(map(cards.resources_of, live_nodes()))
+        usable = [node for node in live + autoscaler.workers if node.get("CPU")]
+        if not usable:
+            raise BertoxicError("No node of this cluster offers a CPU to trials. Start a worker node.")
+        at_once = min(space.settings.budget.trials, asked.max_concurrent or 10**6)
+        shapes = [shape_of_encoder(encoder) for encoder in dict.fromkeys(encoders)]
+        memory = max((shape.parameters for shape in shapes), default=0) * BYTES_PER_PARAMETER + BYTES_BESIDES
+
+        gpus = asked.gpus_per_trial if wants_cards else 0
+        if gpus == "auto":
+            running = sum(node.get("GPU", 0) for node in live if node.get("CPU"))
+            each = {"CPU": 1 if asked.cpus_per_trial == "auto" else asked.cpus_per_trial, "memory": memory}
+            on_card = card_bytes(shapes, space.possible, space.settings.vote)
+            sharing = trials_to_a_card(usable, at_once / max(1, running), each, on_card)
+            gpus = sharing and PARTS // sharing / PARTS
+        processes, gpus = max(1, int(gpus)), min(gpus, 1)
+        fitting = [node for node in usable if node.get("GPU", 0) >= gpus]
+        if not fitting:
+            advice = [*cards.complaints(), "Set resources.gpus_per_trial to auto."]
+            raise BertoxicError(f"A trial asks for a GPU, and this cluster has none. {' '.join(advice)}")
+
+        # The autoscaler would never start a type of worker for memory that the type does not declare.
+        sizes = [node.get("memory", 0) for node in fitting]
+        memory = min(memory, max(sizes)) if all(sizes) else 0
+        if asked.cpus_per_trial == "auto":
+            cpus = 1 if gpus else _share_of_cores(at_once, memory, fitting)
+        else:
+            cpus = math.ceil(asked.cpus_per_trial / processes)
+        if all(node["CPU"] < cpus for node in fitting):
+            raise BertoxicError(f"No node can give a trial {cpus} CPUs. Lower resources.cpus_per_trial.")
+
+        placement = cls(
+            cpus,
+            gpus,
+            int(memory),
+            asked.max_concurrent,
+            processes,
+            autoscaler,
+            len(usable) > 1 or bool(autoscaler.workers),
+            cards,
+            plan_closing(space, shapes),
+        )
+        if (room := placement._room()) < processes:
+            raise BertoxicError(
+                f"A trial asks for {processes * gpus:g} GPUs, each with {cpus} CPU and "
+                f"{memory / 1e9:.1f} GB of memory, and this cluster has room for {room} at most. "
+                "Lower resources.gpus_per_trial."
+            )
+        placement._check_folders([encoder for encoder in encoders if Path(encoder).is_dir()])
+        return placement
+
+    @property
+    def workers(self) -> Workers:
+        needs = {"CPU": self.cpus, "GPU": self.gpus, "memory": self.memory}
+        each = {name: amount for name, amount in needs.items() if amount}
+        return Workers(self.processes, each, self.cards.labels() if self.gpus else {})
+
+    def request(self) -> PlacementGroupFactory:
+        """What Tune reserves. Ray Train reserves its own workers; their trial waits for them on the head."""
+        if self.processes > 1:
+            return PlacementGroupFactory([{HEAD: 0.001}])
+        labels = self.workers.labels
+        return PlacementGroupFactory([self.workers.each], bundle_label_selector=[labels] if labels else None)
+
+    def notices(self, search: Search) -> list[str]:
+        """Which devices the trials get, and what a user might have expected otherwise."""
+        if not self.gpus:
+            where = "the CPU"
+        elif self.processes > 1:
+            where = f"{self.cards}, each on {self.processes} cards"
+        else:
+            where = f"{self.cards}, {int(1 / self.gpus + 1e-9)} to a card"
+        lines = [*self.cards.complaints(), f"Trials train on {where}, up to {self.slots()} at once."]
+        if not self.closing.fits(search):
+            lines.append(
+                f"Registering the winner may take {duration(self.closing.seconds(search))} on this "
+                "machine's CPU, so the search may outlast its time budget."
+            )
+        return lines
+
+    def slots(self) -> int:
+        """How many trials to keep going at once. Those that have to wait make the autoscaler add nodes."""
+        return min(max(1, self._room() // self.processes), self.max_concurrent or 10**6)
+
+    def check_storage(self, storage: Storage) -> None:
+        """Refuse a storage that the driver or a worker could not use."""
+        advice = "Give --storage a folder that every node mounts at the same path, or an s3:// address."
+        if (len(live_nodes()) > 1 or self.autoscaler.workers) and Path(storage.uri).is_relative_to(
+            home() / "searches"
+        ):
+            raise BertoxicError(
+                f"A search on several nodes needs shared storage, and {storage.uri} is this machine's own. "
+                + advice
+            )
+        probe = storage / f".probe-{uuid.uuid4().hex}"
+        probe.write(b"")
+        try:
+            answers = ask(self._trainers(), storage_problem, probe)
+        finally:
+            probe.delete()
+        for node, problem in answers:
+            if problem:
+                raise BertoxicError(f"The node {node.address} cannot use {storage.uri}: {problem} {advice}")
+
+    def _check_folders(self, encoders: list[str]) -> None:
+        for node, missing in ask(self._trainers() if encoders else [], missing_folders, encoders):
+            if missing:
+                raise BertoxicError(
+                    f"The node {node.address} does not see the encoder's folder {missing[0]}. "
+                    "Put it at that path on every node, or give a Hugging Face name."
+                )
+
+    def _trainers(self) -> list[Node]:
+        return [node for node in live_nodes() if self._room_on(self.cards.resources_of(node))]
+
+    def _room(self) -> int:
+        """How many processes fit on the cluster as it is, or as large as it may grow."""
+        nodes = list(map(self.cards.resources_of, live_nodes()))
+        grown = sorted(map(self._room_on, self.autoscaler.workers), reverse=True)[: self.autoscaler.limit]
+        grown += [self._room_on(node) for node in nodes if HEAD in node]
+        return max(sum(map(self._room_on, nodes)), sum(grown))
+
+    def _room_on(self, node: Amounts) -> int:
+        # Shares of a card cannot be pieced together from what is left of several.
+        fits = [int(node.get("GPU", 0)) * int(1 / self.gpus + 1e-9)] if self.gpus else []
+        fits += [int(node.get("memory", 0) // self.memory)] if self.memory else []
+        return min([int(node.get("CPU", 0) // self.cpus), *fits])
+
+
+def _share_of_cores(at_once: int, memory: float, nodes: list[Amounts]) -> int:
+    """One thread a trial is the most efficient; cores that would stay idle are shared out."""
+    per_node = math.ceil(at_once / len(nodes))
+    trials = [min(per_node, node["memory"] // memory) if memory else per_node for node in nodes]
+    return max(1, int(min(node["CPU"] // max(1, count) for node, count in zip(nodes, trials, strict=True))))

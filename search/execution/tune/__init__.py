@@ -1,0 +1,1 @@
+"""Ray Tune, and the trainable that it runs."""

@@ -1,0 +1,17 @@
+"""What Tune starts on a worker. It loads torch only once the worker has its task.
+
+Tune ends a worker that is still starting as soon as another falls free. If starting took longer than a trial
+does, no second worker would ever get to work.
+"""
+
+import pickle
+from typing import Any
+
+import ray
+
+
+def start(config: dict[str, Any], corpus: list[ray.ObjectRef]) -> None:
+    """The corpus comes in a list, as Ray would otherwise fetch it anew for every trial."""
+    from search.execution.tune.trainable import trainable
+
+    trainable(pickle.loads(config["task"]), corpus[0])

@@ -1,0 +1,143 @@
+"""The training function as a Ray Tune trainable. This is all that runs on a worker."""
+
+import os
+import pickle
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import ray
+from ray import tune
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.recipe.schema import Recipe
+from bertoxic.metrics.record import Report
+from bertoxic.detector import Detector
+from bertoxic.training import parallel
+from bertoxic.training.card_memory import keep_to_share
+from bertoxic.training.corpus import Corpus
+from bertoxic.training.evaluation import Evaluation
+from bertoxic.training.features.cache import FeatureCache
+from bertoxic.training.loop import Callbacks
+from bertoxic.training.train import train_on
+from search.execution.base_model import pack_base, unpack_base
+from search.execution.cluster.placement import Workers
+from search.store.features import StoredExchange
+from search.store.predictions import RunPredictions, store_predictions
+from search.store.runs import Kind, Outcome, Run
+from search.store.search import read_stored
+from search.store.storage import Storage, StorageError
+from search.store.weights import StoredCheckpoints, fetch_detector, find_reusable, store_detector
+
+
+@dataclass(frozen=True)
+class Task:
+    """One run, as a worker needs it."""
+
+    run_id: str
+    recipe: Recipe
+    deadline: float | None
+    folder: Storage
+    earlier_folder: Storage | None
+    checkpoint_seconds: float
+    device: str
+    workers: Workers
+    kind: Kind = "trial"
+    may_vote: bool = False
+    """Its predictions are stored, for the search to choose a vote from."""
+    shares_features: bool = False
+    """With other nodes, through the search's storage."""
+
+
+def trainable(task: Task, corpus: ray.ObjectRef) -> None:
+    """Sends a `report` for each look at dev, then one `outcome`, `error` or `storage_error`."""
+    last = time.monotonic()
+
+    def send(**message: Any) -> None:
+        nonlocal last
+        seconds, last = time.monotonic() - last, time.monotonic()
+        # When the trial is pruned, this raises SystemExit.
+        tune.report({**message, "run": task.run_id, "seconds": seconds})
+
+    def on_report(report: Report) -> None:
+        send(report=report)
+
+    train = partial(_attempt, task, corpus)
+    if task.workers.count == 1:
+        ending = train(on_report)
+    else:
+        from search.execution.tune.data_parallel import train_together  # Ray Train takes seconds to import.
+
+        ending = train_together(task.workers, train, on_report, partial(_has_ended, task))
+    send(**ending, done=True)
+
+
+def _attempt(task: Task, corpus: ray.ObjectRef, on_report: Callable[[Report], None]) -> dict[str, Any]:
+    try:
+        return {"outcome": run_task(task, corpus, on_report)}
+    except parallel.WorkerLostError:
+        raise  # No fault of the recipe's, so Tune starts the run again.
+    except StorageError as error:
+        return {"storage_error": str(error)}
+    except Exception as error:
+        return {"error": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}
+
+
+def _has_ended(task: Task) -> bool:
+    try:
+        return read_stored(task.folder / "runs" / f"{task.run_id}.json", Run).ended is not None
+    except BertoxicError:
+        return False  # The driver may be rewriting it. This is asked again in a moment.
+
+
+def run_task(task: Task, corpus: ray.ObjectRef, on_report: Callable[[Report], None]) -> Outcome:
+    if task.device == "cpu":
+        # Ray shows every card to a process that asked for none.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    keep_to_share(task.workers.each.get("GPU", 0))
+    # It is there already if the driver died between the end of this run and the news of it.
+    detector = fetch_detector(task.folder, task.run_id)
+    cache = FeatureCache(StoredExchange(task.folder) if task.shares_features else None, task.deadline)
+    if detector is None:
+        checkpoints = StoredCheckpoints(task.folder, task.run_id, task.checkpoint_seconds)
+        callbacks = Callbacks(on_report, checkpoints, task.deadline, partial(_store_predictions, task))
+        detector = train_on(
+            _unpack(corpus), task.recipe, callbacks, reusable=_reusable(task), device=task.device, cache=cache
+        )
+        if parallel.rank() == 0 and task.kind != "comparison":
+            store_detector(task.folder, task.run_id, detector)
+    return Outcome(
+        record=detector.record,
+        decoder=str(detector.decoder),
+        size=detector.size,
+        cache_was_full=cache.is_full,
+    )
+
+
+def _reusable(task: Task) -> list[Detector]:
+    if task.kind == "vote":
+        return find_reusable([task.folder], task.recipe, any_code=True)
+    # While other runs end, the processes of one run might each find other networks to reuse.
+    folders = [task.folder, task.earlier_folder] if task.workers.count == 1 else []
+    return find_reusable(filter(None, folders), task.recipe, any_code=False)
+
+
+def _store_predictions(task: Task, found: Evaluation) -> None:
+    if task.may_vote and parallel.rank() == 0:
+        store_predictions(task.folder, task.run_id, RunPredictions(found.dev, found.harmless))
+
+
+def ship(corpus: Corpus) -> ray.ObjectRef:
+    # As one block: Ray would handle each of its many small arrays as a buffer of its own.
+    return ray.put(pickle.dumps((corpus, pack_base(corpus.inputs))))
+
+
+@lru_cache(maxsize=1)
+def _unpack(corpus: ray.ObjectRef) -> Corpus:
+    unpacked, base_files = pickle.loads(ray.get(corpus))
+    if base_files:
+        unpacked.start_from(unpack_base(base_files))
+    return unpacked

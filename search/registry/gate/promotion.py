@@ -1,0 +1,234 @@
+"""Move the champion: forward through the gate, or back to an earlier one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from mlflow import MlflowClient
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.spans import Post
+from search.registry.gate import decision as gate
+from search.registry.gate.candidates import Candidate
+from search.registry.version.catalog import all_versions, get_model, get_version, local_folder
+from search.registry.version.edits import edit_notice, was_edited
+from search.registry.version.evidence import Result, load_evidence
+from search.registry.gate.decision import GateResult
+from search.registry.version.headline import update_headlines
+from search.registry.gate.ledger import Ledger, open_ledger
+from search.registry.names import CHALLENGER, CHAMPION
+from search.registry.gate.probe import ModelFailedError, probe
+from search.registry.gate.race import speed_ratio
+from search.registry.gate.steps import Action, Step
+from search.space.settings import MIN_SPEEDUP, Gate
+from search.store.connection import connect_registry
+
+MAX_REASON_LENGTH = 500
+VERDICTS = {"promoted", "forced", "rejected"}
+_USUAL = Gate()
+
+
+@dataclass(frozen=True)
+class Decision:
+    version: int
+    promoted: bool
+    alias: str
+    """The alias that the version was given: `champion` or `challenger`."""
+    reason: str
+    evidence: dict[str, Any] = field(default_factory=dict)
+
+
+def promote(
+    name: str,
+    version: int,
+    *,
+    confidence: float = _USUAL.confidence,
+    f1_margin: float = _USUAL.f1_margin,
+    false_alarm_margin: float | None = _USUAL.false_alarm_margin,
+    speedup: float = _USUAL.speedup,
+    force_reason: str | None = None,
+    once: bool = False,
+) -> Decision:
+    """Make the version champion if it passes the gate, and challenger if not.
+
+    It must be clearly better in F1 or false alarms, or `speedup` times as fast, and be shown to be no more
+    than the margins worse in F1 and false alarms. Unset, the latter's margin is 0.02, and more on few posts.
+
+    Repeating a call adds nothing to the history while the champion stays the same. With `once`, a version
+    that was ever judged keeps that verdict: a resumed search must not undo a rollback made meanwhile.
+    """
+    rules = _check_rules(confidence, f1_margin, false_alarm_margin, speedup)
+    force_reason = None if force_reason is None else _check_reason(force_reason)
+    client, version = connect_registry(), int(version)
+    get_version(client, name, version)
+    ledger = open_ledger(client, name)
+    decision = _decide(ledger, _Checks(client, name, version, rules, force_reason), once)
+    update_headlines(client, name, ledger.read().steps)
+    return decision
+
+
+def _decide(ledger: Ledger, checks: "_Checks", once: bool) -> Decision:
+    version, force_reason = checks.version, checks.force_reason
+    while True:
+        state = ledger.settle()
+        champion = state.expected.get(CHAMPION)
+        verdicts = [step for step in state.steps if step.version == version and step.action in VERDICTS]
+        if once and verdicts:
+            return _decision(verdicts[0])
+        standing = [
+            step for step in verdicts if {s.champion for s in state.steps[step.number - 1 :]} == {champion}
+        ]
+        if champion == version:
+            already = Decision(version, True, CHAMPION, f"Version {version} is already the champion.")
+            return next((_decision(step) for step in standing if step.action != "rejected"), already)
+        verdict = checks.against(champion)
+        if not verdict.passed and standing and standing[-1].reason == verdict.reason:
+            return _decision(standing[-1])
+        action: Action = "rejected" if not verdict.passed else "forced" if force_reason else "promoted"
+        after = _crown(state.expected, version) if verdict.passed else state.expected | {CHALLENGER: version}
+        step = replace(state.next_step(action, version, verdict.reason, after), evidence=verdict.figures)
+        # Judging is slow. Settling again records a move by hand made meanwhile, which then takes this number.
+        ledger.settle()
+        if ledger.claim(step):
+            ledger.settle()
+            return _decision(step)
+
+
+def rollback(name: str, reason: str | None = None) -> Decision:
+    """Return to the champion before this one. Each further call goes back one more."""
+    because = "." if reason is None else f": {_check_reason(reason)}"
+    client = connect_registry()
+    get_model(client, name)
+    ledger = open_ledger(client, name)
+    while True:
+        state = ledger.settle()
+        champion = state.expected.get(CHAMPION)
+        usable = {int(version.version) for version in all_versions(client, name)} - {champion}
+        target = next((past for past in reversed(_succession(state.steps)) if past in usable), None)
+        if target is None:
+            raise BertoxicError(
+                f"'{name}' has no earlier champion to return to. To choose a version, run "
+                f"`bertoxic models promote {name} VERSION --force REASON`."
+            )
+        replaced = f"version {champion}" if champion else "no champion"
+        why = f"Rolled back from {replaced} to version {target}{because}"
+        step = state.next_step("rolled back", target, why, _crown(state.expected, target))
+        if ledger.claim(step):
+            update_headlines(client, name, ledger.settle().steps)
+            return _decision(step)
+
+
+class _Checks:
+    """The gate's checks of one version. What they measure is kept, as a lost claim means judging again."""
+
+    def __init__(
+        self, client: MlflowClient, name: str, version: int, rules: Gate, force_reason: str | None
+    ) -> None:
+        self.client, self.name, self.version = client, name, version
+        self.rules, self.force_reason = rules, force_reason
+        self.run = cache(self._run)
+
+    def against(self, champion: int | None) -> GateResult:
+        try:
+            return self._forced() if self.force_reason else self._gated(champion)
+        except ModelFailedError as error:
+            return GateResult(False, str(error))
+
+    def _gated(self, champion_version: int | None) -> GateResult:
+        challenger = self._candidate(self.version)
+        if challenger is None:
+            return _not_ours(self.version)
+        if challenger.edited:
+            return GateResult(False, edit_notice(get_version(self.client, self.name, self.version)))
+        if refusal := gate.check_bounds(challenger):
+            return refusal
+        if champion_version is None:
+            verdict = GateResult(True, f"Version {self.version} is the champion, as there was none before.")
+        elif champion := self._candidate(champion_version):
+            verdict = gate.compare(challenger, champion, self.rules, partial(self._race, champion_version))
+        else:
+            return _not_ours(champion_version)
+        if not verdict.passed:
+            return verdict
+        check = gate.check_reproduction(challenger)
+        return GateResult(
+            check.passed, (verdict if check.passed else check).reason, verdict.figures | check.figures
+        )
+
+    def _forced(self) -> GateResult:
+        """Force overrules every score, but never gives users a model that does not run."""
+        if challenger := self._candidate(self.version):
+            figures = gate.check_reproduction(challenger).figures
+        else:
+            self.run(self.version, (Post("Does this model run?"),))
+            figures = {}
+        return GateResult(
+            True, f"Version {self.version} was forced past the gate: {self.force_reason}", figures
+        )
+
+    def _candidate(self, version: int) -> Candidate | None:
+        found = get_version(self.client, self.name, version)
+        evidence = load_evidence(self.client, found)
+        if evidence is None:
+            return None
+        edited = was_edited(self.client, found)
+        return Candidate(version, evidence, lambda posts: self.run(version, tuple(posts)), edited)
+
+    def _run(self, version: int, posts: Sequence[Post]) -> list[Result]:
+        return probe(self._folder(version), posts, f"Version {version}")
+
+    def _race(self, champion: int, texts: Sequence[str]) -> float:
+        return speed_ratio(self._folder(self.version), self._folder(champion), texts)
+
+    def _folder(self, version: int) -> Path:
+        return local_folder(self.client, get_version(self.client, self.name, version))
+
+
+def _not_ours(version: int) -> GateResult:
+    return GateResult(
+        False, f"Version {version} was not registered by bertoxic, so the gate has no posts to judge it on."
+    )
+
+
+def _succession(steps: Sequence[Step]) -> list[int | None]:
+    """The champions so far, without those that a rollback has undone."""
+    line: list[int | None] = []
+    for step in steps:
+        if step.action == "rolled back":
+            while line[-1] != step.champion:
+                line.pop()
+        elif step.champion != step.before.get(CHAMPION):
+            line.append(step.champion)
+    return line
+
+
+def _crown(aliases: dict[str, int], version: int) -> dict[str, int]:
+    return {alias: other for alias, other in aliases.items() if other != version} | {CHAMPION: version}
+
+
+def _decision(step: Step) -> Decision:
+    assert step.version is not None
+    promoted = step.action != "rejected"
+    return Decision(step.version, promoted, CHAMPION if promoted else CHALLENGER, step.reason, step.evidence)
+
+
+def _check_rules(confidence: float, f1: float, false_alarms: float | None, speedup: float) -> Gate:
+    if not 0.5 <= confidence < 1:
+        raise BertoxicError(f"The confidence must be from 0.5 to below 1, such as 0.95, not {confidence}.")
+    for margin in (f1, false_alarms or 0):
+        if not 0 <= margin <= 1:
+            raise BertoxicError(f"A margin must be from 0 to 1, such as 0.02, not {margin}.")
+    if not speedup >= MIN_SPEEDUP:
+        raise BertoxicError(f"The speedup must be {MIN_SPEEDUP} or more, as noise can reach {speedup}.")
+    return Gate(confidence=confidence, f1_margin=f1, false_alarm_margin=false_alarms, speedup=speedup)
+
+
+def _check_reason(reason: str) -> str:
+    line = " ".join(reason.split())
+    if not line or len(line) > MAX_REASON_LENGTH or not line.isprintable():
+        raise BertoxicError(
+            f"Give a reason for the history: 1 to {MAX_REASON_LENGTH} characters, none a control character."
+        )
+    return line

@@ -1,0 +1,1 @@
+"""Finding a version, and running it."""

@@ -1,0 +1,82 @@
+"""Turn what a user calls a model into a Detector. MLflow is imported only if it is needed."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.metrics.span_scores import Scores
+from search.common.names import NAME
+from search.registry.serving.lookup import look_up
+from search.registry.names import DETECTOR_IN_MODEL
+
+if TYPE_CHECKING:
+    from bertoxic.detector import Detector
+
+# An alias can move during an evaluation, whose scores belong to the version that was loaded.
+_loaded: dict[str, str] = {}
+
+
+def load_detector(model: str) -> "Detector":
+    """`model` is a registry name, meaning its champion, a models:/ URI, or a saved folder."""
+    folder = detector_folder(model)
+    from bertoxic.detector import Detector
+
+    return Detector.load(folder)
+
+
+def pinned(model: str) -> str:
+    """A name for the model that will go on meaning the same weights."""
+    if _is_folder(model):
+        return model
+    from search.registry.version.catalog import resolve
+    from search.store.connection import connect_registry
+
+    version = resolve(connect_registry(), model)
+    return f"models:/{version.name}/{version.version}"
+
+
+def record_test_use(model: str, scores: Scores, test_set: str | None = None) -> None:
+    """Note on the registered version that it was scored on the test split. A folder keeps no such record."""
+    if _is_folder(model):
+        return
+    from search.registry.version.catalog import resolve, tag_test_use
+    from search.store.connection import connect_registry
+
+    client = connect_registry()
+    tag_test_use(client, resolve(client, _loaded.get(model, model)), scores, test_set)
+
+
+def is_saved_detector(folder: Path) -> bool:
+    return (folder / "detector.json").is_file()
+
+
+def _is_folder(model: str) -> bool:
+    if model.startswith("models:"):
+        return False
+    # That a folder exists is not enough: in a checkout, the default name is also the package's folder.
+    return not NAME.fullmatch(model) or is_saved_detector(Path(model))
+
+
+def detector_folder(model: str) -> Path:
+    if _is_folder(model):
+        return Path(model).expanduser()
+    if found := look_up(model):
+        _loaded[model] = found.uri
+        return found.folder
+    from search.registry.version.catalog import local_folder, resolve
+    from search.registry.version.edits import edit_notice, was_edited
+    from search.store.connection import connect_registry
+
+    client = connect_registry()
+    version = resolve(client, model)
+    _loaded[model] = f"models:/{version.name}/{version.version}"
+    folder = local_folder(client, version) / DETECTOR_IN_MODEL
+    if not is_saved_detector(folder):
+        raise BertoxicError(
+            f"Version {version.version} of '{version.name}' holds no detector. "
+            "Register one with `bertoxic models register`."
+        )
+    if was_edited(client, version):
+        logging.getLogger(__name__).warning(edit_notice(version))
+    return folder

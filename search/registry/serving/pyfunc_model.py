@@ -1,0 +1,81 @@
+"""The registered model. MLflow copies this file into every version, beside the `bertoxic` package."""
+
+import sys
+from typing import Any
+
+import pandas as pd
+from mlflow.exceptions import MlflowException
+from mlflow.models import set_model
+from mlflow.pyfunc import PythonModel, PythonModelContext
+
+_SHAPES = "Give a list of strings, or a table with strings in its `text` column."
+
+
+class ToxicSpans(PythonModel):
+    def load_context(self, context: PythonModelContext) -> None:
+        from bertoxic import Detector
+
+        self.detector = Detector.load(
+            context.artifacts["detector"], precision=context.model_config["precision"]
+        )
+        if "mlflow.pyfunc.scoring_server.app" in sys.modules:
+            # This process serves this model alone. The module is a copy of search/common/internals.py.
+            from bertoxic_internals import serve_tables_and_short_errors
+
+            serve_tables_and_short_errors()
+
+    # Lists arrive here too. Under a list[str] hint MLflow would read a frame's first column, not `text`.
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> list[dict[str, Any]]:
+        from bertoxic import BertoxicError
+
+        try:
+            posts = self.detector.predict(_texts(model_input), (params or {}).get("threshold"))
+        except BertoxicError as error:
+            raise _refusal(str(error)) from None
+        return [post.to_dict() for post in posts]
+
+
+def _texts(model_input: Any) -> list[str]:
+    from bertoxic.data.files.opening import MAX_POST_CHARACTERS
+
+    texts = _column(model_input)
+    texts = texts.tolist() if hasattr(texts, "tolist") else texts
+    if not isinstance(texts, list | tuple):
+        raise _refusal(f"The input is a {type(texts).__name__}. {_SHAPES}")
+    texts = [item.get("text", item) if isinstance(item, dict) else item for item in texts]
+    for position, text in enumerate(texts):
+        if isinstance(text, dict):
+            raise _refusal(f"Post {position} (counting from 0) has no `text`. {_SHAPES}")
+        if not isinstance(text, str):
+            raise _refusal(f"Post {position} is a {type(text).__name__} (counting from 0). {_SHAPES}")
+        if len(text) > MAX_POST_CHARACTERS:
+            raise _refusal(
+                f"Post {position} (counting from 0) has {len(text):,} characters, which is over the limit "
+                f"of {MAX_POST_CHARACTERS:,}. Split it into several."
+            )
+    return texts
+
+
+def _column(table: Any) -> Any:
+    """The texts of a table. MLflow's clients send a list as a table whose one column has no name."""
+    if isinstance(table, pd.DataFrame):
+        names = list(table.columns)
+        if names in ([0], ["0"]):
+            return table.iloc[:, 0]
+        if names.count("text") == 1:
+            return table["text"]
+    elif isinstance(table, dict):
+        if "text" in table:
+            return [table["text"]] if isinstance(table["text"], str) else table["text"]
+    else:
+        return table
+    # Its other names are not shown: in a table without a header, they are posts.
+    raise _refusal(f"The table has no `text` column, or has several. {_SHAPES}")
+
+
+def _refusal(message: str) -> MlflowException:
+    # With this error code, a server answers 400.
+    return MlflowException.invalid_parameter_value(message)
+
+
+set_model(ToxicSpans())

@@ -1,0 +1,1 @@
+"""A registered version: its files, its figures and its card."""

@@ -1,0 +1,213 @@
+"""Find registered models, their versions and their files."""
+
+import re
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import mlflow.artifacts
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from mlflow.exceptions import MlflowException
+from mlflow.utils.file_utils import local_file_uri_to_path
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.metrics.span_scores import Scores
+from bertoxic.recipe.schema import digest
+from bertoxic.core.settings import home
+from search.common.names import NAME, check_name
+from search.registry.version.edits import edit_notice, was_edited
+from search.registry.names import CHAMPION, EVIDENCE_TAG, KEY_TAG, TEST_USE_TAG
+from search.store.connection import connect_registry, registry_uri, shown_uri
+
+_URI = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[^/@]+)|/(?P<number>[0-9]{1,9}|latest))/?")
+_LOGGED_MODEL_URI = re.compile(r"models:/m-[0-9a-f]{32}")
+
+
+@dataclass(frozen=True)
+class Version:
+    """A score is None where it was not measured."""
+
+    version: int
+    aliases: list[str]
+    created: str
+    run_id: str | None
+    encoder: str | None
+    dev_f1: float | None
+    holdout_f1: float | None
+    false_alarms: float | None
+    posts_per_second: float | None
+    test_uses: list[str]
+    card: str
+    edited: bool = False
+    """Its files have changed since it was registered, so it has no figures."""
+
+
+def versions(name: str) -> list[Version]:
+    """Every version of a registered model, oldest first."""
+    client = connect_registry()
+    aliases = aliases_of(get_model(client, name))
+    return [
+        _summarise(version, aliases, was_edited(client, version)) for version in all_versions(client, name)
+    ]
+
+
+def get_model(client: MlflowClient, name: str) -> RegisteredModel:
+    if model := find_model(client, name):
+        return model
+    others = [model.name for model in client.search_registered_models(max_results=100)]
+    others = sorted(filter(NAME.fullmatch, others), key=lambda other: not other.startswith(name))[:10]
+    step = (
+        f"Name one that is ({', '.join(others)}), or run `bertoxic search`"
+        if others
+        else "Run `bertoxic search quick` first"
+    )
+    raise BertoxicError(f"No model '{name}' is registered in {shown_uri(registry_uri())}. {step}.")
+
+
+def find_model(client: MlflowClient, name: str) -> RegisteredModel | None:
+    try:
+        return client.get_registered_model(check_name(name))
+    except MlflowException as error:
+        if is_missing(error):
+            return None
+        raise
+
+
+def is_missing(error: MlflowException) -> bool:
+    return error.error_code == "RESOURCE_DOES_NOT_EXIST"
+
+
+def aliases_of(model: RegisteredModel) -> dict[str, int]:
+    # A database gives versions as numbers, a server as strings.
+    return {alias: int(version) for alias, version in model.aliases.items()}
+
+
+def all_versions(client: MlflowClient, name: str) -> list[ModelVersion]:
+    found = all_pages(client.search_model_versions, filter_string=f"name = '{check_name(name)}'")
+    return sorted(found, key=lambda version: int(version.version))
+
+
+def all_pages(find: Callable[..., Any], *args: Any, **query: Any) -> Iterator[Any]:
+    """All the results of one of MLflow's searches, which answer a page at a time."""
+    page = find(*args, **query)
+    yield from page
+    while page.token:
+        page = find(*args, **query, page_token=page.token)
+        yield from page
+
+
+def get_version(client: MlflowClient, name: str, number: int) -> ModelVersion:
+    get_model(client, name)
+    for version in all_versions(client, name):
+        if int(version.version) == number:
+            return version
+    raise BertoxicError(f"'{name}' has no version {number}. See `bertoxic models list {name}`.")
+
+
+def rename_keys(name: str, keys: Mapping[str, str]) -> None:
+    """A version that was registered with one of these keys is from now on found by the key's value."""
+    client, marks = (
+        connect_registry(),
+        {digest([name, old]): digest([name, new]) for old, new in keys.items()},
+    )
+    for version in all_versions(client, name):
+        if mark := marks.get(version.tags.get(KEY_TAG, "")):
+            client.set_model_version_tag(name, version.version, KEY_TAG, mark)
+
+
+def resolve(client: MlflowClient, model: str) -> ModelVersion:
+    """The version that a registry name or a models:/ URI stands for now."""
+    if _LOGGED_MODEL_URI.fullmatch(model):
+        for version in client.search_model_versions(f"source_path = '{model}'"):
+            return version
+        raise BertoxicError(f"No registered version holds {model}. See `bertoxic models list NAME`.")
+    parts = _URI.fullmatch(model if model.startswith("models:") else f"models:/{model}@{CHAMPION}")
+    if not parts:
+        raise BertoxicError(f"{model!r} should read models:/NAME@ALIAS or models:/NAME/VERSION.")
+    name, alias, number = parts.group("name", "alias", "number")
+    aliases = aliases_of(get_model(client, name))
+    if alias and alias not in aliases:
+        raise BertoxicError(
+            f"'{name}' has no {alias}. See its versions with `bertoxic models list {name}`, then use one "
+            f"as models:/{name}/VERSION, or run `bertoxic models promote {name} VERSION`."
+        )
+    if number == "latest":
+        number = max((int(version.version) for version in all_versions(client, name)), default=1)
+    return get_version(client, name, aliases[alias] if alias else int(number))
+
+
+def local_folder(client: MlflowClient, version: ModelVersion) -> Path:
+    """The version's files on this machine. Those of a remote store are downloaded once."""
+    source = client.get_model_version_download_uri(version.name, version.version)
+    label = f"version {version.version} of '{version.name}'"
+    if source.startswith(("file:", "/")):
+        folder = Path(local_file_uri_to_path(source))
+        if not folder.is_dir():
+            raise BertoxicError(
+                f"The files of {label} are not at {folder}. Put them back, or, if they are on another "
+                "host, use an MLflow server that serves its artifacts."
+            )
+        return folder
+    # The source holds the model's unique id, so a name and number that are used again get a new folder.
+    folder = home() / "cache" / "models" / digest([client.tracking_uri, source])
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            draft = folder.with_suffix(".draft")
+            shutil.rmtree(draft, ignore_errors=True)  # What a killed download has left.
+            try:
+                download = mlflow.artifacts.download_artifacts(
+                    source, dst_path=str(draft / "model"), tracking_uri=client.tracking_uri
+                )
+                Path(download).rename(folder)
+            except (MlflowException, OSError) as error:
+                raise BertoxicError(
+                    f"The files of {label} cannot be downloaded: {error} "
+                    "Check that this host reaches MLflow's artifacts."
+                ) from None
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+    return folder
+
+
+def tag_test_use(client: MlflowClient, version: ModelVersion, scores: Scores, test_set: str | None) -> None:
+    # A tag for each use, since a counter would lose one of two uses at the same moment.
+    client.set_model_version_tag(
+        version.name,
+        version.version,
+        f"{TEST_USE_TAG}{uuid4().hex[:8]}",
+        f"{timestamp(datetime.now(UTC))}: F1 {scores.f1:.4f}, precision {scores.precision:.4f}, "
+        f"recall {scores.recall:.4f} on {scores.posts} test posts" + (f" of {test_set}" if test_set else ""),
+    )
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _summarise(version: ModelVersion, aliases: dict[str, int], edited: bool) -> Version:
+    tags = version.tags if EVIDENCE_TAG in version.tags else {}
+
+    def figure(tag: str) -> float | None:
+        return float(tags[tag]) if tag in tags and not edited else None
+
+    return Version(
+        version=int(version.version),
+        aliases=sorted(alias for alias, number in aliases.items() if number == int(version.version)),
+        created=timestamp(datetime.fromtimestamp(version.creation_timestamp / 1000, UTC)),
+        run_id=version.run_id or None,
+        encoder=tags.get("encoder"),
+        dev_f1=figure("dev_span_f1"),
+        holdout_f1=figure("holdout_span_f1"),
+        false_alarms=figure("false_alarms"),
+        posts_per_second=figure("posts_per_second"),
+        test_uses=sorted(value for tag, value in version.tags.items() if tag.startswith(TEST_USE_TAG)),
+        card=edit_notice(version) if edited else version.description or "",
+        edited=edited,
+    )
