@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from benchmarks.ratios import print_ratio, print_setting
-from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.sources import load_posts
-from bertoxic.models.hardware.devices import Device, cpu_has_bf16, runs_int8
 from bertoxic.models.backbones.encoders import load_encoder, load_tokenizer
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
+from bertoxic.models.hardware.devices import Device, cpu_has_bf16, runs_int8
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.text.windows import windows
 from bertoxic.training.allocator import keeping_freed_memory
 

@@ -10,12 +10,12 @@ from random import Random
 from statistics import fmean
 
 from bertoxic import Recipe
+from bertoxic.core.spans import PostLabel
+from bertoxic.data.datasets.wikipedia import load_wikipedia
+from bertoxic.data.splits import load_splits
+from bertoxic.models.backbones.encoders import load_tokenizer
 from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.recipe.schema import DecoderSettings
-from bertoxic.core.spans import PostLabel
-from bertoxic.data.splits import load_splits
-from bertoxic.data.datasets.wikipedia import load_wikipedia
-from bertoxic.models.backbones.encoders import load_tokenizer
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.training.bounds import unmarked_sentences
 from bertoxic.training.corpus import Corpus

@@ -33,11 +33,11 @@ import transformers
 from benchmarks.ratios import print_ratio, print_setting
 from benchmarks.shapes import SHAPES
 from bertoxic import Detector, Recipe, train
-from bertoxic.recipe.schema import members_of
 from bertoxic.detector import splits_of
 from bertoxic.export.checkpoint import export_checkpoint
 from bertoxic.export.sample import NotExportableError
 from bertoxic.models.hardware.devices import Device
+from bertoxic.recipe.schema import members_of
 from search import registry
 from search.common.environment import environment
 from search.registry.serving.loading import detector_folder, is_saved_detector

@@ -25,8 +25,8 @@ import psutil
 
 from benchmarks.ratios import print_setting
 from benchmarks.searching_sides import ENCODER, SIDES
-from bertoxic.models.hardware.devices import Device
 from bertoxic.models.backbones.encoders import load_encoder, load_tokenizer
+from bertoxic.models.hardware.devices import Device
 
 POLL_SECONDS = 0.25
 

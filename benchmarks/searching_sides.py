@@ -68,17 +68,17 @@ def trainer(seed: int, folder: Path) -> None:
     from ray.tune.search.optuna import OptunaSearch
     from scipy.special import softmax
 
-    from bertoxic.recipe.data_settings import BUNDLED, DataSettings
-    from bertoxic.recipe.schema import DecoderSettings
     from bertoxic.core.spans import Post
     from bertoxic.data.splits import load_splits
-    from bertoxic.models.hardware.devices import Device
     from bertoxic.models.backbones.encoders import load_tokenizer
+    from bertoxic.models.hardware.devices import Device
+    from bertoxic.recipe.data_settings import BUNDLED, DataSettings
+    from bertoxic.recipe.schema import DecoderSettings
     from bertoxic.text.decoding import TokenPredictions
     from bertoxic.text.tokens import ID
-    from bertoxic.training.targets.batching import examples
     from bertoxic.training.evaluation import evaluate
     from bertoxic.training.inputs import Inputs
+    from bertoxic.training.targets.batching import examples
 
     splits, tokenizer = load_splits(DataSettings(harmless=BUNDLED)), load_tokenizer(ENCODER)
     judged = Inputs(replace(splits, train=[], holdout=[]))

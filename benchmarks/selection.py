@@ -55,8 +55,8 @@ CHALLENGERS = {
 def measure() -> None:
     """Write the F1 of really trained detectors on each dev and holdout post."""
     from bertoxic import Recipe, train
-    from bertoxic.metrics.span_scores import f1_per_post
     from bertoxic.data.splits import load_splits
+    from bertoxic.metrics.span_scores import f1_per_post
 
     splits = load_splits(Recipe().data)
     posts, columns = splits.dev + splits.holdout, {}

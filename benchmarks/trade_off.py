@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from bertoxic import Post, score
-from bertoxic.metrics.rates import Rate, in_percent
 from bertoxic.data.datasets.hatecheck import load_hatecheck
 from bertoxic.data.datasets.wikipedia import load_wikipedia
 from bertoxic.detector import splits_of
+from bertoxic.metrics.rates import Rate, in_percent
 from search import load_detector
 
 THRESHOLDS = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5)

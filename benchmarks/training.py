@@ -24,15 +24,15 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from benchmarks.ratios import now, peak_memory, print_ratio, print_setting, reset_peak_memory
-from bertoxic.models.hardware.devices import Device
-from bertoxic.models.hardware.dropout import use_bulk_dropout
 from bertoxic.models.backbones.encoders import fast_path_options
 from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
+from bertoxic.models.hardware.devices import Device
+from bertoxic.models.hardware.dropout import use_bulk_dropout
 from bertoxic.models.methods.losses import cross_entropy
 from bertoxic.training.allocator import keeping_freed_memory
-from bertoxic.training.targets.batch import Batch, Example
 from bertoxic.training.optimizer import Optimizer
 from bertoxic.training.reproducible import reproducible
+from bertoxic.training.targets.batch import Batch, Example
 
 BATCH_SIZE = 16
 VOCABULARY = 28996
@@ -100,8 +100,8 @@ def compare_training(
 
 
 def real_posts() -> Posts:
-    from bertoxic.recipe.data_settings import DataSettings
     from bertoxic.data.sources import load_posts
+    from bertoxic.recipe.data_settings import DataSettings
 
     tokenizer = transformers.AutoTokenizer.from_pretrained("google-bert/bert-base-cased")
     texts = [post.text for post in load_posts("semeval:train", DataSettings())]

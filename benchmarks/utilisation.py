@@ -14,8 +14,8 @@ from pathlib import Path
 import psutil
 
 from bertoxic import Detector
-from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.core.settings import data_dir
+from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.training.evaluation import evaluate
 from search.api import Launch, search_space
 from search.policy.baseline import describe_gain

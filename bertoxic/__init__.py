@@ -8,9 +8,9 @@ from bertoxic.core.spans import Post, Span
 from bertoxic.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from bertoxic.detector import Detector
     from bertoxic.metrics.span_scores import score
     from bertoxic.recipe.schema import Recipe
-    from bertoxic.detector import Detector
     from bertoxic.training.train import train
 
 __all__ = ["BertoxicError", "Detector", "Post", "Recipe", "Span", "score", "train"]

@@ -12,16 +12,16 @@ from typing import Self
 import numpy as np
 from pydantic import TypeAdapter
 
-from bertoxic.recipe.config import FORMAT_KEY, check_format
-from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.core.errors import BertoxicError
-from bertoxic.recipe.schema import Recipe, members_of
-from bertoxic.metrics.record import TrainingRecord
 from bertoxic.core.spans import Post
 from bertoxic.data.hashes import text_hash
 from bertoxic.data.splits import Splits, load_harmless_report, load_splits
+from bertoxic.metrics.record import TrainingRecord
 from bertoxic.models.base import Model, model_class
 from bertoxic.models.hardware.gpus import sees_gpu
+from bertoxic.recipe.config import FORMAT_KEY, check_format
+from bertoxic.recipe.data_settings import DataSettings
+from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.runtime.model import OnnxModel
 from bertoxic.text.decoding import Decoder
 from bertoxic.text.predicting import predict_posts

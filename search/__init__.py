@@ -6,10 +6,10 @@ from bertoxic.core.lazy import lazy_attributes
 from search.common.environment import set_defaults
 
 if TYPE_CHECKING:
-    from search.api import resume_search, run_search
-    from search.registry import load_detector
     from search.analysis.frame import load_trials
     from search.analysis.results import SearchResult
+    from search.api import resume_search, run_search
+    from search.registry import load_detector
 
 set_defaults()
 

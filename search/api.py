@@ -11,11 +11,11 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.models.backbones.hub import check_encoder, encoders_at
 from bertoxic.training.inputs import Inputs
 from search import driver
+from search.analysis.results import SearchResult
 from search.common.names import default_name
 from search.execution.inputs import load_space, read_inputs
 from search.execution.tune.tuner import executor_for
 from search.registry.gate.ledger import check_registry
-from search.analysis.results import SearchResult
 from search.space.space import Space, with_budget
 from search.store.connection import explained
 from search.store.lease import Lease, LeaseError

@@ -8,8 +8,8 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 
-from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.sources import load_posts
+from bertoxic.recipe.data_settings import DataSettings
 
 _SHAPE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
 _SPECIAL = ["<s>", "<pad>", "</s>", "<unk>"]

@@ -4,8 +4,8 @@ import codecs
 import json
 
 from bertoxic import Post
-from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.sources import load_posts
+from bertoxic.recipe.data_settings import DataSettings
 
 
 def write_posts(path, posts):

@@ -12,17 +12,17 @@ import torch
 from benchmarks.gpu_check.setting import Setting, expect, settled_loss_scale
 from bertoxic import Detector
 from bertoxic.metrics.record import Report
-from bertoxic.models.hardware.devices import Device
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder, active_store
+from bertoxic.models.hardware.devices import Device
 from bertoxic.models.methods.losses import cross_entropy
-from bertoxic.models.network import Network
 from bertoxic.models.methods.tagger import TAGGER
-from bertoxic.training.targets.batch import Batch
+from bertoxic.models.network import Network
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.learner import new_learner
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.optimizer import Optimizer
 from bertoxic.training.reproducible import reproducible
+from bertoxic.training.targets.batch import Batch
 from bertoxic.training.train import train_on
 
 # Between the gradients of a whole batch and a split one, as a share of the first one's length.

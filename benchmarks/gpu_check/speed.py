@@ -19,11 +19,11 @@ from benchmarks.gpu_check.setting import Setting, expect
 from benchmarks.ratios import now, peak_memory, print_ratio, reset_peak_memory
 from benchmarks.training import compare_training, synthetic_posts
 from bertoxic import Detector, Post, Recipe, Span, train
-from bertoxic.recipe.data_settings import DataSettings
-from bertoxic.metrics.record import Report
 from bertoxic.data.sources import load_posts
-from bertoxic.models.hardware.devices import Device
+from bertoxic.metrics.record import Report
 from bertoxic.models.backbones.encoders import shape_of_encoder
+from bertoxic.models.hardware.devices import Device
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.training.card_memory import CONTEXT_BYTES, card_bytes, keep_to_share
 from bertoxic.training.inputs import possible_in
 

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterable
 
-from bertoxic.recipe.data_settings import UNLABELLED, DataSettings, is_built_in
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
-from bertoxic.data.hashes import text_hash
-from bertoxic.data.files.layout import Layout
 from bertoxic.data.datasets.raters import rated_texts, read_votes
+from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.readers import read_comments
+from bertoxic.data.hashes import text_hash
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import Splits
+from bertoxic.recipe.data_settings import UNLABELLED, DataSettings, is_built_in
 
 
 def load_rated(data: DataSettings, splits: Splits, count: int) -> list[Post]:

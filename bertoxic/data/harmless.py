@@ -4,12 +4,12 @@ import logging
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
-from bertoxic.recipe.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSettings
 from bertoxic.core.errors import BertoxicError, MissingResourceError
 from bertoxic.core.spans import Post, PostLabel
+from bertoxic.data.datasets.wikipedia import load_wikipedia
 from bertoxic.data.hashes import hash_position, text_hash
 from bertoxic.data.sources import everyday_comments, load_harmless
-from bertoxic.data.datasets.wikipedia import load_wikipedia
+from bertoxic.recipe.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSettings
 
 # On fewer, one post moves the rate by more than a usual bound.
 MIN_OWN = 20

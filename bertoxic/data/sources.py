@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from bertoxic.recipe.data_settings import DataSettings, is_built_in
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.data.datasets.downloads import data_file
 from bertoxic.data.files.harmless_files import harmless_texts
 from bertoxic.data.files.labelled import Labelled, read_labelled
 from bertoxic.data.files.layout import Layout
+from bertoxic.recipe.data_settings import DataSettings, is_built_in
 
 _BUNDLED = Path(__file__).with_name("bundled")
 _DOWNLOADED = {

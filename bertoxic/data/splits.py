@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import astuple, dataclass, field
 
-from bertoxic.recipe.data_settings import UNMARKED, DataSettings, is_built_in
 from bertoxic.core.errors import BertoxicError
-from bertoxic.recipe.schema import digest
 from bertoxic.core.soft_labels import SoftLabels
 from bertoxic.core.spans import Post, PostLabel
-from bertoxic.data.harmless import Harmless, choose_harmless, named_harmless, own_harmless
-from bertoxic.data.hashes import hash_position, text_hash
 from bertoxic.data.files.labelled import Labelled
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.harmless import Harmless, choose_harmless, named_harmless, own_harmless
+from bertoxic.data.hashes import hash_position, text_hash
 from bertoxic.data.sources import load_posts, read_source
+from bertoxic.recipe.data_settings import UNMARKED, DataSettings, is_built_in
+from bertoxic.recipe.schema import digest
 
 DEV_SHARE = 0.1
 

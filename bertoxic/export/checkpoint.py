@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from transformers import AutoModelForTokenClassification
 
-from bertoxic.recipe.schema import Recipe
 from bertoxic.detector import Detector
 from bertoxic.export.folders import CARD_FILE, about, drafted
 from bertoxic.export.sample import BaselineError, NotExportableError, check_same
@@ -18,6 +17,7 @@ from bertoxic.export.serving import scores_in_words
 from bertoxic.models.backbones.encoders import _quiet
 from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
 from bertoxic.models.methods.transformer import TOKENIZER_FILE, Transformer
+from bertoxic.recipe.schema import Recipe
 from bertoxic.text.decoding import Decoder, TokenPredictions
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.text.windows import Window, answers_by_post

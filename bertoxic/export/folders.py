@@ -6,8 +6,8 @@ from importlib.metadata import PackageNotFoundError, files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.detector import check_unused
+from bertoxic.recipe.schema import Recipe, members_of
 
 CARD_FILE = "README.md"
 

@@ -14,13 +14,13 @@ from torch import Tensor, nn
 
 from bertoxic.detector import Detector
 from bertoxic.export.sample import BaselineError, NotExportableError, check_same, sample_ids
-from bertoxic.models.base import Model
 from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
 from bertoxic.models.backbones.frozen import FrozenNetwork, by_encoder, deepest
 from bertoxic.models.backbones.frozen_encoder import layer_outputs
+from bertoxic.models.base import Model
 from bertoxic.models.methods.late_fusion import LateFusion
-from bertoxic.models.network import Network
 from bertoxic.models.methods.transformer import Transformer
+from bertoxic.models.network import Network
 from bertoxic.models.vote import Vote
 from bertoxic.runtime.model import IDS, LAYOUT_FILE, ONNX_FORMAT, PROBABILITIES, OnnxModel
 from bertoxic.text.predicting import Head

@@ -9,8 +9,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
-from bertoxic.recipe.schema import Recipe
 from bertoxic.core.spans import Post
+from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import variant
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.predicting import Head

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from bertoxic.recipe.schema import Recipe, members_of
-from bertoxic.models.base import Model, Trainer, model_class
-from bertoxic.models.hardware.devices import Device
 from bertoxic.models.backbones.frozen import by_encoder
 from bertoxic.models.backbones.frozen_encoder import active_store, features_from
-from bertoxic.models.network import Network
 from bertoxic.models.backbones.shared_pass import SharedPass
+from bertoxic.models.base import Model, Trainer, model_class
+from bertoxic.models.hardware.devices import Device
+from bertoxic.models.network import Network
+from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.predicting import average, turns_of
 

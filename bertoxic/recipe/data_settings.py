@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from bertoxic.recipe.config import Settings
 from bertoxic.core.spans import Agreement, Counting, SpanEnds, SpanShape
+from bertoxic.recipe.config import Settings
 
 # The keys that may name a file.
 FILE_KEYS = ("data.train", "data.dev", "data.test", "data.harmless", "data.unlabelled")

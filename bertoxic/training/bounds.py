@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any, Self
 
-from bertoxic.metrics.rates import posts_to_show
-from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.core.spans import Post
 from bertoxic.data.augment.groups import mentions
 from bertoxic.data.splits import Splits
+from bertoxic.metrics.rates import posts_to_show
+from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.text.sentences import SentenceSplitter
 
 POSTS, SENTENCES, MENTIONS = "posts", "sentences", "mentions"

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import torch
 
+from bertoxic.models.backbones.encoders import Shape
 from bertoxic.recipe.conditions import heeds
 from bertoxic.recipe.schema import DEFAULT_VOTERS
-from bertoxic.models.backbones.encoders import Shape
 from bertoxic.training.inputs import Possible
 
 # A process's CUDA context and kernels, which torch does not count.

@@ -9,8 +9,6 @@ from functools import cached_property
 from typing import Self
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.recipe.layers import Layer
-from bertoxic.recipe.schema import Recipe
 from bertoxic.core.spans import Post
 from bertoxic.data.sources import lookalike_comments
 from bertoxic.data.splits import Splits, folds_of, load_splits
@@ -18,13 +16,15 @@ from bertoxic.detector import Detector, learned_by
 from bertoxic.models.backbones.encoders import load_encoder, load_tokenizer
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
 from bertoxic.models.backbones.hub import encoder_versions
+from bertoxic.recipe.layers import Layer
+from bertoxic.recipe.schema import Recipe
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
-from bertoxic.training.targets.batch import Example
 from bertoxic.training.bounds import unmarked_sentences
-from bertoxic.training.targets.distillation import check_teacher, teacher_labels
 from bertoxic.training.english import english_notices, is_foreign
 from bertoxic.training.inputs import Inputs, is_taught, possible_in, unused_sources
+from bertoxic.training.targets.batch import Example
+from bertoxic.training.targets.distillation import check_teacher, teacher_labels
 from bertoxic.training.warm_start import tokenizer_of, weights_version
 
 KEPT_EXAMPLES = 200_000

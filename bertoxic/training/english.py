@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from bertoxic.recipe.data_settings import BUNDLED, WIKIPEDIA, DataSettings
 from bertoxic.data.augment.eda import NEED_SYNONYMS
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
+from bertoxic.recipe.data_settings import BUNDLED, WIKIPEDIA, DataSettings
 from bertoxic.text.language import is_english, knows_only_english
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.inputs import Possible

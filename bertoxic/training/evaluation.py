@@ -9,10 +9,10 @@ from time import perf_counter
 import numpy as np
 from numpy.typing import NDArray
 
-from bertoxic.metrics.span_scores import Objective, Scores
-from bertoxic.metrics.rates import allowed_marks
-from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.core.spans import Post
+from bertoxic.metrics.rates import allowed_marks
+from bertoxic.metrics.span_scores import Objective, Scores
+from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.text.decoding import Decoder, TokenPredictions, origins_of
 from bertoxic.training.bounds import TuningTexts
 from bertoxic.training.inputs import Inputs

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from bertoxic.recipe.schema import Recipe
-from bertoxic.metrics.record import FOLDS, Report
 from bertoxic.core.spans import Post
+from bertoxic.metrics.record import FOLDS, Report
 from bertoxic.models.base import model_class
 from bertoxic.models.hardware.devices import Device
+from bertoxic.recipe.schema import Recipe
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.evaluation import DecoderScorer, Evaluation, best_decoder, rescore

@@ -6,18 +6,18 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field
 
-from bertoxic.recipe.data_settings import DataSettings
-from bertoxic.recipe.schema import Recipe, digest, members_of
 from bertoxic.core.soft_labels import SoftLabels
 from bertoxic.core.spans import Post
 from bertoxic.data.augment.eda import NEED_SYNONYMS, vocabulary
 from bertoxic.data.augment.thesaurus import Thesaurus, build_thesaurus
-from bertoxic.data.extra_posts import load_rated, load_unlabelled
 from bertoxic.data.datasets.hatexplain import HateXplain, load_hatexplain
 from bertoxic.data.datasets.raters import load_votes
-from bertoxic.data.splits import Splits, soft_labels_version
 from bertoxic.data.datasets.wikipedia import load_wikipedia
+from bertoxic.data.extra_posts import load_rated, load_unlabelled
+from bertoxic.data.splits import Splits, soft_labels_version
 from bertoxic.models.backbones.hub import Revisions, current_revisions, encoder_versions
+from bertoxic.recipe.data_settings import DataSettings
+from bertoxic.recipe.schema import Recipe, digest, members_of
 from bertoxic.training.bounds import TuningTexts, bounded_kinds, other_tuning_texts
 
 # The values that a recipe key has among the recipes to be trained.

@@ -7,21 +7,21 @@ import torch
 from torch import Tensor
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.recipe.layers import layer_numbers
-from bertoxic.recipe.schema import Recipe, TrainSettings
-from bertoxic.models.base import Learner, Part
-from bertoxic.models.hardware.devices import Device
 from bertoxic.models.backbones.encoders import load_encoder
 from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
 from bertoxic.models.backbones.frozen import FrozenNetwork
 from bertoxic.models.backbones.frozen_encoder import active_store
+from bertoxic.models.base import Learner, Part
+from bertoxic.models.hardware.devices import Device
 from bertoxic.models.methods.losses import Loss
 from bertoxic.models.network import Network
-from bertoxic.training.targets.batching import Plan, plan_batches
+from bertoxic.recipe.layers import layer_numbers
+from bertoxic.recipe.schema import Recipe, TrainSettings
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.loop import report_count
 from bertoxic.training.optimizer import Optimizer
+from bertoxic.training.targets.batching import Plan, plan_batches
 from bertoxic.training.warm_start import network_from
 
 STANDARDISED_ON = 200

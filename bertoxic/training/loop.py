@@ -8,8 +8,8 @@ from typing import Any, Protocol, Self
 
 from pydantic import TypeAdapter
 
-from bertoxic.metrics.span_scores import Objective, Scores
 from bertoxic.metrics.record import Report
+from bertoxic.metrics.span_scores import Objective, Scores
 from bertoxic.models.base import Learner
 from bertoxic.training import parallel
 from bertoxic.training.evaluation import Evaluation

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bertoxic.recipe.conditions import heeds
-from bertoxic.recipe.schema import Recipe, members_of
-from bertoxic.models.hardware.devices import Device, runs_int8
 from bertoxic.models.backbones.frozen import FrozenNetwork
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
+from bertoxic.models.hardware.devices import Device, runs_int8
+from bertoxic.recipe.conditions import heeds
+from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.training.corpus import Corpus
 
 # In a narrower encoder, rounding the inputs takes as long as int8 saves.

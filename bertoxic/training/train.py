@@ -6,14 +6,14 @@ from contextlib import closing
 from dataclasses import replace
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.recipe.schema import Recipe, effective
-from bertoxic.metrics.record import Report, TrainingRecord
 from bertoxic.core.version import code_version
 from bertoxic.data.hashes import text_hash
 from bertoxic.detector import Detector, learned_by
-from bertoxic.models.base import model_class
+from bertoxic.metrics.record import Report, TrainingRecord
 from bertoxic.models.backbones.frozen_encoder import features_from
 from bertoxic.models.backbones.hub import encoders_at
+from bertoxic.models.base import model_class
+from bertoxic.recipe.schema import Recipe, effective
 from bertoxic.training.allocator import keeping_freed_memory
 from bertoxic.training.bounds import POSTS
 from bertoxic.training.corpus import Corpus

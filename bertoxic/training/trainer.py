@@ -6,17 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from bertoxic.recipe.conditions import heeds
-from bertoxic.metrics.span_scores import Objective, Scores
-from bertoxic.recipe.schema import DecoderSettings, Recipe
 from bertoxic.core.spans import Post
 from bertoxic.detector import Detector
-from bertoxic.models.base import Learner, Model, Part, model_class, part_fingerprints
-from bertoxic.models.hardware.devices import Device
+from bertoxic.metrics.span_scores import Objective, Scores
 from bertoxic.models.backbones.frozen import by_encoder
 from bertoxic.models.backbones.frozen_encoder import features_from
-from bertoxic.models.network import Network
+from bertoxic.models.base import Learner, Model, Part, model_class, part_fingerprints
+from bertoxic.models.hardware.devices import Device
 from bertoxic.models.methods.transformer import Transformer, predict_sentences, predict_tokens
+from bertoxic.models.network import Network
+from bertoxic.recipe.conditions import heeds
+from bertoxic.recipe.schema import DecoderSettings, Recipe
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
@@ -24,8 +24,8 @@ from bertoxic.training.corpus import Corpus
 from bertoxic.training.evaluation import Evaluation, evaluate, sample_speed
 from bertoxic.training.learner import new_learner
 from bertoxic.training.loop import Callbacks, Fit, fit
-from bertoxic.training.targets.posts import span_sources
 from bertoxic.training.precision import device_for
+from bertoxic.training.targets.posts import span_sources
 
 
 @dataclass

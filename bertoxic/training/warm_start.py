@@ -7,15 +7,15 @@ from typing import Any
 import torch
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.detector import Detector
-from bertoxic.models.base import Part
-from bertoxic.models.hardware.devices import Device
 from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
 from bertoxic.models.backbones.frozen import FrozenNetwork
-from bertoxic.models.network import Network
+from bertoxic.models.base import Part
+from bertoxic.models.hardware.devices import Device
 from bertoxic.models.methods.transformer import Transformer
+from bertoxic.models.network import Network
 from bertoxic.models.vote import Vote
+from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.text.tokens import Tokenizer
 
 _SHAPE_KEYS = (

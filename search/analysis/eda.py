@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from bertoxic.recipe.schema import OPERATIONS
-from search.common.estimates import NO_WIDTH
 from search.analysis.snapshots import Snapshot
 from search.analysis.standings import Standing
+from search.common.estimates import NO_WIDTH
 from search.space.distributions import Range, Subset, show
 from search.space.space import Space
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import median
 
 from bertoxic.metrics.record import standing_report
-from search.policy.pruning import RUNGS
 from search.analysis.standings import Standing
+from search.policy.pruning import RUNGS
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.metrics.span_scores import Scores, f1_per_post, false_alarm_rate, score
 from bertoxic.core.spans import Post
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import posts_version
 from bertoxic.detector import MANIFEST_FILE, Detector
+from bertoxic.metrics.span_scores import Scores, f1_per_post, false_alarm_rate, score
 from bertoxic.training.english import is_foreign
 from search.registry.serving.loading import record_test_use
 from search.store.runs import Run

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from search.analysis.standings import Standing
 from search.policy.baseline import baseline_trial
 from search.policy.front import values_of
-from search.analysis.standings import Standing
 from search.space.settings import ObjectiveName
 from search.store.search import Search
 

@@ -2,15 +2,7 @@
 
 import typer
 
-from search.cli.commands import audit
-from search.cli.commands import data
-from search.cli.commands import jobs
-from search.cli.commands import models
-from search.cli.commands import predicting
-from search.cli.commands import report
-from search.cli.commands import scoring
-from search.cli.commands import searching
-from search.cli.commands import table
+from search.cli.commands import audit, data, jobs, models, predicting, report, scoring, searching, table
 from search.cli.failures import one_line_errors
 
 app = typer.Typer(

@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 from search import api
-from search.cli.failures import one_line_errors
 from search.cli.commands.jobs import STARTED
+from search.cli.failures import one_line_errors
 from search.cli.output.console import notice
 from search.cli.output.progress import SearchProgress
 from search.cli.output.summary import show_result

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, get_args
 
-from bertoxic.metrics.span_scores import f1_per_post
 from bertoxic.core.spans import Post, Span
+from bertoxic.metrics.span_scores import f1_per_post
 
 WORST_POSTS = 12
 

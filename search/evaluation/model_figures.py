@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import NamedTuple, Self
 
+from bertoxic.core.spans import Post
 from bertoxic.metrics import span_scores as metrics
 from bertoxic.metrics.post_scores import Precision, precision_at, precision_on
 from bertoxic.metrics.rates import Rate
-from bertoxic.core.spans import Post
 from search.common.estimates import Estimate
 from search.evaluation.samples import Case, Sample
 

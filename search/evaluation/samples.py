@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from bertoxic.recipe.data_settings import BUNDLED, WIKIPEDIA, DataSettings
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post, Span
 from bertoxic.data.files.cells import is_bare, is_blank
 from bertoxic.data.files.harmless_files import read_harmless_file
 from bertoxic.data.files.labelled import Labelled, read_labelled
 from bertoxic.data.files.layout import Layout, columns_called
+from bertoxic.data.files.tools import items_of
 from bertoxic.data.sources import read_source
 from bertoxic.data.splits import posts_version
-from bertoxic.data.files.tools import items_of
 from bertoxic.detector import harmless_report_of, splits_of
+from bertoxic.recipe.data_settings import BUNDLED, WIKIPEDIA, DataSettings
 from bertoxic.text.language import is_english
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.recipe.schema import Recipe, anchor_paths
 from bertoxic.core.settings import home
 from bertoxic.detector import Detector
+from bertoxic.recipe.schema import Recipe, anchor_paths
 from bertoxic.training.inputs import Inputs
 from bertoxic.training.warm_start import check_fit, shape_of, weights_version
 from search.common.scratch import scratch_folder

@@ -10,29 +10,29 @@ from statistics import fmean
 import psutil
 import torch
 
-from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.core.settings import cache_bytes
-from bertoxic.models.base import Part, model_class
-from bertoxic.models.hardware.devices import Device
 from bertoxic.models.backbones.encoders import load_tokenizer, shape_of_encoder
 from bertoxic.models.backbones.frozen import FrozenNetwork
 from bertoxic.models.backbones.frozen_encoder import features_from
-from bertoxic.models.methods.losses import cross_entropy
+from bertoxic.models.base import Part, model_class
 from bertoxic.models.baselines.spacy_baseline import SpacyBaseline
+from bertoxic.models.hardware.devices import Device
+from bertoxic.models.methods.losses import cross_entropy
 from bertoxic.models.methods.tagger import TAGGER
 from bertoxic.models.methods.transformer import predict_tokens
-from bertoxic.training.targets.batching import plan_batches
+from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.training.card_memory import card_bytes
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.inputs import Inputs
 from bertoxic.training.learner import new_learner
 from bertoxic.training.loop import report_count
-from bertoxic.training.targets.posts import Source, span_sources
 from bertoxic.training.precision import device_for
 from bertoxic.training.reproducible import reproducible
-from search.execution.cluster.cards import CARD_GB, inspect_cards, trials_to_a_card
+from bertoxic.training.targets.batching import plan_batches
+from bertoxic.training.targets.posts import Source, span_sources
 from search.execution.closing import plan_closing
+from search.execution.cluster.cards import CARD_GB, inspect_cards, trials_to_a_card
 from search.execution.inputs import check_layers
 from search.policy.clock import CHARACTERS_PER_TOKEN
 from search.policy.next_runs import MIN_ABLATION_SEEDS, MOST_PAIRED_RUNS, MOST_PAIRS

@@ -6,18 +6,18 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from bertoxic.recipe.layers import layer_numbers
-from bertoxic.recipe.schema import members_of
 from bertoxic.core.settings import cache_bytes
 from bertoxic.data import checks
 from bertoxic.data.splits import load_splits
 from bertoxic.detector import learned_by
 from bertoxic.models.backbones.encoders import check_depth, count_layers, load_tokenizer
 from bertoxic.models.baselines.spacy_baseline import import_spacy
+from bertoxic.recipe.layers import layer_numbers
+from bertoxic.recipe.schema import members_of
 from bertoxic.training.bounds import bounded_kinds, notices_of_few_texts
-from bertoxic.training.targets.distillation import check_teacher, teacher_labels
 from bertoxic.training.english import english_notices, is_foreign
 from bertoxic.training.inputs import Inputs, is_taught
+from bertoxic.training.targets.distillation import check_teacher, teacher_labels
 from bertoxic.training.warm_start import weights_version
 from search.common.durations import duration
 from search.execution.base_model import load_base, starting_from

@@ -7,9 +7,9 @@ from bertoxic.core.errors import MissingResourceError
 from bertoxic.data.augment.thesaurus import find_wordnet
 from bertoxic.data.datasets.hatexplain import load_hatexplain
 from bertoxic.data.datasets.raters import raters_files
+from bertoxic.data.datasets.wikipedia import load_wikipedia
 from bertoxic.data.sources import source_file
 from bertoxic.data.splits import load_splits
-from bertoxic.data.datasets.wikipedia import load_wikipedia
 from search.space.space import Space
 
 Notify = Callable[[str], None]

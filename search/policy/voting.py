@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bertoxic.recipe.schema import Recipe
 from bertoxic.data.splits import selection_posts
 from bertoxic.models.base import model_class
+from bertoxic.recipe.schema import Recipe
 from bertoxic.text.predicting import from_characters
 from bertoxic.training.evaluation import DecoderScorer, best_decoder
 from search.policy.greedy import Members, select_members

@@ -6,12 +6,12 @@ from bertoxic.core.lazy import lazy_attributes
 from search.common.names import check_name
 
 if TYPE_CHECKING:
-    from search.registry.version.catalog import Version, versions
     from search.registry.gate.ledger import history
-    from search.registry.serving.loading import load_detector, record_test_use
     from search.registry.gate.promotion import Decision, promote, rollback
-    from search.registry.version.registration import register
     from search.registry.gate.steps import Step
+    from search.registry.serving.loading import load_detector, record_test_use
+    from search.registry.version.catalog import Version, versions
+    from search.registry.version.registration import register
 
 __all__ = [
     "Decision",

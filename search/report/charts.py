@@ -6,8 +6,10 @@ from itertools import accumulate
 from typing import Any
 
 from search.analysis.axes import AxisView
-from search.evaluation.curves import Confusion, Curve
 from search.analysis.eda import EdaEffects
+from search.analysis.snapshots import Snapshot
+from search.analysis.standings import Standing
+from search.evaluation.curves import Confusion, Curve
 from search.report.plotting import (
     BLUE,
     FAINT,
@@ -25,8 +27,6 @@ from search.report.plotting import (
     titled,
     trial_dots,
 )
-from search.analysis.snapshots import Snapshot
-from search.analysis.standings import Standing
 from search.space.distributions import Range, show
 
 NAMED_CURVE_COLOURS = (BLUE, TEAL, VIOLET)

@@ -12,8 +12,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from bertoxic.recipe.schema import Recipe
 from bertoxic.data.datasets.hatecheck import KINDS_OF_ABUSE
+from bertoxic.recipe.schema import Recipe
+from search.analysis import importance
+from search.analysis.axes import axis_views
+from search.analysis.diagnostics import find_diagnostics
+from search.analysis.eda import OPERATION_NAMES, eda_effects
+from search.analysis.effects import ablation_effects
+from search.analysis.snapshots import snapshots
+from search.analysis.standings import reference_run, standings
+from search.analysis.tradeoff import leaders
 from search.common.durations import duration
 from search.common.estimates import Estimate
 from search.policy import figures
@@ -22,16 +30,8 @@ from search.policy.baseline import compare, describe_gain
 from search.policy.front import pareto_front
 from search.policy.selection import confirmed_finalists
 from search.report import charts
-from search.analysis import importance
-from search.analysis.axes import axis_views
-from search.analysis.diagnostics import find_diagnostics
-from search.analysis.eda import OPERATION_NAMES, eda_effects
-from search.analysis.effects import ablation_effects
 from search.report.plotting import short_key
 from search.report.shipping import advise, winner_audit
-from search.analysis.snapshots import snapshots
-from search.analysis.standings import reference_run, standings
-from search.analysis.tradeoff import leaders
 from search.space.distributions import show
 from search.store.search import Search
 

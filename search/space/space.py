@@ -9,9 +9,9 @@ from typing import Any, Self
 
 from optuna.distributions import BaseDistribution
 
+from bertoxic.core.errors import BertoxicError, did_you_mean
 from bertoxic.recipe.conditions import heeds, matters
 from bertoxic.recipe.config import FORMAT_KEY, check_format, fault, flatten, read_yaml, refuse_unknown
-from bertoxic.core.errors import BertoxicError, did_you_mean
 from bertoxic.recipe.schema import Recipe, anchor_paths
 from search.space.distributions import Axis, parse_axis, value_of
 from search.space.grid import Listed, axes_of, expand, pick

@@ -16,8 +16,8 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 from platformdirs import user_cache_path
 from sqlalchemy import make_url
 
-from bertoxic.recipe.schema import digest
 from bertoxic.core.settings import home
+from bertoxic.recipe.schema import digest
 from search.common.names import NAME
 from search.common.scratch import scratch_folder
 from search.store.tags import EXPERIMENT_PREFIX, REGISTRY_EXPERIMENT, STORAGE_TAG

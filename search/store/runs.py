@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from bertoxic.metrics.span_scores import Objective, Scores
 from bertoxic.metrics.record import Report, TrainingRecord, standing_report
+from bertoxic.metrics.span_scores import Objective, Scores
 
 Kind = Literal["trial", "confirmation", "vote", "comparison", "ablation"]
 RunState = Literal["running", "complete", "pruned", "failed"]

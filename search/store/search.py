@@ -23,9 +23,9 @@ from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 from pydantic import BaseModel, TypeAdapter
 
-from bertoxic.recipe.config import FORMAT_KEY, check_format
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
+from bertoxic.recipe.config import FORMAT_KEY, check_format
 from bertoxic.training.inputs import Inputs
 from search.space.space import Space
 from search.store import tags

@@ -11,10 +11,10 @@ import torch
 from safetensors import SafetensorError
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.core.version import code_version
 from bertoxic.detector import MANIFEST_FILE, Detector
 from bertoxic.models.base import part_fingerprints
+from bertoxic.recipe.schema import Recipe, members_of
 from search.common.scratch import scratch_folder, temporary_place
 from search.store.search import Search
 from search.store.storage import Storage, StorageError

@@ -10,9 +10,9 @@ import yaml
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
+from bertoxic.core.version import code_version
 from bertoxic.metrics.span_scores import Scores
 from bertoxic.recipe.schema import Recipe
-from bertoxic.core.version import code_version
 from search.policy import figures
 from search.policy.baseline import compare
 from search.registry.version.catalog import all_pages

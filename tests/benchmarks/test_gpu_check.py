@@ -13,9 +13,9 @@ from packaging.requirements import Requirement
 
 from benchmarks.gpu_check import agreement, checks, pack, recovery
 from benchmarks.gpu_check.setting import SIZES, CheckFailedError, Setting
-from bertoxic.models.hardware.devices import Device
 from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
 from bertoxic.models.backbones.packing import chunks
+from bertoxic.models.hardware.devices import Device
 from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.optimizer import Optimizer
 

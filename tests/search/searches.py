@@ -8,12 +8,12 @@ from types import SimpleNamespace
 import yaml
 from mlflow.entities import ViewType
 
-from bertoxic.recipe.data_settings import DataSettings
-from bertoxic.metrics.span_scores import Objective, Scores
-from bertoxic.metrics.record import Report, TrainingRecord
 from bertoxic.data.datasets.hatexplain import HateXplain
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import load_splits
+from bertoxic.metrics.record import Report, TrainingRecord
+from bertoxic.metrics.span_scores import Objective, Scores
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.training.inputs import Inputs
 from search.driver import training_stages
 from search.execution.tune.dispatcher import Dispatcher

@@ -3,8 +3,8 @@
 import pytest
 
 from bertoxic import BertoxicError
-from bertoxic.metrics.span_scores import Objective
 from bertoxic.metrics.record import FOLDS, Report
+from bertoxic.metrics.span_scores import Objective
 from search import load_trials, run_search
 from search.execution.inputs import check_layers, load_space, read_inputs
 from search.report.page import render_report

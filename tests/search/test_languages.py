@@ -6,9 +6,9 @@ import pytest
 from typer.testing import CliRunner
 
 from bertoxic import BertoxicError, Recipe, train
-from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import load_splits
+from bertoxic.recipe.data_settings import DataSettings
 from search.cli import app
 from search.execution.inputs import load_space, read_inputs
 from tests.languages import write_foreign, write_posts

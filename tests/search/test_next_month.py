@@ -12,8 +12,8 @@ from search import load_detector, registry, resume_search, run_search
 from search.cli import app
 from search.execution.base_model import pack_base
 from search.execution.inputs import load_space, read_inputs
-from search.registry.version import catalog
 from search.registry.gate.candidates import Candidate
+from search.registry.version import catalog
 from search.registry.version.evidence import load_evidence
 from search.store.connection import connect
 from search.store.search import Search

@@ -6,10 +6,10 @@ from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
-from bertoxic.recipe.schema import Operation
 from bertoxic.core.soft_labels import character_shares, spans_from_shares
 from bertoxic.core.spans import Post
 from bertoxic.data.augment.thesaurus import Thesaurus
+from bertoxic.recipe.schema import Operation
 from bertoxic.text.stop_words import STOP_WORDS
 
 NEED_SYNONYMS: tuple[Operation, ...] = ("sr", "ri")

@@ -13,8 +13,8 @@ from zipfile import BadZipFile
 from filelock import FileLock
 
 from bertoxic.core.errors import MissingResourceError
-from bertoxic.recipe.schema import digest
 from bertoxic.core.settings import home
+from bertoxic.recipe.schema import digest
 
 Thesaurus = dict[str, list[str]]
 

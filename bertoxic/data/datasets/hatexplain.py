@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.recipe.schema import HateXplainSettings
 from bertoxic.core.spans import Post, Span, merge_spans
 from bertoxic.data.datasets.downloads import data_file
+from bertoxic.recipe.schema import HateXplainSettings
 from bertoxic.text.stop_words import STOP_WORDS
 
 

@@ -6,8 +6,8 @@ import re
 import warnings
 from typing import Any
 
-from bertoxic.data.files.opening import MAX_POST_CHARACTERS, FileFault, excerpt, too_long
 from bertoxic.data.files.layout import Layout, Role
+from bertoxic.data.files.opening import MAX_POST_CHARACTERS, FileFault, excerpt, too_long
 
 SHAPES = 'Write spans as [[start, end], ...], [{"start": 0, "end": 5}, ...] or offsets [0, 1, 2, ...].'
 _WHOLE_NUMBER = re.compile(r"\s*(-?[0-9]{1,18})(\.0*)?\s*")

@@ -9,8 +9,8 @@ from statistics import fmean
 from typing import NamedTuple, get_args
 
 from bertoxic.core.spans import Counting, Span, SpanEnds
-from bertoxic.data.files.opening import FileFault, excerpt
 from bertoxic.data.files.layout import Layout, stated_as
+from bertoxic.data.files.opening import FileFault, excerpt
 from bertoxic.data.files.shapes import Mark
 from bertoxic.text.scripts import is_unspaced
 

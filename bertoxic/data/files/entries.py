@@ -9,8 +9,8 @@ from bertoxic.core.spans import Counting
 from bertoxic.data.files import tools
 from bertoxic.data.files.cells import as_list, cell_of, is_bare, is_blank
 from bertoxic.data.files.columns import choose_columns, is_bare_list, split_bare
-from bertoxic.data.files.opening import FileFault, Row, excerpt
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.opening import FileFault, Row, excerpt
 from bertoxic.data.files.post_labels import check_labels, shares_in, strangers_in
 from bertoxic.data.files.readers import comment_of
 from bertoxic.data.files.shapes import are_flags_of_annotators

@@ -7,10 +7,10 @@ from statistics import fmean
 from bertoxic.core.spans import Post, PostLabel
 from bertoxic.data.files import tools
 from bertoxic.data.files.columns import label_column
-from bertoxic.data.files.opening import FaultyRows, FileFault, Row, located
 from bertoxic.data.files.formats import read_rows
 from bertoxic.data.files.labelled import Labelled
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.opening import FaultyRows, FileFault, Row, located
 from bertoxic.data.files.post_labels import check_labels, labels_in, shares_in, strangers_in
 from bertoxic.data.files.readers import comment_of
 from bertoxic.data.files.words import join_word_rows

@@ -15,9 +15,9 @@ from bertoxic.data.files import annotators
 from bertoxic.data.files.annotators import Annotation
 from bertoxic.data.files.counting import Marked, decide_ruler, locate
 from bertoxic.data.files.entries import Entries, Entry, read_entries
-from bertoxic.data.files.opening import FaultyRows, FileFault, Row, located
 from bertoxic.data.files.formats import read_rows
 from bertoxic.data.files.layout import Layout, stated_as
+from bertoxic.data.files.opening import FaultyRows, FileFault, Row, located
 from bertoxic.data.files.shapes import Sample, decide_shape, is_flat, marks_of
 from bertoxic.data.files.words import harmless_tags, places_of, tagged_spans
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from bertoxic.data.files.opening import FileFault, excerpt
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.opening import FileFault, excerpt
 
 # A spreadsheet writes TRUE and FALSE in the language of its menus.
 _YES = ("true", "t", "yes", "y", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")

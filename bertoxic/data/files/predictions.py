@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bertoxic.data.files.cells import as_list, whole_number
-from bertoxic.data.files.opening import FileFault, excerpt, lines, located, open_bytes
 from bertoxic.data.files.formats.archives import members
 from bertoxic.data.files.formats.json_files import rows_of_lines
 from bertoxic.data.files.labelled import Labelled, labelled_of
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.opening import FileFault, excerpt, lines, located, open_bytes
 
 # Predictions may cut words, so nothing is concluded from where they lie.
 _AS_PREDICTED = Layout(span_shape="offsets", counting="code-points", span_ends="exclusive")

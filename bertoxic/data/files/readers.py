@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bertoxic.data.files.cells import as_text, column
-from bertoxic.data.files.opening import FaultyRows, FileFault, Row, is_stream, located
 from bertoxic.data.files.formats import read_rows
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.opening import FaultyRows, FileFault, Row, is_stream, located
 from bertoxic.data.files.tools import lift_task_data
 from bertoxic.data.files.words import join_word_rows, words_column, words_of
 

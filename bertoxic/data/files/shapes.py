@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from bertoxic.core.spans import SpanShape, spans_from_offsets
 from bertoxic.data.files.cells import SHAPES, as_whole_number, whole_number
-from bertoxic.data.files.opening import FileFault, excerpt
 from bertoxic.data.files.layout import stated_as
+from bertoxic.data.files.opening import FileFault, excerpt
 
 _BOUNDS = (("start", "end"), ("start_offset", "end_offset"), ("starts", "ends"), ("begin", "end"))
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from bertoxic.core.spans import Counting
 from bertoxic.data.files.cells import as_list, cell_of, is_bare, is_blank
-from bertoxic.data.files.opening import FileFault
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.opening import FileFault
 from bertoxic.data.files.post_labels import Choices
 
 Cells = dict[str, Any]

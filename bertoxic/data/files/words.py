@@ -9,8 +9,8 @@ from typing import Any
 
 from bertoxic.core.spans import Span, merge_spans
 from bertoxic.data.files.cells import as_list, as_text, column, is_blank
-from bertoxic.data.files.opening import FileFault, Row, excerpt
 from bertoxic.data.files.layout import Layout, stated_as
+from bertoxic.data.files.opening import FileFault, Row, excerpt
 
 _ROWS_TO_LOOK_AT = 100
 _OPENS_LIST = re.compile(r"""\s*\[\s*["'\]]""")

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bertoxic.models.backbones import packing
-from bertoxic.models.hardware.devices import Device
 from bertoxic.models.backbones.encoders import can_pack
+from bertoxic.models.hardware.devices import Device
 
 
 def encoder_inputs(

@@ -12,8 +12,8 @@ import transformers
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.models.hardware.dropout import ATTENTION, use_bulk_dropout
 from bertoxic.models.backbones.hub import encoder_error, revision_of
+from bertoxic.models.hardware.dropout import ATTENTION, use_bulk_dropout
 from bertoxic.text.tokens import Tokenizer
 
 # Tests hold each of these against the plain model. Any other family is padded, one post to a row.

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from bertoxic.models.hardware.devices import Device
-from bertoxic.models.hardware.dropout import BulkDropout
 from bertoxic.models.backbones.encoder_inputs import encoder_inputs, longest_window, tokens_to_predict_at_once
 from bertoxic.models.backbones.encoders import can_pack, layers_of, load_encoder, save_encoder
+from bertoxic.models.hardware.devices import Device
+from bertoxic.models.hardware.dropout import BulkDropout
 from bertoxic.models.network import HEADS_FILE, Head, Network, new_heads
 
 # Tokens x hidden size x layers in one pass on a CPU: about 600 MB of activations.

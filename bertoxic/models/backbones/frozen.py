@@ -11,12 +11,12 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from bertoxic.recipe.schema import HeadSettings, Recipe
-from bertoxic.models.hardware.devices import Device
-from bertoxic.models.hardware.dropout import BulkDropout
 from bertoxic.models.backbones.encoder_inputs import longest_window
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder, active_store
+from bertoxic.models.hardware.devices import Device
+from bertoxic.models.hardware.dropout import BulkDropout
 from bertoxic.models.network import HEADS_FILE, Head, Network, new_heads
+from bertoxic.recipe.schema import HeadSettings, Recipe
 
 ENCODERS_FOLDER = "encoders"
 # Row counts are multiples of this, as the CPU's bf16 kernels are built anew for every shape.

@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from bertoxic.models.backbones import packing
-from bertoxic.models.hardware.cpu_kernels import fuse_gelu, use_int8
-from bertoxic.models.hardware.devices import Device, cpu_has_bf16
 from bertoxic.models.backbones.encoder_inputs import encoder_inputs, longest_window, tokens_to_predict_at_once
 from bertoxic.models.backbones.encoders import layers_of, load_encoder, save_encoder
 from bertoxic.models.backbones.hub import CONFIG_FILE
+from bertoxic.models.hardware.cpu_kernels import fuse_gelu, use_int8
+from bertoxic.models.hardware.devices import Device, cpu_has_bf16
 
 # One sequence's features: layers x tokens x hidden size. They are bf16, which NumPy holds as its bits.
 Features = NDArray[np.int16]

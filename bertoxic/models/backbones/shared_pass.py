@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from numpy.typing import NDArray
 
-from bertoxic.models.hardware.devices import Device
 from bertoxic.models.backbones.frozen import by_encoder, deepest
 from bertoxic.models.backbones.frozen_encoder import Features, FrozenEncoder
+from bertoxic.models.hardware.devices import Device
 from bertoxic.models.network import Network
 
 

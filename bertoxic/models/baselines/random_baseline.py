@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from bertoxic.recipe.schema import Recipe
 from bertoxic.data.hashes import text_hash
 from bertoxic.models.base import Model, Trainer
 from bertoxic.models.hardware.devices import Device
+from bertoxic.recipe.schema import Recipe
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.tokens import as_words
 

@@ -11,10 +11,10 @@ from typing import Any, Self
 import numpy as np
 
 from bertoxic.core.errors import MissingResourceError
-from bertoxic.recipe.schema import Recipe, SpacySettings
 from bertoxic.core.spans import Post
 from bertoxic.models.base import Learner, Model, Trainer
 from bertoxic.models.hardware.devices import Device
+from bertoxic.recipe.schema import Recipe, SpacySettings
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.tokens import as_words, without_surrogates
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from bertoxic.recipe.schema import Recipe
-from bertoxic.models.base import Model, Part, Trainer
-from bertoxic.models.hardware.devices import Device
 from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
 from bertoxic.models.backbones.frozen import FrozenNetwork
+from bertoxic.models.base import Model, Part, Trainer
+from bertoxic.models.hardware.devices import Device
 from bertoxic.models.methods.losses import cross_entropy
 from bertoxic.models.network import Network
+from bertoxic.recipe.schema import Recipe
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.predicting import predict_sentences as predict_sentences
 from bertoxic.text.predicting import predict_tokens

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from bertoxic.core.settings import cache_bytes, cache_dir
 from bertoxic.models.backbones import packing
-from bertoxic.models.hardware.devices import Device
 from bertoxic.models.backbones.frozen_encoder import Features, FrozenEncoder
+from bertoxic.models.hardware.devices import Device
 from bertoxic.training.features.index import ShardIndex, index_of
 from bertoxic.training.features.shards import DRAFT_SUFFIX, SUFFIX, appearing_whole, key_of, write_shard
 

@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bertoxic.recipe.schema import Recipe
 from bertoxic.core.soft_labels import share_of
 from bertoxic.core.spans import Post
 from bertoxic.models.network import Head
+from bertoxic.recipe.schema import Recipe
 from bertoxic.text.decoding import spread_maximum
 from bertoxic.text.tokens import END, OPENS_WORD, START, Tokenizer, Tokens, shown_tokens
 from bertoxic.text.windows import windows
-from bertoxic.training.targets.batch import Batch, Example
 from bertoxic.training.corpus import Corpus
+from bertoxic.training.targets.batch import Batch, Example
 from bertoxic.training.targets.posts import sentence_sources, span_sources
 
 SOURCES = {"tokens": span_sources, "sentences": sentence_sources}

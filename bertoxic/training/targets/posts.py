@@ -6,13 +6,13 @@ from functools import partial
 from random import Random
 from typing import NamedTuple, TypeVar
 
-from bertoxic.recipe.schema import Operation, Recipe
 from bertoxic.core.soft_labels import blend
 from bertoxic.core.spans import Post
 from bertoxic.data.augment.eda import augment
 from bertoxic.data.augment.groups import mentions
 from bertoxic.data.augment.harmless import roughen
 from bertoxic.data.augment.respelling import respell, toxic_words
+from bertoxic.recipe.schema import Operation, Recipe
 from bertoxic.training.corpus import Corpus
 
 T = TypeVar("T")

@@ -4,8 +4,8 @@ import typer
 from rich.table import Column, Table
 
 from bertoxic.metrics.rates import Rate
-from search.cli.output.console import JsonFlag, notice, print_json, printable, results, say
 from search.cli.commands.predicting import DEFAULT_MODEL, ModelOption, predict_with_progress
+from search.cli.output.console import JsonFlag, notice, print_json, printable, results, say
 from search.cli.output.rates import rate_cells, rate_json
 
 commands = typer.Typer()

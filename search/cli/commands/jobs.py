@@ -88,8 +88,8 @@ def submit(
 
     jobs = Jobs(address)
 
-    from search.execution.inputs import load_space, read_inputs
     from search.execution.cluster.orders import Order, Resume, Start, shared_addresses
+    from search.execution.inputs import load_space, read_inputs
 
     task: Start | Resume = Resume(trials=trials, time_budget=time_budget)
     if space is not None:

@@ -7,15 +7,15 @@ from typing import Annotated, Literal
 
 import typer
 
-from bertoxic.metrics import span_scores as metrics
 from bertoxic.core.errors import BertoxicError
-from bertoxic.metrics.post_scores import check_prevalence
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.predictions import read_predictions
 from bertoxic.data.sources import read_source
+from bertoxic.metrics import span_scores as metrics
+from bertoxic.metrics.post_scores import check_prevalence
+from search.cli.commands.predicting import DEFAULT_MODEL, ModelOption, predict_with_progress
 from search.cli.file_options import ABOUT_SPANS, file_options
 from search.cli.output.console import JsonFlag, notice, print_json, say
-from search.cli.commands.predicting import DEFAULT_MODEL, ModelOption, predict_with_progress
 
 commands = typer.Typer()
 
@@ -74,9 +74,9 @@ def evaluate(
     _check_options(split, file, harmless, threshold, prevalence, by)
 
     from search.cli.output import evaluation_output as output
-    from search.registry import load_detector, record_test_use
     from search.evaluation import samples
     from search.evaluation.model_figures import Evaluation, Predicted
+    from search.registry import load_detector, record_test_use
 
     # The user's files come first, as a fault in them should not wait for the model to load.
     labelled = samples.input_sample(file, layout, by) if file else None

@@ -93,8 +93,8 @@ def train(
     import shlex
 
     import bertoxic
-    from bertoxic.recipe.config import parse_assignments
     from bertoxic.metrics.record import Report
+    from bertoxic.recipe.config import parse_assignments
 
     recipe = bertoxic.Recipe.load(recipe_file, parse_assignments(assignments or []))
 

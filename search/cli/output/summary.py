@@ -7,13 +7,13 @@ from pathlib import Path
 
 from rich.table import Table
 
+from search.analysis.results import SearchResult
+from search.analysis.standings import ranked_runs
 from search.cli.output.console import notice, print_json, printable, results, say
 from search.policy import figures
 from search.policy.baseline import describe_gain
 from search.policy.techniques import SWITCHES
-from search.analysis.results import SearchResult
 from search.report.shipping import advise
-from search.analysis.standings import ranked_runs
 from search.space.distributions import show
 from search.store.connection import shown_uri
 from search.store.runs import Run

@@ -14,8 +14,8 @@ from bertoxic.models.backbones.encoders import shape_of_encoder
 from bertoxic.training.card_memory import card_bytes
 from search.common.durations import duration
 from search.common.internals import HEAD
-from search.execution.cluster.cards import Cards, trials_to_a_card
 from search.execution.closing import plan_closing
+from search.execution.cluster.cards import Cards, trials_to_a_card
 from search.execution.cluster.nodes import (
     Amounts,
     Autoscaler,

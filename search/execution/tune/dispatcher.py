@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from bertoxic.recipe.schema import Recipe
 from bertoxic.metrics.record import Report
+from bertoxic.recipe.schema import Recipe
 from search.execution.cluster.placement import Placement
 from search.execution.tune.trainable import Task
 from search.policy.clock import Clock

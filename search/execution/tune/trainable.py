@@ -13,9 +13,9 @@ import ray
 from ray import tune
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.recipe.schema import Recipe
-from bertoxic.metrics.record import Report
 from bertoxic.detector import Detector
+from bertoxic.metrics.record import Report
+from bertoxic.recipe.schema import Recipe
 from bertoxic.training import parallel
 from bertoxic.training.card_memory import keep_to_share
 from bertoxic.training.corpus import Corpus

@@ -22,11 +22,11 @@ from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.corpus import Corpus
 from search.common.environment import environment
 from search.common.scratch import scratch_folder
-from search.execution.tune.dispatcher import Dispatcher
-from search.execution.tune.entry import start
-from search.execution.inputs import check_layers
 from search.execution.cluster.placement import Placement
 from search.execution.cluster.session import has_died, own_raylet, ray_session
+from search.execution.inputs import check_layers
+from search.execution.tune.dispatcher import Dispatcher
+from search.execution.tune.entry import start
 from search.execution.tune.trainable import ship
 from search.policy.next_runs import NextRun
 from search.space.space import Space

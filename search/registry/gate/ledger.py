@@ -14,9 +14,9 @@ from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from bertoxic.core.errors import BertoxicError
-from search.registry.version.catalog import aliases_of, find_model, get_model, is_missing
-from search.registry.names import CHALLENGER, CHAMPION, EXPERIMENT, HISTORY_RUN_TAG
 from search.registry.gate.steps import Action, Step, markdown_table
+from search.registry.names import CHALLENGER, CHAMPION, EXPERIMENT, HISTORY_RUN_TAG
+from search.registry.version.catalog import aliases_of, find_model, get_model, is_missing
 from search.store.connection import connect_registry, experiment_id
 
 ALIASES = (CHAMPION, CHALLENGER)

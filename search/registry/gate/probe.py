@@ -10,8 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.metrics.span_scores import f1_per_post
 from bertoxic.core.spans import Post, Span
+from bertoxic.metrics.span_scores import f1_per_post
 from search.registry.version.evidence import Result
 
 

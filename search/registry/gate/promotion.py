@@ -12,16 +12,16 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from search.registry.gate import decision as gate
 from search.registry.gate.candidates import Candidate
-from search.registry.version.catalog import all_versions, get_model, get_version, local_folder
-from search.registry.version.edits import edit_notice, was_edited
-from search.registry.version.evidence import Result, load_evidence
 from search.registry.gate.decision import GateResult
-from search.registry.version.headline import update_headlines
 from search.registry.gate.ledger import Ledger, open_ledger
-from search.registry.names import CHALLENGER, CHAMPION
 from search.registry.gate.probe import ModelFailedError, probe
 from search.registry.gate.race import speed_ratio
 from search.registry.gate.steps import Action, Step
+from search.registry.names import CHALLENGER, CHAMPION
+from search.registry.version.catalog import all_versions, get_model, get_version, local_folder
+from search.registry.version.edits import edit_notice, was_edited
+from search.registry.version.evidence import Result, load_evidence
+from search.registry.version.headline import update_headlines
 from search.space.settings import MIN_SPEEDUP, Gate
 from search.store.connection import connect_registry
 

@@ -9,8 +9,8 @@ from typing import Any, Literal, Self
 from uuid import uuid4
 
 from bertoxic.recipe.config import FORMAT_KEY, check_format
-from search.registry.version.catalog import timestamp
 from search.registry.names import CHAMPION
+from search.registry.version.catalog import timestamp
 
 STEP_FORMAT = 1
 MAX_NOTE_LENGTH = 8000

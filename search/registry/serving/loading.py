@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from bertoxic.core.errors import BertoxicError
 from bertoxic.metrics.span_scores import Scores
 from search.common.names import NAME
-from search.registry.serving.lookup import look_up
 from search.registry.names import DETECTOR_IN_MODEL
+from search.registry.serving.lookup import look_up
 
 if TYPE_CHECKING:
     from bertoxic.detector import Detector

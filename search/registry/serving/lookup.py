@@ -11,10 +11,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bertoxic.recipe.schema import digest
 from bertoxic.core.settings import home
-from search.registry.version.edits import has_changed
+from bertoxic.recipe.schema import digest
 from search.registry.names import CHAMPION, DETECTOR_IN_MODEL, EXPERIMENT, FILES_TAG
+from search.registry.version.edits import has_changed
 
 SERVER_SECONDS = 3
 

@@ -8,9 +8,9 @@ from threading import Thread
 from typing import Any, Self
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.metrics.rates import Rate
 from bertoxic.core.spans import Post
 from bertoxic.data.datasets.hatecheck import RESPELT, HateCheck, load_hatecheck
+from bertoxic.metrics.rates import Rate
 
 PATIENCE_SECONDS = 8
 

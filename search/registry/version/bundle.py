@@ -12,9 +12,9 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import Array, ColSpec, DataType, Object, ParamSchema, ParamSpec, Property, Schema
 
 import bertoxic
+from bertoxic.detector import ONNX_FOLDER, Detector
 from bertoxic.recipe.schema import members_of
 from bertoxic.recipe.variants import variant
-from bertoxic.detector import ONNX_FOLDER, Detector
 from search.common import internals
 
 REQUIREMENTS = ("mlflow", "nltk", "numpy", "pandas", "platformdirs", "pydantic", "pyyaml", "tokenizers")

@@ -12,23 +12,23 @@ import numpy as np
 from mlflow import MlflowClient
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.metrics.span_scores import f1_per_post, score
-from bertoxic.metrics.rates import Rate, allowed_marks, posts_to_show
 from bertoxic.core.spans import Post
-from bertoxic.data.files.opening import is_stream
 from bertoxic.data.files.harmless_files import harmless_texts
-from bertoxic.data.hashes import text_hash
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.opening import is_stream
+from bertoxic.data.hashes import text_hash
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
+from bertoxic.metrics.rates import Rate, allowed_marks, posts_to_show
+from bertoxic.metrics.span_scores import f1_per_post, score
 from bertoxic.training.evaluation import FLOORS, lowest_floor
 from search.registry.gate.candidates import MIN_POSTS, Candidate
-from search.registry.version.catalog import aliases_of, get_model, get_version, local_folder
 from search.registry.gate.comparison import F1, FALSE_ALARMS
-from search.registry.version.edits import edit_notice, was_edited
-from search.registry.version.evidence import Evidence, Result, load_evidence
 from search.registry.gate.decision import GateResult, compare
 from search.registry.names import CHAMPION, DETECTOR_IN_MODEL
+from search.registry.version.catalog import aliases_of, get_model, get_version, local_folder
+from search.registry.version.edits import edit_notice, was_edited
+from search.registry.version.evidence import Evidence, Result, load_evidence
 from search.registry.version.registration import register
 from search.space.settings import Gate
 from search.store.connection import connect_registry

@@ -9,23 +9,23 @@ from statistics import fmean
 
 import torch
 
-from bertoxic.recipe.data_settings import is_built_in
-from bertoxic.metrics.span_scores import f1_per_post, false_alarm_rate, score
-from bertoxic.metrics.rates import Rate
-from bertoxic.metrics.record import TrainingRecord
 from bertoxic.core.spans import Post
 from bertoxic.data.splits import Splits
 from bertoxic.detector import ONNX_FOLDER, Detector
+from bertoxic.metrics.rates import Rate
+from bertoxic.metrics.record import TrainingRecord
+from bertoxic.metrics.span_scores import f1_per_post, false_alarm_rate, score
 from bertoxic.models.hardware.devices import Device
+from bertoxic.recipe.data_settings import is_built_in
 from bertoxic.runtime.graphs import thread_count
 from bertoxic.runtime.model import read_layout
 from search.common.statistics import interval
-from search.registry.version.audit import Audit, short_audit
 from search.registry.gate.candidates import MIN_POSTS
-from search.registry.version.evidence import Evidence, Result
 from search.registry.gate.decision import REPRODUCTION_TOLERANCE
-from search.registry.version.headline import with_headline
 from search.registry.gate.steps import as_markdown
+from search.registry.version.audit import Audit, short_audit
+from search.registry.version.evidence import Evidence, Result
+from search.registry.version.headline import with_headline
 
 LIMITS = """\
 - It marks words like those marked in its training posts. It does not judge whether a post is acceptable.

@@ -17,12 +17,12 @@ from mlflow.exceptions import MlflowException
 from mlflow.utils.file_utils import local_file_uri_to_path
 
 from bertoxic.core.errors import BertoxicError
+from bertoxic.core.settings import home
 from bertoxic.metrics.span_scores import Scores
 from bertoxic.recipe.schema import digest
-from bertoxic.core.settings import home
 from search.common.names import NAME, check_name
-from search.registry.version.edits import edit_notice, was_edited
 from search.registry.names import CHAMPION, EVIDENCE_TAG, KEY_TAG, TEST_USE_TAG
+from search.registry.version.edits import edit_notice, was_edited
 from search.store.connection import connect_registry, registry_uri, shown_uri
 
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[^/@]+)|/(?P<number>[0-9]{1,9}|latest))/?")

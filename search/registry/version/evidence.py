@@ -12,13 +12,13 @@ from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.spans import Post, Span
+from bertoxic.metrics.rates import Rate
 from bertoxic.recipe.config import FORMAT_KEY, check_format
 from bertoxic.recipe.data_settings import DataSettings
-from bertoxic.core.errors import BertoxicError
-from bertoxic.metrics.rates import Rate
-from bertoxic.core.spans import Post, Span
-from search.registry.version.audit import Audit
 from search.registry.names import EVIDENCE_TAG
+from search.registry.version.audit import Audit
 
 EVIDENCE_FORMAT = 2
 

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 from mlflow import MlflowClient
 
-from search.registry.version.catalog import all_versions
-from search.registry.names import CHAMPION
 from search.registry.gate.steps import Step, as_markdown
+from search.registry.names import CHAMPION
+from search.registry.version.catalog import all_versions
 
 # The width of the column that holds a version's description, and the part of it that is kept for this line.
 MAX_CARD_LENGTH, MAX_HEADLINE_LENGTH = 5000, 1000

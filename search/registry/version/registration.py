@@ -7,18 +7,18 @@ from tempfile import TemporaryDirectory
 from mlflow import MlflowClient
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.recipe.schema import digest
 from bertoxic.data.splits import Splits
 from bertoxic.detector import ONNX_FOLDER, Detector
+from bertoxic.recipe.schema import digest
 from bertoxic.training.inputs import possible_in
 from search.common.names import check_name
+from search.registry.gate.ledger import open_ledger
+from search.registry.names import DETECTOR_IN_MODEL, EVIDENCE_TAG, EXPERIMENT, FILES_TAG, KEY_TAG
 from search.registry.version.bundle import upload_bundle
 from search.registry.version.card import Card, make_card
 from search.registry.version.catalog import all_versions, get_version
 from search.registry.version.edits import files_version
 from search.registry.version.evidence import load_evidence, store_evidence
-from search.registry.gate.ledger import open_ledger
-from search.registry.names import DETECTOR_IN_MODEL, EVIDENCE_TAG, EXPERIMENT, FILES_TAG, KEY_TAG
 from search.registry.version.served import as_served
 from search.store.connection import connect_registry, experiment_id
 

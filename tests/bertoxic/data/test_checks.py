@@ -1,9 +1,9 @@
 import pytest
 
 from bertoxic import Post, Span
-from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.checks import Summary, examples, summarise, warnings
 from bertoxic.data.splits import load_splits
+from bertoxic.recipe.data_settings import DataSettings
 
 
 def many(text, *spans):

@@ -5,11 +5,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.core.errors import MissingResourceError
 from bertoxic.data.datasets import downloads
 from bertoxic.data.datasets.downloads import Download, data_file
 from bertoxic.data.sources import load_posts
+from bertoxic.recipe.data_settings import DataSettings
 
 NAME = "semeval/tsd_trial.csv"
 CONTENT = b'spans,text\n"[0, 1, 2, 3]",fool\n'

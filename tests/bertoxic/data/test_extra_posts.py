@@ -1,10 +1,10 @@
 import pytest
 
 from bertoxic import BertoxicError, Post
-from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.extra_posts import load_rated, load_unlabelled
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import Splits, load_splits
+from bertoxic.recipe.data_settings import DataSettings
 
 SPLITS = Splits([Post("In train")], [Post("In dev")], [Post("Held out")], ["Tunes"], ["Reports"])
 

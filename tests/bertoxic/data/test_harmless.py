@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 
 from bertoxic import BertoxicError, Detector, Recipe
-from bertoxic.recipe.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSettings
-from bertoxic.data.splits import load_splits
 from bertoxic.data.datasets.wikipedia import load_wikipedia
+from bertoxic.data.splits import load_splits
 from bertoxic.detector import harmless_report_of, splits_of
+from bertoxic.recipe.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSettings
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.targets.posts import span_sources
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from bertoxic import BertoxicError
-from bertoxic.recipe.schema import HateXplainSettings
 from bertoxic.data.datasets.hatexplain import HateXplain, load_hatexplain
+from bertoxic.recipe.schema import HateXplainSettings
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Post, Span
 from bertoxic.data.files.counting import COUNTINGS
-from bertoxic.data.files.opening import FaultyRows, FileFault, Row
 from bertoxic.data.files.labelled import labelled_of, read_labelled
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.opening import FaultyRows, FileFault, Row
 from bertoxic.data.files.readers import read_comments
 
 TEXTS = ["You fool , go", "Thanks a lot", "A daft plan by a total clown"]

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Post, Span
 from bertoxic.core.spans import PostLabel
-from bertoxic.data.files.opening import FaultyRows, FileFault
 from bertoxic.data.files.harmless_files import harmless_texts
 from bertoxic.data.files.labelled import read_labelled
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.opening import FaultyRows, FileFault
 from bertoxic.data.files.post_labels import share_of
 from tests.bertoxic.data.test_labelled import read
 

@@ -4,11 +4,11 @@ import json
 import pytest
 
 from bertoxic import BertoxicError, Post, Recipe, Span
-from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.core.soft_labels import character_shares
 from bertoxic.data.datasets.raters import load_votes
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import Splits, load_splits
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.inputs import Inputs, possible_in
 from bertoxic.training.targets.posts import span_sources

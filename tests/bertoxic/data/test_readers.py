@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Post, Span
 from bertoxic.core.spans import spans_from_offsets
-from bertoxic.data.files.opening import MAX_POST_CHARACTERS
 from bertoxic.data.files.formats import json_files
 from bertoxic.data.files.labelled import read_labelled
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.opening import MAX_POST_CHARACTERS
 from bertoxic.data.files.readers import Comment, read_comments
 
 POSTS = [Post("You fool, go", (Span(4, 8),)), Post("NA"), Post("123")]

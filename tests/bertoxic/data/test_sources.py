@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from bertoxic import BertoxicError, Post, Span
-from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.sources import everyday_comments, load_harmless, load_posts
+from bertoxic.recipe.data_settings import DataSettings
 
 
 def test_semeval_loads_as_released(real_data):

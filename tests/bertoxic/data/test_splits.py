@@ -3,9 +3,9 @@ import json
 import pytest
 
 from bertoxic import BertoxicError
-from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.hashes import text_hash
 from bertoxic.data.splits import load_splits
+from bertoxic.recipe.data_settings import DataSettings
 
 
 def write(path, numbers):

@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from torch import nn
 
 from bertoxic import BertoxicError, Detector, Recipe, train
-from bertoxic.metrics.span_scores import score
-from bertoxic.recipe.schema import vote_of
 from bertoxic.detector import splits_of
+from bertoxic.metrics.span_scores import score
+from bertoxic.models.backbones.encoders import PACKED_FAMILIES, layers_of, load_encoder
+from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
 from bertoxic.models.hardware import devices
 from bertoxic.models.hardware.cpu_kernels import Int8Linear, LinearGelu
 from bertoxic.models.hardware.devices import Device, cpu_has_bf16, runs_int8
-from bertoxic.models.backbones.encoders import PACKED_FAMILIES, layers_of, load_encoder
-from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
+from bertoxic.recipe.schema import vote_of
 from bertoxic.training import precision
 from bertoxic.training.corpus import Corpus
 

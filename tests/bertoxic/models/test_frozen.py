@@ -6,12 +6,12 @@ import torch
 from transformers import AutoModel
 
 from bertoxic import BertoxicError, Detector, Recipe, train
-from bertoxic.recipe.layers import layer_numbers
-from bertoxic.recipe.schema import vote_of
 from bertoxic.models import vote
-from bertoxic.models.hardware.devices import Device
 from bertoxic.models.backbones.encoders import PACKED_FAMILIES, layers_of, load_encoder
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
+from bertoxic.models.hardware.devices import Device
+from bertoxic.recipe.layers import layer_numbers
+from bertoxic.recipe.schema import vote_of
 
 FAMILIES = [*PACKED_FAMILIES, "modernbert", "mpnet"]
 SEQUENCES = [np.random.default_rng(length).integers(4, 100, length, np.int32) for length in (40, 3, 17, 17)]

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from transformers import AutoModel
 
 from bertoxic.models.backbones import packing
-from bertoxic.models.hardware.devices import Device
-from bertoxic.models.hardware.dropout import bulk_dropout
 from bertoxic.models.backbones.encoders import PACKED_FAMILIES, can_pack, load_encoder
 from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
+from bertoxic.models.hardware.devices import Device
+from bertoxic.models.hardware.dropout import bulk_dropout
 
 LENGTHS = st.lists(st.integers(1, 200), min_size=1, max_size=40)
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]

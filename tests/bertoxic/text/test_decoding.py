@@ -9,15 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertoxic import Post, Span
-from bertoxic.metrics.span_scores import f1_per_post
-from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.core.spans import spans_from_offsets
+from bertoxic.metrics.span_scores import f1_per_post
 from bertoxic.models.backbones.encoders import load_tokenizer
+from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.text.decoding import Decoder, TokenPredictions
 from bertoxic.text.tokens import END, ID, START, shown_tokens
 from bertoxic.text.windows import windows
-from bertoxic.training.targets.batching import token_targets
 from bertoxic.training.evaluation import DecoderScorer, candidates, lowest_floor
+from bertoxic.training.targets.batching import token_targets
 
 AWKWARD = [
     "idiot",

@@ -5,8 +5,8 @@ import pytest
 from tokenizers import Tokenizer as Backend
 from tokenizers import models, pre_tokenizers
 
-from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.sources import everyday_comments, load_posts
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.text.language import is_english, knows_only_english
 from bertoxic.text.stop_words import STOP_WORDS
 from bertoxic.text.tokens import Tokenizer

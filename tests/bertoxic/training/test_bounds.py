@@ -6,10 +6,10 @@ import pytest
 from bertoxic import Post, Recipe, Span, train
 from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.text.decoding import TokenPredictions
-from bertoxic.training.targets.batching import plan_batches
 from bertoxic.training.bounds import TuningTexts, notices_of_few_texts
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.evaluation import DecoderScorer, best_decoder
+from bertoxic.training.targets.batching import plan_batches
 from bertoxic.training.targets.posts import span_sources
 
 TUNING = TuningTexts([""] * 300, {"posts": slice(0, 200), "mentions": slice(200, 300)})

@@ -12,9 +12,9 @@ import pytest
 import torch
 
 from bertoxic import BertoxicError, Recipe
-from bertoxic.models.hardware.devices import Device
 from bertoxic.models.backbones.encoders import load_encoder
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
+from bertoxic.models.hardware.devices import Device
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.features import cache as caching
 from bertoxic.training.features.cache import FeatureCache

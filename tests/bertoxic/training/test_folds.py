@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Detector, Post, Recipe, train
-from bertoxic.metrics.span_scores import f1_per_post, score
 from bertoxic.data.splits import folds_of, selection_posts
+from bertoxic.metrics.span_scores import f1_per_post, score
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.targets.posts import span_sources

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from bertoxic.recipe.schema import TrainSettings
-from bertoxic.models.hardware.devices import Device
 from bertoxic.models.backbones.encoders import load_encoder
 from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
+from bertoxic.models.hardware.devices import Device
 from bertoxic.models.methods.losses import cross_entropy
-from bertoxic.training.targets.batch import Batch, Example
+from bertoxic.recipe.schema import TrainSettings
 from bertoxic.training.optimizer import Optimizer
+from bertoxic.training.targets.batch import Batch, Example
 
 
 def make(folder, place="cpu", precision="fp32", lengths=(90, 60, 40, 30, 20, 9)):

@@ -3,12 +3,12 @@
 import pytest
 
 from bertoxic import BertoxicError, Detector, Post, Recipe, Span, train
-from bertoxic.metrics.span_scores import Objective, score
 from bertoxic.data.splits import load_splits
-from bertoxic.models.base import Learner
+from bertoxic.metrics.span_scores import Objective, score
 from bertoxic.models.backbones.encoders import count_layers, layers_of, load_tokenizer
-from bertoxic.training.targets.batching import examples
+from bertoxic.models.base import Learner
 from bertoxic.training.loop import Callbacks, fit
+from bertoxic.training.targets.batching import examples
 
 
 class Counter(Learner):

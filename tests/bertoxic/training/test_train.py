@@ -15,13 +15,13 @@ import pytest
 import torch
 
 from bertoxic import BertoxicError, Detector, Post, Recipe, Span, score, train
+from bertoxic.data.splits import hash_position, load_splits
 from bertoxic.metrics.span_scores import false_alarm_rate
 from bertoxic.recipe.schema import members_of, vote_of
 from bertoxic.recipe.variants import ENSEMBLE, VARIANTS
-from bertoxic.data.splits import hash_position, load_splits
-from bertoxic.training.targets.batching import plan_batches
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Callbacks
+from bertoxic.training.targets.batching import plan_batches
 from bertoxic.training.train import train_on
 
 ENSEMBLES = [name for name, variant in VARIANTS.items() if variant.key == ENSEMBLE]

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from bertoxic import BertoxicError, Detector, Recipe, train
-from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import load_splits
 from bertoxic.detector import splits_of
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.training.warm_start import weights_version
 from tests.languages import write_posts
 

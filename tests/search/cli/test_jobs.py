@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 from bertoxic.core.errors import BertoxicError
 from search.cli import app
 from search.cli.commands.jobs import _await_start
-from search.execution.inputs import read_inputs
 from search.execution.cluster.orders import Order, Resume, Start, shared_addresses
+from search.execution.inputs import read_inputs
 from search.space.space import Space
 from search.store import tags
 from search.store.connection import connect, experiment_id

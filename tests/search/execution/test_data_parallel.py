@@ -17,8 +17,8 @@ from bertoxic import Recipe
 from bertoxic.models.hardware.dropout import BulkDropout
 from bertoxic.training import parallel
 from bertoxic.training.corpus import Corpus
-from search.execution.tune.data_parallel import train_together
 from search.execution.cluster.placement import Workers
+from search.execution.tune.data_parallel import train_together
 from search.execution.tune.trainable import Task, run_task, ship
 from search.store.storage import Storage
 from tests.search.execution.waiting import end_without_starting_over, stored_run, wait_for

@@ -11,12 +11,12 @@ from typer.testing import CliRunner
 
 import bertoxic
 from bertoxic import BertoxicError, Recipe, train
-from bertoxic.metrics.rates import BOUND_CONFIDENCE, Rate, allowed_marks
 from bertoxic.data.sources import everyday_comments
+from bertoxic.metrics.rates import BOUND_CONFIDENCE, Rate, allowed_marks
 from search import registry
 from search.cli import app
-from search.registry.version.calibration import posts_to_fit
 from search.registry.gate.candidates import MIN_POSTS
+from search.registry.version.calibration import posts_to_fit
 from search.registry.version.catalog import get_version
 from search.registry.version.evidence import load_evidence
 from search.store.connection import connect

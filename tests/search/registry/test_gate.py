@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from bertoxic import Post, Span
 from search.registry.gate.candidates import MIN_POSTS, Candidate, Sample
-from search.registry.version.evidence import Evidence, Result
 from search.registry.gate.decision import check_bounds, check_reproduction, compare, judge
+from search.registry.version.evidence import Evidence, Result
 from search.space.settings import Gate
 
 

@@ -11,12 +11,12 @@ from mlflow import MlflowClient
 from bertoxic import BertoxicError, Detector, Post, Recipe, train
 from bertoxic.data.splits import load_splits
 from search import registry
-from search.registry.version import catalog
 from search.registry.gate import promotion
-from search.registry.version.figures import false_alarms_of, stored_audit
 from search.registry.gate.ledger import Ledger, open_ledger
-from search.registry.names import EVIDENCE_TAG, HISTORY_RUN_TAG
 from search.registry.gate.steps import Step
+from search.registry.names import EVIDENCE_TAG, HISTORY_RUN_TAG
+from search.registry.version import catalog
+from search.registry.version.figures import false_alarms_of, stored_audit
 from search.store.connection import connect
 
 

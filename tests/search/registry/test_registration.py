@@ -16,8 +16,8 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from bertoxic import BertoxicError, Detector
-from bertoxic.metrics.span_scores import Scores, f1_per_post
 from bertoxic.metrics.rates import Rate
+from bertoxic.metrics.span_scores import Scores, f1_per_post
 from search import registry
 from search.registry.version import catalog
 from search.store.connection import connect, experiment_id

@@ -11,14 +11,14 @@ import pytest
 import torch
 
 from bertoxic import Detector, Recipe, score, train
-from bertoxic.metrics.span_scores import f1_per_post, false_alarm_rate
 from bertoxic.export import serving
+from bertoxic.metrics.span_scores import f1_per_post, false_alarm_rate
 from bertoxic.models.hardware.devices import runs_int8
 from bertoxic.runtime.model import OnnxModel
 from search import registry
+from search.registry.serving.lookup import look_up
 from search.registry.version import catalog
 from search.registry.version.evidence import load_evidence
-from search.registry.serving.lookup import look_up
 from search.registry.version.registration import registered_scores
 from search.store.connection import connect
 from tests.commands import COMMAND, bertoxic_in_process

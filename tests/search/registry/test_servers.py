@@ -18,8 +18,8 @@ import requests
 
 from search import registry
 from search.registry.gate.ledger import open_ledger
-from search.registry.serving.lookup import look_up
 from search.registry.gate.steps import Step
+from search.registry.serving.lookup import look_up
 from search.store.connection import connect, tracking_uri
 from tests.commands import bertoxic_in_process
 from tests.services import plain_server

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.core.spans import Post, Span
 from bertoxic.data.datasets.hatexplain import HateXplain
 from bertoxic.data.splits import load_splits
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.training.inputs import Inputs
 from search.report import publish_report
 from search.store.connection import connect, experiment_id

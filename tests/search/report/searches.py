@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from bertoxic.metrics.span_scores import Objective, Scores
-from bertoxic.recipe.schema import Recipe
-from bertoxic.metrics.record import Report, TrainingRecord
 from bertoxic.core.spans import Post, Span
 from bertoxic.data.datasets.hatexplain import HateXplain
 from bertoxic.data.splits import Splits
+from bertoxic.metrics.record import Report, TrainingRecord
+from bertoxic.metrics.span_scores import Objective, Scores
+from bertoxic.recipe.schema import Recipe
 from bertoxic.training.inputs import Inputs
 from search.policy.selection import pick_finalists, select
 from search.space.space import Space

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.sources import load_posts
+from bertoxic.recipe.data_settings import DataSettings
 from search.report import render_report
 from search.store.search import Search
 from tests.commands import COMMAND, bertoxic_in_process

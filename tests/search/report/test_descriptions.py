@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from search.report import charts
 from search.analysis.axes import axis_views
 from search.analysis.eda import eda_effects
 from search.analysis.importance import parameter_importance
-from search.report.plotting import Dot, f1_range, tick_labels, trial_dots
 from search.analysis.snapshots import snapshots
 from search.analysis.standings import standings
+from search.report import charts
+from search.report.plotting import Dot, f1_range, tick_labels, trial_dots
 from tests.search.report.searches import add_run, add_trials, empty_search
 
 

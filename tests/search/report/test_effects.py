@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from search.common.estimates import Estimate, SeedNoise
 from search.analysis.effects import ablation_effects
+from search.common.estimates import Estimate, SeedNoise
 from search.store.search import Winner
 from tests.search.report.searches import add_run, empty_search
 

@@ -6,16 +6,16 @@ import pytest
 from typer.testing import CliRunner
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.metrics.span_scores import f1_per_post
-from bertoxic.metrics.rates import Rate
 from bertoxic.detector import Detector
-from search.cli import app
-from search.cli.output.summary import show_result
-from search.registry.version.audit import Audit
-from search.registry.gate.steps import Step
-from search.report import publish_report, render_report
+from bertoxic.metrics.rates import Rate
+from bertoxic.metrics.span_scores import f1_per_post
 from search.analysis.diagnostics import find_diagnostics
 from search.analysis.results import SearchResult
+from search.cli import app
+from search.cli.output.summary import show_result
+from search.registry.gate.steps import Step
+from search.registry.version.audit import Audit
+from search.report import publish_report, render_report
 from search.store.connection import connect
 from search.store.search import Search, Verdict
 from tests.search.report.searches import HOSTILE, add_run, add_trials, empty_search, finish

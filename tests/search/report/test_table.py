@@ -8,13 +8,13 @@ import pytest
 from typer.testing import CliRunner
 
 from bertoxic import BertoxicError, score
-from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.data.sources import load_posts
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.training.inputs import Inputs
 from search import load_detector, registry, run_search
+from search.analysis.table import score_kept_models
 from search.cli import app
 from search.execution.inputs import load_space, read_inputs
-from search.analysis.table import score_kept_models
 from search.store.search import Search, read_stored, write_stored
 from search.store.storage import Storage
 from tests.search.searches import assert_mirrored, lay_out_as_semeval, stored_search, write_space

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Recipe
-from bertoxic.recipe.config import parse_assignments
 from bertoxic.core.errors import MissingResourceError
+from bertoxic.recipe.config import parse_assignments
 from search.execution.inputs import load_space, read_inputs
 from search.space.space import Space, shipped_spaces
 

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from bertoxic.data.files.opening import FileFault, Row, open_bytes
 from bertoxic.data.files.formats.archives import archive_rows
 from bertoxic.data.files.formats.conll import conll_rows
 from bertoxic.data.files.formats.json_files import json_lines_rows, json_rows
@@ -15,6 +14,7 @@ from bertoxic.data.files.formats.plain_text import text_rows
 from bertoxic.data.files.formats.tables import table_rows
 from bertoxic.data.files.formats.workbooks import workbook_rows
 from bertoxic.data.files.layout import FileFormat, Layout
+from bertoxic.data.files.opening import FileFault, Row, open_bytes
 
 
 class _Format(NamedTuple):

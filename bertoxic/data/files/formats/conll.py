@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import IO
 
-from bertoxic.data.files.opening import Row, excerpt, lines
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.opening import Row, excerpt, lines
 
 _ENDS_IN_TAG = re.compile(r"[ \t]([OBI01]|[BIESLU]-\S+)\s*$")
 

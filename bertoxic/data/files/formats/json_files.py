@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import IO, Any
 
-from bertoxic.data.files.opening import MAX_ROW_CHARACTERS, FileFault, Row, excerpt, lines, pieces
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.opening import MAX_ROW_CHARACTERS, FileFault, Row, excerpt, lines, pieces
 
 _BLOCK = 1 << 16
 _NOT_SPACE = re.compile(r"\S")

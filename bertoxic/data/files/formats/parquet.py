@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO
 
-from bertoxic.data.files.opening import FileFault, Row
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.opening import FileFault, Row
 
 
 def parquet_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from bertoxic.data.files.opening import Row, lines
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.opening import Row, lines
 
 _JSON_OR_HEADER = re.compile(r'\[?\s*\{\s*"|(\w+[,;\t])*text([,;\t]\w+)*$', re.IGNORECASE)
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, count, islice, pairwise
 from typing import IO, Any, NamedTuple
 
-from bertoxic.data.files.opening import MAX_ROW_CHARACTERS, FileFault, Row, lines
 from bertoxic.data.files.formats import conll
 from bertoxic.data.files.layout import Layout, Role
+from bertoxic.data.files.opening import MAX_ROW_CHARACTERS, FileFault, Row, lines
 
 DELIMITERS = ",;\t|"
 LINES_TO_FIND_HEADER = 30

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import IO, Any
 
-from bertoxic.data.files.opening import FileFault, Row
 from bertoxic.data.files.formats.tables import LINES_TO_FIND_HEADER, is_header, named_rows
 from bertoxic.data.files.layout import Layout, stated_as
+from bertoxic.data.files.opening import FileFault, Row
 
 
 def workbook_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:

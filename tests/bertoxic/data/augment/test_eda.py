@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from bertoxic import Post, Span
 from bertoxic.core.errors import MissingResourceError
-from bertoxic.recipe.schema import OPERATIONS
 from bertoxic.core.soft_labels import character_shares
 from bertoxic.data.augment.eda import augment, vocabulary
 from bertoxic.data.augment.thesaurus import build_thesaurus, find_wordnet
+from bertoxic.recipe.schema import OPERATIONS
 
 THESAURUS = {"idiot": ["dolt", "half wit"], "house": ["home"], "the": ["never"]}
 TOXIC = {"idiot", "dolt", "half", "wit", "zonk"}
