@@ -24,37 +24,49 @@ _HARMLESS_NAMES = {
 
 class DataSettings(Settings):
     train: str | tuple[str, ...] = "semeval:train"
-    """Each source has spans, or a label for each whole post."""
+    """A file, `semeval:train`, `sample:train`, or a list of these. Each has spans or post labels."""
     dev: str | None = None
-    """Unset: the dev set of a built-in source, or else a tenth of `train`."""
+    """The posts on which choices are made. Unset: a built-in source's own, or else a tenth of `train`."""
     test: str | None = Field(None, min_length=1)
     """Scored only on request, after the search has chosen. Unset: SemEval's test set."""
     harmless: str | None = None
     """Harmless posts to count false alarms on. Unset: your own if there are enough, else Wikipedia's."""
     teacher: str | None = Field(None, min_length=1)
-    """A model to distil: its probabilities on the training posts become targets."""
+    """A model to distil, as a registry name, a `models:/` URI or a folder."""
     unlabelled: str | None = Field(None, min_length=1)
-    """More posts to train on, which the teacher labels."""
+    """More posts to train on, which the teacher labels: a file, or `semeval:unlabelled`."""
     base_model: str | None = Field(None, min_length=1)
-    """A detector whose weights the training starts from. What it trained on judges nothing."""
+    """A model whose weights the training starts from, named like a teacher."""
     holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.1
+    """The share of the training posts that is kept back to score the winner."""
     folds: Annotated[int, Field(ge=0, le=20)] = 0
     """Choose by cross-validation on this many folds of the training posts. Dev is then only a check."""
     drop_dev_from_train: bool = True
+    """Whether posts that are also in the dev set are left out of training."""
     text_column: str | None = None
+    """The column of the texts. Unset: found by its name."""
     spans_column: str | None = None
+    """The column of the spans or tags. Unset: found by its name."""
     label_column: str | None = None
+    """The column of the post labels. Unset: found by its name."""
     encoding: str | None = None
-    # Where one of the next keys is unset, the file decides.
+    """The encoding of a text file, such as `cp1252`. Unset: UTF-8."""
     span_shape: SpanShape | None = None
+    """What a flat list of numbers holds. Unset: as the file shows."""
     counting: Counting | None = None
+    """What the offsets count. Unset: as the file shows."""
     span_ends: SpanEnds | None = None
+    """Whether the end of a span is a part of it. Unset: as the file shows."""
     harmless_tag: str | None = Field(None, coerce_numbers_to_str=True)
+    """The tag of an unmarked word. Unset: `O` or `0`."""
     agreement: Agreement | None = None
+    """How many of a post's annotators must mark a character. Unset: the majority."""
     sheet: str | None = Field(None, coerce_numbers_to_str=True)
+    """The sheet of a workbook that has several."""
     quoting: bool = True
     """Off for a table in which a quote is a character like any other."""
     skip_faulty_rows: bool = False
+    """Whether faulty rows are left out and counted, and do not stop the reading."""
 
     @field_validator("train", mode="before")
     @classmethod

@@ -26,10 +26,13 @@ Bound = Annotated[float, Field(ge=0, le=1)]
 
 class ModelSettings(Settings):
     kind: str = "transformer"
+    """`transformer` fine-tunes the encoder, `frozen` trains a head on it. Also `random` and `spacy`."""
     encoder: str = Field("google-bert/bert-base-cased", min_length=1)
+    """A Hugging Face encoder with a fast tokenizer, by name or folder."""
     depth: int | None = Field(None, ge=1)
     """Fine-tune only this many of its lowest layers, and drop the rest. Unset: all."""
     ensemble: str = "none"
+    """`none` for the plain tagger, `late_fusion`, `multi_task` or `vote`."""
     members: tuple[dict[str, Any], ...] = ()
     """For each member of a vote, the keys in which it differs from this recipe. Unset: three seeds."""
     window: int = Field(512, ge=16)
@@ -63,13 +66,15 @@ class HeadSettings(Settings):
     """What is trained on a frozen encoder."""
 
     layers: tuple[Layer, ...] = ("33%", "67%", "100%")
+    """The encoder's layers that it reads, by number (0 is the embeddings) or as a share of the depth."""
     width: int = Field(64, ge=2, le=4096)
+    """The units in each of its layers."""
     blocks: int = Field(1, ge=0, le=16)
-    """Residual convolutions."""
+    """The number of residual convolutions."""
     context: Literal[1, 3, 5, 7, 9] = 5
-    """The tokens that each of them reads."""
+    """The tokens that each convolution reads."""
     learning_rate: float | None = Field(2e-3, gt=0)
-    """A head needs a far higher one than an encoder does. Unset: `train.learning_rate`."""
+    """Its peak learning rate, far above an encoder's. With null, `train.learning_rate` is used."""
 
     @field_validator("layers", mode="before")
     @classmethod
@@ -79,50 +84,59 @@ class HeadSettings(Settings):
 
 class TrainSettings(Settings):
     seed: int = Field(0, ge=0, lt=2**32)
+    """The seed of all random draws."""
     epochs: float = Field(2, gt=0, le=1000)
+    """The number of epochs, which may be a fraction."""
     max_tokens: int | None = Field(None, gt=0)
-    """Ends each network's training early; the learning-rate schedule shrinks to fit."""
+    """A cap on the tokens that each network trains on. The learning-rate schedule shrinks to fit."""
     min_steps: int = Field(0, ge=0)
     """Adds epochs until there are this many steps, so that one recipe suits small data sets too."""
     batch_size: int = Field(16, ge=1)
+    """The posts in a batch. One that does not fit in memory is split, with the same gradient."""
     learning_rate: float = Field(5e-5, gt=0)
+    """AdamW's peak learning rate, between a linear warm-up and a linear decay."""
     weight_decay: float = Field(0.01, ge=0)
+    """The weight decay, which spares biases and norms."""
     warmup: float = Field(0.1, ge=0)
-    """Below 1 a share of the steps, otherwise their number."""
+    """The warm-up, as a share of the steps if it is below 1, and otherwise as their number."""
     dropout: float | None = Field(None, ge=0, lt=1)
-    """Unset: the encoder's own rates."""
+    """The rate of every dropout layer. Unset: the encoder's own."""
     max_grad_norm: float = Field(1, gt=0)
+    """The norm to which gradients are clipped."""
     freeze_embeddings: bool = False
+    """Whether the embeddings stay as they are."""
     freeze_layers: int = Field(0, ge=0)
     """This many of the lowest layers stay as they are, and with them the embeddings."""
     soft_targets: bool = False
-    """Train on the share of SemEval's raters who marked each word, not on the gold spans."""
+    """Whether a word's target is the share of the post's raters who marked it."""
     rated_posts: int = Field(0, ge=0)
-    """Posts that SemEval's raters saw and the task left out, with their votes as targets."""
+    """How many of the 5,274 posts that SemEval's raters saw, and the task left out, are added."""
     damp_above: float | None = Field(None, gt=0)
-    """Lowers the targets of a post in which they add up to more than this many tokens."""
+    """Targets that add up to more than this in a post are scaled by the square root of this over the sum."""
     teacher_weight: float = Field(0.5, ge=0, le=1)
     """The teacher's share of each target. The rest is the gold, or the raters' votes."""
     unlabelled_posts: int | None = Field(None, ge=0)
     """How many posts of `data.unlabelled` train, with the teacher's targets. Unset: all."""
     harmless_sentences: int = Field(4000, ge=0)
+    """How many span-free sentences of the posts with spans are added as harmless posts."""
     harmless_noise: float = Field(0, ge=0, le=1)
     """The share of the content words in those sentences that are replaced by random ones."""
     harmless_lookalikes: int = Field(0, ge=0, le=100)
     """How often an epoch shows each bundled comment that looks toxic and is not."""
     harmless_comments: int = Field(0, ge=0)
-    """From Wikipedia's talk pages."""
+    """How many harmless comments from Wikipedia's talk pages are added."""
     group_swaps: int = Field(0, ge=0, le=1_000_000)
-    """Harmless sentences with the name of a group swapped in."""
+    """How many harmless sentences are added with the name of a group swapped in."""
     respellings: int = Field(0, ge=0, le=1_000_000)
-    """Toxic sentences with a toxic word respelt."""
+    """How many toxic sentences are added with a toxic word respelt, as in `1d10t`."""
     reports_per_epoch: int = Field(4, ge=1)
+    """How often an epoch scores the dev set. A run's total is rounded up to a multiple of four."""
     weights: Literal["best", "last"] = "best"
-    """Those of the best report on dev, or those at the end of a run that never stops early."""
+    """Keep the weights that were best on dev, or the last ones of a run that never stops early."""
     patience: int = Field(4, ge=0)
-    """Stop after this many reports without a better dev score; 0 never stops."""
+    """Stop after this many scores on dev without a better one. 0 never stops."""
     precision: Literal["auto", "fp32", "bf16", "fp16", "int8"] = "auto"
-    """int8 is for frozen encoders. Whatever is trained beside them is in fp32."""
+    """`auto` suits the hardware. int8 is for frozen encoders, and what is trained on them is in fp32."""
     threads: int | None = Field(None, ge=1)
     """CPU threads. They change the rounding, so a search records them for an exact rerun."""
 
@@ -131,14 +145,18 @@ class SpacySettings(Settings):
     """The defaults are those of the task's organisers."""
 
     passes: int = Field(30, ge=1, le=1000)
+    """The number of passes over the training posts."""
     dropout: float = Field(0.5, ge=0, lt=1)
+    """The dropout rate."""
     batch_size: int = Field(32, ge=1)
     """Batches grow towards this size within each pass."""
 
 
 class EdaSettings(Settings):
     operations: tuple[Operation, ...] = ()
+    """Each adds a copy of a post: `sr` replaces words by synonyms, `ri` inserts, `rs` swaps, `rd` deletes."""
     alpha: Share = 0.1
+    """The share of a post's words that each operation changes. It changes at least one."""
     max_posts: int | None = Field(None, ge=1)
     """How many training posts each operation copies. Unset: all."""
 
@@ -150,24 +168,34 @@ class EdaSettings(Settings):
 
 class HateXplainSettings(Settings):
     filter: Literal["none", "all", "toxic_only"] = "none"
+    """Which of HateXplain's posts are added. `toxic_only`: those that most raters did not call normal."""
     agreement: Literal["intersection", "majority"] = "intersection"
+    """Whether all of the raters' rationales, or most of them, must mark a word."""
     unmark_stop_words: bool = True
+    """Whether pronouns, conjunctions and other stop words lose their label."""
     max_posts: int | None = Field(None, ge=1)
     """How many of its posts are read, before the filter. Unset: all."""
 
 
 class DecoderSettings(Settings):
     kind: Literal["auto", "paper", "relative"] = "auto"
+    """`auto` takes whichever is better on dev. Fixing a ratio or a floor implies `relative`."""
     threshold: Share = 0.5
+    """The probability from which `paper` marks a token."""
     ratio: Share | None = None
+    """`relative` marks the words that reach this share of the top word's probability. Unset: fitted."""
     floor: Share | None = None
+    """`relative` marks nothing if the top word's probability is below this. Unset: fitted."""
     fill_gaps: bool = True
+    """Whether the characters between two consecutive toxic tokens are marked too."""
     whole_words: bool = True
+    """Whether `paper` marks the whole of a word that has a toxic piece."""
     max_false_alarms: Bound | None = None
+    """A bound on the share of harmless posts that get a span."""
     max_sentence_alarms: Bound | None = None
-    """On the span-free sentences of the dev posts."""
+    """The same bound on the span-free sentences of the dev posts."""
     max_mention_alarms: Bound | None = None
-    """On harmless sentences with the name of a group swapped in."""
+    """The same bound on harmless sentences with the name of a group swapped in."""
 
     @model_validator(mode="before")
     @classmethod

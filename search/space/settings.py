@@ -21,7 +21,9 @@ _DURATION_PART = r"(\d+(?:\.\d+)?) ?([dhms]) ?"
 
 class Budget(Settings):
     trials: int = Field(24, ge=1, le=100_000)
+    """The number of trials, as in `--trials`. A space with fewer recipes ends sooner."""
     time: str | None = None
+    """A time for the whole search, such as `90s` or `1h30m`, as in `--time`."""
 
     @field_validator("time", mode="before")
     @classmethod
@@ -37,8 +39,11 @@ class Budget(Settings):
 
 class Resources(Settings):
     cpus_per_trial: Annotated[int, Field(ge=1)] | Literal["auto"] = "auto"
+    """`auto` gives one core, or more when the trials or the memory are too few to fill the cores."""
     gpus_per_trial: Annotated[float, Field(ge=0)] | Literal["auto"] = "auto"
+    """A share of a card, or a number of cards. `auto` fits as many trials on a card as it can."""
     max_concurrent: int | None = Field(None, ge=1)
+    """A limit on the trials that run at once."""
 
     @field_validator("gpus_per_trial")
     @classmethod
@@ -50,13 +55,16 @@ class Resources(Settings):
 
 class Confirm(Settings):
     finalists: int = Field(3, ge=1)
+    """How many of the best recipes are trained again."""
     seeds: int = Field(3, ge=0, le=100)
-    """0 skips confirmation: the best trial wins as it is."""
+    """On how many fresh seeds each is trained. With 0, the best trial wins as it is."""
     margin: float = Field(0.003, ge=0, le=1)
+    """Among the finalists within this of the best mean F1, the cheapest wins."""
 
 
 class Gate(Settings):
     confidence: float = Field(0.95, ge=0.5, lt=1)
+    """How sure the one-sided tests against the champion must be."""
     f1_margin: float = Field(0.02, ge=0, le=1)
     """How much F1 a challenger may lose."""
     false_alarm_margin: float | None = Field(None, ge=0, le=1)
@@ -67,18 +75,27 @@ class Gate(Settings):
 
 class SearchSettings(Settings):
     registry_name: str = "bertoxic"
+    """The name under which the winner is registered."""
     seed: int = Field(0, ge=0, lt=2**31)
+    """The seed of the sampler, and of every trial unless `train.seed` is set."""
     budget: Budget = Budget()
     resources: Resources = Resources()
     sampler: SamplerName = "tpe"
+    """Optuna's sampler, which proposes the recipes."""
     pruning: bool = True
+    """`false` is the same as `pruner: none`."""
     pruner: PrunerName = "median"
+    """Optuna's pruner, which stops weak trials early."""
     objectives: tuple[ObjectiveName, ...] = ("f1",)
+    """`f1`, with one or both of the others for a Pareto front."""
     min_posts_per_second: float | None = Field(None, gt=0)
+    """A bound on the speed of prediction, for the winner and for a vote."""
     keep: Annotated[int, Field(ge=1)] | Literal["all"] = 3
+    """How many of the best trials keep their weights. The finalists always keep theirs."""
     confirm: Confirm = Confirm()
     gate: Gate = Gate()
     ablate: bool = False
+    """Whether the winner is trained again with one change at a time."""
     vote: int = Field(0, ge=0, le=20)
     """The most members of a vote that rivals the winner."""
     only: tuple[str, ...] = ()
