@@ -36,7 +36,11 @@ ONNX_FOLDER = "onnx"
 
 @dataclass(eq=False)
 class Detector:
-    """Get one from `bertoxic.train` or `Detector.load`."""
+    """A trained model with its decoder, from `bertoxic.train`, `Detector.load` or `search.load_detector`.
+
+    Example:
+        [post] = bertoxic.Detector.load("my-model").predict(["What an idiot you are."])
+    """
 
     recipe: Recipe
     decoder: Decoder
@@ -49,7 +53,9 @@ class Detector:
     def predict(self, texts: Iterable[str], threshold: float | None = None) -> list[Post]:
         """One post for each text, in order, with its toxic spans and its score.
 
-        Posts whose score is under `threshold` get no span. Unset, it is the one that training chose.
+        Args:
+            texts: The comments.
+            threshold: Posts whose score is under this get no span. Unset: the detector's own.
         """
         return predict_posts(self._model.predict_tokens, self.decoder.at(threshold), texts)
 
@@ -76,7 +82,11 @@ class Detector:
         return any(text_hash(form) in self._training_hashes for form in {text, text.strip()})
 
     def save(self, folder: str | Path) -> None:
-        """Write a self-contained folder. It appears whole or not at all, and replaces nothing."""
+        """Write a self-contained folder. It appears whole or not at all, and replaces nothing.
+
+        Args:
+            folder: A new or empty folder.
+        """
         folder = Path(folder).resolve()
         check_unused(folder)
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".saving-") as scratch:
@@ -99,11 +109,12 @@ class Detector:
 
     @classmethod
     def load(cls, folder: str | Path, device: str | None = None, precision: str = "auto") -> Self:
-        """Open a saved detector, on CUDA where there is one.
+        """Open a saved detector. Without a GPU, a registered one predicts through ONNX Runtime.
 
-        The `auto` precision is the hardware's fastest, unless the recipe asks for fp32 or its heads learned
-        from int8 features. A registered detector predicts through ONNX Runtime where there is no GPU, unless
-        a device or another precision is named.
+        Args:
+            folder: The detector's folder.
+            device: Run in torch on this device, such as `cpu`. Unset: CUDA where there is one.
+            precision: `auto` is the hardware's fastest, unless the detector was trained for another.
         """
         folder = Path(folder).resolve()
         if not (folder / MANIFEST_FILE).is_file():

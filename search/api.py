@@ -46,7 +46,21 @@ def run_search(
     address: str | None = None,
     storage: str | None = None,
 ) -> SearchResult:
-    """Search a shipped space or a space file, register the winner, and promote it if it passes the gate."""
+    """Search a space, register the winner, and promote it if it passes the gate.
+
+    Args:
+        space: The name of a shipped space, or a space file.
+        name: A name for the search. Unset: a new one.
+        trials: The number of trials.
+        time: A time budget, such as `30m`.
+        overrides: Dotted keys and their values, as in `--set`.
+        start_from: The name of an earlier search to build on.
+        address: A running Ray cluster. Unset: `RAY_ADDRESS`, or this machine.
+        storage: A folder or `s3://` address for searches. Unset: `BERTOXIC_STORAGE`, or the home.
+
+    Example:
+        result = search.run_search("quick", time="5m", overrides={"data.train": "comments.csv"})
+    """
     launch = Launch(address, storage, Observer())
     return SearchResult.of(
         search_space(space, name, with_budget(overrides, trials, time), start_from, launch)
@@ -61,7 +75,18 @@ def resume_search(
     address: str | None = None,
     storage: str | None = None,
 ) -> SearchResult:
-    """Go on with a search that was stopped, or extend one to `trials` trials in all."""
+    """Go on with a search that was stopped, or extend one.
+
+    Args:
+        name: The name of the search.
+        trials: The new number of trials in all.
+        time: A new time budget, which starts now.
+        address: As in `run_search`.
+        storage: As in `run_search`.
+
+    Example:
+        search.resume_search("first", trials=48)
+    """
     return SearchResult.of(resume(name, trials, time, Launch(address, storage, Observer())))
 
 

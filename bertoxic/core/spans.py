@@ -14,7 +14,11 @@ Agreement = Literal["majority", "any"]
 
 @dataclass(frozen=True, slots=True, order=True)
 class Span:
-    """Code points `start` to `end` of a text, end exclusive. A predicted span has a `score`."""
+    """Code points `start` to `end` of a text, end exclusive. A predicted span has a `score`.
+
+    Example:
+        bertoxic.Span(8, 13)  # "idiot" in "What an idiot you are."
+    """
 
     start: int
     end: int
@@ -23,7 +27,11 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Post:
-    """A text with its toxic spans."""
+    """A text with its toxic spans.
+
+    Example:
+        bertoxic.Post("What an idiot you are.", (bertoxic.Span(8, 13),)).to_dict()
+    """
 
     text: str
     spans: tuple[Span, ...] = ()

@@ -35,7 +35,15 @@ class Objective(NamedTuple):
 
 
 def score(predicted: Sequence[Post], gold: Sequence[Post]) -> Scores:
-    """The official scores of predictions against the gold posts, in the same order."""
+    """SemEval's `f1`, `precision` and `recall`: those of each post's marked characters, averaged.
+
+    Args:
+        predicted: The posts with their predicted spans.
+        gold: The same posts, in the same order, with their true spans.
+
+    Example:
+        bertoxic.score(detector.predict([post.text for post in gold]), gold).f1
+    """
     return score_offsets([post.offsets() for post in predicted], [post.offsets() for post in gold])
 
 

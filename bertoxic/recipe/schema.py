@@ -207,7 +207,11 @@ class DecoderSettings(Settings):
 
 
 class Recipe(Settings):
-    """Build one with `Recipe.from_keys({"eda.alpha": 0.3, ...})` or `Recipe.load(path)`."""
+    """The complete description of one model and its training. A key that is left out takes its default.
+
+    Example:
+        bertoxic.Recipe.from_keys({"eda.operations": ["sr"], "eda.alpha": 0.8})
+    """
 
     data: DataSettings = DataSettings()
     model: ModelSettings = ModelSettings()
@@ -220,7 +224,12 @@ class Recipe(Settings):
 
     @classmethod
     def load(cls, path: str | Path, overrides: Mapping[str, Any] | None = None) -> Self:
-        """Read a recipe file. Paths in it are relative to it; those in `overrides` to the working folder."""
+        """Read a recipe file.
+
+        Args:
+            path: The file. Paths in it are relative to it.
+            overrides: Dotted keys that replace the file's. Paths in them are relative to the working folder.
+        """
         path = Path(path)
         keys = flatten(check_format(read_yaml(path), RECIPE_FORMAT, path), cls.known_keys(), path)
         return cls.from_keys(anchor_paths(keys, path.parent) | anchor_paths(overrides or {}, Path()), path)

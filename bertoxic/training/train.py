@@ -35,10 +35,17 @@ def train(
     teacher: Detector | None = None,
     base_model: Detector | None = None,
 ) -> Detector:
-    """Train the recipe, on CUDA where there is one. The same seed and machine give the same detector.
+    """Train the recipe. The same seed, machine and number of threads give the same detector.
 
-    `teacher` and `base_model` are the models that `data.teacher` and `data.base_model` name. Each is needed
-    only when its name is not a folder.
+    Args:
+        recipe: What to train.
+        on_report: Is called with each score on the dev set.
+        device: Such as `cpu` or `cuda:1`. Unset: CUDA where there is one.
+        teacher: The model that `data.teacher` names, unless that is a folder.
+        base_model: The model that `data.base_model` names, unless that is a folder.
+
+    Example:
+        bertoxic.train(bertoxic.Recipe.load("recipe.yaml"), on_report=print).save("my-model")
     """
     callbacks = Callbacks(on_report) if on_report else Callbacks()
     if recipe.data.base_model:

@@ -11,7 +11,15 @@ _OF_COMPLETE = ["false_alarms_tuning", "false_alarms_low", "false_alarms_high", 
 
 
 def load_trials(name: str, *, storage: str | None = None) -> pd.DataFrame:
-    """A row for each trial of a search, best first, with its scores and a column for each recipe key."""
+    """A row for each trial of a search, best first, with its scores and a column for each recipe key.
+
+    Args:
+        name: The name of the search.
+        storage: Where it is stored, if MLflow does not know.
+
+    Example:
+        search.load_trials("first").query("state == 'complete'").groupby("model.ensemble").dev_f1.max()
+    """
     search = Search.open(name, storage)
     rows = [_row(search, run) for run in search.leaderboard()]
     keys = dict.fromkeys(key for run in search.leaderboard() for key in run.recipe)

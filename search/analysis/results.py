@@ -77,6 +77,8 @@ class FrontPoint:
 
 @dataclass(frozen=True)
 class SearchResult:
+    """What a search returns. `bertoxic search --json` prints the same fields."""
+
     name: str
     run_id: str
     """The parent run in MLflow."""

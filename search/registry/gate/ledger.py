@@ -25,7 +25,14 @@ WRITE_SECONDS = 60
 
 
 def history(name: str) -> list[Step]:
-    """Every decision about the model's aliases, oldest first. Writes nothing."""
+    """Every decision about the model's aliases, oldest first. Writes nothing.
+
+    Args:
+        name: The registry name.
+
+    Example:
+        registry.history("bertoxic")[-1].reason
+    """
     client = connect_registry()
     run_id = get_model(client, name).tags.get(HISTORY_RUN_TAG)
     if run_id is None:

@@ -32,6 +32,8 @@ _USUAL = Gate()
 
 @dataclass(frozen=True)
 class Decision:
+    """The answer of the gate, or the result of a rollback."""
+
     version: int
     promoted: bool
     alias: str
@@ -53,11 +55,20 @@ def promote(
 ) -> Decision:
     """Make the version champion if it passes the gate, and challenger if not.
 
-    It must be clearly better in F1 or false alarms, or `speedup` times as fast, and be shown to be no more
-    than the margins worse in F1 and false alarms. Unset, the latter's margin is 0.02, and more on few posts.
+    Repeating a call adds nothing to the history while the champion stays the same.
 
-    Repeating a call adds nothing to the history while the champion stays the same. With `once`, a version
-    that was ever judged keeps that verdict: a resumed search must not undo a rollback made meanwhile.
+    Args:
+        name: The registry name.
+        version: The version's number.
+        confidence: As the key `gate.confidence`.
+        f1_margin: As `gate.f1_margin`.
+        false_alarm_margin: As `gate.false_alarm_margin`.
+        speedup: As `gate.speedup`.
+        force_reason: Skip the comparison, and record this reason.
+        once: A version that was ever judged keeps that verdict, so that no later rollback is undone.
+
+    Example:
+        registry.promote("bertoxic", 2).promoted
     """
     rules = _check_rules(confidence, f1_margin, false_alarm_margin, speedup)
     force_reason = None if force_reason is None else _check_reason(force_reason)
@@ -97,7 +108,15 @@ def _decide(ledger: Ledger, checks: "_Checks", once: bool) -> Decision:
 
 
 def rollback(name: str, reason: str | None = None) -> Decision:
-    """Return to the champion before this one. Each further call goes back one more."""
+    """Return to the champion before this one. Each further call goes back one more.
+
+    Args:
+        name: The registry name.
+        reason: Why, for the history.
+
+    Example:
+        registry.rollback("bertoxic", "too many complaints")
+    """
     because = "." if reason is None else f": {_check_reason(reason)}"
     client = connect_registry()
     get_model(client, name)

@@ -20,6 +20,8 @@ Action = Literal["promoted", "forced", "rejected", "rolled back", "moved by hand
 
 @dataclass(frozen=True)
 class Step:
+    """One promotion, rejection or rollback in a model's history."""
+
     number: int
     action: Action
     version: int | None

@@ -18,7 +18,14 @@ _loaded: dict[str, str] = {}
 
 
 def load_detector(model: str) -> "Detector":
-    """`model` is a registry name, meaning its champion, a models:/ URI, or a saved folder."""
+    """Open a detector, and download it first if it lies on a server.
+
+    Args:
+        model: A registry name, meaning its champion, a `models:/` URI, or a saved folder.
+
+    Example:
+        search.load_detector("bertoxic").predict(["What an idiot you are."])
+    """
     folder = detector_folder(model)
     from bertoxic.detector import Detector
 

@@ -31,7 +31,7 @@ _LOGGED_MODEL_URI = re.compile(r"models:/m-[0-9a-f]{32}")
 
 @dataclass(frozen=True)
 class Version:
-    """A score is None where it was not measured."""
+    """A registered version with its figures. A figure is None where it was not measured."""
 
     version: int
     aliases: list[str]
@@ -49,7 +49,14 @@ class Version:
 
 
 def versions(name: str) -> list[Version]:
-    """Every version of a registered model, oldest first."""
+    """Every version of a registered model, oldest first.
+
+    Args:
+        name: The registry name.
+
+    Example:
+        [(each.version, each.holdout_f1) for each in registry.versions("bertoxic")]
+    """
     client = connect_registry()
     aliases = aliases_of(get_model(client, name))
     return [
