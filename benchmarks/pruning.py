@@ -1,6 +1,6 @@
 """How often pruning drops a trial that would have been a finalist, and how much training it saves.
 
-    bertoxic search quick --name whole --set pruning=false
+    bertoxic search quick --name whole --set pruner=none
     python -m benchmarks.pruning [whole ...] [--orders 100]
 
 The stored curves of a search without pruning are replayed through the real rule, in shuffled orders. The
@@ -23,7 +23,7 @@ from search.store.search import Search
 
 def replay(whole: Search, trials: list[Run], pruner: str) -> Search:
     """The search as it would have ended, had it run these trials one after the other."""
-    space = whole.space.with_overrides({"pruning": True, "pruner": pruner}).content
+    space = whole.space.with_overrides({"pruner": pruner}).content
     search = Search(whole.folder, whole.record.model_copy(update={"space": space}))
     for trial in trials:
         run = search.runs[trial.id] = trial.model_copy(
@@ -68,7 +68,7 @@ def main() -> None:
             os.environ |= {"BERTOXIC_DATA_DIR": str(data_dir()), "BERTOXIC_HOME": home}
             for name in ("MLFLOW_TRACKING_URI", "BERTOXIC_STORAGE"):
                 os.environ.pop(name, None)
-            options.names = [run_search("quick", overrides={"pruning": False, "confirm.seeds": 0}).name]
+            options.names = [run_search("quick", overrides={"pruner": "none", "confirm.seeds": 0}).name]
         searches = [Search.open(name) for name in options.names]
     print(f"{'':<20}{'finalists lost':>16}{'best lost':>12}{'dev F1 lost':>14}{'steps saved':>14}")
     for pruner in PRUNERS:

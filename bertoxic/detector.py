@@ -14,19 +14,18 @@ from pydantic import TypeAdapter
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
-from bertoxic.data.hashes import text_hash
+from bertoxic.data.hashes import is_among
 from bertoxic.data.splits import Splits, load_harmless_report, load_splits
 from bertoxic.metrics.record import TrainingRecord
 from bertoxic.models.base import Model, model_class
 from bertoxic.models.hardware.gpus import sees_gpu
-from bertoxic.recipe.config import FORMAT_KEY, check_format
 from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.runtime.model import OnnxModel
 from bertoxic.text.decoding import Decoder
 from bertoxic.text.predicting import predict_posts
+from bertoxic.upgrades import stamped, upgraded
 
-DETECTOR_FORMAT = 1
 MANIFEST_FILE = "detector.json"
 HASHES_FILE = "trained_on.npy"
 INHERITED_FILE = "base_trained_on.npy"
@@ -77,9 +76,8 @@ class Detector:
         return self._model.precision
 
     def trained_on(self, text: str) -> bool:
-        """Whether it learned from this text, itself or through the detectors that it started from."""
-        # Wikipedia's comments train without the spaces that their files have around them.
-        return any(text_hash(form) in self._training_hashes for form in {text, text.strip()})
+        """Whether it learned from this post in any form, itself or through a model that it built on."""
+        return is_among(text, self._training_hashes)
 
     def save(self, folder: str | Path) -> None:
         """Write a self-contained folder. It appears whole or not at all, and replaces nothing.
@@ -96,12 +94,13 @@ class Detector:
             if self._inherited_hashes:
                 np.save(draft / INHERITED_FILE, np.array(sorted(self._inherited_hashes), np.uint64))
             manifest = {
-                FORMAT_KEY: DETECTOR_FORMAT,
                 "recipe": self.recipe.to_keys(),
                 "decoder": asdict(self.decoder),
                 "record": asdict(self.record),
             }
-            (draft / MANIFEST_FILE).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+            (draft / MANIFEST_FILE).write_text(
+                json.dumps(stamped("detector", manifest), indent=1), encoding="utf-8"
+            )
             folder.mkdir(exist_ok=True)
             # The manifest makes the folder a detector, so it comes last.
             for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == MANIFEST_FILE):
@@ -122,11 +121,10 @@ class Detector:
                 f"{folder} has no {MANIFEST_FILE}. Give a folder written by `bertoxic train`."
             )
         try:
-            manifest = check_format(
-                json.loads((folder / MANIFEST_FILE).read_bytes()), DETECTOR_FORMAT, folder
-            )
+            manifest = upgraded("detector", json.loads((folder / MANIFEST_FILE).read_bytes()), folder)
             recipe = Recipe.from_keys(manifest["recipe"], folder)
             record = TypeAdapter(TrainingRecord).validate_python(manifest["record"])
+            inherited = folder / INHERITED_FILE
             return cls(
                 recipe,
                 Decoder(**manifest["decoder"]),
@@ -134,7 +132,9 @@ class Detector:
                 _load_served(folder, device, precision)
                 or _load_in_torch(folder, recipe, record, device, precision),
                 frozenset(np.load(folder / HASHES_FILE).tolist()),
-                frozenset(np.load(folder / INHERITED_FILE).tolist() if recipe.data.base_model else ()),
+                frozenset(
+                    np.load(inherited).tolist() if inherited.exists() or recipe.data.base_model else ()
+                ),
             )
         except (OSError, ValueError, KeyError) as error:
             raise BertoxicError(
@@ -196,18 +196,19 @@ def learned_by(base: Detector | None) -> Set[int]:
 
 def splits_of(detector: Detector, data: DataSettings | None = None) -> Splits:
     """Its posts, split as they were for its training. Neither its base model nor its test set is needed."""
-    return load_splits(_as_trained(detector, data), detector._inherited_hashes)  # noqa: SLF001
+    return load_splits(*_as_trained(detector, data))
 
 
 def harmless_report_of(detector: Detector) -> list[str]:
     """The harmless texts that steered nothing in its training."""
-    return load_harmless_report(_as_trained(detector), detector._inherited_hashes)  # noqa: SLF001
+    return load_harmless_report(*_as_trained(detector))
 
 
-def _as_trained(detector: Detector, data: DataSettings | None = None) -> DataSettings:
+def _as_trained(detector: Detector, data: DataSettings | None = None) -> tuple[DataSettings, Set[int], bool]:
     data = data or detector.recipe.data
     source = data.harmless_source(detector.record.harmless_source)
-    return data.model_copy(update={"test": None, "harmless": source})
+    data = data.model_copy(update={"test": None, "harmless": source})
+    return data, detector._inherited_hashes, detector.record.split_by_exact_text  # noqa: SLF001
 
 
 def check_unused(folder: Path) -> None:

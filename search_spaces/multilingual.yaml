@@ -2,7 +2,7 @@
 registry_name: bertoxic-multilingual
 # Few runs, as each stored one holds a copy of the encoder.
 budget: {trials: 4}
-pruning: false # These heads gain most at the end.
+pruner: none # These heads gain most at the end.
 confirm: {seeds: 0, margin: 0}
 keep: 1
 vote: 3

@@ -1,7 +1,7 @@
 # The seven rows of the BERToxic paper's table, with its settings. `bertoxic table NAME` then scores them.
 registry_name: bertoxic-paper
 data: {holdout: 0, drop_dev_from_train: false}
-pruning: false
+pruner: none
 confirm: {seeds: 0}
 keep: all
 space:

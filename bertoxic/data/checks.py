@@ -9,6 +9,7 @@ from statistics import median_low
 from bertoxic.core.spans import Post, PostLabel, Span
 from bertoxic.data.files.counting import cuts_word
 from bertoxic.data.files.opening import excerpt
+from bertoxic.data.hashes import post_key
 
 # Crowd-labelled data such as SemEval stays under each of these shares.
 MANY_CUT_WORDS = 0.05
@@ -29,7 +30,7 @@ class Summary:
     blank: int
     without_spans: int
     duplicates: int
-    """Posts whose text stood earlier in the file."""
+    """Posts that stood earlier in the file, perhaps with other case, spaces or punctuation."""
     conflicting_duplicates: int
     """The duplicates whose spans differ from those of the first."""
     spans_cutting_words: int
@@ -37,7 +38,7 @@ class Summary:
 
 def summarise(posts: Sequence[Post]) -> Summary:
     lengths = [len(post.text) for post in posts] or [0]
-    first_spans = {post.text: post.spans for post in reversed(posts)}
+    first_spans = {post_key(post.text): _marked(post) for post in reversed(posts)}
     return Summary(
         posts=len(posts),
         spans=sum(len(post.spans) for post in posts),
@@ -47,9 +48,13 @@ def summarise(posts: Sequence[Post]) -> Summary:
         blank=sum(not post.text.strip() for post in posts),
         without_spans=sum(not post.spans for post in posts),
         duplicates=len(posts) - len(first_spans),
-        conflicting_duplicates=sum(post.spans != first_spans[post.text] for post in posts),
+        conflicting_duplicates=sum(_marked(post) != first_spans[post_key(post.text)] for post in posts),
         spans_cutting_words=sum(1 for _ in _cuts(posts)),
     )
+
+
+def _marked(post: Post) -> str:
+    return post_key("".join(post.text[span.start : span.end] for span in post.spans))
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ class LabelSummary:
 
 def summarise_labels(labels: Sequence[PostLabel]) -> LabelSummary:
     texts = summarise([Post(label.text) for label in labels])
-    first = {label.text: label.is_toxic for label in reversed(labels)}
+    first = {post_key(label.text): label.is_toxic for label in reversed(labels)}
     return LabelSummary(
         posts=len(labels),
         toxic=sum(label.is_toxic for label in labels),
@@ -79,7 +84,7 @@ def summarise_labels(labels: Sequence[PostLabel]) -> LabelSummary:
         longest=texts.longest,
         blank=texts.blank,
         duplicates=texts.duplicates,
-        conflicting_duplicates=sum(label.is_toxic != first[label.text] for label in labels),
+        conflicting_duplicates=sum(label.is_toxic != first[post_key(label.text)] for label in labels),
     )
 
 
@@ -109,7 +114,7 @@ def label_examples(labels: Sequence[PostLabel]) -> dict[str, list[str]]:
 
 def overlaps(named_posts: Mapping[str, Sequence[Post | PostLabel]]) -> dict[tuple[str, str], int]:
     """For each pair of sets, the number of texts that stand in both."""
-    texts = {name: {post.text for post in posts} for name, posts in named_posts.items()}
+    texts = {name: {post_key(post.text) for post in posts} for name, posts in named_posts.items()}
     return {(first, second): len(texts[first] & texts[second]) for first, second in combinations(texts, 2)}
 
 

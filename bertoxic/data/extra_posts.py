@@ -1,6 +1,5 @@
 """More posts to train on, which are in none of the splits: rated ones, and unlabelled ones for a teacher."""
 
-import re
 from collections.abc import Iterable
 
 from bertoxic.core.errors import BertoxicError
@@ -8,7 +7,7 @@ from bertoxic.core.spans import Post
 from bertoxic.data.datasets.raters import rated_texts, read_votes
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.readers import read_comments
-from bertoxic.data.hashes import text_hash
+from bertoxic.data.hashes import post_key, text_hash
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import Splits
 from bertoxic.recipe.data_settings import UNLABELLED, DataSettings, is_built_in
@@ -49,14 +48,6 @@ def _new(texts: Iterable[str], data: DataSettings, splits: Splits, *sources: str
     # Test posts are read only to be left out. SemEval's are not fetched for someone who has other data.
     has_test = data.test or any(source.startswith("semeval:") for source in data.train_sources)
     others = {*sources, data.test_source} if has_test else sources
-    posts = splits.train + splits.dev + splits.holdout
-    posts += [post for source in others for post in load_posts(source, data)]
-    known = [post.text for post in posts] + [label.text for label in splits.post_labels]
-    seen = {"", *map(_letters, known + splits.harmless_tuning + splits.harmless_report)}
-    by_letters = {_letters(text): text for text in sorted(texts, key=text_hash)}
-    return [text for letters, text in by_letters.items() if letters not in seen]
-
-
-def _letters(text: str) -> str:
-    """A post that differs only in case, spaces or punctuation would leak as much as a copy."""
-    return re.sub(r"\W+", "", text.casefold())
+    seen = splits.keys() | {"", *(post_key(post.text) for each in others for post in load_posts(each, data))}
+    by_key = {post_key(text): text for text in sorted(texts, key=text_hash)}
+    return [text for key, text in by_key.items() if key not in seen]

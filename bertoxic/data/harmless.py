@@ -1,13 +1,15 @@
 """The harmless texts on which false alarms are counted: some to tune on, and others to report on."""
 
 import logging
-from collections.abc import Sequence, Set
-from typing import NamedTuple
+from bisect import bisect
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 from bertoxic.core.errors import BertoxicError, MissingResourceError
 from bertoxic.core.spans import Post, PostLabel
 from bertoxic.data.datasets.wikipedia import load_wikipedia
-from bertoxic.data.hashes import hash_position, text_hash
+from bertoxic.data.hashes import text_hash
+from bertoxic.data.placing import Placer
 from bertoxic.data.sources import everyday_comments, load_harmless
 from bertoxic.recipe.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSettings
 
@@ -26,24 +28,40 @@ class Harmless(NamedTuple):
     def is_enough(self) -> bool:
         return min(len(self.tuning), len(self.report)) >= MIN_OWN
 
+    def apart_from(self, train: list[Post], dev: list[Post], holdout: list[Post], placer: Placer) -> Self:
+        """A post that trains judges nothing, and none both tunes and reports."""
+        if placer.by_exact_text or self.source == UNMARKED:
+            return self
+        tuning = placer.without(map(Post, self.tuning), placer.keys(train + holdout))
+        report = placer.without(map(Post, self.report), placer.keys(train + dev + tuning))
+        if not tuning or not report:
+            raise BertoxicError(
+                f"{self.source} needs at least two different posts that are not in data.train: "
+                "one half tunes, one reports."
+            )
+        return self._replace(tuning=[post.text for post in tuning], report=[post.text for post in report])
 
-def own_harmless(dev: Sequence[Post], holdout: Sequence[Post], labels: Sequence[PostLabel]) -> Harmless:
+
+def own_harmless(
+    dev: Sequence[Post], holdout: Sequence[Post], labels: Sequence[PostLabel], placer: Placer
+) -> Harmless:
     """The posts without a span, and a share of those that are labelled harmless."""
-    toxic = {post.text for post in (*dev, *holdout) if post.spans}
-    toxic |= {label.text for label in labels if label.is_toxic}
+    toxic = placer.keys(post for post in (*dev, *holdout) if post.spans)
+    toxic |= placer.keys(label for label in labels if label.is_toxic)
 
     def harmless(posts: Sequence[Post | PostLabel]) -> list[str]:
-        return sorted({post.text for post in posts if post.text.strip()} - toxic, key=text_hash)
+        texts = {post.text for post in placer.without(posts, toxic) if post.text.strip()}
+        return sorted(texts, key=placer.position)
 
     tuning, report = harmless(dev), harmless(holdout)
     taken = {*tuning, *report}
     labelled = [text for text in harmless(labels) if text not in taken]
-    tuning += [text for text in labelled[::-1] if hash_position(text) >= 1 - LABELLED_SHARE][:MOST_TUNING]
-    report += [text for text in labelled if hash_position(text) < LABELLED_SHARE][:MOST_REPORTED]
+    tuning += [text for text in labelled[::-1] if placer.position(text) >= 1 - LABELLED_SHARE][:MOST_TUNING]
+    report += [text for text in labelled if placer.position(text) < LABELLED_SHARE][:MOST_REPORTED]
     return Harmless(tuning, report, UNMARKED)
 
 
-def choose_harmless(data: DataSettings, own: Harmless, learned: Set[int]) -> Harmless:
+def choose_harmless(data: DataSettings, own: Harmless, placer: Placer) -> Harmless:
     """What `data.harmless` names, or else the posts that come closest to the user's own."""
     if data.harmless == UNMARKED:
         if not own.tuning or not own.report:
@@ -53,31 +71,36 @@ def choose_harmless(data: DataSettings, own: Harmless, learned: Set[int]) -> Har
             )
         return own
     if data.harmless:
-        return named_harmless(data.harmless, data, learned)
+        return named_harmless(data.harmless, data, placer)
     if data.train == "sample:train":
-        return named_harmless(BUNDLED, data, learned)
+        return named_harmless(BUNDLED, data, placer)
     if own.is_enough:
         return own
     try:
-        return named_harmless(WIKIPEDIA, data, learned)
+        return named_harmless(WIKIPEDIA, data, placer)
     except MissingResourceError:
         logging.getLogger(__name__).warning(
             "Wikipedia's comments cannot be had (see `bertoxic data fetch`), so false alarms are counted on "
             "bundled, model-written comments. Real ones get more."
         )
-        return named_harmless(BUNDLED, data, learned)
+        return named_harmless(BUNDLED, data, placer)
 
 
-def named_harmless(source: str, data: DataSettings, learned: Set[int] = frozenset()) -> Harmless:
-    """`learned` has the hashes of the texts that a base model trained on."""
+def named_harmless(source: str, data: DataSettings, placer: Placer) -> Harmless:
     if source == WIKIPEDIA:
         parts = load_wikipedia()[:2]
-    else:
+    elif source == BUNDLED or placer.by_exact_text:
         texts = everyday_comments() if source == BUNDLED else load_harmless(source, data)
         ordered = sorted(set(texts), key=text_hash)
         parts = ordered[::2], ordered[1::2]
-    tuning, report = ([text for text in part if text_hash(text) not in learned] for part in parts)
+    else:
+        posts = placer.once(list(map(Post, load_harmless(source, data))))
+        ordered = sorted((post.text for post in posts), key=placer.position)
+        # By the hash, on the holdout's and dev's sides, unless so few posts would leave a half empty.
+        middle = min(max(1, bisect(ordered, 0.5, key=placer.position)), len(ordered) - 1)
+        parts = ordered[middle:], ordered[:middle]
+    tuning, report = ([text for text in part if not placer.is_learned(text)] for part in parts)
     if not tuning or not report:
-        new = " that data.base_model did not train on" if learned else ""
+        new = " that data.base_model did not train on" if data.base_model else ""
         raise BertoxicError(f"{source} needs at least two different posts{new}: one half tunes, one reports.")
     return Harmless(tuning, report, source)

@@ -10,12 +10,12 @@ import yaml
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from bertoxic.recipe.conditions import heeds, matters
-from bertoxic.recipe.config import FORMAT_KEY, Settings, check_format, flatten, read_yaml
+from bertoxic.recipe.config import Settings, flatten, read_yaml
 from bertoxic.recipe.data_settings import FILE_KEYS, UNMARKED, DataSettings, is_built_in
 from bertoxic.recipe.layers import Layer, check_layers
 from bertoxic.recipe.variants import check_choice, variant
+from bertoxic.upgrades import stamped, upgraded
 
-RECIPE_FORMAT = 1
 DEFAULT_VOTERS = 3
 
 Operation = Literal["sr", "ri", "rs", "rd"]
@@ -231,7 +231,7 @@ class Recipe(Settings):
             overrides: Dotted keys that replace the file's. Paths in them are relative to the working folder.
         """
         path = Path(path)
-        keys = flatten(check_format(read_yaml(path), RECIPE_FORMAT, path), cls.known_keys(), path)
+        keys = flatten(upgraded("recipe", read_yaml(path), path), cls.known_keys(), path)
         return cls.from_keys(anchor_paths(keys, path.parent) | anchor_paths(overrides or {}, Path()), path)
 
     def to_keys(self) -> dict[str, Any]:
@@ -244,9 +244,7 @@ class Recipe(Settings):
         return flatten(self.model_dump(mode="json"), self.known_keys())
 
     def to_yaml(self) -> str:
-        return yaml.safe_dump(
-            {FORMAT_KEY: RECIPE_FORMAT, **self.to_keys()}, sort_keys=False, allow_unicode=True
-        )
+        return yaml.safe_dump(stamped("recipe", self.to_keys()), sort_keys=False, allow_unicode=True)
 
     def replace(self, keys: Mapping[str, Any]) -> Self:
         return self.from_keys(self.all_keys() | dict(keys))

@@ -10,6 +10,7 @@ from typing import Self
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
+from bertoxic.data.hashes import post_key
 from bertoxic.data.sources import lookalike_comments
 from bertoxic.data.splits import Splits, folds_of, load_splits
 from bertoxic.detector import Detector, learned_by
@@ -83,8 +84,8 @@ class Corpus:
         cls, inputs: Inputs, tokenizers: dict[str, Tokenizer], head_layers: Sequence[Sequence[Layer]] = ()
     ) -> Self:
         splits = replace(inputs.splits, holdout=[], harmless_report=[])
-        counted_on = {*inputs.splits.harmless_tuning, *inputs.splits.harmless_report}
-        lookalikes = [Post(text) for text in lookalike_comments() if text not in counted_on]
+        judging = inputs.splits.judging_keys()
+        lookalikes = [Post(text) for text in lookalike_comments() if post_key(text) not in judging]
         corpus = cls(
             replace(inputs, splits=splits), inputs.versions(), tokenizers, lookalikes, head_layers=head_layers
         )
@@ -112,7 +113,7 @@ class Corpus:
     def folds(self, count: int) -> list[tuple[list[Post], "Corpus"]]:
         """Each fold's posts, and a corpus that has neither them nor anything that is made from them."""
         if count not in self._folds:
-            self._folds[count] = [(fold, self._without(fold)) for fold in folds_of(self.splits.train, count)]
+            self._folds[count] = [(fold, self._without(fold)) for fold in folds_of(self.splits, count)]
         return self._folds[count]
 
     def _without(self, posts: list[Post]) -> "Corpus":
@@ -121,6 +122,10 @@ class Corpus:
         other = replace(self, inputs=replace(self.inputs, splits=splits))
         other._examples, other._encoders = self._examples, self._encoders  # noqa: SLF001
         return other
+
+    def trained_on(self, recipe: Recipe) -> list[str]:
+        lookalikes = self.lookalikes if any(possible_in(recipe)("train.harmless_lookalikes")) else []
+        return self.inputs.trained_on(recipe) + [post.text for post in lookalikes]
 
     def versions_for(self, recipe: Recipe) -> dict[str, str]:
         own = possible_in(recipe)("model.encoder")
@@ -163,9 +168,9 @@ class Corpus:
 
     @cached_property
     def harmless_sentences(self) -> list[Post]:
-        counted_on = set(self.inputs.tuning.texts)
+        counted_on = set(map(post_key, self.inputs.tuning.texts))
         sentences = unmarked_sentences(self.splits.train, self.splitter)
-        return [Post(text) for text in sentences if text not in counted_on]
+        return [Post(text) for text in sentences if post_key(text) not in counted_on]
 
     def made_up(self, key: Hashable, make: Callable[[], list[Post]]) -> list[Post]:
         """Augmented posts, kept for the trials that ask for the same."""

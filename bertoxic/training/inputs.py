@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Annotated, Any, Self
 
 from pydantic import Field
@@ -14,6 +15,8 @@ from bertoxic.data.datasets.hatexplain import HateXplain, load_hatexplain
 from bertoxic.data.datasets.raters import load_votes
 from bertoxic.data.datasets.wikipedia import load_wikipedia
 from bertoxic.data.extra_posts import load_rated, load_unlabelled
+from bertoxic.data.hashes import post_key
+from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import Splits, soft_labels_version
 from bertoxic.models.backbones.hub import Revisions, current_revisions, encoder_versions
 from bertoxic.recipe.data_settings import DataSettings
@@ -52,7 +55,7 @@ class Inputs:
         return cls(
             # The votes are kept once, below, and only if a recipe trains on them.
             replace(splits, votes={}),
-            load_hatexplain() if set(possible("hatexplain.filter")) - {"none"} else HateXplain([], 0),
+            _hatexplain(splits, data) if set(possible("hatexplain.filter")) - {"none"} else HateXplain([], 0),
             build_thesaurus(vocabulary(splits.train)) if operations & {*NEED_SYNONYMS} else {},
             load_votes(splits) if any(possible("train.soft_targets")) else {},
             comments=_comments(splits, max(possible("train.harmless_comments"), default=0)),
@@ -73,6 +76,11 @@ class Inputs:
             *(post.text for posts in (self.splits.train, self.splits.post_labels, rated) for post in posts),
             *self.comments[: max(possible("train.harmless_comments"), default=0)],
             *self.unlabelled[: most_unlabelled(possible)],
+            *(
+                post.text
+                for member in members_of(recipe)
+                for post in self.hatexplain.posts(member.hatexplain)
+            ),
         ]
 
     def pinning(self, encoders: Iterable[str]) -> Self:
@@ -97,14 +105,17 @@ def _comments(splits: Splits, count: int) -> list[str]:
     """No more than there are training posts, which would be swamped."""
     if not count:
         return []
-    # The user's own files may hold some of them.
-    judging = (
-        *splits.harmless_tuning,
-        *splits.harmless_report,
-        *(p.text for p in splits.dev + splits.holdout),
-    )
-    set_aside = {text.strip() for text in judging}
-    return [text for text in load_wikipedia().train if text not in set_aside][: min(count, len(splits.train))]
+    known = splits.keys()  # The user's own files may hold some of them.
+    new = (text for text in load_wikipedia().train if post_key(text) not in known)
+    return list(islice(new, min(count, len(splits.train))))
+
+
+def _hatexplain(splits: Splits, data: DataSettings) -> HateXplain:
+    known = splits.keys() | {
+        post_key(post.text) for post in (load_posts(data.test, data) if data.test else [])
+    }
+    whole = load_hatexplain()
+    return replace(whole, rated=[post for post in whole.rated if post_key(post.text) not in known])
 
 
 def most_unlabelled(possible: Possible) -> int | None:

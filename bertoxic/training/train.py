@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.version import code_version
-from bertoxic.data.hashes import text_hash
+from bertoxic.data.hashes import key_hash
 from bertoxic.detector import Detector, learned_by
 from bertoxic.metrics.record import Report, TrainingRecord
 from bertoxic.models.backbones.frozen_encoder import features_from
@@ -116,7 +116,8 @@ def train_on(
         shortfall=best.objective.shortfall,
         folds=on_folds.scores if on_folds else None,
         folds_f1_per_post=tuple(on_folds.f1_per_post.round(4).tolist()) if on_folds else (),
+        split_by_exact_text=corpus.splits.by_exact_text,
     )
     inherited = learned_by(corpus.base)
-    learned = set(map(text_hash, corpus.inputs.trained_on(recipe))) | inherited
+    learned = set(map(key_hash, corpus.trained_on(recipe))) | inherited
     return Detector(recipe, best.decoder, record, model, learned, inherited)

@@ -5,7 +5,8 @@ from typing import Any
 
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.sources import read_source
-from bertoxic.data.splits import has_own_harmless
+from bertoxic.data.splits import load_splits
+from bertoxic.recipe.data_settings import UNMARKED
 from bertoxic.text.language import is_english
 from bertoxic.training.english import NOT_ENGLISH, english_parts
 from search.space.space import Space
@@ -30,7 +31,7 @@ def without_english(
         notify(f"{NOT_ENGLISH}, so these are left out: {'; '.join(part.what for part in parts)}.")
     bound = "decoder.max_false_alarms"
     is_bounded = bound not in overrides and any(value is not None for value in space.possible(bound))
-    if is_bounded and not data.harmless and not has_own_harmless(data):
+    if is_bounded and not data.harmless and load_splits(data).harmless_source != UNMARKED:
         notify(f"{NOT_ENGLISH}, and too few of them have no span, so false alarms get no bound.")
         changes[bound] = None
     return changes

@@ -82,8 +82,6 @@ class SearchSettings(Settings):
     resources: Resources = Resources()
     sampler: SamplerName = "tpe"
     """Optuna's sampler, which proposes the recipes."""
-    pruning: bool = True
-    """`false` is the same as `pruner: none`."""
     pruner: PrunerName = "median"
     """Optuna's pruner, which stops weak trials early."""
     objectives: tuple[ObjectiveName, ...] = ("f1",)
@@ -104,7 +102,7 @@ class SearchSettings(Settings):
     @property
     def prunes(self) -> bool:
         """A trial with a poor F1 may still be the fastest, so pruning needs F1 to be the only objective."""
-        return self.pruning and self.pruner != "none" and len(self.objectives) == 1
+        return self.pruner != "none" and len(self.objectives) == 1
 
     @field_validator("objectives")
     @classmethod

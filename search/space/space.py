@@ -11,13 +11,13 @@ from optuna.distributions import BaseDistribution
 
 from bertoxic.core.errors import BertoxicError, did_you_mean
 from bertoxic.recipe.conditions import heeds, matters
-from bertoxic.recipe.config import FORMAT_KEY, check_format, fault, flatten, read_yaml, refuse_unknown
+from bertoxic.recipe.config import fault, flatten, read_yaml, refuse_unknown
 from bertoxic.recipe.schema import Recipe, anchor_paths
+from bertoxic.upgrades import stamped, upgraded
 from search.space.distributions import Axis, parse_axis, value_of
 from search.space.grid import Listed, axes_of, expand, pick
 from search.space.settings import SearchSettings
 
-SPACE_FORMAT = 1
 RECIPE_KEYS = Recipe.known_keys()
 DATA_KEYS = [key for key in RECIPE_KEYS if key.startswith("data.")]
 SEARCH_KEYS = SearchSettings.known_keys()
@@ -52,7 +52,7 @@ class Space:
     ) -> Self:
         overrides = {key.removeprefix("space."): value for key, value in (overrides or {}).items()}
         refuse_unknown(overrides, SEARCH_KEYS + RECIPE_KEYS, "--set")
-        content = check_format(content, SPACE_FORMAT, source)
+        content = upgraded("space", content, source)
         try:
             return cls._build(content, _anchor(overrides, Path()), folder)
         except BertoxicError as error:
@@ -93,7 +93,7 @@ class Space:
         fixed = {"train.seed": settings.seed} | {
             key: _checked(key, keys[key]) for key in keys if key not in axes
         }
-        content = {FORMAT_KEY: SPACE_FORMAT, **search_keys, "space": keys}
+        content = stamped("space", {**search_keys, "space": keys})
         if picked := pick(listed, settings.only):
             return cls._of_grid(expand(picked, fixed, axes), search_keys, content | {"recipes": listed})
         start_with = []

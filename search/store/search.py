@@ -25,8 +25,8 @@ from pydantic import BaseModel, TypeAdapter
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
-from bertoxic.recipe.config import FORMAT_KEY, check_format
 from bertoxic.training.inputs import Inputs
+from bertoxic.upgrades import stamped, upgraded
 from search.space.space import Space
 from search.store import tags
 from search.store.connection import connect, explained, is_embedded, tracking_uri
@@ -34,7 +34,6 @@ from search.store.runs import Kind, Run
 from search.store.storage import Storage
 from search.store.tags import RUN_TAG, SEARCH_TAG, check_search_name, experiment_name
 
-SEARCH_FORMAT = 1
 T = TypeVar("T")
 
 Stage = Literal["searching", "confirming", "voting", "comparing", "ablating", "registering", "finished"]
@@ -237,15 +236,19 @@ def download_run_model(run_id: str, into: Path) -> Path:
     return search.download_model(chosen, into)
 
 
+def _format_name(kind: type) -> str:
+    return {SearchRecord: "search", Inputs: "inputs", Run: "run"}.get(kind, kind.__name__)
+
+
 def write_stored(file: Storage, value: Any) -> None:
     content = TypeAdapter(type(value)).dump_python(value, by_alias=True)
-    file.write(json.dumps({FORMAT_KEY: SEARCH_FORMAT, **content}).encode())
+    file.write(json.dumps(stamped(_format_name(type(value)), content)).encode())
 
 
 def read_stored(file: Storage, kind: type[T]) -> T:
     try:
         return TypeAdapter(kind).validate_python(
-            check_format(json.loads(file.read()), SEARCH_FORMAT, file.uri)
+            upgraded(_format_name(kind), json.loads(file.read()), file.uri)
         )
-    except ValueError as error:
+    except (ValueError, KeyError, TypeError) as error:
         raise BertoxicError(f"{file.uri} is damaged: {str(error).splitlines()[0]}") from None

@@ -131,7 +131,6 @@ space keys:
   resources.cpus_per_trial: auto
   resources.gpus_per_trial: auto
   resources.max_concurrent: null
-  pruning: true
   keep: 3
   confirm.finalists: 3
   confirm.seeds: 3

@@ -62,7 +62,7 @@ def first(space, shared_ray):
     return run_json(
         "search",
         *(space, "--name", "first", "--trials", 2, "--time", "1h", "--address", "local"),
-        *("--set", "confirm.seeds=1", "--set", "confirm.finalists=1", "--set", "pruning=false"),
+        *("--set", "confirm.seeds=1", "--set", "confirm.finalists=1", "--set", "pruner=none"),
     )
 
 

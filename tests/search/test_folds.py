@@ -58,7 +58,7 @@ def test_a_search_on_folds_votes_refits_and_reports_both_scores(tiny_keys, tmp_p
         "head.layers": [0, 1],
         "head.learning_rate": {"log_uniform": [3e-3, 2e-2]},
     }
-    settings = {"budget": {"trials": 3}, "confirm": {"finalists": 1, "seeds": 1}, "vote": 2, "pruning": False}
+    settings = {"budget": {"trials": 3}, "confirm": {"finalists": 1, "seeds": 1}, "vote": 2, "pruner": "none"}
     result = run_search(
         write_space(tmp_path, tiny_keys | heads | {"data.folds": 2}, **settings), name="folds"
     )

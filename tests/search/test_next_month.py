@@ -116,7 +116,7 @@ def test_a_search_starts_from_the_champion_and_stays_with_it(tiny_keys, shared_r
         "train.max_tokens": 300,
         "train.precision": "fp32",
     }
-    settings = {"confirm": {"seeds": 0}, "resources": {"max_concurrent": 1}, "keep": "all", "pruning": False}
+    settings = {"confirm": {"seeds": 0}, "resources": {"max_concurrent": 1}, "keep": "all", "pruner": "none"}
     run_search(write_space(tmp_path, keys, **settings, registry_name="monthly"), name="june", trials=1)
     connect().delete_registered_model_alias("monthly", "champion")
     resume_search("june", trials=2)

@@ -259,7 +259,7 @@ def test_bad_trials_fail_alone_and_a_worse_winner_does_not_displace_the_champion
     }
     observer, notices, before = Observer(), [], champion()
     observer.on_notice = notices.append
-    space = write_space(tmp_path, keys, **UNCONFIRMED, pruning=False)
+    space = write_space(tmp_path, keys, **UNCONFIRMED, pruner="none")
     search = search_space(space, "mishaps", {}, None, Launch(None, None, observer))
     errors = [run.error or "" for run in search.runs.values()]
     assert len(errors) == 4 and errors.count("") == 1

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post, Span, merge_spans
 from bertoxic.data.datasets.downloads import data_file
+from bertoxic.data.hashes import some_of
 from bertoxic.recipe.schema import HateXplainSettings
 from bertoxic.text.stop_words import STOP_WORDS
 
@@ -17,6 +18,10 @@ class RatedPost(NamedTuple):
     rationales: list[list[int]]
     toxic: bool
     """Most of its raters called it offensive or hate speech."""
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,8 @@ class HateXplain:
         return cls(fitting, len(posts) - len(fitting))
 
     def posts(self, settings: HateXplainSettings) -> list[Post]:
-        return [_as_post(post, settings) for post in self.rated if settings.filter == "all" or post.toxic]
+        rated = [] if settings.filter == "none" else some_of(self.rated, settings.max_posts)
+        return [_as_post(post, settings) for post in rated if settings.filter == "all" or post.toxic]
 
 
 def load_hatexplain() -> HateXplain:
@@ -61,4 +67,4 @@ def _as_post(post: RatedPost, settings: HateXplainSettings) -> Post:
             follows_toxic_word = bool(spans) and spans[-1].end == start - 1
             spans.append(Span(start - follows_toxic_word, start + len(word)))
         start += len(word) + 1
-    return Post(" ".join(post.words), merge_spans(spans))
+    return Post(post.text, merge_spans(spans))

@@ -1,10 +1,9 @@
 """The posts that a recipe trains on: the training set with its targets, and what the recipe adds to it."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from functools import partial
 from random import Random
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from bertoxic.core.soft_labels import blend
 from bertoxic.core.spans import Post
@@ -12,10 +11,10 @@ from bertoxic.data.augment.eda import augment
 from bertoxic.data.augment.groups import mentions
 from bertoxic.data.augment.harmless import roughen
 from bertoxic.data.augment.respelling import respell, toxic_words
+from bertoxic.data.hashes import post_key, some_of
 from bertoxic.recipe.schema import Operation, Recipe
 from bertoxic.training.corpus import Corpus
 
-T = TypeVar("T")
 LONGEST_RESPELT = 20
 # An encoder can hardly tell a respelt insult from a typo. With a target of 1, every odd word becomes toxic.
 RESPELT_TARGET = 0.25
@@ -52,12 +51,8 @@ def span_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
     posts += _made_up(_group_swaps, recipe.train.group_swaps, recipe, corpus)
     respelt = _made_up(_respellings, recipe.train.respellings, recipe, corpus)
     posts += [blend(post, (), 1 - RESPELT_TARGET) for post in respelt]
-    if recipe.hatexplain.filter != "none":
-        rated = corpus.inputs.hatexplain
-        posts += replace(rated, rated=_some(rated.rated, recipe.hatexplain.max_posts)).posts(
-            recipe.hatexplain
-        )
-    copied = _some(targeted, recipe.eda.max_posts)
+    posts += corpus.inputs.hatexplain.posts(recipe.hatexplain)
+    copied = some_of(targeted, recipe.eda.max_posts)
     copies = [Source(post, operation) for operation in recipe.eda.operations for post in copied]
     labelled = [Source(Post(label.text), is_flagged=label.is_toxic) for label in corpus.splits.post_labels]
     return [Source(post) for post in posts] + copies + labelled
@@ -72,8 +67,8 @@ def sentence_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
 
 
 def _training_posts(corpus: Corpus) -> list[Post]:
-    overruled = {label.text for label in corpus.splits.post_labels}
-    return [post for post in corpus.splits.train if post.text not in overruled]
+    overruled = {post_key(label.text) for label in corpus.splits.post_labels}
+    return [post for post in corpus.splits.train if post.spans or post_key(post.text) not in overruled]
 
 
 def _made_up(
@@ -87,11 +82,6 @@ def _made_up(
 def _data_seed(recipe: Recipe) -> int:
     """Heads get the same made-up posts on every seed, as each new text would have to be encoded."""
     return 0 if recipe.model.kind == "frozen" else recipe.train.seed
-
-
-def _some(items: list[T], count: int | None) -> list[T]:
-    """The same for every trial, and a larger count only adds to them."""
-    return items if count is None else Random(0).sample(items, len(items))[:count]
 
 
 def _with_targets(post: Post, recipe: Recipe, corpus: Corpus) -> Post:

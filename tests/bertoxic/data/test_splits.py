@@ -1,10 +1,12 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bertoxic import BertoxicError
-from bertoxic.data.hashes import text_hash
-from bertoxic.data.splits import load_splits
+from bertoxic.data.hashes import hash_position, post_key, text_hash
+from bertoxic.data.splits import folds_of, load_splits
 from bertoxic.recipe.data_settings import DataSettings
 
 
@@ -64,3 +66,63 @@ def test_a_users_test_set_is_checked_early_and_steers_nothing(tmp_path):
 def test_too_few_posts_are_refused(tmp_path):
     with pytest.raises(BertoxicError, match="Give more posts with spans"):
         load_splits(DataSettings(train=write(tmp_path / "a.jsonl", [1])))
+
+
+FORMS = (str, str.upper, str.title, "{}  ".format, "{}!".format)
+
+
+def write_forms(path, numbers, forms=FORMS, spans=([0, 4],)):
+    rows = ({"text": form(f"post {n}"), "spans": spans} for form in forms for n in numbers)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return str(path)
+
+
+def keys(posts):
+    return [post_key(getattr(post, "text", post)) for post in posts]
+
+
+@given(st.text(), st.sampled_from([" ", "\n", "...", "\u00a0", "\u200b", "\u201c", "*"]))
+def test_a_key_ignores_case_spaces_and_punctuation(text, mark):
+    assert post_key(f"{mark}Idiot{mark} {text}{mark}") == post_key(f"IDIOT {text}")
+
+
+@pytest.mark.parametrize("pair", [("you 🖕", "you 👍"), ("má", "mà"), ("कि", "की"), ("a1", "a2")])
+def test_a_key_keeps_emoji_accents_and_digits(pair):
+    assert post_key(pair[0]) != post_key(pair[1])
+
+
+def test_the_forms_of_a_post_share_a_side_and_a_fold_and_count_once(tmp_path):
+    plain = load_splits(DataSettings(train=write_forms(tmp_path / "a.jsonl", range(300), FORMS[:1])))
+    five = load_splits(DataSettings(train=write_forms(tmp_path / "b.jsonl", range(300), FORMS[::-1])))
+    assert (keys(five.dev), keys(five.holdout)) == (keys(plain.dev), keys(plain.holdout))
+    assert set(keys(five.train)) == set(keys(plain.train))
+    assert not set.intersection(*(set(keys(fold)) for fold in folds_of(five, 2)))
+
+
+def test_a_stored_model_gets_the_splits_that_it_was_trained_with(tmp_path):
+    splits = load_splits(
+        DataSettings(train=write_forms(tmp_path / "a.jsonl", range(300))), by_exact_text=True
+    )
+    posts = splits.train + splits.dev + splits.holdout
+    assert len(posts) == 1500
+    assert texts(splits.holdout) == {text for text in texts(posts) if hash_position(text) < 0.1}
+
+
+def test_no_form_of_a_post_that_an_earlier_model_learned_judges(tmp_path):
+    learned = {text_hash(f"POST {n}") for n in range(150)}
+    splits = load_splits(DataSettings(train=write_forms(tmp_path / "a.jsonl", range(300))), learned)
+    assert min(int(key.removeprefix("post")) for key in keys(splits.dev + splits.holdout)) >= 150
+
+
+def test_a_harmless_file_that_overlaps_the_training_file_judges_on_no_post_that_trains(tmp_path):
+    def split(count):
+        harmless = write_forms(tmp_path / "b.jsonl", range(100, count), FORMS[1:], [])
+        return load_splits(DataSettings(train=write(tmp_path / "a.jsonl", range(300)), harmless=harmless))
+
+    splits, grown = split(400), split(500)
+    counted = keys(splits.harmless_tuning + splits.harmless_report)
+    assert len(counted) == len(set(counted)) > 100
+    assert not set(counted) & set(keys(splits.train))
+    assert not set(keys(splits.harmless_report)) & set(keys(splits.dev))
+    assert set(splits.harmless_report) < set(grown.harmless_report)
+    assert set(splits.harmless_tuning) < set(grown.harmless_tuning)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Detector, Post, Recipe, train
-from bertoxic.data.splits import folds_of, selection_posts
+from bertoxic.data.splits import Splits, folds_of, selection_posts
 from bertoxic.metrics.span_scores import f1_per_post, score
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Callbacks
@@ -33,7 +33,10 @@ def detector(corpus, recipe):
 
 @given(st.lists(st.text(max_size=3)), st.integers(2, 5))
 def test_each_post_is_in_one_fold_with_all_its_copies(texts, count):
-    folds = [[post.text for post in fold] for fold in folds_of(list(map(Post, texts)), count)]
+    folds = [
+        [post.text for post in fold]
+        for fold in folds_of(Splits(list(map(Post, texts)), [], [], [], []), count)
+    ]
     assert sorted(text for fold in folds for text in fold) == sorted(texts)
     assert sum(len(set(fold)) for fold in folds) == len(set(texts))
 

@@ -19,7 +19,7 @@ def test_it_counts_only_the_runs_that_the_space_has_and_keeps_to_the_time_budget
 
 def test_pruning_saves_time_and_keeping_everything_costs_disk(tiny_keys):
     keys = tiny_keys | {"train.learning_rate": {"log_uniform": [1e-4, 1e-2]}}
-    few, everything = estimate_of(keys), estimate_of(keys, keep="all", pruning=False)
+    few, everything = estimate_of(keys), estimate_of(keys, keep="all", pruner="none")
     assert few.seconds < few.seconds_unpruned
     assert everything.seconds == everything.seconds_unpruned
     assert few.disk_bytes < everything.disk_bytes

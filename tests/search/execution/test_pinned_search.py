@@ -24,7 +24,7 @@ def test_it_trains_on_what_torch_can_use_and_resumes_with_its_first_revision(
     monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 1, "GPU": 1}')
     publish(hub, NAME, tiny_keys["model.encoder"], FIRST)
     keys = tiny_keys | RATES | {"model.encoder": NAME, "train.epochs": 1}
-    space = write_space(tmp_path, keys, confirm={"seeds": 0}, pruning=False)
+    space = write_space(tmp_path, keys, confirm={"seeds": 0}, pruner="none")
     with ray_session():
         run_search(space, name="pinned", trials=1)
         # Without a tokenizer, so that the driver would fail on it, as a worker would show it.

@@ -40,7 +40,7 @@ def space(tiny_keys, tmp_path):
         "train.patience": 0,
         "train.learning_rate": {"log_uniform": [3e-3, 6e-3]},
     }
-    content = {"budget": {"trials": 3}, "pruning": False, "confirm": {"seeds": 0}, "space": tiny_keys | keys}
+    content = {"budget": {"trials": 3}, "pruner": "none", "confirm": {"seeds": 0}, "space": tiny_keys | keys}
     (tmp_path / "space.yaml").write_text(yaml.safe_dump(content))
     return tmp_path / "space.yaml"
 

@@ -64,7 +64,7 @@ def test_a_search_outlasts_its_ray_its_home_and_its_runs(
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "")  # `mlflow gc` exports its own.
     (temporary := tmp_path / ("as-long-as-on-slurm-" * 6)).mkdir()
     keys = tiny_keys | RATES | {"train.epochs": 8, "train.patience": 0}
-    space = write_space(tmp_path, keys, **SMALL, budget={"trials": 2}, pruning=False, keep=1)
+    space = write_space(tmp_path, keys, **SMALL, budget={"trials": 2}, pruner="none", keep=1)
     folder = ready_home / "searches" / "s"
 
     with driving("search", space, "--name", "s", env={"TMPDIR": str(temporary)}) as driver:

@@ -41,7 +41,7 @@ def fill(file):
 def test_a_full_disk_is_one_clear_error_and_the_search_resumes(small_disk, tiny_keys, tmp_path):
     disk, prefix = small_disk
     folder = disk / "searches" / "s"
-    space = write_space(tmp_path, tiny_keys | RATES, **SMALL, budget={"trials": 3}, pruning=False)
+    space = write_space(tmp_path, tiny_keys | RATES, **SMALL, budget={"trials": 3}, pruner="none")
     with driving("search", space, "--name", "s", prefix=prefix) as driver:
         driver.wait_until(under_way(folder, "trial-002"))
         driver.wait_until(lambda: fill(disk / "filler") or "Error" in driver.said)

@@ -37,7 +37,7 @@ def test_the_paper_space_holds_the_seven_rows_with_the_paper_s_settings():
     space = Space.load("paper")
     rows = {row.name: row.recipe for row in space.grid}
     assert list(rows) == ["Random", "spaCy", "BERToxic", "EDA", "HateXplain", "Multi-task", "Late fusion"]
-    assert (space.settings.budget.trials, space.settings.pruning, space.settings.keep) == (7, False, "all")
+    assert (space.settings.budget.trials, space.settings.prunes, space.settings.keep) == (7, False, "all")
     for recipe in list(rows.values())[2:]:
         assert (recipe.model.encoder, recipe.decoder.kind) == ("google-bert/bert-base-cased", "paper")
         assert (recipe.data.holdout, recipe.train.harmless_sentences, recipe.train.warmup) == (0, 0, 500)

@@ -107,7 +107,7 @@ def test_set_fixes_a_drawn_key_also_in_start_with(tmp_path):
         ("budget: {time: 30}\nspace: {}", "with its unit"),
         ("budget: 30\nspace: {}", "is a section"),
         ("keep: some\nspace: {}", "keep cannot be 'some'"),
-        ("format: 2\nspace: {}", "Upgrade"),
+        ("format: 99\nspace: {}", "Upgrade"),
         ("space: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
         ("space: " + "[" * 5000, "nested deeper than the limit"),
         ("space: &a {eda: *a}", "more than the limit"),

@@ -1,0 +1,75 @@
+"""What earlier releases stored, turned into today's formats as it is loaded. No other code knows them.
+
+Each kind of file has a list of steps, and its version is one more than their number. A step takes the parsed
+content of one version and changes it, in place, into that of the next. A file without a version has the
+first, so the steps for files that people write must leave today's keys alone.
+"""
+
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from bertoxic.core.errors import BertoxicError
+
+FORMAT_KEY = "format"
+Content = dict[str, Any]
+
+
+def _space_2(space: Content) -> None:
+    if space.pop("pruning", True) is False:
+        space["pruner"] = "none"
+
+
+def _detector_2(manifest: Content) -> None:
+    _record_2(manifest["record"], manifest["recipe"])
+
+
+def _search_2(search: Content) -> None:
+    for run in search.get("earlier", []):
+        _run_2(run)
+
+
+def _inputs_2(inputs: Content) -> None:
+    inputs["splits"]["by_exact_text"] = True
+
+
+def _run_2(run: Content) -> None:
+    if run.get("outcome"):
+        _record_2(run["outcome"]["record"], run["recipe"])
+
+
+def _record_2(record: Content, recipe: Content) -> None:
+    record["split_by_exact_text"] = True
+
+
+_STEPS: dict[str, list[Callable[[Content], None]]] = {
+    "space": [_space_2],
+    "detector": [_detector_2],
+    # The files in a search's folder.
+    "search": [_search_2],
+    "inputs": [_inputs_2],
+    "run": [_run_2],
+}
+
+
+def format_of(kind: str) -> int:
+    return 1 + len(_STEPS.get(kind, []))
+
+
+def stamped(kind: str, content: Mapping[str, Any]) -> Content:
+    """The content as it is stored, with today's version."""
+    return {FORMAT_KEY: format_of(kind), **content}
+
+
+def upgraded(kind: str, stored: Mapping[str, Any], source: str | Path) -> Content:
+    """The content in today's format, without its version. `source` names it in an error."""
+    content = dict(stored)
+    version, newest = content.pop(FORMAT_KEY, 1), format_of(kind)
+    if version not in range(1, newest + 1):
+        raise BertoxicError(
+            f"{source}: this release reads formats up to {newest}, not {version!r}. Upgrade bertoxic-search."
+        )
+    for step in _STEPS.get(kind, [])[int(version) - 1 :]:
+        step(content := deepcopy(content))
+    return content
