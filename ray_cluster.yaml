@@ -1,5 +1,5 @@
 # A Ray cluster on AWS: a head that drives searches, and spot GPU workers that exist only while trials wait.
-# Replace the two values marked CHANGE, make the two IAM profiles (docs/cluster.md), and run from this folder:
+# Replace the two values marked CHANGE, make the two IAM profiles (docs/how-to/cluster.md), and run from this folder:
 #
 #     ray up ray_cluster.yaml
 #

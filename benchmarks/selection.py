@@ -1,4 +1,4 @@
-"""How often a challenger is promoted, by how much better it really is. See docs/promotion.md.
+"""How often a challenger is promoted, by how much better it really is. See docs/benchmarks.md.
 
     python -m benchmarks.selection             simulate, with the noise in selection_noise.csv
     python -m benchmarks.selection --measure   first train six small detectors and write that file again

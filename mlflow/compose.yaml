@@ -1,4 +1,4 @@
-# The team's MLflow server: runs in PostgreSQL, files in S3. See docs/tracking-server.md.
+# The team's MLflow server: runs in PostgreSQL, files in S3. See docs/how-to/tracking-server.md.
 name: bertoxic-mlflow
 
 x-s3-keys: &s3-keys

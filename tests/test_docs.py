@@ -1,14 +1,18 @@
+import inspect
 import re
+import subprocess
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
 from markdown_it import MarkdownIt
 
-from docs import generate_commands
+from bertoxic import Recipe, upgrades
+from docs import generate_reference
+from search.space.settings import SearchSettings
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def tokens_of(page):
@@ -38,9 +42,45 @@ def broken_links(page):
             yield link
 
 
-def test_the_command_reference_is_up_to_date():
-    stored = generate_commands.PAGE.read_text(encoding="utf-8")
-    assert stored == generate_commands.render(), "It is stale. Run `python docs/generate_commands.py`."
+def test_the_reference_is_up_to_date():
+    for page, text in generate_reference.render().items():
+        assert page.read_text(encoding="utf-8") == text, "Run `python docs/generate_reference.py`."
+
+
+@pytest.mark.parametrize("settings", [Recipe(), SearchSettings()], ids=["recipe", "search"])
+def test_every_key_has_a_docstring(settings):
+    documented = [key for key, _, doc, _ in generate_reference.keys(settings) if doc]
+    assert documented == settings.known_keys()
+
+
+def test_every_public_function_documents_its_arguments_and_has_an_example():
+    for name, value in generate_reference.public_names():
+        parts = generate_reference.sections(value)
+        # A dataclass without a docstring gets its signature as one.
+        assert parts[""].endswith("."), name
+        compile(parts.get("Example", ""), name, "exec")
+        if inspect.isroutine(value):
+            documented = list(generate_reference.arguments(value))
+            assert documented == list(generate_reference.signature(value).parameters), name
+            assert "Example" in parts or "." in value.__qualname__, name  # A method's is that of its class.
+
+
+def test_the_readme_links_to_every_page():
+    linked = {ROOT / urlsplit(link).path for link in links_of(PAGES[0])}
+    assert [page for page in PAGES[1:] if page not in linked] == []
+
+
+def test_the_pages_that_messages_and_comments_name_exist():
+    folders = [ROOT / name for name in ("bertoxic", "search", "search_spaces", "benchmarks", "mlflow")]
+    search = ["grep", "-rhoIE", r"docs/[a-z/-]+\.md", *folders, ROOT / "ray_cluster.yaml"]
+    named = set(subprocess.check_output(search, text=True).split())
+    assert [name for name in named if not (ROOT / name).is_file()] == []
+
+
+def test_the_table_of_stored_formats_has_the_versions_of_the_code():
+    page = (ROOT / "docs" / "reference" / "storage.md").read_text(encoding="utf-8")
+    listed = {kind: int(version) for kind, version in re.findall(r"\| `(\w+)` \| (\d+) \|", page)}
+    assert listed == {kind: upgrades.format_of(kind) for kind in listed | upgrades._STEPS}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,1 +1,1 @@
-"""One command that tests training and prediction on this machine's GPU. See docs/gpus.md."""
+"""One command that tests training and prediction on this machine's GPU. See docs/how-to/gpus.md."""

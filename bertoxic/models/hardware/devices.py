@@ -41,7 +41,7 @@ class Device:
         if place.type == "cuda" and (problem := cuda_problem(place.index)):
             raise BertoxicError(
                 f"There is no CUDA device that torch can use here: {problem}. "
-                "Use the device 'cpu', or see docs/installing.md."
+                "Use the device 'cpu', or see docs/how-to/install.md."
             )
         if precision not in {"auto", *_DTYPES}:
             raise BertoxicError(f"The precision is auto, fp32, bf16, fp16 or int8, not '{precision}'.")

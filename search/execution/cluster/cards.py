@@ -78,7 +78,7 @@ class Cards:
             if found.problem:
                 places.setdefault(found.problem, []).append(self.addresses.get(node, "this machine"))
         return [
-            f"The GPU of {', '.join(where)} goes unused: {problem} (see docs/installing.md)."
+            f"The GPU of {', '.join(where)} goes unused: {problem} (see docs/how-to/install.md)."
             for problem, where in places.items()
         ]
 

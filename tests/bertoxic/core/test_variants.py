@@ -9,7 +9,7 @@ import pytest
 from bertoxic import BertoxicError, Detector, Recipe, train
 from bertoxic.recipe import variants
 
-PAGE = (Path(__file__).parents[3] / "docs" / "extending.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs" / "how-to" / "extend.md").read_text()
 
 
 def example(language):

@@ -79,7 +79,7 @@ def test_a_gpu_that_torch_cannot_use_leaves_the_trials_to_the_cpu_and_is_named(p
     placement = plan([machine(8, 1, card=OLD_DRIVER)])
     assert set(placement.request().required_resources) == {"CPU", "memory"}
     assert placement.notices(stored_search(tmp_path)) == [
-        "The GPU of this machine goes unused: its driver is too old (see docs/installing.md).",
+        "The GPU of this machine goes unused: its driver is too old (see docs/how-to/install.md).",
         "Trials train on the CPU, up to 8 at once.",
     ]
 
