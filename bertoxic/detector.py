@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +24,7 @@ from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.runtime.model import OnnxModel
 from bertoxic.text.decoding import Decoder
 from bertoxic.text.predicting import predict_posts
+from bertoxic.text.segments import MaskUnit
 from bertoxic.upgrades import stamped, upgraded
 
 MANIFEST_FILE = "detector.json"
@@ -49,14 +50,32 @@ class Detector:
     _inherited_hashes: Set[int] = field(default=frozenset(), repr=False)
     """The part of them that its base model, or an earlier one in that line, trained on."""
 
-    def predict(self, texts: Iterable[str], threshold: float | None = None) -> list[Post]:
+    def predict(
+        self,
+        texts: Iterable[str],
+        threshold: float | None = None,
+        *,
+        mask: bool = False,
+        mask_unit: MaskUnit | None = None,
+    ) -> list[Post]:
         """One post for each text, in order, with its toxic spans and its score.
 
         Args:
             texts: The comments.
             threshold: Posts whose score is under this get no span. Unset: the detector's own.
+            mask: Give each text with stars for its spans and for every word that reaches the threshold.
+            mask_unit: Mask each such `word`, its `sentence` or the whole `post`. It implies `mask`.
         """
-        return predict_posts(self._model.predict_tokens, self.decoder.at(threshold), texts)
+        return predict_posts(self._model.predict_tokens, self.decoder.at(threshold), texts, mask, mask_unit)
+
+    def words(self, texts: Sequence[str]) -> list[Post]:
+        """One post for each text, with a span for every word. Its score is the model's, before any phrases.
+
+        Args:
+            texts: The comments.
+        """
+        found = self._model.predict_tokens(texts or [""])
+        return list(map(Post, texts, found.spans(np.ones_like(found.opens_word), ~found.opens_word)))
 
     @cached_property
     def model(self) -> Model:

@@ -3,6 +3,8 @@
 Each kind of file has a list of steps, and its version is one more than their number. A step takes the parsed
 content of one version and changes it, in place, into that of the next. A file without a version has the
 first, so the steps for files that people write must leave today's keys alone.
+
+An export carries a copy of this module, so it imports no library.
 """
 
 from collections.abc import Callable, Mapping
@@ -23,6 +25,11 @@ def _space_2(space: Content) -> None:
 
 def _detector_2(manifest: Content) -> None:
     _record_2(manifest["record"], manifest["recipe"])
+    manifest["decoder"]["scope"] = "post"
+
+
+def _onnx_2(layout: Content) -> None:
+    layout["decoder"]["scope"] = "post"
 
 
 def _search_2(search: Content) -> None:
@@ -46,6 +53,7 @@ def _record_2(record: Content, recipe: Content) -> None:
 _STEPS: dict[str, list[Callable[[Content], None]]] = {
     "space": [_space_2],
     "detector": [_detector_2],
+    "onnx": [_onnx_2],
     # The files in a search's folder.
     "search": [_search_2],
     "inputs": [_inputs_2],

@@ -3,7 +3,6 @@
 import logging
 import re
 import shutil
-from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,12 +11,24 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.detector import ONNX_FOLDER, Detector, splits_of
 from bertoxic.export.folders import CARD_FILE, about, drafted, licence_of
 from bertoxic.runtime.model import read_layout
+from bertoxic.text.decoding import Decoder
 
 # Under the product's own name, the copy would hide an installed bertoxic from a program that imports both.
 PACKAGE = "bertoxic_runtime"
 MODULES = {
+    "": ("upgrades",),
     "core": ("errors", "spans"),
-    "text": ("characters", "decoding", "predicting", "scripts", "sentences", "tokens", "windows"),
+    "text": (
+        "characters",
+        "decoding",
+        "phrases",
+        "predicting",
+        "scripts",
+        "segments",
+        "sentences",
+        "tokens",
+        "windows",
+    ),
     "runtime": ("graphs", "model"),
 }
 REQUIREMENTS = ("numpy", "onnxruntime", "tokenizers")
@@ -30,7 +41,7 @@ def export_onnx(source: Path, output: Path) -> str:
         detector = Detector.load(source)
         served = source / ONNX_FOLDER
         # A registered version is handed out as it is served, so that both give the same answers.
-        if served.is_dir() and read_layout(served)["decoder"] == asdict(detector.decoder):
+        if served.is_dir() and Decoder(**read_layout(served)["decoder"]) == detector.decoder:
             shutil.copytree(served, draft / "model")
         else:
             _convert(source, draft / "model")
@@ -89,7 +100,7 @@ This model marks the toxic words in a comment. It needs Python 3.11 or later, an
 ```sh
 pip install -r requirements.txt
 python predict.py "What an idiot you are."
-python predict.py < comments.txt
+python predict.py --mask < comments.txt
 ```
 
 It prints a line of JSON for each comment, with its `text`, its `spans` and its `score`. A span has `start`,

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bertoxic.core.errors import BertoxicError
 from bertoxic.runtime.graphs import Graph, int8_overflows, map_on_cores
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.predicting import Head, average, fuse_late, predict_tokens, turns_of
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer, Tokens
 from bertoxic.text.windows import Window, answers_by_post
+from bertoxic.upgrades import format_of, stamped, upgraded
 
-ONNX_FORMAT = 1
+ONNX_FORMAT = format_of("onnx")
 LAYOUT_FILE, PROBE_FILE = "model.json", "overflow-probe.onnx"
 IDS, PROBABILITIES = "ids", "probabilities"
 
@@ -98,13 +98,7 @@ class OnnxModel:
 
 
 def read_layout(folder: Path) -> dict[str, Any]:
-    layout = json.loads((folder / LAYOUT_FILE).read_bytes())
-    if layout["format"] != ONNX_FORMAT:
-        raise BertoxicError(
-            f"{folder} has the format {layout['format']}, and this code reads {ONNX_FORMAT}. "
-            "Upgrade bertoxic-search."
-        )
-    return layout
+    return stamped("onnx", upgraded("onnx", json.loads((folder / LAYOUT_FILE).read_bytes()), folder))
 
 
 def _splitter(member: dict[str, Any]) -> SentenceSplitter | None:

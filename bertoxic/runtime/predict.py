@@ -16,7 +16,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 FOLDER = Path(__file__).resolve().parent
 if str(FOLDER) not in sys.path:
@@ -26,18 +26,26 @@ from bertoxic.core.errors import BertoxicError  # noqa: E402
 from bertoxic.runtime.model import OnnxModel  # noqa: E402
 from bertoxic.text.decoding import Decoder  # noqa: E402
 from bertoxic.text.predicting import predict_posts  # noqa: E402
+from bertoxic.text.segments import MaskUnit  # noqa: E402
 
 LINES_AT_ONCE = 256
 
 
-def predict(texts: Iterable[str], threshold: float | None = None) -> list[dict[str, Any]]:
+def predict(
+    texts: Iterable[str],
+    threshold: float | None = None,
+    *,
+    mask: bool = False,
+    mask_unit: MaskUnit | None = None,
+) -> list[dict[str, Any]]:
     """For each text, in order: its `text`, its toxic `spans` and its `score`.
 
-    Posts whose score is under `threshold` get no span. Unset, it is the one that training chose.
+    Posts whose score is under `threshold` get no span. Unset, it is the model's own.
+    `mask` puts stars in the texts: for each toxic word, or for the "sentence" or "post" of `mask_unit`.
     """
     model = _model()
     decoder = Decoder(**model.layout["decoder"]).at(threshold)
-    return [post.to_dict() for post in predict_posts(model.predict_tokens, decoder, texts)]
+    return [post.to_dict() for post in predict_posts(model.predict_tokens, decoder, texts, mask, mask_unit)]
 
 
 @cache
@@ -62,12 +70,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("texts", nargs="*", metavar="TEXT", help="without these, standard input is read")
     parser.add_argument("--threshold", type=float, help="the score from which a post gets a span")
+    parser.add_argument("--mask", action="store_true", help="replace the toxic words with *")
+    parser.add_argument("--mask-unit", choices=get_args(MaskUnit), help="mask this much for each of them")
     options = parser.parse_intermixed_args()
     if not options.texts and os.isatty(0):
         parser.error("Give a comment, or send one a line to standard input.")
     try:
         for texts in [options.texts] if options.texts else _batches_of_standard_input():
-            print("\n".join(map(json.dumps, predict(texts, options.threshold))), flush=True)
+            posts = predict(texts, options.threshold, mask=options.mask, mask_unit=options.mask_unit)
+            print("\n".join(map(json.dumps, posts)), flush=True)
     except BertoxicError as error:
         parser.exit(2, f"Error: {error}\n")
     except UnicodeDecodeError:

@@ -1,8 +1,9 @@
 """From the probabilities of tokens to spans."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from numbers import Real
 from typing import Literal, Self
 
@@ -11,7 +12,12 @@ from numpy.typing import NDArray
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post, Span
+from bertoxic.text.phrases import phrases_of
+from bertoxic.text.segments import MaskUnit, breaks
 from bertoxic.text.tokens import END, OPENS_WORD, START, Tokens, shown_tokens
+
+# Which tokens are toxic, and which of those continue the span of the token before.
+Marks = tuple[NDArray[np.bool_], NDArray[np.bool_]]
 
 
 @dataclass(frozen=True)
@@ -59,15 +65,46 @@ class TokenPredictions:
         return spread_maximum(self.probabilities, self.opens_word)
 
     @cached_property
-    def post_probabilities(self) -> NDArray[np.float32]:
-        return spread_maximum(self.probabilities, self.opens_post)
-
-    @cached_property
     def scores(self) -> NDArray[np.float32]:
         """Each post's highest probability, or 0 if it has no token."""
         scores = np.zeros(self.posts, np.float32)
-        scores[self.post] = self.post_probabilities
+        scores[self.post] = spread_maximum(self.probabilities, self.opens_post)
         return scores
+
+    def opens(self, unit: str, texts: Sequence[str]) -> NDArray[np.bool_]:
+        """Which tokens are the first of a post, a paragraph or a sentence."""
+        if unit == "post":
+            return self.opens_post
+        origins = origins_of(texts)
+        places = [
+            origin + each for origin, text in zip(origins, texts, strict=False) for each in breaks(text, unit)
+        ]
+        number = np.searchsorted(np.array(places, np.int64), origins[self.post] + self.starts, "right")
+        return self.opens_post | (np.diff(number, prepend=0) > 0)
+
+    def spans(self, marked: NDArray[np.bool_], joined: NDArray[np.bool_]) -> list[tuple[Span, ...]]:
+        """For each post, its runs of marked tokens. A span's score is the highest probability in it."""
+        toxic = np.flatnonzero(marked)
+        firsts = np.flatnonzero(~joined[toxic])
+        columns = (
+            self.post[toxic[firsts]],
+            self.starts[toxic[firsts]],
+            np.maximum.reduceat(self.ends[toxic], firsts),
+            np.maximum.reduceat(self.probabilities[toxic], firsts),
+        )
+        spans: list[list[Span]] = [[] for _ in range(self.posts)]
+        for post, start, end, score in zip(*(column.tolist() for column in columns), strict=True):
+            spans[post].append(Span(start, end, round(score, 4)))
+        return list(map(tuple, spans))
+
+    def without(self, stretches: Sequence[Sequence[Span]], texts: Sequence[str]) -> Self:
+        """With 0 for the tokens that lie wholly in their post's stretches."""
+        origins = origins_of(texts)
+        outside = np.ones(origins[-1], bool)
+        for origin, own in zip(origins, stretches, strict=False):
+            for span in own:
+                outside[origin + span.start : origin + span.end] = False
+        return replace(self, probabilities=self.probabilities * self.token_maxima(outside, texts))
 
     def character_probabilities(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """For the texts end to end: each character has its word's probability, and white space has 0."""
@@ -91,8 +128,8 @@ class TokenPredictions:
 class Decoder:
     """The paper's decoder marks the tokens at or over `threshold`.
 
-    The relative one marks the words within `ratio` of the post's top word,
-    and nothing when that word is under `floor`.
+    The relative one marks the words within `ratio` of the top word of their `scope`, and nothing where
+    that word is under `floor`. Either leaves the phrases in `allow` unmarked, and marks those in `deny`.
     """
 
     kind: Literal["paper", "relative"]
@@ -101,11 +138,22 @@ class Decoder:
     floor: float = 0.1
     fill_gaps: bool = True
     whole_words: bool = True
+    scope: Literal["paragraph", "post"] = "paragraph"
+    allow: tuple[str, ...] = field(default=(), repr=False)
+    deny: tuple[str, ...] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("allow", "deny"):  # JSON gives lists.
+            object.__setattr__(self, name, tuple(getattr(self, name)))
 
     def __str__(self) -> str:
-        if self.kind == "paper":
-            return f"paper (threshold {self.threshold:g})"
-        return f"relative (ratio {self.ratio:g}, floor {self.floor:g})"
+        own = (
+            f"threshold {self.threshold:g}"
+            if self.kind == "paper"
+            else f"ratio {self.ratio:g}, floor {self.floor:g}"
+        )
+        phrases = f", with {len(self.allow):,} allowed and {len(self.deny):,} denied phrases"
+        return f"{self.kind} ({own}){phrases if self.allow or self.deny else ''}"
 
     @property
     def post_threshold(self) -> float:
@@ -119,36 +167,84 @@ class Decoder:
         check_threshold(threshold)
         return replace(self, threshold=threshold) if self.kind == "paper" else replace(self, floor=threshold)
 
-    def posts(self, texts: Sequence[str], predictions: TokenPredictions) -> list[Post]:
-        scores = (round(score, 4) for score in predictions.scores.tolist())
-        return list(map(Post, texts, self.decode(predictions), scores))
+    def posts(
+        self, texts: Sequence[str], predictions: TokenPredictions, mask: MaskUnit | None = None
+    ) -> list[Post]:
+        """With `mask`, the texts come with stars, and the spans and scores are the same."""
+        found = list(map(phrases_of(self.allow, self.deny).find, texts)) if self.allow or self.deny else []
+        if any(allowed for allowed, _ in found):
+            predictions = predictions.without([allowed for allowed, _ in found], texts)
 
-    def mark(self, predictions: TokenPredictions) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """Which tokens are toxic, and which of those continue the span of the token before."""
+        def spans_of(marked: NDArray[np.bool_], joined: NDArray[np.bool_]) -> list[tuple[Span, ...]]:
+            spans = predictions.spans(marked, joined)
+            return (
+                [_overruled(own, *each) for own, each in zip(spans, found, strict=True)] if found else spans
+            )
+
+        scopes = predictions.opens(self.scope, texts)
+        spans = spans_of(*self.mark(predictions, scopes))
+        scores = [round(score, 4) for score in predictions.scores.tolist()]
+        scores = [1.0 if found and found[post][1] else score for post, score in enumerate(scores)]
+        if mask:
+            hidden = spans_of(*self._hide(predictions, scopes, predictions.opens("sentence", texts)))
+            texts = [_starred(text, own, mask) for text, own in zip(texts, hidden, strict=True)]
+        return list(map(Post, texts, spans, scores))
+
+    def mark(self, predictions: TokenPredictions, scopes: NDArray[np.bool_]) -> Marks:
+        """`scopes` is `predictions.opens(self.scope, texts)`."""
         if self.kind == "paper":
-            marked = (
-                predictions.word_probabilities if self.whole_words else predictions.probabilities
-            ) >= self.threshold
-        else:
-            top = predictions.post_probabilities
-            marked = (predictions.word_probabilities >= self.ratio * top) & (top >= self.floor)
-        joined = marked & np.roll(marked, 1) & ~predictions.opens_post
+            own = predictions.word_probabilities if self.whole_words else predictions.probabilities
+            return self._join(own >= self.threshold, predictions, predictions.opens_post)
+        top = spread_maximum(predictions.probabilities, scopes)
+        marked = (predictions.word_probabilities >= self.ratio * top) & (top >= self.floor)
+        return self._join(marked, predictions, scopes)
+
+    def _hide(
+        self, predictions: TokenPredictions, scopes: NDArray[np.bool_], sentences: NDArray[np.bool_]
+    ) -> Marks:
+        """The spans and every word that reaches the threshold, in a way that a worse insult cannot undo."""
+        least: NDArray | float = self.threshold
+        if self.kind == "relative":
+            # Words are compared with their scope's mildest toxic sentence, which more text can only lower.
+            top = spread_maximum(predictions.probabilities, sentences)
+            mildest = -spread_maximum(np.where(top >= self.floor, -top, -np.inf), scopes)
+            least = np.minimum(self.floor, self.ratio * mildest)
+        return self._join(predictions.word_probabilities >= least, predictions, predictions.opens_post)
+
+    def _join(
+        self, marked: NDArray[np.bool_], predictions: TokenPredictions, apart: NDArray[np.bool_]
+    ) -> Marks:
+        joined = marked & np.roll(marked, 1) & ~apart
         if not self.fill_gaps:
             joined &= ~predictions.opens_word | (predictions.starts == np.roll(predictions.ends, 1))
         return marked, joined
 
-    def decode(self, predictions: TokenPredictions) -> list[tuple[Span, ...]]:
-        """The spans of each post. A span's score is the highest probability in it."""
-        marked, joined = self.mark(predictions)
-        firsts = np.flatnonzero(marked & ~joined)
-        lasts = np.flatnonzero(marked & ~np.roll(joined, -1))
-        spans: list[list[Span]] = [[] for _ in range(predictions.posts)]
-        for first, last in zip(firsts, lasts, strict=True):
-            score = round(float(predictions.probabilities[first : last + 1].max()), 4)
-            spans[predictions.post[first]].append(
-                Span(int(predictions.starts[first]), int(predictions.ends[last]), score)
-            )
-        return [tuple(found) for found in spans]
+
+def _overruled(spans: tuple[Span, ...], allowed: Sequence[Span], denied: Sequence[Span]) -> tuple[Span, ...]:
+    """The spans without the allowed characters, and with the denied ones, whose score is 1."""
+    if not denied and not (spans and allowed):
+        return spans
+    scores = np.zeros(max(span.end for span in (*spans, *denied)) + 2)
+    for own, score in ((spans, None), (allowed, 0), (denied, 1)):
+        for span in own:
+            scores[span.start + 1 : span.end + 1] = max(span.score or 0, 1e-9) if score is None else score
+    edges = np.flatnonzero(np.diff(scores > 0)).reshape(-1, 2).tolist()
+    return tuple(Span(start, end, round(float(scores[start + 1 : end + 1].max()), 4)) for start, end in edges)
+
+
+def _starred(text: str, spans: Sequence[Span], unit: MaskUnit) -> str:
+    """A star for each character of the spans, or of each sentence or post that has one."""
+    hidden = np.zeros(len(text), bool)
+    for span in spans:
+        hidden[span.start : span.end] = True
+    if unit == "post" and spans:
+        hidden[:] = True
+    elif unit == "sentence":
+        for start, end in pairwise([0, *breaks(text, unit), len(text)]):
+            hidden[start : start + len(text[start:end].rstrip())] |= hidden[start:end].any()
+    return (
+        "".join("*" if hides else each for each, hides in zip(text, hidden, strict=True)) if spans else text
+    )
 
 
 def check_threshold(threshold: object) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
-from typing import Literal, Protocol
+from typing import Literal, Protocol, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.text.decoding import Decoder, TokenPredictions, origins_of
+from bertoxic.text.segments import MaskUnit
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer, Tokens
 
@@ -29,8 +30,16 @@ class Predictor(Protocol):
 
 
 def predict_posts(
-    predict: Callable[[Sequence[str]], TokenPredictions], decoder: Decoder, texts: Iterable[str]
+    predict: Callable[[Sequence[str]], TokenPredictions],
+    decoder: Decoder,
+    texts: Iterable[str],
+    mask: bool | MaskUnit = False,
+    mask_unit: MaskUnit | None = None,
 ) -> list[Post]:
+    """Naming a unit asks for masking too, so that no slip publishes a post as it is."""
+    unit = mask_unit or (mask if isinstance(mask, str) else "word" if mask else None)
+    if unit not in (None, *get_args(MaskUnit)):
+        raise BertoxicError(f"The unit of masking is word, sentence or post, not {unit!r}.")
     if isinstance(texts, str):
         raise BertoxicError("predict takes a list of texts. For one text, call predict([text]).")
     posts: list[Post] = []
@@ -39,7 +48,7 @@ def predict_posts(
         for number, text in enumerate(chunk, start=len(posts) + 1):
             if not isinstance(text, str):
                 raise BertoxicError(f"Text number {number} is {text!r}, not a string.")
-        posts += decoder.posts(chunk, predict(chunk))
+        posts += decoder.posts(chunk, predict(chunk), unit)
     return posts
 
 

@@ -1,7 +1,8 @@
 """Pick a model's decoder on dev, from probabilities that are already there."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import product
 from math import ceil
 from time import perf_counter
@@ -17,7 +18,7 @@ from bertoxic.text.decoding import Decoder, TokenPredictions, origins_of
 from bertoxic.training.bounds import TuningTexts
 from bertoxic.training.inputs import Inputs
 
-RATIOS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4)
+RATIOS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
 # Nearly every dev post has a span, so dev F1 alone would drive the floor to zero.
 # The most cautious floor comes first, and so wins a tie.
 FLOORS = (0.9, 0.7, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1)
@@ -63,8 +64,7 @@ def best_decoder(
         kind: allowed_marks(bound, len(by_kind[kind])) for kind, bound in tuning.bounds(settings).items()
     }
 
-    def evaluate_decoder(decoder: Decoder) -> Evaluation:
-        per_post = scorer.score(decoder, dev)
+    def evaluate_decoder(decoder: Decoder, per_post: NDArray[np.float64]) -> Evaluation:
         f1, precision, recall = per_post.mean(axis=1).tolist()
         marks = {kind: int((scores >= decoder.post_threshold).sum()) for kind, scores in by_kind.items()}
         shortfall = sum(min(0, most - marks[kind]) / len(by_kind[kind]) for kind, most in allowed.items())
@@ -74,7 +74,10 @@ def best_decoder(
 
     lowest = max([FLOORS[-1], *(lowest_floor(by_kind[kind], most) for kind, most in allowed.items())])
     floors = [floor for floor in FLOORS if floor > lowest] + [lowest]
-    return max(map(evaluate_decoder, candidates(settings, floors)), key=lambda found: found.objective)
+    decoders = candidates(settings, floors)
+    return max(
+        map(evaluate_decoder, decoders, scorer.scores(decoders, dev)), key=lambda found: found.objective
+    )
 
 
 def rescore(found: Evaluation, predictions: TokenPredictions, gold: Sequence[Post]) -> Evaluation:
@@ -126,7 +129,8 @@ class DecoderScorer:
 
     def __init__(self, predictions: TokenPredictions, gold: Sequence[Post]) -> None:
         self._predictions = predictions
-        origins = origins_of([post.text for post in gold])
+        texts = [post.text for post in gold]
+        origins, self._opens = origins_of(texts), cache(partial(predictions.opens, texts=texts))
         is_gold = np.zeros(origins[-1], bool)
         for origin, post in zip(origins, gold, strict=False):
             for span in post.spans:
@@ -143,11 +147,29 @@ class DecoderScorer:
 
     def score(self, decoder: Decoder, rescored: TokenPredictions | None = None) -> NDArray[np.float64]:
         """Three rows with a column per post: F1, precision, recall. `rescored` has the same tokens."""
-        marked, joined = decoder.mark(rescored or self._predictions)
-        toxic = np.flatnonzero(marked)
-        counts = self._token[:, toxic] + self._gap[:, toxic] * joined[toxic]
-        predicted, hits = (
-            np.bincount(self._predictions.post[toxic], row, self._predictions.posts) for row in counts
-        )
-        totals = np.stack([(predicted + self._gold) / 2, predicted, self._gold])
-        return np.where(predicted + self._gold == 0, 1.0, hits / np.maximum(totals, 0.5))
+        return next(self.scores([decoder], rescored or self._predictions))
+
+    def scores(
+        self, decoders: Sequence[Decoder], predictions: TokenPredictions
+    ) -> Iterator[NDArray[np.float64]]:
+        """A floor only leaves out whole scopes, so all floors share one pass over the tokens."""
+        lowest = min(decoder.floor for decoder in decoders)
+
+        @cache
+        def by_scope(decoder: Decoder) -> tuple[NDArray, NDArray, list[NDArray]]:
+            scopes = self._opens(decoder.scope)
+            marked, joined = decoder.mark(predictions, scopes)
+            toxic = np.flatnonzero(marked)
+            firsts = np.flatnonzero(
+                np.diff(np.searchsorted(np.flatnonzero(scopes), toxic, "right"), prepend=0)
+            )
+            counts = self._token[:, toxic] + self._gap[:, toxic] * joined[toxic]
+            tops = np.maximum.reduceat(predictions.probabilities[toxic], firsts)
+            return predictions.post[toxic[firsts]], tops, [np.add.reduceat(row, firsts) for row in counts]
+
+        for decoder in decoders:
+            posts, tops, counts = by_scope(replace(decoder, floor=lowest))
+            kept = decoder.kind == "paper" or tops >= decoder.floor
+            predicted, hits = (np.bincount(posts, row * kept, predictions.posts) for row in counts)
+            totals = np.stack([(predicted + self._gold) / 2, predicted, self._gold])
+            yield np.where(predicted + self._gold == 0, 1.0, hits / np.maximum(totals, 0.5))

@@ -43,7 +43,6 @@ def _examine(search: Search, weights: str) -> Diagnostics:
     import numpy as np
 
     from bertoxic.core.soft_labels import character_shares
-    from bertoxic.core.spans import Post
     from bertoxic.detector import Detector
     from bertoxic.text.decoding import spread_maximum
 
@@ -54,11 +53,13 @@ def _examine(search: Search, weights: str) -> Diagnostics:
         predictions = detector.model.predict_tokens(texts)
     gold = np.concatenate([character_shares(post) for post in dev])
     toxic = spread_maximum(predictions.token_maxima(gold, texts), predictions.opens_word) > 0
-    predicted = list(map(Post, texts, detector.decoder.decode(predictions)))
+    predicted = detector.decoder.posts(texts, predictions)
     return Diagnostics(
         weights,
         Curve.of(predictions.probabilities, toxic),
-        Confusion.of(detector.decoder.mark(predictions)[0], toxic),
+        Confusion.of(
+            detector.decoder.mark(predictions, predictions.opens(detector.decoder.scope, texts))[0], toxic
+        ),
         count_outcomes(predicted, dev),
         worst_posts(predicted, dev),
     )

@@ -93,8 +93,8 @@ def _score_split(detector: Detector, gold: Sequence[Post]) -> SplitScores:
     if detector.decoder.kind == "paper" and detector.recipe.model.kind == "transformer":
         for (fill_gaps, whole_words), name in STEPS.items():
             decoder = replace(detector.decoder, fill_gaps=fill_gaps, whole_words=whole_words)
-            steps[name] = f1_per_post(list(map(Post, texts, decoder.decode(predictions))), gold)
-    predicted = list(map(Post, texts, detector.decoder.decode(predictions)))
+            steps[name] = f1_per_post(decoder.posts(texts, predictions), gold)
+    predicted = detector.decoder.posts(texts, predictions)
     return SplitScores(score(predicted, gold), f1_per_post(predicted, gold), steps)
 
 

@@ -5,12 +5,14 @@ import logging
 import tempfile
 from collections.abc import Generator, Iterable
 from dataclasses import astuple
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post, Span
 from bertoxic.data.files.readers import Comment
+from bertoxic.text.segments import MaskUnit
 
 if TYPE_CHECKING:
     import pyarrow
@@ -21,14 +23,22 @@ Predictions = Generator[list[tuple[Comment, Post]], None, None]
 
 
 def predict_here(
-    detector: "Detector", chunks: Iterable[list[Comment]], threshold: float | None = None
+    detector: "Detector",
+    chunks: Iterable[list[Comment]],
+    threshold: float | None = None,
+    mask: MaskUnit | None = None,
 ) -> Predictions:
     for chunk in chunks:
-        yield list(zip(chunk, detector.predict([comment.text for comment in chunk], threshold), strict=True))
+        posts = detector.predict([comment.text for comment in chunk], threshold, mask_unit=mask)
+        yield list(zip(chunk, posts, strict=True))
 
 
 def predict_on_ray(
-    detector: "Detector", chunks: Iterable[list[Comment]], address: str | None, threshold: float | None = None
+    detector: "Detector",
+    chunks: Iterable[list[Comment]],
+    address: str | None,
+    threshold: float | None = None,
+    mask: MaskUnit | None = None,
 ) -> Predictions:
     """Detector and comments travel through the object store, so the nodes need no shared disk."""
     from search.execution.cluster.session import ray_session  # Predicting here must not wait for Ray to load.
@@ -44,7 +54,7 @@ def predict_on_ray(
         workers = min(len(blocks), room)
         predictions = ray.data.from_arrow_refs(blocks).map_batches(
             _Worker,
-            fn_constructor_args=(ray.put(_pack(detector)), threshold),
+            fn_constructor_args=(ray.put(_pack(detector)), threshold, mask),
             batch_size=None,
             batch_format="pyarrow",
             # Of fixed size, since it is the workers that wait for a place who make an autoscaler add nodes.
@@ -84,7 +94,7 @@ def _largest_pool() -> tuple[str, int]:
 
 
 class _Worker:
-    def __init__(self, packed: Any, threshold: float | None) -> None:
+    def __init__(self, packed: Any, threshold: float | None, mask: MaskUnit | None) -> None:
         import ray
 
         from bertoxic import Detector
@@ -94,12 +104,11 @@ class _Worker:
             path = Path(self._folder.name, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
-        self._detector = Detector.load(self._folder.name)
-        self._threshold = threshold
+        self._predict = partial(Detector.load(self._folder.name).predict, threshold=threshold, mask_unit=mask)
 
     def __call__(self, block: "pyarrow.Table") -> "pyarrow.Table":
-        posts = self._detector.predict([comment.text for comment in _comments(block)], self._threshold)
-        answers = [json.dumps([post.score, list(map(astuple, post.spans))]) for post in posts]
+        posts = self._predict([comment.text for comment in _comments(block)])
+        answers = [json.dumps([post.text, post.score, list(map(astuple, post.spans))]) for post in posts]
         return block.append_column("answer", [answers])
 
 
@@ -125,8 +134,8 @@ def _comments(block: "pyarrow.Table") -> list[Comment]:
 def _from_block(block: "pyarrow.Table") -> list[tuple[Comment, Post]]:
     answers = map(json.loads, block["answer"].to_pylist())
     return [
-        (comment, Post(comment.text, tuple(Span(*span) for span in spans), score))
-        for comment, (score, spans) in zip(_comments(block), answers, strict=True)
+        (comment, Post(text, tuple(Span(*span) for span in spans), score))
+        for comment, (text, score, spans) in zip(_comments(block), answers, strict=True)
     ]
 
 

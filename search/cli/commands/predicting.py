@@ -16,9 +16,10 @@ from bertoxic.data.files.chunks import chunks, chunks_as_they_arrive
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.opening import STANDARD_INPUT
 from bertoxic.data.files.readers import Comment, read_comments
+from bertoxic.text.segments import MaskUnit
 from search.cli.file_options import ABOUT_SPANS, file_options
 from search.cli.output.console import notice, results, say
-from search.cli.output.prediction_formats import OutputFormat, json_line, masked, semeval_line, text_line
+from search.cli.output.prediction_formats import OutputFormat, json_line, semeval_line, text_line
 from search.cli.output.progress_of_posts import PostProgress
 
 if TYPE_CHECKING:
@@ -48,7 +49,12 @@ def predict(
         typer.Option("--input", metavar="FILE", help="CSV, TSV, JSON, Parquet, Excel or plain text."),
     ] = None,
     output_format: Annotated[OutputFormat, typer.Option("--format", help="One line a post.")] = "text",
-    mask: Annotated[bool, typer.Option("--mask", help="Replace the toxic characters with *.")] = False,
+    mask: Annotated[
+        bool, typer.Option("--mask", help="Replace every word that reaches the threshold with *.")
+    ] = False,
+    mask_unit: Annotated[
+        MaskUnit | None, typer.Option(help="Mask this much for each such word. Default: word.")
+    ] = None,
     threshold: Annotated[
         float | None,
         typer.Option(metavar="T", help="The score from which a post gets a span. Default: the model's own."),
@@ -60,7 +66,8 @@ def predict(
     layout: Layout,
 ) -> None:
     """Mark the toxic words in comments."""
-    if mask and output_format == "semeval":
+    unit = mask_unit or ("word" if mask else None)
+    if unit and output_format == "semeval":
         raise BertoxicError("--format semeval prints no text for --mask to change. Leave out one of them.")
     from bertoxic.text.decoding import check_threshold
     from search.execution.batch import predict_here, predict_on_ray
@@ -71,21 +78,20 @@ def predict(
     batches, total = _input(texts, file, layout)
     detector = load_detector(model)
     predicted = (
-        predict_on_ray(detector, batches, address, threshold)
+        predict_on_ray(detector, batches, address, threshold, unit)
         if address
-        else predict_here(detector, batches, threshold)
+        else predict_here(detector, batches, threshold, unit)
     )
     colour = sys.stdout.isatty() and results.color_system is not None and not os.environ.get("NO_COLOR")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
     def line(comment: Comment, post: Post, position: int) -> str:
-        post = masked(post) if mask else post
         if output_format == "semeval":
             return semeval_line(post, position if comment.id is None else comment.id)
         if output_format == "jsonl":
             return json_line(post, comment.id)
-        return text_line(Post(post.text) if mask else post, comment.id, colour)
+        return text_line(Post(post.text) if unit else post, comment.id, colour)
 
     # On a terminal the results themselves show the progress.
     with closing(predicted), PostProgress(total, shown=not sys.stdout.isatty()) as progress:

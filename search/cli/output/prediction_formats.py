@@ -13,14 +13,6 @@ _BRACKETS = ("[[", "]]")
 _LINE_BREAKERS = str.maketrans({"\t": r"\t", "\n": r"\n", "\u2028": r"\u2028", "\u2029": r"\u2029"})
 
 
-def masked(post: Post) -> Post:
-    """The post with a star for each toxic character, so that its offsets still hold."""
-    characters = list(post.text)
-    for span in post.spans:
-        characters[span.start : span.end] = "*" * (span.end - span.start)
-    return Post("".join(characters), post.spans, post.score)
-
-
 def text_line(post: Post, post_id: str | int | None, colour: bool) -> str:
     before, after = _HIGHLIGHT if colour else _BRACKETS
     parts, position = [] if post_id is None else [_one_line(str(post_id)), "\t"], 0

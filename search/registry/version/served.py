@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from typing import Any
 
 from bertoxic.core.spans import Post
 from bertoxic.data.splits import Splits
@@ -20,10 +21,10 @@ class _Measured(Detector):
 
     tuning: dict[tuple[str, ...], list[Post]] = field(default_factory=dict)
 
-    def predict(self, texts: Iterable[str], threshold: float | None = None) -> list[Post]:
+    def predict(self, texts: Iterable[str], threshold: float | None = None, **options: Any) -> list[Post]:
         asked = tuple(texts)
-        known = self.tuning.get(asked) if threshold is None else None
-        return known or super().predict(asked, threshold)
+        known = self.tuning.get(asked) if threshold is None and not options else None
+        return known or super().predict(asked, threshold, **options)
 
 
 def as_served(source: Path, detector: Detector, splits: Splits, folder: Path) -> Detector:

@@ -62,11 +62,11 @@ def assert_alike(lines, posts):
 
 
 def test_a_vote_of_every_variant_runs_without_torch_or_nltk(exported, saved, bare_python):
-    done = bare_python(exported / "predict.py", *TEXTS, "--threshold", 0.01)
+    done = bare_python(exported / "predict.py", *TEXTS, "--threshold", 0.01, "--mask")
     assert (done.returncode, done.stderr) == (0, b"")
     lines = list(map(json.loads, done.stdout.splitlines()))
-    assert_alike(lines, Detector.load(saved("vote")).predict(TEXTS, 0.01))
-    assert lines[0]["spans"]
+    assert_alike(lines, Detector.load(saved("vote")).predict(TEXTS, 0.01, mask=True))
+    assert lines[0]["spans"] and "*" in lines[0]["text"]
     assert "Apache" in (exported / "bertoxic_runtime" / "runtime" / "NLTK-LICENSE.txt").read_text()
 
 

@@ -50,8 +50,8 @@ def decode(tokenizer, text, probabilities, decoder):
     values = np.zeros(len(tokens), np.float32)
     for piece, probability in probabilities.items():
         values[(tokens[:, START] <= text.index(piece)) & (text.index(piece) < tokens[:, END])] = probability
-    [spans] = decoder.decode(TokenPredictions.of([tokens], [values]))
-    return [text[span.start : span.end] for span in spans]
+    [post] = decoder.posts([text], TokenPredictions.of([tokens], [values]))
+    return [text[span.start : span.end] for span in post.spans]
 
 
 def test_one_toxic_piece_makes_the_word_toxic_but_not_its_punctuation(tokenizer):
@@ -118,14 +118,16 @@ def test_the_fast_scorer_is_the_official_metric(tokenizer, texts, seed, gaps):
     gold = [Post(text, spans_from_offsets(np.flatnonzero(random.random(len(text)) < 0.3))) for text in texts]
     tokens = tokenizer.encode(texts)
     predictions = TokenPredictions.of(tokens, [random.random(len(rows), np.float32) for rows in tokens])
-    for decoder in (
+    decoders = [
         Decoder("paper", fill_gaps=gaps, whole_words=seed % 2),
         Decoder("relative", fill_gaps=gaps),
+        Decoder("relative", fill_gaps=gaps, floor=0.8),
+        Decoder("relative", fill_gaps=gaps, floor=0.8, scope="post"),
+    ]
+    for decoder, scores in zip(
+        decoders, DecoderScorer(predictions, gold).scores(decoders, predictions), strict=True
     ):
-        predicted = list(map(Post, texts, decoder.decode(predictions)))
-        assert DecoderScorer(predictions, gold).score(decoder)[0] == pytest.approx(
-            f1_per_post(predicted, gold)
-        )
+        assert scores[0] == pytest.approx(f1_per_post(decoder.posts(texts, predictions), gold))
 
 
 @given(tops=st.lists(st.floats(0, 0.99), min_size=1, max_size=30), allowed=st.integers(0, 31))
@@ -135,7 +137,10 @@ def test_the_lowest_floor_lets_just_the_allowed_posts_through(tops, allowed):
     floor = lowest_floor(harmless.scores, allowed)
 
     def marked(floor):
-        return sum(bool(spans) for spans in Decoder("relative", floor=floor).decode(harmless))
+        return sum(
+            bool(post.spans)
+            for post in Decoder("relative", floor=floor).posts(["word"] * len(tops), harmless)
+        )
 
     assert marked(floor) <= allowed
     assert allowed >= len(tops) or marked(floor - 0.002) > allowed

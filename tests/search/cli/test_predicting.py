@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from bertoxic import BertoxicError, Detector, Post, Span
 from search.cli import app
 from search.cli.output import progress_of_posts
-from search.cli.output.prediction_formats import json_line, masked, semeval_line, text_line
+from search.cli.output.prediction_formats import json_line, semeval_line, text_line
 from tests.commands import COMMAND
 
 RUDE = "What an idiot you are."
@@ -50,6 +50,7 @@ def test_one_line_a_post(predict, odd_file, output_format):
 def test_arguments(predict):
     assert predict(RUDE).stdout == "What an [[idiot]] you are.\n"
     assert predict(RUDE, "--mask").stdout == "What an ***** you are.\n"
+    assert predict(RUDE, "--mask-unit", "post").stdout == "*" * len(RUDE) + "\n"
     assert "idiot" not in predict(RUDE, "--mask", "--format", "jsonl").stdout
     assert predict("", RUDE, "--format", "semeval").stdout == "0\t[]\n1\t[8, 9, 10, 11, 12]\n"
 
@@ -86,7 +87,7 @@ def test_a_bad_row_is_found_before_the_model_loads(tmp_path):
 def test_highlighting():
     post = Post("a fool\n", (Span(2, 6),))
     assert text_line(post, None, colour=True) == "a \x1b[1;7;31mfool\x1b[0m\\n"
-    assert text_line(masked(post), 7, colour=False) == "7\ta [[****]]\\n"
+    assert text_line(post, 7, colour=False) == "7\ta [[fool]]\\n"
 
 
 @given(st.text(st.characters(categories=["Cc", "Cs", "Zl", "Ll"])))
@@ -118,3 +119,11 @@ def test_a_live_stream_is_answered_until_its_reader_leaves(detector_folder):
         process.stdin.flush()
         assert process.wait(60) == 1
         assert process.stderr.read() == b""
+
+
+def test_a_detector_gives_each_words_probability(detector_folder):
+    detector = Detector.load(detector_folder)
+    empty, post = detector.words(["", RUDE])
+    assert [RUDE[span.start : span.end] for span in post.spans] == ["What", "an", "idiot", "you", "are", "."]
+    assert post.spans[2].score == detector.predict([RUDE])[0].score > post.spans[0].score
+    assert (empty.spans, detector.words([])) == ((), [])
