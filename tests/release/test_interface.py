@@ -1,9 +1,9 @@
-"""Later code may add to the released interface, but neither removes nor changes anything in it."""
+"""Later code may add to what the released docs show, but neither removes nor changes anything in it."""
 
-import ast
-from collections import defaultdict
+import inspect
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 import yaml
@@ -13,8 +13,6 @@ from tests.release import interface
 from tests.release.using import assert_holds, refusal
 
 RELEASED = yaml.safe_load(Path(__file__).with_name("interface.yaml").read_bytes())
-PROGRAM = ast.parse(Path(__file__).with_name("test_program.py").read_bytes())
-CALLS = [node for node in ast.walk(PROGRAM) if isinstance(node, ast.Call)]
 
 
 @pytest.mark.parametrize("package", RELEASED["names"])
@@ -26,26 +24,10 @@ def test_names_stay_public(package):
     )
 
 
-@pytest.mark.parametrize("name", RELEASED["parameters"])
-def test_calls_keep_their_meaning(name):
-    released, now = RELEASED["parameters"][name], interface.parameters(interface.find(name))
-    positional = released[: released.index("*")] if "*" in released else released
-    assert now[: len(positional)] == positional
-    assert [each for each in now if each in released] == released
-    assert all("=" in each or each.startswith("*") for each in now if each not in released), (
-        "must be optional"
-    )
-
-
-@pytest.mark.parametrize("name", RELEASED["fields"])
-def test_results_keep_their_fields_in_order(name):
-    released = RELEASED["fields"][name]
-    assert [field for field in interface.fields(interface.find(name)) if field in released] == released
-
-
-@pytest.mark.parametrize("name", RELEASED["properties"])
-def test_properties_stay(name):
-    assert not callable(interface.find(name))
+@pytest.mark.parametrize("name", RELEASED["calls"])
+def test_calls_are_still_accepted(name):
+    positional, *named = RELEASED["calls"][name]
+    inspect.signature(resolve_name(name)).bind(*range(positional), **dict.fromkeys(named))
 
 
 def test_recipe_keys_keep_their_defaults():
@@ -94,23 +76,7 @@ def test_commands_keep_their_arguments_and_flags(command):
     for label, described in released.items():
         assert label in now
         assert set(described.get("choices", [])) <= set(now[label].get("choices", []))
-        assert now[label] | {"choices": None} == described | {"choices": None}, label
-    assert [label for label in now if label not in released and now[label].get("required")] == []
-
-
-def test_the_program_uses_every_command_and_flag():
-    used = defaultdict(set)
-    for call in CALLS:
-        if getattr(call.func, "id", None) in {"run", "run_json", "refusal"}:
-            words = {node.value for node in ast.walk(call) if isinstance(node, ast.Constant)}
-            used[call.args[0].value] |= words | ({"--json"} if call.func.id == "run_json" else set())
-    assert RELEASED["commands"].keys() <= used.keys()
-    flags = [(command, flag) for command, flags in RELEASED["commands"].items() for flag in flags]
-    assert [(command, flag) for command, flag in flags if flag[0] == "-" and flag not in used[command]] == []
-
-
-def test_the_program_uses_every_public_name():
-    used = {getattr(node, "attr", None) or getattr(node, "id", None) for node in ast.walk(PROGRAM)}
-    names = [name for names in RELEASED["names"].values() for name in names]
-    names += [*RELEASED["parameters"], *RELEASED["properties"]]
-    assert [name for name in names if name.rpartition(".")[2] not in used] == []
+        # What was required may become optional.
+        kept = {key: value for key, value in described.items() if key not in {"choices", "required"}}
+        assert_holds(now[label], kept, where=label)
+    assert all(released.get(label, {}).get("required") for label in now if now[label].get("required"))

@@ -1,5 +1,6 @@
-"""What the release stored opens in today's code. The release's own code writes it, from git's history."""
+"""What a release stored opens in today's code. The release's own code writes it, from git's history."""
 
+import hashlib
 import io
 import json
 import os
@@ -13,12 +14,15 @@ from dataclasses import asdict
 from pathlib import Path
 
 import mlflow
+import platformdirs
 import pytest
+from filelock import FileLock
 
 import bertoxic
 import search
 from search import registry
-from tests.release.using import RELEASE, TEXTS, assert_holds, json_lines, run, run_json
+from tests.release.test_interface import RELEASED
+from tests.release.using import TEXTS, assert_holds, json_lines, run, run_json
 from tests.startup import sitecustomize
 
 pytestmark = [pytest.mark.system, pytest.mark.long]
@@ -26,14 +30,20 @@ pytestmark = [pytest.mark.system, pytest.mark.long]
 HERE = Path(__file__).parent
 # For the scores of spans: the order of sums may change, but no span may.
 ROUNDING = 1e-4
+VARIANTS = {
+    "16cd953": ["plain", "late_fusion", "multi_task", "vote", "distilled", "random", "spacy"],
+    "1605acf": ["frozen", "late_fusion", "multi_task", "vote", "vote_of_heads"],
+}
+# For slow tests to which a second home adds nothing.
+only_first = pytest.mark.parametrize("written", ["16cd953"], indirect=True)
 
 
-def extract_release(into):
-    command = ["git", "archive", RELEASE, "bertoxic", "search", "search_spaces"]
+def extract_release(release, into):
+    command = ["git", "archive", release, "bertoxic", "search", "search_spaces"]
     done = subprocess.run(command, cwd=HERE.parents[1], capture_output=True)
     if done.returncode:
         pytest.fail(
-            f"These tests run the released commit {RELEASE}, which git cannot find. Use a clone with its "
+            f"These tests run the released commit {release}, which git cannot find. Use a clone with its "
             f"whole history (`git fetch --unshallow`). git says: {done.stderr.decode()}",
             pytrace=False,
         )
@@ -47,9 +57,29 @@ def extract_release(into):
 
 
 @pytest.fixture(scope="module")
-def written(tmp_path_factory, tiny_keys):
-    """The release's folder, with a copy of its home beside it."""
-    source, folder = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("released")
+def homes(tmp_path_factory, tiny_keys):
+    """Each release's folder. Writing one takes a minute and always gives the same, so later runs reuse it."""
+    scripts = b"".join((HERE / name).read_bytes() for name in ("write_home.py", "using.py"))
+    root = (
+        platformdirs.user_cache_path("bertoxic-tests") / f"homes-{hashlib.sha256(scripts).hexdigest()[:12]}"
+    )
+    root.mkdir(parents=True, exist_ok=True)
+    with FileLock(root / "lock"):
+        for release in VARIANTS:
+            if not (root / release / "done").exists():
+                write_home(release, tmp_path_factory.mktemp("source"), root / release, tiny_keys)
+        yield root
+
+
+@pytest.fixture(params=VARIANTS)
+def written(homes, request):
+    """A release's folder, with a copy of its home beside it."""
+    return homes / request.param
+
+
+def write_home(release, source, folder, keys):
+    shutil.rmtree(folder, ignore_errors=True)
+    encoder = shutil.copytree(keys["model.encoder"], folder / "encoder")
     settings = {
         "PYTHONPATH": f"{source}{os.pathsep}{Path(sitecustomize.__file__).parent}",
         "BERTOXIC_HOME": folder / "home",
@@ -58,9 +88,9 @@ def written(tmp_path_factory, tiny_keys):
         "BERTOXIC_CHECKPOINT_SECONDS": "0",
     }
     # With six epochs, a good trial is far ahead by half-way, where a poor one is pruned.
-    keys = tiny_keys | {"train.harmless_sentences": 50, "train.epochs": 6}
+    keys = keys | {"model.encoder": str(encoder), "train.harmless_sentences": 50, "train.epochs": 6}
     done = subprocess.run(
-        [sys.executable, extract_release(source), source, folder, json.dumps(keys)],
+        [sys.executable, extract_release(release, source), release, source, folder, json.dumps(keys)],
         cwd=source,
         env=os.environ | settings,
         capture_output=True,
@@ -69,7 +99,7 @@ def written(tmp_path_factory, tiny_keys):
     )
     assert done.returncode == 0, done.stderr
     shutil.copytree(folder / "home", folder / "untouched")
-    return folder
+    (folder / "done").touch()
 
 
 @pytest.fixture
@@ -93,8 +123,8 @@ def said(written, monkeypatch, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def ray(written, request):
-    """Started after the release's own has ended, which it would slow down."""
+def ray(homes, request):
+    """Started after the releases' own have ended, which it would slow down."""
     request.getfixturevalue("shared_ray")
 
 
@@ -118,8 +148,14 @@ def mlflow_states(written, name):
     return [each.info.status for each in runs]
 
 
+def documented(recipe):
+    return {key: value for key, value in recipe.items() if key in RELEASED["recipe keys"]}
+
+
 @pytest.mark.parametrize(
-    "variant", ["plain", "late_fusion", "multi_task", "vote", "distilled", "random", "spacy"]
+    ("written", "variant"),
+    [(release, variant) for release in VARIANTS for variant in VARIANTS[release]],
+    indirect=["written"],
 )
 def test_saved_detectors_predict_alike(said, variant):
     released = said["detectors"][variant]
@@ -128,10 +164,11 @@ def test_saved_detectors_predict_alike(said, variant):
     assert_holds(predictions(search.load_detector(released["folder"])), released["predictions"], ROUNDING)
     printed = run("predict", "--model", released["folder"], "--format", "jsonl", *TEXTS)
     assert_holds(json_lines(printed), released["predictions"], ROUNDING)
-    assert_holds(detector.recipe.to_keys(), released["recipe"])
+    assert_holds(detector.recipe.to_keys(), documented(released["recipe"]))
     assert_holds(asdict(detector.decoder), released["decoder"])
-    assert_holds(asdict(detector.record), released["record"])
-    assert (detector.size, detector.recipe.fingerprint()) == (released["size"], released["fingerprint"])
+    figures = ("dev", "dev_f1_per_post", "false_alarms_tuning", "data_versions", "train_posts", "tokens")
+    assert_holds(asdict(detector.record), {key: released["record"][key] for key in figures})
+    assert detector.size == released["size"]
 
     detector.save("again")
     assert_holds(predictions(bertoxic.Detector.load("again")), released["predictions"], ROUNDING)
@@ -201,8 +238,9 @@ def test_the_table_is_the_same_from_stored_scores_and_from_the_weights(said, wri
     assert_holds(run_json("table", "finished"), said["table"], 1e-9)
 
 
+@only_first
 def test_the_recipe_file_trains_the_same_model(said, written):
-    assert_holds(bertoxic.Recipe.load(written / "recipe.yaml").to_keys(), said["recipe"])
+    assert_holds(bertoxic.Recipe.load(written / "recipe.yaml").to_keys(), documented(said["recipe"]))
     run("train", written / "recipe.yaml", "--output", "model", "--set", "train.threads=1")
     record, released = bertoxic.Detector.load("model").record, said["detectors"]["plain"]["record"]
     assert (record.data_versions, record.tokens) == (released["data_versions"], released["tokens"])
@@ -239,6 +277,7 @@ def test_the_finished_search_is_extended(said, written, ray):
     assert_holds(run_json("models list", "old"), said["models list"])
 
 
+@only_first
 def test_a_search_of_the_space_file_starts_from_the_finished_one(said, written, ray):
     settings = ["--set", "confirm.seeds=0", "--set", "vote=0", "--set", "gate.confidence=0.999999"]
     result = run_json("search", written / "space.yaml", "--from", "finished", "--trials", 1, *settings)

@@ -10,8 +10,6 @@ from typer.testing import CliRunner
 from bertoxic import BertoxicError, Post, Span
 from search.cli import app
 
-RELEASE = "16cd953"
-
 POSTS = [
     Post(f"{before}{word}{after}", (Span(len(before), len(before) + len(word)),))
     for before, word, after in product(

@@ -1,14 +1,16 @@
 """Run by the released code, to write what a user of the release has on disk.
 
-Only this script may import internal names: they are those of the release, and never move.
-Its arguments are the release's source, the folder to write to, and a JSON object of recipe keys.
+Only this script may import internal names: they are those of a release, and never move.
+Its arguments are the release's commit, its source, the folder to write to, and a JSON object of recipe keys.
 """
 
 import json
 import sys
 from contextlib import suppress
 from dataclasses import asdict
+from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 import ray
 import torch
@@ -17,22 +19,22 @@ import yaml
 import bertoxic
 import search
 from search import registry
-from search.api import search_space
-from search.cluster.session import ray_session
-from search.driver import Launch, Observer
 from tests.release.using import TEXTS, run, run_json, write_posts
 
-SOURCE, FOLDER, KEYS = Path(sys.argv[1]), Path(sys.argv[2]), json.loads(sys.argv[3])
+SOURCE, FOLDER, KEYS = Path(sys.argv[2]), Path(sys.argv[3]), json.loads(sys.argv[4])
+# The first release has no frozen encoder and no ONNX form.
+FIRST = sys.argv[1] == "16cd953"
+api = import_module("search.api")
+launching = import_module("search.driver") if FIRST else api
+session = import_module("search.cluster.session" if FIRST else "search.execution.session")
 SEARCHES = FOLDER / "home" / "searches"
 # More than any tiny run trains on. See `mark_checkpoint`.
 MARK = 10**9
+FROZEN = {"model.kind": "frozen", "head.learning_rate": 1e-2}
 
 
 def imported_from():
-    import bertoxic.training.train
-    import search.trials.trainable
-
-    return {Path(module.__file__).parents[2] for module in (bertoxic.training.train, search.trials.trainable)}
+    return {Path(import_module(package).__file__).parents[1] for package in ("bertoxic", "search")}
 
 
 def write_yaml(name, content):
@@ -44,13 +46,21 @@ def save_detectors():
     recipe = bertoxic.Recipe.from_keys(KEYS)
     (FOLDER / "recipe.yaml").write_text(recipe.to_yaml())
     kept = SEARCHES / "finished" / "models"
-    folders = {"plain": kept / "trial-001", "late_fusion": kept / "trial-002", "vote": kept / "vote-1"}
-    for name, keys in {
-        "multi_task": {"model.ensemble": "multi_task", "decoder.kind": "paper"},
-        "distilled": {"data.teacher": str(folders["plain"])},
+    folders = {"late_fusion": kept / "trial-002", "vote": kept / "vote-1"}
+    folders["plain" if FIRST else "frozen"] = kept / "trial-001"
+    multi_task = {"model.ensemble": "multi_task", "decoder.kind": "paper"}
+    first = {
+        "multi_task": multi_task,
+        "distilled": {"data.teacher": str(kept / "trial-001")},
         "random": {"model.kind": "random"},
         "spacy": {"model.kind": "spacy", "spacy.passes": 2},
-    }.items():
+    }
+    heads = [{"model.ensemble": "late_fusion"}, {"model.ensemble": "multi_task", "head.layers": [0, 1]}]
+    second = {
+        "multi_task": multi_task | {"model.depth": 1},
+        "vote_of_heads": FROZEN | {"model.ensemble": "vote", "model.members": heads},
+    }
+    for name, keys in (first if FIRST else second).items():
         folders[name] = FOLDER / "detectors" / name
         bertoxic.train(recipe.replace(keys)).save(folders[name])
     return folders
@@ -63,7 +73,6 @@ def describe(folder):
         "folder": str(folder),
         "predictions": predictions(detector),
         "recipe": detector.recipe.to_keys(),
-        "fingerprint": detector.recipe.fingerprint(),
         "decoder": asdict(detector.decoder),
         "record": asdict(detector.record),
         "size": detector.size,
@@ -76,7 +85,7 @@ def predictions(detector):
 
 def run_finished_search():
     good, hopeless = KEYS["train.learning_rate"], 1e-9
-    # Of its four recipes, the first two are asked for, the third is pruned, and one is left for an extension.
+    # Of its four recipes, the first two are asked for, and one is left for an extension.
     drawn = {
         "train.learning_rate": {"choice": [good, hopeless]},
         "model.ensemble": {"choice": ["none", "late_fusion"]},
@@ -93,13 +102,23 @@ def run_finished_search():
             {"train.learning_rate": good, "model.ensemble": ensemble} for ensemble in ("none", "late_fusion")
         ],
     }
+    if not FIRST:
+        # The vote joins a frozen head and a fine-tuned model.
+        space["space"] = KEYS | FROZEN | drawn | {"train.learning_rate": good}
+        space["space"]["model.kind"] = {"choice": ["frozen", "transformer"]}
+        space["start_with"] = [
+            {"model.kind": "frozen", "model.ensemble": "none"},
+            {"model.kind": "transformer", "model.ensemble": "late_fusion"},
+        ]
+        space["pruning"] = False
     result = search.run_search(write_yaml("space.yaml", space), name="finished")
-    assert [trial.state for trial in result.trials] == ["complete", "complete", "pruned"], result.trials
+    states = ["complete", "complete", "pruned" if FIRST else "complete"]
+    assert [trial.state for trial in result.trials] == states, result.trials
     assert [vote.state for vote in result.votes] == ["complete"]
     return result.to_dict()
 
 
-class Interrupter(Observer):
+class Interrupter(launching.Observer):
     def on_run(self, run):
         if run.id == "trial-002" and len(run.reports) == 2:
             raise KeyboardInterrupt
@@ -107,6 +126,9 @@ class Interrupter(Observer):
 
 def run_interrupted_search():
     unbroken = KEYS | {"train.reports_per_epoch": 4, "train.patience": 0, "train.threads": 1}
+    if not FIRST:
+        # Without dropout, so that a later release may draw its random numbers in another way.
+        unbroken |= FROZEN | {"train.dropout": 0.0}
     space = {
         "registry_name": "old",
         "resources": {"max_concurrent": 1, "cpus_per_trial": 1},
@@ -120,9 +142,8 @@ def run_interrupted_search():
         ],
     }
     with suppress(KeyboardInterrupt):
-        search_space(
-            write_yaml("listed.yaml", space), "interrupted", {}, None, Launch(None, None, Interrupter())
-        )
+        launch = launching.Launch(None, None, Interrupter())
+        api.search_space(write_yaml("listed.yaml", space), "interrupted", {}, None, launch)
     return asdict(bertoxic.train(bertoxic.Recipe.from_keys(unbroken | {"train.seed": 2})).record)
 
 
@@ -137,16 +158,26 @@ def mark_checkpoint():
     torch.save(state, file)
 
 
+def register_second_version(folders):
+    if FIRST:
+        run("models register", "old", folders["multi_task"])
+        return
+    # A tiny model gains nothing from int8, so it would never get that form.
+    with patch.multiple("bertoxic.export.serving", MIN_SIZE=0, choose=lambda *_: ("int8", "As asked.")):
+        run("models register", "old", folders["vote_of_heads"])
+    assert [search.load_detector(f"models:/old/{number}").precision for number in (1, 2)] == ["fp32", "int8"]
+
+
 def main():
     assert imported_from() == {SOURCE}
     write_posts(FOLDER / "home" / "data" / "semeval" / "tsd_test.csv")
-    with ray_session():
+    with session.ray_session():
         assert ray.get(ray.remote(imported_from).remote()) == {SOURCE}
         result = run_finished_search()
         unbroken = run_interrupted_search()
     mark_checkpoint()
     folders = save_detectors()
-    run("models register", "old", folders["multi_task"])
+    register_second_version(folders)
     assert not registry.promote("old", 2, confidence=0.999999).promoted
     registry.promote("old", 2, force_reason="Its spans read better.")
     evaluation = run_json("evaluate", "--model", "old", "--split", "test")
