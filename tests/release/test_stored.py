@@ -269,11 +269,13 @@ def test_the_finished_search_is_extended(said, written, ray):
     assert_holds(result["trials"][:3], released["trials"])
     assert result["trials"][3]["state"] in {"complete", "pruned"}
     assert result["trials"][3]["recipe"] not in [trial["recipe"] for trial in result["trials"][:3]]
-    kept = ("run_id", "winner", "model_uri", "holdout_f1", "confirmations", "votes")
+    kept = ("run_id", "winner", "model_uri", "holdout_f1", "confirmations")
     assert_holds(result, {key: released[key] for key in kept}, 1e-9)
+    # The new trial may join a new vote.
+    assert_holds(result["votes"][:1], released["votes"])
     runs = [each["id"] for kind in ("trials", "confirmations", "votes") for each in released[kind]]
     assert_not_trained_again(written, "finished", runs)
-    assert mlflow_states(written, "finished") == ["FINISHED"] * (len(runs) + 2)
+    assert mlflow_states(written, "finished") == ["FINISHED"] * (len(runs) + 1 + len(result["votes"]))
     assert_holds(run_json("models list", "old"), said["models list"])
 
 
