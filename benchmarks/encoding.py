@@ -16,7 +16,6 @@ from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
 from bertoxic.models.hardware.devices import Device, cpu_has_bf16, runs_int8
 from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.text.windows import windows
-from bertoxic.training.allocator import keeping_freed_memory
 
 
 def main() -> None:
@@ -36,15 +35,14 @@ def main() -> None:
     runs = {"fp32": True, "bf16": cpu_has_bf16() and not options.no_bf16, "int8": runs_int8(cpu.place)}
     rates: dict[str, list[float]] = {precision: [] for precision in runs if runs[precision]}
     features = {}
-    with keeping_freed_memory():
-        for _ in range(options.rounds):
-            for precision, own in rates.items():
-                device = Device.choose("cpu", precision)
-                encoder.encode(sequences[:1], [options.layer], device)
-                started = time.process_time()
-                found = encoder.encode(sequences, [options.layer], device)
-                own.append(sum(map(len, sequences)) / (time.process_time() - started))
-                features[precision] = torch.from_numpy(np.hstack(found)[0]).view(torch.bfloat16).float()
+    for _ in range(options.rounds):
+        for precision, own in rates.items():
+            device = Device.choose("cpu", precision)
+            encoder.encode(sequences[:1], [options.layer], device)
+            started = time.process_time()
+            found = encoder.encode(sequences, [options.layer], device)
+            own.append(sum(map(len, sequences)) / (time.process_time() - started))
+            features[precision] = torch.from_numpy(np.hstack(found)[0]).view(torch.bfloat16).float()
 
     print("Tokens a second, against fp32 = median ratio (lowest to highest round)")
     exact = features.pop("fp32")

@@ -27,9 +27,7 @@ from benchmarks.ratios import now, peak_memory, print_ratio, print_setting, rese
 from bertoxic.models.backbones.encoders import fast_path_options
 from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
 from bertoxic.models.hardware.devices import Device
-from bertoxic.models.hardware.dropout import use_bulk_dropout
 from bertoxic.models.methods.losses import cross_entropy
-from bertoxic.training.allocator import keeping_freed_memory
 from bertoxic.training.optimizer import Optimizer
 from bertoxic.training.reproducible import reproducible
 from bertoxic.training.targets.batch import Batch, Example
@@ -141,7 +139,6 @@ def our_rate(
     on_warm: Callable[[], object] = lambda: None,
 ) -> float:
     encoder = transformers.AutoModel.from_config(deepcopy(config), **fast_path_options(config))
-    use_bulk_dropout(encoder)
     settings: Any = SimpleNamespace(
         seed=0, learning_rate=5e-5, weight_decay=0.01, warmup=0.1, max_grad_norm=1
     )
@@ -149,7 +146,7 @@ def our_rate(
     network = FineTunedNetwork(encoder, ["tokens"], 512, device)
     network.freeze(frozen_layers is not None, frozen_layers or 0)
     optimizer = Optimizer(network, settings, len(warm_up + batches), cross_entropy)
-    with reproducible(device, None), keeping_freed_memory():
+    with reproducible(device, None):
         for number, batch in enumerate(warm_up + batches):
             if number == len(warm_up):
                 on_warm()

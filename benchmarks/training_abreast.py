@@ -41,7 +41,6 @@ def main() -> None:
     sides = training.shuffled_and_grouped(training.real_posts(), options.steps)
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     context = multiprocessing.get_context("spawn")
-    # A pool each, so that neither side inherits the other's allocator.
     with (
         context.Manager() as manager,
         ProcessPoolExecutor(1, context) as ours,

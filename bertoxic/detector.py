@@ -21,6 +21,7 @@ from bertoxic.models.base import Model, model_class
 from bertoxic.models.hardware.gpus import sees_gpu
 from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.recipe.schema import Recipe, members_of
+from bertoxic.recipe.variants import variant
 from bertoxic.runtime.model import OnnxModel
 from bertoxic.text.decoding import Decoder
 from bertoxic.text.predicting import predict_posts
@@ -180,7 +181,9 @@ def _load_in_torch(
             f"Only the served form of this detector runs without {error.name}. "
             "Leave its device and precision unset, or install bertoxic-search."
         ) from None
-    if precision == "int8" and all(each.model.kind != "frozen" for each in members_of(recipe)):
+    if precision == "int8" and not any(
+        variant(each.model.kind).shares_encoder for each in members_of(recipe)
+    ):
         raise BertoxicError("Only a frozen encoder or a served form runs in int8. Use the precision auto.")
     if precision == "auto" and recipe.train.precision == "fp32":
         precision = "fp32"
@@ -196,7 +199,7 @@ def _save_networks(model: Model | OnnxModel, folder: Path) -> None:
     if isinstance(model, OnnxModel):
         shutil.copytree(model.folder.parent, folder, copy_function=shutil.copyfile)
         return
-    from bertoxic.models.backbones.frozen import save_encoders
+    from bertoxic.models.backbones.sharing import save_encoders
 
     folder.mkdir()
     model.save(folder)

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.gpu_check.setting import HALF_PRECISIONS, Setting, expect, settled_loss_scale
 from bertoxic import Detector
-from bertoxic.recipe.variants import ENSEMBLE, KIND, VARIANTS
+from bertoxic.recipe.variants import BACKBONES, BASELINES, ENSEMBLE, KIND, METHODS
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
 
@@ -24,13 +24,8 @@ BRIEFER = {"model.members": [{}, {"train.seed": 1}], "spacy.passes": 1, "spacy.d
 
 def variants(setting: Setting) -> dict[str, dict[str, Any]]:
     """The keys of each, by name. The spaCy baseline, which uses no GPU, counts only if it is installed."""
-    found: dict[str, dict[str, Any]] = {}
-    ensembles = [name for name, variant in VARIANTS.items() if variant.key == ENSEMBLE]
-    for kind, variant in VARIANTS.items():
-        if variant.key == KIND and not variant.model:
-            found |= {f"{kind} {ensemble}": {KIND: kind, ENSEMBLE: ensemble} for ensemble in ensembles}
-        elif variant.key == KIND and find_spec(variant.package or "bertoxic"):
-            found[kind] = {KIND: kind}
+    found = {f"{kind} {method}": {KIND: kind, ENSEMBLE: method} for kind in BACKBONES for method in METHODS}
+    found |= {kind: {KIND: kind} for kind, own in BASELINES.items() if find_spec(own.package or "bertoxic")}
     for family in setting.size.other_families:
         for kind in ("transformer", "frozen"):
             found[f"{kind} {family}"] = {KIND: kind, "model.encoder": setting.encoder(family)}

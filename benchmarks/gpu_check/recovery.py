@@ -12,7 +12,7 @@ import torch
 from benchmarks.gpu_check.setting import Setting, expect, settled_loss_scale
 from bertoxic import Detector
 from bertoxic.metrics.record import Report
-from bertoxic.models.backbones.frozen_encoder import FrozenEncoder, active_store
+from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.methods.losses import cross_entropy
 from bertoxic.models.methods.tagger import TAGGER
@@ -129,11 +129,14 @@ def caches_features(setting: Setting) -> str:
     encode, counts, detectors = FrozenEncoder.encode, [], []
 
     def counting(encoder: FrozenEncoder, sequences: list[np.ndarray], *rest: Any) -> Any:
-        # A run ends by timing some posts without the cache.
-        counts[-1] += len(sequences) if active_store.get() else 0
+        counts[-1] += len(sequences)
         return encode(encoder, sequences, *rest)
 
-    with patch.object(FrozenEncoder, "encode", counting):
+    # A run would end by timing some posts without the cache.
+    with (
+        patch.object(FrozenEncoder, "encode", counting),
+        patch("bertoxic.training.trainer.sample_speed", return_value=1),
+    ):
         for _ in range(2):
             counts.append(0)
             detectors.append(train_on(Corpus.for_recipe(recipe), recipe, Callbacks(), device=setting.place))

@@ -15,9 +15,9 @@ from bertoxic.export.folders import CARD_FILE, about, drafted
 from bertoxic.export.sample import BaselineError, NotExportableError, check_same
 from bertoxic.export.serving import scores_in_words
 from bertoxic.models.backbones.encoders import _quiet
-from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
-from bertoxic.models.methods.transformer import TOKENIZER_FILE, Transformer
+from bertoxic.models.methods.method import TOKENIZER_FILE, Method
 from bertoxic.recipe.schema import Recipe
+from bertoxic.recipe.variants import variant
 from bertoxic.text.decoding import Decoder, TokenPredictions
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.text.windows import Window, answers_by_post
@@ -35,7 +35,6 @@ def export_checkpoint(source: Path, output: Path) -> str:
         detector = Detector.load(source, "cpu", "fp32")
         model = _single_tagger(detector)
         network = model.networks[model.parts[0].name]
-        assert isinstance(network, FineTunedNetwork)
         _classifier_of(network).save_pretrained(draft)
         _save_tokenizer(model.tokenizer, network, draft)
         saved = AutoModelForTokenClassification.from_pretrained(draft)
@@ -51,27 +50,25 @@ def export_checkpoint(source: Path, output: Path) -> str:
     )
 
 
-def _single_tagger(detector: Detector) -> Transformer:
+def _single_tagger(detector: Detector) -> Method:
     recipe: Recipe = detector.recipe
     if reason := _REFUSED_ENSEMBLES.get(recipe.to_keys().get("model.ensemble", "")):
         raise NotExportableError(reason)
-    if not isinstance(detector.model, Transformer):
+    if not isinstance(detector.model, Method):
         raise BaselineError
-    if recipe.model.kind == "frozen":
+    if not variant(recipe.model.kind).fine_tunes:
         raise NotExportableError(
-            "a frozen encoder's head has layers of its own, and transformers' classifier is one linear layer"
+            "it has layers of its own, and transformers' classifier is one linear layer on an encoder"
         )
-    if type(detector.model).predict_tokens is not Transformer.predict_tokens:
+    if type(detector.model).predict_tokens is not Method.predict_tokens:
         raise NotExportableError("its variant predicts with code of its own")
     return detector.model
 
 
 @torch.no_grad()
-def _classifier_of(network: FineTunedNetwork) -> Any:
+def _classifier_of(network: Any) -> Any:
     config = deepcopy(network.encoder.config)
     config.id2label, config.label2id = LABELS, {label: number for number, label in LABELS.items()}
-    # Our own attention is registered only where this project is imported.
-    config._attn_implementation = None  # noqa: SLF001
     is_modernbert = config.model_type == "modernbert"
     if is_modernbert:
         config.classifier_activation, config.classifier_bias = "linear", False
@@ -93,7 +90,7 @@ def _classifier_of(network: FineTunedNetwork) -> Any:
     return model
 
 
-def _save_tokenizer(tokenizer: Tokenizer, network: FineTunedNetwork, folder: Path) -> None:
+def _save_tokenizer(tokenizer: Tokenizer, network: Any, folder: Path) -> None:
     tokenizer.save(folder / TOKENIZER_FILE)
     stored = json.loads((folder / TOKENIZER_FILE).read_bytes())
     added = {token["id"]: token["content"] for token in stored["added_tokens"]}

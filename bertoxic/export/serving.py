@@ -12,8 +12,7 @@ from scipy.special import bdtr
 from bertoxic.core.spans import Post
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector, served_by
-from bertoxic.export.quantising import quantise
-from bertoxic.export.tracing import trace, write_layout
+from bertoxic.export.tracing import quantise, trace, write_layout
 from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.record import TrainingRecord
 from bertoxic.metrics.span_scores import f1_per_post, false_alarm_rate, score

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from bertoxic.core.spans import Post
 from bertoxic.recipe.schema import Recipe
-from bertoxic.recipe.variants import variant
+from bertoxic.recipe.variants import METHODS, variant
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.predicting import Head
 from bertoxic.text.sentences import SentenceSplitter
@@ -19,7 +19,7 @@ from bertoxic.text.tokens import Tokenizer
 
 if TYPE_CHECKING:
     from bertoxic.models.hardware.devices import Device
-    from bertoxic.models.network import Network
+    from bertoxic.models.network import FeatureStore, Network
 
 _TOKEN_TASK_KEYS = (
     "eda.",
@@ -46,7 +46,9 @@ class Part:
     def fingerprint(self, recipe: Recipe) -> str:
         """Equal wherever this part would be trained the same way, so that one can stand in for another."""
         ignored = () if "tokens" in self.heads else _TOKEN_TASK_KEYS
-        return f"{self.name}-{recipe.fingerprint('model.ensemble', *ignored)}"
+        # The built-in methods share their loss.
+        method = ("model.ensemble",) if recipe.model.ensemble in METHODS else ()
+        return f"{self.name}-{recipe.fingerprint(*method, *ignored)}"
 
 
 class Learner(ABC):
@@ -115,6 +117,10 @@ class Model(ABC):
     def all_networks(self) -> list[Network]:
         return []
 
+    def with_cache(self, cache: FeatureStore | None) -> Self:
+        """The same weights, with this store for the features of any frozen encoder."""
+        return self
+
     @property
     def size(self) -> int:
         """Parameters outside the embeddings, which is what a token costs."""
@@ -122,11 +128,16 @@ class Model(ABC):
 
     @property
     def precision(self) -> str:
-        return next((network.device.precision for network in self.all_networks()), "fp32")
+        precisions = (network.device.precision for network in self.all_networks())
+        return next((each for each in precisions if each != "fp32"), "fp32")
 
 
 def model_class(recipe: Recipe) -> type[Model]:
     return resolve_name(str(variant(recipe.model.kind).model or variant(recipe.model.ensemble).model))
+
+
+def network_class(recipe: Recipe) -> type[Network]:
+    return resolve_name(str(variant(recipe.model.kind).network))
 
 
 def part_fingerprints(recipe: Recipe) -> list[str]:

@@ -1,9 +1,13 @@
-"""What every network is: an encoder with a two-class head on its tokens, on whole sentences, or both."""
+"""What every backbone is: a network with a two-class head on its tokens, on whole sentences, or both."""
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 import numpy as np
 import torch
@@ -16,7 +20,37 @@ from bertoxic.text.predicting import Head
 from bertoxic.text.tokens import Tokenizer, Tokens
 from bertoxic.text.windows import Window, answers_by_post
 
+if TYPE_CHECKING:
+    from bertoxic.models.backbones.frozen_encoder import Features, FrozenEncoder
+    from bertoxic.recipe.schema import Recipe
+
 HEADS_FILE = "heads.safetensors"
+
+
+# Gives the encoder of a name. A worker keeps the latest for its next trials.
+Encoders = Callable[[str], "FrozenEncoder"]
+
+
+class FeatureStore(Protocol):
+    """Keeps a frozen encoder's features, so that they are not computed twice."""
+
+    def prepare(
+        self, encoder: FrozenEncoder, device: Device, sequences: Sequence[NDArray], layers: Sequence[int]
+    ) -> None: ...
+
+    def read(
+        self, encoder: FrozenEncoder, device: Device, ids: NDArray, layers: Sequence[int], into: Features
+    ) -> bool:
+        """False if it does not have them."""
+
+
+class Stage(NamedTuple):
+    """A function of one window, for an ONNX graph. Every tensor has a row for each token."""
+
+    weights: nn.Module
+    function: Callable[..., list[Tensor]]
+    names: list[str]
+    """Of the features: those that an encoder gives, or that a head takes."""
 
 
 class Network(nn.Module, ABC):
@@ -25,6 +59,21 @@ class Network(nn.Module, ABC):
     window: int
     size: int
     """Parameters outside the embeddings, which is what a token costs."""
+    cache: FeatureStore | None = None
+    shared_encoder: str | None = None
+    """Equal for networks that can read one pass of one encoder."""
+
+    @classmethod
+    @abstractmethod
+    def new(cls, recipe: Recipe, heads: Sequence[Head], device: Device, encoders: Encoders) -> Self: ...
+
+    @classmethod
+    @abstractmethod
+    def load(cls, folder: Path, recipe: Recipe, heads: Sequence[Head], device: Device) -> Self: ...
+
+    @abstractmethod
+    def twin(self, recipe: Recipe, heads: Sequence[Head], device: Device) -> Self:
+        """A network to copy this one's weights into. It can train without moving them here."""
 
     @abstractmethod
     def forward(self, head: Head, sequences: Sequence[NDArray], asked: Sequence[NDArray]) -> Tensor:
@@ -35,6 +84,23 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def tokens_per_pass(self, training: bool) -> int: ...
+
+    @abstractmethod
+    def encoder_stage(self, readers: Sequence[Self]) -> Stage:
+        """From ids to the features of all the `readers`, which share this network's encoder."""
+
+    @abstractmethod
+    def head_stage(self, head: Head) -> Stage:
+        """From its features to logits."""
+
+    def with_cache(self, cache: FeatureStore | None) -> Self:
+        """The same weights, with this store for its features."""
+        other = copy(self)
+        other.cache = cache
+        return other
+
+    def start(self, sequences: Sequence[NDArray], is_new: bool) -> None:
+        """Hear of the sequences that it is about to train on, in order."""
 
     def prepare(self, sequences: Sequence[NDArray]) -> None:
         """Hear of the sequences that are about to be read."""

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from bertoxic.models.backbones.frozen import by_encoder
-from bertoxic.models.backbones.frozen_encoder import active_store, features_from
-from bertoxic.models.backbones.shared_pass import SharedPass
+from bertoxic.models.backbones.sharing import SharedPass, shared_size
 from bertoxic.models.base import Model, Trainer, model_class
 from bertoxic.models.hardware.devices import Device
-from bertoxic.models.network import Network
+from bertoxic.models.network import FeatureStore, Network
 from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.predicting import average, turns_of
@@ -27,13 +25,16 @@ class Vote(Model):
 
     def predict_tokens(self, texts: Sequence[str]) -> TokenPredictions:
         networks = self.all_networks()
-        if active_store.get() or all(len(readers) == 1 for readers in by_encoder(networks).values()):
+        unread = [each.shared_encoder for each in networks if each.shared_encoder and not each.cache]
+        if len(set(unread)) == len(unread):
             return average([member.predict_tokens(texts) for member in self.members], texts)
-        pieces = []
-        for turn in turns_of(texts):
-            with features_from(SharedPass(networks)):
-                pieces.append(self.predict_tokens(turn))
-        return TokenPredictions.join(pieces)
+        turns = turns_of(texts)
+        return TokenPredictions.join(
+            [self.with_cache(SharedPass(networks)).predict_tokens(each) for each in turns]
+        )
+
+    def with_cache(self, cache: FeatureStore | None) -> Self:
+        return type(self)([member.with_cache(cache) for member in self.members])
 
     def save(self, folder: Path) -> None:
         for number, member in enumerate(self.members, start=1):
@@ -54,13 +55,7 @@ class Vote(Model):
 
     @property
     def size(self) -> int:
-        """A frozen encoder counts once for each kind of text that it reads: posts, and their sentences."""
-        runs: dict[tuple[str, bool], list[int]] = {}
-        for identity, readers in by_encoder(self.all_networks()).items():
-            for network in readers:
-                passes = runs.setdefault((identity, "tokens" in network.heads), [])
-                passes.append(network.encoder.size(network.layers[-1]))
-        return super().size - sum(sum(passes) - max(passes) for passes in runs.values())
+        return super().size - shared_size(self.all_networks())
 
 
 def member_name(number: int) -> str:

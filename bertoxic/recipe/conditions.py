@@ -7,7 +7,6 @@ from bertoxic.recipe.variants import variant
 
 # A key on the left matters only while the key on the right has none of the listed values.
 _CONDITIONS: dict[str, tuple[str, tuple[Any, ...]]] = {
-    "model.members": ("model.ensemble", ("none", "late_fusion", "multi_task")),
     "head.context": ("head.blocks", (0,)),
     "train.teacher_weight": ("data.teacher", (None,)),
     "train.patience": ("train.weights", ("last",)),
@@ -25,10 +24,6 @@ _CONDITIONS: dict[str, tuple[str, tuple[Any, ...]]] = {
 }
 
 
-def heeds(kind: str, key: str) -> bool:
-    return key.startswith(variant(kind).heeds) and not key.startswith(variant(kind).ignores)
-
-
 def matters(key: str, keys: Mapping[str, Any]) -> bool:
     """Whether `key` has any effect, given the other keys of its recipe. A vote hands it to its members."""
     if _acts(key, keys):
@@ -40,7 +35,10 @@ def matters(key: str, keys: Mapping[str, Any]) -> bool:
 
 
 def _acts(key: str, keys: Mapping[str, Any]) -> bool:
-    if key == "train.learning_rate" and keys["model.kind"] == "frozen":
-        return keys["head.learning_rate"] is None
+    kind = variant(keys["model.kind"])
+    if key == "model.members" and keys["model.ensemble"] != "vote":
+        return False
+    if key.startswith("train.") and keys.get(key.replace("train", str(kind.section), 1)) is not None:
+        return False
     parent, silencing_values = _CONDITIONS.get(key, (None, ()))
-    return heeds(keys["model.kind"], key) and (parent is None or keys[parent] not in silencing_values)
+    return kind.reads(key) and (parent is None or keys[parent] not in silencing_values)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 import yaml
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from bertoxic.recipe.conditions import heeds, matters
+from bertoxic.recipe.conditions import matters
 from bertoxic.recipe.config import Settings, flatten, read_yaml
 from bertoxic.recipe.data_settings import FILE_KEYS, UNMARKED, DataSettings, is_built_in
 from bertoxic.recipe.layers import Layer, check_layers
@@ -57,8 +57,8 @@ class ModelSettings(Settings):
             member = Recipe.from_keys(keys, "model.members").model
             if member.ensemble == "vote":
                 raise ValueError("a member cannot be a vote itself")
-            if not heeds(member.kind, "model.encoder"):
-                raise ValueError(f"a member cannot have the model.kind {member.kind}, as it has no encoder")
+            if not variant(member.kind).network:
+                raise ValueError(f"a member cannot have the model.kind {member.kind}, as it is a baseline")
         return flat
 
 
@@ -264,6 +264,15 @@ def members_of(recipe: Recipe) -> list[Recipe]:
     seeds = [{"train.seed": (recipe.train.seed + step) % 2**32} for step in range(DEFAULT_VOTERS)]
     members = (recipe.replace({"model.ensemble": "none"} | keys) for keys in recipe.model.members or seeds)
     return [effective(member) for member in members]
+
+
+def train_settings(recipe: Recipe) -> TrainSettings:
+    """`recipe.train`, with the values that its backbone's own keys put in the place of some."""
+    section = variant(recipe.model.kind).section
+    own = {name: value for name, value in getattr(recipe, section) if value is not None} if section else {}
+    return recipe.train.model_copy(
+        update={name: own[name] for name in own.keys() & TrainSettings.model_fields}
+    )
 
 
 def effective(recipe: Recipe) -> Recipe:

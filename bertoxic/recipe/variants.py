@@ -1,74 +1,110 @@
-"""The table of model variants. A new one is a file in `bertoxic/models/` and a line here.
+"""The tables of backbones, methods and baselines. A new one is a file in `bertoxic/models/` and a line here.
 
-The classes are named and not imported, so that a recipe is checked without waiting for torch.
+The classes are named and not imported, so that a recipe is checked and planned without waiting for torch.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import entry_points
 
-# Other packages list their variants in this group of entry points.
+# Other packages list their methods in this group of entry points.
 ENTRY_POINTS = "bertoxic.variants"
 KIND, ENSEMBLE = "model.kind", "model.ensemble"
 
 _ALWAYS = ("data.", KIND, "train.seed", "train.threads", "decoder.max_")
-_NETWORK = (*_ALWAYS, "model.encoder", "model.window", "train.", "eda.", "hatexplain.", "decoder.")
-_ENSEMBLE = (*_NETWORK, ENSEMBLE, "model.members", "model.depth")
-_SPACY = (
-    *_ALWAYS,
-    "spacy.",
-    "eda.",
-    "hatexplain.",
-    "train.harmless_sentences",
-    "train.patience",
-    "train.weights",
-)
+_NETWORK = (*_ALWAYS, "model.", "train.", "eda.", "hatexplain.", "decoder.")
+_SPACY = (*_ALWAYS, "spacy.", "eda.", "hatexplain.", "train.harmless_sentences", "train.patience")
 
 
 @dataclass(frozen=True)
 class Variant:
-    key: str
-    """The recipe key that chooses it."""
-    model: str | None
-    """Its subclass of `Model`, as module:Class. None leaves the choice to `model.ensemble`."""
-    heeds: tuple[str, ...] = _ENSEMBLE
+    """A value of `model.kind` or `model.ensemble`, with all that the rest of the code may know of it."""
+
+    network: str | None = None
+    """A backbone's subclass of `Network`, as module:Class. A baseline has none."""
+    model: str | None = None
+    """A method's or a baseline's subclass of `Model`."""
+    keys: tuple[str, ...] = _NETWORK
     """How the recipe keys begin that have an effect on it."""
     ignores: tuple[str, ...] = ()
     """And how the exceptions begin."""
+    section: str | None = None
+    """Its own part of a recipe. A key there that is set stands in for the `train` key of the same name."""
+    shape: tuple[str, ...] = ()
+    """The keys that shape its weights."""
+    is_cheap: bool = False
+    """It trains in seconds on a CPU, once any encoder has read the posts."""
+    shares_encoder: bool = False
+    """Its encoder is never trained, so trials share its features, and a vote's members one pass of it."""
     package: str | None = None
     """What must be installed besides for it to predict."""
 
+    def reads(self, key: str) -> bool:
+        is_own = key.partition(".")[0] == self.section
+        return is_own or (key.startswith(self.keys) and not key.startswith(self.ignores))
 
-VARIANTS = {
-    "transformer": Variant(KIND, None),
-    "frozen": Variant(KIND, None, (*_ENSEMBLE, "head."), ignores=("train.freeze_", "model.depth")),
-    "random": Variant(KIND, "bertoxic.models.baselines.random_baseline:RandomBaseline", _ALWAYS),
-    "spacy": Variant(KIND, "bertoxic.models.baselines.spacy_baseline:SpacyBaseline", _SPACY, package="spacy"),
-    "none": Variant(ENSEMBLE, "bertoxic.models.methods.tagger:Tagger"),
-    "late_fusion": Variant(ENSEMBLE, "bertoxic.models.methods.late_fusion:LateFusion"),
-    "multi_task": Variant(ENSEMBLE, "bertoxic.models.methods.multi_task:MultiTask"),
-    "vote": Variant(ENSEMBLE, "bertoxic.models.vote:Vote"),
+    @property
+    def has_encoder(self) -> bool:
+        return self.reads("model.encoder")
+
+    @property
+    def fine_tunes(self) -> bool:
+        return self.has_encoder and not self.shares_encoder
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.reads("train.precision")
+
+
+BACKBONES = {
+    "transformer": Variant(
+        "bertoxic.models.backbones.fine_tuned:FineTunedNetwork", shape=("model.encoder", "model.depth")
+    ),
+    "frozen": Variant(
+        "bertoxic.models.backbones.frozen:FrozenNetwork",
+        ignores=("train.freeze_", "model.depth"),
+        section="head",
+        shape=("model.encoder", "head.layers", "head.width", "head.blocks", "head.context"),
+        is_cheap=True,
+        shares_encoder=True,
+    ),
 }
+BASELINES = {
+    "random": Variant(model="bertoxic.models.baselines.random_baseline:RandomBaseline", keys=_ALWAYS),
+    "spacy": Variant(
+        model="bertoxic.models.baselines.spacy_baseline:SpacyBaseline",
+        keys=(*_SPACY, "train.weights"),
+        package="spacy",
+    ),
+}
+METHODS = {
+    "none": Variant(model="bertoxic.models.methods.tagger:Tagger"),
+    "late_fusion": Variant(model="bertoxic.models.methods.late_fusion:LateFusion"),
+    "multi_task": Variant(model="bertoxic.models.methods.multi_task:MultiTask"),
+    "vote": Variant(model="bertoxic.models.vote:Vote"),
+}
+_CHOICES = {KIND: BACKBONES | BASELINES, ENSEMBLE: METHODS}
 
 
 def variant(name: str) -> Variant:
-    return VARIANTS.get(name) or _installed()[name]
+    return _CHOICES[KIND].get(name) or METHODS.get(name) or _installed()[name]
 
 
 def check_choice(key: str, name: str) -> str:
-    known = [known for known, found in VARIANTS.items() if found.key == key]
-    if key == KIND and name not in known:
-        known += _installed()
-    if name not in known:
-        others = ", unless you install a package that adds it" if key == KIND else ""
-        raise ValueError(f"input should be {', '.join(map(repr, known[:-1]))} or {known[-1]!r}{others}")
+    if name not in _CHOICES[key] and name not in _installed():
+        *others, last = map(repr, [*_CHOICES[key], *_installed()])
+        raise ValueError(
+            f"input should be {', '.join(others)} or {last}, unless you install a package that adds it"
+        )
     return name
 
 
 @cache
 def _installed() -> dict[str, Variant]:
+    """As `model.ensemble`, each runs on any backbone. As `model.kind`, it runs on a fine-tuned encoder."""
+    tuned = replace(BACKBONES["transformer"], ignores=(ENSEMBLE, "model.members", "model.depth"))
     return {
-        entry.name: Variant(KIND, entry.value, _NETWORK, package=entry.dist.name if entry.dist else None)
+        entry.name: replace(tuned, model=entry.value, package=entry.dist.name if entry.dist else None)
         for entry in entry_points(group=ENTRY_POINTS)
-        if entry.name not in VARIANTS
+        if entry.name not in _CHOICES[KIND] | METHODS
     }

@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 
 class Graph:
-    def __init__(self, path: Path, optimised: bool = True, exact_int8: bool = False) -> None:
+    def __init__(self, source: Path | bytes, optimised: bool = True, exact_int8: bool = False) -> None:
         # ONNX Runtime reports to its makers, unless this is set before it loads.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
@@ -30,9 +30,9 @@ class Graph:
         if not optimised:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
-            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
         except Exception as error:  # Its errors have no other base in common.
-            raise ValueError(f"ONNX Runtime cannot load {path.name}: {error}") from None
+            raise ValueError(f"ONNX Runtime cannot load a graph: {error}") from None
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._outputs = [each.name for each in self._session.get_outputs()]
 
@@ -42,7 +42,7 @@ class Graph:
         return dict(zip(self._outputs, results, strict=True))
 
 
-def int8_overflows(probe: Path) -> bool:
+def int8_overflows(probe: Path | bytes) -> bool:
     """Without VNNI, an x86 CPU's quickest int8 product does. The exact one takes twice as long on any CPU.
 
     The probe multiplies its input by a matrix of the largest weights.

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import torch
 
 from bertoxic.models.backbones.encoders import Shape
-from bertoxic.recipe.conditions import heeds
 from bertoxic.recipe.schema import DEFAULT_VOTERS
+from bertoxic.recipe.variants import variant
 from bertoxic.training.inputs import Possible
 
 # A process's CUDA context and kernels, which torch does not count.
@@ -38,7 +38,7 @@ def card_bytes(shapes: Sequence[Shape], possible: Possible, voters: int = 0) -> 
         if layers := possible("head.layers"):
             passes = shape.width * (SCORING_BYTES + FEATURE_BYTES * max(map(len, layers)))
             needs.append(shape.parameters * FROZEN_BYTES_PER_PARAMETER + passes)
-        if _fine_tunes(possible):
+        if any(variant(kind).fine_tunes for kind in possible("model.kind")):
             passes = shape.width * max(SCORING_BYTES, tokens * shape.depth * per_unit)
             needs.append(shape.parameters * (TRAINING_BYTES_PER_PARAMETER + 4 * networks) + passes)
     return CONTEXT_BYTES + MARGIN * max(needs)
@@ -57,7 +57,3 @@ def keep_to_share(share: float) -> None:
     if 0 < share < 1 and torch.cuda.is_available():
         context = CONTEXT_BYTES / torch.cuda.get_device_properties().total_memory
         torch.cuda.set_per_process_memory_fraction(max(share - context, share / 2))
-
-
-def _fine_tunes(possible: Possible) -> bool:
-    return any(kind != "frozen" and heeds(kind, "model.encoder") for kind in possible("model.kind"))

@@ -9,6 +9,7 @@ from bertoxic.core.spans import Post
 from bertoxic.metrics.record import FOLDS, Report
 from bertoxic.models.base import model_class
 from bertoxic.models.hardware.devices import Device
+from bertoxic.models.network import FeatureStore
 from bertoxic.recipe.schema import Recipe
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.training.corpus import Corpus
@@ -28,11 +29,13 @@ class CrossValidation:
         self.reports: list[Report] = []
         self.tokens = 0
 
-    def run(self, device: Device, callbacks: Callbacks) -> Evaluation | None:
+    def run(self, device: Device, callbacks: Callbacks, cache: FeatureStore) -> Evaluation | None:
         """On all the training posts, fold after fold. None if the deadline came first."""
         found, inputs = None, self._corpus.inputs
         for number, (posts, others) in enumerate(self._corpus.folds(self._recipe.data.folds), start=1):
-            trainer = RecipeTrainer(self._recipe, others, device, callbacks.of_member(f"fold-{number}"), ())
+            trainer = RecipeTrainer(
+                self._recipe, others, device, callbacks.of_member(f"fold-{number}"), cache
+            )
             model = model_class(self._recipe).train(self._recipe, trainer)
             self.tokens += sum(run.tokens for run in trainer.fits)
             if any(run.cut_short for run in trainer.fits):

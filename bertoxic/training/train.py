@@ -10,11 +10,9 @@ from bertoxic.core.version import code_version
 from bertoxic.data.hashes import key_hash
 from bertoxic.detector import Detector, learned_by
 from bertoxic.metrics.record import Report, TrainingRecord
-from bertoxic.models.backbones.frozen_encoder import features_from
 from bertoxic.models.backbones.hub import encoders_at
 from bertoxic.models.base import model_class
 from bertoxic.recipe.schema import Recipe, effective
-from bertoxic.training.allocator import keeping_freed_memory
 from bertoxic.training.bounds import POSTS
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.english import is_foreign
@@ -76,19 +74,18 @@ def train_on(
         chosen = device_for(recipe, corpus, device)
     validation, on_folds = CrossValidation(recipe, corpus, callbacks.on_report), None
     cache = cache or FeatureCache(deadline=callbacks.deadline)
+    cache.also_keep = () if corpus.base else corpus.head_layers
     with (
         reproducible(chosen, recipe.train.threads),
         closing(cache),
-        features_from(cache),
         encoders_at(corpus.inputs.revisions),
-        keeping_freed_memory(),
     ):
         if recipe.data.folds:
             callbacks = replace(callbacks, on_report=lambda report: None)
-            if on_folds := validation.run(chosen, callbacks):
+            if on_folds := validation.run(chosen, callbacks, cache):
                 # The folds' score would not be true of weights that were cut short.
                 callbacks = replace(callbacks, deadline=None)
-        trainer = RecipeTrainer(recipe, corpus, chosen, callbacks, reusable)
+        trainer = RecipeTrainer(recipe, corpus, chosen, callbacks, cache, reusable)
         model = model_class(recipe).train(recipe, trainer)
         best, fits = trainer.evaluate(model), trainer.fits
     if on_folds:
@@ -120,4 +117,4 @@ def train_on(
     )
     inherited = learned_by(corpus.base)
     learned = set(map(key_hash, corpus.trained_on(recipe))) | inherited
-    return Detector(recipe, best.decoder, record, model, learned, inherited)
+    return Detector(recipe, best.decoder, record, model.with_cache(None), learned, inherited)

@@ -9,15 +9,14 @@ import numpy as np
 from bertoxic.core.spans import Post
 from bertoxic.detector import Detector
 from bertoxic.metrics.span_scores import Objective, Scores
-from bertoxic.models.backbones.frozen import by_encoder
-from bertoxic.models.backbones.frozen_encoder import features_from
 from bertoxic.models.base import Learner, Model, Part, model_class, part_fingerprints
 from bertoxic.models.hardware.devices import Device
-from bertoxic.models.methods.transformer import Transformer, predict_sentences, predict_tokens
-from bertoxic.models.network import Network
-from bertoxic.recipe.conditions import heeds
+from bertoxic.models.methods.method import Method
+from bertoxic.models.network import FeatureStore, Network
 from bertoxic.recipe.schema import DecoderSettings, Recipe
+from bertoxic.recipe.variants import variant
 from bertoxic.text.decoding import TokenPredictions
+from bertoxic.text.predicting import predict_sentences, predict_tokens
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.corpus import Corpus
@@ -25,6 +24,7 @@ from bertoxic.training.evaluation import Evaluation, evaluate, sample_speed
 from bertoxic.training.learner import new_learner
 from bertoxic.training.loop import Callbacks, Fit, fit
 from bertoxic.training.precision import device_for
+from bertoxic.training.targets.batching import tokenizer_for
 from bertoxic.training.targets.posts import span_sources
 
 
@@ -34,7 +34,8 @@ class RecipeTrainer:
     corpus: Corpus
     device: Device
     callbacks: Callbacks
-    reusable: Sequence[Detector]
+    cache: FeatureStore | None = None
+    reusable: Sequence[Detector] = ()
     """A network that one of these trained the same way is taken over."""
     fits: list[Fit] = field(default_factory=list)
     """One for each network, as it is trained."""
@@ -43,7 +44,7 @@ class RecipeTrainer:
 
     @property
     def tokenizer(self) -> Tokenizer:
-        return self.corpus.tokenizers[self.recipe.model.encoder]
+        return tokenizer_for(self.recipe, self.corpus)
 
     @property
     def splitter(self) -> SentenceSplitter:
@@ -57,14 +58,15 @@ class RecipeTrainer:
         self._fit(name, learner, partial(self._score_spans, model.predict_tokens))
 
     def train_network(self, part: Part) -> Network:
-        network = self._take_over(part) or self._train(part)
-        # A GPU's half precision rounds unlike any other machine's, and its fp32 is quick enough to score.
-        network.device = replace(self.device, precision="fp32") if self.device.is_gpu else self.device
+        network = (self._take_over(part) or self._train(part)).with_cache(self.cache)
+        if variant(self.recipe.model.kind).uses_gpu:
+            # A GPU's half precision rounds unlike any other machine's. Its fp32 is quick enough to score.
+            network.device = replace(self.device, precision="fp32") if self.device.is_gpu else self.device
         return network
 
     def train_member(self, name: str, recipe: Recipe) -> Model:
         member = RecipeTrainer(
-            recipe, self.corpus, self.device, self.callbacks.of_member(name), self.reusable
+            recipe, self.corpus, self.device, self.callbacks.of_member(name), self.cache, self.reusable
         )
         model = model_class(recipe).train(recipe, member)
         self.fits += [
@@ -81,20 +83,20 @@ class RecipeTrainer:
             found = max(kept, key=lambda evaluation: evaluation.objective)
         else:
             found = evaluate(model.predict_tokens, self.corpus.inputs, self.decoder_settings)
-        if not by_encoder(model.all_networks()):
+        if not any(network.shared_encoder for network in model.all_networks()):
             return found
         # Dev's features came from the cache, which a user's posts will not.
-        with features_from(None):
-            return replace(found, posts_per_second=sample_speed(model.predict_tokens, self.corpus.splits.dev))
+        speed = sample_speed(model.with_cache(None).predict_tokens, self.corpus.splits.dev)
+        return replace(found, posts_per_second=speed)
 
     def _train(self, part: Part) -> Network:
-        recipe, variant = self.recipe, model_class(self.recipe)
-        assert issubclass(variant, Transformer)
+        recipe, method = self.recipe, model_class(self.recipe)
+        assert issubclass(method, Method)
         device = device_for(recipe, self.corpus, str(self.device.place))
-        learner = new_learner(recipe, self.corpus, part, device, variant.loss)
+        learner = new_learner(recipe, self.corpus, part, device, method.loss, self.cache)
         network = learner.network
-        if variant.parts == (part,):
-            self.fit(part.name, learner, variant({part.name: network}, self.tokenizer, self.splitter))
+        if method.parts == (part,):
+            self.fit(part.name, learner, method({part.name: network}, self.tokenizer, self.splitter))
         elif "tokens" in part.heads:
             alone = partial(predict_tokens, network, self.tokenizer)
             self._fit(part.name, learner, partial(self._score_spans, alone))
@@ -109,7 +111,7 @@ class RecipeTrainer:
                 and other.record.data_versions.items() <= self.corpus.versions.items()
             )
             if is_sound and part.fingerprint(self.recipe) in part_fingerprints(other.recipe):
-                assert isinstance(other.model, Transformer)
+                assert isinstance(other.model, Method)
                 self.fits.append(Fit([report for report in other.record.reports if report.part == part.name]))
                 self.taken_from.append(other)
                 for report in self.fits[-1].reports:
@@ -139,7 +141,7 @@ class RecipeTrainer:
     @property
     def decoder_settings(self) -> DecoderSettings:
         settings = self.recipe.decoder
-        if heeds(self.recipe.model.kind, "decoder.kind"):
+        if variant(self.recipe.model.kind).network:
             return settings
         # A baseline's spans are taken as they come.
         return settings.model_copy(update={"kind": "paper", "fill_gaps": False})

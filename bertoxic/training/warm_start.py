@@ -1,48 +1,38 @@
 """Training that goes on from the weights of a base model, which is a detector trained before."""
 
 import hashlib
-from copy import deepcopy
 from typing import Any
-
-import torch
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.detector import Detector
-from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
-from bertoxic.models.backbones.frozen import FrozenNetwork
 from bertoxic.models.base import Part
 from bertoxic.models.hardware.devices import Device
-from bertoxic.models.methods.transformer import Transformer
+from bertoxic.models.methods.method import Method
 from bertoxic.models.network import Network
 from bertoxic.models.vote import Vote
 from bertoxic.recipe.schema import Recipe, members_of
+from bertoxic.recipe.variants import KIND, variant
 from bertoxic.text.tokens import Tokenizer
-
-_SHAPE_KEYS = (
-    "model.kind",
-    "model.encoder",
-    "model.depth",
-    "head.layers",
-    "head.width",
-    "head.blocks",
-    "head.context",
-)
 
 
 def shape_of(base: Detector) -> dict[str, Any]:
     """The recipe keys that must be the base model's for its weights to fit."""
     recipe, _ = _start(base)
-    return {key: value for key, value in recipe.to_keys().items() if key in _SHAPE_KEYS}
+    return {
+        key: value
+        for key, value in recipe.to_keys().items()
+        if key in (KIND, *variant(recipe.model.kind).shape)
+    }
 
 
-def _start(base: Detector) -> tuple[Recipe, Transformer]:
+def _start(base: Detector) -> tuple[Recipe, Method]:
     """The model whose weights are taken. Of a vote, it is the first member."""
     recipe = members_of(base.recipe)[0]
     model = base.model.members[0] if isinstance(base.model, Vote) else base.model
-    if recipe.model.kind not in {"transformer", "frozen"} or not isinstance(model, Transformer):
+    if not isinstance(model, Method):
         raise BertoxicError(
             f"The model in data.base_model has the model.kind {recipe.model.kind}, whose training cannot go "
-            "on. Name a fine-tuned or frozen model, or learn from this one by naming it in data.teacher."
+            "on. Name a model that is no baseline, or learn from this one by naming it in data.teacher."
         )
     return recipe, model
 
@@ -83,18 +73,7 @@ def weights_version(base: Detector) -> str:
 
 def network_from(base: Detector, recipe: Recipe, part: Part, device: Device) -> Network:
     """A copy of the base model's closest network. A head that this lacks starts afresh."""
-    own, model = _start(base)
-    source = max(model.all_networks(), key=lambda network: part.heads[0] in network.heads)
-    torch.default_generator.manual_seed(recipe.train.seed)
-    network: Network
-    if isinstance(source, FrozenNetwork):
-        network = FrozenNetwork(
-            source.encoder, source.layers, own.head, part.heads, recipe.model.window, device
-        )
-    else:
-        assert isinstance(source, FineTunedNetwork)
-        encoder = deepcopy(source.encoder).requires_grad_(True)
-        network = FineTunedNetwork(encoder, part.heads, recipe.model.window, device)
-        network.freeze(recipe.train.freeze_embeddings, recipe.train.freeze_layers)
+    source = max(_start(base)[1].all_networks(), key=lambda network: part.heads[0] in network.heads)
+    network = source.twin(recipe, part.heads, device)
     network.load_state_dict(source.state_dict(), strict=False)
     return network

@@ -13,14 +13,13 @@ import torch
 from bertoxic.core.settings import cache_bytes
 from bertoxic.models.backbones.encoders import load_tokenizer, shape_of_encoder
 from bertoxic.models.backbones.frozen import FrozenNetwork
-from bertoxic.models.backbones.frozen_encoder import features_from
 from bertoxic.models.base import Part, model_class
 from bertoxic.models.baselines.spacy_baseline import SpacyBaseline
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.methods.losses import cross_entropy
 from bertoxic.models.methods.tagger import TAGGER
-from bertoxic.models.methods.transformer import predict_tokens
 from bertoxic.recipe.schema import Recipe, members_of
+from bertoxic.text.predicting import predict_tokens
 from bertoxic.training.card_memory import card_bytes
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.features.cache import FeatureCache
@@ -91,12 +90,12 @@ def estimate(space: Space, inputs: Inputs) -> Cost:
     device = Device.choose("cpu" if resources.gpus_per_trial == 0 else None, space.base.train.precision)
     card_gb = inspect_cards().free_gb if device.is_gpu else 0
     threads = 1 if resources.cpus_per_trial == "auto" else resources.cpus_per_trial
-    with reproducible(device, threads), closing(FeatureCache()) as cache, features_from(cache):
+    with reproducible(device, threads), closing(FeatureCache()) as cache:
         members = [member for recipe in recipes for member in members_of(recipe)]
         alike: dict[_Setup, list[Recipe]] = {}
         for member in (member for member in members if model_class(member).parts):
             alike.setdefault(_setup(member), []).append(member)
-        paces = {setup: _measure(own, corpus, device) for setup, own in alike.items()}
+        paces = {setup: _measure(own, corpus, device, cache) for setup, own in alike.items()}
         typical = sum(_recipe_seconds(member, corpus, paces) for member in members) / len(recipes)
     # K folds train on K - 1 times the posts between them, and then one model trains on all.
     typical *= max(1, space.base.data.folds)
@@ -173,11 +172,11 @@ def _spacy_seconds(recipe: Recipe, corpus: Corpus) -> float:
     return (time.perf_counter() - started) * recipe.spacy.passes * len(sources) / len(examples)
 
 
-def _measure(recipes: list[Recipe], corpus: Corpus, device: Device) -> _Pace:
+def _measure(recipes: list[Recipe], corpus: Corpus, device: Device, cache: FeatureCache) -> _Pace:
     recipe = recipes[-1]
     device = device_for(recipe, corpus, str(device.place))
     brief = recipe.replace({"train.max_tokens": (1 if _setup(recipe)[1] else 5) * SAMPLED_TOKENS})
-    learner = new_learner(brief, corpus, TAGGER, device, cross_entropy)
+    learner = new_learner(brief, corpus, TAGGER, device, cross_entropy, cache)
     network = learner.network
     learner.step(1)[0].item()  # The first step also sets up the optimizer.
     tokens, resident, started = 0, 0, time.perf_counter()
@@ -193,9 +192,9 @@ def _measure(recipes: list[Recipe], corpus: Corpus, device: Device) -> _Pace:
     texts = [post.text for post in corpus.splits.dev] + corpus.splits.harmless_tuning
     sample = texts[:: math.ceil(len(texts) / 40)]
 
-    def seconds_per_character() -> float:
+    def seconds_per_character(cache: FeatureCache | None = cache) -> float:
         started = time.perf_counter()
-        predict_tokens(network, corpus.tokenizers[recipe.model.encoder], sample)
+        predict_tokens(network.with_cache(cache), corpus.tokenizers[recipe.model.encoder], sample)
         return (time.perf_counter() - started) / max(1, sum(map(len, sample)))
 
     trained = weights = 4 * sum(parameter.numel() for parameter in network.parameters())
@@ -203,8 +202,7 @@ def _measure(recipes: list[Recipe], corpus: Corpus, device: Device) -> _Pace:
     if isinstance(network, FrozenNetwork):
         weights += 4 * network.encoder.module.num_parameters()
         characters = _characters_read(recipes, corpus) + sum(map(len, texts))
-        with features_from(None):
-            encoding = seconds_per_character() * characters
+        encoding = seconds_per_character(None) * characters
         cached = min(cache_bytes(), int(2 * network.mean.numel() * characters / CHARACTERS_PER_TOKEN))
         seconds_per_character()  # This fills the cache, from which a trial reads dev.
     reading = seconds_per_character() * sum(map(len, texts))

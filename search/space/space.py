@@ -10,9 +10,10 @@ from typing import Any, Self
 from optuna.distributions import BaseDistribution
 
 from bertoxic.core.errors import BertoxicError, did_you_mean
-from bertoxic.recipe.conditions import heeds, matters
+from bertoxic.recipe.conditions import matters
 from bertoxic.recipe.config import fault, flatten, read_yaml, refuse_unknown
 from bertoxic.recipe.schema import Recipe, anchor_paths
+from bertoxic.recipe.variants import variant
 from bertoxic.upgrades import stamped, upgraded
 from search.space.distributions import Axis, parse_axis, value_of
 from search.space.grid import Listed, axes_of, expand, pick
@@ -173,7 +174,7 @@ class Space:
 
         A vote's members add theirs. A key that no kind of model here heeds has none.
         """
-        if not any(heeds(kind, key) for kind in self._own("model.kind")):
+        if not any(variant(kind).reads(key) for kind in self._own("model.kind")):
             return []
         members = self._own("model.members") if "vote" in self._own("model.ensemble") else []
         return self._own(key) + [keys[key] for vote in members for keys in vote if key in keys]

@@ -1,4 +1,7 @@
-"""Hugging Face encoders and their tokenizers, by name or from a folder."""
+"""Hugging Face encoders and their tokenizers, by name or from a folder.
+
+transformers takes seconds to import, so that waits until a model has an encoder.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,12 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
-from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.models.backbones.hub import encoder_error, revision_of
-from bertoxic.models.hardware.dropout import ATTENTION, use_bulk_dropout
 from bertoxic.text.tokens import Tokenizer
 
 # Tests hold each of these against the plain model. Any other family is padded, one post to a row.
@@ -25,14 +25,13 @@ _downloaded: set[tuple[str, str | None]] = set()
 
 def load_encoder(name: str | Path, depth: int | None = None) -> Any:
     """The encoder in fp32, on the fast path if its family has one. With `depth`, only its lowest layers."""
-    with _explained(name):
+    with _explained(name) as transformers:
         # Once fetched, a warm worker does not ask the Hub again for every trial.
         which = str(name), revision_of(name)
         source: dict[str, Any] = _source(name) | {"local_files_only": which in _downloaded}
-        options = fast_path_options(AutoConfig.from_pretrained(name, **source))
-        encoder = AutoModel.from_pretrained(name, dtype=torch.float32, **source, **options)
+        options = fast_path_options(transformers.AutoConfig.from_pretrained(name, **source))
+        encoder = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, **source, **options)
     _downloaded.add(which)
-    use_bulk_dropout(encoder)
     if depth:
         check_depth(depth, str(name))
         del layers_of(encoder)[depth:]
@@ -52,10 +51,7 @@ def _set_depth(config: Any, depth: int) -> None:
 
 
 def fast_path_options(config: Any) -> dict[str, Any]:
-    if not can_pack(config):
-        return {}
-    pooler = {} if config.model_type == "distilbert" else {"add_pooling_layer": False}
-    return {"attn_implementation": ATTENTION, **pooler}
+    return {"add_pooling_layer": False} if can_pack(config) and config.model_type != "distilbert" else {}
 
 
 def can_pack(config: Any) -> bool:
@@ -73,16 +69,16 @@ class Shape:
 
 def shape_of_encoder(name: str) -> Shape:
     """Without loading any weights."""
-    with _explained(name), torch.device("meta"):
-        config = AutoConfig.from_pretrained(name, **_source(name))
-        encoder = AutoModel.from_config(config, trust_remote_code=False)
+    with _explained(name) as transformers, torch.device("meta"):
+        config = transformers.AutoConfig.from_pretrained(name, **_source(name))
+        encoder = transformers.AutoModel.from_config(config, trust_remote_code=False)
     size = encoder.num_parameters(exclude_embeddings=True)
     return Shape(encoder.num_parameters(), size, config.hidden_size, config.num_hidden_layers)
 
 
 def count_layers(name: str) -> int:
-    with _explained(name):
-        return AutoConfig.from_pretrained(name, **_source(name)).num_hidden_layers
+    with _explained(name) as transformers:
+        return transformers.AutoConfig.from_pretrained(name, **_source(name)).num_hidden_layers
 
 
 def layers_of(encoder: Any) -> torch.nn.ModuleList:
@@ -109,10 +105,10 @@ def save_encoder(encoder: Any, folder: Path, depth: int | None = None) -> None:
 
 
 def load_tokenizer(name: str) -> Tokenizer:
-    with _explained(name):
-        if AutoConfig.from_pretrained(name, **_source(name)).is_encoder_decoder:
+    with _explained(name) as transformers:
+        if transformers.AutoConfig.from_pretrained(name, **_source(name)).is_encoder_decoder:
             raise ValueError("it is an encoder-decoder model")
-        tokenizer = AutoTokenizer.from_pretrained(name, **_source(name))
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **_source(name))
         if not tokenizer.is_fast:
             raise ValueError("its tokenizer gives no character offsets")
         # Where it finds no tokenizer's files, transformers makes one up that has only the special tokens.
@@ -130,10 +126,12 @@ def _source(name: str | Path) -> dict[str, Any]:
 
 
 @contextmanager
-def _explained(name: str | Path) -> Iterator[None]:
+def _explained(name: str | Path) -> Iterator[Any]:
+    import transformers
+
     try:
         with _quiet():
-            yield
+            yield transformers
     except (OSError, ValueError, ImportError) as error:
         raise encoder_error(name, error) from None
 
@@ -141,7 +139,8 @@ def _explained(name: str | Path) -> Iterator[None]:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Hide progress bars and the notice that the pretraining heads go unused."""
-    logging = transformers.logging
+    from transformers import logging
+
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()

@@ -1,6 +1,7 @@
 """A network whose encoder is trained with its heads."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,8 +14,8 @@ from torch import Tensor, nn
 from bertoxic.models.backbones.encoder_inputs import encoder_inputs, longest_window, tokens_to_predict_at_once
 from bertoxic.models.backbones.encoders import can_pack, layers_of, load_encoder, save_encoder
 from bertoxic.models.hardware.devices import Device
-from bertoxic.models.hardware.dropout import BulkDropout
-from bertoxic.models.network import HEADS_FILE, Head, Network, new_heads
+from bertoxic.models.network import HEADS_FILE, Encoders, Head, Network, Stage, new_heads
+from bertoxic.recipe.schema import Recipe
 
 # Tokens x hidden size x layers in one pass on a CPU: about 600 MB of activations.
 # There, running out of memory usually kills the process, so a long batch is split beforehand.
@@ -26,7 +27,7 @@ class FineTunedNetwork(Network):
     def __init__(self, encoder: Any, heads: Sequence[Head], window: int, device: Device) -> None:
         super().__init__()
         self.encoder = encoder
-        self.dropout = BulkDropout(0.1)
+        self.dropout = nn.Dropout(0.1)
         self.heads = new_heads(heads, encoder.config.hidden_size)
         self.device, self.window = device, longest_window(encoder, window)
         self.size = encoder.num_parameters(exclude_embeddings=True)
@@ -36,8 +37,19 @@ class FineTunedNetwork(Network):
         self.to(device.place).eval()
 
     @classmethod
-    def load(cls, folder: Path, heads: Sequence[Head], window: int, device: Device) -> Self:
-        network = cls(load_encoder(folder), heads, window, device)
+    def new(cls, recipe: Recipe, heads: Sequence[Head], device: Device, encoders: Encoders) -> Self:
+        network = cls(
+            load_encoder(recipe.model.encoder, recipe.model.depth), heads, recipe.model.window, device
+        )
+        return network.freeze(recipe.train.freeze_embeddings, recipe.train.freeze_layers)
+
+    def twin(self, recipe: Recipe, heads: Sequence[Head], device: Device) -> Self:
+        network = type(self)(deepcopy(self.encoder).requires_grad_(True), heads, recipe.model.window, device)
+        return network.freeze(recipe.train.freeze_embeddings, recipe.train.freeze_layers)
+
+    @classmethod
+    def load(cls, folder: Path, recipe: Recipe, heads: Sequence[Head], device: Device) -> Self:
+        network = cls(load_encoder(folder), heads, recipe.model.window, device)
         network.heads.load_state_dict(load_file(folder / HEADS_FILE))
         return network
 
@@ -45,12 +57,13 @@ class FineTunedNetwork(Network):
         save_encoder(self.encoder, folder)
         save_file(self.heads.state_dict(), folder / HEADS_FILE)
 
-    def freeze(self, embeddings: bool, layers: int) -> None:
+    def freeze(self, embeddings: bool, layers: int) -> Self:
         """Frozen layers save their backward pass only if all that lies under them is frozen too."""
         if embeddings or layers:
             getattr(self.encoder, "embeddings", self.encoder.get_input_embeddings()).requires_grad_(False)
         if layers:
             layers_of(self.encoder)[:layers].requires_grad_(False)
+        return self
 
     def sparse_tables(self) -> list[nn.Embedding]:
         table = self.encoder.get_input_embeddings()
@@ -74,6 +87,14 @@ class FineTunedNetwork(Network):
         # The head runs on every slot, as their count takes few values and that of the asked ones many.
         logits = self.heads[head](self.dropout(self.encoder(**inputs).last_hidden_state))
         return logits.flatten(0, 1).index_select(0, self.device.put(slots)).float()
+
+    def encoder_stage(self, readers: Sequence[Self]) -> Stage:
+        return Stage(
+            self.encoder, lambda ids: [self.encoder(input_ids=ids[None]).last_hidden_state[0]], ["last"]
+        )
+
+    def head_stage(self, head: Head) -> Stage:
+        return Stage(self.heads, lambda hidden: [self.heads[head](hidden)], ["last"])
 
 
 def _stay_in_bf16(embeddings: nn.Module, arguments: tuple, output: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """A network whose encoder stays as it is. Only a small head on its features is trained."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -12,10 +12,10 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from bertoxic.models.backbones.encoder_inputs import longest_window
-from bertoxic.models.backbones.frozen_encoder import FrozenEncoder, active_store
+from bertoxic.models.backbones.frozen_encoder import FrozenEncoder, layer_names, layer_outputs
 from bertoxic.models.hardware.devices import Device
-from bertoxic.models.hardware.dropout import BulkDropout
-from bertoxic.models.network import HEADS_FILE, Head, Network, new_heads
+from bertoxic.models.network import HEADS_FILE, Encoders, Head, Network, Stage, new_heads
+from bertoxic.recipe.layers import layer_numbers
 from bertoxic.recipe.schema import HeadSettings, Recipe
 
 ENCODERS_FOLDER = "encoders"
@@ -23,6 +23,7 @@ ENCODERS_FOLDER = "encoders"
 ROW_STEP = 256
 # Its fp32 kernels are not, and there an empty row costs as much as any other.
 CPU_FP32_ROW_STEP = 16
+STANDARDISED_ON = 200
 
 
 class FrozenNetwork(Network):
@@ -42,6 +43,7 @@ class FrozenNetwork(Network):
     ) -> None:
         super().__init__()
         self.encoder, self.layers, self.device = encoder, layers, device
+        self.shared_encoder = encoder.identity
         self.window = longest_window(encoder.module, window)
         features, width = (len(layers), encoder.module.config.hidden_size), shape.width
         self.register_buffer("mean", torch.zeros(features))
@@ -54,13 +56,24 @@ class FrozenNetwork(Network):
         self.reach = shape.context // 2
         convolutions = (nn.Linear((2 * self.reach + 1) * width, width) for _ in range(shape.blocks))
         self.blocks = nn.ModuleList(convolutions)
-        self.dropout = BulkDropout(0.1)
+        self.dropout = nn.Dropout(0.1)
         self.heads = new_heads(heads, width)
         self.size = encoder.size(layers[-1]) + sum(parameter.numel() for parameter in self.parameters())
         self.to(device.place).eval()
 
     @classmethod
-    def load(cls, folder: Path, heads: Sequence[Head], recipe: Recipe, device: Device) -> Self:
+    def new(cls, recipe: Recipe, heads: Sequence[Head], device: Device, encoders: Encoders) -> Self:
+        # Loading an encoder may draw numbers, and a warm worker has loaded it before.
+        with torch.random.fork_rng([]):
+            encoder = encoders(recipe.model.encoder)
+        layers = layer_numbers(recipe.head.layers, recipe.model.encoder, encoder.depth)
+        return cls(encoder, layers, recipe.head, heads, recipe.model.window, device)
+
+    def twin(self, recipe: Recipe, heads: Sequence[Head], device: Device) -> Self:
+        return type(self)(self.encoder, self.layers, recipe.head, heads, recipe.model.window, device)
+
+    @classmethod
+    def load(cls, folder: Path, recipe: Recipe, heads: Sequence[Head], device: Device) -> Self:
         with safe_open(folder / HEADS_FILE, "pt") as file:
             notes, weights = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         # The encoders lie at the top of the detector, which is one folder further up for a vote's member.
@@ -81,10 +94,15 @@ class FrozenNetwork(Network):
         return 2**17 if self.device.is_gpu else 2**13
 
     def prepare(self, sequences: Sequence[NDArray]) -> None:
-        if store := active_store.get():
-            store.prepare(self.encoder, self.device, sequences, self.layers)
+        if self.cache:
+            self.cache.prepare(self.encoder, self.device, sequences, self.layers)
 
-    def standardise(self, sample: Sequence[NDArray]) -> None:
+    def start(self, sequences: Sequence[NDArray], is_new: bool) -> None:
+        self.prepare(list({id(ids): ids for ids in sequences}.values()))
+        if is_new:  # Trained weights expect their own means and deviations.
+            self._standardise(sequences[:STANDARDISED_ON])
+
+    def _standardise(self, sample: Sequence[NDArray]) -> None:
         features = self._features(sample, np.cumsum([0, *map(len, sample)]))[:, : sum(map(len, sample))]
         deviation, self.mean = torch.std_mean(features.float(), dim=1, correction=0)
         # Some features are constant.
@@ -129,6 +147,22 @@ class FrozenNetwork(Network):
             hidden = hidden + block(torch.cat(around, dim=1)).relu()
         return self.dropout(hidden)
 
+    def encoder_stage(self, readers: Sequence[Self]) -> Stage:
+        # A reader that was loaded by itself lacks the layers over its own.
+        module = max(readers, key=lambda reader: reader.layers[-1]).encoder.module
+        layers = sorted({layer for reader in readers for layer in reader.layers})
+        return Stage(
+            module, lambda ids: layer_outputs(module, {"input_ids": ids[None]}, layers), layer_names(layers)
+        )
+
+    def head_stage(self, head: Head) -> Stage:
+        def logits(*features: Tensor) -> list[Tensor]:
+            # The head has learned from features that were rounded so.
+            hidden = self.hidden(torch.stack(features).bfloat16())
+            return [self.heads[head](hidden if head == "tokens" else hidden.amax(0, keepdim=True))]
+
+        return Stage(self, logits, layer_names(self.layers))
+
     def _features(self, sequences: Sequence[NDArray], firsts: NDArray) -> Tensor:
         """Layers x rows x hidden size. `firsts` has each sequence's first row, and then the row count."""
         is_plain = self.device.place.type == "cpu" and self.device.dtype == torch.float32
@@ -136,34 +170,15 @@ class FrozenNetwork(Network):
         rows = -(-firsts[-1] // step) * step
         bits = np.zeros((len(self.layers), rows, self.mean.size(1)), np.int16)
         places = [bits[:, first : first + len(ids)] for first, ids in zip(firsts, sequences, strict=False)]
-        store = active_store.get()
         missing = [
             index
             for index, ids in enumerate(sequences)
-            if not (store and store.read(self.encoder, self.device, ids, self.layers, places[index]))
+            if not (
+                self.cache and self.cache.read(self.encoder, self.device, ids, self.layers, places[index])
+            )
         ]
         if missing:
             fresh = self.encoder.encode([sequences[index] for index in missing], self.layers, self.device)
             for index, features in zip(missing, fresh, strict=True):
                 places[index][:] = features
         return self.device.put(bits).view(torch.bfloat16)
-
-
-def by_encoder(networks: Iterable[Network]) -> dict[str, list[FrozenNetwork]]:
-    """The frozen ones among these, grouped by their encoder's identity."""
-    groups: dict[str, list[FrozenNetwork]] = {}
-    for network in networks:
-        if isinstance(network, FrozenNetwork):
-            groups.setdefault(network.encoder.identity, []).append(network)
-    return groups
-
-
-def deepest(networks: Iterable[FrozenNetwork]) -> FrozenNetwork:
-    return max(networks, key=lambda network: network.layers[-1])
-
-
-def save_encoders(networks: Iterable[Network], folder: Path) -> None:
-    """Each frozen encoder once, up to the highest layer that is read."""
-    for identity, group in by_encoder(networks).items():
-        reader = deepest(group)
-        reader.encoder.save(folder / ENCODERS_FOLDER / identity, reader.layers[-1])

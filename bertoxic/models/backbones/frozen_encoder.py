@@ -1,13 +1,14 @@
 """An encoder that is never trained. Its layers' outputs are the features that heads read."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, Self
+from threading import Lock
+from typing import Any, Self
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -17,42 +18,22 @@ from torch import Tensor, nn
 
 from bertoxic.models.backbones import packing
 from bertoxic.models.backbones.encoder_inputs import encoder_inputs, longest_window, tokens_to_predict_at_once
-from bertoxic.models.backbones.encoders import layers_of, load_encoder, save_encoder
+from bertoxic.models.backbones.encoders import PACKED_FAMILIES, layers_of, load_encoder, save_encoder
 from bertoxic.models.backbones.hub import CONFIG_FILE
-from bertoxic.models.hardware.cpu_kernels import fuse_gelu, use_int8
-from bertoxic.models.hardware.devices import Device, cpu_has_bf16
+from bertoxic.models.hardware.devices import Device
+from bertoxic.runtime.graphs import Graph, int8_overflows, map_on_cores
 
 # One sequence's features: layers x tokens x hidden size. They are bf16, which NumPy holds as its bits.
 Features = NDArray[np.int16]
-SAMPLE_SHAPE = 4, 64
+# Tests hold these against the plain model in int8.
+INT8_FAMILIES = (*PACKED_FAMILIES, "modernbert", "mpnet")
+INT8_SAMPLE_TOKENS = 64
 
-
-class FeatureStore(Protocol):
-    """Keeps features, so that they are not computed twice."""
-
-    def prepare(
-        self, encoder: "FrozenEncoder", device: Device, sequences: Sequence[NDArray], layers: Sequence[int]
-    ) -> None: ...
-
-    def read(
-        self, encoder: "FrozenEncoder", device: Device, ids: NDArray, layers: Sequence[int], into: Features
-    ) -> bool:
-        """False if it does not have them."""
-
-
-active_store: ContextVar[FeatureStore | None] = ContextVar("active_store", default=None)
 # What this thread's pass is to collect, by layer.
 _collecting: ContextVar[dict[int, Tensor | None]] = ContextVar("collecting")
 _loaded: WeakValueDictionary[tuple[Path, bytes], "FrozenEncoder"] = WeakValueDictionary()
-
-
-@contextmanager
-def features_from(store: FeatureStore | None) -> Iterator[None]:
-    token = active_store.set(store)
-    try:
-        yield
-    finally:
-        active_store.reset(token)
+# torch traces one function at a time.
+_tracing = Lock()
 
 
 class FrozenEncoder:
@@ -61,6 +42,7 @@ class FrozenEncoder:
         self.identity = identity or _identify(module)
         """Stands for the whole encoder's weights, also when only its lower layers were saved."""
         self._running: dict[Device, Any] = {}
+        self._graphs: dict[int, Graph] = {}
         layers = layers_of(module)
         self.depth = len(layers)
         layers[0].register_forward_pre_hook(_collect_input, with_kwargs=True)
@@ -68,8 +50,8 @@ class FrozenEncoder:
             layer.register_forward_hook(partial(_collect_output, number))
 
     def __getstate__(self) -> dict[str, Any]:
-        # oneDNN's weights can be neither pickled nor copied.
-        return self.__dict__ | {"_running": {}}
+        # ONNX Runtime's sessions can be neither pickled nor copied.
+        return self.__dict__ | {"_running": {}, "_graphs": {}}
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -91,6 +73,8 @@ class FrozenEncoder:
     @torch.no_grad()
     def encode(self, sequences: Sequence[NDArray], layers: Sequence[int], device: Device) -> list[Features]:
         """Runs no layer over the highest of `layers`."""
+        if device.precision == "int8" and self.module.config.model_type in INT8_FAMILIES:
+            return map_on_cores(partial(self._encode_in_int8, self._graph(max(layers)), layers), sequences)
         module, found = self._on(device), {}
         for group in packing.chunks([len(ids) for ids in sequences], tokens_to_predict_at_once(device)):
             inputs, firsts = encoder_inputs(module, [sequences[index] for index in group], device)
@@ -102,10 +86,39 @@ class FrozenEncoder:
                 found[index] = bits[:, first : first + len(sequences[index])]
         return [found[index] for index in range(len(sequences))]
 
+    def _encode_in_int8(self, graph: Graph, layers: Sequence[int], ids: NDArray) -> Features:
+        outputs = graph.run({"embedded": self._embed(ids).numpy()})
+        stacked = np.stack([outputs[name] for name in layer_names(layers)])
+        return torch.from_numpy(stacked).bfloat16().view(torch.int16).numpy()
+
+    def _embed(self, ids: NDArray) -> Tensor:
+        return self.module.get_input_embeddings()(torch.from_numpy(ids))
+
+    def _graph(self, depth: int) -> Graph:
+        """The layers up to `depth` in int8, without the word embeddings, which can be most of the weights."""
+        from bertoxic.models.hardware import int8, tracing
+
+        with _tracing:
+            if depth not in self._graphs:
+                module, layers = self.module, range(depth + 1)
+                # The large channels are the same for any text, so a fixed draw of tokens finds them.
+                count = longest_window(module, INT8_SAMPLE_TOKENS)
+                sample = self._embed(np.random.default_rng(0).integers(module.config.vocab_size, size=count))
+                graph = tracing.traced(
+                    module,
+                    lambda embedded: layer_outputs(module, {"inputs_embeds": embedded[None]}, layers),
+                    {"embedded": sample},
+                    layer_names(layers),
+                )
+                int8.quantise(graph, {"embedded": sample.numpy()})
+                exact = int8_overflows(int8.overflow_probe().SerializeToString())
+                self._graphs[depth] = Graph(graph.SerializeToString(), exact_int8=exact)
+            return self._graphs[depth]
+
     def _on(self, device: Device) -> Any:
         """Weights that never change are cast once, not in every pass as autocast would."""
         if device not in self._running:
-            is_as_saved = device.place.type == "cpu" and device.precision == "fp32"
+            is_as_saved = device.place.type == "cpu" and device.dtype == torch.float32
             self._running[device] = self.module if is_as_saved else _cast(self.module, device)
         return self._running[device]
 
@@ -115,11 +128,15 @@ def layer_outputs(module: Any, inputs: dict[str, Tensor], layers: Sequence[int])
     outputs: dict[int, Any] = dict.fromkeys(layers)
     token = _collecting.set(outputs)
     try:
-        with suppress(_DeepEnoughError), torch.autocast(inputs["input_ids"].device.type, enabled=False):
+        with suppress(_DeepEnoughError), torch.autocast(module.device.type, enabled=False):
             module(**inputs)
     finally:
         _collecting.reset(token)
     return [outputs[layer].flatten(0, -2) for layer in layers]
+
+
+def layer_names(layers: Sequence[int]) -> list[str]:
+    return [f"layer_{layer}" for layer in layers]
 
 
 class _DeepEnoughError(Exception):
@@ -143,13 +160,6 @@ def _cast(module: Any, device: Device) -> Any:
     # Not the buffers, which may hold the angles of rotary positions.
     for parameter in copy.parameters():
         parameter.data = parameter.data.to(device.dtype)
-    if device.precision == "int8":
-        # The large channels are the same for any text, so a fixed draw of tokens finds them.
-        ids = np.random.default_rng(0).integers(copy.config.vocab_size, size=SAMPLE_SHAPE)
-        inputs, _ = encoder_inputs(copy, list(ids[:, : longest_window(copy, SAMPLE_SHAPE[1])]), device)
-        use_int8(layers_of(copy), partial(layer_outputs, copy, inputs, [len(layers_of(copy))]))
-    elif device.precision == "bf16" and device.place.type == "cpu" and cpu_has_bf16():
-        fuse_gelu(layers_of(copy))
     return copy
 
 

@@ -126,9 +126,10 @@ def _fastest_precision(place: torch.device) -> str:
 
 def cpu_has_bf16() -> bool:
     """Without these instructions bf16 is emulated, and slower than fp32."""
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    if hasattr(torch.cpu, "get_capabilities"):
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.cpu._is_avx512_bf16_supported()  # noqa: SLF001  Older versions have only this.
 
 
 def runs_int8(place: torch.device) -> bool:
-    has_avx2 = bool(torch.cpu.get_capabilities().get("avx2"))
-    return place.type == "cpu" and has_avx2 and torch.backends.mkldnn.is_available()
+    return place.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from bertoxic.models.base import Part
+from bertoxic.models.methods.method import Method
 from bertoxic.models.methods.tagger import TAGGER
-from bertoxic.models.methods.transformer import Transformer
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.predicting import fuse_late
 
 CLASSIFIER = Part("classifier", ("sentences",))
 
 
-class LateFusion(Transformer):
+class LateFusion(Method):
     parts = (TAGGER, CLASSIFIER)
 
     def predict_tokens(self, texts: Sequence[str]) -> TokenPredictions:

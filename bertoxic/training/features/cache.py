@@ -12,14 +12,16 @@ from typing import Protocol
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
+from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import cache_bytes, cache_dir
 from bertoxic.models.backbones import packing
 from bertoxic.models.backbones.frozen_encoder import Features, FrozenEncoder
 from bertoxic.models.hardware.devices import Device
+from bertoxic.recipe.layers import Layer, layer_numbers
 from bertoxic.training.features.index import ShardIndex, index_of
 from bertoxic.training.features.shards import DRAFT_SUFFIX, SUFFIX, appearing_whole, key_of, write_shard
 
-FEATURES_FORMAT = 1
+FEATURES_FORMAT = 2
 # Sequences fall into this many lots by their key, and a process locks a lot while it encodes it.
 LOTS = 64
 TOKENS_PER_SHARD = 24_000
@@ -40,8 +42,8 @@ class FeatureCache:
     """For one training. What cannot be kept is encoded again whenever it is read."""
 
     def __init__(self, exchange: Exchange | None = None, deadline: float | None = None) -> None:
-        self.also_keep: dict[str, set[int]] = {}
-        """For an encoder's identity: the layers that other trials may read."""
+        self.also_keep: Sequence[Sequence[Layer]] = ()
+        """The layers that other trials may read, so that one pass of an encoder serves them all."""
         self.is_full = False
         self._root, self._cap = cache_dir() / "features", cache_bytes()
         self._exchange, self._deadline = exchange, deadline
@@ -61,8 +63,10 @@ class FeatureCache:
         self, encoder: FrozenEncoder, device: Device, sequences: Sequence[NDArray], layers: Sequence[int]
     ) -> None:
         index, missing = self._index(encoder, device), {key_of(ids): ids for ids in sequences}
-        # An encoder that was taken over from a saved detector lacks its higher layers.
-        kept = sorted({*layers, *(n for n in self.also_keep.get(encoder.identity, ()) if n <= encoder.depth)})
+        kept = sorted(layers)
+        for others in self.also_keep:
+            with suppress(BertoxicError):  # They may be meant for a deeper encoder.
+                kept = sorted({*kept, *layer_numbers(others, "", encoder.depth)})
         try:
             while (missing := self._not_found(index, missing, layers)) and not self._must_stop():
                 with ExitStack() as locks:
@@ -96,14 +100,14 @@ class FeatureCache:
         if self._exchange and not all(index.find(key, layers) for key in wanted):
             self._fetch(index, self._exchange)
         places = {key: index.find(key, layers) for key in wanted}
-        for path in {place[0].path for place in places.values() if place} - self._in_use:
+        for path in {place.path for place in places.values() if place} - self._in_use:
             self._in_use.add(path)
             with suppress(OSError):
                 os.utime(path)
         return {key: ids for key, ids in wanted.items() if not places[key]}
 
     def _fetch(self, index: ShardIndex, exchange: Exchange) -> None:
-        for name in set(exchange.names(index.folder.name)) - index.names:
+        for name in set(exchange.names(index.folder.name)) - index.names - index.damaged:
             content = b"" if self.is_full else exchange.fetch(index.folder.name, name)
             if content and self._make_room(len(content)):
                 with appearing_whole(index.folder / name) as draft:

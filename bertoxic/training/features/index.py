@@ -19,33 +19,37 @@ class ShardIndex:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.names: set[str] = set()
-        self._places: dict[int, list[tuple[Shard, int]]] = {}
+        self.damaged: set[str] = set()
+        self._places: dict[int, list[Shard]] = {}
         self._files: dict[Shard, io.FileIO] = {}
 
     def refresh(self) -> None:
-        names = {path.name for path in self.folder.glob(f"*{SUFFIX}")}
+        names = {path.name for path in self.folder.glob(f"*{SUFFIX}")} - self.damaged
         if not self.names <= names:
             self.names, self._places = set(), {}
         for name in sorted(names - self.names):
             with suppress(OSError, ValueError, TypeError):
-                shard, firsts = Shard.open(self.folder / name)
-                for key, first in firsts.items():
-                    self._places.setdefault(key, []).append((shard, first))
+                shard = Shard.open(self.folder / name)
+                for key in shard.first_tokens:
+                    self._places.setdefault(key, []).append(shard)
         self.names = names
 
-    def find(self, key: int, layers: Sequence[int]) -> tuple[Shard, int] | None:
-        places = self._places.get(key, ())
-        return next((place for place in places if all(map(place[0].layer_starts.get, layers))), None)
+    def find(self, key: int, layers: Sequence[int]) -> Shard | None:
+        return next(
+            (shard for shard in self._places.get(key, ()) if all(map(shard.layer_starts.get, layers))), None
+        )
 
     def read(self, key: int, layers: Sequence[int], into: Features) -> bool:
-        if not (place := self.find(key, layers)):
-            return False
-        shard, first = place
-        try:
-            file = self._files.get(shard) or self._open(shard)
-            return all(shard.read(file, layer, first, own) for layer, own in zip(layers, into, strict=True))
-        except OSError:
-            return False
+        """A damaged shard is deleted, so that its sequences are encoded and stored again."""
+        if shard := self.find(key, layers):
+            with suppress(OSError):
+                file = self._files.get(shard) or self._open(shard)
+                if all(shard.read(file, key, layer, own) for layer, own in zip(layers, into, strict=True)):
+                    return True
+                self.damaged.add(shard.path.name)
+                self._files.pop(shard).close()
+                shard.path.unlink()
+        return False
 
     def close(self) -> None:
         while self._files:

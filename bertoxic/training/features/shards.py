@@ -1,15 +1,18 @@
 """A shard is a file with the features of some sequences. It appears whole, and never changes.
 
-It has a JSON header, a key and a length for each sequence, and then layers x tokens x hidden size of bf16.
+It has a JSON header; for each sequence a key, a length and a checksum of each layer; and then layers x
+tokens x hidden size of bf16.
 """
 
 import hashlib
 import io
 import json
 import uuid
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Self
 
@@ -30,31 +33,51 @@ class Shard:
     path: Path
     token_bytes: int
     layer_starts: dict[int, int]
+    first_tokens: dict[int, int]
+    """By key."""
+    checksums: dict[int, dict[int, int]]
+    """By layer and key."""
 
     @classmethod
-    def open(cls, path: Path) -> tuple[Self, dict[int, int]]:
-        """The shard, and the first token of each key. Raises ValueError if it is not whole."""
+    def open(cls, path: Path) -> Self:
+        """Raises ValueError if it is not whole."""
         with path.open("rb") as file:
             layers, hidden, count = json.loads(file.readline(1000))
-            keys, lengths = np.frombuffer(file.read(16 * count), np.uint64).reshape(2, count)
-            start, layer_bytes = file.tell(), 2 * hidden * int(lengths.sum())
+            table = np.frombuffer(file.read(8 * count * (2 + len(layers))), np.uint64)
+            keys, lengths, *sums = table.reshape(-1, count).tolist()
+            start, layer_bytes = file.tell(), 2 * hidden * sum(lengths)
             if file.seek(0, io.SEEK_END) != start + len(layers) * layer_bytes:
                 raise ValueError("cut short")
-        starts = {layer: start + place * layer_bytes for place, layer in enumerate(layers)}
-        firsts = np.cumsum(lengths) - lengths
-        return cls(path, 2 * hidden, starts), dict(zip(keys.tolist(), firsts.tolist(), strict=True))
+        return cls(
+            path,
+            2 * hidden,
+            {layer: start + place * layer_bytes for place, layer in enumerate(layers)},
+            dict(zip(keys, accumulate(lengths, initial=0), strict=False)),
+            {layer: dict(zip(keys, own, strict=True)) for layer, own in zip(layers, sums, strict=True)},
+        )
 
-    def read(self, file: io.FileIO, layer: int, first_token: int, into: Features) -> bool:
+    def read(self, file: io.FileIO, key: int, layer: int, into: Features) -> bool:
+        """False if they are not what was written."""
         # Not memory-mapped: all that training has read would then count as the process's memory.
-        file.seek(self.layer_starts[layer] + first_token * self.token_bytes)
-        return file.readinto(into.data) == into.nbytes
+        file.seek(self.layer_starts[layer] + self.first_tokens[key] * self.token_bytes)
+        file.readinto(into.data)
+        return _checksum(into, key, layer) == self.checksums[layer][key]
+
+
+def _checksum(features: Features, key: int, layer: int) -> int:
+    """It covers the key and the layer, so that a damaged header cannot pass one's features for another's."""
+    return zlib.crc32(np.ascontiguousarray(features).data, (key + layer) % 2**32)
 
 
 def write_shard(folder: Path, keys: Sequence[int], layers: Sequence[int], found: Sequence[Features]) -> Path:
     path = folder / f"{uuid.uuid4().hex}{SUFFIX}"
     with appearing_whole(path) as draft, draft.open("wb") as file:
         file.write(json.dumps([list(layers), found[0].shape[2], len(keys)]).encode() + b"\n")
-        file.write(np.array([keys, [features.shape[1] for features in found]], np.uint64).tobytes())
+        sums = [
+            [_checksum(own[place], key, layer) for key, own in zip(keys, found, strict=True)]
+            for place, layer in enumerate(layers)
+        ]
+        file.write(np.array([keys, [features.shape[1] for features in found], *sums], np.uint64).tobytes())
         for place in range(len(layers)):
             file.write(np.concatenate([features[place] for features in found]).data)
     return path

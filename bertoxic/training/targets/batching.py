@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from bertoxic.core.soft_labels import share_of
 from bertoxic.core.spans import Post
 from bertoxic.models.network import Head
-from bertoxic.recipe.schema import Recipe
+from bertoxic.recipe.schema import Recipe, train_settings
 from bertoxic.text.decoding import spread_maximum
 from bertoxic.text.tokens import END, OPENS_WORD, START, Tokenizer, Tokens, shown_tokens
 from bertoxic.text.windows import windows
@@ -28,8 +28,12 @@ class Plan(NamedTuple):
     steps_per_epoch: int
 
 
+def tokenizer_for(recipe: Recipe, corpus: Corpus) -> Tokenizer:
+    return corpus.tokenizers[recipe.model.encoder]
+
+
 def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: int) -> Plan:
-    settings, tokenizer = recipe.train, corpus.tokenizers[recipe.model.encoder]
+    settings, tokenizer = train_settings(recipe), tokenizer_for(recipe, corpus)
     sources = {head: SOURCES[head](recipe, corpus) for head in heads}
     steps_per_epoch = sum(ceil(len(pool) / settings.batch_size) for pool in sources.values())
     made = corpus.examples_for(recipe.model.encoder, window)

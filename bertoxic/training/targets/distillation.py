@@ -8,7 +8,7 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.soft_labels import SoftLabels, spans_from_shares
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
-from bertoxic.models.backbones.frozen_encoder import features_from
+from bertoxic.models.base import Model
 from bertoxic.text.decoding import origins_of
 from bertoxic.text.predicting import POSTS_AT_ONCE
 from bertoxic.training.features.cache import FeatureCache
@@ -31,17 +31,18 @@ def check_teacher(teacher: Detector, splits: Splits) -> None:
 
 def teacher_labels(teacher: Detector, inputs: Inputs) -> SoftLabels:
     # A teacher of heads has often just read the training posts, in the search that found it.
-    with closing(FeatureCache()) as cache, features_from(cache):
+    with closing(FeatureCache()) as cache:
         return _labels(
-            teacher, [*dict.fromkeys(post.text for post in inputs.splits.train), *inputs.unlabelled]
+            teacher.model.with_cache(cache),
+            [*dict.fromkeys(post.text for post in inputs.splits.train), *inputs.unlabelled],
         )
 
 
-def _labels(teacher: Detector, texts: list[str]) -> SoftLabels:
+def _labels(teacher: Model, texts: list[str]) -> SoftLabels:
     labels: SoftLabels = {}
     for first in range(0, len(texts), POSTS_AT_ONCE):
         chunk = texts[first : first + POSTS_AT_ONCE]
-        probabilities = teacher.model.predict_tokens(chunk).character_probabilities(chunk)
+        probabilities = teacher.predict_tokens(chunk).character_probabilities(chunk)
         probabilities[probabilities < NEGLIGIBLE] = 0
         by_text = np.split(probabilities, origins_of(chunk)[1:-1])
         labels |= {text: spans_from_shares(own.tolist()) for text, own in zip(chunk, by_text, strict=True)}

@@ -13,6 +13,7 @@ from bertoxic.data.augment.harmless import roughen
 from bertoxic.data.augment.respelling import respell, toxic_words
 from bertoxic.data.hashes import post_key, some_of
 from bertoxic.recipe.schema import Operation, Recipe
+from bertoxic.recipe.variants import variant
 from bertoxic.training.corpus import Corpus
 
 LONGEST_RESPELT = 20
@@ -81,7 +82,7 @@ def _made_up(
 
 def _data_seed(recipe: Recipe) -> int:
     """Heads get the same made-up posts on every seed, as each new text would have to be encoded."""
-    return 0 if recipe.model.kind == "frozen" else recipe.train.seed
+    return 0 if variant(recipe.model.kind).shares_encoder else recipe.train.seed
 
 
 def _with_targets(post: Post, recipe: Recipe, corpus: Corpus) -> Post:

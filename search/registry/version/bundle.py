@@ -24,7 +24,11 @@ FOR_TORCH = ("huggingface_hub", "safetensors", "torch", "transformers")
 
 def upload_bundle(client: MlflowClient, folder: Path, model: LoggedModel, detector: Detector) -> None:
     """MLflow keeps the name of the detector's `folder`, and reads its path as a URI."""
-    needed = {variant(member.model.kind).package for member in members_of(detector.recipe)}
+    needed = {
+        variant(name).package
+        for each in members_of(detector.recipe)
+        for name in (each.model.kind, each.model.ensemble)
+    }
     runtime = FOR_ONNX if (folder / ONNX_FOLDER).is_dir() else FOR_TORCH
     requirements = sorted([*REQUIREMENTS, *runtime, *filter(None, needed)])
     identity = Model(model_uuid=model.model_id, model_id=model.model_id, run_id=model.source_run_id)

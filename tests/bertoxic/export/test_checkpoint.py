@@ -30,7 +30,7 @@ def test_the_pipeline_gives_the_detectors_probabilities(name, saved, detector_fo
     ("name", "reason"),
     [
         ("vote", "averages several networks, and a checkpoint holds one. Use --format onnx."),
-        ("frozen", "head has layers of its own"),
+        ("frozen", "has layers of its own"),
         ("random", "baseline without a transformer. Use it through"),
     ],
 )

@@ -77,7 +77,7 @@ def test_layers_are_named_by_number_or_by_depth(head):
         train(head.replace({"head.layers": [1, 3]}))
 
 
-def test_each_kind_heeds_its_own_keys(head):
+def test_each_kind_reads_its_own_keys(head):
     tuned = head.replace({"model.kind": "transformer"}).to_keys()
     assert {"train.learning_rate", "train.freeze_layers"} <= tuned.keys() - head.to_keys().keys()
     assert not any(key.startswith("head.") for key in tuned)

@@ -11,7 +11,6 @@ from bertoxic.models.backbones import packing
 from bertoxic.models.backbones.encoders import PACKED_FAMILIES, can_pack, load_encoder
 from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
 from bertoxic.models.hardware.devices import Device
-from bertoxic.models.hardware.dropout import bulk_dropout
 
 LENGTHS = st.lists(st.integers(1, 200), min_size=1, max_size=40)
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -39,34 +38,6 @@ def test_logits_and_gradients_are_the_plain_model_s(encoder_of, family, place):
     assert len(gradients) > 10
     for name, gradient in gradients.items():
         torch.testing.assert_close(network.encoder.get_parameter(name).grad, gradient, atol=1e-4, rtol=1e-3)
-
-
-def test_the_attention_used_in_training_is_the_one_used_in_prediction(encoder_of):
-    network = FineTunedNetwork(
-        load_encoder(encoder_of("bert")), ["tokens"], 512, Device.choose("cpu", "fp32")
-    )
-    network.set_dropout(1e-9)
-    sequences = [np.arange(4, 4 + length) for length in (30, 7, 12)]
-    asked = [np.arange(len(ids)) for ids in sequences]
-    torch.testing.assert_close(
-        network.train()("tokens", sequences, asked), network.eval()("tokens", sequences, asked)
-    )
-
-
-def test_other_models_in_the_process_are_untouched(encoder_of):
-    load_encoder(encoder_of("bert"))
-    plain = AutoModel.from_pretrained(encoder_of("bert"))
-    assert plain.config._attn_implementation == "sdpa"
-    assert type(plain.embeddings.dropout) is torch.nn.Dropout
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-@pytest.mark.parametrize("rate", [0.1, 0.5])
-def test_bulk_dropout_drops_its_share_everywhere_and_keeps_the_mean(rate, dtype):
-    torch.manual_seed(0)
-    dropped = bulk_dropout(torch.ones(200_001, 4, dtype=dtype), rate).float()
-    assert (dropped == 0).float().mean(0).tolist() == pytest.approx([rate] * 4, abs=0.005)
-    assert dropped.mean().item() == pytest.approx(1, abs=0.01)
 
 
 @given(LENGTHS)

@@ -13,6 +13,7 @@ import torch
 
 from bertoxic import BertoxicError, Recipe
 from bertoxic.models.backbones.encoders import load_encoder
+from bertoxic.models.backbones.frozen import FrozenNetwork
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
 from bertoxic.models.hardware.devices import Device
 from bertoxic.training.corpus import Corpus
@@ -108,7 +109,7 @@ def test_other_layers_are_not_mistaken_for_the_stored_ones(encoder):
 def test_an_encoder_that_was_saved_without_its_top_fills_the_cache_with_what_it_has(encoder, tmp_path):
     encoder.save(tmp_path / encoder.identity, 1)
     with closing(FeatureCache()) as cache:
-        cache.also_keep[encoder.identity] = {0, 2}
+        cache.also_keep = [[0], [2]]
         cache.prepare(FrozenEncoder.load(tmp_path / encoder.identity), CPU, sequences(0), [1])
     assert_right(fill(encoder, sequences(0), (0, 1), deadline=0), encoder, sequences(0), (0, 1))
 
@@ -148,6 +149,31 @@ def test_a_damaged_shard_is_encoded_again(encoder, folder, monkeypatch, keep):
     shard = next(folder.rglob("*.features"))
     shard.write_bytes(shard.read_bytes()[:keep])
     assert_right(fill(encoder, sequences(0)), encoder, sequences(0))
+
+
+@pytest.mark.parametrize("place", [0.00003, 0.002, 0.005, 0.01, 0.3, 0.999])
+def test_no_changed_byte_of_a_shard_reaches_a_head(encoder, encoded, folder, monkeypatch, place):
+    monkeypatch.setattr(caching, "index_of", ShardIndex)
+    network = FrozenNetwork(encoder, LAYERS, Recipe().head, ["tokens"], 512, CPU)
+    wanted = sequences(0)
+
+    def features():
+        with closing(FeatureCache()) as cache:
+            network.with_cache(cache).prepare(wanted)
+            return network.with_cache(cache)._features(wanted, np.cumsum([0, *map(len, wanted)]))
+
+    sound = features()
+    shard = min(folder.rglob("*.features"), key=lambda path: path.read_bytes())
+    content = bytearray(shard.read_bytes())
+    content[int(place * len(content))] ^= 0x40
+    shard.write_bytes(content)
+    encoded.clear()
+    for _ in range(2):
+        torch.testing.assert_close(features(), sound, rtol=2**-7, atol=1e-5)
+    assert 0 < len(set(encoded)) < len(wanted) / 2
+    encoded.clear()
+    features()
+    assert not encoded
 
 
 def test_the_cap_drops_what_was_used_longest_ago(encoder, encoded, folder, monkeypatch):

@@ -15,19 +15,17 @@ import pytest
 import torch
 
 from bertoxic import BertoxicError, Detector, Post, Recipe, Span, score, train
-from bertoxic.data.splits import hash_position, load_splits
+from bertoxic.data.hashes import hash_position
+from bertoxic.data.splits import load_splits
 from bertoxic.metrics.span_scores import false_alarm_rate
 from bertoxic.recipe.schema import members_of, vote_of
-from bertoxic.recipe.variants import ENSEMBLE, VARIANTS
+from bertoxic.recipe.variants import BACKBONES, BASELINES, ENSEMBLE, KIND, METHODS, variant
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.targets.batching import plan_batches
 from bertoxic.training.train import train_on
 
-ENSEMBLES = [name for name, variant in VARIANTS.items() if variant.key == ENSEMBLE]
-HEADS = [f"frozen {name}" for name in ENSEMBLES]
-# A kind without a model of its own stands for each ensemble.
-MODELS = [*(name for name, variant in VARIANTS.items() if variant.model), *HEADS]
+NETWORKS = [f"{backbone} {method}" for backbone in BACKBONES for method in METHODS]
 AWKWARD_TEXTS = ["", " \n ", "😀 idiot 😀", "אתה idiot גמור", "\x1b[2J\x00", "\ud83d idiot", "<s> </s>"]
 BRIEFER = {
     "frozen": {"head.learning_rate": 1e-2, "head.width": 32},
@@ -50,24 +48,25 @@ def corpus(recipe):
 def trained(recipe, corpus, tmp_path_factory):
     @cache
     def train_variant(name):
-        keys = {}
+        keys = dict(zip((KIND, ENSEMBLE), name.split(), strict=False))
         for choice in name.split():
-            keys |= {VARIANTS[choice].key: choice} | BRIEFER.get(choice, {})
-        if name not in HEADS:
+            keys |= BRIEFER.get(choice, {})
+        if not variant(keys[KIND]).shares_encoder:
             return train_on(corpus, recipe.replace(keys), Callbacks(), device="cpu")
-        keys["model.encoder"] = pretrained(train_variant("none"), tmp_path_factory.mktemp("pretrained"))
+        keys["model.encoder"] = pretrained(
+            train_variant("transformer none"), tmp_path_factory.mktemp("pretrained")
+        )
         return train(recipe.replace(keys), device="cpu")
 
     return train_variant
 
 
-@pytest.fixture(params=MODELS)
+@pytest.fixture(params=[*NETWORKS, *BASELINES])
 def detector(request, trained):
     return trained(request.param)
 
 
-LEARNERS = pytest.mark.parametrize("detector", [*ENSEMBLES, *HEADS, "spacy"], indirect=True)
-TRANSFORMERS = pytest.mark.parametrize("detector", [*ENSEMBLES, *HEADS], indirect=True)
+LEARNERS = pytest.mark.parametrize("detector", [*NETWORKS, "spacy"], indirect=True)
 
 
 def pretrained(tagger, folder):
@@ -125,7 +124,7 @@ def test_a_post_longer_than_the_window_is_read_to_its_end(detector):
     assert Span(len(text) - 14, len(text) - 9) in detector.predict([text])[0].spans
 
 
-@TRANSFORMERS
+@pytest.mark.parametrize("detector", NETWORKS, indirect=True)
 def test_an_interrupted_run_ends_as_if_it_had_not_been(detector):
     saved, reports, corpus = {}, [], Corpus.for_recipe(detector.recipe)
     memory = SimpleNamespace(
@@ -168,7 +167,7 @@ def test_the_random_baseline_marks_half_of_the_characters_as_its_seed_says(train
     assert len(first.offsets()) / len(text) == pytest.approx(0.5, abs=0.03)
 
 
-def test_spacy_repeats_itself_and_heeds_a_deadline(trained, corpus):
+def test_spacy_repeats_itself_and_keeps_a_deadline(trained, corpus):
     recipe = trained("spacy").recipe.replace({"spacy.passes": 1, "train.harmless_sentences": 0})
     first, second = (train_on(corpus, recipe, Callbacks(deadline=time.time())) for _ in range(2))
     assert first.record.cut_short and [report.step for report in first.record.reports] == [1]
@@ -316,10 +315,10 @@ def test_the_command_gives_this_process_s_result_under_another_hash_seed(recipe,
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("precision", ["auto", "fp16"])
-@pytest.mark.parametrize("ensemble", ENSEMBLES)
+@pytest.mark.parametrize("ensemble", METHODS)
 @pytest.mark.parametrize("kind", ["transformer", "frozen"])
 def test_on_a_gpu_it_repeats_itself_and_then_runs_on_a_cpu(trained, kind, ensemble, precision, tmp_path):
-    recipe = trained(f"frozen {ensemble}" if kind == "frozen" else ensemble).recipe
+    recipe = trained(f"{kind} {ensemble}").recipe
     recipe, corpus = recipe.replace({"train.precision": precision}), Corpus.for_recipe(recipe)
     first, second = (train_on(corpus, recipe, Callbacks(), device="cuda") for _ in range(2))
     torch.testing.assert_close(weights(first), weights(second), atol=0, rtol=0)
@@ -342,7 +341,7 @@ def test_saving_replaces_nothing(detector_folder, tmp_path):
 @pytest.mark.parametrize(
     ("file", "content", "message"),
     [
-        ("detector.json", json.dumps({"format": 2}), "Upgrade"),
+        ("detector.json", json.dumps({"format": 99}), "Upgrade"),
         ("detector.json", "{", "damaged"),
         ("tokenizer.json", "{", "damaged"),
         ("tagger/model.safetensors", "", "damaged"),

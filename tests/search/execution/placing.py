@@ -48,15 +48,17 @@ def cards_taken(placement):
 @ray.remote(num_cpus=0)
 def train_head(task, corpus, cache):
     """A trial as its worker runs it, with a cache of its node's own."""
-    from bertoxic.models.backbones.frozen_encoder import FrozenEncoder, active_store
+    from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
+    from bertoxic.training import trainer
 
     encode, encoded = FrozenEncoder.encode, []
 
     def counting(encoder, sequences, *rest):
-        encoded.extend(sequences if active_store.get() else [])
+        encoded.extend(sequences)
         return encode(encoder, sequences, *rest)
 
     FrozenEncoder.encode, os.environ["BERTOXIC_CACHE_DIR"] = counting, str(cache)
+    trainer.sample_speed = lambda *arguments: 1  # It would encode some posts without the cache.
     outcome = run_task(task, corpus[0], lambda report: None)
     return {
         "node": ray.get_runtime_context().get_node_id(),

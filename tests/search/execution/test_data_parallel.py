@@ -14,7 +14,6 @@ import yaml
 from safetensors.torch import load_file
 
 from bertoxic import Recipe
-from bertoxic.models.hardware.dropout import BulkDropout
 from bertoxic.training import parallel
 from bertoxic.training.corpus import Corpus
 from search.execution.cluster.placement import Workers
@@ -40,14 +39,12 @@ def all_free():
 
 
 def test_two_workers_learn_what_one_does_and_let_go_when_their_run_is_over(tiny_keys, tmp_path):
-    recipe = Recipe.from_keys(tiny_keys | {"train.epochs": 1, "train.threads": 1})
+    # The workers would draw different dropout masks, as they should.
+    recipe = Recipe.from_keys(tiny_keys | {"train.epochs": 1, "train.threads": 1, "train.dropout": 0})
     corpus, over = ship(Corpus.for_recipe(recipe)), tmp_path / "over"
 
     def train(name, workers, on_report):
-        # The workers draw different dropout masks, as they should.
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(BulkDropout, "forward", lambda self, values: values)
-            patch.setattr("bertoxic.models.hardware.dropout.bulk_dropout", lambda values, rate: values)
             patch.setenv("CUDA_VISIBLE_DEVICES", "0")
             run_task(
                 Task(name, recipe, None, Storage(str(tmp_path)), None, 60, "cpu", workers), corpus, on_report

@@ -13,6 +13,7 @@ import torch
 from bertoxic import Detector, Recipe, score, train
 from bertoxic.export import serving
 from bertoxic.metrics.span_scores import f1_per_post, false_alarm_rate
+from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
 from bertoxic.models.hardware.devices import runs_int8
 from bertoxic.runtime.model import OnnxModel
 from search import registry
@@ -64,15 +65,16 @@ def test_the_figures_are_those_of_the_served_form(champion, splits):
 def test_a_head_of_int8_features_is_checked_in_int8(
     overstated, passes, name, recipe, splits, tmp_path, monkeypatch
 ):
-    """Its rounding is made coarse, so that fp32 gives another F1."""
+    """Its int8 features are distorted, so that fp32 gives another F1."""
     monkeypatch.setenv("BERTOXIC_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr("bertoxic.models.hardware.cpu_kernels.LARGEST_INPUT", 1)
+    embed = FrozenEncoder._embed
+    monkeypatch.setattr(FrozenEncoder, "_embed", lambda self, ids: -embed(self, ids))
     head = train(recipe.replace({"model.kind": "frozen", "train.precision": "int8"}), device="cpu")
     dev = replace(head.record.dev, f1=head.record.dev.f1 + overstated)
     replace(head, record=replace(head.record, dev=dev)).save(tmp_path / "head")
     version = registry.register(tmp_path / "head", name, run_id=None, splits=splits)
-    served = registry.load_detector(f"models:/{name}/{version}")
-    assert abs(score(served.predict(post.text for post in splits.dev), splits.dev).f1 - dev.f1) > 0.002
+    exact = Detector.load(tmp_path / "head", "cpu", "fp32")
+    assert abs(score(exact.predict(post.text for post in splits.dev), splits.dev).f1 - dev.f1) > 0.002
     registry.promote(name, version)
     assert ("champion" in connect().get_registered_model(name).aliases) is passes
 

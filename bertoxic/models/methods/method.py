@@ -1,19 +1,16 @@
-"""What the paper's variants share: a tokenizer, and some separately trained networks."""
+"""What the methods share: a tokenizer, and some separately trained networks on one backbone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
-from bertoxic.models.backbones.frozen import FrozenNetwork
-from bertoxic.models.base import Model, Part, Trainer
+from bertoxic.models.base import Model, Trainer, network_class
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.methods.losses import cross_entropy
-from bertoxic.models.network import Network
+from bertoxic.models.network import FeatureStore, Network
 from bertoxic.recipe.schema import Recipe
 from bertoxic.text.decoding import TokenPredictions
-from bertoxic.text.predicting import predict_sentences as predict_sentences
 from bertoxic.text.predicting import predict_tokens
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
@@ -23,7 +20,7 @@ ABBREVIATIONS_FILE = "abbreviations.txt"
 
 
 @dataclass
-class Transformer(Model):
+class Method(Model):
     loss = staticmethod(cross_entropy)
 
     networks: Mapping[str, Network]
@@ -47,8 +44,9 @@ class Transformer(Model):
 
     @classmethod
     def load(cls, folder: Path, recipe: Recipe, device: Device) -> Self:
+        load = network_class(recipe).load
         return cls(
-            {part.name: _load_network(folder / part.name, part, recipe, device) for part in cls.parts},
+            {part.name: load(folder / part.name, recipe, part.heads, device) for part in cls.parts},
             Tokenizer.load(folder / TOKENIZER_FILE),
             SentenceSplitter((folder / ABBREVIATIONS_FILE).read_text(encoding="utf-8").split()),
         )
@@ -56,8 +54,5 @@ class Transformer(Model):
     def all_networks(self) -> list[Network]:
         return list(self.networks.values())
 
-
-def _load_network(folder: Path, part: Part, recipe: Recipe, device: Device) -> Network:
-    if recipe.model.kind == "frozen":
-        return FrozenNetwork.load(folder, part.heads, recipe, device)
-    return FineTunedNetwork.load(folder, part.heads, recipe.model.window, device)
+    def with_cache(self, cache: FeatureStore | None) -> Self:
+        return replace(self, networks={name: each.with_cache(cache) for name, each in self.networks.items()})

@@ -1,4 +1,4 @@
-"""Frozen encoders in int8 and bf16 on a CPU."""
+"""Frozen encoders in int8 on a CPU."""
 
 import copy
 import pickle
@@ -6,18 +6,14 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
-from torch import nn
 
 from bertoxic import BertoxicError, Detector, Recipe, train
 from bertoxic.detector import splits_of
 from bertoxic.metrics.span_scores import score
-from bertoxic.models.backbones.encoders import PACKED_FAMILIES, layers_of, load_encoder
-from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
+from bertoxic.models.backbones.encoders import load_encoder
+from bertoxic.models.backbones.frozen_encoder import INT8_FAMILIES, FrozenEncoder
 from bertoxic.models.hardware import devices
-from bertoxic.models.hardware.cpu_kernels import Int8Linear, LinearGelu
-from bertoxic.models.hardware.devices import Device, cpu_has_bf16, runs_int8
+from bertoxic.models.hardware.devices import Device, runs_int8
 from bertoxic.recipe.schema import vote_of
 from bertoxic.training import precision
 from bertoxic.training.corpus import Corpus
@@ -26,44 +22,13 @@ pytestmark = pytest.mark.skipif(not runs_int8(torch.device("cpu")), reason="need
 RUDE = ["What an idiot you are."]
 
 
-def error(found, exact):
-    return float((found - exact).norm() / exact.norm())
-
-
-@given(st.integers(0, 1000), st.integers(1, 40), st.booleans())
-@torch.no_grad()
-def test_large_channels_and_tokens_leave_the_others_their_precision(seed, count, has_bias):
-    torch.manual_seed(seed)
-    linear, values = nn.Linear(64, 48, has_bias), torch.randn(count + 1, 64)
-    values[:, 3] *= 100
-    linear.weight[:, 3] /= 100
-    rounded = Int8Linear(linear, torch.tensor([3.0] * 3 + [300] + [3] * 60))
-    values[0] *= 1000
-    assert error(rounded(values)[1:], linear(values)[1:]) < 0.03
-    assert torch.equal(rounded(values)[1:], rounded(values[1:]))
-
-
-@torch.no_grad()
-def test_the_largest_inputs_and_weights_do_not_overflow_and_zeros_stay_finite():
-    linear, values = nn.Linear(256, 16), torch.tensor([[1.0], [-1], [0]]).expand(3, 256)
-    linear.weight.fill_(1)
-    torch.testing.assert_close(Int8Linear(linear, torch.ones(256))(values), linear(values))
-
-
-@torch.no_grad()
-def test_the_fused_gelu_is_the_plain_one():
-    dtype = torch.bfloat16 if cpu_has_bf16() else torch.float32
-    linear, values = nn.Linear(32, 64, dtype=dtype), torch.randn(2, 16, 32, dtype=dtype)
-    assert error(LinearGelu(linear)(values), nn.functional.gelu(linear(values))) < 0.01
-
-
-@pytest.mark.parametrize("family", [*PACKED_FAMILIES, "modernbert", "mpnet"])
-def test_every_product_is_in_int8_and_a_saved_part_gives_the_same_features(encoder_of, family, tmp_path):
+@pytest.mark.parametrize("family", INT8_FAMILIES)
+def test_features_are_rounded_each_by_itself_and_a_saved_part_gives_the_same(encoder_of, family, tmp_path):
     encoder, device = FrozenEncoder(load_encoder(encoder_of(family))), Device.choose("cpu", "int8")
     sequences = [np.arange(4, 4 + length, dtype=np.int32) for length in (40, 3)]
     features = encoder.encode(sequences, [1], device)
-    kinds = {type(module) for module in layers_of(encoder._on(device)).modules()}
-    assert Int8Linear in kinds and nn.Linear not in kinds
+    assert not np.array_equal(features[0], encoder.encode(sequences, [1], Device.choose("cpu", "fp32"))[0])
+    assert np.array_equal(features[1], encoder.encode(sequences[1:], [1], device)[0])
     encoder.save(tmp_path / encoder.identity, 1)
     loaded = FrozenEncoder.load(tmp_path / encoder.identity)
     assert all(map(np.array_equal, loaded.encode(sequences, [1], device), features))

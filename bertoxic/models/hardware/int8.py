@@ -1,12 +1,13 @@
-"""Turn the encoders' matrix products into int8 ones. Embeddings and heads stay in fp32.
+"""Turn the matrix products of an encoder's ONNX graph into int8 ones, for training heads and for serving.
 
 A product's input is rounded as it comes, on one scale. In a transformer a few channels and a few tokens are
 far larger than the rest, and would leave those no precision. ONNX Runtime's own `quantize_dynamic` does
 nothing about them, so they are evened out here first.
 """
 
-import shutil
+from copy import deepcopy
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -14,31 +15,18 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from bertoxic.export.sample import sample_ids
-from bertoxic.export.tracing import OPSET, save_graph, write_layout
+from bertoxic.models.hardware.tracing import OPSET, save_graph
 from bertoxic.runtime.graphs import PROBE_SIZE, Graph
-from bertoxic.runtime.model import IDS, PROBE_FILE, OnnxModel
-from bertoxic.text.tokens import Tokenizer
 
 _TINY = np.float32(1e-8)
 
 
-def quantise(model: OnnxModel, folder: Path) -> OnnxModel:
-    shutil.copytree(model.folder, folder, ignore=shutil.ignore_patterns("encoder-*"))
-    for member in model.layout["members"]:
-        for network in member["networks"]:
-            source, target = model.folder / network["encoder"], folder / network["encoder"]
-            if not target.exists():
-                ids = sample_ids(Tokenizer.load(folder / member["tokenizer"]), network["window"])
-                graph = onnx.load(source)
-                _Rewrite(graph.graph, _channel_peaks(source, ids)).run()
-                save_graph(graph, target)
-    onnx.save(_overflow_probe(), folder / PROBE_FILE)
-    write_layout(folder, model.layout | {"precision": "int8"})
-    return OnnxModel(folder)
+def quantise(model: onnx.ModelProto, sample: dict[str, NDArray]) -> None:
+    """In place. The channels are measured on the `sample` of its inputs."""
+    _Rewrite(model.graph, _channel_peaks(model, sample)).run()
 
 
-def _overflow_probe() -> onnx.ModelProto:
+def overflow_probe() -> onnx.ModelProto:
     shape = PROBE_SIZE, PROBE_SIZE
     graph = helper.make_graph(
         [helper.make_node("MatMulInteger", ["values", "weights"], ["sums"])],
@@ -52,19 +40,25 @@ def _overflow_probe() -> onnx.ModelProto:
 
 def _products(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     """Those with a matrix of weights."""
-    matrices = {each.name for each in graph.initializer if len(each.dims) == 2}
+    matrices = {
+        each.name
+        for each in graph.initializer
+        if len(each.dims) == 2 and each.data_type == onnx.TensorProto.FLOAT
+    }
     return [node for node in graph.node if node.op_type == "MatMul" and node.input[1] in matrices]
 
 
-def _channel_peaks(path: Path, ids: NDArray) -> dict[str, NDArray]:
+def _channel_peaks(model: onnx.ModelProto, sample: dict[str, NDArray]) -> dict[str, NDArray]:
     """For the input of each product, the largest size that each of its channels reaches on the sample."""
-    graph = onnx.load(path, load_external_data=False)
-    inputs = {node.input[0] for node in _products(graph.graph)} - {each.name for each in graph.graph.output}
-    graph.graph.output.extend(onnx.ValueInfoProto(name=name) for name in inputs)
-    opened = path.with_name("opened.onnx")
-    opened.write_bytes(graph.SerializeToString())
-    values = Graph(opened, optimised=False).run({IDS: ids})
-    opened.unlink()
+    outputs = model.graph.output
+    own = len(outputs)
+    inputs = {node.input[0] for node in _products(model.graph)} - {each.name for each in outputs}
+    outputs.extend(onnx.ValueInfoProto(name=name) for name in inputs)
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        # One message holds at most 2 GB.
+        save_graph(deepcopy(model), path := Path(scratch, "opened.onnx"))
+        values = Graph(path, optimised=False).run(sample)
+    del outputs[own:]
     return {name: np.abs(value).reshape(-1, value.shape[-1]).max(0) for name, value in values.items()}
 
 
