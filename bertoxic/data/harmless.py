@@ -89,18 +89,23 @@ def choose_harmless(data: DataSettings, own: Harmless, placer: Placer) -> Harmle
 def named_harmless(source: str, data: DataSettings, placer: Placer) -> Harmless:
     if source == WIKIPEDIA:
         parts = load_wikipedia()[:2]
-    elif source == BUNDLED or placer.by_exact_text:
-        texts = everyday_comments() if source == BUNDLED else load_harmless(source, data)
-        ordered = sorted(set(texts), key=text_hash)
-        parts = ordered[::2], ordered[1::2]
+    elif source == BUNDLED:
+        parts = halves(everyday_comments(), Placer(by_exact_text=True))
     else:
-        posts = placer.once(list(map(Post, load_harmless(source, data))))
-        ordered = sorted((post.text for post in posts), key=placer.position)
-        # By the hash, on the holdout's and dev's sides, unless so few posts would leave a half empty.
-        middle = min(max(1, bisect(ordered, 0.5, key=placer.position)), len(ordered) - 1)
-        parts = ordered[middle:], ordered[:middle]
+        parts = halves(load_harmless(source, data), placer)
     tuning, report = ([text for text in part if not placer.is_learned(text)] for part in parts)
     if not tuning or not report:
         new = " that data.base_model did not train on" if data.base_model else ""
         raise BertoxicError(f"{source} needs at least two different posts{new}: one half tunes, one reports.")
     return Harmless(tuning, report, source)
+
+
+def halves(texts: Sequence[str], placer: Placer) -> tuple[list[str], list[str]]:
+    """Those to tune on, and those to report on."""
+    if placer.by_exact_text:
+        ordered = sorted(set(texts), key=text_hash)
+        return ordered[::2], ordered[1::2]
+    ordered = sorted((post.text for post in placer.once(list(map(Post, texts)))), key=placer.position)
+    # By the hash, on the holdout's and dev's sides, unless so few posts would leave a half empty.
+    middle = min(max(1, bisect(ordered, 0.5, key=placer.position)), len(ordered) - 1)
+    return ordered[middle:], ordered[:middle]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import product
-from math import ceil
+from math import ceil, floor
 from time import perf_counter
 
 import numpy as np
@@ -73,7 +73,7 @@ def best_decoder(
         return Evaluation(decoder, scores, per_post[0], alarms, Objective(shortfall, f1), dev, harmless)
 
     lowest = max([FLOORS[-1], *(lowest_floor(by_kind[kind], most) for kind, most in allowed.items())])
-    floors = [floor for floor in FLOORS if floor > lowest] + [lowest]
+    floors = [each for each in FLOORS if each > lowest] + [lowest]
     decoders = candidates(settings, floors)
     return max(
         map(evaluate_decoder, decoders, scorer.scores(decoders, dev)), key=lambda found: found.objective
@@ -106,6 +106,11 @@ def lowest_floor(scores: NDArray[np.float32], allowed: int) -> float:
     return min(1, ceil(1000 * first_refused + 0.1) / 1000)
 
 
+def highest_floor(scores: NDArray[np.float32], missed: int) -> float:
+    """The highest that misses no more than `missed` of the posts with these scores, or 0 if none does."""
+    return max(0, floor(1000 * float(np.sort(scores)[missed]) - 0.1) / 1000)
+
+
 def candidates(settings: DecoderSettings, floors: Sequence[float]) -> list[Decoder]:
     decoders = []
     if settings.kind != "relative":
@@ -118,8 +123,8 @@ def candidates(settings: DecoderSettings, floors: Sequence[float]) -> list[Decod
         floors = (settings.floor,) if settings.floor else floors
         ratios = (settings.ratio,) if settings.ratio else RATIOS
         decoders += [
-            Decoder("relative", ratio=ratio, floor=floor, fill_gaps=settings.fill_gaps)
-            for floor, ratio in product(floors, ratios)
+            Decoder("relative", ratio=ratio, floor=each, fill_gaps=settings.fill_gaps)
+            for each, ratio in product(floors, ratios)
         ]
     return decoders
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from bertoxic.core.errors import BertoxicError
 from search import registry
 from search.registry.version.registration import registered_scores
+from search.registry.version.rules import with_champions_phrases
 from search.store.search import Search, Verdict, Winner
 from search.tracking.outage import SERVER_PATIENCE_SECONDS, outlast_outage
 from search.tracking.tracker import Tracker
@@ -32,13 +33,14 @@ def register_winner(search: Search, tracker: Tracker) -> None:
 
 def _register(search: Search, winner: Winner, folder: Path, run_id: str | None) -> None:
     settings = search.space.settings
-    version = registry.register(
-        folder,
+    name, splits, key = (
         settings.registry_name,
-        run_id=run_id,
-        splits=search.inputs.splits,
-        key=f"{search.record.run_id}/{winner.weights}",
+        search.inputs.splits,
+        f"{search.record.run_id}/{winner.weights}",
     )
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = with_champions_phrases(folder, name, splits, Path(scratch, "detector"))
+        version = registry.register(folder, name, run_id=run_id, splits=splits, key=key)
     winner.holdout_f1, winner.false_alarms = registered_scores(settings.registry_name, version)
     search.save()
     decision = registry.promote(settings.registry_name, version, **settings.gate.model_dump(), once=True)

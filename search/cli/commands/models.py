@@ -12,8 +12,9 @@ from rich.table import Table
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.data.files.layout import Layout
+from bertoxic.metrics.rates import Rate
 from search import registry
-from search.cli.file_options import ABOUT_SPANS, file_options
+from search.cli.file_options import file_options
 from search.cli.output.console import JsonFlag, notice, print_json, printable, results, say
 from search.cli.output.rates import rate_json
 from search.space.settings import Gate
@@ -25,6 +26,17 @@ commands = typer.Typer(
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The registry name, such as bertoxic.")]
 VersionNumber = Annotated[int, typer.Argument(metavar="VERSION", help="The version's number.")]
 _GATE = Gate()
+# What `calibrate` compares: the label, the format, and the direction of a gain.
+_FIGURES = {
+    "threshold": ("Threshold", "g", 0),
+    "allowed": ("Allowed phrases", ",", 0),
+    "denied": ("Denied phrases", ",", 0),
+    "f1": ("F1", ".3f", 1),
+    "post_recall": ("Abuse caught", ".1%", 1),
+    "false_alarms": ("False alarms", ".1%", -1),
+    "respelt_caught": ("Respelt abuse caught", ".1%", 1),
+    "mentions_marked": ("Mentions marked", ".1%", -1),
+}
 
 
 @commands.command("list")
@@ -137,41 +149,86 @@ def promote(
 
 
 @commands.command()
-@file_options(without=("id_column", "spans_column", *ABOUT_SPANS))
+@file_options(without=("id_column",))
 def calibrate(
     name: Name,
     version: VersionNumber,
-    harmless: Annotated[
-        str, typer.Option(metavar="FILE", help="Your harmless posts. Half fit the threshold, half report.")
-    ],
+    threshold: Annotated[
+        float | None, typer.Option(metavar="T", help="The score from which a post gets a span.")
+    ] = None,
+    min_recall: Annotated[
+        float | None,
+        typer.Option(metavar="RATE", help="Or the share of toxic posts that must get one, such as 0.9."),
+    ] = None,
+    labelled: Annotated[
+        str | None, typer.Option("--input", metavar="FILE", help="Labelled posts to fit that recall on.")
+    ] = None,
     max_false_alarms: Annotated[
-        float, typer.Option(metavar="RATE", help="The share of such posts that may get a span, such as 0.02.")
-    ],
+        float | None,
+        typer.Option(metavar="RATE", help="Or the share of harmless posts that may get one, such as 0.02."),
+    ] = None,
+    harmless: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Harmless posts. Half fit that rate, and half report.")
+    ] = None,
+    allow: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Phrases that are never marked, one a line. Default: the version's own."
+        ),
+    ] = None,
+    deny: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Phrases that are always marked, one a line. Default: the version's own."
+        ),
+    ] = None,
     as_json: JsonFlag = False,
     *,
     layout: Layout,
 ) -> None:
-    """Refit a version's threshold on your harmless posts, and register the result as a new version."""
-    from search.registry.version.calibration import calibrate
+    """Give a version your own threshold and phrases, and register the result as a new version."""
+    from search.registry.version.calibration import Request, calibrate
 
-    done = calibrate(name, version, harmless, max_false_alarms, layout)
-    before, after, uri = done.before, done.after, f"models:/{name}/{done.version}"
-    command = shlex.join(["bertoxic", "models", "promote", name, str(done.version), *done.promote_options])
+    request = Request(threshold, min_recall, labelled, max_false_alarms, harmless, allow, deny)
+    done = calibrate(name, version, request, layout)
+    number = done.version if done else version
+    found = {"name": name, "version": number, "model_uri": f"models:/{name}/{number}", "changed": bool(done)}
+    if done is None:
+        if as_json:
+            print_json(found)
+        else:
+            say(f"Version {version} already has this threshold and these phrases, so nothing was registered.")
+        return
+    command = shlex.join(["bertoxic", "models", "promote", name, str(number), *done.promote_options])
     for line in done.notices:
         notice(line)
+    if max_false_alarms and done.after.false_alarms.share > max_false_alarms:
+        notice(f"The rate now is over {max_false_alarms:.1%}. More posts would fit the threshold better.")
     if as_json:
-        sides = {
-            side: asdict(point) | {"false_alarms": rate_json(point.false_alarms)}
-            for side, point in (("before", before), ("after", after))
-        }
-        print_json({"name": name, "version": done.version, "model_uri": uri, **sides, "promote": command})
+        for side in ("before", "after"):
+            figures = vars(getattr(done, side)).items()
+            found[side] = {
+                key: rate_json(value) if isinstance(value, Rate) else value for key, value in figures
+            }
+        print_json(found | {"promote": command})
         return
-    say(f"Registered {uri}. Its threshold is {after.threshold:g}, and was {before.threshold:g}.")
-    say(f"False alarms now:    {after.false_alarms}")
-    say(f"False alarms before: {before.false_alarms}")
-    if after.false_alarms.share > max_false_alarms:
-        say(f"The rate now is over {max_false_alarms:.1%}. More posts would fit the threshold better.")
-    say(f"F1 is {after.f1:.3f} on {after.f1_posts}, and was {before.f1:.3f}.")
+    say(f"Registered {found['model_uri']}.\n")
+    table = Table("", f"Version {version}", f"Version {number}", "", "Measured on", box=None)
+    for key, (label, style, better) in _FIGURES.items():
+        before, after = getattr(done.before, key), getattr(done.after, key)
+        posts = (
+            f"{after.posts:,} {after.name}"
+            if isinstance(after, Rate)
+            else done.after.f1_posts * (key == "f1")
+        )
+        old, new = (each.share if isinstance(each, Rate) else each for each in (before, after))
+        if old is not None and new is not None:
+            cells = format(old, style), format(new, style)
+            change = (
+                "" if not better or cells[0] == cells[1] else "gained" if better * (new - old) > 0 else "LOST"
+            )
+            table.add_row(label, *cells, change, printable(posts))
+    results.print(table)
     say(f"\n{done.outlook}\n  {command}")
 
 

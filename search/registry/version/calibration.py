@@ -1,4 +1,4 @@
-"""Refit a version's threshold on the user's harmless posts, and register the result as a new version."""
+"""Give a version a team's own threshold and phrases, and register the result as a new version."""
 
 import math
 from collections.abc import Sequence
@@ -6,22 +6,27 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from mlflow import MlflowClient
+from numpy.typing import NDArray
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.data.files.harmless_files import harmless_texts
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.opening import is_stream
-from bertoxic.data.hashes import text_hash
+from bertoxic.data.harmless import halves
+from bertoxic.data.hashes import post_key
+from bertoxic.data.placing import Placer
+from bertoxic.data.sources import read_source
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
 from bertoxic.metrics.rates import Rate, allowed_marks, posts_to_show
-from bertoxic.metrics.span_scores import f1_per_post, score
-from bertoxic.training.evaluation import FLOORS, lowest_floor
+from bertoxic.metrics.span_scores import f1_per_post
+from bertoxic.text.decoding import check_threshold
+from bertoxic.training.evaluation import highest_floor, lowest_floor
 from search.registry.gate.candidates import MIN_POSTS, Candidate
 from search.registry.gate.comparison import F1, FALSE_ALARMS
 from search.registry.gate.decision import GateResult, compare
@@ -30,22 +35,72 @@ from search.registry.version.catalog import aliases_of, get_model, get_version, 
 from search.registry.version.edits import edit_notice, was_edited
 from search.registry.version.evidence import Evidence, Result, load_evidence
 from search.registry.version.registration import register
+from search.registry.version.rules import read_phrases, with_decoder
 from search.space.settings import Gate
 from search.store.connection import connect_registry
 
 
 @dataclass(frozen=True)
+class Request:
+    """The options of `models calibrate`. What is unset stays as the version has it."""
+
+    threshold: float | None
+    min_recall: float | None
+    labelled: str | None
+    max_false_alarms: float | None
+    harmless: str | None
+    allow: str | None
+    deny: str | None
+
+    def __post_init__(self) -> None:
+        ways = sum(each is not None for each in (self.threshold, self.min_recall, self.max_false_alarms))
+        if ways > 1 or not (ways or self.allow or self.deny):
+            raise BertoxicError(
+                "Give --allow, --deny, or one of --threshold, --min-recall and --max-false-alarms. "
+                "The phrases can go with any one of those three."
+            )
+        if self.threshold is not None:
+            check_threshold(self.threshold)
+        for rate, file, names, example in (
+            (self.min_recall, self.labelled, "--min-recall and --input", "0.9 for 90%"),
+            (self.max_false_alarms, self.harmless, "--max-false-alarms and --harmless", "0.02 for 2%"),
+        ):
+            if (rate is None) != (file is None):
+                raise BertoxicError(f"{names} go together: the rate is fitted on the posts in that file.")
+            if rate is not None and not 0 < rate < 1:
+                raise BertoxicError(
+                    f"The rate is a share over 0 and under 1, such as {example}, not {rate:g}."
+                )
+
+
+@dataclass(frozen=True)
 class OperatingPoint:
     threshold: float
-    false_alarms: Rate
+    allowed: int
+    denied: int
     f1: float
     f1_posts: str
+    false_alarms: Rate
+    post_recall: Rate | None
+    respelt_caught: Rate | None
+    mentions_marked: Rate | None
 
     @classmethod
     def of(cls, detector: Detector, evidence: Evidence, false_alarms: Rate) -> Self:
         results, name = (evidence.holdout, "holdout") if evidence.holdout else (evidence.dev, "dev")
-        f1 = fmean(result.f1 for result in results)
-        return cls(detector.decoder.post_threshold, false_alarms, f1, f"{len(results):,} {name} posts")
+        toxic = [result.post.text for result in results if result.post.spans]
+        decoder, audit = detector.decoder, evidence.audit
+        return cls(
+            decoder.post_threshold,
+            len(decoder.allow),
+            len(decoder.deny),
+            fmean(result.f1 for result in results),
+            f"{len(results):,} {name} posts",
+            false_alarms,
+            Rate.of(detector.predict(toxic), f"{name} posts with a span") if toxic else None,
+            audit.respelt if audit else None,
+            audit.mentions if audit else None,
+        )
 
 
 @dataclass(frozen=True)
@@ -69,24 +124,41 @@ class _StoredSplits(Splits):
         return self.recorded | {"harmless": super().versions()["harmless"]}
 
 
-def calibrate(name: str, version: int, harmless: str, bound: float, layout: Layout) -> Calibration:
-    if not 0 < bound < 1:
-        raise BertoxicError(f"The rate is a share over 0 and under 1, such as 0.02 for 2%, not {bound:g}.")
-    # Halved as a file in data.harmless is, so that `evaluate` reports on the same half.
-    texts = sorted(set(harmless_texts(harmless, layout)), key=text_hash)
-    _check_enough(texts[::2], texts[1::2], len(texts), harmless, bound)
+def calibrate(name: str, version: int, request: Request, layout: Layout) -> Calibration | None:
+    """None if the version already has these rules. Nothing is registered then."""
+    files = {"allow": request.allow, "deny": request.deny}
+    phrases: dict[str, Any] = {
+        kind: read_phrases(file, layout.encoding) for kind, file in files.items() if file
+    }
+    harmless = _once(harmless_texts(request.harmless, layout)) if request.harmless else []
+    toxic = _toxic_texts(request.labelled, layout) if request.labelled else []
+    if request.max_false_alarms:
+        _check_enough(harmless[::2], harmless[1::2], len(harmless), request)
     client = connect_registry()
     found, evidence = get_version(client, name, version), _evidence(client, name, version)
     old = Detector.load(local_folder(client, found) / DETECTOR_IN_MODEL)
-    steered = {*evidence.harmless_tuning, *(result.post.text for result in evidence.dev)}
-    fit = [text for text in texts[::2] if not old.trained_on(text)]
-    report = [text for text in texts[1::2] if not old.trained_on(text) and text not in steered]
-    _check_enough(fit, report, len(texts), harmless, bound)
-
     dev, holdout = ([result.post for result in results] for results in (evidence.dev, evidence.holdout))
-    splits = _StoredSplits([], dev, holdout, fit, report, recorded=old.record.data_versions)
-    source = "a stream" if is_stream(harmless) else str(Path(harmless).expanduser().resolve())
-    new = _refitted(old, splits, bound, source)
+    stored = list(evidence.harmless_tuning), list(evidence.harmless_report)
+    splits = _StoredSplits([], dev, holdout, *stored, recorded=old.record.data_versions)
+
+    new, threshold, left_out = replace(old, decoder=replace(old.decoder, **phrases)), request.threshold, 0
+    if request.max_false_alarms:
+        # As a file in data.harmless is halved, so that `evaluate` reports on the same half.
+        fit, report = halves(harmless, Placer(old.record.split_by_exact_text))
+        fit = _new_to(old, fit, [post.text for post in holdout])
+        report = _new_to(old, report, [*stored[0], *(post.text for post in dev)])
+        _check_enough(fit, report, len(harmless), request)
+        splits, left_out = (
+            replace(splits, harmless_tuning=fit, harmless_report=report),
+            len(harmless) - len(fit + report),
+        )
+        threshold = _for_false_alarms(new, fit, request.max_false_alarms)
+    elif request.min_recall:
+        fit = _new_to(old, toxic, [post.text for post in holdout])
+        threshold, left_out = _for_recall(new, fit, request.min_recall, len(toxic)), len(toxic) - len(fit)
+    if new.decoder.at(threshold) == old.decoder:
+        return None
+    new = _with_bounds(with_decoder(new, new.decoder.at(threshold), splits), splits, request)
     with TemporaryDirectory() as scratch:
         new.save(Path(scratch, "detector"))
         number = register(Path(scratch, "detector"), name, run_id=found.run_id or None, splits=splits)
@@ -101,7 +173,7 @@ def calibrate(name: str, version: int, harmless: str, bound: float, layout: Layo
         OperatingPoint.of(old, evidence, _rate_on(fresh, before)),
         OperatingPoint.of(new, fresh, _rate_on(fresh, after)),
         *_outlook(compare(after, before, Gate()) if champion == version else None),
-        _notices(old, new, len(texts) - len(fit) - len(report)),
+        _notices(old, new, left_out),
     )
 
 
@@ -109,13 +181,34 @@ def posts_to_fit(bound: float) -> int:
     return max(MIN_POSTS, posts_to_show(bound))
 
 
-def _check_enough(fit: Sequence[str], report: Sequence[str], posts: int, file: str, bound: float) -> None:
+def _toxic_texts(file: str, layout: Layout) -> list[str]:
+    read = read_source(file, layout).announced()
+    return _once(
+        [
+            *(post.text for post in read.posts if post.spans),
+            *(each.text for each in read.post_labels if each.is_toxic),
+        ]
+    )
+
+
+def _once(texts: Sequence[str]) -> list[str]:
+    return sorted({post_key(text): text for text in reversed(texts)}.values())
+
+
+def _new_to(detector: Detector, texts: Sequence[str], others: Sequence[str]) -> list[str]:
+    known = set(map(post_key, others))
+    return [text for text in texts if post_key(text) not in known and not detector.trained_on(text)]
+
+
+def _check_enough(fit: Sequence[str], report: Sequence[str], posts: int, request: Request) -> None:
+    bound, file = request.max_false_alarms or 0, request.harmless
     if len(fit) < posts_to_fit(bound) or len(report) < MIN_POSTS:
         known = posts - len(fit) - len(report)
         raise BertoxicError(
             f"A rate of {bound * 100:g}% takes at least {2 * posts_to_fit(bound):,} different harmless "
             f"posts, as half of them fit the threshold and half report on it. {file} has {posts:,}"
-            f"{f', of which {known:,} trained or tuned this model' if known else ''}. "
+            f"{f', of which {known:,} trained or judged this model' if known else ''}. "
+            f"The half that fits has {len(fit):,}. "
             f"Give more posts{', or allow a higher rate' if posts - known >= 2 * MIN_POSTS else ''}."
         )
 
@@ -132,53 +225,65 @@ def _evidence(client: MlflowClient, name: str, version: int) -> Evidence:
     )
 
 
-def _refitted(old: Detector, splits: Splits, bound: float, source: str) -> Detector:
-    """With the lowest threshold that keeps the bound. It falls only if that raises dev F1."""
-    present, dev_texts = old.decoder.post_threshold, [post.text for post in splits.dev]
-    scores = [post.score or 0 for post in old.predict(splits.harmless_tuning)]
-    threshold = max(lowest_floor(np.array(scores), allowed_marks(bound, len(scores))), min(present, *FLOORS))
+def _scores(detector: Detector, texts: Sequence[str]) -> NDArray[np.float32]:
+    return np.array([post.score for post in detector.predict(texts)], np.float32)
+
+
+def _for_false_alarms(detector: Detector, harmless: Sequence[str], bound: float) -> float:
+    threshold = lowest_floor(_scores(detector, harmless), allowed_marks(bound, len(harmless)))
     if threshold >= 1:
         raise BertoxicError(
-            f"No threshold keeps {bound * 100:g}%, as the model is sure that some of these posts are toxic. "
-            "See with `bertoxic predict --input FILE` whether they are harmless, or allow a higher rate."
+            f"No threshold keeps {bound * 100:g}%, as the model or a denied phrase is sure of some of these "
+            "posts. Check with `bertoxic predict --input FILE` that they are harmless, or allow more."
         )
-    on_dev = old.predict(dev_texts, threshold)
-    if (
-        threshold < present
-        and score(on_dev, splits.dev).f1 <= score(kept := old.predict(dev_texts), splits.dev).f1
-    ):
-        threshold, on_dev = present, kept
+    return threshold
+
+
+def _for_recall(detector: Detector, toxic: Sequence[str], recall: float, given: int) -> float:
+    if len(toxic) < (needed := posts_to_fit(1 - recall)):
+        raise BertoxicError(
+            f"A recall of {recall * 100:g}% takes at least {needed:,} different toxic posts that the model "
+            f"neither trained on nor held out. The file has {len(toxic):,} among its {given:,}. Give more."
+        )
+    if not (threshold := highest_floor(_scores(detector, toxic), allowed_marks(1 - recall, len(toxic)))):
+        raise BertoxicError(
+            f"No threshold catches {recall * 100:g}%, as the model sees nothing in too many of these posts. "
+            "Ask for less, or list their insults in --deny."
+        )
+    return threshold
+
+
+def _with_bounds(new: Detector, splits: Splits, request: Request) -> Detector:
+    """Its recipe states only the bounds that were fitted now, or that it is seen to keep."""
+    bound, source = request.max_false_alarms, new.record.harmless_source
+    if request.harmless:
+        source = (
+            "a stream" if is_stream(request.harmless) else str(Path(request.harmless).expanduser().resolve())
+        )
+    elif new.record.false_alarms_tuning <= (new.recipe.decoder.max_false_alarms or 0):
+        bound = new.recipe.decoder.max_false_alarms
     record = replace(
-        old.record,
-        dev=score(on_dev, splits.dev),
+        new.record,
         folds=None,
         folds_f1_per_post=(),
-        dev_f1_per_post=tuple(f1_per_post(on_dev, splits.dev)),
-        false_alarms_tuning=sum(each >= threshold for each in scores) / len(scores),
         data_versions=splits.versions(),
-        scored_in=old.precision,
         harmless_source=source,
         other_alarms_tuning={},
         shortfall=0,
     )
-    recipe = old.recipe.replace(dict.fromkeys(_other_bounds(old)) | {"decoder.max_false_alarms": bound})
-    return replace(old, recipe=recipe, decoder=old.decoder.at(threshold), record=record)
+    keys = dict.fromkeys(_bounds(new)) | {"decoder.max_false_alarms": bound}
+    return replace(new, recipe=new.recipe.replace(keys), record=record)
 
 
-def _other_bounds(detector: Detector) -> list[str]:
-    """They were fitted on text that a version does not store."""
-    bounds = {key for key, value in detector.recipe.to_keys().items() if value is not None}
-    return sorted(key for key in bounds - {"decoder.max_false_alarms"} if key.startswith("decoder.max_"))
+def _bounds(detector: Detector) -> set[str]:
+    keys = detector.recipe.to_keys()
+    return {key for key in keys if key.startswith(("decoder.max_", "decoder.min_")) and keys[key] is not None}
 
 
 def _notices(old: Detector, new: Detector, left_out: int) -> list[str]:
-    notices = [f"Left out {left_out:,} posts that trained or tuned the model."] if left_out else []
-    lowered = new.decoder.post_threshold < old.decoder.post_threshold
-    if (others := _other_bounds(old)) and (lowered or old.record.shortfall):
-        notices.append(
-            f"The new version is not held to {' or '.join(others)}, and may not keep them. "
-            "Check it with `bertoxic audit`."
-        )
+    notices = [f"Left out {left_out:,} posts that trained or judged the model."] if left_out else []
+    if dropped := sorted(_bounds(old) - _bounds(new)):
+        notices.append(f"The new version is no longer held to {' or '.join(dropped)}.")
     return notices
 
 
@@ -202,8 +307,10 @@ def _outlook(verdict: GateResult | None) -> tuple[str, list[str]]:
     if verdict.passed:
         return "It is better than the champion by the gate's rules. To make it the champion:", []
     if not verdict.figures.get("better_in"):
-        outlook = "The gate cannot show it to be better than the champion. To make it the champion anyway:"
-        return outlook, ["--force", "Calibrated on our own posts"]
+        outlook = (
+            "The gate cannot show a gain in F1 or false alarms. If the changes above are worth it to you:"
+        )
+        return outlook, ["--force", "Our own rules"]
     options = []
     for measure, option in ((F1, "--f1-margin"), (FALSE_ALARMS, "--false-alarm-margin")):
         compared = [each for each in verdict.figures["comparisons"] if each["measure"] == measure]

@@ -1,0 +1,66 @@
+"""A team's own rules for a detector: its threshold, and phrases that are never or always marked."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.readers import read_comments
+from bertoxic.data.splits import Splits
+from bertoxic.detector import MANIFEST_FILE, Detector
+from bertoxic.metrics.span_scores import f1_per_post, false_alarm_rate, score
+from bertoxic.text.decoding import Decoder
+from bertoxic.text.phrases import words_of
+from bertoxic.upgrades import upgraded
+from search.registry.names import CHAMPION, DETECTOR_IN_MODEL
+from search.registry.version.catalog import aliases_of, find_model, get_version, local_folder
+from search.store.connection import connect_registry
+
+MAX_PHRASE_CHARACTERS = 200
+
+
+def read_phrases(path: str, encoding: str | None) -> tuple[str, ...]:
+    """Sorted and each once, so that the same list in another order changes nothing."""
+    phrases: dict[tuple[str, ...], str] = {}
+    for number, line in enumerate(read_comments(path, Layout(format="text", encoding=encoding)), 1):
+        if len(phrase := " ".join(line.text.split())) > MAX_PHRASE_CHARACTERS:
+            raise BertoxicError(
+                f"{path}, line {number}: is over {MAX_PHRASE_CHARACTERS} characters. Give one phrase a line."
+            )
+        phrases.setdefault(tuple(words_of(phrase)), phrase)
+    return tuple(phrases[words] for words in sorted(phrases) if words)
+
+
+def with_decoder(detector: Detector, decoder: Decoder, splits: Splits) -> Detector:
+    """With the scores that it has under this decoder in its record."""
+    new = replace(detector, decoder=decoder)
+    on_dev = new.predict(post.text for post in splits.dev)
+    record = replace(
+        new.record,
+        dev=score(on_dev, splits.dev),
+        dev_f1_per_post=tuple(f1_per_post(on_dev, splits.dev)),
+        false_alarms_tuning=false_alarm_rate(new.predict(splits.harmless_tuning)),
+        scored_in=new.precision,
+    )
+    return replace(new, record=record)
+
+
+def with_champions_phrases(folder: Path, name: str, splits: Splits, output: Path) -> Path:
+    """The detector's folder, or `output` for a copy that has the phrases of the champion of that name."""
+    client = connect_registry()
+    model = find_model(client, name)
+    if model and (champion := aliases_of(model).get(CHAMPION)):
+        manifest = (
+            local_folder(client, get_version(client, name, champion)) / DETECTOR_IN_MODEL / MANIFEST_FILE
+        )
+        stored = (
+            upgraded("detector", json.loads(manifest.read_bytes()), manifest) if manifest.exists() else {}
+        )
+        if phrases := {
+            kind: own for kind in ("allow", "deny") if (own := stored.get("decoder", {}).get(kind))
+        }:
+            new = Detector.load(folder)
+            with_decoder(new, replace(new.decoder, **phrases), splits).save(output)
+            return output
+    return folder
