@@ -17,6 +17,7 @@ from platformdirs import user_cache_path
 from sqlalchemy import make_url
 
 from bertoxic.core.settings import home
+from bertoxic.core.writing import written_whole
 from bertoxic.recipe.schema import digest
 from search.common.names import NAME
 from search.common.scratch import scratch_folder
@@ -62,14 +63,11 @@ def link_home() -> None:
 
 def create_database() -> None:
     """The file appears whole, since MLflow cannot go on with tables that it was stopped in making."""
-    draft = database_file().with_suffix(".draft")
-    with scratch_folder() as scratch:
+    with scratch_folder() as scratch, written_whole(database_file()) as draft:
         source = _misplaced_database() or scratch / "mlflow.db"
         MlflowClient(sqlite_uri(source), sqlite_uri(source)).search_registered_models(max_results=1)
-        draft.unlink(missing_ok=True)
         with closing(sqlite3.connect(source, LOCK_SECONDS)) as made, closing(sqlite3.connect(draft)) as copy:
             made.backup(copy)
-    draft.replace(database_file())
 
 
 def follow_home() -> None:
@@ -119,8 +117,8 @@ def _fetch_missing(database: sqlite3.Connection, old: str, new: str) -> None:
             target = Path(local_file_uri_to_path(new + location.removeprefix(old)))
             for file in (Path(folder, name) for folder, _, names in os.walk(source) for name in names):
                 if not (copy := target / file.relative_to(source)).exists():
-                    copy.parent.mkdir(parents=True, exist_ok=True)
-                    Path(shutil.copy(file, f"{copy}.draft")).replace(copy)
+                    with written_whole(copy) as draft:
+                        shutil.copy(file, draft)
 
 
 def _misplaced_database() -> Path | None:

@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from bertoxic.core.errors import MissingResourceError
 from bertoxic.core.settings import home
+from bertoxic.core.writing import written_whole
 from bertoxic.recipe.schema import digest
 
 Thesaurus = dict[str, list[str]]
@@ -32,9 +33,8 @@ def build_thesaurus(words: Iterable[str]) -> Thesaurus:
                 found = {word: synonyms for word in wanted if (synonyms := _synonyms(wordnet, word))}
             except Exception as error:  # NLTK's parser fails in many ways, depending on the damage.
                 raise _damaged(f"WordNet at {location}", error) from None
-            draft = path.with_suffix(".draft")
-            draft.write_text(json.dumps(found), encoding="utf-8")
-            draft.replace(path)
+            with written_whole(path) as draft:
+                draft.write_text(json.dumps(found), encoding="utf-8")
     return json.loads(path.read_bytes())
 
 

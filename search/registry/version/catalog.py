@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-import mlflow.artifacts
 from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 from mlflow.utils.file_utils import local_file_uri_to_path
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
+from bertoxic.core.writing import written_whole
 from bertoxic.metrics.span_scores import Scores
 from bertoxic.recipe.schema import digest
 from search.common.names import NAME, check_name
@@ -166,20 +167,16 @@ def local_folder(client: MlflowClient, version: ModelVersion) -> Path:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
-            draft = folder.with_suffix(".draft")
-            shutil.rmtree(draft, ignore_errors=True)  # What a killed download has left.
+            for abandoned in folder.parent.glob(f".{folder.name}.*"):
+                shutil.rmtree(abandoned, ignore_errors=True)
             try:
-                download = mlflow.artifacts.download_artifacts(
-                    source, dst_path=str(draft / "model"), tracking_uri=client.tracking_uri
-                )
-                Path(download).rename(folder)
+                with written_whole(folder) as draft:
+                    download_artifacts(source, dst_path=str(draft), tracking_uri=client.tracking_uri)
             except (MlflowException, OSError) as error:
                 raise BertoxicError(
                     f"The files of {label} cannot be downloaded: {error} "
                     "Check that this host reaches MLflow's artifacts."
                 ) from None
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
     return folder
 
 
