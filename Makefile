@@ -6,7 +6,7 @@ INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --con
 # tests/conftest.py forms the groups and puts the long ones first.
 PYTEST = $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo test test-system lint bench gpu-check install install-dev constraints
+.PHONY: demo test test-system test-installs lint bench gpu-check install install-dev constraints
 
 demo: install
 	$(BIN)/bertoxic search quick
@@ -16,6 +16,9 @@ test: install-dev
 
 test-system: install-dev
 	$(PYTEST) -m system
+
+test-installs: install-dev
+	$(BIN)/python -m pytest -m online tests/deployment/test_installs.py
 
 lint: install-dev
 	$(BIN)/ruff check .

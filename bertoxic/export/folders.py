@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import PackageNotFoundError, files
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from bertoxic.core.writing import written_whole
 from bertoxic.detector import check_unused
 from bertoxic.recipe.schema import Recipe, members_of
 
@@ -16,11 +15,9 @@ CARD_FILE = "README.md"
 def drafted(folder: Path) -> Iterator[Path]:
     """An empty folder, whose files move to that place only if all goes well."""
     check_unused(folder)
-    with TemporaryDirectory(dir=folder.parent, prefix=".exporting-") as scratch:
-        yield Path(scratch)
-        folder.mkdir(exist_ok=True)
-        for entry in list(Path(scratch).iterdir()):
-            entry.rename(folder / entry.name)
+    with written_whole(folder.resolve()) as draft:
+        draft.mkdir()
+        yield draft
 
 
 def about(recipe: Recipe) -> str:
@@ -43,11 +40,3 @@ built on:
 
 {listed}
 """
-
-
-def licence_of(package: str) -> str | None:
-    try:
-        found = [file for file in files(package) or [] if file.stem == "LICENSE" and "licenses" in file.parts]
-    except PackageNotFoundError:
-        return None
-    return found[0].read_text(encoding="utf-8") if found else None

@@ -3,13 +3,14 @@
 import logging
 import re
 import shutil
-from importlib.metadata import version
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, files, version
 from pathlib import Path
 
 import bertoxic
 from bertoxic.core.errors import BertoxicError
 from bertoxic.detector import ONNX_FOLDER, Detector, splits_of
-from bertoxic.export.folders import CARD_FILE, about, drafted, licence_of
+from bertoxic.export.folders import CARD_FILE, about, drafted
 from bertoxic.runtime.model import read_layout
 from bertoxic.text.decoding import Decoder
 
@@ -31,7 +32,8 @@ MODULES = {
     ),
     "runtime": ("graphs", "model"),
 }
-REQUIREMENTS = ("numpy", "onnxruntime", "tokenizers")
+# How many leading parts of its version a library must keep: some change their interface in minor ones.
+LIBRARIES = {"numpy": 1, "onnxruntime": 1, "nltk": 2, "tokenizers": 2}
 SOURCE = Path(bertoxic.__file__).parent
 
 
@@ -46,10 +48,10 @@ def export_onnx(source: Path, output: Path) -> str:
         else:
             _convert(source, draft / "model")
         layout = read_layout(draft / "model")
-        _copy_code(draft, splits_sentences=any(len(member["networks"]) > 1 for member in layout["members"]))
-        # Later releases run the same graphs. An earlier one may lack an operator.
-        pins = "".join(f"{name}>={'.'.join(version(name).split('.')[:2])}\n" for name in REQUIREMENTS)
-        (draft / "requirements.txt").write_text(pins, encoding="utf-8")
+        _copy_code(draft)
+        uses_nltk = any(len(member["networks"]) > 1 for member in layout["members"])
+        pins = [_pin(name, parts) for name, parts in LIBRARIES.items() if name != "nltk" or uses_nltk]
+        (draft / "requirements.txt").write_text("".join(pins), encoding="utf-8")
         (draft / CARD_FILE).write_text(_card(detector, layout), encoding="utf-8")
     return layout["form"]
 
@@ -66,7 +68,12 @@ def _convert(source: Path, folder: Path) -> None:
     write_served(detector, splits, folder)
 
 
-def _copy_code(folder: Path, splits_sentences: bool) -> None:
+def _pin(library: str, parts: int) -> str:
+    """No earlier release than the one that was checked here, which may lack an operator."""
+    return f"{library}~={'.'.join([*version(library).split('.')[:2], '0'][: parts + 1])}\n"
+
+
+def _copy_code(folder: Path) -> None:
     package = folder / PACKAGE
     for layer, modules in MODULES.items():
         (package / layer).mkdir(parents=True)
@@ -75,15 +82,10 @@ def _copy_code(folder: Path, splits_sentences: bool) -> None:
             _copy(SOURCE / layer / f"{module}.py", package / layer / f"{module}.py")
     (package / "__init__.py").touch()
     _copy(SOURCE / "runtime" / "predict.py", folder / "predict.py")
-    licences = {"LICENSE.txt": licence_of("bertoxic-search")}
-    if splits_sentences:
-        from bertoxic.runtime import punkt
-
-        (package / "runtime" / "punkt.py").write_text(punkt.SOURCE, encoding="utf-8")
-        licences["runtime/NLTK-LICENSE.txt"] = licence_of("nltk")
-    for name, text in licences.items():
-        if text:
-            (package / name).write_text(text, encoding="utf-8")
+    with suppress(PackageNotFoundError):
+        for file in files("bertoxic-search") or []:
+            if file.name == "LICENSE":
+                shutil.copyfile(str(file.locate()), package / "LICENSE.txt")
 
 
 def _copy(source: Path, target: Path) -> None:
@@ -124,6 +126,5 @@ It uses all cores, or as many as `OMP_NUM_THREADS` says. A comment's answer neve
 {layout["form"]}
 
 {about(detector.recipe)}
-The code is under the MIT licence. If `{PACKAGE}/runtime` has a `punkt.py`, that file comes from NLTK, and
-is under the Apache licence beside it.
+The code is under the MIT licence.
 """

@@ -102,8 +102,4 @@ def read_layout(folder: Path) -> dict[str, Any]:
 
 
 def _splitter(member: dict[str, Any]) -> SentenceSplitter | None:
-    if len(member["networks"]) == 1:
-        return None
-    from bertoxic.runtime import punkt
-
-    return SentenceSplitter(member["abbreviations"], punkt)
+    return SentenceSplitter(member["abbreviations"]) if len(member["networks"]) > 1 else None

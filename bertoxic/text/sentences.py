@@ -1,10 +1,12 @@
 """Sentence boundaries, from NLTK's Punkt with a list of abbreviations, which needs no download."""
 
 import re
+import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec, module_from_spec
 from itertools import pairwise
 from types import ModuleType
 from typing import Any
@@ -21,9 +23,7 @@ _PIECE, _CONTEXT = 2000, 200
 
 
 class SentenceSplitter:
-    def __init__(self, abbreviations: Iterable[str] = ABBREVIATIONS, punkt: ModuleType | None = None) -> None:
-        """`punkt` is a copy of NLTK's module, to be used in its place."""
-        self._module = punkt
+    def __init__(self, abbreviations: Iterable[str] = ABBREVIATIONS) -> None:
         self.abbreviations = sorted(abbreviations)
         self._remembered: dict[str, list[Span]] = {}
 
@@ -58,7 +58,7 @@ class SentenceSplitter:
 
     def _split_line(self, line: str) -> Iterator[tuple[int, int]]:
         """Punkt gets a long line in pieces, since it gives up after five seconds."""
-        punkt = _punkt(tuple(self.abbreviations), self._module)
+        punkt = _punkt(tuple(self.abbreviations))
         opened = done = 0
         while done < len(line):
             # Whether a sentence ends depends on the words around, so the pieces overlap.
@@ -73,9 +73,24 @@ class SentenceSplitter:
 
 
 @cache
-def _punkt(abbreviations: tuple[str, ...], module: ModuleType | None) -> Any:
-    # Imported here: NLTK takes over a second to load, and most detectors never split a sentence.
-    punkt = module or import_module("nltk.tokenize.punkt")
+def _punkt_module() -> ModuleType:
+    """NLTK's `__init__` loads all of NLTK and SciPy, which takes over a second. Punkt needs little."""
+    if "nltk" in sys.modules:
+        return import_module("nltk.tokenize.punkt")
+    try:
+        for package in ("nltk", "nltk.tokenize"):
+            if spec := find_spec(package):
+                sys.modules[package] = module_from_spec(spec)
+        return import_module("nltk.tokenize.punkt")
+    finally:
+        # Whoever imports NLTK later gets all of it.
+        for name in [name for name in sys.modules if name.partition(".")[0] == "nltk"]:
+            del sys.modules[name]
+
+
+@cache
+def _punkt(abbreviations: tuple[str, ...]) -> Any:
+    punkt = _punkt_module()
     parameters = punkt.PunktParameters()
     parameters.abbrev_types = set(abbreviations)
     return punkt.PunktSentenceTokenizer(parameters)

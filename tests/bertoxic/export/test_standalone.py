@@ -37,9 +37,9 @@ def exported(saved, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def bare_python(tmp_path_factory):
-    """Runs Python where the three libraries are all that is installed."""
+    """Runs Python where the libraries that it asks for are all that is installed."""
     site = tmp_path_factory.mktemp("site")
-    for library in ("numpy", "onnxruntime", "tokenizers"):
+    for library in ("numpy", "onnxruntime", "tokenizers", "nltk", "regex"):
         for top, file in {file.parts[0]: file for file in files(library)}.items():
             if top != "..":
                 (site / top).symlink_to(Path(file.locate()).parents[len(file.parts) - 2])
@@ -61,13 +61,13 @@ def assert_alike(lines, posts):
         assert line == expected | {"spans": spans, "score": pytest.approx(post.score, abs=2e-4)}
 
 
-def test_a_vote_of_every_variant_runs_without_torch_or_nltk(exported, saved, bare_python):
+def test_a_vote_of_every_variant_runs_without_torch(exported, saved, bare_python):
     done = bare_python(exported / "predict.py", *TEXTS, "--threshold", 0.01, "--mask")
     assert (done.returncode, done.stderr) == (0, b"")
     lines = list(map(json.loads, done.stdout.splitlines()))
     assert_alike(lines, Detector.load(saved("vote")).predict(TEXTS, 0.01, mask=True))
     assert lines[0]["spans"] and "*" in lines[0]["text"]
-    assert "Apache" in (exported / "bertoxic_runtime" / "runtime" / "NLTK-LICENSE.txt").read_text()
+    assert "MIT" in (exported / "bertoxic_runtime" / "LICENSE.txt").read_text()
 
 
 def test_it_reads_lines_as_windows_saves_them_and_explains_mistakes(exported, bare_python):

@@ -1,13 +1,15 @@
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import subprocess
+import sys
 
-from bertoxic.runtime import punkt
+PROGRAM = """
+import sys
 from bertoxic.text.sentences import SentenceSplitter
+assert len(SentenceSplitter().split('Ask Dr. No. He said "no." Fine!')) == 3
+assert not {"nltk", "scipy"} & sys.modules.keys()
+import nltk
+assert nltk.wordpunct_tokenize("All of it.") and len(SentenceSplitter(["x"]).split("Ask Dr. No.")) == 2
+"""
 
-PIECES = ["Dr", "no", "Yes", "A", "é", "3", "3.5", "u.s", "--", "😀", "कि", "你", *".. .. ..!?,\"')(\n\u201d"]
 
-
-@settings(max_examples=300)
-@given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
-def test_the_copy_splits_as_nltk_does(text):
-    assert SentenceSplitter(punkt=punkt).split(text) == SentenceSplitter().split(text)
+def test_splitting_loads_little_of_nltk_and_leaves_the_rest_usable():
+    subprocess.run([sys.executable, "-c", PROGRAM], check=True)

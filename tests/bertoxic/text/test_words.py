@@ -125,7 +125,7 @@ def test_targets_and_sentences_get_the_spans_that_touch_them(tokenizer, offsets)
 
 def test_a_long_line_reaches_punkt_in_pieces_and_splits_the_same(monkeypatch):
     units = ["Ask Dr. No about it.", "A fool!", "and on " * 700 + "it goes."] * 3 + ["Yes."] * 900
-    punkt, lengths = sentences._punkt(tuple(SentenceSplitter().abbreviations), None), []
+    punkt, lengths = sentences._punkt(tuple(SentenceSplitter().abbreviations)), []
     split = punkt.span_tokenize
     monkeypatch.setattr(punkt, "span_tokenize", lambda text: lengths.append(len(text)) or split(text))
     text = " ".join(units)
