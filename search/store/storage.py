@@ -2,8 +2,8 @@
 
 import mmap
 import os
+import re
 import tempfile
-import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -17,9 +17,10 @@ from pyarrow import fs as arrow
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
+from bertoxic.core.writing import DRAFT_SUFFIX, written_whole
 
-# A file that is being written, or whose writer was killed.
-_DRAFT = ".draft"
+# A password before the host or in an option, or Azure's signature.
+_LOGIN = re.compile(r"://[^/:]*:.*@|[?&](.*@|sig=)")
 
 
 class StorageError(BertoxicError):
@@ -34,6 +35,12 @@ class Storage:
     def root(cls, given: str | None = None) -> Self:
         """The folder of all searches: the given one, BERTOXIC_STORAGE, or one in the home folder."""
         uri = given or os.environ.get("BERTOXIC_STORAGE") or str(home() / "searches")
+        if "://" in uri and _LOGIN.search(uri):
+            raise BertoxicError(
+                f"{'The storage address' if given else 'BERTOXIC_STORAGE'} holds a login, which MLflow would "
+                "show to every account. Take it out, and set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY on "
+                "every machine."
+            )
         return cls(uri.rstrip("/") if "://" in uri else str(Path(uri).expanduser().resolve()))
 
     def __truediv__(self, name: str) -> Self:
@@ -48,7 +55,7 @@ class Storage:
         """The files in this folder."""
         with self._access("read") as (system, path):
             found = system.get_file_info(arrow.FileSelector(path, allow_not_found=True, recursive=recursive))
-            files = (entry.path for entry in found if entry.is_file and not entry.path.endswith(_DRAFT))
+            files = (entry.path for entry in found if entry.is_file and not entry.path.endswith(DRAFT_SUFFIX))
             return sorted(file[len(path) + 1 :] for file in files)
 
     def read(self) -> bytes:
@@ -83,17 +90,11 @@ class Storage:
                     spool.flush()
                     _put(system, path, mmap.mmap(spool.fileno(), 0) if spool.tell() else b"")
                 return
-            draft = Path(f"{path}.{uuid.uuid4().hex[:8]}{_DRAFT}")
-            draft.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with draft.open("wb") as file:
-                    yield file
-                    # Otherwise a machine that loses power may keep the new name without its content.
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+            with written_whole(Path(path)) as draft, draft.open("wb") as file:
+                yield file
+                # Otherwise a machine that loses power may keep the new name without its content.
+                file.flush()
+                os.fsync(file.fileno())
 
     def delete(self) -> None:
         with self._access("write") as (system, path), suppress(FileNotFoundError):
@@ -104,7 +105,7 @@ class Storage:
     def discard_drafts(self) -> None:
         """Remove what killed writers have left in this folder. Nothing else may be writing there."""
         with self._access("write") as (system, path):
-            for draft in Path(path).rglob(f"*{_DRAFT}") if system.type_name == "local" else []:
+            for draft in Path(path).rglob(f"*{DRAFT_SUFFIX}") if system.type_name == "local" else []:
                 draft.unlink(missing_ok=True)
 
     def upload(self, folder: Path, last: str) -> None:

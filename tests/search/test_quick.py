@@ -128,5 +128,5 @@ def test_a_missing_encoder_is_reported_before_anything_heavy_is_loaded(tmp_path)
 
 def test_a_worker_starts_without_torch():
     """Or Tune would end it for a warm one whenever trials are shorter than that start."""
-    check = "import sys, ray.tune, search.execution.tune.entry; sys.exit('transformers' in sys.modules)"
+    check = "import sys, ray.tune, search.execution.tune.entry; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

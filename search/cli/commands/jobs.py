@@ -1,4 +1,4 @@
-"""`submit`, `status`, `logs` and `stop`, and `delete` beside them."""
+"""`submit`, `status`, `logs` and `stop`, and `delete` and `tracking-uri` beside them."""
 
 import os
 import shlex
@@ -75,8 +75,10 @@ def submit(
     from bertoxic.recipe.config import parse_assignments
     from search.space.settings import SearchSettings
     from search.space.space import Space, with_budget
+    from search.store.storage import Storage
     from search.store.tags import check_search_name
 
+    Storage.root(storage)  # Refuses a login, which the job would carry to the cluster.
     overrides = with_budget(parse_assignments(assignments or []), trials, time_budget)
     # A mistake shows at once, not after Ray and torch have loaded.
     SearchSettings.from_keys(overrides) if space is None else Space.load(space, overrides)
@@ -145,6 +147,16 @@ def status(
         say(f"Its winner is {found[0].model_uri}.")
     if lost := [search.name for search in found if search.state == "lost"]:
         notice(f"A lost search's driver has died, or cannot reach MLflow. {_how_to_resume(lost[0])}")
+
+
+@commands.command("tracking-uri")
+def print_tracking_uri() -> None:
+    """Print the address at which MLflow finds your runs and models, for MLFLOW_TRACKING_URI."""
+    from search.store.connection import connect, is_server, tracking_uri
+
+    if not is_server():
+        connect()  # Makes the database, or follows a home that was moved.
+    print(tracking_uri())
 
 
 @commands.command()

@@ -23,10 +23,13 @@ _SOURCE = re.compile(r"models:/(m-[0-9a-f]{32})")
 _QUERY = """
 SELECT v.version, v.source, v.creation_time, t.value
 FROM model_versions v
-LEFT JOIN model_version_tags t ON t.name = v.name AND t.version = v.version AND t.key = :tag
-WHERE v.name = :name AND v.current_stage != 'Deleted_Internal' AND (
+LEFT JOIN model_version_tags t
+    ON (t.workspace, t.name, t.version, t.key) = (v.workspace, v.name, v.version, :tag)
+WHERE v.workspace = 'default' AND v.name = :name AND v.current_stage != 'Deleted_Internal' AND (
     v.version = :number
-    OR v.version IN (SELECT version FROM registered_model_aliases WHERE name = :name AND alias = :alias)
+    OR (v.workspace, v.name, v.version, :alias) IN (
+        SELECT workspace, name, version, alias FROM registered_model_aliases
+    )
 )
 """
 
@@ -39,7 +42,7 @@ class Found(NamedTuple):
 
 def look_up(model: str) -> Found | None:
     asked = _URI.fullmatch(model if model.startswith("models:") else f"models:/{model}@{CHAMPION}")
-    if not asked:
+    if not asked or os.environ.get("MLFLOW_WORKSPACE"):
         return None
     database = home() / "mlflow.db"
     stores = [os.environ.get(name) for name in ("MLFLOW_REGISTRY_URI", "MLFLOW_TRACKING_URI")]

@@ -133,7 +133,7 @@ def test_the_quick_lookup_follows_a_moved_home_and_leaves_the_rest_to_mlflow(cha
     monkeypatch.setenv("BERTOXIC_HOME", str(moved))
     assert look_up("served") == look_up("models:/served/1") == ("models:/served/1", moved / inside)
     assert [look_up(model) for model in ("other", "models:/served/2", "models:/served@none")] == [None] * 3
-    for variable in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"):
+    for variable in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "MLFLOW_WORKSPACE"):
         with monkeypatch.context() as patch:
             patch.setenv(variable, f"sqlite:///{tmp_path}/other.db")
             assert look_up("served") is None

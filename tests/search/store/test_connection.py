@@ -54,3 +54,13 @@ def test_a_locked_database_is_one_line_and_works_once_it_is_free(ready_home, mon
         (line,) = bertoxic_in_process("status", expect=2).stderr.splitlines()
     assert "mlflow.db" in line and "is locked. Close the program" in line
     assert "knows no search" in bertoxic_in_process("status").stderr
+
+
+def test_the_printed_address_leads_to_the_home_whatever_its_path_holds(blank_database, tmp_path, monkeypatch):
+    (home := tmp_path / "100%41?x").mkdir()
+    shutil.copy(blank_database, home)
+    monkeypatch.setenv("BERTOXIC_HOME", str(home))
+    uri = bertoxic_in_process("tracking-uri").stdout.strip()
+    experiment = experiment_id(connect(), "mine")
+    assert MlflowClient(uri).get_experiment(experiment).name == "mine"
+    assert list(tmp_path.iterdir()) == [home]

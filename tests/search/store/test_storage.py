@@ -11,6 +11,7 @@ from search.store import storage
 from search.store.search import Search
 from search.store.storage import Storage
 from search.store.weights import StoredCheckpoints
+from tests.commands import bertoxic_in_process
 from tests.search.execution.waiting import wait_for
 from tests.search.searches import stored_search
 
@@ -35,7 +36,7 @@ def test_a_damaged_checkpoint_counts_as_none(tmp_path, share):
     assert checkpoints.load("tagger") is None
 
 
-@pytest.mark.parametrize(("content", "message"), [(b"{", "is damaged"), (b'{"format": 2}', "format")])
+@pytest.mark.parametrize(("content", "message"), [(b"{", "is damaged"), (b'{"format": 99}', "format")])
 def test_a_search_that_cannot_be_read_names_the_file(tmp_path, content, message):
     search = stored_search(tmp_path)
     (search.folder / "search.json").write(content)
@@ -80,3 +81,22 @@ def test_an_object_on_s3_is_whole_wherever_its_writer_is_interrupted(team, monke
         patch.setattr(Storage, "_locate", lambda self: (interrupting, path))
         file.write(b"new")
     assert wait_for(lambda: len(content := file.read()) < 99 and [content], "the upload") == [b"new"]
+
+
+@pytest.mark.parametrize(
+    ("command", "uri"),
+    [
+        (["search", "quick"], "s3://KEY:hush@bucket/a"),
+        (["submit", "quick"], "s3://KEY:hush/+@bucket"),
+        (["resume", "a"], "s3://bucket?endpoint_override=a:hush@host"),
+    ],
+)
+def test_a_login_is_refused_and_not_shown(uri, command):
+    for arguments, env in [(["--storage", uri], {}), ([], {"BERTOXIC_STORAGE": uri})]:
+        said = bertoxic_in_process(*command, *arguments, env=env, expect=2).stderr
+        assert "AWS_SECRET_ACCESS_KEY" in said and "hush" not in said
+
+
+@pytest.mark.parametrize("uri", ["s3://bucket/ada@team", "s3://bucket/a?endpoint_override=host:8333"])
+def test_an_address_without_a_login_is_taken(uri):
+    assert Storage.root(uri).uri == uri
