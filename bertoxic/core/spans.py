@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 # The ways in which a file can write its spans.
-SpanShape = Literal["offsets", "pairs", "tags"]
+SpanShape = Literal["offsets", "pairs", "tags", "words"]
 # With -lf, a CRLF counts as one character.
 Counting = Literal["code-points", "utf-16", "utf-8", "code-points-lf", "utf-16-lf"]
 SpanEnds = Literal["exclusive", "inclusive"]

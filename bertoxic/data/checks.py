@@ -122,9 +122,11 @@ def warnings(
     named_posts: Mapping[str, Sequence[Post]], named_labels: Mapping[str, Sequence[PostLabel]] | None = None
 ) -> list[str]:
     """A line for each thing that would make a model or its score worse than it seems."""
-    found = [f"{name}: {line}" for name, posts in named_posts.items() if posts for line in _doubts(posts)]
+    found = [
+        f"{name}: {line}" for name, posts in named_posts.items() if posts for line in _span_warnings(posts)
+    ]
     labels = named_labels or {}
-    found += [f"{name}: {line}" for name, own in labels.items() if own for line in _label_doubts(own)]
+    found += [f"{name}: {line}" for name, own in labels.items() if own for line in _label_warnings(own)]
     named = together(named_posts, labels)
     for (first, second), shared in overlaps(named).items():
         if shared > MANY_SHARED * min(len(named[first]), len(named[second])):
@@ -142,7 +144,7 @@ def together(
     return {name: [*named_posts.get(name, ()), *named_labels.get(name, ())] for name in names}
 
 
-def _label_doubts(labels: Sequence[PostLabel]) -> Iterator[str]:
+def _label_warnings(labels: Sequence[PostLabel]) -> Iterator[str]:
     summary = summarise_labels(labels)
     if summary.duplicates > MANY_REPEATS * summary.posts:
         yield (
@@ -152,7 +154,7 @@ def _label_doubts(labels: Sequence[PostLabel]) -> Iterator[str]:
         )
 
 
-def _doubts(posts: Sequence[Post]) -> Iterator[str]:
+def _span_warnings(posts: Sequence[Post]) -> Iterator[str]:
     summary = summarise(posts)
     if summary.posts < FEW_POSTS:
         yield f"with a count of {summary.posts}, there are too few posts for a steady score. Label more."

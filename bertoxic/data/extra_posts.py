@@ -30,7 +30,9 @@ def load_unlabelled(data: DataSettings, splits: Splits) -> list[str]:
     if is_built_in(source):
         raise BertoxicError(f"data.unlabelled takes a file or {UNLABELLED}, not '{source}'.")
     if not (
-        texts := _new((comment.text for comment in read_comments(source, Layout.of(data))), data, splits)
+        texts := _new(
+            (comment.text for comment in read_comments(source, Layout.of(data, source))), data, splits
+        )
     ):
         raise BertoxicError(
             f"{source} has no post that is not already in the training, dev, test or harmless posts. "

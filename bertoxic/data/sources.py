@@ -22,10 +22,10 @@ _BUILT_IN = Layout(span_shape="offsets", counting="code-points", span_ends="excl
 
 def load_posts(source: str, data: DataSettings) -> list[Post]:
     """The labelled posts of `semeval:train|dev|test`, `sample:train|dev` or a file."""
-    return read_source(source, Layout.of(data)).announced().with_spans().posts
+    return read_source(source, data).announced().with_spans().posts
 
 
-def read_source(source: str, layout: Layout) -> Labelled:
+def read_source(source: str, layout: Layout | DataSettings) -> Labelled:
     """The layout describes the user's files, so a built-in source ignores it."""
     if source in _DOWNLOADED:
         return read_labelled(source_file(source), _BUILT_IN)
@@ -34,7 +34,7 @@ def read_source(source: str, layout: Layout) -> Labelled:
     if is_built_in(source):
         known = ", ".join([*_DOWNLOADED, *_SAMPLES])
         raise BertoxicError(f"There is no source '{source}' with spans. Name a file, or one of {known}.")
-    return read_labelled(source, layout)
+    return read_labelled(source, layout if isinstance(layout, Layout) else Layout.of(layout, source))
 
 
 def source_file(source: str) -> Path:
@@ -44,7 +44,7 @@ def source_file(source: str) -> Path:
 
 def load_harmless(path: str, data: DataSettings) -> list[str]:
     """The texts of a file of harmless posts, in any format that `predict` reads."""
-    return harmless_texts(path, Layout.of(data))
+    return harmless_texts(path, Layout.of(data, path))
 
 
 def everyday_comments() -> list[str]:

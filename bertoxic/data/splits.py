@@ -6,7 +6,6 @@ from dataclasses import astuple, dataclass, field
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.soft_labels import SoftLabels
 from bertoxic.core.spans import Post, PostLabel
-from bertoxic.data.files.layout import Layout
 from bertoxic.data.harmless import choose_harmless, named_harmless, own_harmless
 from bertoxic.data.hashes import key_hash, post_key, text_hash
 from bertoxic.data.placing import Placer
@@ -54,7 +53,7 @@ class Splits:
 def load_splits(data: DataSettings, learned: Set[int] = frozenset(), by_exact_text: bool = False) -> Splits:
     """`learned` has the hashes of what a base model or a teacher trained on, which can only train again."""
     _check_test_set(data)
-    read = {source: read_source(source, Layout.of(data)).announced() for source in data.train_sources}
+    read = {source: read_source(source, data).announced() for source in data.train_sources}
     posts = [post for labelled in read.values() for post in labelled.posts]
     labels = [label for labelled in read.values() for label in labelled.post_labels]
     public = [post.text for source in read if is_built_in(source) for post in read[source].posts]
@@ -127,7 +126,7 @@ def _check_folds(splits: Splits, data: DataSettings) -> None:
 
 def _check_test_set(data: DataSettings) -> None:
     for source in (*data.train_sources, data.dev_source, data.harmless):
-        if source in ("semeval:test", data.test_source):
+        if source and data.is_test_source(source):
             raise BertoxicError(
                 f"{source} is a test set, and cannot be trained or tuned on. "
                 "Score on it with `bertoxic evaluate --split test`."

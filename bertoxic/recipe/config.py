@@ -140,7 +140,10 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, value = assignment.partition("=")
         if not equals:
             raise BertoxicError(f"--set takes KEY=VALUE, such as train.epochs=3, not '{assignment}'.")
-        keys[key.strip()] = parse_yaml(value, f"--set {key}")
+        key = key.strip()
+        # Under its key, so that the loader can tell the name of a class from a switch.
+        named = f"toxic: {value}" if key.endswith("data.toxic") else None
+        keys[key] = parse_yaml(named, f"--set {key}")["toxic"] if named else parse_yaml(value, f"--set {key}")
     return keys
 
 
@@ -166,6 +169,7 @@ class _StrictLoader(yaml.SafeLoader):
                 raise self._error(f"holds more than the limit of {MAX_VALUES:,} values", current.start_mark)
             if isinstance(current, yaml.MappingNode):
                 self._refuse_repeats(current)
+                self._keep_class_names(current)
                 waiting += [part for pair in current.value for part in pair]
             elif isinstance(current, yaml.SequenceNode):
                 waiting += current.value
@@ -178,6 +182,14 @@ class _StrictLoader(yaml.SafeLoader):
                 if key.value in seen:
                     raise self._error(f"'{key.value}' is set twice. Keep one of them", key.start_mark)
                 seen.add(key.value)
+
+    @staticmethod
+    def _keep_class_names(mapping: yaml.MappingNode) -> None:
+        """OFF, the usual name for offensive posts, is no switch."""
+        for key, value in mapping.value:
+            if key.value in ("toxic", "data.toxic"):
+                for item in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    item.tag = item.tag.replace("2002:bool", "2002:str")
 
     @staticmethod
     def _error(problem: str, mark: Any) -> yaml.MarkedYAMLError:

@@ -1,12 +1,14 @@
 """The keys of a recipe that say where its posts come from."""
 
+from collections.abc import Mapping
 from pathlib import PurePath
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field, PlainSerializer, PlainValidator, field_validator
 
+from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Agreement, Counting, SpanEnds, SpanShape
-from bertoxic.recipe.config import Settings
+from bertoxic.recipe.config import Settings, refuse_unknown
 
 # The keys that may name a file.
 FILE_KEYS = ("data.train", "data.dev", "data.test", "data.harmless", "data.unlabelled")
@@ -20,20 +22,88 @@ _HARMLESS_NAMES = {
     WIKIPEDIA: "harmless comments from English Wikipedia",
     BUNDLED: "model-written harmless comments in English",
 }
+FileFormat = Literal["csv", "tsv", "jsonl", "json", "parquet", "text", "excel", "conll", "zip"]
+# What only a source can say of itself. The first reader is that of stored searches and detectors.
+_OWN_KEYS: dict[str, tuple[Any, ...]] = {"format": get_args(FileFormat), "reader_version": (1, 2)}
+
+
+class Source(str):
+    """The path of a file, with the keys of its layout that overrule the shared ones."""
+
+    layout: Mapping[str, Any] = {}
+
+    def __str__(self) -> str:
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        """Two sheets of a workbook are two sources."""
+        mine, its = ({**layout_of(each), "reader_version": None} for each in (self, other))
+        return str.__eq__(self, other) is True and mine == its
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
+def layout_of(source: object) -> Mapping[str, Any]:
+    return source.layout if isinstance(source, Source) else {}
+
+
+def _read_source(given: Any) -> str:
+    if isinstance(given, str):
+        return given
+    if not isinstance(given, Mapping) or not isinstance(given.get("path"), str) or not given["path"]:
+        raise ValueError("name a file or a built-in source, or give {path: FILE, text_column: ...}")
+    stated = {key: value for key, value in given.items() if key != "path"}
+    shared = DataSettings.known_keys()[DataSettings.known_keys().index("text_column") :]
+    try:
+        refuse_unknown(stated, [*shared, *_OWN_KEYS], None)
+        checked = DataSettings.from_keys({key: stated[key] for key in stated if key in shared})
+    except BertoxicError as error:
+        raise ValueError(str(error).rstrip(".")) from None
+    for key, options in _OWN_KEYS.items():
+        if stated.get(key, options[0]) not in options:
+            raise ValueError(f"its {key} is one of {', '.join(map(str, options))}")
+    if stated and (is_built_in(given["path"]) or given["path"] == UNMARKED):
+        raise ValueError("only a file has a layout")
+    source = Source(given["path"])
+    source.layout = stated | checked.model_dump(exclude_unset=True)
+    return source
+
+
+def _written(source: Any) -> Any:
+    if isinstance(source, tuple):
+        return list(map(_written, source))
+    return {"path": source[:], **layout_of(source)} if layout_of(source) else source[:]
+
+
+def _read_sources(given: Any) -> str | tuple[str, ...]:
+    sources = tuple(map(_read_source, given if given and isinstance(given, list | tuple) else [given]))
+    if len(set(sources)) < len(sources):
+        raise ValueError("it names a source twice")
+    return sources[0] if len(sources) == 1 else sources
+
+
+OneSource = Annotated[str, PlainValidator(_read_source), PlainSerializer(_written)]
+Sources = Annotated[str | tuple[str, ...], PlainValidator(_read_sources), PlainSerializer(_written)]
 
 
 class DataSettings(Settings):
-    train: str | tuple[str, ...] = "semeval:train"
-    """A file, `semeval:train`, `sample:train`, or a list of these. Each has spans or post labels."""
-    dev: str | None = None
+    train: Sources = "semeval:train"
+    """A file, `semeval:train`, `sample:train`, or a list of these. Each has spans or post labels.
+
+    Any file may be given as `{path: FILE, text_column: body}`, with its own values for the keys of a layout.
+    """
+    dev: OneSource | None = None
     """The posts on which choices are made. Unset: a built-in source's own, or else a tenth of `train`."""
-    test: str | None = Field(None, min_length=1)
+    test: OneSource | None = Field(None, min_length=1)
     """Scored only on request, after the search has chosen. Unset: SemEval's test set."""
-    harmless: str | None = None
+    harmless: OneSource | None = None
     """Harmless posts to count false alarms on. Unset: your own if there are enough, else Wikipedia's."""
     teacher: str | None = Field(None, min_length=1)
     """A model to distil, as a registry name, a `models:/` URI or a folder."""
-    unlabelled: str | None = Field(None, min_length=1)
+    unlabelled: OneSource | None = Field(None, min_length=1)
     """More posts to train on, which the teacher labels: a file, or `semeval:unlabelled`."""
     base_model: str | None = Field(None, min_length=1)
     """A model whose weights the training starts from, named like a teacher."""
@@ -43,16 +113,19 @@ class DataSettings(Settings):
     """Choose by cross-validation on this many folds of the training posts. Dev is then only a check."""
     drop_dev_from_train: bool = True
     """Whether posts that are also in the dev set are left out of training."""
+    # From here on, the keys of a layout.
     text_column: str | None = None
-    """The column of the texts. Unset: found by its name."""
-    spans_column: str | None = None
+    """The column of the texts, or a dotted path such as `message.body`. Unset: found by its name."""
+    spans_column: str | None = Field(None, coerce_numbers_to_str=True)
     """The column of the spans or tags. Unset: found by its name."""
     label_column: str | None = None
     """The column of the post labels. Unset: found by its name."""
+    toxic: tuple[Annotated[str, Field(coerce_numbers_to_str=True)], ...] = ()
+    """The classes, tags or span labels that are toxic, or `all`. Needed where a file has several."""
     encoding: str | None = None
     """The encoding of a text file, such as `cp1252`. Unset: UTF-8."""
     span_shape: SpanShape | None = None
-    """What a flat list of numbers holds. Unset: as the file shows."""
+    """What a flat list holds. Unset: as the file shows."""
     counting: Counting | None = None
     """What the offsets count. Unset: as the file shows."""
     span_ends: SpanEnds | None = None
@@ -68,15 +141,10 @@ class DataSettings(Settings):
     skip_faulty_rows: bool = False
     """Whether faulty rows are left out and counted, and do not stop the reading."""
 
-    @field_validator("train", mode="before")
+    @field_validator("toxic", mode="before")
     @classmethod
-    def _are_sources(cls, train: Any) -> Any:
-        sources = train if isinstance(train, list | tuple) else [train]
-        if not sources or not all(isinstance(source, str) for source in sources):
-            raise ValueError("name a file or a built-in source, or give a list of them")
-        if len(set(sources)) < len(sources):
-            raise ValueError("it names a source twice")
-        return sources[0] if len(sources) == 1 else sources
+    def _are_classes(cls, toxic: Any) -> Any:
+        return toxic if isinstance(toxic, list | tuple) else [] if toxic is None else [toxic]
 
     @field_validator("folds")
     @classmethod
@@ -108,9 +176,15 @@ class DataSettings(Settings):
     def test_source(self) -> str:
         return self.test or "semeval:test"
 
+    def is_test_source(self, source: str) -> bool:
+        """Whatever columns are read from it."""
+        sheets = {layout_of(each).get("sheet", self.sheet) for each in (source, self.test_source)}
+        return source[:] in ("semeval:test", self.test_source[:] if len(sheets) == 1 else None)
+
     def harmless_source(self, recorded: str | None) -> str:
         """What `harmless` came to mean in a training or search. The first release recorded nothing."""
-        return recorded or self.harmless or BUNDLED
+        is_named = self.harmless and recorded in (None, self.harmless[:])
+        return str(self.harmless) if is_named else recorded or BUNDLED
 
     def harmless_name(self, recorded: str | None) -> str:
         """Those posts in words that follow their count."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, islice
-from typing import Literal, Protocol, get_args
+from itertools import groupby
+from typing import Literal, Protocol, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,10 @@ from bertoxic.text.segments import MaskUnit
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer, Tokens
 
+T = TypeVar("T")
 Head = Literal["tokens", "sentences"]
 
-POSTS_AT_ONCE = 2000
+POSTS_AT_ONCE, CHUNK_CHARACTERS = 2000, 500_000
 # Members that share a frozen encoder take turns on this much text, whose features are held meanwhile.
 CHARACTERS_AT_ONCE = 60_000
 
@@ -27,6 +28,20 @@ class Predictor(Protocol):
         self, head: Head, posts: Sequence[Tokens], tokenizer: Tokenizer
     ) -> list[NDArray[np.float32]]:
         """For each post, how likely each token is toxic, or under the sentence head each window."""
+
+
+def in_chunks(posts: Iterable[T], length: Callable[[T], int], most: int) -> Iterator[list[T]]:
+    """Large enough to batch well, and small enough to keep memory flat however long the posts are."""
+    chunk: list[T] = []
+    characters = 0
+    for post in posts:
+        chunk.append(post)
+        characters += length(post)
+        if len(chunk) == most or characters >= CHUNK_CHARACTERS:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk
 
 
 def predict_posts(
@@ -43,8 +58,7 @@ def predict_posts(
     if isinstance(texts, str):
         raise BertoxicError("predict takes a list of texts. For one text, call predict([text]).")
     posts: list[Post] = []
-    waiting = iter(texts)
-    while chunk := list(islice(waiting, POSTS_AT_ONCE)):
+    for chunk in in_chunks(texts, lambda text: len(text) if isinstance(text, str) else 0, POSTS_AT_ONCE):
         for number, text in enumerate(chunk, start=len(posts) + 1):
             if not isinstance(text, str):
                 raise BertoxicError(f"Text number {number} is {text!r}, not a string.")

@@ -13,9 +13,14 @@ Command = Callable[..., None]
 
 # For each field of a Layout: its flag, what follows the flag, and its help.
 _OPTIONS: dict[str, tuple[str, str | None, str]] = {
-    "text_column": ("--text-column", "NAME", "The column of the comments."),
+    "text_column": (
+        "--text-column",
+        "NAME",
+        "The column of the comments, or a dotted path such as message.body.",
+    ),
     "spans_column": ("--spans-column", "NAME", "The column of the spans or tags."),
     "label_column": ("--label-column", "NAME", "The column that says whether a whole post is toxic."),
+    "toxic": ("--toxic", "CLASS", "A toxic class, tag or span label. Repeat it for several, or give all."),
     "id_column": ("--id-column", "NAME", "The column that names each post."),
     "encoding": ("--encoding", "NAME", "Such as cp1252, if not UTF-8."),
     "format": ("--input-format", None, "The format, if no extension gives it."),
@@ -33,7 +38,8 @@ ABOUT_SPANS = ("span_shape", "counting", "span_ends", "harmless_tag", "agreement
 
 def file_options(without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Give a command an option for each field of a Layout, and hand them to it as its argument `layout`."""
-    types, usual = get_type_hints(Layout), Layout()
+    types, usual = get_type_hints(Layout) | {"toxic": list[str]}, Layout()
+    without += ("toxic",) * ("label_column" in without)
     options = [
         inspect.Parameter(
             name,
@@ -50,8 +56,9 @@ def file_options(without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_layout(**arguments: Any) -> None:
-            layout = Layout(**{option.name: arguments.pop(option.name) for option in options})
-            command(layout=layout, **arguments)
+            stated = {option.name: arguments.pop(option.name) for option in options}
+            stated["toxic"] = tuple(stated.get("toxic") or ())
+            command(layout=Layout(**stated), **arguments)
 
         own = [each for each in inspect.signature(command).parameters.values() if each.name != "layout"]
         with_layout.__signature__ = inspect.Signature(own + options)  # type: ignore[attr-defined]

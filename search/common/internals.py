@@ -5,6 +5,7 @@ A registered model carries a copy of this file, so it imports nothing of the pro
 """
 
 import ast
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -88,13 +89,29 @@ def serve_tables_and_short_errors() -> None:
 
     def invocations(data: Any, content_type: str, *arguments: Any) -> Any:
         try:
-            is_json = (content_type or "").startswith(scoring_server.CONTENT_TYPE_JSON)
+            as_csv, as_json = scoring_server.CONTENT_TYPE_CSV, scoring_server.CONTENT_TYPE_JSON
+            if (content_type or "").startswith(as_csv):
+                return answer(_from_csv(data), content_type.replace(as_csv, as_json), *arguments)
+            is_json = (content_type or "").startswith(as_json)
             return answer(_as_inputs(data) if is_json else data, content_type, *arguments)
         except MlflowException as error:
             error.message = error.args[0]
             raise
 
     scoring_server.invocations = invocations
+
+
+def _from_csv(body: bytes) -> dict[str, Any]:
+    """MLflow would read the posts None and NA as missing, and 007 as a number."""
+    import pandas as pd
+    from mlflow.exceptions import MlflowException
+
+    try:
+        # With a header, pandas would take the first cell of a row that is too long for its index.
+        table = pd.read_csv(io.BytesIO(body), header=None, dtype=object, na_filter=False)
+    except ValueError as error:
+        raise MlflowException.invalid_parameter_value(f"The request is not CSV in UTF-8: {error}") from None
+    return {"inputs": table[1:].set_axis(list(table.iloc[0]), axis=1)}
 
 
 def _as_inputs(body: bytes) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from bertoxic.metrics import span_scores as metrics
 from bertoxic.metrics.post_scores import Precision, precision_at, precision_on
 from bertoxic.metrics.rates import Rate
 from search.common.estimates import Estimate
-from search.evaluation.samples import Case, Sample
+from search.evaluation.sets import EvaluationSet, Example
 
 THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
@@ -20,20 +20,20 @@ THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 class Predicted:
     """Some posts, each with what the model made of it."""
 
-    pairs: Sequence[tuple[Case, Post]] = ()
+    pairs: Sequence[tuple[Example, Post]] = ()
     harmless_name: str = ""
 
     @classmethod
-    def of(cls, sample: Sample | None, predict: Callable[[list[str]], list[Post]]) -> Self:
-        if sample is None:
+    def of(cls, known: EvaluationSet | None, predict: Callable[[list[str]], list[Post]]) -> Self:
+        if known is None:
             return cls()
-        posts = predict([case.text for case in sample.cases])
-        return cls(list(zip(sample.cases, posts, strict=True)), sample.harmless_name)
+        posts = predict([example.text for example in known.examples])
+        return cls(list(zip(known.examples, posts, strict=True)), known.harmless_name)
 
     def rate(self, toxic: bool, threshold: float | None) -> Rate | None:
         """How many of its toxic, or of its harmless posts are marked. None if it has no such post."""
         # No model marks a blank text, so it would only flatter the false-alarm rate.
-        posts = [post for case, post in self.pairs if case.is_toxic == toxic and case.text.strip()]
+        posts = [post for example, post in self.pairs if example.is_toxic == toxic and example.text.strip()]
         marked = sum(
             bool(post.spans) if threshold is None else (post.score or 0) >= threshold for post in posts
         )
@@ -41,9 +41,9 @@ class Predicted:
 
     def slices(self) -> dict[str, Self]:
         found = defaultdict(list)
-        for case, post in self.pairs:
-            for value in case.slices:
-                found[value].append((case, post))
+        for example, post in self.pairs:
+            for value in example.slices:
+                found[value].append((example, post))
         return {value: replace(self, pairs=pairs) for value, pairs in found.items()}
 
 
@@ -82,9 +82,9 @@ class Evaluation:
 
     def of_spans(self) -> SpanFigures | None:
         known = [
-            (Post(case.text, case.spans), post)
-            for case, post in self.labelled.pairs
-            if case.spans is not None
+            (Post(example.text, example.spans), post)
+            for example, post in self.labelled.pairs
+            if example.spans is not None
         ]
         if not known:
             return None

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from bertoxic.data.files.layout import Layout
 from bertoxic.data.sources import read_source
 from bertoxic.data.splits import load_splits
 from bertoxic.recipe.data_settings import UNMARKED
@@ -18,7 +17,7 @@ def without_english(
     """The keys that leave its English parts out. Whatever the user asked for by name is not replaced."""
     data = space.base.data
     sources = () if data.is_built_in else data.train_sources
-    if is_english([post.text for source in sources for post in read_source(source, Layout.of(data)).posts]):
+    if is_english([post.text for source in sources for post in read_source(source, data).posts]):
         return {}
     changes: dict[str, Any] = {}
     # A listed recipe is named after what it holds, so it stays whole, and gets a notice.

@@ -4,12 +4,14 @@ import ast
 import json
 import re
 import warnings
+from contextlib import suppress
 from typing import Any
 
-from bertoxic.data.files.layout import Layout, Role
+from bertoxic.data.files.layout import Layout, Role, shown_paths
 from bertoxic.data.files.opening import MAX_POST_CHARACTERS, FileFault, excerpt, too_long
 
-SHAPES = 'Write spans as [[start, end], ...], [{"start": 0, "end": 5}, ...] or offsets [0, 1, 2, ...].'
+SHAPES = 'Write spans as [[start, end], ...], [{"start": 0, "end": 5}, ...], offsets [0, 1, ...] or words.'
+_START = re.compile(r"(start|begin)(s|[_ ]?(offset|char|index|idx|pos)s?)?")
 _WHOLE_NUMBER = re.compile(r"\s*(-?[0-9]{1,18})(\.0*)?\s*")
 _PIECE = re.compile(
     r"""(?P<numpy>,\s*dtype=[^)]{1,20}|(?:array|list|np\.\w{1,12})(?=\()|np\.(?=True|False))"""
@@ -18,12 +20,10 @@ _PIECE = re.compile(
 )
 
 
-def column(role: Role, cells: dict[str, Any], layout: Layout, required: bool = False) -> str | None:
+def column(role: Role, cells: dict[str, Any], layout: Layout) -> str | None:
     columns = layout.columns(role, cells)
     if len(columns) > 1 and role in ("text", "spans", "id"):
         raise FileFault(f"has both '{columns[0]}' and '{columns[1]}'. Choose one with --{role}-column.")
-    if required and not columns:
-        raise FileFault(layout.explain_missing(role, cells))
     return columns[0] if columns else None
 
 
@@ -32,15 +32,21 @@ def cell_of(role: Role, cells: dict[str, Any], layout: Layout) -> Any:
     return None if name is None else cells[name]
 
 
-def as_text(cell: Any) -> str:
+def as_text(cell: Any, name: str = "text") -> str:
     if cell is None:
         return ""
     if isinstance(cell, int | float):
         return json.dumps(cell)
     if not isinstance(cell, str):
+        fields = shown_paths({name: cell})
         raise FileFault(
-            f"its text is {excerpt(cell)}, not a string. Give one record for each post "
-            "(in pandas, orient='records'), or name another column with --text-column."
+            f"its text is {excerpt(cell)}, not a string. "
+            + (
+                f"Name the field that holds it with --text-column (found: {fields}). "
+                * isinstance(cell, dict)
+            )
+            + "Give one record for each post (in pandas, orient='records'), with its text in one piece.",
+            loses_posts=bool(cell),
         )
     if len(cell) > MAX_POST_CHARACTERS:
         raise too_long()
@@ -66,6 +72,34 @@ def as_list(cell: Any) -> list[Any]:
     return list(cell or ())
 
 
+def parsed(cell: Any) -> Any:
+    """The list or object that a table's cell spells out, or else the cell."""
+    if isinstance(cell, str) and not is_bare(cell):
+        with suppress(FileFault):
+            return _parse(cell.strip())
+    return cell
+
+
+def items_of(cell: Any) -> list[Any]:
+    if not is_bare(cell):
+        with suppress(FileFault):
+            return as_list(cell)
+    return []
+
+
+def bounds_of(fields: dict[Any, Any]) -> tuple[Any, Any] | None:
+    """The start and end in an object: `start`, `begin`, `start_offset`, `startOffset` and the like."""
+    by_name = {str(name).strip().lower(): value for name, value in fields.items()}
+    for name in sorted(by_name, key=len):
+        if (found := _START.fullmatch(name)) and (end := f"end{found[2] or ''}") in by_name:
+            return by_name[name], by_name[end]
+    return None
+
+
+def is_span(fields: dict[Any, Any]) -> bool:
+    return bounds_of(fields) is not None
+
+
 def whole_number(value: Any) -> int:
     if (number := as_whole_number(value)) is None:
         raise FileFault(f"{excerpt(value)} is not a character offset. {SHAPES}")
@@ -80,10 +114,10 @@ def as_whole_number(value: Any) -> int | None:
 
 
 def _unfold(cell: dict[Any, Any]) -> list[Any]:
-    """spaCy's {"entities": [...]}, an object of lists as Hugging Face stores spans, or else one item."""
-    if isinstance(cell.get("entities"), list | tuple):
-        return list(cell["entities"])
+    """An object around a list, as spaCy's are, an object of lists as Hugging Face stores, or one item."""
     lists = {name: value for name, value in cell.items() if isinstance(value, list | tuple)}
+    if "entities" in lists or len(lists) == len(cell) == 1:
+        return list(lists.get("entities", next(iter(lists.values()))))
     starts = [name for name in lists if str(name).lower().startswith(("start", "begin"))]
     if not starts:
         return [cell]

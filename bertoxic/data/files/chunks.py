@@ -1,4 +1,4 @@
-"""A stream of comments in chunks: large enough to batch well, small enough to keep memory flat."""
+"""A stream of comments in chunks, to predict on."""
 
 import queue
 import threading
@@ -7,21 +7,13 @@ from collections.abc import Iterable, Iterator
 from bertoxic.data.files.readers import Comment
 
 CHUNK_POSTS = 1024
-CHUNK_CHARACTERS = 500_000
 PAUSE_SECONDS = 0.05
 
 
 def chunks(comments: Iterable[Comment]) -> Iterator[list[Comment]]:
-    chunk: list[Comment] = []
-    characters = 0
-    for comment in comments:
-        chunk.append(comment)
-        characters += len(comment.text)
-        if len(chunk) == CHUNK_POSTS or characters >= CHUNK_CHARACTERS:
-            yield chunk
-            chunk, characters = [], 0
-    if chunk:
-        yield chunk
+    from bertoxic.text.predicting import in_chunks  # It needs NumPy, without which the command starts.
+
+    return in_chunks(comments, lambda comment: len(comment.text), CHUNK_POSTS)
 
 
 def chunks_as_they_arrive(comments: Iterable[Comment]) -> Iterator[list[Comment]]:

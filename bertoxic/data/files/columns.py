@@ -2,64 +2,85 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
-from bertoxic.data.files import tools
-from bertoxic.data.files.cells import is_bare, is_blank
+from bertoxic.data.files.cells import is_bare, is_blank, items_of, parsed
+from bertoxic.data.files.classes import count_classes, named_toxic, share_of
 from bertoxic.data.files.layout import Layout
-from bertoxic.data.files.post_labels import labels_in, share_of, shares_in
-from bertoxic.data.files.tools import Cells
+from bertoxic.data.files.nesting import Votes
+from bertoxic.data.files.shapes import TAG_OR_NUMBER, are_words
 
-_BETWEEN_ITEMS = re.compile(r"[\s,]+")
-_TAG_OR_NUMBER = re.compile(r"O|[BIESLU]([-_].+)?|-?[\d.]+|(?i:true|false)")
-# A class such as "not at all toxic" has no more words than this.
-_WORDS_OF_A_CLASS = 4
+_ROWS_TO_LOOK_AT = 200
 
 
-@dataclass(frozen=True)
 class Columns:
-    spans: list[str]
-    """The best first. Joined files may use another name further down."""
-    is_tools_own: bool
-    label: str | None
-    passed_over: str | None
-    """In a file that is read for its post labels alone: a column that may hold spans."""
+    """The filled cells of each column, each with the text of its row."""
 
+    def __init__(self, rows: Sequence[tuple[dict[str, Any], str]], layout: Layout) -> None:
+        self.layout, self.filled = layout, dict[str, list[tuple[Any, str]]]()
+        for cells, text in rows:
+            for name, cell in cells.items():
+                filled = self.filled.setdefault(name, [])
+                if cell != "" and not is_blank(cell):
+                    filled.append((cell, text))
 
-def choose_columns(raw: Sequence[Cells], rows: Sequence[Cells], layout: Layout, labels: bool) -> Columns:
-    """`rows` are the `raw` ones after `tools.lift_task_data`. Without `labels`, only spans are looked for."""
-    names = _names(rows)
-    label = label_column(rows, layout) if labels else None
-    candidates = [name for name in names if name != label]
-    if has_labels := bool(label and any(shares_in(row.get(label)) for row in rows)):
-        # Beside post labels, `tags` may well be topics.
-        usual = layout.all_columns("spans", candidates)
-        certain = layout.columns("spans", candidates) if layout.spans_column else ["spans"]
-        candidates = [name for name in usual if name in certain or _has_spans(rows, name, layout)]
-    own = tools.spans_column(raw, layout, has_labels)
-    spans = [own] if own else _spans_columns(rows, candidates, layout)
-    is_blank_label = layout.columns("label", spans) and not _cells(rows, spans[0])
-    if labels and is_blank_label and not label and "annotation_id" not in names:
-        label, spans = spans[0], []
-    if label and not spans and layout.label_column and not layout.columns("label", [label]):
-        # A misspelt name must not silently become another column.
-        label = None
-    others = [] if spans else [name for name in names if name not in layout.columns("text", names)]
-    doubtful = (name for name in others if _look_like_spans(_cells(rows, name)))
-    return Columns(spans, bool(own), label, next(doubtful, None))
+    def cells(self, name: str) -> list[Any]:
+        return [cell for cell, _ in self.filled[name]]
 
+    def label(self) -> str | None:
+        """The stated one, or else the first usual one that holds a label, or else one that holds a class."""
+        for way in dict.fromkeys([self.layout, replace(self.layout, label_column=None)]):
+            fitting = [name for name in way.all_columns("label", self.filled) if not self._is_of_spans(name)]
+            classes = {name: count_classes(list(map(parsed, self.cells(name)))) for name in fitting}
+            named = [name for name in fitting if named_toxic(classes[name], way)]
+            plain = [name for name in fitting if any(share_of(each) is not None for each in classes[name])]
+            if found := named or plain or [name for name in fitting if way.label_column or classes[name]]:
+                return found[0]
+        return None
 
-def label_column(rows: Sequence[Cells], layout: Layout) -> str | None:
-    """The stated one, or else the first usual one that holds a label, or else one that holds a class."""
-    names = _names(rows)
-    for way in dict.fromkeys([layout, replace(layout, label_column=None)]):
-        fitting = [name for name in way.all_columns("label", names) if not _is_of_spans(rows, name, layout)]
-        with_labels = [name for name in fitting if any(shares_in(row.get(name)) for row in rows)]
-        filled = [name for name in fitting if way.label_column or any(map(labels_in, _cells(rows, name)))]
-        if found := with_labels or filled:
-            return found[0]
-    return None
+    def spans(self, label: str | None) -> list[str]:
+        """The best first, as joined files may use another name further down. `tags` may well be topics."""
+        usual = [name for name in self.layout.all_columns("spans", self.filled) if name != label]
+        is_certain = (
+            not label or self.layout.spans_column or self.layout.harmless_tag or usual[:1] == ["spans"]
+        )
+        first = usual[:1] if is_certain else []
+        found = [
+            name for name in usual if self._holds_spans(name) or (name in first and not self.filled[name])
+        ]
+        return found or first
+
+    def like_spans(self) -> str | None:
+        """A column that may hold them. A text may begin with a bracket too, but most do not."""
+        for name in self.filled:
+            lists = [cell for cell in self.cells(name) if _is_list(cell) and not isinstance(cell, Votes)]
+            if 2 * len(lists) > len(self.filled[name]) and any(map(_are_offsets_or_tags, lists)):
+                return name
+        return None
+
+    def quoting_share(self, name: str) -> float:
+        """The share of its marked cells that hold words of their own texts."""
+        return fmean([are_words(items_of(cell) or [cell], text) for cell, text in self._marked(name)] or [0])
+
+    def _is_of_spans(self, name: str) -> bool:
+        is_possible = any(way.columns("spans", [name]) for way in (self.layout, Layout()))
+        return is_possible and self._holds_spans(name)
+
+    def _holds_spans(self, name: str) -> bool:
+        if not (marked := self._marked(name)):
+            return bool(self.filled[name])
+        if any(map(_are_offsets_or_tags, self.cells(name))) or self.quoting_share(name) > 0.5:
+            return True
+        # Tags of any name, one for each word.
+        counts = [
+            (len(split_bare(c) if is_bare(c) else items_of(c)), len(text.split())) for c, text in marked
+        ]
+        return max(counts)[0] > 2 and fmean(tags == words for tags, words in counts) > 0.5
+
+    def _marked(self, name: str) -> list[tuple[Any, str]]:
+        return [each for each in self.filled[name] if each[0] not in ([], "[]")][:_ROWS_TO_LOOK_AT]
 
 
 def is_bare_list(cell: Any) -> bool:
@@ -67,66 +88,19 @@ def is_bare_list(cell: Any) -> bool:
 
 
 def split_bare(cell: str) -> list[str]:
-    return [] if cell.strip() in ("null", "None") else [item for item in _BETWEEN_ITEMS.split(cell) if item]
+    return [] if cell.strip() in ("null", "None") else re.findall(r"[^\s,]+", cell)
 
 
-def _spans_columns(rows: Sequence[Cells], names: list[str], layout: Layout) -> list[str]:
-    """The usual columns that hold lists, the best first."""
-    usual = layout.all_columns("spans", names)
-    cells = {name: _cells(rows, name) for name in usual}
-    lists = [name for name in usual if any(map(_is_list, cells[name]))]
-    lists = lists or [name for name in usual if any(map(is_bare_list, cells[name]))]
-    # The best column counts if it is empty throughout.
-    first = [name for name in usual[:1] if not cells[name]] or lists[:1] or usual[:1]
-    return first + [name for name in lists if name not in first and not all(map(_are_topics, cells[name]))]
-
-
-def _is_of_spans(rows: Sequence[Cells], name: str, layout: Layout) -> bool:
-    """Whether a column that could have either role holds lists."""
-    if not any(way.columns("spans", [name]) for way in (layout, Layout())):
-        return False
-    return any(_is_list(cell) or _are_bare_spans(cell) for cell in _cells(rows, name))
-
-
-def _has_spans(rows: Sequence[Cells], name: str, layout: Layout) -> bool:
-    cells = _cells(rows, name)
-    if cells and (layout.harmless_tag or all(cell in ([], "[]") for cell in cells)):
-        return True
-    return any(_are_spans(cell) if _is_list(cell) else _are_bare_spans(cell) for cell in cells)
-
-
-def _look_like_spans(cells: list[Any]) -> bool:
-    """A text may begin with a bracket too, but most do not."""
-    lists = list(filter(_is_list, cells))
-    return 2 * len(lists) > len(cells) and any(map(_are_spans, lists))
-
-
-def _are_spans(cell: Any) -> bool:
-    items = tools.items_of(cell)
+def _are_offsets_or_tags(cell: Any) -> bool:
+    """As [[4, 8]], "O B-TOXIC" and "4 5 6" are, and ["news"], "0,75" and "not toxic" are not."""
+    if is_bare(cell):
+        is_number = share_of(cell) is not None or re.fullmatch(r"\s*-?\d+,\d+\s*", cell)
+        return is_bare_list(cell) and not is_number and all(map(TAG_OR_NUMBER.fullmatch, split_bare(cell)))
+    items = items_of(cell)
     # A cell that cannot be parsed is to get its error.
     is_broken = isinstance(cell, str) and not items and any(map(str.isdigit, cell))
-    return is_broken or any(not isinstance(item, str) or _TAG_OR_NUMBER.fullmatch(item) for item in items)
-
-
-def _are_bare_spans(cell: Any) -> bool:
-    """As "O B-TOXIC" and "4 5 6" are, and "0,75" and "not toxic" are not."""
-    if not is_bare_list(cell) or share_of(cell) is not None or re.fullmatch(r"\s*-?\d+,\d+\s*", cell):
-        return False
-    items = split_bare(cell)
-    return len(items) > _WORDS_OF_A_CLASS or all(map(_TAG_OR_NUMBER.fullmatch, items))
-
-
-def _names(rows: Sequence[Cells]) -> list[str]:
-    return list(dict.fromkeys(name for cells in rows for name in cells))
-
-
-def _cells(rows: Sequence[Cells], name: str) -> list[Any]:
-    return [row[name] for row in rows if not is_blank(row.get(name))]
+    return is_broken or any(not isinstance(item, str) or TAG_OR_NUMBER.fullmatch(item) for item in items)
 
 
 def _is_list(cell: Any) -> bool:
     return isinstance(cell, list | dict | str) and not is_bare(cell)
-
-
-def _are_topics(cell: Any) -> bool:
-    return isinstance(cell, list) and all(isinstance(item, str) for item in cell)

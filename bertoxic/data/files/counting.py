@@ -11,7 +11,6 @@ from typing import NamedTuple, get_args
 from bertoxic.core.spans import Counting, Span, SpanEnds
 from bertoxic.data.files.layout import Layout, stated_as
 from bertoxic.data.files.opening import FileFault, excerpt
-from bertoxic.data.files.shapes import Mark
 from bertoxic.text.scripts import is_unspaced
 
 COUNTINGS: tuple[Counting, ...] = get_args(Counting)
@@ -21,91 +20,117 @@ FEWEST_TO_SHOW_ENDS = 3
 MOST = 0.8
 
 
-class Marked(NamedTuple):
+class WrittenSpan(NamedTuple):
+    """A span as its file counts it."""
+
+    start: int
+    end: int
+    quote: str | None = None
+    has_end: bool = True
+    """False for a run of offsets, which cannot be inclusive."""
+
+
+class PlacedSpan(NamedTuple):
     place: str
     text: str
-    mark: Mark
+    written: WrittenSpan
 
 
-class Ruler(NamedTuple):
+class OffsetScheme(NamedTuple):
     counting: Counting = "code-points"
     ends: SpanEnds = "exclusive"
 
-    def measure(self, mark: Mark, text: str) -> Span | None:
+    def measure(self, written: WrittenSpan, text: str) -> Span | None:
         """The span in code points, or None if it does not lie on the text's characters."""
-        start, end = mark.start, mark.end + (self.ends == "inclusive" and mark.has_end)
+        start, end = written.start, written.end + (self.ends == "inclusive" and written.has_end)
         edges = _edges(text, self.counting)
         if not 0 <= start <= end <= edges[-1]:
             return None
         span = Span(bisect_left(edges, start), bisect_left(edges, end))
         return span if (edges[span.start], edges[span.end]) == (start, end) else None
 
-    def fits(self, mark: Mark, text: str) -> bool:
-        span = self.measure(mark, text)
+    def holds(self, written: WrittenSpan, text: str) -> bool:
+        """Whether the span lies on the text's characters, or ends just one past them."""
+        shorter = self.measure(written._replace(end=written.end - 1), text)
+        return bool(self.measure(written, text) or (shorter and shorter.start < shorter.end == len(text)))
+
+    def fits(self, written: WrittenSpan, text: str) -> bool:
+        span = self.measure(written, text)
         if span is None:
             return False
         words = text[span.start : span.end]
-        if mark.quote is not None:
-            return _letters(words) == _letters(mark.quote)
+        if written.quote is not None:
+            return _letters(words) == _letters(written.quote)
         return words == words.strip() and not cuts_word(text, span)
 
 
-def decide_ruler(marked: Sequence[Marked], layout: Layout, usual: Counting | None) -> Ruler:
+def decide_scheme(placed: Sequence[PlacedSpan], layout: Layout, usual: Counting | None) -> OffsetScheme:
     """`usual` is the way of the tool that wrote the file. It settles what the spans leave open."""
     countings = [layout.counting] if layout.counting else sorted(COUNTINGS, key=lambda each: each != usual)
-    ends = layout.span_ends or _decide_ends([each for each in marked if each.mark.has_end], countings)
+    ends = layout.span_ends or _decide_ends([each for each in placed if each.written.has_end], countings)
     if len(countings) == 1:
-        return Ruler(countings[0], ends)
+        return OffsetScheme(countings[0], ends)
     # On other texts, all ways agree.
-    telling = [each for each in marked if not each.text.isascii() or "\r\n" in each.text]
-    rulers = [Ruler(counting, ends) for counting in countings]
-    fits = {ruler: [ruler.fits(mark, text) for _, text, mark in telling] for ruler in rulers}
-    best = max(rulers, key=lambda ruler: sum(fits[ruler]))
-    for rival in rulers:
+    telling = [each for each in placed if not each.text.isascii() or "\r\n" in each.text]
+    schemes = [OffsetScheme(counting, ends) for counting in countings]
+    fits = {scheme: [scheme.fits(written, text) for _, text, written in telling] for scheme in schemes}
+    outside = {
+        scheme: sum(not scheme.holds(written, text) for _, text, written in telling) for scheme in schemes
+    }
+    best = max(schemes, key=lambda scheme: sum(fits[scheme]) - outside[scheme])
+    for rival in schemes:
         # A quote settles its own span.
         at_stake = [
             each
             for each in telling
-            if each.mark.quote is None
-            and rival.measure(each.mark, each.text) not in (None, best.measure(each.mark, each.text))
+            if each.written.quote is None
+            and rival.measure(each.written, each.text) not in (None, best.measure(each.written, each.text))
         ]
         pairs = list(zip(fits[best], fits[rival], strict=True))
         wins, losses = pairs.count((True, False)), pairs.count((False, True))
+        # A reading that cannot be right is no rival.
+        if outside[rival] > max(losses, CLEAR_LEAD * outside[best]):
+            continue
         # Bytes are rare, and nobody lists single offsets in a browser: neither is a rival without evidence.
         is_usual = best.counting == usual or rival.counting == "utf-8"
-        is_usual |= best.counting == "code-points" and not any(each.mark.has_end for each in at_stake)
+        is_usual |= best.counting == "code-points" and not any(each.written.has_end for each in at_stake)
         fewest = 2 if best.counting == "utf-8" else 1
         if at_stake and not (wins >= max(fewest, CLEAR_LEAD * losses) or (is_usual and not losses)):
             raise _left_open(at_stake[0], best, rival)
     return best
 
 
-def locate(mark: Mark, text: str, ruler: Ruler, may_recount: bool) -> tuple[Span, str | None]:
+def locate(
+    written: WrittenSpan, text: str, scheme: OffsetScheme, may_recount: bool
+) -> tuple[Span, str | None]:
     """The span in code points, and what had to be mended to get it."""
-    span = ruler.measure(mark, text)
-    if span and (mark.quote is None or ruler.fits(mark, text)):
+    span = scheme.measure(written, text)
+    if span and (written.quote is None or scheme.fits(written, text)):
         return span, None
-    if mark.quote is not None and may_recount:
-        for other in (Ruler(counting, ruler.ends) for counting in COUNTINGS):
-            if other.fits(mark, text) and (found := other.measure(mark, text)):
+    if written.quote is not None and may_recount:
+        for other in (OffsetScheme(counting, scheme.ends) for counting in COUNTINGS):
+            if other.fits(written, text) and (found := other.measure(written, text)):
                 return found, f"fit their quotes only when counted as {other.counting}, and were read so"
-    shorter = mark._replace(end=mark.end - 1)
-    cut = None if span else ruler.measure(shorter, text)
-    if cut and cut.start < cut.end == len(text) and (mark.quote is None or ruler.fits(shorter, text)):
+    shorter = written._replace(end=written.end - 1)
+    cut = None if span else scheme.measure(shorter, text)
+    if cut and cut.start < cut.end == len(text) and (written.quote is None or scheme.fits(shorter, text)):
         return cut, "end one past their text, and were cut to it"
-    name = f"the span {mark.start} to {mark.end}"
-    if mark.start > mark.end:
+    name = f"the span {written.start} to {written.end}"
+    if written.start > written.end:
         raise FileFault(f"{name} ends before it starts. Give start, then end.")
     if span:
         raise FileFault(
-            f"{name} covers {excerpt(text[span.start : span.end])}, but says {excerpt(mark.quote)}. "
+            f"{name} covers {excerpt(text[span.start : span.end])}, but says {excerpt(written.quote)}. "
             "Was the text changed after it was labelled? Export the file again."
         )
-    length = _edges(text, ruler.counting)[-1]
-    if mark.start >= 0 and mark.end < length:
-        raise FileFault(f"{name} cuts a character in two when counted as {ruler.counting}. Check --counting.")
+    length = _edges(text, scheme.counting)[-1]
+    if written.start >= 0 and written.end < length:
+        raise FileFault(
+            f"{name} cuts a character in two when counted as {scheme.counting}. Check --counting."
+        )
     raise FileFault(
-        f"{name} is outside its text of {length} characters. Count from 0, in the text just as it is saved."
+        f"{name} is outside its text of {length} characters. "
+        "Count from 0 in the text just as it is saved, and not as it was before a change."
     )
 
 
@@ -122,34 +147,34 @@ def _is_in_word(character: str) -> bool:
     return (character.isalnum() or is_accent) and not is_unspaced(character)
 
 
-def _decide_ends(marked: Sequence[Marked], countings: Sequence[Counting]) -> SpanEnds:
-    def share_fitting(ends: SpanEnds, marks: list[Mark]) -> float:
-        rulers = [Ruler(counting, ends) for counting in countings]
-        texts = (each.text for each in marked)
-        return fmean(any(ruler.fits(*each) for ruler in rulers) for each in zip(marks, texts, strict=True))
+def _decide_ends(placed: Sequence[PlacedSpan], countings: Sequence[Counting]) -> SpanEnds:
+    def share_fitting(ends: SpanEnds, spans: list[WrittenSpan]) -> float:
+        schemes = [OffsetScheme(counting, ends) for counting in countings]
+        texts = (each.text for each in placed)
+        return fmean(any(scheme.fits(*each) for scheme in schemes) for each in zip(spans, texts, strict=True))
 
-    if len(marked) < FEWEST_TO_SHOW_ENDS and not any(each.mark.quote for each in marked):
+    if len(placed) < FEWEST_TO_SHOW_ENDS and not any(each.written.quote for each in placed):
         return "exclusive"
-    quoted = [each.mark for each in marked]
+    quoted = [each.written for each in placed]
     # A quote also fits a span that has a space too many, so the words' edges must agree.
-    unquoted = [mark._replace(quote=None) for mark in quoted]
+    unquoted = [written._replace(quote=None) for written in quoted]
     is_inclusive = share_fitting("exclusive", quoted) < 1 / CLEAR_LEAD and all(
-        share_fitting("inclusive", marks) > MOST for marks in (quoted, unquoted)
+        share_fitting("inclusive", spans) > MOST for spans in (quoted, unquoted)
     )
     return "inclusive" if is_inclusive else "exclusive"
 
 
-def _left_open(example: Marked, *rulers: Ruler) -> FileFault:
-    place, text, mark = example
+def _left_open(example: PlacedSpan, *schemes: OffsetScheme) -> FileFault:
+    place, text, written = example
     first, second = (
-        f"{excerpt(text[span.start : span.end]) if span else 'outside its text'} as {ruler.counting}"
-        for ruler in rulers
-        for span in [ruler.measure(mark, text)]
+        f"{excerpt(text[span.start : span.end]) if span else 'outside its text'} as {scheme.counting}"
+        for scheme in schemes
+        for span in [scheme.measure(written, text)]
     )
     return FileFault(
-        f"the span {mark.start} to {mark.end} is {first} and {second}, and the other rows do not show how "
-        f"the file counts. State it, with {stated_as('counting', rulers[0].counting)} "
-        f"or --counting {rulers[1].counting}.",
+        f"the span {written.start} to {written.end} is {first} and {second}, and the other rows do not "
+        f"show how the file counts. State it, with {stated_as('counting', schemes[0].counting)} "
+        f"or --counting {schemes[1].counting}.",
         place,
     )
 

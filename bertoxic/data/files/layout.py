@@ -1,24 +1,22 @@
 """What a user may say about a file, and how its columns are found when they say nothing."""
 
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import lru_cache
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Any, Literal, Self
 
 from bertoxic.core.spans import Agreement, Counting, SpanEnds, SpanShape
+from bertoxic.recipe.data_settings import DataSettings, FileFormat, layout_of
 
-if TYPE_CHECKING:
-    from bertoxic.recipe.data_settings import DataSettings
-
-FileFormat = Literal["csv", "tsv", "jsonl", "json", "parquet", "text", "excel", "conll", "zip"]
 Role = Literal["text", "spans", "label", "id", "words", "sentence", "annotator"]
 
 # In order of preference. The later ones are those of annotation tools and well-known data sets.
 USUAL_NAMES: dict[Role, tuple[str, ...]] = {
     "text": ("text", "comment_text", "comment", "body", "content", "message", "post", "data"),
     "spans": (
-        *("spans", "toxic_spans", "offsets", "entities", "annotations", "label", "labels"),
+        *("spans", "toxic_spans", "offsets", "entities", "ents", "annotations", "label", "labels"),
         *("index_spans", "ner_tags", "rationales", "tags", "tag"),
     ),
     "label": (
@@ -50,17 +48,26 @@ class Layout:
     quoting: bool = True
     skip_faulty_rows: bool = False
     label_column: str | None = None
+    toxic: tuple[str, ...] = ()
+    reader_version: int = 2
+    needs_spans: bool = False
+    """Not the user's to say: whether the file is read for its labels, or only for its texts."""
 
     @classmethod
-    def of(cls, data: "DataSettings") -> Self:
-        return cls(**data.model_dump(include={field.name for field in fields(cls)}))
+    def of(cls, data: DataSettings, source: str = "") -> Self:
+        return cls(**data.model_dump(include={field.name for field in fields(cls)}) | dict(layout_of(source)))
 
     def is_header(self, names: list[str]) -> bool:
-        return bool(self.columns("text", names) or self.columns("words", names))
+        return bool(self.holders("text", names) or self.columns("words", names))
 
     def columns(self, role: Role, names: Iterable[str]) -> list[str]:
         """Those of `names` that fit the role best: one, unless it is missing or stands twice."""
         return list(_best_fits(self.wanted(role), tuple(names)))
+
+    def holders(self, role: Role, names: Iterable[str]) -> list[str]:
+        """The same, or else the column at which a dotted path starts."""
+        path = _plain(self.wanted(role)[0])
+        return self.columns(role, names) or [name for name in names if path.startswith(f"{_plain(name)}.")]
 
     def all_columns(self, role: Role, names: Iterable[str]) -> list[str]:
         """All those of `names` that fit the role, the best first."""
@@ -72,19 +79,11 @@ class Layout:
         return (chosen,) if chosen else USUAL_NAMES[role]
 
     def explain_missing(self, role: Role, names: Iterable[str]) -> str:
-        found = ", ".join(repr(name[:40]) for name in list(names)[:20]) or "none"
         setting = "" if role == "id" else f", or with data.{role}_column in a space"
         return (
-            f"has no column '{self.wanted(role)[0]}' (found: {found}). "
+            f"has no column '{self.wanted(role)[0]}' (found: {shown_paths(names)}). "
             f"Name the {role} column with --{role}-column{setting}."
         )
-
-    def explain_unlabelled(self, names: Iterable[str]) -> str:
-        """For a file that has neither spans nor post labels."""
-        if self.label_column:
-            return self.explain_missing("label", names)
-        labels = "For labels of whole posts, name their column with --label-column, or data.label_column."
-        return f"{self.explain_missing('spans', names)} {labels}"
 
 
 def columns_called(wanted: str, names: Iterable[str]) -> list[str]:
@@ -93,7 +92,22 @@ def columns_called(wanted: str, names: Iterable[str]) -> list[str]:
 
 def stated_as(key: str, value: str) -> str:
     """How a user states a choice, both to a command and in a space."""
-    return f"--{key.replace('_', '-')} {value} (in a space, data.{key}: {value})"
+    return f"--{key.replace('_', '-')} {shlex.quote(value)} (in a space, data.{key}: {shlex.quote(value)})"
+
+
+def shown_paths(names: Iterable[str]) -> str:
+    """The names of columns or, given a row, the dotted paths to its values."""
+    paths = _paths(names, 6) if isinstance(names, dict) else names
+    return ", ".join(repr(path[:60]) for path in list(paths)[:30]) or "none"
+
+
+def _paths(cells: dict[str, Any], depth: int) -> Iterator[str]:
+    for name, cell in cells.items():
+        inner = cell[0] if isinstance(cell, list) and cell else cell
+        if depth and inner and isinstance(inner, dict) and "start" not in str(list(inner)):
+            yield from (f"{name}.{path}" for path in _paths(inner, depth - 1))
+        else:
+            yield str(name)
 
 
 @lru_cache(maxsize=256)

@@ -14,6 +14,7 @@ STANDARD_INPUT = "-"
 MAX_POST_CHARACTERS = 1_000_000
 # Room for the longest post, written in JSON escapes, with each of its offsets.
 MAX_ROW_CHARACTERS = 32 * MAX_POST_CHARACTERS
+MAX_UNPACKED_BYTES = 500_000_000
 FAULTS_SHOWN = 10
 _LINE_END = re.compile(r"\r\n?|\n")
 
@@ -21,9 +22,10 @@ _LINE_END = re.compile(r"\r\n?|\n")
 class FileFault(Exception):
     """What is wrong with a file, or with one row of it. `located` adds the file's name."""
 
-    def __init__(self, cause: str, place: str | None = None) -> None:
+    def __init__(self, cause: str, place: str | None = None, loses_posts: bool = False) -> None:
+        """With `loses_posts`, the row is sound but not understood, so skipping it is no advice."""
         super().__init__(cause)
-        self.cause, self.place = cause, place
+        self.cause, self.place, self.loses_posts = cause, place, loses_posts
 
 
 class Row(NamedTuple):
@@ -34,6 +36,7 @@ class Row(NamedTuple):
     member: str = ""
     """Its file, in an archive of several."""
     follows_gap: bool = False
+    is_reply: bool = False
 
 
 class FaultyRows(Exception):
@@ -41,38 +44,39 @@ class FaultyRows(Exception):
 
     def __init__(self) -> None:
         self.count = 0
-        self.first: list[FileFault] = []
-        self.can_be_skipped = True
+        self.first: list[tuple[str, str]] = []
+        self.no_skipping = ""
+        """Why they should not be skipped."""
 
-    def add(self, place: str, cause: str) -> None:
+    def add(self, place: str, fault: FileFault) -> None:
         self.count += 1
+        if fault.loses_posts:
+            self.no_skipping = "Leaving them out would lose their posts."
         if len(self.first) < FAULTS_SHOWN:
-            self.first.append(FileFault(cause, place))
+            self.first.append((place, fault.cause))
 
     def settle(self, skip: bool, rows: int) -> list[str]:
         """Raise, unless there are no faults or they may be skipped. Gives the notice of that."""
-        self.can_be_skipped = self.count < rows
-        if self.count and not (skip and self.can_be_skipped):
+        if not self.count:
+            return []
+        if self.count >= rows:
+            self.no_skipping = "No row is sound."
+        if not skip or self.count >= rows:
             raise self
-        places = ", ".join(str(fault.place) for fault in self.first) + " and more" * self._is_cut
-        return [f"Left out {self.count:,} of {rows:,} rows as faulty: {places}."] if self.count else []
+        places = ", ".join(place for place, _ in self.first) + " and more" * (self.count > FAULTS_SHOWN)
+        return [f"Left out {self.count:,} of {rows:,} rows as faulty: {places}."]
 
     def explain(self, name: str | Path) -> str:
-        shown = self.first if self.can_be_skipped else self.first[:3]
-        found = [f"{name}, {fault.place}: {fault.cause}" for fault in shown]
-        skip = "--skip-faulty-rows (in a space, data.skip_faulty_rows: true)"
+        found = [
+            f"{name}, {place}: {cause}" for place, cause in self.first[: 3 if self.no_skipping else None]
+        ]
+        skip = "--skip-faulty-rows (in a space, data.skip_faulty_rows: true)."
         if self.count > 1:
-            way_on = (
-                f"Correct them, or leave them out with {skip}." if self.can_be_skipped else "No row is sound."
-            )
+            way_on = self.no_skipping or f"Correct them, or leave them out with {skip}"
             found.append(f"Faulty rows: {self.count:,}. {way_on}")
-        elif self.can_be_skipped:
-            found[0] += f" To leave the row out, give {skip}."
+        elif not self.no_skipping:
+            found[0] += f" To leave the row out, give {skip}"
         return "\n".join(found)
-
-    @property
-    def _is_cut(self) -> bool:
-        return self.count > len(self.first)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.opening import FileFault, excerpt, lines, located, open_bytes
 
 # Predictions may cut words, so nothing is concluded from where they lie.
-_AS_PREDICTED = Layout(span_shape="offsets", counting="code-points", span_ends="exclusive")
+_AS_PREDICTED = Layout(span_shape="offsets", counting="code-points", span_ends="exclusive", toxic=("all",))
 
 
 def read_predictions(path: str | Path, gold: Labelled) -> list[set[int]]:

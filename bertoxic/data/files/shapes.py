@@ -1,56 +1,91 @@
 """Which shape a file's spans have. One row seldom shows it, so all rows decide together."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from bertoxic.core.spans import SpanShape, spans_from_offsets
-from bertoxic.data.files.cells import SHAPES, as_whole_number, whole_number
+from bertoxic.core.spans import Span, SpanShape, spans_from_offsets
+from bertoxic.data.files.cells import SHAPES, as_whole_number, bounds_of, whole_number
+from bertoxic.data.files.classes import class_name
+from bertoxic.data.files.counting import WrittenSpan, cuts_word
 from bertoxic.data.files.layout import stated_as
 from bertoxic.data.files.opening import FileFault, excerpt
 
-_BOUNDS = (("start", "end"), ("start_offset", "end_offset"), ("starts", "ends"), ("begin", "end"))
+TAG_OR_NUMBER = re.compile(r"O|[BIESLU]([-_].+)?|-?[\d.]+|(?i:true|false)")
+_LABEL_KEYS = ("labels", "label", "entity_group", "entity", "type", "tag", "category", "class")
 
 
-class Mark(NamedTuple):
-    """A span as its file counts it."""
+class SpanList(NamedTuple):
+    """One annotator's list for one post."""
 
-    start: int
-    end: int
-    quote: str | None = None
-    has_end: bool = True
-    """False for a run of offsets, which cannot be inclusive."""
-
-
-class Sample(NamedTuple):
     place: str
     items: list[Any]
+    text: str
     words: int
-    characters: int
 
 
 def is_flat(items: list[Any]) -> bool:
     return bool(items) and not any(isinstance(item, list | tuple | dict) for item in items)
 
 
-def are_flags_of_annotators(cells: Sequence[list[Any]]) -> bool:
-    """Whether the cells hold a list of 0 and 1 for each annotator, as HateXplain's do."""
-    lists = [item for items in cells for item in items]
-    are_flags = all(isinstance(item, list) and all(flag in (0, 1) for flag in item) for item in lists)
-    return are_flags and any(len(item) > 2 for item in lists)
+def are_flags(lists: Sequence[Any]) -> bool:
+    """Whether these are a list of 0 and 1 from each annotator, as HateXplain's are."""
+    are_binary = all(isinstance(each, list) and all(flag in (0, 1) for flag in each) for each in lists)
+    return are_binary and any(len(each) > 2 for each in lists)
 
 
-def decide_shape(samples: Sequence[Sample], has_only_words: bool) -> SpanShape:
-    """Pairs and objects explain themselves. A flat list may hold offsets, starts and ends, or tags."""
-    flat = [sample for sample in samples if is_flat(sample.items)]
+def are_lists_of_annotators(lists: Sequence[Any]) -> bool:
+    """Whether the items of a file's cells are each annotator's spans, and not pairs."""
+    if not lists or not all(isinstance(each, list) for each in lists):
+        return False
+    firsts = [as_whole_number(each[0]) for each in lists if each]
+    runs = (each[:4] == [each[0] + n for n in range(4)] for each in lists if each and type(each[0]) is int)
+    return all(first is None for first in firsts) or any(runs) or are_flags(lists)
+
+
+def find_words(words: Any, text: str) -> list[Span]:
+    """Wherever they stand in the text as whole words, whatever their case and spacing."""
+    words = _fields(words).get("text") if isinstance(words, dict) else words
+    if not isinstance(words, str) or not words.strip() or len(words.strip()) > len(text):
+        return []
+    pattern = r"\s+".join(map(re.escape, words.split()))
+    spans = (Span(*found.span()) for found in re.finditer(pattern, text, re.IGNORECASE))
+    return [span for span in spans if not cuts_word(text, span)]
+
+
+def find_phrases(item: Any, text: str) -> list[Span]:
+    """As `find_words`, but one string may list several phrases. Empty unless each is found."""
+    if (whole := find_words(item, text)) or not isinstance(item, str):
+        return whole
+    parts = [find_words(part, text) for part in re.split(r"[,;|\n]", item) if part.strip()]
+    return [span for part in parts for span in part] if all(parts) else []
+
+
+def are_words(items: list[Any], text: str) -> bool:
+    is_text = any(_is_phrase(item) for item in items)
+    return is_text and all(find_phrases(item, text) for item in items)
+
+
+def _is_phrase(item: Any) -> bool:
+    if isinstance(item, dict):
+        return "text" in _fields(item) and not bounds_of(_fields(item))
+    return isinstance(item, str) and not TAG_OR_NUMBER.fullmatch(item)
+
+
+def decide_shape(lists: Sequence[SpanList], has_only_words: bool) -> SpanShape:
+    """Pairs and objects explain themselves. A flat list may hold offsets, starts and ends, tags or words."""
+    filled = [each for each in lists if each.items]
+    phrases = [each for each in filled if all(map(_is_phrase, each.items))]
+    as_long = (each for each in phrases if len(each.items) in (each.words, len(each.text)))
+    as_tags = [each for each in as_long if not are_words(each.items, each.text)]
+    if 2 * len(phrases) > len(filled) and 2 * len(as_tags) <= len(phrases):
+        return "words"
+    flat = [each for each in filled if is_flat(each.items)]
     if not flat:
         return "pairs"
     numbered = [(each, numbers) for each in flat if (numbers := _numbers(each.items)) is not None]
     tags = sum(map(_are_tags, flat))
-    others = sum(
-        not is_flat(each.items) or (len(each.items) != each.words and not _are_tags(each))
-        for each in samples
-        if each.items
-    )
+    others = len(filled) - sum(len(each.items) == each.words or _are_tags(each) for each in flat)
     if tags > others or (has_only_words and not others):
         return "tags"
     if not others and any(numbers in ([0, 1], [1, 0]) for _, numbers in numbered):
@@ -61,39 +96,39 @@ def decide_shape(samples: Sequence[Sample], has_only_words: bool) -> SpanShape:
         )
     open_rows = [(each, numbers) for each, numbers in numbered if _could_be_pairs(numbers)]
     if 2 * len(open_rows) > len(numbered):
-        sample, numbers = open_rows[0]
+        first, numbers = open_rows[0]
         raise FileFault(
             f"{excerpt(numbers)} could be start and end, or single offsets, and the other rows do not show "
             f"which. State it, with {stated_as('span_shape', 'pairs')} or --span-shape offsets.",
-            sample.place,
+            first.place,
         )
     return "offsets"
 
 
-def marks_of(items: list[Any], shape: SpanShape) -> list[Mark]:
+def written_spans(items: list[Any], shape: SpanShape) -> list[WrittenSpan]:
     if not is_flat(items):
-        return [_mark(item) for item in items]
+        return [_written(item) for item in items]
     numbers = [whole_number(item) for item in items]
     if shape == "pairs":
         if len(numbers) % 2:
             raise FileFault(f"{excerpt(numbers)} does not have an end for each start. {SHAPES}")
-        return [Mark(start, end) for start, end in zip(numbers[::2], numbers[1::2], strict=True)]
+        return [WrittenSpan(start, end) for start, end in zip(numbers[::2], numbers[1::2], strict=True)]
     if len(numbers) > 2 and set(numbers) <= {0, 1}:
         raise FileFault(f"{excerpt(numbers)} holds flags, but the file's spans are offsets. {SHAPES}")
-    return [Mark(span.start, span.end, has_end=False) for span in spans_from_offsets(numbers)]
+    return [WrittenSpan(span.start, span.end, has_end=False) for span in spans_from_offsets(numbers)]
 
 
 def _numbers(items: list[Any]) -> list[int] | None:
-    numbers = [number for item in items if (number := as_whole_number(item)) is not None]
+    numbers = [number for number in map(as_whole_number, items) if number is not None]
     return numbers if len(numbers) == len(items) else None
 
 
-def _are_tags(sample: Sample) -> bool:
+def _are_tags(each: SpanList) -> bool:
     """Offsets are numbers that seldom repeat, while tags do, and there is one for each word."""
-    if (numbers := _numbers(sample.items)) is None:
+    if (numbers := _numbers(each.items)) is None:
         return True
     repeats = len(set(numbers)) < len(numbers)
-    return repeats and (set(numbers) <= {0, 1} or len(numbers) in (sample.words, sample.characters))
+    return repeats and (set(numbers) <= {0, 1} or len(numbers) in (each.words, len(each.text)))
 
 
 def _could_be_pairs(numbers: list[int]) -> bool:
@@ -101,15 +136,24 @@ def _could_be_pairs(numbers: list[int]) -> bool:
     return len(numbers) % 2 == 0 and all(end > start + 1 for start, end in pairs)
 
 
-def _mark(item: Any) -> Mark:
+def labels_of(item: Any) -> list[str]:
+    """The classes of a span. doccano and spaCy put one third in a list."""
+    label = item[2] if isinstance(item, list | tuple) and len(item) == 3 else None
     if isinstance(item, dict):
-        fields = item["value"] if isinstance(item.get("value"), dict) else item
-        fields = {str(name).strip().lower(): value for name, value in fields.items()}
-        for start, end in _BOUNDS:
-            if start in fields and end in fields:
-                quote = fields["text"] if isinstance(fields.get("text"), str) else None
-                return Mark(whole_number(fields[start]), whole_number(fields[end]), quote)
-    # doccano and spaCy put a label third.
-    elif isinstance(item, list | tuple) and (len(item) == 2 or (len(item) == 3 and isinstance(item[2], str))):
-        return Mark(whole_number(item[0]), whole_number(item[1]))
+        fields = _fields(item)
+        label = next((fields[key] for key in _LABEL_KEYS if fields.get(key) not in (None, "")), None)
+    return [class_name(each) for each in (label if isinstance(label, list) else [label]) if each is not None]
+
+
+def _fields(item: dict[Any, Any]) -> dict[str, Any]:
+    fields = item["value"] if isinstance(item.get("value"), dict) else item
+    return {str(name).strip().lower(): value for name, value in fields.items()}
+
+
+def _written(item: Any) -> WrittenSpan:
+    if isinstance(item, dict) and (bounds := bounds_of(fields := _fields(item))):
+        quote = fields["text"] if isinstance(fields.get("text"), str) else None
+        return WrittenSpan(whole_number(bounds[0]), whole_number(bounds[1]), quote)
+    if isinstance(item, list | tuple) and (len(item) == 2 or (len(item) == 3 and isinstance(item[2], str))):
+        return WrittenSpan(whole_number(item[0]), whole_number(item[1]))
     raise FileFault(f"{excerpt(item)} is not a span. {SHAPES}")

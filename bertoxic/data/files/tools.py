@@ -1,14 +1,14 @@
 """What the exports of Label Studio, doccano and Prodigy say about a row, besides its text and spans."""
 
+import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import Any
 
 from bertoxic.core.spans import Counting
-from bertoxic.data.files.cells import as_list, cell_of, is_bare, is_blank
+from bertoxic.data.files.cells import as_list, cell_of, is_blank, items_of
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.nesting import Votes, follow
 from bertoxic.data.files.opening import FileFault
-from bertoxic.data.files.post_labels import Choices
 
 Cells = dict[str, Any]
 # Label Studio's name for them, and the one before version 1.0.
@@ -36,7 +36,7 @@ def lift_choices(cells: Cells) -> Cells:
                 if isinstance(value, dict) and "choices" in value and "start" not in value:
                     choices = value["choices"] if isinstance(value["choices"], list) else [value["choices"]]
                     chosen.setdefault(str(result.get("from_name")), []).extend(choices)
-    columns = {name: Choices(each) for name, each in chosen.items() if name not in _ANNOTATIONS}
+    columns = {name: Votes(each) for name, each in chosen.items() if name not in _ANNOTATIONS}
     return cells | columns if columns else cells
 
 
@@ -49,10 +49,13 @@ def spans_column(rows: Sequence[Cells], layout: Layout, has_labels: bool) -> str
             return name
     if any("annotation_id" in cells for cells in rows):
         # JSON-MIN and CSV call the column whatever the labelling interface called its labels.
-        found = sorted(
-            {name for cells in rows for name, cell in cells.items() if _are_regions(items_of(cell))}
-        )
+        regions = [(name, cells) for cells in rows for name, cell in cells.items() if _are_regions(cell)]
+        found = sorted({name for name, _ in regions})
         if len(found) > 1:
+            # Several annotators' columns, and what was made of them, stand side by side in published sets.
+            for usual in layout.columns("spans", [name for name in rows[0] if name not in found]):
+                if any(_agree(regions, name, usual) for name in found):
+                    return None
             raise FileFault(
                 f"has spans in both '{found[0]}' and '{found[1]}'. Choose one with --spans-column."
             )
@@ -78,13 +81,6 @@ def is_task(cells: Cells, name: str) -> bool:
     return name in _ANNOTATIONS and isinstance(cells.get("data"), dict)
 
 
-def is_unlabelled(cells: Cells, has_annotation_ids: bool) -> bool:
-    """Whether the tool says that nobody labelled the row, which does not make it harmless."""
-    if cells.get("answer") in ("reject", "ignore"):
-        return True
-    return has_annotation_ids and is_blank(cells.get("annotation_id"))
-
-
 def annotations_of_task(items: list[Any]) -> list[list[Any]]:
     """The regions of each annotator."""
     return [
@@ -107,7 +103,7 @@ def _counted(annotations: list[Any]) -> list[Any]:
 def annotations_in_list(items: list[Any]) -> list[list[Any]]:
     """Early versions of doccano put all annotators' spans in one list, each with its `user`."""
     if not items or not all(
-        isinstance(item, dict) and {"user", "start_offset"} <= set(item) for item in items
+        isinstance(each, dict) and {"user", "start_offset"} <= set(each) for each in items
     ):
         return [items]
     by_user: dict[str, list[Any]] = {}
@@ -132,12 +128,14 @@ def is_doccano(cells: Cells) -> bool:
     return "id" in cells and "Comments" in cells and ("label" in cells or "entities" in cells)
 
 
-def _are_regions(items: list[Any]) -> bool:
-    return any(isinstance(item, dict) and "start" in item and "labels" in item for item in items)
+def _are_regions(cell: Any) -> bool:
+    is_possible = not isinstance(cell, str) or "labels" in cell
+    return is_possible and any(isinstance(i, dict) and {"start", "labels"} <= set(i) for i in items_of(cell))
 
 
-def items_of(cell: Any) -> list[Any]:
-    if not is_bare(cell):
-        with suppress(FileFault):
-            return as_list(cell)
-    return []
+def _agree(regions: list[tuple[str, Cells]], name: str, other: str) -> bool:
+    """Whether nearly each row's first region in one column starts at an offset that the other lists."""
+    rows = [cells for column, cells in regions if column == name]
+    starts = (str(follow(items_of(cells[name]), "0.start")) for cells in rows)
+    listed = (re.findall(r"\d+", str(cells.get(other))) for cells in rows)
+    return sum(map(list.__contains__, listed, starts)) >= 0.98 * len(rows)

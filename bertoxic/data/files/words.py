@@ -3,18 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from bertoxic.core.spans import Span, merge_spans
-from bertoxic.data.files.cells import as_list, as_text, column, is_blank
-from bertoxic.data.files.layout import Layout, stated_as
+from bertoxic.data.files.cells import as_text, column, is_blank, parsed
+from bertoxic.data.files.classes import named_toxic, toxic_classes, undecided
+from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.opening import FileFault, Row, excerpt
 
 _ROWS_TO_LOOK_AT = 100
 _OPENS_LIST = re.compile(r"""\s*\[\s*["'\]]""")
-_SCHEME = re.compile(r"[BIESLU]([-_].+)?")
+_SCHEME = re.compile(r"[BIESLU](?:[-_](.+))?")
 _OPENS_SPAN = re.compile(r"[BSU]([-_].+)?")
 # -100 is what transformers' examples write for a token without a label.
 _HARMLESS = ("O", "0", "-100")
@@ -37,11 +38,8 @@ def words_of(cells: dict[str, Any], layout: Layout) -> list[str] | None:
     name = words_column(cells, layout)
     cell = cells[name] if name else None
     if isinstance(cell, str):
-        words = cell.split()
-        if _OPENS_LIST.match(cell):
-            with suppress(FileFault):
-                words = as_list(cell)
-        cell = words
+        listed = parsed(cell) if _OPENS_LIST.match(cell) else None
+        cell = listed if isinstance(listed, list) else cell.split()
     if not isinstance(cell, list):
         return None
     # Prodigy's tokens are objects.
@@ -113,24 +111,40 @@ def tag_name(tag: Any) -> str:
     return name
 
 
-def harmless_tags(tagged: Iterable[list[Any]], layout: Layout) -> set[str]:
-    """Which of a file's tags leave a word unmarked."""
+def toxic_tags(
+    tagged: Iterable[list[Any]], layout: Layout, notices: list[str], names_posts: bool
+) -> set[str]:
+    """Which of a file's tags mark a word."""
     counts = Counter(tag_name(tag) for tags in tagged for tag in tags)
-    shown = ", ".join(tag[:20] for tag, _ in counts.most_common(8))
+    harmless = set(_HARMLESS)
     if layout.harmless_tag is not None:
+        harmless = {tag_name(layout.harmless_tag), "O", "-100"}
         if counts and tag_name(layout.harmless_tag) not in counts:
-            raise FileFault(f"has no tag '{layout.harmless_tag}'. Name the harmless one of {shown}.")
-        return {tag_name(layout.harmless_tag), "O", "-100"}
-    toxic = Counter({tag: count for tag, count in counts.items() if tag not in _HARMLESS})
-    if "O" in counts or all(tag == "1" or _SCHEME.fullmatch(tag) for tag in toxic):
-        return set(_HARMLESS)
+            raise FileFault(f"has no tag '{layout.harmless_tag}'. Name one of {', '.join(list(counts)[:9])}.")
+    if counts.keys() <= {"0", "1", "O", "-100"}:
+        return counts.keys() - harmless
+    # B-TOXIC and I-TOXIC are one class, and B and I have none. Without those two, S is a name like any other.
+    kinds = {
+        tag: found[1] or ("" if {"B", "I"} & counts.keys() else tag)
+        if (found := _SCHEME.fullmatch(tag))
+        else tag
+        for tag in counts
+        if tag not in harmless or named_toxic([tag], layout)
+    }
     # Numbered tags usually start with O, but a data set may number them in any order.
-    if counts["0"] >= max(toxic.values()):
-        return set(_HARMLESS)
-    raise FileFault(
-        f"does not show which of its tags ({shown}) is that of a harmless word. "
-        f"Name it, as with {stated_as('harmless_tag', toxic.most_common(1)[0][0][:20])}."
-    )
+    is_clear = layout.harmless_tag or "O" in counts or counts["0"] == max(counts.values())
+    named = named_toxic([*kinds, *kinds.values()], layout)
+    if not (is_clear or named or all(map(_SCHEME.fullmatch, kinds))):
+        raise undecided(
+            "its tags", counts, "Or name the harmless one with --harmless-tag (data.harmless_tag)."
+        )
+    classes: Counter[str] = Counter()
+    for tag, kind in kinds.items():
+        classes[kind] += counts[tag]
+    del classes[""]
+    layout = replace(layout, toxic=(*layout.toxic, *(kinds[tag] for tag in named if tag in kinds)))
+    toxic = toxic_classes("its tags", classes, layout, notices, names_posts) | {""}
+    return {tag for tag, kind in kinds.items() if kind in toxic}
 
 
 def places_of(words: list[str] | None, text: str) -> list[Span] | None:
@@ -147,7 +161,7 @@ def places_of(words: list[str] | None, text: str) -> list[Span] | None:
     return None if text[done:].strip() else places
 
 
-def tagged_spans(places: list[Span], tags: list[Any], harmless: set[str]) -> tuple[Span, ...]:
+def tagged_spans(places: list[Span], tags: list[Any], toxic: set[str]) -> tuple[Span, ...]:
     """Neighbouring toxic words form one span, with the space between them, unless a tag opens another."""
     if tags and len(tags) != len(places):
         raise FileFault(f"has {len(tags):,} tags for {len(places):,} words. Give one for each word.")
@@ -156,8 +170,8 @@ def tagged_spans(places: list[Span], tags: list[Any], harmless: set[str]) -> tup
     for place, tag in zip(places, map(tag_name, tags), strict=False):
         if " " in tag:
             raise FileFault(f"{excerpt(tag)} is not the tag of one word. Write tags such as O and B-TOXIC.")
-        if tag not in harmless:
+        if tag in toxic:
             continues = is_open and not _OPENS_SPAN.fullmatch(tag)
             spans.append(Span(spans[-1].end if continues else place.start, place.end))
-        is_open = tag not in harmless
+        is_open = tag in toxic
     return merge_spans(spans)

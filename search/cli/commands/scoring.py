@@ -74,28 +74,28 @@ def evaluate(
     _check_options(split, file, harmless, threshold, prevalence, by)
 
     from search.cli.output import evaluation_output as output
-    from search.evaluation import samples
+    from search.evaluation import sets
     from search.evaluation.model_figures import Evaluation, Predicted
     from search.registry import load_detector, record_test_use
 
     # The user's files come first, as a fault in them should not wait for the model to load.
-    labelled = samples.input_sample(file, layout, by) if file else None
-    if labelled and prevalence and not any(case.is_toxic for case in labelled.cases):
+    labelled = sets.input_set(file, layout, by) if file else None
+    if labelled and prevalence and not any(example.is_toxic for example in labelled.examples):
         raise BertoxicError(f"--prevalence needs toxic posts, and {file} has none. Leave it out.")
     # --input-format is about --input, where that is given.
     harmless_layout = replace(layout, format=None) if file else layout
-    others = samples.harmless_sample(harmless, harmless_layout, by, not file) if harmless else None
+    others = sets.harmless_set(harmless, harmless_layout, by, not file) if harmless else None
 
     detector = load_detector(model)
     # A choice that the model's own files leave open can be stated here too.
-    stated = {key: value for key in (*ABOUT_SPANS, "skip_faulty_rows") if (value := getattr(layout, key))}
+    stated = {
+        key: value for key in (*ABOUT_SPANS, "toxic", "skip_faulty_rows") if (value := getattr(layout, key))
+    }
     data = detector.recipe.data.model_copy(update=stated)
     if split:
-        labelled = (samples.own_test_sample if split == "test" else samples.own_dev_sample)(
-            detector, data, notice
-        )
+        labelled = (sets.own_test_set if split == "test" else sets.own_dev_set)(detector, data, notice)
     if labelled and not others and not labelled.shows_false_alarms:
-        others = samples.own_harmless_sample(detector, labelled, notice)
+        others = sets.own_harmless_set(detector, labelled, notice)
 
     predict = partial(predict_with_progress, detector, threshold=threshold)
     evaluation = Evaluation(
@@ -108,9 +108,9 @@ def evaluate(
     if split == "test" and (spans := evaluation.of_spans()):
         record_test_use(model, spans.scores, data.test_source + f" at threshold {used:g}" * bool(threshold))
     # A table to choose a threshold from would let the test set steer that choice.
-    is_test = split == "test" or any(samples.is_test_set(path, data) for path in (file, harmless) if path)
+    is_test = split == "test" or any(sets.is_test_set(path, data) for path in (file, harmless) if path)
     table = None if is_test else evaluation.over_thresholds(used)
-    seen = [samples.count_trained_on(detector, sample, notice) for sample in (labelled, others) if sample]
+    seen = [sets.count_trained_on(detector, posts, notice) for posts in (labelled, others) if posts]
 
     if as_json:
         named = {"test_set": data.test_source} if split == "test" else {}

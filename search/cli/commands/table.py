@@ -29,7 +29,7 @@ def table(
 ) -> None:
     """Score all of a finished search's kept models on its dev and test sets, and print the table."""
     from search.analysis.table import score_kept_models, source_of_test_set
-    from search.evaluation.samples import note_foreign_test_set
+    from search.evaluation.sets import note_foreign_test_set
     from search.policy.figures import report_rate
     from search.store.search import Search
 

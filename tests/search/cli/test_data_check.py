@@ -49,3 +49,12 @@ def test_check_describes_post_labels(tmp_path):
     assert (report["files"][1]["post_labels"], report["overlap"][0]["texts"]) == (None, 1)
     shown = CliRunner().invoke(app, command).stdout
     assert "2 (66.7%)" in shown and "'You fool'" in shown and "1 of them with the other label" in shown
+
+
+def test_the_advice_on_classes_works_when_it_is_followed(tmp_path):
+    (tmp_path / "a.csv").write_text("text,class\nYou fool,0\nHello,2\nYou clown,1\n")
+    command = ["data", "check", str(tmp_path / "a.csv"), "--json"]
+    with pytest.raises(BertoxicError, match="--toxic CLASS"):
+        CliRunner().invoke(app, command, catch_exceptions=False)
+    [file] = json.loads(CliRunner().invoke(app, [*command, "--toxic", "0", "--toxic", "1"]).stdout)["files"]
+    assert (file["post_labels"]["posts"], file["post_labels"]["toxic"]) == (3, 2)

@@ -111,6 +111,11 @@ def test_mlflow_serves_the_champion(name, add_version, tmp_path, probe_in_proces
             assert requests.post(url, json=body, timeout=60).json() == {"predictions": expected}
             strict = requests.post(url, json=body | {"params": {"threshold": 1}}, timeout=60).json()
             assert strict == {"predictions": [post | {"spans": []} for post in expected]}
+        as_csv = {"Content-Type": "text/csv"}
+        table = "id,text\n1,None\n2,NA\n3,007\n4,\n"
+        answers = requests.post(url, table, headers=as_csv, timeout=60).json()["predictions"]
+        assert [post["text"] for post in answers] == ["None", "NA", "007", ""]
+        assert requests.post(url, "id,text\n1,a,b\n", headers=as_csv, timeout=60).status_code == 400
         for wrong in (3, None, ["secret"], "a" * 1_000_001):
             for body in forms_of(["secret", wrong])[:3]:
                 refusal = requests.post(url, json=body, timeout=60)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 from bertoxic.data.files.formats.archives import archive_rows
 from bertoxic.data.files.formats.conll import conll_rows
@@ -13,38 +13,30 @@ from bertoxic.data.files.formats.parquet import parquet_rows
 from bertoxic.data.files.formats.plain_text import text_rows
 from bertoxic.data.files.formats.tables import table_rows
 from bertoxic.data.files.formats.workbooks import workbook_rows
-from bertoxic.data.files.layout import FileFormat, Layout
+from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.opening import FileFault, Row, open_bytes
+from bertoxic.recipe.data_settings import FileFormat
 
-
-class _Format(NamedTuple):
-    suffixes: tuple[str, ...]
-    read: Callable[[IO[bytes], Layout], Iterator[Row]]
-    streams: bool = True
-
-
-_FORMATS: dict[FileFormat, _Format] = {
-    "csv": _Format((".csv",), partial(table_rows, usual_delimiter=",")),
-    "tsv": _Format((".tsv", ".tab"), partial(table_rows, usual_delimiter="\t")),
-    "jsonl": _Format((".jsonl", ".ndjson"), json_lines_rows),
-    "json": _Format((".json",), json_rows),
-    "parquet": _Format((".parquet", ".pq"), parquet_rows, streams=False),
-    "excel": _Format((".xlsx", ".xlsm", ".xls", ".ods"), workbook_rows, streams=False),
-    "conll": _Format((".conll", ".bio", ".iob", ".iob2"), conll_rows),
-    "text": _Format((".txt", ".text", ".log", ""), text_rows),
+_FORMATS: dict[FileFormat, tuple[Callable[[IO[bytes], Layout], Iterator[Row]], tuple[str, ...]]] = {
+    "csv": (partial(table_rows, usual_delimiter=","), (".csv",)),
+    "tsv": (partial(table_rows, usual_delimiter="\t"), (".tsv", ".tab")),
+    "jsonl": (json_lines_rows, (".jsonl", ".ndjson", ".manifest")),
+    "json": (json_rows, (".json",)),
+    "parquet": (parquet_rows, (".parquet", ".pq")),
+    "excel": (workbook_rows, (".xlsx", ".xlsm", ".xls", ".ods")),
+    "conll": (conll_rows, (".conll", ".bio", ".iob", ".iob2")),
+    "text": (text_rows, (".txt", ".text", ".log", "")),
 }
 
 
-def read_rows(path: str | Path, layout: Layout, needs_spans: bool = False) -> Iterator[Row]:
+def read_rows(path: str | Path, layout: Layout) -> Iterator[Row]:
     def read(name: str | Path, file: IO[bytes], layout: Layout) -> Iterator[Row]:
         chosen = layout.format or _format_of(name)
         if chosen == "zip":
             raise FileFault("holds another archive. Unpack it, and name the file inside.")
-        # Plain text has no spans, but .txt is what a spreadsheet calls its tab-separated export.
-        found = _FORMATS["tsv" if needs_spans and chosen == "text" else chosen]
-        if not found.streams and not file.seekable():
+        if chosen in ("parquet", "excel") and not file.seekable():
             raise FileFault(f"{chosen.title()} cannot be streamed. Give the file's path.")
-        return found.read(file, layout)
+        return _FORMATS[chosen][0](file, layout)
 
     with open_bytes(path) as file:
         if layout.format == "zip":
@@ -57,10 +49,11 @@ def read_rows(path: str | Path, layout: Layout, needs_spans: bool = False) -> It
 
 def _format_of(name: str | Path) -> FileFormat:
     suffix = Path(name).suffix.lower()
-    for found, described in _FORMATS.items():
-        if suffix in described.suffixes:
+    for found, (_, suffixes) in _FORMATS.items():
+        if suffix in suffixes:
             return found
-    usual = ", ".join(described.suffixes[0] for described in _FORMATS.values())
+    usual = ", ".join(suffixes[0] for _, suffixes in _FORMATS.values())
     raise FileFault(
-        f"'{suffix}' files cannot be read. Save it as one of {usual}, or name its format with --input-format."
+        f"'{suffix}' files cannot be read. Save it as one of {usual}, or name its format with --input-format "
+        "(in a space, {path: FILE, format: FORMAT})."
     )

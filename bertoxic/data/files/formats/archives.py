@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import IO
 
-from bertoxic.data.files.opening import FileFault, Row
+from bertoxic.data.files.opening import MAX_UNPACKED_BYTES, FileFault, Row
 
 _CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.|(readme|licen[cs]e)(\.\w+)?$)|/$", re.IGNORECASE)
 _SPLIT = re.compile(r"(?<![a-z])(train|training|dev|val|valid|validation|test)(?![a-z])", re.IGNORECASE)
@@ -24,6 +24,12 @@ def members(file: IO[bytes]) -> Iterator[tuple[zipfile.ZipFile, list[str]]]:
                 raise FileFault("is an archive without a file to read. Export it again.")
             if any(info.flag_bits & 1 for info in found):
                 raise FileFault("is locked with a password. Unpack it, and name the file inside.")
+            # zipfile stops at the size that a file states, so the statement cannot be untrue.
+            if (size := sum(info.file_size for info in archive.infolist())) > MAX_UNPACKED_BYTES:
+                raise FileFault(
+                    f"unpacks to {size / 1e6:,.0f} MB, over the limit of {MAX_UNPACKED_BYTES / 1e6:.0f} MB "
+                    "for a zip archive or workbook. Unpack the archive, or save the sheet as CSV."
+                )
             yield archive, sorted(info.filename for info in found)
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise FileFault(f"is not a zip archive that can be read ({error}). Export it again.") from None

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import IO, Any
 
+from bertoxic.data.files.cells import is_span
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.nesting import MISSING, follow
 from bertoxic.data.files.opening import MAX_ROW_CHARACTERS, FileFault, Row, excerpt, lines, pieces
 
 _BLOCK = 1 << 16
@@ -48,7 +50,8 @@ def _rows(source: Iterator[str], layout: Layout) -> Iterator[Row]:
 
 def _unwrap(value: Any, layout: Layout) -> list[Any]:
     """The records in a wrapper such as {"comments": [...]}, or else the value itself."""
-    if not isinstance(value, dict):
+    path = layout.text_column or ""
+    if not isinstance(value, dict) or ("." in path and follow(value, path) is not MISSING):
         return [value]
     lists = {name: item for name, item in value.items() if isinstance(item, list) and item}
     tables = [items for items in lists.values() if _is_record(items[0], layout)]
@@ -56,7 +59,8 @@ def _unwrap(value: Any, layout: Layout) -> list[Any]:
     has_spans = bool(layout.columns("spans", value))
     if texts:
         # {"message": "ok", "items": [{"text": ...}]} wraps records; {"text": ..., "tokens": [...]} is one.
-        if has_spans or texts[0].strip().lower() == layout.wanted("text")[0].lower():
+        is_thread = any(texts[0] in items[0] for items in tables) and layout.reader_version > 1
+        if has_spans or is_thread or texts[0].strip().lower() == layout.wanted("text")[0].lower():
             return [value]
     elif any(isinstance(lists[name][0], str) for name in layout.columns("words", lists)):
         return [value]
@@ -68,8 +72,7 @@ def _unwrap(value: Any, layout: Layout) -> list[Any]:
 def _is_record(value: Any, layout: Layout) -> bool:
     if not isinstance(value, dict):
         return _is_spacy_pair(value)
-    is_quoting_span = "start" in value and "end" in value
-    return layout.is_header(list(value)) and not is_quoting_span
+    return layout.is_header(list(value)) and not is_span(value)
 
 
 def _is_spacy_pair(value: Any) -> bool:

@@ -29,14 +29,15 @@ class _Header(NamedTuple):
 
 
 def table_rows(file: IO[bytes], layout: Layout, usual_delimiter: str) -> Iterator[Row]:
+    return rows_of_lines(lines(file, layout.encoding), layout, usual_delimiter)
+
+
+def rows_of_lines(rest: Iterator[str], layout: Layout, usual_delimiter: str) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-    rest = lines(file, layout.encoding)
     head = list(islice(rest, LINES_TO_FIND_HEADER))
     if not "".join(head).strip():
         if any(map(str.strip, rest)):
-            raise FileFault(
-                f"has no header in its first {LINES_TO_FIND_HEADER} lines. Remove the blank ones."
-            )
+            raise FileFault(f"has no header in its first {LINES_TO_FIND_HEADER} lines. Remove blank ones.")
         return
     if conll.looks_like(head):
         yield from conll.rows_of_lines(chain(head, rest), layout)
@@ -50,7 +51,7 @@ def table_rows(file: IO[bytes], layout: Layout, usual_delimiter: str) -> Iterato
 def named_rows(records: Iterable[Record], names: list[str], layout: Layout) -> Iterator[Row]:
     """The rows under a header, in a file or on a sheet."""
     width = len(names)
-    used = [name for role in _READ for name in layout.columns(role, names)] or layout.columns("words", names)
+    used = [name for role in _READ for name in layout.holders(role, names)] or layout.columns("words", names)
     if twice := [name for name in used if names.count(name) > 1]:
         raise FileFault(f"has two columns '{twice[0]}'. Remove or rename one.")
     needed, follows_gap = 1 + max(map(names.index, used)), False
@@ -122,9 +123,8 @@ def _are_rows(taken: list[str], header: _Header) -> bool:
 
 def is_header(names: list[str], line: int, layout: Layout) -> bool:
     """Further down, `word` is more likely a post than the name of a column, unless tags are named too."""
-    if layout.columns("text", names):
-        return True
-    return layout.is_header(names) and (line == 0 or bool(layout.columns("spans", names)))
+    has_words = layout.is_header(names) and (line == 0 or layout.columns("spans", names))
+    return bool(layout.holders("text", names) or has_words)
 
 
 def _find_header(head: list[str], layout: Layout, usual_delimiter: str) -> _Header:

@@ -1,11 +1,22 @@
 """Excel and OpenDocument workbooks, through calamine. Formulas are not run: their saved values are read."""
 
+import io
+import re
+import zipfile
 from collections.abc import Iterator
+from itertools import accumulate, pairwise, product
+from string import ascii_uppercase
 from typing import IO, Any
 
+from bertoxic.data.files.formats.archives import members
 from bertoxic.data.files.formats.tables import LINES_TO_FIND_HEADER, is_header, named_rows
 from bertoxic.data.files.layout import Layout, stated_as
 from bertoxic.data.files.opening import FileFault, Row
+
+MAX_CELLS = 20_000_000
+_NAMES = [bytes(name) for size in range(4) for name in product(ascii_uppercase.encode(), repeat=size)]
+_ADDRESS = re.compile(rb"""(<(?:\w+:)?(?:c|row)\s[^<>]{0,200}?\br=["'])([A-Z]{0,3})(\d{1,7})""")
+_EMPTY_ROWS = re.compile(rb'(rows-repeated=")\d{4,}("[^<>]*>(<table:table-cell[^<>]*/>)+</table:table-row>)')
 
 
 def workbook_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
@@ -18,27 +29,62 @@ def workbook_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
     labelled = [
         name
         for name, line in headers.items()
-        if layout.columns("spans", sheets[name][line]) or layout.columns("label", sheets[name][line])
+        if layout.holders("spans", sheets[name][line]) or layout.holders("label", sheets[name][line])
     ]
     name, *others = labelled or headers
     if others:
         raise FileFault(
             f"has posts on several sheets ({', '.join([name, *others])}). "
-            f"Choose one, as with {stated_as('sheet', repr(name))}."
+            f"Choose one, as with {stated_as('sheet', name)}."
         )
     rows, line = sheets[name], headers[name]
+    # What stands to the right of the table is no part of it.
+    width = max(at for at, cell in enumerate(rows[line], 1) if cell)
     # Unlike CSV, a sheet cannot tell an empty comment from an empty row.
     records = (
-        (f"row {at}", row if any(row) else [], None) for at, row in enumerate(rows, 1) if at > line + 1
+        (f"row {at}", row if any(row[:width]) else [], None)
+        for at, row in enumerate(rows, 1)
+        if at > line + 1
     )
     yield from named_rows(records, rows[line], layout)
+
+
+def _compacted(file: IO[bytes]) -> IO[bytes]:
+    """calamine fills the whole rectangle around a sheet's cells, so one far cell would take gigabytes."""
+    if zipfile.is_zipfile(file):
+        with members(file) as (archive, _):
+            parts = {name: archive.read(name) for name in archive.namelist()}
+        if changed := {name: new for name, xml in parts.items() if (new := _closed_up(xml)) != xml}:
+            with zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
+                for name, xml in (parts | changed).items():
+                    copy.writestr(name, xml)
+    file.seek(0)
+    return file
+
+
+def _closed_up(xml: bytes) -> bytes:
+    """A sheet without its far empty columns, and with at most 1,000 empty rows on end."""
+    rows, columns = set[int](), set[bytes]()
+    for found in _ADDRESS.finditer(xml):
+        rows.add(int(found[3]))
+        columns.add(found[2])
+    steps = (min(row - before, 1000) for before, row in pairwise([0, *sorted(rows)]))
+    numbers = dict(zip(sorted(rows), accumulate(steps), strict=True))
+    # A cell need not state its address, so the first columns stay where they are.
+    far = sorted((name for name in columns if name not in _NAMES[:53]), key=lambda name: (len(name), name))
+    letters = dict(zip(_NAMES[:53] + far, _NAMES, strict=False))
+    if max(numbers.values(), default=0) * (len(letters) if far else len(columns)) > MAX_CELLS:
+        raise FileFault(f"has a sheet that is over the limit of {MAX_CELLS:,} cells. Save it as CSV.")
+    if any(old != new for moved in (numbers, letters) for old, new in moved.items()):
+        return _ADDRESS.sub(lambda at: b"%b%b%d" % (at[1], letters[at[2]], numbers[int(at[3])]), xml)
+    return _EMPTY_ROWS.sub(rb"\g<1>1000\2", xml)
 
 
 def _read_sheets(file: IO[bytes], layout: Layout) -> dict[str, list[list[str]]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        book = CalamineWorkbook.from_filelike(file)
+        book = CalamineWorkbook.from_filelike(_compacted(file))
         if layout.sheet and layout.sheet not in book.sheet_names:
             raise FileFault(f"has no sheet '{layout.sheet}'. Choose one of {', '.join(book.sheet_names)}.")
         shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]

@@ -27,7 +27,7 @@ _SEMEVAL_TEST = ("semeval:test", "tsd_test.csv")
 _SEMEVAL = ("semeval:train", "semeval:dev", "tsd_train.csv", "tsd_trial.csv", *_SEMEVAL_TEST)
 
 
-class Case(NamedTuple):
+class Example(NamedTuple):
     text: str
     is_toxic: bool
     spans: tuple[Span, ...] | None = None
@@ -37,32 +37,32 @@ class Case(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
-    cases: Sequence[Case]
+class EvaluationSet:
+    examples: Sequence[Example]
     harmless_name: str
     """Its harmless posts, in words that follow their count."""
     shows_false_alarms: bool = False
     """Whether the user labelled some of its posts as harmless, so that it needs no others beside it."""
 
 
-def input_sample(path: str, layout: Layout, by: str | None) -> Sample:
+def input_set(path: str, layout: Layout, by: str | None) -> EvaluationSet:
     labelled = read_labelled(path, layout).announced()
     has_post_labels = "label_column" in labelled.read_as and bool(layout.label_column or not labelled.posts)
-    cases = _cases(labelled, path, by)
-    has_harmless = any(case.text.strip() and not case.is_toxic for case in cases)
-    return Sample(cases, _name_of(path), has_post_labels and has_harmless)
+    examples = _examples(labelled, path, by)
+    has_harmless = any(example.text.strip() and not example.is_toxic for example in examples)
+    return EvaluationSet(examples, _name_of(path), has_post_labels and has_harmless)
 
 
-def harmless_sample(path: str, layout: Layout, by: str | None, needs_column: bool) -> Sample:
+def harmless_set(path: str, layout: Layout, by: str | None, needs_column: bool) -> EvaluationSet:
     file = read_harmless_file(path, layout).announced()
     slices = _slices(file, by, needs_column)
-    cases = [
-        Case(post.text, False, None, slices[row]) for post, row in zip(file.posts, file.rows, strict=True)
+    examples = [
+        Example(post.text, False, None, slices[row]) for post, row in zip(file.posts, file.rows, strict=True)
     ]
-    return Sample(cases, _name_of(path))
+    return EvaluationSet(examples, _name_of(path))
 
 
-def own_test_sample(detector: "Detector", data: DataSettings, notify: Notify) -> Sample:
+def own_test_set(detector: "Detector", data: DataSettings, notify: Notify) -> EvaluationSet:
     if not data.test and not detector.record.english:
         raise BertoxicError(
             "The model has no test set: its recipe names none in data.test, and SemEval's is English, which "
@@ -70,10 +70,10 @@ def own_test_sample(detector: "Detector", data: DataSettings, notify: Notify) ->
         )
     note_foreign_test_set(data, notify)
     try:
-        labelled = read_source(data.test_source, Layout.of(data)).announced().with_spans()
+        labelled = read_source(data.test_source, data).announced().with_spans()
     except BertoxicError as error:
         raise type(error)(f"The model's test set is not at hand; --input names another. {error}") from None
-    return Sample(_cases(labelled, data.test_source, None), "span-free test posts")
+    return EvaluationSet(_examples(labelled, data.test_source, None), "span-free test posts")
 
 
 def note_foreign_test_set(data: DataSettings, notify: Notify) -> None:
@@ -84,7 +84,7 @@ def note_foreign_test_set(data: DataSettings, notify: Notify) -> None:
         )
 
 
-def own_dev_sample(detector: "Detector", data: DataSettings, notify: Notify) -> Sample:
+def own_dev_set(detector: "Detector", data: DataSettings, notify: Notify) -> EvaluationSet:
     try:
         dev = splits_of(detector, data).dev
         toxic = {text for source in _dev_sources(data) for text in _toxic_texts(source, data)}
@@ -94,10 +94,10 @@ def own_dev_sample(detector: "Detector", data: DataSettings, notify: Notify) -> 
         notify(
             "The dev set has changed since the model was trained, so its score may differ from the record."
         )
-    return Sample([_case(post, toxic) for post in dev], "span-free dev posts")
+    return EvaluationSet([_example(post, toxic) for post in dev], "span-free dev posts")
 
 
-def own_harmless_sample(detector: "Detector", beside: Sample, notify: Notify) -> Sample:
+def own_harmless_set(detector: "Detector", beside: EvaluationSet, notify: Notify) -> EvaluationSet:
     """The harmless posts that steered nothing in the model's training."""
     data, recorded = detector.recipe.data, detector.record.harmless_source
     try:
@@ -108,18 +108,17 @@ def own_harmless_sample(detector: "Detector", beside: Sample, notify: Notify) ->
         ) from None
     english = {BUNDLED: "the bundled English comments", WIKIPEDIA: "comments from English Wikipedia"}
     what = english.get(data.harmless_source(recorded))
-    if what and not (detector.record.english and is_english([case.text for case in beside.cases])):
+    if what and not (detector.record.english and is_english([example.text for example in beside.examples])):
         notify(f"False alarms are counted on {what}. Name your own with --harmless.")
-    cases = [Case(text, False) for text in texts]
-    return Sample(cases, data.harmless_name(recorded))
+    examples = [Example(text, False) for text in texts]
+    return EvaluationSet(examples, data.harmless_name(recorded))
 
 
-def count_trained_on(detector: "Detector", sample: Sample, notify: Notify) -> int:
-    if seen := sum(detector.trained_on(case.text) for case in sample.cases):
-        what = "posts" if any(case.is_toxic for case in sample.cases) else sample.harmless_name
-        notify(
-            f"The model trained on {seen:,} of these {len(sample.cases):,} {what}, which flatters its score."
-        )
+def count_trained_on(detector: "Detector", posts: EvaluationSet, notify: Notify) -> int:
+    if seen := sum(detector.trained_on(example.text) for example in posts.examples):
+        what = "posts" if any(example.is_toxic for example in posts.examples) else posts.harmless_name
+        count = len(posts.examples)
+        notify(f"The model trained on {seen:,} of these {count:,} {what}, which flatters its score.")
     return seen
 
 
@@ -139,7 +138,7 @@ def _is_semeval(source: str) -> bool:
 
 
 def _toxic_texts(source: str, data: DataSettings) -> Set[str]:
-    return _called_toxic(read_source(source, Layout.of(data)), source)
+    return _called_toxic(read_source(source, data), source)
 
 
 def _called_toxic(labelled: Labelled, source: str) -> Set[str]:
@@ -148,17 +147,17 @@ def _called_toxic(labelled: Labelled, source: str) -> Set[str]:
     return rated | {label.text for label in labelled.post_labels if label.is_toxic}
 
 
-def _case(post: Post, toxic: Set[str], slices: tuple[str, ...] = ()) -> Case:
-    return Case(post.text, bool(post.spans) or post.text in toxic, post.spans, slices)
+def _example(post: Post, toxic: Set[str], slices: tuple[str, ...] = ()) -> Example:
+    return Example(post.text, bool(post.spans) or post.text in toxic, post.spans, slices)
 
 
-def _cases(labelled: Labelled, source: str, by: str | None) -> list[Case]:
+def _examples(labelled: Labelled, source: str, by: str | None) -> list[Example]:
     slices, toxic = _slices(labelled, by, needed=True), _called_toxic(labelled, source)
     labels = zip(labelled.post_labels, labelled.label_rows, strict=True)
-    cases = {row: Case(label.text, label.is_toxic, None, slices[row]) for label, row in labels}
+    examples = {row: Example(label.text, label.is_toxic, None, slices[row]) for label, row in labels}
     posts = zip(labelled.posts, labelled.rows, strict=True)
-    cases |= {row: _case(post, toxic, slices[row]) for post, row in posts}
-    return [cases[row] for row in sorted(cases)]
+    examples |= {row: _example(post, toxic, slices[row]) for post, row in posts}
+    return [examples[row] for row in sorted(examples)]
 
 
 def _slices(file: Labelled, by: str | None, needed: bool) -> list[tuple[str, ...]]:

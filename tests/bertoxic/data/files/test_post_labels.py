@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Post, Span
 from bertoxic.core.spans import PostLabel
+from bertoxic.data.files.classes import share_of
 from bertoxic.data.files.harmless_files import harmless_texts
 from bertoxic.data.files.labelled import read_labelled
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.opening import FaultyRows, FileFault
-from bertoxic.data.files.post_labels import share_of
-from tests.bertoxic.data.test_labelled import read
+from tests.bertoxic.data.files.test_labelled import read
 
 TOXIC, HARMLESS = "You fool", "Thanks a lot"
 RIGHT = [PostLabel(TOXIC, 1), PostLabel(HARMLESS, 0)]
@@ -53,12 +53,12 @@ def test_a_blank_label_is_no_label(saved):
 def test_other_labels_get_one_error(tmp_path, pair):
     path = tmp_path / "a.csv"
     path.write_text("text;label\n" + f"a;{pair[0]}\nb;{pair[1]}\n" * 9)
-    with pytest.raises(BertoxicError, match=r"row \d: the column 'label' holds .*--label-column") as raised:
+    with pytest.raises(BertoxicError, match=rf"column 'label' .*'{pair[0]}' \(9\).*--toxic") as raised:
         read_labelled(path)
     assert "\n" not in str(raised.value)
 
 
-def test_other_labels_can_be_skipped():
+def test_unscored_posts_can_be_skipped():
     found = read(*labelled(1, 0), {"text": "Unscored", "label": -1}, skip_faulty_rows=True)
     assert (found.post_labels, found.faulty) == (RIGHT, 1)
 
@@ -124,7 +124,7 @@ def test_beside_spans_a_column_that_means_something_else_is_passed_over(pair):
     rows = [BOTH[0] | {"label": pair[0]}, BOTH[1] | {"label": pair[1]}]
     found = read(*rows)
     assert (found.posts, found.post_labels) == ([MARKED, Post(HARMLESS)], [])
-    assert ("'label' was passed over" in str(found.notices)) == (pair[0] != "OFF")
+    assert "'label' was passed over" in found.notices[0]
 
 
 CELLS = st.sampled_from([None, "", 0, 1, "0,6", -1, "x y", [], [[0, 1]], "O B", {"choices": 1}])
@@ -151,9 +151,14 @@ def test_only_the_harmless_rows_are_harmless_posts(saved, caplog):
     path = saved([*labelled("0,6", "0,2", "toxicity"), {"text": "Unread", "toxicity": None}])
     assert harmless_texts(path, Layout()) == [HARMLESS]
     assert "Kept the 1 of 3 rows that 'toxicity' calls harmless. Left out 1 toxic and 1 unl" in caplog.text
-    for pair, cause in [((1, 1), "no post that"), ((2, 0), "holds '?2"), (("toxic", "ok"), "holds 'toxic'")]:
+    for pair, cause in [
+        ((1, 1), "no post that"),
+        ((2, 0), "'2' .*--toxic"),
+        (("OFF", "NOT"), "'OFF' .*--toxic"),
+    ]:
         with pytest.raises(BertoxicError, match=cause):
             harmless_texts(saved(labelled(*pair)), Layout())
+    assert harmless_texts(saved(labelled("OFF", "NOT")), Layout(toxic=("OFF",))) == [HARMLESS]
     assert harmless_texts(saved(labelled("news", "sport")), Layout(label_column="rude")) == [TOXIC, HARMLESS]
 
 

@@ -1,0 +1,93 @@
+"""From the lists in a file's cells to spans in its texts."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from bertoxic.core.spans import Span, SpanShape, merge_spans
+from bertoxic.data.files.classes import count_classes, named_toxic, toxic_classes
+from bertoxic.data.files.counting import PlacedSpan, decide_scheme, locate
+from bertoxic.data.files.entries import Entries
+from bertoxic.data.files.opening import FileFault, excerpt
+from bertoxic.data.files.shapes import SpanList, decide_shape, find_phrases, is_flat, labels_of, written_spans
+from bertoxic.data.files.words import places_of, tagged_spans, toxic_tags
+
+
+def interpret(file: Entries) -> dict[str, str]:
+    """Turn each entry's lists into spans, and say how they were read."""
+    layout, names, mended = file.layout, file.columns.filled, Counter[str]()
+    lists = [
+        SpanList(entry.row.place, items, entry.text, len(entry.words or entry.text.split()))
+        for entry in file.sound
+        for items in entry.lists
+    ]
+    has_only_words = layout.columns("text", names) in ([], layout.columns("words", names))
+    shape = layout.span_shape or decide_shape(lists, has_only_words)
+    read_as = {"spans_column": str(file.spans_column), "span_shape": shape}
+    classes = (
+        count_classes(file.columns.cells(file.label_column)) if file.label_column and layout.toxic else ()
+    )
+    names_posts = bool(named_toxic(classes, layout))
+    if shape == "tags":
+        _read_tags(file, lists, names_posts, mended)
+    else:
+        objects = (item for each in lists for item in each.items if type(item) is not int)
+        counts = Counter(label for item in objects for label in labels_of(item))
+        harmless = counts.keys() - toxic_classes("its span labels", counts, layout, file.notices, names_posts)
+        for entry in file.sound if harmless else ():
+            entry.lists = [[i for i in own if set(labels_of(i) or [""]) - harmless] for own in entry.lists]
+        if shape == "words":
+            _read_words(file)
+        else:
+            read_as |= _read_offsets(file, shape, mended)
+    file.notices += [what.format(f"{count:,}") for what, count in mended.items()]
+    return read_as
+
+
+def _read_tags(file: Entries, lists: list[SpanList], names_posts: bool, mended: Counter[str]) -> None:
+    flat = [each for each in lists if is_flat(each.items)]
+    is_by_character = sum((len(e.items) == len(e.text)) - (len(e.items) == e.words) for e in flat) > 0
+    fitting = [each.items for each in flat if len(each.items) in (each.words, len(each.text))]
+    toxic = toxic_tags(fitting, file.layout, file.notices, names_posts)
+    for entry in file.sound:
+        with entry:
+            if any(items and not is_flat(items) for items in entry.lists):
+                raise FileFault("holds spans, but the other rows hold tags. Give a tag for each word.")
+            if is_by_character:
+                places = [Span(offset, offset + 1) for offset in range(len(entry.text))]
+            elif (found := places_of(entry.words, entry.text)) is not None:
+                places = found
+            else:
+                entry.text = " ".join(filter(None, entry.words or ()))
+                places = places_of(entry.words, entry.text) or []
+                mended["Rows whose text lacks their words: {}. The words were joined instead."] += 1
+            entry.spans = [tagged_spans(places, tags, toxic) for tags in entry.lists]
+
+
+def _read_words(file: Entries) -> None:
+    def find(items: list[Any], text: str) -> Iterator[Span]:
+        for item in items:
+            if not (found := find_phrases(item, text)) and str(item).strip():
+                raise FileFault(
+                    f"{excerpt(item)} is not among the words of its text. Quote whole words of it."
+                )
+            yield from found
+
+    for entry in file.sound:
+        with entry:
+            entry.spans = [merge_spans(find(items, entry.text)) for items in entry.lists]
+
+
+def _read_offsets(file: Entries, shape: SpanShape, mended: Counter[str]) -> dict[str, str]:
+    written = []
+    for entry in file.sound:
+        with entry:
+            written.append((entry, [written_spans(items, shape) for items in entry.lists]))
+    placed = [PlacedSpan(e.row.place, e.text, span) for e, lists in written for own in lists for span in own]
+    scheme = decide_scheme(placed, file.layout, file.usual_counting)
+    for entry, lists in written:
+        with entry:
+            found = [[locate(s, entry.text, scheme, not file.layout.counting) for s in own] for own in lists]
+            mended.update(f"Spans that {what}: {{}}." for own in found for _, what in own if what)
+            entry.spans = [merge_spans(span for span, _ in own) for own in found]
+    return {"counting": scheme.counting} | ({"span_ends": scheme.ends} if shape == "pairs" else {})
