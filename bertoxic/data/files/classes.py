@@ -85,9 +85,9 @@ def label_reader(
         raise undecided(what, counts)
 
     def share(vote: list[str]) -> float:
-        found = float(not toxic.isdisjoint(vote)) if toxic or not vote else share_of(vote[0])
-        if found is None:
-            raise FileFault(f"{excerpt(vote[0])} is no post label. Write 1 if it is toxic, and 0 if not.")
+        label = vote[0] if len(vote) == 1 else vote
+        if (found := float(not toxic.isdisjoint(vote)) if toxic else share_of(label)) is None:
+            raise FileFault(f"{excerpt(label)} is no post label. Write 1 if it is toxic, and 0 if not.")
         return found
 
     return lambda cell: [share(vote) for vote in votes_in(cell) if all(name in counts for name in vote)]

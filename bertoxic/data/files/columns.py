@@ -43,14 +43,10 @@ class Columns:
     def spans(self, label: str | None) -> list[str]:
         """The best first, as joined files may use another name further down. `tags` may well be topics."""
         usual = [name for name in self.layout.all_columns("spans", self.filled) if name != label]
-        is_certain = (
-            not label or self.layout.spans_column or self.layout.harmless_tag or usual[:1] == ["spans"]
-        )
-        first = usual[:1] if is_certain else []
-        found = [
-            name for name in usual if self._holds_spans(name) or (name in first and not self.filled[name])
-        ]
-        return found or first
+        first = usual[:1] if not label or self.layout.spans_column or usual[:1] == ["spans"] else []
+        listed = [name for name in usual if any(map(_is_list, self.cells(name))) or not self.filled[name]]
+        found = [name for name in listed if name in first or self._holds_spans(name)]
+        return found or [name for name in usual if self._holds_spans(name)] or first
 
     def like_spans(self) -> str | None:
         """A column that may hold them. A text may begin with a bracket too, but most do not."""

@@ -19,7 +19,7 @@ def test_chunks_are_bounded_and_in_order(split):
 
 
 def test_long_posts_are_predicted_one_at_a_time(monkeypatch):
-    monkeypatch.setattr(Decoder, "posts", lambda _, texts, __: list(map(Post, texts)))
+    monkeypatch.setattr(Decoder, "posts", lambda _, texts, *__: list(map(Post, texts)))
     chunks_seen, texts = [], ["a" * CHUNK_CHARACTERS] * 3 + ["a", "b"]
     assert predict_posts(chunks_seen.append, Decoder("paper"), texts) == list(map(Post, texts))
     assert list(map(len, chunks_seen)) == [1, 1, 1, 2]
