@@ -50,7 +50,7 @@ def parameter_row(parameter: Any) -> tuple[str, str]:
     else:
         choices, flag = literals(parameter.type_descriptor.annotation), max(parameter.opts, key=len)
         name = f"{flag} {'|'.join(choices) or parameter.metavar or flag.rpartition('-')[2].upper()}"
-    default = "" if parameter.default is None else f" Default: `{parameter.default}`."
+    default = "" if parameter.default in (None, ()) else f" Default: `{parameter.default}`."
     return name, f"{parameter.help or ''}{default}"
 
 

@@ -79,7 +79,7 @@ def test_the_pages_that_messages_and_comments_name_exist():
 
 def test_the_table_of_stored_formats_has_the_versions_of_the_code():
     page = (ROOT / "docs" / "reference" / "storage.md").read_text(encoding="utf-8")
-    listed = {kind: int(version) for kind, version in re.findall(r"\| `(\w+)` \| (\d+) \|", page)}
+    listed = {kind: int(version) for kind, version in re.findall(r"\| `([a-z_]+)` \| (\d+) \|", page)}
     assert listed == {kind: upgrades.format_of(kind) for kind in listed | upgrades._STEPS}
 
 
