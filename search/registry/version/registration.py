@@ -1,10 +1,13 @@
 """Add a saved detector to the registry as a new version."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mlflow import MlflowClient
+from mlflow.entities import Metric
+from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.data.splits import Splits
@@ -99,10 +102,16 @@ def _add_version(
     tags["encoder"] = " + ".join(encoders) or detector.recipe.model.kind
     tags["served_by"] = f"onnxruntime {detector.precision}" if (folder / ONNX_FOLDER).is_dir() else "torch"
     tags |= {figure: f"{value:.6g}" for figure, value in card.figures.items()}
+    # The page of the version's source model shows these. MLflow takes a model's metrics only through a run.
+    at = model.creation_timestamp
+    client.log_batch(ledger.run_id, [Metric(*each, at, 0, model.model_id) for each in card.figures.items()])
     # Last, and one transaction with its tags and card: a version is complete or does not exist.
     version = client.create_model_version(
         name, model.model_uri, run_id, tags, description=card.text, model_id=model.model_id
     )
+    # Without it that page says "Not registered". Only a server sets it unasked.
+    registered = json.dumps([{"name": name, "version": int(version.version)}])
+    client.set_logged_model_tags(model.model_id, {MLFLOW_MODEL_VERSIONS: registered})
     return int(version.version)
 
 

@@ -39,6 +39,14 @@ def expected(registered):
     return [post.to_dict() for post in Detector.load(registered / "artifacts" / "detector").predict(TEXTS)]
 
 
+def test_the_source_model_names_its_version_and_has_its_figures(registered):
+    version = catalog.get_version(connect(), "shelf.v1", 1)
+    model = connect().get_logged_model(version.source.removeprefix("models:/"))
+    assert json.loads(model.tags["mlflow.modelVersions"]) == [{"name": "shelf.v1", "version": 1}]
+    figures = {metric.key: metric.value for metric in model.metrics}
+    assert figures["dev_span_f1"] == pytest.approx(float(version.tags["dev_span_f1"]), abs=1e-5)
+
+
 def test_the_model_takes_lists_and_frames(registered, expected):
     model = mlflow.pyfunc.load_model("models:/shelf.v1/1")
     assert model.metadata.signature.inputs.input_types()[0].name == "string"
