@@ -13,12 +13,12 @@ WIDTH, MARGIN, COLOURS = 1100, 24, 64
 
 
 def take(report: Path) -> Image.Image:
-    """The page down to the table of the trade-off. No post is shown that far up."""
+    """The page down to the end of what helped. No post is shown that far up."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": WIDTH, "height": 800}, color_scheme="light", offline=True)
         page.goto(report.resolve().as_uri())
-        last = page.locator("#trade-off .note").bounding_box()
+        last = page.locator("#answers").bounding_box()
         area = {"x": 0, "y": MARGIN, "width": WIDTH, "height": last["y"] + last["height"] + 6 - MARGIN}
         return Image.open(io.BytesIO(page.screenshot(full_page=True, clip=area)))
 

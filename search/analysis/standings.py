@@ -1,28 +1,57 @@
-"""The leaderboard of a search."""
+"""The leaderboard of a search, and the models that lead it in some respect."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from bertoxic.metrics.rates import Rate
 from search.common.estimates import Estimate
+from search.policy.baseline import baseline_trial
 from search.policy.figures import tuning_rate
+from search.policy.front import values_of
+from search.space.settings import ObjectiveName
 from search.store.runs import Run
 from search.store.search import Search
 
+LEADS: dict[ObjectiveName, str] = {
+    "f1": "highest dev F1",
+    "false_alarms": "fewest false alarms",
+    "speed": "fastest",
+}
 
-@dataclass(frozen=True)
+
+@dataclass
 class Standing:
+    """Its intervals are worked out on demand, as a page shows few of thousands of trials."""
+
+    search: Search
     run: Run
-    drawn: dict[str, Any]
-    """The part of the recipe that the search chose."""
-    f1: Estimate | None
-    gap: Estimate | None
-    """To the reference run, which has none."""
-    false_alarms: Rate | None
-    is_winner: bool
-    """Its weights are the registered ones."""
-    name: str
-    """Under which the space lists its recipe, if it does."""
+    reference: Run
+    """The winner or, until there is one, the best trial."""
+
+    @property
+    def is_winner(self) -> bool:
+        """Its weights are the registered ones."""
+        return bool(self.search.record.winner) and self.run is self.reference
+
+    @property
+    def family(self) -> str:
+        return str(self.run.recipe["model.kind"])
+
+    @property
+    def drawn(self) -> dict[str, Any]:
+        """The part of the recipe that the search chose."""
+        keys = {} if self.run.voters else self.search.runs[self.run.of or self.run.id].recipe
+        return {key: keys[key] for key in self.search.space.axes if key in keys}
+
+    @cached_property
+    def name(self) -> str:
+        """Under which the space lists its recipe, if it does."""
+        run = self.run
+        name = "" if run.voters else self.search.space.name_of(self.search.runs[run.of or run.id].recipe)
+        return f"{name}, retrained" if name and run.of else name
 
     @property
     def label(self) -> str:
@@ -30,16 +59,23 @@ class Standing:
 
     @property
     def state(self) -> str:
-        if self.run.broken_bound:
-            return self.run.broken_bound
-        return "cut short" if self.run.outcome and not self.run.is_whole else self.run.state
+        is_cut_short = self.run.outcome and not self.run.is_whole
+        return self.run.broken_bound or ("cut short" if is_cut_short else self.run.state)
 
+    @cached_property
+    def f1(self) -> Estimate | None:
+        return Estimate.of_f1(self.run.outcome.record.dev_f1_per_post) if self.run.outcome else None
 
-def reference_run(search: Search) -> Run | None:
-    """The winner or, until there is one, the best complete trial."""
-    if search.record.winner:
-        return search.runs[search.record.winner.weights]
-    return next((run for run in search.leaderboard() if run.outcome), None)
+    @cached_property
+    def gap(self) -> Estimate | None:
+        own, other = self.run.outcome, self.reference.outcome
+        if not own or not other or self.run is self.reference:
+            return None
+        return Estimate.of_gap(own.record.dev_f1_per_post, other.record.dev_f1_per_post)
+
+    @property
+    def false_alarms(self) -> Rate | None:
+        return tuning_rate(self.search, self.run) if self.run.outcome else None
 
 
 def ranked_runs(search: Search) -> list[Run]:
@@ -49,18 +85,23 @@ def ranked_runs(search: Search) -> list[Run]:
 
 
 def standings(search: Search) -> list[Standing]:
-    reference, winner = reference_run(search), search.record.winner
-    rows = []
-    for run in ranked_runs(search):
-        f1 = gap = rate = None
-        if run.outcome:
-            per_post = run.outcome.record.dev_f1_per_post
-            f1, rate = Estimate.of_f1(per_post), tuning_rate(search, run)
-            if reference and reference.outcome and run.id != reference.id:
-                gap = Estimate.of_gap(per_post, reference.outcome.record.dev_f1_per_post)
-        keys = search.runs[run.of].recipe if run.of else run.recipe
-        drawn = {key: keys[key] for key in search.space.axes if key in keys and not run.voters}
-        name = "" if run.voters else search.space.name_of(keys)
-        name += ", retrained" if name and run.of else ""
-        rows.append(Standing(run, drawn, f1, gap, rate, bool(winner and run.id == winner.weights), name))
-    return rows
+    runs = ranked_runs(search)
+    return [Standing(search, run, runs[0]) for run in runs]
+
+
+def leaders(search: Search, models: Sequence[Standing]) -> list[tuple[Standing, list[str]]]:
+    """Each once, with its roles. One that is clearly below both the baseline and the winner cannot lead."""
+    whole, baseline = (
+        [model for model in models if model.run.is_whole or model.is_winner],
+        baseline_trial(search),
+    )
+    roles: dict[str, list[str]] = defaultdict(list)
+    for model in whole:
+        roles[model.run.id] += ["winner"] * model.is_winner + ["baseline"] * (model.run is baseline)
+    # Otherwise the model that marks nothing would have the fewest false alarms, and be the fastest.
+    floor = min((model.f1.low for model in whole if roles[model.run.id] and model.f1), default=0)
+    usable = [model for model in whole if (model.run.dev_f1 or 0) >= floor]
+    for objective, role in LEADS.items() if usable else []:
+        best = max(usable, key=lambda model: (values_of(model.run, [objective]), model.is_winner))
+        roles[best.run.id].append(role)
+    return [(model, roles[model.run.id]) for model in whole if roles[model.run.id]]

@@ -1,201 +1,156 @@
 """The report's charts, as Plotly figures."""
 
+import html
 import math
+import textwrap
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, cycle
 from typing import Any
 
-from search.analysis.axes import AxisView
-from search.analysis.eda import EdaEffects
-from search.analysis.snapshots import Snapshot
+import numpy as np
+
+from bertoxic.metrics.record import standing_report
 from search.analysis.standings import Standing
 from search.evaluation.curves import Confusion, Curve
-from search.report.plotting import (
-    BLUE,
-    FAINT,
-    INK,
-    MUTED,
-    ORANGE,
-    TEAL,
-    VIOLET,
-    Dot,
-    Figure,
-    f1_range,
-    figure,
-    label,
-    tick_labels,
-    titled,
-    trial_dots,
-)
-from search.space.distributions import Range, show
 
-NAMED_CURVE_COLOURS = (BLUE, TEAL, VIOLET)
-MAX_GREY_CURVES = 60
-GOLDEN_RATIO = 0.618034
-OPTION_PIXELS, SCALE_PIXELS = 52, 40
-_LEGEND = {"showlegend": True, "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}}
+Figure = dict[str, Any]
+Dots = Sequence[tuple[float, Standing]]
+
+# The page's style sheet has these in a light and a dark theme, and its script looks them up.
+INK, MUTED, FAINT, GRID, PAPER, ORANGE = "--ink", "--muted", "--faint", "--line", "--paper", "--orange"
+COLOURS = ("--blue", "--teal", "--violet")
+WINNER = {"symbol": "diamond", "color": ORANGE, "size": 12}
+CROWD = 60
 
 
-def axis_chart(view: AxisView, snapshots: Sequence[Snapshot]) -> Figure:
-    """Dev F1 runs across, which leaves room for the labels. All of a search's axis charts have one scale."""
-    ranges = [f1_range(list(snapshot.f1s.values())) for snapshot in snapshots]
-    shown = min(low for low, _ in ranges), max(high for _, high in ranges)
-    dots, medians = [], []
-    lane = 0.8 / len(snapshots)
-    for row, snapshot in enumerate(snapshots):
-        early = "" if snapshot.is_final else snapshot.label
-        for place, group in enumerate(view.groups):
-            middle = place - 0.4 + lane * (row + 0.5)
-            for number, trial in enumerate(each for each in group.trials if each.run.id in snapshot.f1s):
-                # Multiples of the golden ratio spread any number of dots evenly, and alike on every run.
-                spread = round(middle + 0.6 * lane * ((0.5 + number * GOLDEN_RATIO) % 1 - 0.5), 3)
-                own = trial.drawn[view.axis.key] if isinstance(view.axis, Range) else spread
-                dots.append(Dot(own, snapshot.f1s[trial.run.id], trial, early))
-            if (median := snapshot.median(group.trials)) is not None:
-                ends = [middle - lane / 2, middle + lane / 2]
-                medians.append(_line([median] * 2, ends, MUTED if early else INK, hoverinfo="skip"))
-    traces, count = trial_dots(dots, shown, "x"), len(view.groups)
-    if isinstance(view.axis, Range):
-        return figure(traces, {"range": shown}, _whole_range(view.axis), height=3 * OPTION_PIXELS)
-    ticks = {
-        "tickvals": list(range(count)),
-        "ticktext": tick_labels([group.label for group in view.groups]),
-        "range": [count - 0.5, -0.5],
-        "showgrid": False,
-    }
-    return figure(traces + medians, {"range": shown}, ticks, height=count * OPTION_PIXELS + SCALE_PIXELS)
-
-
-def alpha_chart(effects: Sequence[EdaEffects]) -> Figure:
-    traces = [
-        _line(
-            list(found.alphas),
-            [round(slope.mean, 4) for slope in found.alphas.values()],
-            BLUE if found.snapshot.is_final else MUTED,
-            "solid" if found.snapshot.is_final else "dot",
-            mode="lines+markers",
-            name=found.snapshot.label,
-            error_y={
-                "array": [round(slope.reach or 0, 4) for slope in found.alphas.values()],
-                "thickness": 1,
-            },
-            customdata=[slope.trials for slope in found.alphas.values()],
-            hovertemplate="alpha %{x}: %{y:+.3f}, %{customdata} trials<extra></extra>",
-            cliponaxis=False,
-        )
-        for found in reversed(effects)
-        if found.alphas
-    ]
-    effect = titled("effect on dev F1", zeroline=True, zerolinecolor=MUTED)
-    return figure(traces, titled("alpha"), effect, **_LEGEND)
-
-
-def compute_chart(trials: Sequence[Standing]) -> Figure:
-    """Each complete trial at the worker time spent on all trials when it ended, under the best so far."""
-    ordered = sorted(trials, key=lambda trial: trial.run.ended or float("inf"))
+def time_chart(trials: Sequence[Standing]) -> Figure:
+    """Each complete trial at the worker time spent on all trials when it ended, under its family's best."""
+    ordered = sorted(trials, key=lambda trial: trial.run.ended or math.inf)
     total = sum(trial.run.seconds for trial in ordered)
     unit, seconds = ("hours", 3600) if total > 3 * 3600 else ("minutes", 60)
     spent = accumulate(trial.run.seconds / seconds for trial in ordered)
-    dots = [Dot(round(x, 3), each.f1.mean, each) for x, each in zip(spent, ordered, strict=True) if each.f1]
-    eligible = [dot for dot in dots if dot.trial.run.objective.within_bound]
-    best = list(accumulate((dot.f1 for dot in eligible), max))
-    steps = _line(
-        [*(dot.place for dot in eligible), total / seconds], best + best[-1:], INK, hoverinfo="skip"
-    )
-    steps["line"]["shape"] = "hv"
-    return _against_f1(dots, titled(f"worker {unit}", rangemode="tozero"), steps)
+    dots = [(round(x, 3), trial) for x, trial in zip(spent, ordered, strict=True) if trial.run.outcome]
+    lines = []
+    for family, colour in _colours(dots).items():
+        own = [(x, trial.run) for x, trial in dots if trial.family == family and not trial.run.broken_bound]
+        best = list(accumulate((round(run.dev_f1 or 0, 4) for _, run in own), max))
+        steps = _line([*(x for x, _ in own), total / seconds], best + best[-1:], colour, hoverinfo="skip")
+        steps["line"]["shape"] = "hv"
+        lines.append(steps)
+    return _against_f1(dots, f"worker {unit}", *lines)
 
 
 def speed_chart(models: Sequence[Standing]) -> Figure:
-    dots = [
-        Dot(round(model.run.outcome.record.posts_per_second), model.f1.mean, model)
-        for model in models
-        if model.run.outcome and model.f1
-    ]
-    return _against_f1(dots, titled("posts per second", rangemode="tozero"))
-
-
-def false_alarm_chart(models: Sequence[Standing]) -> Figure:
-    dots = [
-        Dot(round(model.false_alarms.share, 4), model.f1.mean, model)
-        for model in models
-        if model.false_alarms and model.f1
-    ]
-    return _against_f1(dots, titled("false alarms", rangemode="tozero", tickformat=".1~%"))
+    dots = [(round(each.run.outcome.record.posts_per_second), each) for each in models if each.run.outcome]
+    # Families differ in speed by orders of magnitude.
+    return _against_f1(dots, "posts per second", type="log" if len(_colours(dots)) > 1 else "linear")
 
 
 def learning_chart(models: Sequence[Standing]) -> Figure:
-    """The winner and the next best by name, before an even sample of the others."""
+    """The best four by name, each with a mark on its kept weights, before an even sample of the others."""
     ranked = [model for model in models if model.run.span_reports]
-    colours = [ORANGE] * any(model.is_winner for model in ranked) + list(NAMED_CURVE_COLOURS)
+    colours = [ORANGE] * any(model.is_winner for model in ranked) + list(COLOURS)
     others = ranked[len(colours) :]
-    grey = [
-        _learning_curve(model, FAINT, 1) | {"showlegend": False}
-        for model in others[:: len(others) // MAX_GREY_CURVES + 1]
-    ]
-    named = [
-        _learning_curve(model, colour, 2) | {"legendrank": rank}
-        for rank, (model, colour) in enumerate(zip(ranked, colours, strict=False))
-    ]
-    # Late fusion may share its tagger's curve with another trial, so its dashes come last.
-    curves = sorted(grey + named[::-1], key=lambda curve: curve["line"]["dash"] != "solid")
-    steps = titled("share of planned steps", tickformat=".0%", range=[0, 1.03])
-    return figure(curves, steps, titled("dev F1"), **_LEGEND)
+    traces = [_learning_curve(model, FAINT) for model in others[:: len(others) // CROWD + 1]]
+    for rank, (model, colour) in reversed(list(enumerate(zip(ranked, colours, strict=False)))):
+        traces.append(_learning_curve(model, colour) | {"showlegend": True, "legendrank": rank})
+        if model.run.outcome:
+            kept = standing_report(model.run.span_reports).progress
+            text = [_hover(model)]
+            traces.append(_marks([kept], [model.run.dev_f1], WINNER | {"color": colour}, text=text))
+    return _figure(
+        traces, _axis("share of planned steps", tickformat=".0%", range=[0, 1.03]), _axis("dev F1")
+    )
 
 
 def precision_recall_chart(curve: Curve, confusion: Confusion) -> Figure:
-    scores = "precision %{y:.3f}, recall %{x:.3f}<extra></extra>"
+    scores = "token precision %{y:.3f}, token recall %{x:.3f}<extra></extra>"
     hover = f"threshold %{{customdata}}<br>{scores}"
-    line = _line(curve.recall, curve.precision, BLUE, customdata=curve.thresholds, hovertemplate=hover)
-    decoder = {
-        "mode": "markers",
-        "x": [confusion.recall],
-        "y": [confusion.precision],
-        "marker": {"symbol": "diamond", "color": ORANGE, "size": 12},
-        "hovertemplate": f"the decoder<br>{scores}",
-        "cliponaxis": False,
+    line = _line(curve.recall, curve.precision, COLOURS[0], customdata=curve.thresholds, hovertemplate=hover)
+    decoder = _marks([confusion.recall], [confusion.precision], WINNER, hovertemplate=scores)
+    axes = (_axis(f"token {name}", range=[0, 1.03]) for name in ("recall", "precision"))
+    return _figure([line, decoder], *axes)
+
+
+def f1_range(f1s: Sequence[float]) -> tuple[float, float]:
+    """Leaves out the far low outliers: one diverged trial would flatten all the others."""
+    quartile, best = float(np.quantile(f1s, 0.25)), max(f1s)
+    low = min(f1 for f1 in f1s if f1 >= quartile - max(2 * (best - quartile), 0.05))
+    room = max(0.1 * (best - low), 0.005)
+    return low - room, best + room
+
+
+def _against_f1(dots: Dots, across: str, *behind: Figure, **axis: Any) -> Figure:
+    """A dot under the scale is a triangle just inside its edge. No family's best is under it."""
+    f1s = {model.run.id: round(model.run.dev_f1 or 0, 4) for _, model in dots}
+    colours = _colours(dots)
+    ranges = [f1_range([f1s[model.run.id] for _, model in dots if model.family == name]) for name in colours]
+    low, high = min(low for low, _ in ranges), max(high for _, high in ranges)
+    traces = list(behind)
+    size = {"size": 5, "opacity": 0.55} if len(dots) > CROWD else {"size": 8, "opacity": 0.8}
+    for name, marker in [*((name, size | {"color": colours[name]}) for name in colours), ("winner", WINNER)]:
+        if own := [dot for dot in dots if name == ("winner" if dot[1].is_winner else dot[1].family)]:
+            symbols = [
+                "triangle-down" if f1s[model.run.id] < low else "x" if model.run.broken_bound else "circle"
+                for _, model in own
+            ]
+            heights = [max(f1s[model.run.id], round(low + 0.03 * (high - low), 4)) for _, model in own]
+            named = {"name": name, "showlegend": True, "text": [_hover(model) for _, model in own]}
+            traces.append(_marks([x for x, _ in own], heights, {"symbol": symbols} | marker, **named))
+    return _figure(traces, _axis(across, rangemode="tozero", **axis), _axis("dev F1", range=[low, high]))
+
+
+def _colours(dots: Dots) -> dict[str, str]:
+    """A vote that won is no family, and comes last so that the families' colours are alike on all charts."""
+    families = sorted({(bool(model.run.voters), model.family) for _, model in dots})
+    return dict(zip((family for _, family in families), cycle(COLOURS), strict=False))
+
+
+def _learning_curve(model: Standing, colour: str) -> Figure:
+    reports = model.run.span_reports
+    x, y = (
+        [round(each.progress, 4) for each in reports],
+        [round(each.dev.f1, 4) for each in reports if each.dev],
+    )
+    named = {"name": _plain(model.label), "hovertemplate": "%{fullData.name}: %{y:.3f}<extra></extra>"}
+    return _line(x, y, colour, mode="lines+markers", marker={"size": 5}, **named)
+
+
+def _line(x: Sequence[float], y: Sequence[float], colour: str, **more: Any) -> Figure:
+    line = {"color": colour, "width": 1 if colour == FAINT else 2}
+    return {"mode": "lines", "x": x, "y": y, "line": line, "showlegend": False, **more}
+
+
+def _marks(x: Sequence[float | None], y: Sequence[float | None], marker: Figure, **more: Any) -> Figure:
+    plain = {"hoverinfo": "text", "showlegend": False, "cliponaxis": False}
+    return {"mode": "markers", "x": x, "y": y, "marker": marker, **plain, **more}
+
+
+def _hover(model: Standing) -> str:
+    return _plain(f"{model.label}: {model.run.dev_f1:.3f}, {model.state}")
+
+
+def _plain(text: str) -> str:
+    """Plotly reads tags and links in its labels."""
+    return "<br>".join(html.escape(line, quote=False) for line in textwrap.wrap(text, 40))
+
+
+def _axis(title: str, **more: Any) -> Figure:
+    look = {"gridcolor": GRID, "zeroline": False, "automargin": True, "ticklabelstandoff": 4}
+    return {"title": {"text": title, "standoff": 8}, "fixedrange": True, **look, **more}
+
+
+def _figure(traces: list[Figure], x: Figure, y: Figure) -> Figure:
+    layout = {
+        "xaxis": x,
+        "yaxis": y,
+        # With any other mode Plotly takes every touch, and a finger cannot scroll the page.
+        "dragmode": False,
+        "margin": {"l": 44, "r": 16, "t": 8, "b": 28},
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+        "paper_bgcolor": PAPER,
+        "plot_bgcolor": PAPER,
+        "hoverlabel": {"bgcolor": PAPER, "bordercolor": MUTED, "font": {"color": INK}, "align": "left"},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
     }
-    return figure([line, decoder], titled("recall", range=[0, 1.02]), titled("precision", range=[0, 1.03]))
-
-
-def _against_f1(dots: Sequence[Dot], across: dict[str, Any], *behind: dict[str, Any]) -> Figure:
-    shown = f1_range([dot.f1 for dot in dots])
-    return figure([*behind, *trial_dots(dots, shown)], across, titled("dev F1", range=shown))
-
-
-def _whole_range(axis: Range) -> dict[str, Any]:
-    """From end to end, so that it shows where no trial went."""
-    (low, high), is_log = axis.extremes(), axis.distribution.log
-    start, end = (math.log10(low), math.log10(high)) if is_log else (low, high)
-    room, ticks = 0.08 * (end - start), [low, axis.middle(), high]
-    return {
-        "type": "log" if is_log else "linear",
-        "range": [start - room, end + room],
-        "tickvals": ticks,
-        "ticktext": [show(tick) for tick in ticks],
-    }
-
-
-def _line(
-    x: list[float], y: Sequence[float], colour: str, dash: str = "solid", **more: Any
-) -> dict[str, Any]:
-    return {"mode": "lines", "x": x, "y": y, "line": {"color": colour, "width": 2, "dash": dash}, **more}
-
-
-def _learning_curve(model: Standing, colour: str, width: int) -> dict[str, Any]:
-    run = model.run
-    points = [(report.progress, report.dev.f1) for report in run.span_reports if report.dev]
-    sizes = [5] * len(points)
-    is_fused = run.recipe.get("model.ensemble") == "late_fusion"
-    if is_fused and model.f1:
-        # Its reports are those of its tagger alone. The last step joins the sentence classifier.
-        points, sizes = [*points, (points[-1][0], model.f1.mean)], [*sizes, 10]
-    return {
-        "mode": "lines+markers",
-        "name": label(model.label),
-        "x": [round(progress, 4) for progress, _ in points],
-        "y": [round(f1, 4) for _, f1 in points],
-        "line": {"color": colour, "width": width + is_fused, "dash": "dot" if is_fused else "solid"},
-        "marker": {"size": sizes, "opacity": 1, "line": {"width": 0}},
-        "hovertemplate": "%{fullData.name}: %{y:.3f}<extra></extra>",
-    }
+    return {"data": traces, "layout": layout}

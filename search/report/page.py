@@ -1,11 +1,13 @@
 """Fill the report's templates from a search, in whatever state it is."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
+from statistics import median
 from typing import Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
@@ -14,14 +16,10 @@ from plotly.offline import get_plotlyjs
 
 from bertoxic.data.datasets.hatecheck import KINDS_OF_ABUSE
 from bertoxic.recipe.schema import Recipe
-from search.analysis import importance
-from search.analysis.axes import axis_views
+from search.analysis.axes import trials_by_value
 from search.analysis.diagnostics import find_diagnostics
-from search.analysis.eda import OPERATION_NAMES, eda_effects
 from search.analysis.effects import ablation_effects
-from search.analysis.snapshots import snapshots
-from search.analysis.standings import reference_run, standings
-from search.analysis.tradeoff import leaders
+from search.analysis.standings import leaders, standings
 from search.common.durations import duration
 from search.common.estimates import Estimate
 from search.policy import figures
@@ -30,8 +28,7 @@ from search.policy.baseline import compare, describe_gain
 from search.policy.front import pareto_front
 from search.policy.selection import confirmed_finalists
 from search.report import charts
-from search.report.plotting import short_key
-from search.report.shipping import advise, winner_audit
+from search.report.shipping import advise, lasting_advice, winner_audit
 from search.space.distributions import show
 from search.store.search import Search
 
@@ -61,21 +58,21 @@ def _ends(estimate: Estimate) -> tuple[float, float]:
     return (estimate.low, estimate.high) if estimate.has_interval else (estimate.mean, estimate.mean)
 
 
-def render_report(search: Search) -> str:
+def render_report(search: Search, *, lasting: bool = False) -> str:
+    """A `lasting` page says only what stays true, and so not which version is the champion."""
     models, winner, verdict = standings(search), search.record.winner, search.record.verdict
     trials = [model for model in models if model.run.kind == "trial"]
     weights = search.runs[winner.weights] if winner else None
-    moments = snapshots(trials)
     page = _template().render(
         search=search,
         settings=search.space.settings,
-        started=f"{datetime.fromtimestamp(search.record.created, UTC):%Y-%m-%d %H:%M} UTC",
+        now=time.time(),
         is_over=search.record.is_trained,
         models=models,
         trials=trials,
         states=Counter(trial.run.state for trial in trials),
         failures=Counter(run.error for run in search.runs.values() if run.error).most_common(),
-        reference=reference_run(search),
+        reference=next((model.run for model in models[:1] if model.run.outcome), None),
         winner=winner,
         comparison=compare(search) if search.record.is_trained else None,
         gain=describe_gain(search) if search.record.is_trained else "",
@@ -83,17 +80,14 @@ def render_report(search: Search) -> str:
         leaders=leaders(search, models),
         front=pareto_front(search),
         verdict=verdict,
-        advice=verdict and advise(search, verdict),
+        advice=verdict and (lasting_advice if lasting else advise)(search, verdict),
         audit=verdict and winner_audit(search, verdict),
         weights=weights,
         recipe=weights and Recipe.from_keys(weights.recipe).to_yaml(),
         holdout=winner and winner.holdout_f1 and Estimate.of_f1(winner.holdout_f1),
         finalists=confirmed_finalists(search),
         effects=ablation_effects(search),
-        axes=axis_views(list(search.space.axes.values()), trials),
-        snapshots=moments,
-        eda=[found for moment in moments if (found := eda_effects(search.space, trials, moment))],
-        importance=importance.parameter_importance(search),
+        axes=trials_by_value(search),
         diagnostics=find_diagnostics(search),
     )
     # A post may hold a lone surrogate, which no UTF-8 file can.
@@ -102,25 +96,19 @@ def render_report(search: Search) -> str:
 
 @cache
 def _template() -> Template:
-    templates = Environment(
-        loader=PackageLoader("search.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = Environment(loader=PackageLoader("search.report"), autoescape=True, undefined=StrictUndefined)
     templates.globals |= {
         "charts": charts,
         "figures": figures,
         "Scale": Scale,
-        "operation_names": OPERATION_NAMES,
         "kinds_of_abuse": KINDS_OF_ABUSE,
         "plotly": Markup(get_plotlyjs()),
-        "min_importance_trials": importance.MIN_TRIALS,
     }
     templates.filters |= {
         "show": show,
-        "short_key": short_key,
+        "short_key": lambda key: key.removeprefix("model.").removeprefix("train."),
+        "median": median,
+        "date": lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC",
         "duration": duration,
         "f1": "{:.3f}".format,
         "signed": lambda value: _with_minus(format(value, SIGNED)),

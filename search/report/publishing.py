@@ -15,7 +15,7 @@ def publish_report(search: Search) -> None:
     from search.report.page import render_report
 
     store_diagnostics(search)
-    connect().log_text(search.record.run_id, render_report(search), REPORT_FILE)
+    connect().log_text(search.record.run_id, render_report(search, lasting=True), REPORT_FILE)
 
 
 def try_to_publish(search: Search, notify: Callable[[str], None]) -> None:

@@ -1,4 +1,4 @@
-"""Which model to ship. The registry is asked, as the champion may have changed since the gate decided."""
+"""Which model to ship. Only the registry knows, as the champion may have changed since the gate decided."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,7 +19,8 @@ class Advice:
     headline: str
     name: str | None
     """The registered model whose champion to use. None if it has none."""
-    ships_winner: bool
+    ships_winner: bool | None
+    """None if the registry was not asked, or did not answer."""
     change: str = ""
     """How the champion has changed since the search."""
 
@@ -28,12 +29,23 @@ class Advice:
         return f"models:/{self.name}@{CHAMPION}"
 
 
+def lasting_advice(search: Search, verdict: Verdict) -> Advice:
+    """For a page that is stored: it stays true whichever version becomes the champion."""
+    name, decision = (
+        search.space.settings.registry_name,
+        "promoted" if verdict.promoted else "did not promote",
+    )
+    return Advice(
+        f"The gate {decision} this search's winner, version {verdict.version} of {name}.", name, None
+    )
+
+
 def advise(search: Search, verdict: Verdict) -> Advice:
     name, version = search.space.settings.registry_name, verdict.version
     champions = _champions(search, verdict)
-    if champions is None and not verdict.promoted:
-        return Advice(f"Keep the champion of {name}.", name, False)
-    then, now = champions or (version, version)
+    if champions is None:
+        return lasting_advice(search, verdict)
+    then, now = champions
     change = ""
     if now != then:
         before, after = (f"version {each}" if each else "none" for each in (then, now))

@@ -1,4 +1,4 @@
-"""The report and MLflow's UI in real Chromium, at a laptop's width and a phone's."""
+"""The report, MLflow's UI and `bertoxic try` in real Chromium, at a laptop's width and a phone's."""
 
 import html
 import json
@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from bertoxic import Detector
 from bertoxic.data.sources import load_posts
 from bertoxic.recipe.data_settings import DataSettings
 from search.report import render_report
@@ -39,7 +40,7 @@ def opened(browser, search, width, folder, theme="light"):
     file.write_text(render_report(search), encoding="utf-8")
     errors, requests = [], []
     with browser.new_context(
-        viewport={"width": width, "height": 800}, offline=True, color_scheme=theme
+        viewport={"width": width, "height": 800}, has_touch=True, offline=True, color_scheme=theme
     ) as context:
         page = context.new_page()
         # A request that the page's own policy blocks shows as a console error.
@@ -61,7 +62,7 @@ def drawn_charts(page):
 @pytest.mark.parametrize(("width", "theme"), [(1280, "light"), (320, "dark")])
 def test_the_report_draws_and_users_text_is_inert(browser, published, width, theme, tmp_path):
     with opened(browser, published, width, tmp_path, theme) as page:
-        assert drawn_charts(page) == page.locator(".chart").count() == 12
+        assert drawn_charts(page) == page.locator(".chart").count() == 4
         ink = page.evaluate("getComputedStyle(document.body).color")
         assert page.locator(".xtick text").first.evaluate("tick => tick.style.fill") == ink
         assert (int(re.search(r"\d+", ink)[0]) > 128) == (theme == "dark")
@@ -71,13 +72,34 @@ def test_the_report_draws_and_users_text_is_inert(browser, published, width, the
         page.get_by_text("Content warning").click()
         assert post.is_visible()
 
-        encoders = page.locator("#axes figure", has_text="model.encoder")
-        bold, hostile = encoders.locator(".ytick").all_text_contents()
-        assert bold == "<b>bold</b>" and hostile.endswith("</a>")
-        encoders.locator(".point").last.hover(force=True)
-        assert re.search("<b>|<img", encoders.locator(".hovertext").text_content())
-        assert page.locator("main img, main a").count() == 0
+        assert page.locator("#axes th", has_text="<b>bold</b>").count() == 1
+        assert page.locator("main img, main a:not(nav a)").count() == 0
         assert page.evaluate("window.ran") is None
+
+        states = set(page.locator("#leaderboard .tag").all_text_contents())
+        assert {"winner", "pruned", "failed", "too many false alarms"} <= states
+        assert "Why 2 runs failed" in page.locator("#failures").inner_text()
+
+
+def test_on_a_phone_and_on_paper_all_of_the_report_is_in_reach(browser, published, tmp_path):
+    with opened(browser, published, 320, tmp_path) as page:
+        assert page.locator("#winner").bounding_box()["y"] < 2500
+        page.get_by_role("link", name="How the search went").click()
+        chart = page.locator("#progress .chart").first
+        chart.scroll_into_view_if_needed()
+        before, box = page.evaluate("scrollY"), chart.bounding_box()
+        touch = page.context.new_cdp_session(page)
+        for kind, up in [("touchStart", 0), *(("touchMove", step) for step in range(20, 140, 20))]:
+            point = {"x": box["x"] + box["width"] / 2, "y": box["y"] + 0.7 * box["height"] - up}
+            touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+        touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        page.wait_for_timeout(200)
+        assert page.evaluate("scrollY") > before + 50
+
+        page.emulate_media(media="print")
+        assert (
+            page.locator(".bar i").first.evaluate("bar => getComputedStyle(bar).printColorAdjust") == "exact"
+        )
 
 
 def test_five_hundred_trials_make_no_longer_a_page(browser, tmp_path):
@@ -85,8 +107,8 @@ def test_five_hundred_trials_make_no_longer_a_page(browser, tmp_path):
     for trials in (24, 500):
         search = finish(add_trials(empty_search(tmp_path, f"of-{trials}"), trials))
         with opened(browser, search, 320, tmp_path) as page:
-            assert drawn_charts(page) == 10
-            assert page.locator("#leaderboard .row:not(.head)").count() in {trials, trials + 1}
+            assert drawn_charts(page) == 3
+            assert page.locator("#leaderboard .row:not(.head)").count() in {min(trials, 200), trials + 1}
             heights.append(page.evaluate("document.documentElement.scrollHeight"))
     assert heights[1] < 1.1 * heights[0]
 
@@ -98,8 +120,9 @@ def planted(tiny_encoder, shared_ray, tmp_path_factory):
     for post in load_posts("sample:train", DataSettings()):
         words = list(re.finditer(r"\S+", post.text))
         marks = [int(not post.offsets() & set(range(*word.span()))) for word in words]
-        raters = {"annotators": [{"label": "offensive"}], "rationales": [marks]}
-        rated += [{"post_tokens": [word[0] for word in words], **raters}] * 3
+        raters = {"annotators": [{"label": "offensive"}], "rationales": [[*marks, 1]]}
+        # A copy of a training post would be left out.
+        rated += [{"post_tokens": [*(word[0] for word in words), end], **raters} for end in "abc"]
     (folder / "hatexplain").mkdir()
     (folder / "hatexplain" / "dataset.json").write_text(json.dumps(dict(enumerate(rated))))
     keys = {
@@ -136,23 +159,86 @@ def test_a_real_search_finds_a_planted_effect_and_a_planted_non_effect(browser, 
         assert all(line.replace("\N{MINUS SIGN}", "-") in text for text in (summary, story))
 
 
-def test_the_link_of_ui_opens_on_the_trials_in_rank_order(browser, planted):
-    search = planted[0]
+@contextmanager
+def served(*arguments):
+    """A command that serves pages, until a signal ends it cleanly."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    with subprocess.Popen([*COMMAND, "ui", "--port", str(port)], stdout=subprocess.PIPE, text=True) as ui:
+    command = [*COMMAND, *map(str, arguments), "--port", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            link = re.search(r"http://\S+", ui.stdout.readline())[0]
-            with browser.new_context(viewport={"width": 1500, "height": 900}) as context:
-                page = context.new_page()
-                page.goto(link)
-                standings = page.locator(".ag-row [col-id*=standing]")
-                expect(standings).to_have_count(5, timeout=60_000)
-                expect(standings.first).to_be_in_viewport(ratio=0.9)
-                names = page.locator(".ag-row a", has_text="trial-").all_inner_texts()
-                shown = standings.all_inner_texts()
+            yield lambda: re.search(r"http://\S+", server.stdout.readline())[0]
         finally:
-            ui.terminate()
+            server.terminate()
+    assert server.returncode == 0
+
+
+def test_the_links_of_ui_show_the_drawn_settings_also_after_back_and_reload(browser, planted):
+    search = planted[0]
     winner = search.record.winner.trial
-    assert names == [winner, *(run.id for run in search.leaderboard() if run.id != winner)]
-    assert [text.split()[0] for text in shown] == ["winner", *(search.runs[name].state for name in names[1:])]
+    ranked = [run.objective for run in search.leaderboard() if run.id != winner]
+    with served("ui") as next_link, browser.new_context(viewport={"width": 1500, "height": 900}) as context:
+        page = context.new_page()
+        page.set_default_timeout(60_000)
+
+        def assert_the_table():
+            standings = page.locator(".ag-row [col-id*=standing]")
+            expect(standings).to_have_count(5, timeout=60_000)
+            for column in ("dev_span_f1", "false_alarms", "standing", *search.space.axes):
+                expect(page.locator(f".ag-row [col-id*='{column}']").first).to_be_in_viewport(ratio=0.9)
+            first, *others = page.locator(".ag-row a", has_text="trial-").all_inner_texts()
+            # Trials that score alike stand in any order.
+            assert first == winner and [search.runs[name].objective for name in others] == ranked
+            states = [search.runs[name].state for name in others]
+            assert [text.split()[0] for text in standings.all_inner_texts()] == ["winner", *states]
+
+        page.goto(next_link())
+        assert_the_table()
+        page.reload()
+        assert_the_table()
+        page.get_by_role("link", name=winner).click()
+        page.wait_for_url(re.compile("/runs/"))
+        page.go_back()
+        assert_the_table()
+
+        # This link drops the mode from the address, and in the other mode there is no registry.
+        page.locator("a[href='#/']").first.click()
+        expect(page.get_by_role("link", name="Model registry")).to_be_visible()
+
+        page.goto(next_link())
+        axes = page.locator(".parcoords .dimension")
+        expect(axes).to_have_count(len(search.space.axes) + 1, timeout=60_000)
+
+
+def test_try_marks_what_is_typed_by_keyboard_on_a_dark_phone(browser, planted, detector_folder, tmp_path):
+    text, problems = f"You stupid idiot. {HOSTILE}", []
+    [post] = Detector.load(detector_folder).predict([text])
+    (tmp_path / "posts.txt").write_text("\n".join(post.text for post in planted[0].inputs.splits.train))
+    command = ["try", "--model", "planted", "--model", detector_folder, "--input", tmp_path / "posts.txt"]
+    phone = {"viewport": {"width": 320, "height": 700}, "color_scheme": "dark"}
+    with served(*command) as next_link, browser.new_context(**phone) as context:
+        page, link = context.new_page(), next_link()
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("request", lambda request: request.url.startswith(link) or problems.append(request.url))
+        page.goto(link)
+        champion, other = page.get_by_role("group").all()
+        expect(champion).to_contain_text(re.compile(r"models:/planted/1\s+The champion"))
+
+        page.get_by_label("Comment").focus()
+        page.keyboard.type(text)
+        expect(other).to_contain_text(f"score is {post.score:.3f}")
+        expect(other.locator("mark", has_text="idiot")).to_be_visible()
+        expect(champion.locator(".words small").first).to_have_text(re.compile(r"[01]\.\d\d"))
+        assert page.evaluate("[window.ran, document.images.length, localStorage.length]") == [None, 0, 0]
+        assert page.evaluate("document.documentElement.scrollWidth") <= 320
+
+        for key in ("Tab", "Tab", "End"):
+            page.keyboard.press(key)
+        expect(other).to_contain_text("No span")
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        expect(page.get_by_label("Comment")).to_have_value(page.locator("blockquote").first.text_content())
+
+        page.get_by_label("Comment").fill("a" * 20_001)
+        expect(page.get_by_role("alert")).to_contain_text("over the limit of 20,000 characters")
+    assert problems == []

@@ -1,3 +1,4 @@
+import html
 import json
 import re
 from pathlib import Path
@@ -21,10 +22,10 @@ from search.store.search import Search, Verdict
 from tests.search.report.searches import HOSTILE, add_run, add_trials, empty_search, finish
 
 
-def words(search):
+def words(search, **options):
     """What a reader sees, with the folds open."""
-    body = render_report(search).partition("<main>")[2].partition("</main>")[0]
-    return " ".join(re.sub(r"<script.*?</script>|<[^>]*>", " ", body).split())
+    body = render_report(search, **options).partition("<main>")[2].partition("</main>")[0]
+    return " ".join(html.unescape(re.sub(r"<script.*?</script>|<[^>]*>", " ", body)).split())
 
 
 def report(*arguments):
@@ -33,15 +34,17 @@ def report(*arguments):
 
 def test_the_verdict_comes_first_and_then_what_helped(published):
     text = words(published)
-    assert "Keep the champion of bertoxic." in text[:200]
+    assert "The gate did not promote this search's winner, version 2 of bertoxic." in text[:200]
     parts = [
         "no better than version 1",
         "Gain over",
         "Multi-task helped",
-        "false alarms and speed",
-        "Leaderboard",
+        "Token recall",
+        "False alarms in tuning",
+        "Why it won",
     ]
     assert sorted(parts, key=text.index) == parts
+    assert not re.findall(r"[a-z]\.[A-Z]", text)
     assert "0.900 0.674 to 1.000, on 10 held-out posts" in text
     assert "It does worse with 2 changes: model.ensemble" in text
 
@@ -107,6 +110,10 @@ def test_the_advice_is_for_the_champion_of_today(
     assert re.findall(
         r"(Use it|Use the champion): bertoxic predict --model models:/bertoxic@champion", text
     ) == [use] * bool(use)
+    # What is stored with the run does not depend on who is the champion, and so cannot become untrue.
+    stored = words(search, lasting=True)
+    assert f"The gate {'promoted' if promoted else 'did not promote'} this search's winner" in stored
+    assert not re.search(r"Ship|champion, version|, the champion|not of the champion|has changed", stored)
 
 
 def test_the_versions_audit_is_shown_only_from_the_searchs_own_registry(published, monkeypatch):
@@ -162,14 +169,16 @@ def test_another_winners_diagnostics_are_not_shown(published):
     assert "Content warning" not in words(search)
 
 
-def test_users_markup_is_nowhere_in_the_page_or_its_charts(published):
-    body = render_report(published).partition("<main>")[2].partition("</main>")[0]
-    figures = json.dumps([json.loads(text) for text in re.findall(r'json">(.*?)</script>', body)])
-    for text in (body, figures):
+def test_users_markup_is_nowhere_in_the_page_or_its_charts(published, tmp_path):
+    named = empty_search(tmp_path, axes={}, recipes=[{"name": "<b>bold</b>"}])
+    add_run(named, "trial-001", named.space.grid[0].recipe.to_keys(), [0.5])
+    body, other = (
+        render_report(each).partition("<main>")[2].partition("</main>")[0] for each in (published, named)
+    )
+    figures = json.dumps([json.loads(text) for text in re.findall(r'json">(.*?)</script>', other)])
+    for text in (body, other, figures):
         assert "&lt;b&gt;bold" in text
-        assert "<b>bold" not in text
-        assert "<img" not in text
-        assert "<a " not in text
+        assert not re.search('<b>bold|<img|<a href="#x', text)
 
 
 def test_mistakes_in_the_command_name_the_next_step(published, tmp_path):
