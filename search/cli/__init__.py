@@ -2,7 +2,18 @@
 
 import typer
 
-from search.cli.commands import audit, data, jobs, models, predicting, report, scoring, searching, table
+from search.cli.commands import (
+    audit,
+    data,
+    jobs,
+    models,
+    predicting,
+    report,
+    scoring,
+    searching,
+    table,
+    trying,
+)
 from search.cli.failures import one_line_errors
 
 app = typer.Typer(
@@ -15,6 +26,7 @@ app.add_typer(searching.commands)
 app.add_typer(report.commands)
 app.add_typer(table.commands)
 app.add_typer(predicting.commands)
+app.add_typer(trying.commands)
 app.add_typer(scoring.commands)
 app.add_typer(audit.commands)
 app.add_typer(jobs.commands)

@@ -1,11 +1,13 @@
 """How MLflow's UI shows a search: its trials in rank order, and the story on its parent run."""
 
 import json
+import re
 
 from search.policy import figures
 from search.policy.answers import answers
 from search.policy.baseline import describe_gain
 from search.registry.gate.steps import as_markdown
+from search.registry.names import CHAMPION
 from search.space.distributions import show, value_of
 from search.space.space import Space
 from search.store.runs import Run
@@ -22,11 +24,32 @@ MAX_STORY_LENGTH = 8000
 
 
 def trials_view(space: Space) -> str:
-    # The UI puts tags last, so any parameter here would push the standing off the screen.
-    columns = ["metrics.`dev_span_f1`", "metrics.`false_alarms_tuning`", f"tags.`{STANDING_TAG}`"]
-    columns += ["tags.`recipe_name`"] * any(listed.name for listed in space.grid)
-    order = {"orderByKey": f"metrics.`{RANK_METRIC}`", "orderByAsc": False}
-    return json.dumps({"searchFilter": TRIALS_FILTER, **order, "selectedColumns": columns})
+    """The state of MLflow's page of runs: a table with the drawn settings, and one chart of them."""
+    # A screen holds few, so the techniques come before the knobs of training.
+    drawn = sorted(space.axes, key=lambda key: key.startswith(("head.", "train.")))
+    widths = {
+        "metrics.`dev_span_f1`": 105,
+        "metrics.`false_alarms_tuning`": 150,
+        f"tags.`{STANDING_TAG}`": 110,
+    }
+    widths |= {"tags.`recipe_name`": 200} if any(listed.name for listed in space.grid) else {}
+    widths |= {f"params.`{key}`": 24 + 7 * len(key) for key in drawn}
+    view: dict[str, object] = {"searchFilter": TRIALS_FILTER, "runsHiddenMode": "SHOW_ALL"}
+    view |= {"orderByKey": f"metrics.`{RANK_METRIC}`", "orderByAsc": False}
+    view |= {"selectedColumns": list(widths), "columnOrder": list(widths), "columnWidths": widths}
+    # MLflow's Compare page takes no choice of parameters from a link, so this chart stands in for it.
+    # On an axis that mixes numbers and words, it would leave out the trials that have the one or the other.
+    if axes := [key for key in drawn if len(set(map(_is_number, space.axes[key].extremes()))) == 1]:
+        chart = {"type": "PARALLEL", "selectedParams": axes, "selectedMetrics": ["dev_span_f1"]}
+        section = {"name": "Drawn settings", "display": True, "isReordered": True, "columns": 1}
+        view["compareRunCharts"] = [chart | {"uuid": "all", "metricSectionId": "drawn", "showAllRuns": True}]
+        view["compareRunSections"] = [section | {"uuid": "drawn", "cardHeight": 450}]
+        view["isAccordionReordered"] = True
+    return json.dumps(view)
+
+
+def _is_number(value: object) -> bool:
+    return bool(re.fullmatch(r"-?[\d.]+(e[+-]\d+)?", show(value)))
 
 
 def standing(run: Run, is_winner: bool) -> str:
@@ -57,9 +80,11 @@ def parameters(space: Space, run: Run) -> dict[str, str]:
 
 
 def story(search: Search, winner: Winner, verdict: Verdict) -> str:
-    """In Markdown."""
+    """In Markdown. It is stored, so it says only what stays true."""
+    name = search.space.settings.registry_name
     paragraphs = [
-        f"{figures.describe_winner(search, winner)} {verdict.reason}",
+        f"{figures.describe_winner(search, winner)} The gate said then: {verdict.reason} "
+        f"The champion of today is whichever version models:/{name}@{CHAMPION} names.",
         f"{figures.describe_expectation(search, winner)} {figures.describe_false_alarms(search, winner)}",
         f"{winner.why} {describe_gain(search)} {figures.describe_left_out(search)}",
     ]

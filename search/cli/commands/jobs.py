@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.filesize import decimal
-from rich.table import Table
 
 from bertoxic.core.errors import BertoxicError
 from search.cli import options
 from search.cli.commands.deleting import delete
-from search.cli.output.console import JsonFlag, notice, print_json, printable, results, say
+from search.cli.output.console import JsonFlag, notice, print_json, say
 from search.common.names import default_name
 
 if TYPE_CHECKING:
@@ -129,20 +128,22 @@ def status(
     if not found:
         notice(f"MLflow at {shown_uri()} knows no search. Start one with `bertoxic search quick`.")
         return
-    table = Table(box=None, pad_edge=False)
-    for heading in ("search", "state", "stage", "trials", "best dev F1", "disk", "last seen"):
-        table.add_column(heading, overflow="fold")
-    for search in found:
-        table.add_row(
-            printable(search.name),
+    rows = [["search", "state", "stage", "trials", "dev F1", "disk", "last seen"]] + [
+        [
+            search.name,
             search.state,
-            printable(search.stage),
+            search.stage,
             f"{search.trials_done}/{search.trials_planned or '?'}",
             "" if search.best_dev_f1 is None else f"{search.best_dev_f1:.4f}",
             "?" if search.disk_bytes is None else decimal(search.disk_bytes),
             f"{datetime.fromtimestamp(search.last_seen):%b %d %H:%M}",
-        )
-    results.print(table)
+        ]
+        for search in found
+    ]
+    # Not fitted to the terminal, which would break a name that is to be copied.
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        say("  ".join(map(str.ljust, row, widths)).rstrip())
     if name and found[0].model_uri:
         say(f"Its winner is {found[0].model_uri}.")
     if lost := [search.name for search in found if search.state == "lost"]:

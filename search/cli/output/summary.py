@@ -53,6 +53,7 @@ def show_result(search: Search, as_json: bool) -> None:
     if advice.name:
         use = "Use the model:    " if advice.ships_winner else "Use the champion: "
         option = "" if advice.name == "bertoxic" else f" --model {advice.name}"
+        say(f"Try it in a page:  {command} try{option}")
         say(f'{use} {command} predict{option} "What an idiot you are."')
         say(f"From Python:       mlflow.set_tracking_uri({shown_uri()!r})")
         say(

@@ -118,6 +118,8 @@ def test_status_tells_a_silent_driver_from_a_live_one():
     shown = run("status", "is-lost")
     assert shown.stdout.splitlines()[1].split()[:5] == ["is-lost", "lost", "searching", "3/8", "0.6250"]
     assert "bertoxic resume is-lost" in shown.stderr
+    client.set_tag(parent, tags.SEARCH_TAG, "multilingual-" * 4)
+    assert f"\n{'multilingual-' * 4} " in run("status").stdout
 
 
 def test_stop_ends_the_driver_on_this_machine():

@@ -63,6 +63,15 @@ def test_all_trials_of_a_shipped_space_log_the_same_parameters(tmp_path):
         assert len({frozenset(views.parameters(space, run)) for run in runs}) == 1
 
 
+def test_the_view_has_the_drawn_settings_and_its_chart_loses_no_trial(tmp_path):
+    axes = {"train.damp_above": {"choice": [None, 4]}, "train.learning_rate": {"log_uniform": [1e-5, 1e-3]}}
+    axes |= {"eda.operations": {"subset": ["sr"]}, "train.epochs": 1}
+    view = json.loads(views.trials_view(Space.parse({"space": axes})))
+    drawn = ["eda.operations", "train.learning_rate", "train.damp_above"]
+    assert view["selectedColumns"][3:] == [f"params.`{key}`" for key in drawn]
+    assert view["compareRunCharts"][0]["selectedParams"] == ["eda.operations", "train.learning_rate"]
+
+
 def test_users_text_stays_text_in_the_story(tmp_path):
     recipes = [{"name": "Plain"}, {"name": "Other", "model.encoder": "![x](y)"}]
     search = empty_search(tmp_path, axes={"model.ensemble": "none"}, recipes=recipes)

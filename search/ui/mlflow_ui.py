@@ -1,0 +1,81 @@
+"""MLflow's own UI in this process, and the links into it."""
+
+import json
+import logging
+import os
+import warnings
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+from jinja2.utils import htmlsafe_json_dumps
+from mlflow.entities import Experiment
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from bertoxic.core.settings import home
+from search.registry.version.catalog import all_pages
+from search.store.connection import connect, is_remote, is_server, registry_uri, tracking_uri
+from search.store.tags import EXPERIMENT_PREFIX
+from search.tracking.views import TRIALS_FILTER, VIEW_KEY, VIEW_TAG
+
+# The UI forgets a view and a mode that a link names, and keeps those in the browser's storage.
+# A view is stored once, so that the user's own changes to it last. The assistant would cover its columns.
+_STORE_VIEWS = """<script>
+localStorage["mlflow.workflowType_v1"] = '"machine_learning"';
+localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = "true";
+for (const [id, created, view] of %s) {
+  if (localStorage[`bertoxic.view.${id}`] === created + view) continue;
+  localStorage[`bertoxic.view.${id}`] = created + view;
+  localStorage[`MLflowLocalStorage-1.1-ExperimentPage-["${id}"]-ReactComponentState`] = view;
+}
+</script>"""
+
+
+def mlflow_app() -> ASGIApp:
+    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+    # It logs as errors the refusals that its own page expects.
+    logging.getLogger("mlflow.server").setLevel(logging.CRITICAL)
+    with warnings.catch_warnings(action="ignore"):
+        from mlflow.server import app as flask_app
+        from mlflow.server.fastapi_app import app
+        from mlflow.server.handlers import initialize_backend_stores
+
+    def index(request: Request) -> HTMLResponse:
+        views = [
+            (search.experiment_id, search.creation_time, search.tags[VIEW_TAG])
+            for search in _searches()
+            if VIEW_TAG in search.tags
+        ]
+        page = Path(str(flask_app.static_folder), "index.html").read_text(encoding="utf-8")
+        script = _STORE_VIEWS % htmlsafe_json_dumps(views)
+        return HTMLResponse(
+            page.replace("</head>", f"{script}</head>"), headers={"Cache-Control": "no-store"}
+        )
+
+    registry = tracking_uri() if is_remote(registry_uri()) else registry_uri()
+    initialize_backend_stores(tracking_uri(), registry, (home() / "artifacts").as_uri())
+    app.router.routes.insert(0, Route("/", index))
+    return app
+
+
+def links(address: str) -> tuple[str, str | None]:
+    """To the newest search's trials as a table, and as a chart of their settings if its view has one."""
+    newest, options = next(iter(_searches()), None), {"workflowType": "machine_learning"}
+    view = newest.tags.get(VIEW_TAG) if newest else None
+    if view and is_server():
+        options["viewStateShareKey"] = VIEW_KEY
+    elif newest and not view:  # The first release stored no view, and no ranks.
+        finished = f"{TRIALS_FILTER} and tags.state = 'complete'"
+        options |= {"searchFilter": finished, "orderByKey": "metrics.`dev_span_f1`", "orderByAsc": "false"}
+    runs = f"/{newest.experiment_id}/runs" if newest else ""
+    table = f"{address.rstrip('/')}/#/experiments{runs}?{urlencode(options, quote_via=quote)}"
+    return table, f"{table}&compareRunsMode=CHART" if view and "compareRunCharts" in json.loads(
+        view
+    ) else None
+
+
+def _searches() -> list[Experiment]:
+    query = f"name LIKE '{EXPERIMENT_PREFIX}%'"
+    return list(all_pages(connect().search_experiments, filter_string=query, order_by=["creation_time DESC"]))
