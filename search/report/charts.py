@@ -19,7 +19,7 @@ Dots = Sequence[tuple[float, Standing]]
 # The page's style sheet has these in a light and a dark theme, and its script looks them up.
 INK, MUTED, FAINT, GRID, PAPER, ORANGE = "--ink", "--muted", "--faint", "--line", "--paper", "--orange"
 COLOURS = ("--blue", "--teal", "--violet")
-WINNER = {"symbol": "diamond", "color": ORANGE, "size": 12}
+WINNER: Figure = {"symbol": "diamond", "color": ORANGE, "size": 12}
 CROWD = 60
 
 

@@ -18,7 +18,6 @@ from bertoxic.data.datasets.hatecheck import KINDS_OF_ABUSE
 from bertoxic.recipe.schema import Recipe
 from search.analysis.axes import trials_by_value
 from search.analysis.diagnostics import find_diagnostics
-from search.analysis.effects import ablation_effects
 from search.analysis.standings import leaders, standings
 from search.common.durations import duration
 from search.common.estimates import Estimate
@@ -86,7 +85,6 @@ def render_report(search: Search, *, lasting: bool = False) -> str:
         recipe=weights and Recipe.from_keys(weights.recipe).to_yaml(),
         holdout=winner and winner.holdout_f1 and Estimate.of_f1(winner.holdout_f1),
         finalists=confirmed_finalists(search),
-        effects=ablation_effects(search),
         axes=trials_by_value(search),
         diagnostics=find_diagnostics(search),
     )

@@ -46,7 +46,6 @@ def test_the_verdict_comes_first_and_then_what_helped(published):
     assert sorted(parts, key=text.index) == parts
     assert not re.findall(r"[a-z]\.[A-Z]", text)
     assert "0.900 0.674 to 1.000, on 10 held-out posts" in text
-    assert "It does worse with 2 changes: model.ensemble" in text
 
 
 def test_the_page_the_summary_and_the_result_give_the_same_figures(tmp_path, capsys):
@@ -212,7 +211,6 @@ def test_an_unfinished_search_shows_what_there_is(tmp_path):
     assert "No scored trial used this key." in text
     assert "No winner yet. trial-002 leads." in text
     assert "0.500 1 post is too few for an interval" in text
-    assert "ablate=true" in text
 
 
 def test_an_extended_search_does_not_pass_its_old_verdict_off_as_final(tmp_path):
@@ -225,4 +223,4 @@ def test_an_extended_search_does_not_pass_its_old_verdict_off_as_final(tmp_path)
 def test_a_space_that_draws_nothing(tmp_path):
     search = empty_search(tmp_path, axes={"train.epochs": 1})
     add_run(search, "trial-001", {}, [0.5, 1])
-    assert "This space draws nothing" in words(search)
+    assert "trial-001 leads" in words(search) and "by setting" not in words(search)
