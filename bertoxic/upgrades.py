@@ -30,6 +30,8 @@ def _detector_2(manifest: Content) -> None:
 
 def _onnx_2(layout: Content) -> None:
     layout["decoder"]["scope"] = "post"
+    for network in (each for member in layout["members"] for each in member["networks"]):
+        network["context"] = "post"
 
 
 def _search_2(search: Content) -> None:
@@ -48,6 +50,7 @@ def _run_2(run: Content) -> None:
 
 def _record_2(record: Content, recipe: Content) -> None:
     record["split_by_exact_text"] = True
+    recipe["model.context"] = "post"
 
 
 _STEPS: dict[str, list[Callable[[Content], None]]] = {

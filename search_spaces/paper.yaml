@@ -6,6 +6,7 @@ confirm: {seeds: 0}
 keep: all
 space:
   model.encoder: google-bert/bert-base-cased
+  model.context: post
   train.epochs: 2
   train.batch_size: 16
   train.learning_rate: 5e-5

@@ -16,9 +16,11 @@ from bertoxic.export.sample import BaselineError, NotExportableError, check_same
 from bertoxic.export.serving import scores_in_words
 from bertoxic.models.backbones.encoders import _quiet
 from bertoxic.models.methods.method import TOKENIZER_FILE, Method
+from bertoxic.models.network import Network
 from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import variant
 from bertoxic.text.decoding import Decoder, TokenPredictions
+from bertoxic.text.predicting import passages
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.text.windows import Window, answers_by_post
 
@@ -40,7 +42,7 @@ def export_checkpoint(source: Path, output: Path) -> str:
         saved = AutoModelForTokenClassification.from_pretrained(draft)
         check_same(
             model.predict_tokens,
-            lambda texts: _predict(saved, model.tokenizer, network.window, texts),
+            lambda texts: _predict(saved, model.tokenizer, network, texts),
             form="transformers' token classifier",
         )
         (draft / CARD_FILE).write_text(_card(detector, network.window), encoding="utf-8")
@@ -112,13 +114,16 @@ def _save_tokenizer(tokenizer: Tokenizer, network: Any, folder: Path) -> None:
 
 
 @torch.no_grad()
-def _predict(model: Any, tokenizer: Tokenizer, size: int, texts: Sequence[str]) -> TokenPredictions:
+def _predict(model: Any, tokenizer: Tokenizer, network: Network, texts: Sequence[str]) -> TokenPredictions:
     def answer(windows: list[Window]) -> list[np.ndarray]:
         logits = (model(input_ids=torch.from_numpy(each.ids).long()[None]).logits[0] for each in windows)
         return [own.softmax(-1)[each.own, 1].numpy() for own, each in zip(logits, windows, strict=True)]
 
     tokens = tokenizer.encode(texts)
-    return TokenPredictions.of(tokens, answers_by_post(tokens, tokenizer, size, answer))
+    parts = [
+        each for text, own in zip(texts, tokens, strict=True) for each in passages(text, own, network.context)
+    ]
+    return TokenPredictions.of(tokens, answers_by_post(parts, tokenizer, network.window, answer))
 
 
 def _rule(decoder: Decoder) -> str:
@@ -126,13 +131,14 @@ def _rule(decoder: Decoder) -> str:
         what = "each word that has a token" if decoder.whole_words else "each token"
         return f"Our decoder marks {what} at {decoder.threshold:g} or over."
     return (
-        f"Our decoder marks nothing if the post's highest probability is under {decoder.floor:g}, and "
-        f"otherwise each word that has a token with at least {decoder.ratio:g} times that probability."
+        f"Our decoder marks nothing in a {decoder.scope} whose highest probability is under "
+        f"{decoder.floor:g}, and otherwise each word with at least {decoder.ratio:g} times that probability."
     )
 
 
 def _card(detector: Detector, window: int) -> str:
     gaps = "with" if detector.decoder.fill_gaps else "without"
+    phrases = len(detector.decoder.allow + detector.decoder.deny)
     return f"""\
 ---
 library_name: transformers
@@ -156,6 +162,8 @@ The pipeline gives the same probabilities, but makes other spans of them. An exp
 carries our decoder.
 
 - The pipeline marks each token over 0.5. {_rule(detector.decoder)}
+- We give it one {detector.recipe.model.context} at a time, so do the same to get our probabilities.
+- The pipeline knows none of the model's allowed and denied phrases, of which there are {phrases:,}.
 - We mark neighbouring words {gaps} the space between them.
 - The pipeline reads only the first {window} tokens, unless you give it a `stride`. We read a long post in
   overlapping windows.

@@ -119,7 +119,12 @@ class _Tracer:
             {name: features[name] for name in names},
             [PROBABILITIES],
         )
-        return {"encoder": encoder, "head": self._save("head", graph), "window": network.window}
+        return {
+            "encoder": encoder,
+            "head": self._save("head", graph),
+            "window": network.window,
+            "context": network.context,
+        }
 
     def _save(self, kind: str, graph: onnx.ModelProto) -> str:
         name = f"{kind}-{len(list(self._folder.glob(f'{kind}-*.onnx'))) + 1}.onnx"

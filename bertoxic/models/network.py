@@ -57,6 +57,8 @@ class Network(nn.Module, ABC):
     device: Device
     heads: nn.ModuleDict
     window: int
+    context: str = "post"
+    """As `model.context`."""
     size: int
     """Parameters outside the embeddings, which is what a token costs."""
     cache: FeatureStore | None = None

@@ -37,6 +37,8 @@ class ModelSettings(Settings):
     """For each member of a vote, the keys in which it differs from this recipe. Unset: three seeds."""
     window: int = Field(512, ge=16)
     """Tokens read at once, or the encoder's own limit if that is lower."""
+    context: Literal["sentence", "post"] = "sentence"
+    """What it reads at once. With `post`, harmless text nearby can make an insult pass."""
 
     @field_validator("kind", "ensemble")
     @classmethod

@@ -31,6 +31,7 @@ class OnnxNetwork:
     encoder: Graph
     head: Graph
     window: int
+    context: str
     shared: Features | None = field(repr=False)
     """None if no other member reads its encoder."""
 
@@ -88,6 +89,7 @@ class OnnxModel:
                 self._graphs[network["encoder"]],
                 self._graphs[network["head"]],
                 network["window"],
+                network["context"],
                 features if network["encoder"] in self._shared else None,
             )
             for network in self._members[number]["networks"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Literal, Protocol, TypeVar, get_args
 
 import numpy as np
@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.text.decoding import Decoder, TokenPredictions, origins_of
-from bertoxic.text.segments import MaskUnit
+from bertoxic.text.segments import MaskUnit, breaks
 from bertoxic.text.sentences import SentenceSplitter
-from bertoxic.text.tokens import Tokenizer, Tokens
+from bertoxic.text.tokens import START, Tokenizer, Tokens
 
 T = TypeVar("T")
 Head = Literal["tokens", "sentences"]
@@ -24,6 +24,10 @@ CHARACTERS_AT_ONCE = 60_000
 
 
 class Predictor(Protocol):
+    @property
+    def context(self) -> str:
+        """What its token head reads at once: a sentence or the post."""
+
     def probabilities(
         self, head: Head, posts: Sequence[Tokens], tokenizer: Tokenizer
     ) -> list[NDArray[np.float32]]:
@@ -68,7 +72,24 @@ def predict_posts(
 
 def predict_tokens(network: Predictor, tokenizer: Tokenizer, texts: Sequence[str]) -> TokenPredictions:
     tokens = tokenizer.encode(texts)
-    return TokenPredictions.of(tokens, network.probabilities("tokens", tokens, tokenizer))
+    return TokenPredictions.of(tokens, _tagged(network, tokenizer, texts, tokens))
+
+
+def passages(text: str, tokens: Tokens, context: str) -> list[Tokens]:
+    """The stretches that are read apart from each other, so that no other text sways an answer."""
+    starts = breaks(text, context) if context != "post" else []
+    if not starts:
+        return [tokens]
+    edges = [0, *tokens[:, START].searchsorted(starts).tolist(), len(tokens)]
+    return [tokens[first:last] for first, last in pairwise(edges)]
+
+
+def _tagged(
+    network: Predictor, tokenizer: Tokenizer, texts: Sequence[str], tokens: Sequence[Tokens]
+) -> list[NDArray[np.float32]]:
+    parts = [passages(text, own, network.context) for text, own in zip(texts, tokens, strict=True)]
+    answers = iter(network.probabilities("tokens", [each for own in parts for each in own], tokenizer))
+    return [np.concatenate([next(answers) for _ in own]) for own in parts]
 
 
 def predict_sentences(network: Predictor, tokenizer: Tokenizer, texts: Sequence[str]) -> list[float]:
@@ -97,7 +118,7 @@ def fuse_late(
 
     # Most posts of a real stream have no toxic sentence, and the tagger need not read those.
     tokens, read = tokenizer.encode(texts), sorted({post for post, _ in toxic})
-    answers = tagger.probabilities("tokens", [tokens[post] for post in read], tokenizer)
+    answers = _tagged(tagger, tokenizer, [texts[post] for post in read], [tokens[post] for post in read])
     tagged = dict(zip(read, answers, strict=True))
     predictions = TokenPredictions.of(
         tokens, [tagged.get(post, np.zeros(len(own), np.float32)) for post, own in enumerate(tokens)]

@@ -51,7 +51,7 @@ def new_learner(
         network = network_from(corpus.base, recipe, part, device)
     else:
         network = network_class(recipe).new(recipe, part.heads, device, corpus.frozen_encoder)
-    network.cache = cache
+    network.cache, network.context = cache, recipe.model.context
     if settings.dropout is not None:
         network.set_dropout(settings.dropout)
     plan = plan_batches(recipe, corpus, part.heads, network.window)

@@ -89,15 +89,20 @@ class Optimizer:
     def _accumulate(self, batch: Batch) -> Tensor:
         device = self._network.device
         label_count = sum(len(example.labels) for example in batch.examples)
-        examples = parallel.own_share(batch.examples)
+        groups = parallel.own_share(batch.groups())
         total = torch.zeros((), device=device.place)
-        for group in packing.chunks([len(example.ids) for example in examples], self.tokens_per_pass):
-            sequences, asked, labels, flagged = zip(*(examples[index] for index in group), strict=True)
+        for chunk in packing.chunks(
+            [sum(len(each.ids) for each in own) for own in groups], self.tokens_per_pass
+        ):
+            sequences, asked, labels, *_ = zip(
+                *(each for index in chunk for each in groups[index]), strict=True
+            )
             with device.autocast():
                 logits = self._network(batch.head, sequences, asked)
             toxic = device.put(np.concatenate(labels, dtype=np.float32))
-            if any(flagged):
-                toxic = toxic + guessed_labels(logits, list(map(len, labels)), flagged, device)
+            if any(flagged := [groups[index][0].is_flagged for index in chunk]):
+                lengths = [sum(len(each.labels) for each in groups[index]) for index in chunk]
+                toxic = toxic + guessed_labels(logits, lengths, flagged, device)
             loss = self._loss(logits, torch.stack([1 - toxic, toxic], dim=1)) / label_count
             self._scaler.scale(loss).backward()
             total += loss.detach()

@@ -45,8 +45,11 @@ class Method(Model):
     @classmethod
     def load(cls, folder: Path, recipe: Recipe, device: Device) -> Self:
         load = network_class(recipe).load
+        networks = {part.name: load(folder / part.name, recipe, part.heads, device) for part in cls.parts}
+        for network in networks.values():
+            network.context = recipe.model.context
         return cls(
-            {part.name: load(folder / part.name, recipe, part.heads, device) for part in cls.parts},
+            networks,
             Tokenizer.load(folder / TOKENIZER_FILE),
             SentenceSplitter((folder / ABBREVIATIONS_FILE).read_text(encoding="utf-8").split()),
         )

@@ -17,6 +17,8 @@ class Example(NamedTuple):
     """How toxic each of them is, from 0 to 1."""
     is_flagged: bool = False
     """Some of those positions are toxic, and it is not known which. The labels are all 0."""
+    continues: bool = False
+    """It belongs to the flagged post before it, whose toxic positions may be in either."""
 
 
 class Batch(NamedTuple):
@@ -26,3 +28,11 @@ class Batch(NamedTuple):
     @property
     def tokens(self) -> int:
         return sum(len(example.ids) for example in self.examples)
+
+    def groups(self) -> list[list[Example]]:
+        """The examples, with those of each flagged post together."""
+        found: list[list[Example]] = []
+        for example in self.examples:
+            found += [] if example.continues else [[]]
+            found[-1].append(example)
+        return found

@@ -14,6 +14,7 @@ from bertoxic.core.spans import Post
 from bertoxic.models.network import Head
 from bertoxic.recipe.schema import Recipe, train_settings
 from bertoxic.text.decoding import spread_maximum
+from bertoxic.text.predicting import passages
 from bertoxic.text.tokens import END, OPENS_WORD, START, Tokenizer, Tokens, shown_tokens
 from bertoxic.text.windows import windows
 from bertoxic.training.corpus import Corpus
@@ -34,6 +35,7 @@ def tokenizer_for(recipe: Recipe, corpus: Corpus) -> Tokenizer:
 
 def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: int) -> Plan:
     settings, tokenizer = train_settings(recipe), tokenizer_for(recipe, corpus)
+    context = recipe.model.context
     sources = {head: SOURCES[head](recipe, corpus) for head in heads}
     steps_per_epoch = sum(ceil(len(pool) / settings.batch_size) for pool in sources.values())
     made = corpus.examples_for(recipe.model.encoder, window)
@@ -42,7 +44,7 @@ def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: 
     tokens = 0
     order = _shuffled({head: len(pool) for head, pool in sources.items()}, settings.batch_size, settings.seed)
     for head, indices in islice(order, max(ceil(settings.epochs * steps_per_epoch), settings.min_steps)):
-        keyed = [(head, settings.damp_above, sources[head][index].key(recipe)) for index in indices]
+        keyed = [(head, context, settings.damp_above, sources[head][index].key(recipe)) for index in indices]
         fresh = {
             key: sources[head][index] for key, index in zip(keyed, indices, strict=True) if key not in made
         }
@@ -50,10 +52,12 @@ def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: 
         for (key, post), encoded in zip(
             new.items(), tokenizer.encode([post.text for post in new.values()]), strict=True
         ):
-            made[key] = examples(head, post, encoded, tokenizer, window, settings.damp_above)
+            made[key] = examples(head, post, encoded, tokenizer, window, settings.damp_above, context)
             if fresh[key].is_flagged:
-                # Any one window of a longer post may be harmless.
-                made[key] = [made[key][0]._replace(is_flagged=True)] if len(made[key]) == 1 else []
+                # All of it must go through one pass, as any part may be harmless.
+                fits = len(tokenizer.prefix) + len(encoded) + len(tokenizer.suffix) <= window
+                parts = enumerate(made[key] if fits else [])
+                made[key] = [each._replace(is_flagged=True, continues=bool(place)) for place, each in parts]
         batch = Batch(head, [example for key in keyed for example in made[key]])
         if batch.examples:
             batches.append(batch)
@@ -64,18 +68,26 @@ def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: 
 
 
 def examples(
-    head: Head, post: Post, tokens: Tokens, tokenizer: Tokenizer, window: int, damp_above: float | None = None
+    head: Head,
+    post: Post,
+    tokens: Tokens,
+    tokenizer: Tokenizer,
+    window: int,
+    damp_above: float | None = None,
+    context: str = "post",
 ) -> list[Example]:
     shown, toxic = shown_tokens(tokens), token_targets(post, tokens)
     if head == "tokens" and damp_above and toxic.sum() > damp_above:
         # F1 counts every post alike, but the loss counts every token, so a long span would weigh too much.
         toxic *= (damp_above / toxic.sum()) ** 0.5
     found = []
-    for piece in windows(tokens, tokenizer, window):
-        if head == "sentences":
-            found.append(Example(piece.ids, np.array([0]), toxic[piece.tokens].max(keepdims=True)))
-        elif (places := np.flatnonzero(shown[piece.tokens])).size:
-            found.append(Example(piece.ids, places + piece.own.start, toxic[piece.tokens][places]))
+    for passage in passages(post.text, tokens, context if head == "tokens" else "post"):
+        for piece in windows(passage, tokenizer, window):
+            if head == "sentences":
+                found.append(Example(piece.ids, np.array([0]), toxic[piece.tokens].max(keepdims=True)))
+            elif (places := np.flatnonzero(shown[piece.tokens])).size:
+                found.append(Example(piece.ids, places + piece.own.start, toxic[piece.tokens][places]))
+        shown, toxic = shown[len(passage) :], toxic[len(passage) :]
     return found
 
 

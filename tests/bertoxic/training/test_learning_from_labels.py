@@ -23,8 +23,8 @@ def test_a_word_is_learned_from_post_labels_alone(label, tiny_keys, tmp_path):
     def text(*extra):
         return " ".join(random.sample([*random.sample(words, 4), *extra], 4 + len(extra)))
 
-    rows = [{"text": text(), "label": 0} for _ in range(300)]
-    rows += [{"text": text("garden"), "label": label} for _ in range(300)]
+    rows = [{"text": f"{text()}. {text()}", "label": 0} for _ in range(300)]
+    rows += [{"text": f"{text()}. {text('garden')}", "label": label} for _ in range(300)]
     (tmp_path / "labels.jsonl").write_text("\n".join(map(json.dumps, rows)))
     sources = ["sample:train", str(tmp_path / "labels.jsonl")]
     # A head learns this on any seed. Fine-tuning the random encoder mostly spreads the word over its post.
@@ -32,3 +32,5 @@ def test_a_word_is_learned_from_post_labels_alone(label, tiny_keys, tmp_path):
     detector = train(Recipe.from_keys(tiny_keys | keys))
     [post] = detector.predict(["our new garden plan"], threshold=0.5)
     assert [post.text[span.start : span.end] for span in post.spans] == ["garden"] * label
+    # A flagged post's harmless sentence was given no toxic word of its own.
+    assert max(post.score for post in detector.predict(text() for _ in range(20))) < 0.2

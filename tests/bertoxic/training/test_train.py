@@ -118,6 +118,14 @@ def test_every_text_gets_one_answer_whatever_its_neighbours(detector, corpus):
     assert detector.predict([]) == []
 
 
+@pytest.mark.parametrize("detector", NETWORKS, indirect=True)
+def test_no_other_sentence_sways_a_word(detector):
+    text, other = "You are such a fool.", "Thanks for the new plan. " * 5
+    alone, between = detector.words([text, f"{other}{text} {other}"])
+    own = [word.score for word in between.spans if 0 <= word.start - len(other) < len(text)]
+    assert own == pytest.approx([word.score for word in alone.spans], abs=0.01)
+
+
 @LEARNERS
 def test_a_post_longer_than_the_window_is_read_to_its_end(detector):
     text = "The council meets on Monday. " * 400 + "What an idiot you are."
