@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post, Span
-from bertoxic.data.files.cells import is_bare, is_blank
+from bertoxic.data.files.cells import is_blank, parsed
 from bertoxic.data.files.harmless_files import read_harmless_file
 from bertoxic.data.files.labelled import Labelled, read_labelled
-from bertoxic.data.files.layout import Layout, columns_called
-from bertoxic.data.files.tools import items_of
+from bertoxic.data.files.layout import Layout, shown_paths
+from bertoxic.data.files.nesting import MISSING, follow
 from bertoxic.data.sources import read_source
 from bertoxic.data.splits import posts_version
 from bertoxic.detector import harmless_report_of, splits_of
@@ -162,20 +162,18 @@ def _examples(labelled: Labelled, source: str, by: str | None) -> list[Example]:
 
 def _slices(file: Labelled, by: str | None, needed: bool) -> list[tuple[str, ...]]:
     """The values of each of the file's rows."""
-    names = dict.fromkeys(name for cells in file.cells for name in cells)
-    found = columns_called(by, names) if by else []
-    if by and needed and not found:
-        shown = ", ".join(repr(name[:40]) for name in list(names)[:20])
+    found = [follow(cells, by) if by else MISSING for cells in file.cells]
+    if any(cell is not MISSING for cell in found):
+        return [_values(None if cell is MISSING else cell) for cell in found]
+    if by and needed:
+        shown = shown_paths(file.cells[0])
         raise BertoxicError(f"{file.name} has no column '{by}' (found: {shown}). Give --by one of those.")
-    return [_values(cells.get(found[0])) if found else () for cells in file.cells]
+    return [()] * len(found)
 
 
 def _values(cell: Any) -> tuple[str, ...]:
     """A post with a list, as of the groups that it mentions, is in the slice of each."""
-    is_list = isinstance(cell, list | tuple) or (isinstance(cell, str) and not is_bare(cell))
-    items = items_of(cell) if is_list else []
-    if not items and not (is_list and (not cell or str(cell).strip() == "[]")):
-        items = [cell]
+    items = listed if isinstance(listed := parsed(cell), list | tuple | set) else [cell]
     return tuple(dict.fromkeys(str(item).strip() for item in items if not is_blank(item))) or (NO_VALUE,)
 
 

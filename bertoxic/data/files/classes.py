@@ -15,7 +15,7 @@ _NO = ("false", "f", "no", "n", "falsch", "faux", "falso", "onwaar")
 _WORDS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
 # As R, pandas, databases and spreadsheets write a missing value.
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
-_WHOLE = re.compile(r"(-?\d+)[.,]0*")
+_WHOLE = re.compile(r"-?\d{1,15}([.,]0*)?([eE]\+?0+)?")
 _NUMBER = re.compile(r"(?P<number>[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?)\s*(?P<percent>%)?")
 # Only ever a reason to stop and ask.
 _SOUNDS_HARMLESS = re.compile(r"(no[nt]?|neither|normal|neutral|ok|clean|harmless|none)([\W_].*|toxic)?")
@@ -32,9 +32,9 @@ def share_of(label: Any) -> float | None:
 
 
 def class_name(label: Any) -> str:
-    """One spelling for 2, 2.0 and 2,0."""
+    """One spelling for 2, 2.0, 2,0 and 2E+00."""
     name = str(label).strip()
-    return found[1] if (found := _WHOLE.fullmatch(name)) else name
+    return f"{float(name.replace(',', '.')):.15g}" if _WHOLE.fullmatch(name) else name
 
 
 def votes_in(cell: Any) -> list[list[str]]:

@@ -29,7 +29,7 @@ def text_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
             yield from tables.rows_of_lines(_parted(chain(head, rest)), layout, "\t")
             return
     for number, text in enumerate(_posts_by_line(chain(head, rest)), 1):
-        if number == 1 and not layout.format and _JSON_OR_HEADER.match(text):
+        if number == 1 and not layout.format and (_JSON_OR_HEADER.match(text) or (head and "\t" in text)):
             logging.getLogger(__name__).warning(
                 "Reading one post a line. If the input is a table or JSON, add --input-format."
             )

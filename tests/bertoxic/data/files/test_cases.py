@@ -119,7 +119,10 @@ def test_what_toxic_names_depends_on_the_file():
     both = [{"text": "You fool", "spans": [[4, 8, "T"]], "label": "OFF"}, {"text": "Go", "label": "OFF"}]
     found = read(*both, toxic=("OFF",))
     assert (marked(found), toxicity(found)) == ([["fool"]], [True])
-    assert toxicity(read({"text": "a", "label": 0}, {"text": "b", "label": 1}, toxic=("0",))) == [True, False]
+    assert toxicity(read({"text": "a", "label": "0E+00"}, {"text": "b", "label": 1}, toxic=("0",))) == [
+        True,
+        False,
+    ]
     assert toxicity(read({"text": "a", "label": 0}, {"text": "b", "label": 1}, toxic=("all",))) == [
         False,
         True,
