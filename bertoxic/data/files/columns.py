@@ -43,6 +43,8 @@ class Columns:
     def spans(self, label: str | None) -> list[str]:
         """The best first, as joined files may use another name further down. `tags` may well be topics."""
         usual = [name for name in self.layout.all_columns("spans", self.filled) if name != label]
+        # The path of the labels may start at `annotations`.
+        usual = [name for name in usual if self.layout.spans_column or not f"{label}".startswith(f"{name}.")]
         first = usual[:1] if not label or self.layout.spans_column or usual[:1] == ["spans"] else []
         listed = [name for name in usual if any(map(_is_list, self.cells(name))) or not self.filled[name]]
         found = [name for name in listed if name in first or self._holds_spans(name)]

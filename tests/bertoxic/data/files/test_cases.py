@@ -189,7 +189,7 @@ def test_dotted_paths_in_every_format(saved):
     found = read_labelled(saved(rows), layout)
     assert (marked(found), found.ids, found.unlabelled) == ([["fool"]], ["a", "b"], 1)
     found = read_labelled(
-        saved([{"text": "a", "raters": votes}]), Layout(label_column="raters.says", toxic=("rude",))
+        saved([{"text": "a", "annotations": votes}]), Layout(label_column="annotations.says", toxic=("rude",))
     )
     assert found.post_labels[0].toxicity == pytest.approx(2 / 3)
 
