@@ -27,8 +27,10 @@ MODULES = {
         "scripts",
         "segments",
         "sentences",
+        "subwords",
         "tokens",
         "windows",
+        "words",
     ),
     "runtime": ("graphs", "model"),
 }

@@ -64,6 +64,8 @@ class Network(nn.Module, ABC):
     cache: FeatureStore | None = None
     shared_encoder: str | None = None
     """Equal for networks that can read one pass of one encoder."""
+    splits_batches = True
+    """Between the workers of a data-parallel training. Otherwise each of them takes every step whole."""
 
     @classmethod
     @abstractmethod
@@ -107,6 +109,9 @@ class Network(nn.Module, ABC):
     def prepare(self, sequences: Sequence[NDArray]) -> None:
         """Hear of the sequences that are about to be read."""
 
+    def step_own_weights(self, learning_rate: float) -> None:
+        """After a backward pass: move any weights that it trains itself, which are no parameters."""
+
     def sparse_tables(self) -> list[nn.Embedding]:
         """Make its large trained embeddings give sparse gradients, where that is quicker, and list them."""
         return []
@@ -147,6 +152,13 @@ class Network(nn.Module, ABC):
         flat = torch.cat(logits).softmax(-1)[:, 1].cpu().numpy()
         answers = np.split(flat, np.cumsum([len(asked[index]) for index in order])[:-1])
         return [answers[place] for place in np.argsort(order)]
+
+
+def worst_words(hidden: Tensor, lengths: NDArray, device: Device) -> Tensor:
+    """A sentence is as toxic as its worst word: the maxima over sequences of these lengths, end to end."""
+    owners = device.put(np.repeat(np.arange(len(lengths)), lengths))[:, None].expand_as(hidden)
+    pooled = hidden.new_zeros(len(lengths), hidden.size(1))
+    return pooled.scatter_reduce(0, owners, hidden, "amax", include_self=False)
 
 
 def new_heads(names: Sequence[Head], width: int) -> nn.ModuleDict:

@@ -26,13 +26,13 @@ Bound = Annotated[float, Field(ge=0, le=1)]
 
 class ModelSettings(Settings):
     kind: str = "transformer"
-    """`transformer` fine-tunes the encoder, `frozen` trains a head on it. Also `random` and `spacy`."""
+    """The backbone: `transformer` (fine-tuned), `frozen` or `ngram`. Or a baseline: `random` or `spacy`."""
     encoder: str = Field("google-bert/bert-base-cased", min_length=1)
     """A Hugging Face encoder with a fast tokenizer, by name or folder."""
     depth: int | None = Field(None, ge=1)
     """Fine-tune only this many of its lowest layers, and drop the rest. Unset: all."""
     ensemble: str = "none"
-    """`none` for the plain tagger, `late_fusion`, `multi_task` or `vote`."""
+    """The method: `none` for the plain tagger, `late_fusion`, `multi_task`, `vote`, or one of your own."""
     members: tuple[dict[str, Any], ...] = ()
     """For each member of a vote, the keys in which it differs from this recipe. Unset: three seeds."""
     window: int = Field(512, ge=16)
@@ -84,6 +84,23 @@ class HeadSettings(Settings):
         return check_layers(layers)
 
 
+class NgramSettings(Settings):
+    """The network on hashed character n-grams, which has no pretrained weights."""
+
+    rows: int = Field(65536, ge=16, le=2**22)
+    """The embeddings that the n-grams are hashed into. Each takes two bytes for a unit of width."""
+    width: int = Field(32, ge=2, le=256)
+    """The units in each embedding and layer."""
+    blocks: int = Field(3, ge=0, le=16)
+    """The number of residual convolutions. They reach 1, 2, 4 and 8 words to each side, in turn."""
+    learning_rate: float | None = Field(5e-3, gt=0)
+    """Its peak learning rate. With null, `train.learning_rate` is used."""
+    batch_size: int | None = Field(32, ge=1)
+    """Posts in each step. With null, `train.batch_size` is used."""
+    min_steps: int | None = Field(400, ge=0)
+    """Adds epochs until there are this many steps. With null, `train.min_steps` is used."""
+
+
 class TrainSettings(Settings):
     seed: int = Field(0, ge=0, lt=2**32)
     """The seed of all random draws."""
@@ -102,7 +119,7 @@ class TrainSettings(Settings):
     warmup: float = Field(0.1, ge=0)
     """The warm-up, as a share of the steps if it is below 1, and otherwise as their number."""
     dropout: float | None = Field(None, ge=0, lt=1)
-    """The rate of every dropout layer. Unset: the encoder's own."""
+    """The rate of every dropout layer. Unset: the backbone's own."""
     max_grad_norm: float = Field(1, gt=0)
     """The norm to which gradients are clipped."""
     freeze_embeddings: bool = False
@@ -218,6 +235,7 @@ class Recipe(Settings):
     data: DataSettings = DataSettings()
     model: ModelSettings = ModelSettings()
     head: HeadSettings = HeadSettings()
+    ngram: NgramSettings = NgramSettings()
     train: TrainSettings = TrainSettings()
     spacy: SpacySettings = SpacySettings()
     eda: EdaSettings = EdaSettings()
@@ -285,7 +303,9 @@ def effective(recipe: Recipe) -> Recipe:
 def vote_of(members: Sequence[Recipe]) -> Recipe:
     """The vote of these recipes, written as the first of them and each one's differences from it."""
     kind = "transformer" if variant(members[0].model.kind).model else members[0].model.kind
-    shared = members[0].to_keys() | {"model.kind": kind, "model.ensemble": "none"}
+    # What acts on the whole vote, such as the precision, comes from the first member that reads it.
+    shared = {key: value for member in members[::-1] for key, value in member.to_keys().items()}
+    shared |= {"model.kind": kind, "model.ensemble": "none"}
     differences = [
         {key: value for key, value in member.to_keys().items() if (key, value) not in shared.items()}
         for member in members

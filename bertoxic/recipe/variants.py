@@ -13,6 +13,14 @@ KIND, ENSEMBLE = "model.kind", "model.ensemble"
 
 _ALWAYS = ("data.", KIND, "train.seed", "train.threads", "decoder.max_")
 _NETWORK = (*_ALWAYS, "model.", "train.", "eda.", "hatexplain.", "decoder.")
+_ENCODER = (
+    "model.encoder",
+    "model.depth",
+    "model.window",
+    "train.freeze_",
+    "train.precision",
+    "train.harmless_noise",
+)
 _SPACY = (*_ALWAYS, "spacy.", "eda.", "hatexplain.", "train.harmless_sentences", "train.patience")
 
 
@@ -67,6 +75,14 @@ BACKBONES = {
         shape=("model.encoder", "head.layers", "head.width", "head.blocks", "head.context"),
         is_cheap=True,
         shares_encoder=True,
+    ),
+    "ngram": Variant(
+        "bertoxic.models.backbones.ngram:NgramNetwork",
+        # Looking at dev takes as long as an epoch, so it does that at each quarter of a run.
+        ignores=(*_ENCODER, "train.reports_per_epoch", "train.patience"),
+        section="ngram",
+        shape=("ngram.rows", "ngram.width", "ngram.blocks"),
+        is_cheap=True,
     ),
 }
 BASELINES = {

@@ -1,135 +1,60 @@
 """Texts as token ids, with the characters and the word that each token stands for."""
 
 import re
-import unicodedata
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from pathlib import Path
-from typing import Self
 
 import numpy as np
-import tokenizers
 from numpy.typing import ArrayLike, NDArray
 
 from bertoxic.text.characters import PlainText
-from bertoxic.text.scripts import UNSPACED, is_unspaced
 
 # One row per token. START equals END for a token that shows no character of its own:
 # white space, or the later bytes of one character. Such a token gets no label and no score.
 Tokens = NDArray[np.int32]
 ID, START, END, OPENS_WORD = range(4)
+# All that is saved of a tokenizer without a vocabulary.
+WORDS_FILE = b'{"type": "words", "format": 1}'
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
 
 
-class Tokenizer:
-    def __init__(self, backend: tokenizers.Tokenizer) -> None:
-        backend.no_truncation()
-        backend.no_padding()
-        self._backend = backend
-        self._remembered: dict[str, Tokens] = {}
-        probe = backend.encode("a")
-        own = [index for index, special in enumerate(probe.special_tokens_mask) if not special]
-        self.prefix = np.array(probe.ids[: own[0]], np.int32)
-        self.suffix = np.array(probe.ids[own[-1] + 1 :], np.int32)
-        self._needs_space = self._find_breaks()
+class Tokenizer(ABC):
+    prefix: NDArray
+    suffix: NDArray
+    """The ids that stand before and after each window."""
 
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        return cls(tokenizers.Tokenizer.from_buffer(path.read_bytes()))
+    @staticmethod
+    def load(path: Path) -> "Tokenizer":
+        if (content := path.read_bytes()) == WORDS_FILE:
+            from bertoxic.text.words import WordTokenizer
 
-    def save(self, path: Path) -> None:
-        self._backend.save(str(path))
+            return WordTokenizer()
+        from bertoxic.text.subwords import SubwordTokenizer
+
+        return SubwordTokenizer.of(content)
+
+    @abstractmethod
+    def save(self, path: Path) -> None: ...
+
+    @abstractmethod
+    def encode(self, texts: Sequence[str]) -> list[Tokens]: ...
+
+    def ids(self, tokens: Tokens) -> NDArray:
+        """What a network reads of these tokens."""
+        return tokens[:, ID]
+
+    def remember(self, texts: Iterable[str]) -> None:  # noqa: B027
+        """Hear of texts that will be asked for again and again."""
 
     def words(self) -> set[str]:
-        """The vocabulary's plain words, without the marks that stand for a space."""
-        pieces = (piece.lstrip("\u0120\u2581") for piece in self._backend.get_vocab())
-        return {piece for piece in pieces if len(piece) > 2 and piece.isascii() and piece.isalpha()}
+        """The plain words of its vocabulary, if it has one."""
+        return set()
 
     def sample_pieces(self, count: int) -> list[str]:
-        """About that many entries from all over the vocabulary, as the text that they stand for."""
-        size = self._backend.get_vocab_size()
-        pieces = self._backend.decode_batch([[number] for number in range(0, size, max(1, size // count))])
-        return [piece.strip().lstrip("#") for piece in pieces]
-
-    def remember(self, texts: Iterable[str]) -> None:
-        """Tokenise now, once, texts that will be asked for again."""
-        new = [text for text in dict.fromkeys(texts) if text not in self._remembered]
-        for first in range(0, len(new), 2000):
-            chunk = new[first : first + 2000]
-            self._remembered.update(zip(chunk, self._encode(chunk), strict=True))
-
-    def encode(self, texts: Sequence[str]) -> list[Tokens]:
-        new = [text for text in texts if text not in self._remembered]
-        fresh = iter(self._encode(new) if new else ())
-        return [self._remembered[text] if text in self._remembered else next(fresh) for text in texts]
-
-    def _encode(self, texts: list[str]) -> list[Tokens]:
-        # A "[SEP]" in a comment is text. Set here, because pickling forgets it.
-        # But only if need be: a tokenizer cannot be changed while another thread uses it.
-        if not self._backend.encode_special_tokens:
-            self._backend.encode_special_tokens = True
-        plain = [self._plain(text) for text in texts]
-        tables = self._encode_plain([each.text for each in plain])
-        return [_as_given(table, each) for table, each in zip(tables, plain, strict=True)]
-
-    def _plain(self, text: str) -> PlainText:
-        plain = PlainText.of(text).without_touching_symbols(self._is_one_word)
-        if self._needs_space and (spaces := [each.end() for each in self._needs_space.finditer(plain.text)]):
-            return plain.edited(spaces)
-        return plain
-
-    def _is_one_word(self, parts: list[str]) -> bool:
-        """Whether the vocabulary knows the parts better together than apart."""
-        return len(self._ids(" " + "".join(parts))) < len(self._ids(" " + " ".join(parts)))
-
-    def _ids(self, text: str) -> list[int]:
-        return self._backend.encode(text, add_special_tokens=False).ids
-
-    def _find_breaks(self) -> re.Pattern[str] | None:
-        """Matches that end where this tokenizer needs a space to read the text as text."""
-        self._backend.encode_special_tokens = True
-        # SentencePiece has its special tokens among its pieces, and finds them there whatever it is told.
-        patterns = [
-            f"{re.escape(token.content[0])}(?={re.escape(token.content[1:])})"
-            for number, token in self._backend.get_added_tokens_decoder().items()
-            if (token.special or number in self.prefix or number in self.suffix)
-            and len(token.content) > 1
-            and number in self._ids(token.content)
-        ]
-        # WordPiece gives up on a word of over 100 characters, and takes a Thai clause for a word.
-        if isinstance(self._backend.model, tokenizers.models.WordPiece):
-            patterns.append(rf"{UNSPACED}{{60,90}}?(?=\w)")
-        return re.compile("|".join(patterns), re.IGNORECASE) if patterns else None
-
-    def _encode_plain(self, texts: list[str]) -> list[Tokens]:
-        encodings = self._backend.encode_batch(texts, add_special_tokens=False)
-        counts = [len(encoding) for encoding in encodings]
-        ids = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int32)
-        words = np.fromiter(chain.from_iterable(encoding.word_ids for encoding in encodings), np.int32)
-        pairs = chain.from_iterable(encoding.offsets for encoding in encodings)
-        offsets = np.fromiter(chain.from_iterable(pairs), np.int64).reshape(-1, 2)
-
-        # All texts are handled as one, so that NumPy does the work.
-        origins = np.repeat(np.cumsum([0] + [len(text) + 1 for text in texts[:-1]]), counts)
-        is_space, is_mark, is_letter, has_no_spaces = _classify("\n".join(texts) + "\n")
-        starts, ends = _own_characters(offsets[:, 0] + origins, offsets[:, 1] + origins, is_space, is_mark)
-
-        # Some tokenizers split words at spaces only, so "idiot." needs the test on letters.
-        shown = np.flatnonzero(ends > starts)
-        before, after = shown[:-1], shown[1:]
-        within_letters = is_letter[ends[before] - 1] & is_letter[starts[after]]
-        # In a script without spaces each token is a word, unless it began in the one before.
-        began = (offsets[:, 0] + origins)[after]
-        within_character = has_no_spaces[began] & (began < ends[before])
-        opens_word = np.ones(len(ids), np.int32)
-        opens_word[after] = ~(
-            (origins[before] == origins[after])
-            & (words[before] == words[after])
-            & (within_letters | within_character)
-        )
-        table = np.stack([ids, starts - origins, ends - origins, opens_word], axis=1).astype(np.int32)
-        return np.split(table, np.cumsum(counts)[:-1])
+        """About that many entries from all over its vocabulary, as the text that they stand for."""
+        return []
 
 
 def without_surrogates(text: str) -> str:
@@ -146,7 +71,7 @@ def shown_tokens(tokens: Tokens) -> NDArray[np.bool_]:
     return tokens[:, END] > tokens[:, START]
 
 
-def _as_given(tokens: Tokens, plain: PlainText) -> Tokens:
+def as_given(tokens: Tokens, plain: PlainText) -> Tokens:
     """The tokens of a plain text, with offsets into the text that it was made from."""
     if plain.sources is None:
         return tokens
@@ -158,30 +83,3 @@ def _as_given(tokens: Tokens, plain: PlainText) -> Tokens:
     ends = np.maximum.accumulate(ends)
     tokens[:, START], tokens[:, END] = np.maximum(starts, np.concatenate([[0], ends])[:-1]), ends
     return tokens
-
-
-def _classify(text: str) -> NDArray[np.bool_]:
-    """For each character: is it white space, a mark, part of a spaced word, in an unspaced script?"""
-    code_points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
-    table = np.zeros((4, code_points.max() + 1), bool)
-    for character in set(text):
-        is_mark = unicodedata.category(character).startswith("M")
-        is_letter = (is_mark or character.isalnum()) and not is_unspaced(character)
-        table[:, ord(character)] = character.isspace(), is_mark, is_letter, is_unspaced(character)
-    return table[:, code_points]
-
-
-def _own_characters(
-    starts: NDArray, ends: NDArray, is_space: NDArray, is_mark: NDArray
-) -> tuple[NDArray, NDArray]:
-    """Offsets without white space at either end, with trailing accents, and without overlap."""
-    positions = np.arange(len(is_space))
-
-    def next_not(flags: NDArray) -> NDArray:
-        return np.minimum.accumulate(np.where(flags, positions[-1], positions)[::-1])[::-1]
-
-    end_of_last_shown = np.maximum.accumulate(np.where(is_space, 0, positions + 1))
-    ends = np.where(ends > starts, end_of_last_shown[next_not(is_mark)[ends] - 1], 0)
-    taken = np.maximum.accumulate(np.concatenate([[0], ends]))[:-1]
-    starts = next_not(is_space)[np.maximum(starts, taken)]
-    return starts, np.maximum(starts, ends)

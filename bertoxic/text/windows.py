@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bertoxic.text.tokens import ID, Tokenizer, Tokens
+from bertoxic.text.tokens import Tokenizer, Tokens
 
 
 class Window(NamedTuple):
-    ids: NDArray[np.int32]
+    ids: NDArray
     """With the tokenizer's special tokens."""
     own: slice
     """The positions in `ids` that this window answers for; the rest is context."""
@@ -28,7 +28,7 @@ def windows(tokens: Tokens, tokenizer: Tokenizer, size: int) -> Iterator[Window]
         end = min(count, start + room)
         own_end = end if end == count else end - context
         shift = len(tokenizer.prefix) - start
-        ids = np.concatenate([tokenizer.prefix, tokens[start:end, ID], tokenizer.suffix])
+        ids = np.concatenate([tokenizer.prefix, tokenizer.ids(tokens[start:end]), tokenizer.suffix])
         yield Window(ids, slice(done + shift, own_end + shift), slice(done, own_end))
         done = own_end
 

@@ -10,17 +10,19 @@ from bertoxic.models.hardware.devices import Device
 from bertoxic.models.methods.losses import Loss
 from bertoxic.models.network import FeatureStore, Network
 from bertoxic.recipe.schema import Recipe, TrainSettings, train_settings
+from bertoxic.recipe.variants import variant
 from bertoxic.training.corpus import Corpus
-from bertoxic.training.loop import report_count
+from bertoxic.training.loop import REPORT_GRID, report_count
 from bertoxic.training.optimizer import Optimizer
 from bertoxic.training.targets.batching import Plan, plan_batches
 from bertoxic.training.warm_start import network_from
 
 
 class NetworkLearner(Learner):
-    def __init__(self, network: Network, plan: Plan, settings: TrainSettings, loss: Loss) -> None:
-        self.steps = len(plan.batches)
-        self.reports = report_count(self.steps / plan.steps_per_epoch, settings.reports_per_epoch)
+    def __init__(
+        self, network: Network, plan: Plan, settings: TrainSettings, loss: Loss, reports: int
+    ) -> None:
+        self.steps, self.reports = len(plan.batches), reports
         self.network, self._batches = network, plan.batches
         self._optimizer = Optimizer(network, settings, self.steps, loss)
 
@@ -56,4 +58,7 @@ def new_learner(
         network.set_dropout(settings.dropout)
     plan = plan_batches(recipe, corpus, part.heads, network.window)
     network.start([example.ids for batch in plan.batches for example in batch.examples], not corpus.base)
-    return NetworkLearner(network, plan, settings, loss)
+    reports = report_count(len(plan.batches) / plan.steps_per_epoch, settings.reports_per_epoch)
+    if not variant(recipe.model.kind).reads("train.reports_per_epoch"):
+        reports = REPORT_GRID
+    return NetworkLearner(network, plan, settings, loss, reports)

@@ -39,12 +39,15 @@ class Optimizer:
     def step(self, batch: Batch, number: int) -> Tensor:
         """Take step `number`, counted from 1. The loss stays on the device, so the host does not wait."""
         # Dropout depends on the step alone, so a resumed run needs no saved generator.
-        seed_device(self._network, hash((self._settings.seed, number, parallel.rank())) % 2**32)
+        rank = parallel.rank() if self._network.splits_batches else 0
+        seed_device(self._network, hash((self._settings.seed, number, rank)) % 2**32)
         loss = self.compute_gradient(batch)
         self._scaler.unscale_(self._adamw)
         self._clip()
+        rate = self._settings.learning_rate * self._schedule(number)
         for group in self._adamw.param_groups:
-            group["lr"] = self._settings.learning_rate * self._schedule(number)
+            group["lr"] = rate
+        self._network.step_own_weights(rate)
         self._scaler.step(self._adamw)
         self._scaler.update()
         self._adamw.zero_grad()
@@ -66,7 +69,8 @@ class Optimizer:
                 if not is_out_of_memory(error) or self.tokens_per_pass <= longest:
                     raise
             self.tokens_per_pass = min(self.tokens_per_pass, batch.tokens) // 2
-        parallel.add_up(loss, self._network.trained_by(batch.head))
+        if self._network.splits_batches:
+            parallel.add_up(loss, self._network.trained_by(batch.head))
         return loss
 
     def state_dict(self) -> dict[str, Any]:
@@ -89,7 +93,7 @@ class Optimizer:
     def _accumulate(self, batch: Batch) -> Tensor:
         device = self._network.device
         label_count = sum(len(example.labels) for example in batch.examples)
-        groups = parallel.own_share(batch.groups())
+        groups = parallel.own_share(batch.groups()) if self._network.splits_batches else batch.groups()
         total = torch.zeros((), device=device.place)
         for chunk in packing.chunks(
             [sum(len(each.ids) for each in own) for own in groups], self.tokens_per_pass

@@ -117,7 +117,9 @@ def load_tokenizer(name: str) -> Tokenizer:
                 f"The encoder '{name}' has no tokenizer, so every word would be unknown to it. Save its "
                 "tokenizer beside it. To start from a detector, name the detector in data.base_model."
             )
-        return Tokenizer(tokenizer.backend_tokenizer)
+        from bertoxic.text.subwords import SubwordTokenizer
+
+        return SubwordTokenizer(tokenizer.backend_tokenizer)
 
 
 def _source(name: str | Path) -> dict[str, Any]:

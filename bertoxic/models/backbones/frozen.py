@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from bertoxic.models.backbones.encoder_inputs import longest_window
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder, layer_names, layer_outputs
 from bertoxic.models.hardware.devices import Device
-from bertoxic.models.network import HEADS_FILE, Encoders, Head, Network, Stage, new_heads
+from bertoxic.models.network import HEADS_FILE, Encoders, Head, Network, Stage, new_heads, worst_words
 from bertoxic.recipe.layers import layer_numbers
 from bertoxic.recipe.schema import HeadSettings, Recipe
 
@@ -124,11 +124,8 @@ class FrozenNetwork(Network):
         if head == "tokens":
             rows = np.concatenate([first + places for first, places in zip(firsts, asked, strict=False)])
             return self.heads[head](hidden).index_select(0, self.device.put(rows)).float()
-        # A sentence is as toxic as its worst word.
         own = hidden.index_select(0, self.device.put(filled))
-        index = self.device.put(owners)[:, None].expand_as(own)
-        pooled = own.new_zeros(len(lengths), own.size(1))
-        return self.heads[head](pooled.scatter_reduce(0, index, own, "amax", include_self=False)).float()
+        return self.heads[head](worst_words(own, lengths, self.device)).float()
 
     def hidden(self, features: Tensor, mask: Tensor | float = 1) -> Tensor:
         """What the heads read, for each row of the features. `mask` is 0 in the empty rows."""

@@ -13,10 +13,12 @@ from bertoxic.core.soft_labels import share_of
 from bertoxic.core.spans import Post
 from bertoxic.models.network import Head
 from bertoxic.recipe.schema import Recipe, train_settings
+from bertoxic.recipe.variants import variant
 from bertoxic.text.decoding import spread_maximum
 from bertoxic.text.predicting import passages
 from bertoxic.text.tokens import END, OPENS_WORD, START, Tokenizer, Tokens, shown_tokens
 from bertoxic.text.windows import windows
+from bertoxic.text.words import WordTokenizer
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.targets.batch import Batch, Example
 from bertoxic.training.targets.posts import sentence_sources, span_sources
@@ -30,7 +32,9 @@ class Plan(NamedTuple):
 
 
 def tokenizer_for(recipe: Recipe, corpus: Corpus) -> Tokenizer:
-    return corpus.tokenizers[recipe.model.encoder]
+    return (
+        corpus.tokenizers[recipe.model.encoder] if variant(recipe.model.kind).has_encoder else WordTokenizer()
+    )
 
 
 def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: int) -> Plan:
@@ -38,7 +42,7 @@ def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: 
     context = recipe.model.context
     sources = {head: SOURCES[head](recipe, corpus) for head in heads}
     steps_per_epoch = sum(ceil(len(pool) / settings.batch_size) for pool in sources.values())
-    made = corpus.examples_for(recipe.model.encoder, window)
+    made = corpus.examples_for(recipe.to_keys().get("model.encoder", ""), window)
 
     batches: list[Batch] = []
     tokens = 0

@@ -17,6 +17,7 @@ def saved(tiny_keys, encoder_of, tmp_path_factory):
         frozen | {"head.layers": [0], "model.encoder": encoder_of("roberta")},
         frozen | {"head.layers": [0, 1], "model.encoder": encoder_of("roberta"), "head.blocks": 2},
         frozen | {"model.ensemble": "late_fusion"},
+        {"model.kind": "ngram", "model.ensemble": "late_fusion", "ngram.min_steps": 20, "ngram.rows": 999},
     ]
     recipes = {
         "vote": {"model.ensemble": "vote", "model.members": members},

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from bertoxic import Detector, Post, Recipe, Span
 from bertoxic.detector import splits_of
 from bertoxic.export import serving
+from bertoxic.export.sample import TEXTS
 from bertoxic.export.serving import Form, choose, write_served
+from bertoxic.export.tracing import quantise, trace
 from bertoxic.runtime.model import OnnxModel
 
 DEV = [Post(f"dev {number}", (Span(0, 3),)) for number in range(1000)]
@@ -33,6 +35,13 @@ def test_int8_is_near_fp32_and_not_the_same(served):
     gaps = np.abs(int8.probabilities - fp32.probabilities)
     assert 0 < gaps.mean() < 0.002
     assert served.record.scored_in == served.form.detector.precision == "int8"
+
+
+def test_a_vote_of_every_kind_of_network_converts_to_int8(saved, tmp_path):
+    detector = Detector.load(saved("vote"), "cpu", "fp32")
+    rounded = quantise(trace(detector, tmp_path / "fp32"), tmp_path / "int8")
+    ours, served = (each.predict_tokens(TEXTS).probabilities for each in (detector.model, rounded))
+    assert 0 < np.abs(ours - served).max() < 0.02
 
 
 @settings(max_examples=15)

@@ -9,7 +9,7 @@ from bertoxic.data.sources import everyday_comments, load_posts
 from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.text.language import is_english, knows_only_english
 from bertoxic.text.stop_words import STOP_WORDS
-from bertoxic.text.tokens import Tokenizer
+from bertoxic.text.subwords import SubwordTokenizer
 
 
 def made_up(letters, count=300):
@@ -55,4 +55,4 @@ def test_a_vocabulary_shows_its_language(words, english):
     pieces = sorted({"?", *letters, *words})
     backend = Backend(models.WordPiece({piece: at for at, piece in enumerate(pieces)}, unk_token="?"))
     backend.pre_tokenizer = pre_tokenizers.Whitespace()
-    assert knows_only_english(Tokenizer(backend)) == english
+    assert knows_only_english(SubwordTokenizer(backend)) == english

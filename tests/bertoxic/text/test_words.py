@@ -15,7 +15,8 @@ from bertoxic.text import sentences
 from bertoxic.text.characters import PlainText
 from bertoxic.text.decoding import spread_maximum
 from bertoxic.text.sentences import SentenceSplitter
-from bertoxic.text.tokens import END, ID, OPENS_WORD, START, Tokenizer, shown_tokens
+from bertoxic.text.subwords import SubwordTokenizer
+from bertoxic.text.tokens import END, ID, OPENS_WORD, START, shown_tokens
 from bertoxic.training.targets.batching import token_targets
 
 INVISIBLE = "\x00\x1b\x7f\xad\u200b\u200d\u202e\u2060\ufe0f\ufeff\u3164"
@@ -95,7 +96,7 @@ def test_sentencepiece_reads_a_typed_special_token_as_text_and_a_clause_as_piece
     backend = tokenizers.Tokenizer(tokenizers.models.Unigram([(piece, -1.0) for piece in pieces], unk_id=2))
     backend.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
     backend.add_special_tokens(special)
-    tokenizer = Tokenizer(backend)
+    tokenizer = SubwordTokenizer(backend)
     ids, words = read(tokenizer, "a</s> <s> \uff1c/s\uff1e")
     assert min(ids) >= len(special) and "".join(words) == "a</s><s>\uff1c/s\uff1e"
     assert read(tokenizer, "你是笨蛋 มึงโง่")[1] == ["你是", "笨蛋", "มึง", "โง่"]
@@ -105,7 +106,7 @@ def test_wordpiece_does_not_give_up_on_a_long_clause():
     pieces = ["[UNK]", "a", *(mark + letter for letter in "โง่" for mark in ("", "##"))]
     backend = tokenizers.Tokenizer(tokenizers.models.WordPiece({each: at for at, each in enumerate(pieces)}))
     backend.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
-    ids, words = read(Tokenizer(backend), "โง่" * 100)
+    ids, words = read(SubwordTokenizer(backend), "โง่" * 100)
     assert 0 not in ids and words == ["โ", "ง่"] * 100
 
 

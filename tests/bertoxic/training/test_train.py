@@ -29,6 +29,7 @@ NETWORKS = [f"{backbone} {method}" for backbone in BACKBONES for method in METHO
 AWKWARD_TEXTS = ["", " \n ", "😀 idiot 😀", "אתה idiot גמור", "\x1b[2J\x00", "\ud83d idiot", "<s> </s>"]
 BRIEFER = {
     "frozen": {"head.learning_rate": 1e-2, "head.width": 32},
+    "ngram": {"ngram.min_steps": 0, "ngram.rows": 4096, "ngram.learning_rate": 1e-2},
     "vote": {"model.members": [{}, {"train.seed": 1}]},
     "spacy": {"spacy.passes": 4, "spacy.dropout": 0.1, "train.harmless_sentences": 100},
 }

@@ -14,7 +14,8 @@ from tests.languages import write_posts
 POSTS = load_posts("sample:train", DataSettings())
 TEXTS = [post.text for post in POSTS[:20]]
 BRIEF = {"train.max_tokens": 300, "train.precision": "fp32"}
-STILL = BRIEF | {"data.train": "sample:train", "train.learning_rate": 1e-12, "head.learning_rate": 1e-12}
+RATES = [f"{section}.learning_rate" for section in ("train", "head", "ngram")]
+STILL = BRIEF | {"data.train": "sample:train"} | dict.fromkeys(RATES, 1e-12)
 
 
 def probabilities(detector):
@@ -29,7 +30,15 @@ def frozen_folder(tiny_keys, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("fixture", ["detector_folder", "frozen_folder"])
+@pytest.fixture(scope="module")
+def ngram_folder(tiny_keys, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ngram") / "model"
+    shape = {"model.kind": "ngram", "ngram.rows": 999, "ngram.blocks": 1, "train.seed": 5}
+    train(Recipe.from_keys(tiny_keys | shape | {"train.max_tokens": 3000})).save(folder)
+    return folder
+
+
+@pytest.mark.parametrize("fixture", ["detector_folder", "frozen_folder", "ngram_folder"])
 def test_training_goes_on_from_the_weights_and_leaves_them_as_they_are(fixture, request, tmp_path):
     folder = request.getfixturevalue(fixture)
     base = Detector.load(folder)
@@ -39,7 +48,7 @@ def test_training_goes_on_from_the_weights_and_leaves_them_as_they_are(fixture, 
     np.testing.assert_allclose(probabilities(still), probabilities(base), atol=1e-4)
     assert still.recipe.model.encoder == base.recipe.model.encoder
 
-    moving = {"train.learning_rate": 1e-2, "head.learning_rate": 1e-2, "model.ensemble": "multi_task"}
+    moving = dict.fromkeys(RATES, 1e-2) | {"model.ensemble": "multi_task"}
     moved = train(Recipe.from_keys(keys | moving), base_model=base)
     assert not np.allclose(probabilities(moved), probabilities(still), atol=1e-4)
     assert weights_version(base) == still.record.data_versions["base_model"]
