@@ -46,6 +46,8 @@ class Mirror:
         self._sent_metrics: dict[str, int] = {}
         self._described: set[str] = set()
         self._crowned: set[str] = set()
+        self._ranked: set[str] = set()
+        self._best: Run | None = None
         self._told: Verdict | None = None
         self._measured: tuple[str, int] | None = None
 
@@ -95,10 +97,14 @@ class Mirror:
             tags.HEARTBEAT_TAG: str(round(time.time())),
             tags.PLANNED_TRIALS_TAG: str(search.space.settings.budget.trials),
         }
-        ended = [run for run in search.leaderboard() if run.ended]
+        ended = [run for run in search.of_kind("trial") if run.ended]
         scores = {"trials_done": float(len(ended))}
-        if ended and ended[0].outcome:
-            scores["best_dev_span_f1"] = ended[0].outcome.record.dev.f1
+        # This follows every trial, so only those that have ended since are ranked against the best.
+        fresh = [run for run in ended if run.outcome and run.id not in self._ranked]
+        self._ranked.update(run.id for run in fresh)
+        self._best = max(filter(None, [self._best, *fresh]), key=lambda run: run.objective, default=None)
+        if self._best:
+            scores["best_dev_span_f1"] = self._best.dev_f1 or 0
         at = _millis(max((run.ended or 0 for run in ended), default=record.created))
         metrics = [Metric(key, value, at, len(ended)) for key, value in scores.items()]
         self._client.log_batch(record.run_id, metrics, tags=[RunTag(*mark) for mark in marks.items()])

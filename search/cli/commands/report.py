@@ -21,7 +21,7 @@ def report(
     storage: options.StorageOption = None,
 ) -> None:
     """Write one HTML page on a search: who won, what helped, and where the winner errs."""
-    from search.report import render_report
+    from search.report.page import render_report
     from search.store.search import Search
 
     page = render_report(Search.open(name, storage))

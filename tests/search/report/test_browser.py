@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 from bertoxic import Detector
 from bertoxic.data.sources import load_posts
 from bertoxic.recipe.data_settings import DataSettings
-from search.report import render_report
+from search.report.page import render_report
 from search.store.search import Search
 from tests.commands import COMMAND, bertoxic_in_process
 from tests.search.report.searches import HOSTILE, add_trials, empty_search, finish

@@ -16,7 +16,8 @@ from search.cli import app
 from search.cli.output.summary import show_result
 from search.registry.gate.steps import Step
 from search.registry.version.audit import Audit
-from search.report import publish_report, render_report
+from search.report.page import render_report
+from search.report.publishing import publish_report
 from search.store.connection import connect
 from search.store.search import Search, Verdict
 from tests.search.report.searches import HOSTILE, add_run, add_trials, empty_search, finish

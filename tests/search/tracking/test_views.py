@@ -51,6 +51,7 @@ def test_the_winner_sorts_first_and_a_trial_over_a_bound_last(tmp_path):
     search.record.crown(Winner(trial="later", weights="later", why=""))
     search.record.verdict = Verdict(version=2, promoted=True, reason="")
     write(search)
+    assert mlflow_runs(search)[0].data.metrics["best_dev_span_f1"] == 0.7
     assert table(search) == [("later", "winner"), ("lucky", "complete"), ("steady", "complete"), *rest]
 
 
