@@ -36,7 +36,7 @@ from tests.startup import sitecustomize
 
 PLACES = ["starting", *get_args(Stage)]
 # A search is killed once for each of these, as soon as it has got that far and has made some more progress.
-TARGETS = ["starting", *4 * ["searching"], "confirming", "voting", "ablating", *4 * ["registering"]]
+TARGETS = ["starting", *4 * ["searching"], "confirming", "voting", "measuring", *4 * ["registering"]]
 TRIALS = 4
 PATIENCE_SECONDS = 200
 PRELOADED = [

@@ -35,6 +35,8 @@ def _onnx_2(layout: Content) -> None:
 
 
 def _search_2(search: Content) -> None:
+    if search.get("stage") in {"comparing", "ablating"}:
+        search["stage"] = "measuring"
     for run in search.get("earlier", []):
         _run_2(run)
 
@@ -44,6 +46,8 @@ def _inputs_2(inputs: Content) -> None:
 
 
 def _run_2(run: Content) -> None:
+    if run["kind"] in {"confirmation", "comparison", "ablation"}:
+        run["kind"], run["may_win"] = "retraining", run["kind"] == "confirmation"
     if run.get("outcome"):
         _record_2(run["outcome"]["record"], run["recipe"])
 

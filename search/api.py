@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.models.backbones.hub import check_encoder, encoders_at
+from bertoxic.models.backbones.hub import encoders_at
 from bertoxic.training.inputs import Inputs
 from search import driver
 from search.analysis.results import SearchResult
 from search.common.names import default_name
-from search.execution.inputs import load_space, read_inputs
 from search.execution.tune.tuner import executor_for
+from search.planning.plan import make_plan
 from search.registry.gate.ledger import check_registry
 from search.space.space import Space, with_budget
 from search.store.connection import explained
@@ -99,13 +99,13 @@ def search_space(
     started: float | None = None,
 ) -> Search:
     started = started or wall.time()
-    space = load_space(source, overrides, launch.observer.on_notice)
-    for encoder in space.possible("model.encoder"):
-        check_encoder(encoder)
     name = default_name(source) if name is None else name
     check_name_is_free(name, launch.storage)
-    _check_registry(space)  # Already now, as reading the inputs may run a teacher.
-    return start(name, space, read_inputs(space, launch.observer.on_notice), start_from, launch, started)
+    plan = make_plan(source, overrides, on_cluster=bool(launch.address and launch.address != "local"))
+    for notice in plan.notices():
+        launch.observer.on_notice(notice)
+    _check_registry(plan.space)  # Already now, as a teacher may take long to label the posts.
+    return start(name, plan.space, plan.data.with_teacher_labels(), start_from, launch, started)
 
 
 def start(
@@ -123,6 +123,7 @@ def start(
         encoders_at(inputs.revisions),
         executor_for(space, Storage.root(launch.storage), launch.address) as executor,
     ):
+        executor.placement.check_budget(space, inputs)
         search = Search(check_name_is_free(name, launch.storage), record)
         search.inputs = inputs
         with Lease(search.folder, name) as lease:

@@ -12,7 +12,7 @@ from search.policy import next_runs
 from search.policy.next_runs import NextRun
 from search.policy.retention import worth_keeping
 from search.policy.selection import pick_finalists
-from search.policy.voting import choose_ballot, pick_winner
+from search.policy.voting import choose_vote, pick_winner
 from search.report.publishing import try_to_publish
 from search.space.space import with_budget
 from search.store.lease import Lease
@@ -41,6 +41,8 @@ def drive(search: Search, lease: Lease, executor: Executor | None, observer: Obs
             try_to_publish(search, observer.on_notice)
             discard_all_but(search, worth_keeping(search))
             _enter(search, "finished")
+        elif search.record.is_finished:
+            try_to_publish(search, observer.on_notice)
 
 
 def training_stages(search: Search) -> Iterator[NextRun]:
@@ -54,15 +56,12 @@ def training_stages(search: Search) -> Iterator[NextRun]:
         yield next_runs.next_confirmation
         _enter(search, "voting")
     if record.stage == "voting":
-        ballot = choose_ballot(search)
-        yield partial(next_runs.next_vote, ballot)
-        record.crown(pick_winner(search, ballot))
-        _enter(search, "comparing")
-    if record.stage == "comparing":
-        yield next_runs.next_comparison
-        _enter(search, "ablating" if search.space.settings.ablate else "registering")
-    if record.stage == "ablating":
-        yield next_runs.next_ablation
+        choice = choose_vote(search)
+        yield partial(next_runs.next_vote, choice)
+        record.crown(pick_winner(search, choice))
+        _enter(search, "measuring")
+    if record.stage == "measuring":
+        yield next_runs.next_measurement
         _enter(search, "registering")
 
 

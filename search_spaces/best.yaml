@@ -59,3 +59,24 @@ start_with:
   - {<<: *rich, model.encoder: sentence-transformers/all-mpnet-base-v2}
   - {<<: *rich, model.encoder: unitary/toxic-bert}
   - {<<: *rich, model.encoder: sentence-transformers/all-MiniLM-L6-v2}
+conditions:
+  - if: not english
+    because: The training posts do not look English
+    set:
+      train.harmless_comments: 0
+      train.group_swaps: 0
+      decoder.max_mention_alarms: null
+  - if: [not english, not own_harmless]
+    because: There are too few harmless posts in their language to fit a bound on
+    set: {decoder.max_false_alarms: null}
+  - if: not semeval
+    because: Only SemEval's posts have its raters' votes
+    set: {train.soft_targets: false, train.rated_posts: 0}
+  - if: given train.learning_rate
+    because: A learning rate was given
+    set: {head.learning_rate: null}
+  - if: given model.encoder
+    because: The layers are numbered for the space's own encoders
+    set: {head.layers: {choice: [[25%, 50%], [25%], [50%]]}}
+  - {if: uses data.teacher, because: A teacher may have learned the folds, set: {data.folds: 0}}
+  - {if: uses data.base_model, because: A base model may have learned the folds, set: {data.folds: 0}}

@@ -24,3 +24,14 @@ start_with:
   - {<<: *paper, hatexplain.filter: toxic_only, hatexplain.agreement: intersection, hatexplain.unmark_stop_words: true}
   - {<<: *paper, model.ensemble: multi_task}
   - {<<: *paper, model.ensemble: late_fusion}
+conditions:
+  - if: not english
+    because: The training posts do not look English
+    set:
+      hatexplain.filter: none
+  - if: not english
+    because: WordNet's synonyms are English
+    set: {eda.operations: {subset: [rs, rd]}}
+  - if: [not english, not own_harmless]
+    because: There are too few harmless posts in their language to fit a bound on
+    set: {decoder.max_false_alarms: null}

@@ -31,3 +31,50 @@ space:
   decoder.max_sentence_alarms: 0.12
   decoder.max_mention_alarms: 0.05
 # With no start_with, the baseline has each key's default, or else its first option.
+conditions:
+  - if: [semeval, not given data.train, not has semeval]
+    because: Without the SemEval data (see `bertoxic data fetch`) there is only the bundled, model-labelled sample
+    set:
+      data.train: sample:train
+      registry_name: bertoxic-sample
+      hatexplain.filter: none
+      train.harmless_comments: 0
+      train.soft_targets: false
+      train.rated_posts: 0
+  - if: not semeval
+    because: Only SemEval's posts have its raters' votes
+    set: {train.soft_targets: false, train.rated_posts: 0}
+  - if: not english
+    because: The training posts do not look English
+    set:
+      hatexplain.filter: none
+      train.harmless_comments: 0
+      train.group_swaps: 0
+      decoder.max_mention_alarms: null
+  - if: not english
+    because: WordNet's synonyms are English
+    set: {eda.operations: {subset: [rs, rd]}}
+  - if: [not english, not own_harmless]
+    because: There are too few harmless posts in their language to fit a bound on
+    set: {decoder.max_false_alarms: null}
+  - if: given train.learning_rate
+    because: A learning rate was given
+    set: {head.learning_rate: null}
+  - if: not has raters
+    because: The raters' votes cannot be had (see `bertoxic data fetch`)
+    set: {train.soft_targets: false, train.rated_posts: 0}
+  - if: not uses train.soft_targets
+    because: The rated posts have no labels but the raters' votes
+    set: {train.rated_posts: 0}
+  - if: not has semeval_test
+    because: Without SemEval's test file, its posts cannot be kept out of the rated ones
+    set: {train.rated_posts: 0}
+  - if: not has hatexplain
+    because: HateXplain cannot be had (see `bertoxic data fetch`)
+    set: {hatexplain.filter: none}
+  - if: not has wikipedia
+    because: Wikipedia's comments cannot be had (see `bertoxic data fetch`)
+    set: {train.harmless_comments: 0}
+  - if: [english, not has wordnet]
+    because: EDA's sr and ri need WordNet (`python -m nltk.downloader wordnet`)
+    set: {eda.operations: {subset: [rs, rd]}}

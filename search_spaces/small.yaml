@@ -20,3 +20,19 @@ space:
   decoder.max_mention_alarms: 0.05
 start_with:
   - {model.depth: 2, train.teacher_weight: 0.5, train.learning_rate: 3e-4, train.dropout: 0.1}
+conditions:
+  - if: not english
+    because: The training posts do not look English
+    set:
+      train.harmless_comments: 0
+      train.group_swaps: 0
+      decoder.max_mention_alarms: null
+  - if: [not english, not own_harmless]
+    because: There are too few harmless posts in their language to fit a bound on
+    set: {decoder.max_false_alarms: null}
+  - if: not semeval
+    because: Only SemEval's posts have its raters' votes
+    set: {train.soft_targets: false, data.unlabelled: null}
+  - if: given model.encoder
+    because: The depths are those of the space's own encoder
+    set: {model.depth: null}

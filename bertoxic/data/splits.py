@@ -33,6 +33,8 @@ class Splits:
     """Posts to train on that are labelled as a whole. A toxic one overrules a span-free one in `train`."""
     by_exact_text: bool = False
     """As in `Placer`."""
+    layouts: dict[str, dict[str, str]] = field(default_factory=dict, compare=False)
+    """How each source of `train` was read."""
 
     def judging_keys(self) -> set[str]:
         """The keys of the posts that score a model, on which nothing may train."""
@@ -41,7 +43,9 @@ class Splits:
 
     def keys(self) -> set[str]:
         """Those of all its posts. Another source adds none of them, as a fold's would then train."""
-        return self.judging_keys() | {post_key(post.text) for post in (*self.train, *self.post_labels)}
+        return self.judging_keys() | {
+            post_key(post.text) for posts in (self.train, self.post_labels) for post in posts
+        }
 
     def versions(self) -> dict[str, str]:
         """A content hash of each split."""
@@ -58,7 +62,7 @@ def load_splits(data: DataSettings, learned: Set[int] = frozenset(), by_exact_te
     labels = [label for labelled in read.values() for label in labelled.post_labels]
     public = [post.text for source in read if is_built_in(source) for post in read[source].posts]
     named_dev = load_posts(data.dev_source, data) if data.dev_source else []
-    texts = [post.text for post in (*posts, *labels, *named_dev)]
+    texts = [post.text for post in posts + named_dev] + [label.text for label in labels]
     placer = Placer(by_exact_text, learned, texts, public)
     train, dev, holdout = _split(posts, named_dev, data, placer)
 
@@ -76,7 +80,7 @@ def load_splits(data: DataSettings, learned: Set[int] = frozenset(), by_exact_te
     spanned = [post for post in train if post.spans or placer.key(post.text) not in flagged]
     counted = list(map(Post, harmless.tuning + harmless.report))
     shares = {text: spans for labelled in read.values() for text, spans in labelled.votes.items()}
-    splits = Splits(
+    return Splits(
         train,
         dev,
         holdout,
@@ -86,10 +90,8 @@ def load_splits(data: DataSettings, learned: Set[int] = frozenset(), by_exact_te
         harmless.source,
         _new_labels([each for each in labels if each.text.strip()], placer, spanned, dev, holdout, counted),
         by_exact_text,
+        {source: labelled.read_as for source, labelled in read.items()},
     )
-    if data.folds:
-        _check_folds(splits, data)
-    return splits
 
 
 def load_harmless_report(data: DataSettings, learned: Set[int], by_exact_text: bool) -> list[str]:
@@ -111,8 +113,9 @@ def selection_posts(splits: Splits, data: DataSettings) -> list[Post]:
     return [post for fold in folds_of(splits, data.folds) for post in fold] or splits.dev
 
 
-def _check_folds(splits: Splits, data: DataSettings) -> None:
-    if key := "data.teacher" if data.teacher else "data.base_model" if data.base_model else None:
+def check_folds(splits: Splits, data: DataSettings) -> None:
+    key = "data.teacher" if data.teacher else "data.base_model" if data.base_model else None
+    if key and data.folds:
         raise BertoxicError(
             f"data.folds scores on the training posts, which the model in {key} may have learned. "
             "Set data.folds to 0."

@@ -339,3 +339,11 @@ def anchor_paths(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 def digest(value: Any) -> str:
     """A short, stable hash of JSON-like data."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def describe_unused(keys: Sequence[str]) -> list[str]:
+    """A notice for keys that were set and have no effect, if there are any."""
+    verb = "has" if len(keys) == 1 else "have"
+    return [f"{', '.join(keys)} {verb} no effect, given the other keys (see docs/reference/keys.md)."] * bool(
+        keys
+    )

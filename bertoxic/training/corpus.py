@@ -12,21 +12,20 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.data.hashes import post_key
 from bertoxic.data.sources import lookalike_comments
-from bertoxic.data.splits import Splits, folds_of, load_splits
-from bertoxic.detector import Detector, learned_by
-from bertoxic.models.backbones.encoders import load_encoder, load_tokenizer
+from bertoxic.data.splits import Splits, folds_of
+from bertoxic.detector import Detector
+from bertoxic.models.backbones.encoders import load_encoder
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
 from bertoxic.models.backbones.hub import encoder_versions
 from bertoxic.recipe.layers import Layer
-from bertoxic.recipe.schema import Recipe
+from bertoxic.recipe.schema import Recipe, describe_unused
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.bounds import unmarked_sentences
-from bertoxic.training.english import english_notices, is_foreign
-from bertoxic.training.inputs import Inputs, is_taught, possible_in, unused_sources
+from bertoxic.training.data_plan import DataPlan
+from bertoxic.training.inputs import Inputs, possible_in, unused_sources
 from bertoxic.training.targets.batch import Example
-from bertoxic.training.targets.distillation import check_teacher, teacher_labels
-from bertoxic.training.warm_start import tokenizer_of, weights_version
+from bertoxic.training.warm_start import tokenizer_of
 
 KEPT_EXAMPLES = 200_000
 KEPT_ENCODERS = 2
@@ -57,25 +56,19 @@ class Corpus:
     def for_recipe(
         cls, recipe: Recipe, teacher: Detector | None = None, base: Detector | None = None
     ) -> Self:
-        possible = possible_in(recipe)
-        splits = load_splits(recipe.data, learned_by(base))
-        tokenizers = {
-            encoder: tokenizer_of(base) if base else load_tokenizer(encoder)
-            for encoder in dict.fromkeys(possible("model.encoder"))
-        }
+        """What a plan has to say of the recipe and its data goes to the log."""
         if teacher and not recipe.data.teacher:
             raise BertoxicError("A teacher was given, but the recipe has none. Name it in data.teacher.")
-        teacher = (teacher or Detector.load(str(recipe.data.teacher))) if is_taught(possible) else None
-        if is_foreign(recipe.data, splits):
-            for notice in english_notices(recipe.data, splits, possible, tokenizers, teacher):
-                logging.getLogger(__name__).warning(notice)
-        inputs = Inputs.read(splits, possible, recipe.data)
-        if base:
-            inputs = replace(inputs, base_model=(str(recipe.data.base_model), weights_version(base)))
-        if teacher:
-            check_teacher(teacher, inputs.splits)
-            inputs = replace(inputs, teacher=teacher_labels(teacher, inputs))
-        corpus = cls.prepare(inputs.pinning(tokenizers), tokenizers, possible("head.layers"))
+        teacher = teacher or (Detector.load(recipe.data.teacher) if recipe.data.teacher else None)
+        plan = DataPlan.make(recipe.data, possible := possible_in(recipe), teacher, base)
+        defaults, used = Recipe().all_keys(), recipe.to_keys()
+        unused = [
+            key for key, value in recipe.all_keys().items() if value != defaults[key] and key not in used
+        ]
+        for notice in [*describe_unused(unused), *plan.notices]:
+            logging.getLogger(__name__).warning(notice)
+        inputs = plan.with_teacher_labels().pinning(plan.tokenizers)
+        corpus = cls.prepare(inputs, plan.tokenizers, possible("head.layers"))
         corpus.base = base
         return corpus
 

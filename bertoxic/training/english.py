@@ -64,10 +64,10 @@ def _clashes(
     data: DataSettings, possible: Possible, tokenizers: Mapping[str, Tokenizer], teacher: Detector | None
 ) -> Iterator[str]:
     if english := [name for name, tokenizer in tokenizers.items() if knows_only_english(tokenizer)]:
-        first = "Leave out data.base_model, and search" if data.base_model else "Search"
+        first = "Leave out data.base_model, and set" if data.base_model else "Set"
         yield (
-            f"the vocabulary of {', '.join(english)} is. {first} the space `multilingual`, "
-            f"or set model.encoder to {MULTILINGUAL_ENCODER} or to an encoder for your language."
+            f"the vocabulary of {', '.join(english)} is. {first} "
+            f"model.encoder to {MULTILINGUAL_ENCODER} or to an encoder for your language."
         )
     for part in english_parts(possible):
         off = f"[{', '.join(part.off)}]" if isinstance(part.off, list) else json.dumps(part.off).strip('"')

@@ -1,21 +1,26 @@
 """Cross-validation: score a recipe on the training posts, each by a model that did not train on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from bertoxic.core.spans import Post
+from bertoxic.data.splits import selection_posts
 from bertoxic.metrics.record import FOLDS, Report
 from bertoxic.models.base import model_class
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.network import FeatureStore
 from bertoxic.recipe.schema import Recipe
 from bertoxic.text.decoding import TokenPredictions
+from bertoxic.text.predicting import average
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.evaluation import DecoderScorer, Evaluation, best_decoder, rescore
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.trainer import RecipeTrainer
+
+# A model's predictions on the training posts, fold after fold, and on the harmless tuning texts.
+OutOfFold = tuple[TokenPredictions, TokenPredictions]
 
 
 class CrossValidation:
@@ -48,11 +53,18 @@ class CrossValidation:
             self._report(trainer, found, rescore(found, on_dev, inputs.splits.dev))
         return found
 
+    def adopt(self, trainer: RecipeTrainer, members: Sequence[OutOfFold]) -> Evaluation:
+        """A vote's folds, from those of its members."""
+        self._posts = selection_posts(self._corpus.splits, self._recipe.data)
+        on_posts, on_tuning = zip(*members, strict=True)
+        self._predictions = [average(on_posts, [post.text for post in self._posts])]
+        return self._fit_decoder(trainer, average(on_tuning, self._corpus.inputs.tuning.texts))
+
     def conclude(self, trainer: RecipeTrainer, on_folds: Evaluation, on_dev: Evaluation) -> Evaluation:
         """The final model on dev, under a decoder that the folds and its own false alarms chose."""
         fitted = self._fit_decoder(trainer, on_dev.harmless)
         checked = rescore(fitted, on_dev.dev, self._corpus.splits.dev)
-        self._report(trainer, on_folds, checked)
+        self._report(trainer, on_folds, checked, is_last=True)
         return replace(checked, posts_per_second=on_dev.posts_per_second)
 
     def _fit_decoder(self, trainer: RecipeTrainer, harmless: TokenPredictions) -> Evaluation:
@@ -62,10 +74,12 @@ class CrossValidation:
             predictions, harmless, self._corpus.inputs.tuning, scorer, trainer.decoder_settings
         )
 
-    def _report(self, trainer: RecipeTrainer, on_folds: Evaluation, on_dev: Evaluation) -> None:
+    def _report(
+        self, trainer: RecipeTrainer, on_folds: Evaluation, on_dev: Evaluation, is_last: bool = False
+    ) -> None:
         step = len(self.reports) + 1
         loss = sum(run.reports[-1].loss for run in trainer.fits if run.reports)
-        progress = step / (self._recipe.data.folds + 1)
+        progress = 1 if is_last else step / (self._recipe.data.folds + 1)
         self.reports.append(Report(FOLDS, step, progress, loss, on_folds.objective, on_dev.scores))
         self._on_report(self.reports[-1])
 

@@ -48,6 +48,8 @@ class Inputs:
     """Posts to train on that only the teacher labels."""
     rated: list[Post] = field(default_factory=list)
     """Posts to train on that SemEval left out, with the raters' shares."""
+    learned_by_teacher: list[int] = field(default_factory=list)
+    """The hashes of the posts that reach a student through its teacher."""
 
     @classmethod
     def read(cls, splits: Splits, possible: Possible, data: DataSettings) -> Self:

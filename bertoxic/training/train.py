@@ -17,7 +17,7 @@ from bertoxic.training.bounds import POSTS
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.english import is_foreign
 from bertoxic.training.features.cache import FeatureCache
-from bertoxic.training.folds import CrossValidation
+from bertoxic.training.folds import CrossValidation, OutOfFold
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.precision import device_for
 from bertoxic.training.reproducible import reproducible
@@ -63,6 +63,7 @@ def train_on(
     callbacks: Callbacks,
     *,
     reusable: Sequence[Detector] = (),
+    members_on_folds: Sequence[OutOfFold] = (),
     device: str | None = None,
     cache: FeatureCache | None = None,
 ) -> Detector:
@@ -82,12 +83,14 @@ def train_on(
     ):
         if recipe.data.folds:
             callbacks = replace(callbacks, on_report=lambda report: None)
-            if on_folds := validation.run(chosen, callbacks, cache):
+            if not members_on_folds and (on_folds := validation.run(chosen, callbacks, cache)):
                 # The folds' score would not be true of weights that were cut short.
                 callbacks = replace(callbacks, deadline=None)
         trainer = RecipeTrainer(recipe, corpus, chosen, callbacks, cache, reusable)
         model = model_class(recipe).train(recipe, trainer)
         best, fits = trainer.evaluate(model), trainer.fits
+    if recipe.data.folds and members_on_folds:
+        on_folds = validation.adopt(trainer, members_on_folds)
     if on_folds:
         best = validation.conclude(trainer, on_folds, best)
     callbacks.on_evaluation(on_folds or best)
@@ -115,6 +118,6 @@ def train_on(
         folds_f1_per_post=tuple(on_folds.f1_per_post.round(4).tolist()) if on_folds else (),
         split_by_exact_text=corpus.splits.by_exact_text,
     )
-    inherited = learned_by(corpus.base)
+    inherited = {*learned_by(corpus.base), *corpus.inputs.learned_by_teacher}
     learned = set(map(key_hash, corpus.trained_on(recipe))) | inherited
     return Detector(recipe, best.decoder, record, model.with_cache(None), learned, inherited)

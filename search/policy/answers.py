@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from search.common.estimates import Estimate, SeedNoise
-from search.policy.baseline import baseline_trial, f1s_of
-from search.policy.techniques import Pair, Technique, fingerprint, pairs_of, varied_techniques
+from search.policy.baseline import baseline_trial
+from search.policy.techniques import Pair, Technique, ablations_of, fingerprint, pairs_of, varied_techniques
 from search.space.distributions import show
 from search.store.runs import Run
 from search.store.search import Search
 
 # Fewer pairs say too little of their own spread, so it is taken from all the recipes that were repeated.
 PAIRS_WITH_OWN_SPREAD = 4
+# On fewer, a pair of runs cannot tell even a difference of 0.03 from none.
+MIN_PAIRED_POSTS = 200
 SIGNED = "+z.3f"
 
 Reading = Literal["helped", "hurt", "made no clear difference", "was not measured"]
@@ -25,12 +27,13 @@ Reading = Literal["helped", "hurt", "made no clear difference", "was not measure
 class Answer:
     technique: str
     effect: Estimate | None = None
-    """Dev F1 with it, minus that without."""
+    """The F1 with it, minus that without."""
     pairs: int = 0
     setting: str = ""
     """How it was set, where that is the same in all pairs."""
     remark: str = ""
     """What qualifies the effect, or why there is none."""
+    f1_name: str = "dev F1"
 
     @property
     def reading(self) -> Reading:
@@ -51,7 +54,7 @@ class Answer:
             found = f"from {pairs}, which rules out a gain over {gain:.3f} and a loss over {loss:.3f}"
         else:
             found = f"({effect.in_words(SIGNED)}) from {pairs}"
-        return f"{effect.mean:{SIGNED}} dev F1 {found}. {self.remark}".rstrip()
+        return f"{effect.mean:{SIGNED}} {self.f1_name} {found}. {self.remark}".rstrip()
 
     def __str__(self) -> str:
         setting = f" ({self.setting})" if self.setting else ""
@@ -60,13 +63,29 @@ class Answer:
 
 def answers(search: Search) -> list[Answer]:
     whole = [run for run in list(search.runs.values()) if run.is_whole and run.kind != "vote"]
-    return [_answer(search, technique, whole) for technique in varied_techniques(search.space)]
+    found = [_answer(search, technique, whole) for technique in varied_techniques(search.space)]
+    if search.space.settings.ablate and (winner := search.record.winner):
+        own = [run for run in whole if run.of == winner.trial]
+        for change in ablations_of(search.space, search.runs[winner.trial].recipe):
+            found.append(replace(_answer(search, change, own), setting="an ablation of the winner"))
+    return [replace(answer, f1_name=search.space.f1_name) for answer in found]
 
 
 def can_be_paired(search: Search) -> bool:
-    """Whether the search trains the pairs that it lacks. Only a head is cheap enough to train unasked."""
+    """Whether the search trains the pairs that it lacks. Only cheap ones are trained unasked."""
     baseline = None if search.space.grid else baseline_trial(search)
-    return bool(baseline and baseline.is_head and search.space.settings.confirm.seeds)
+    is_cheap = baseline and baseline.variant.is_cheap and search.space.settings.confirm.seeds
+    return bool(is_cheap and _posts(search) >= MIN_PAIRED_POSTS)
+
+
+def _posts(search: Search) -> int:
+    splits = search.inputs.splits
+    return len(splits.train if search.space.base.data.folds else splits.dev)
+
+
+def _f1s(run: Run) -> tuple[float, ...]:
+    assert run.outcome
+    return run.outcome.record.folds_f1_per_post or run.outcome.record.dev_f1_per_post
 
 
 def _answer(search: Search, technique: Technique, whole: list[Run]) -> Answer:
@@ -79,7 +98,7 @@ def _answer(search: Search, technique: Technique, whole: list[Run]) -> Answer:
     # Runs that share a partner share its luck, so they count as one.
     by_partner = defaultdict(list)
     for on, off in pairs:
-        by_partner[off.id].append(np.subtract(f1s_of(on), f1s_of(off)))
+        by_partner[off.id].append(np.subtract(_f1s(on), _f1s(off)))
     rows = np.array([np.mean(differences, axis=0) for differences in by_partner.values()])
     if len(rows) >= PAIRS_WITH_OWN_SPREAD:
         effect = Estimate.of_effect(rows)
@@ -98,7 +117,7 @@ def _seed_noise(whole: list[Run], like: Run) -> SeedNoise | None:
     repeats: dict[str, dict[int, tuple[float, ...]]] = defaultdict(dict)
     for run in whole:
         if run.recipe["model.kind"] == like.recipe["model.kind"]:
-            repeats[fingerprint(run.recipe, "train.seed")][run.recipe["train.seed"]] = f1s_of(run)
+            repeats[fingerprint(run.recipe, "train.seed")][run.recipe["train.seed"]] = _f1s(run)
     scores: list[NDArray[np.float64]] = [np.array(list(by_seed.values())) for by_seed in repeats.values()]
     return SeedNoise.pooled(scores)
 
@@ -155,10 +174,12 @@ def _why_not(search: Search, technique: Technique) -> str:
         return "no two runs differ in it alone so far."
     if unfinished := pairs_of(technique, search.runs.values()):
         run = next(run for run in unfinished[-1] if not run.is_whole)
-        ending = {"failed": "failed", "pruned": "was pruned"}.get(run.state, "was cut short")
+        ending = "failed" if run.error else "was cut short" if run.was_cut_short else "was pruned"
         return f"{run.id}, which would have made a pair, {ending}."
     if search.space.grid:
         return "no two listed recipes that differ in it alone have finished."
+    if _posts(search) < MIN_PAIRED_POSTS and not settings.ablate:
+        return f"{_posts(search)} posts are too few to tell."
     if settings.budget.time and (can_be_paired(search) or settings.ablate):
         return "the time budget left no room for a pair of runs."
     advice = "" if settings.ablate else " To train such pairs, search with `--set ablate=true`."

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bertoxic.recipe.schema import Recipe, members_of
+from bertoxic.recipe.variants import variant
 from search.common.estimates import Estimate
 from search.store.runs import Run
 from search.store.search import Search
@@ -39,7 +40,7 @@ def vote_to_compare(search: Search) -> Run | None:
     if not winner or winner.kind != "vote" or not baseline_trial(search):
         return None
     members = members_of(Recipe.from_keys(winner.recipe))
-    return winner if all(member.model.kind == "frozen" for member in members) else None
+    return winner if all(variant(member.model.kind).is_cheap for member in members) else None
 
 
 def on_fresh_seed(search: Search, run: Run, number: int) -> Run | None:

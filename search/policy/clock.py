@@ -1,51 +1,20 @@
-"""Share a time budget between the trials, their confirmation and the registration of the winner."""
+"""Share a time budget between the trials, their retraining and the registration of the winner."""
 
 import math
 from dataclasses import dataclass, field
 from statistics import median
 
-from bertoxic.data.splits import Splits
+from bertoxic.recipe.schema import Recipe
+from search.policy.answers import can_be_paired
+from search.policy.baseline import baseline_trial
+from search.policy.costs import Costs
+from search.policy.techniques import varied_techniques
 from search.store.runs import Run
 from search.store.search import Search
 
-MOST_FOR_CONFIRMATION = 0.4
-MOST_FOR_CLOSING = 0.4
-# The upload, the report, and the start of the gate's processes.
-CLOSING_OVERHEAD_SECONDS = 30
-CHARACTERS_PER_TOKEN = 4.2
-# What writing a model as ONNX and opening it again costs, in tokens that could be predicted instead.
-EXPORT_IN_TOKENS = 10_000
-
-
-@dataclass(frozen=True)
-class Closing:
-    """The work after the last run. The driver's CPU does it, however fast the trials' GPUs were."""
-
-    flops: float = 30e9
-    """The operations a second that the driver reaches in predicting."""
-    size: int = 0
-    """The most that a trial's model can have of `Detector.size`. It counts until a run has ended."""
-
-    def seconds(self, search: Search) -> float:
-        voters = max(1, search.space.settings.vote)
-        # A vote of heads runs their encoder once.
-        sizes = [
-            run.outcome.size * (1 if run.is_head or run.voters else voters)
-            for run in search.runs.values()
-            if run.outcome
-        ]
-        size = max(sizes, default=self.size)
-        return CLOSING_OVERHEAD_SECONDS + self.computing_seconds(search.inputs.splits, size)
-
-    def computing_seconds(self, splits: Splits, size: int) -> float:
-        # Dev is read in two precisions. The gate reads the holdout again, with the winner and the champion.
-        texts = [post.text for post in 2 * splits.dev + 3 * splits.holdout]
-        texts += splits.harmless_tuning + splits.harmless_report
-        return 2 * size * (sum(map(len, texts)) / CHARACTERS_PER_TOKEN + EXPORT_IN_TOKENS) / self.flops
-
-    def fits(self, search: Search) -> bool:
-        """Whether its share of the time budget is enough."""
-        return self.seconds(search) <= MOST_FOR_CLOSING * (search.space.settings.budget.seconds or math.inf)
+# Shares of the budget.
+MOST_FOR_CONFIRMATION, MOST_FOR_MEASURING, MOST_FOR_CLOSING = 0.3, 0.2, 0.4
+LATEST_RUNS = 20
 
 
 @dataclass(frozen=True)
@@ -55,31 +24,69 @@ class Clock:
     now: float
     slots: int
     """How many runs go on at once."""
-    closing: Closing = field(default_factory=Closing)
+    costs: Costs = field(default_factory=Costs)
+
+    @property
+    def budget(self) -> float:
+        return self.search.space.settings.budget.seconds or math.inf
 
     def deadline(self, run: Run) -> float:
+        """The first trial has none, as what a clock leaves of a model is no use. Nor has a vote."""
+        trials = self.search.of_kind("trial")
+        first = next((each for each in trials if each.is_whole or each.state == "running"), run)
+        if run.kind == "vote" or (first.id == run.id and not any(each.is_whole for each in trials)):
+            return math.inf
         return self.trial_deadline() if run.kind == "trial" else self.training_deadline()
+
+    def closing_seconds(self) -> float:
+        runs = [run for run in self.search.runs.values() if run.state != "failed"]
+        sizes = {
+            (run.recipe["model.kind"], run.recipe.get("model.encoder")): run for run in runs if not run.voters
+        }
+        voters = max(1, self.search.space.settings.vote)
+        # A vote of heads runs their encoder once.
+        size = sum(
+            self.costs.size(Recipe.from_keys(run.recipe)) * (1 if run.variant.shares_encoder else voters)
+            for run in sizes.values()
+        )
+        return self.costs.closing(self.search.inputs.splits, size)
 
     def training_deadline(self) -> float:
         """When all training must end."""
-        budget = self.search.space.settings.budget.seconds
-        if budget is None:
+        if self.budget == math.inf:
             return math.inf
-        return self.started + budget - min(self.closing.seconds(self.search), MOST_FOR_CLOSING * budget)
+        return self.started + self.budget - min(self.closing_seconds(), MOST_FOR_CLOSING * self.budget)
 
     def trial_deadline(self) -> float:
         """When the trials must end. Until one is done, having a winner counts for more than confirming it."""
-        settings = self.search.space.settings
-        # The baseline is retrained too, once there are more runs than finalists.
-        retrained = settings.confirm.finalists + (len(self.search.runs) > settings.confirm.finalists)
-        waves = math.ceil(retrained * settings.confirm.seeds / self.slots)
-        most = MOST_FOR_CONFIRMATION * (settings.budget.seconds or 0)
-        return self.training_deadline() - min(1.1 * waves * self.typical_run(), most)
+        search, confirm = self.search, self.search.space.settings.confirm
+        whole = [run for run in search.of_kind("trial") if run.is_whole]
+        if self.budget == math.inf or not whole:
+            return self.training_deadline()
+        leader = max(whole, key=lambda run: run.objective)
+        confirming = 1.1 * math.ceil(confirm.finalists * confirm.seeds / self.slots) * leader.seconds
+        measuring, baseline = 0.0, baseline_trial(search)
+        if baseline and len(whole) > confirm.finalists:
+            pairs = len(varied_techniques(search.space)) if can_be_paired(search) else 0
+            measuring = 1.1 * math.ceil((confirm.seeds + pairs) / self.slots) * baseline.seconds
+        return (
+            self.training_deadline()
+            - min(confirming, MOST_FOR_CONFIRMATION * self.budget)
+            - min(measuring, MOST_FOR_MEASURING * self.budget)
+        )
 
-    def fits_a_trial(self) -> bool:
-        """Whether a trial that starts now would get at least half-way."""
-        return self.now + self.typical_run() / 2 < self.trial_deadline()
+    def seconds_for(self, recipe: Recipe) -> float:
+        """What the trials of its kind have taken. Until one has ended, an estimate."""
+        kind, inputs = recipe.model.kind, self.search.inputs
+        own = [run for run in self.search.of_kind("trial") if run.recipe["model.kind"] == kind]
+        timed = [run.seconds for run in own if run.is_whole][-LATEST_RUNS:]
+        training = self.costs.training(recipe, inputs) if len(timed) <= self.slots else 0
+        if not timed:
+            return training + self.costs.encoding(recipe, inputs) / self.slots
+        # The first of them may have waited for an encoder.
+        waited = own[0].variant.shares_encoder and training
+        return min(*timed, training) if waited else median(timed)
 
-    def typical_run(self) -> float:
-        seconds = [run.seconds for run in self.search.runs.values() if run.is_whole]
-        return median(seconds) if seconds else 0
+    def fits(self, seconds: float) -> bool:
+        """Whether a trial of this length that starts now would finish."""
+        return self.now + seconds < self.trial_deadline()

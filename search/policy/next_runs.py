@@ -6,13 +6,16 @@ from itertools import chain
 from typing import Any
 
 from bertoxic.recipe.schema import Recipe, digest, members_of, vote_of
+from bertoxic.recipe.variants import variant
+from search.policy.allocation import next_families
 from search.policy.answers import can_be_paired
 from search.policy.baseline import baseline_trial, on_fresh_seed, vote_to_compare
-from search.policy.clock import Clock
+from search.policy.clock import MOST_FOR_MEASURING, Clock
 from search.policy.sampling import must_wait, propose
 from search.policy.selection import select
-from search.policy.techniques import Technique, fingerprint, pairs_of, varied_techniques
-from search.policy.voting import Ballot, standing_vote
+from search.policy.techniques import Technique, ablations_of, fingerprint, pairs_of, varied_techniques
+from search.policy.voting import VoteChoice, standing_vote
+from search.space.space import Space
 from search.store.runs import Kind, Run
 from search.store.search import Search
 
@@ -29,30 +32,70 @@ def next_trial(search: Search, clock: Clock) -> Run | None:
     trials = search.of_kind("trial")
     states = Counter(run.state for run in trials)
     hopeless = states["failed"] >= HOPELESS_FAILURES and not states["complete"]
-    # However short the time, a search goes on until it has a model.
-    late = (states["complete"] or states["running"]) and not clock.fits_a_trial()
-    if len(trials) >= search.space.settings.budget.trials or hopeless or late:
+    if len(trials) >= search.space.settings.budget.trials or hopeless:
         return None
-    if must_wait(search.space, trials):
-        return None
-    proposal = propose(search.space, trials, search.record.earlier)
-    if proposal is None:
-        return None
-    return _new_run(
-        f"trial-{len(trials) + 1:03}", "trial", proposal.recipe, clock, requested=proposal.requested
-    )
+    for family, own in next_families(search, clock):
+        earlier = [run for run in search.record.earlier if search.space.family_of(run.recipe) is family]
+        if not must_wait(family, own) and (proposal := propose(family, own, earlier)):
+            run_id = f"trial-{len(trials) + 1:03}"
+            return _new_run(run_id, "trial", proposal.recipe, clock, requested=proposal.requested)
+    return None
 
 
 def next_confirmation(search: Search, clock: Clock) -> Run | None:
     # Seed by seed, so that the finalists are level whenever time runs out.
     wanted = (
-        _on_seed(f"{trial}-seed-{number}", "confirmation", trial, number, clock)
+        _retraining(f"seed-{number}", search.runs[trial], f"confirmation {number}", clock, may_win=True)
         for number in range(1, search.space.settings.confirm.seeds + 1)
         for trial in search.record.finalists
     )
-    # The baseline need not wait for the winner, and workers that are left idle get cold.
-    baseline = _comparisons(baseline_trial(search), search, clock)
-    return _first_in_time(chain(wanted, baseline, _missing_pairs(search, clock)), search, clock)
+    return _first_in_time(wanted, search, clock)
+
+
+def next_vote(choice: VoteChoice | None, search: Search, clock: Clock) -> Run | None:
+    """A vote trains at most a few heads, and the clock counts it as part of the closing."""
+    if not choice or standing_vote(search, choice):
+        return None
+    recipe = vote_of([Recipe.from_keys(run.recipe) for run in choice.members])
+    run_id, voters = f"vote-{len(search.of_kind('vote')) + 1}", [run.id for run in choice.members]
+    return _new_run(run_id, "vote", recipe, clock, of=select(search).trial, voters=voters, added=choice.added)
+
+
+def next_measurement(search: Search, clock: Clock) -> Run | None:
+    """The retrainings that choose nothing, and only measure: the gain, the techniques and the ablations."""
+    spent = sum(
+        run.seconds if run.ended else search.runs[str(run.of)].seconds
+        for run in search.of_kind("retraining")
+        if not run.may_win
+    )
+    unasked = chain(_on_fresh_seeds(baseline_trial(search), clock), _missing_pairs(search, clock))
+    unasked = chain(unasked, _on_fresh_seeds(vote_to_compare(search), clock))
+    room = MOST_FOR_MEASURING * clock.budget * clock.slots - spent
+    return _first_in_time(
+        chain((run for run in unasked if _seconds(run, search) <= room), _ablations(search, clock)),
+        search,
+        clock,
+    )
+
+
+def most_retrainings(space: Space, trials: int) -> int:
+    settings, first = space.settings, space.first_recipe
+    changes = len(list(ablations_of(space, first.to_keys()))) + 1 if settings.ablate else 0
+    is_paired = variant(first.model.kind).is_cheap and settings.confirm.seeds and not space.grid
+    techniques = len(varied_techniques(space)) if is_paired else 0
+    # The baseline is retrained too, if it can be other than a finalist.
+    return (
+        min(trials, settings.confirm.finalists + 1) * settings.confirm.seeds
+        + changes * max(MIN_ABLATION_SEEDS, settings.confirm.seeds)
+        + max(techniques, min(MOST_PAIRS * techniques, MOST_PAIRED_RUNS))
+    )
+
+
+def _on_fresh_seeds(run: Run | None, clock: Clock) -> Iterator[Run]:
+    """On the confirmation's seeds, so that it pairs with the finalists, unless it is one of them."""
+    for number in range(1, clock.search.space.settings.confirm.seeds + 1):
+        if run and not on_fresh_seed(clock.search, run, number):
+            yield _retraining(f"comparison-{number}", run, f"confirmation {number}", clock)
 
 
 def _missing_pairs(search: Search, clock: Clock) -> Iterator[Run]:
@@ -61,26 +104,24 @@ def _missing_pairs(search: Search, clock: Clock) -> Iterator[Run]:
     if not baseline or not can_be_paired(search):
         return
     usable = [run for run in search.runs.values() if run.is_whole or run.state == "running"]
-    known = {fingerprint(run.recipe) for run in usable}
-    spent = sum(bool(run.change) for run in search.of_kind("comparison"))
+    known, keys = {fingerprint(run.recipe) for run in usable}, baseline.recipe
+    spent = sum("-pair-" in run_id for run_id in search.runs)
     for number in range(min(MOST_PAIRS, 1 + search.space.settings.confirm.seeds)):
         if number and spent >= MOST_PAIRED_RUNS:
             return
         # First on the trial's own seed, on which late fusion takes over its tagger.
-        keys = (
-            _reseeded(search, baseline.id, f"confirmation {number}").to_keys() if number else baseline.recipe
-        )
+        seed = f"confirmation {number}" if number else None
         for index, technique in enumerate(varied_techniques(search.space), start=1):
             if len(pairs_of(technique, usable)) > number or technique.key not in keys:
                 continue
-            on = keys if technique.is_on(keys) else keys | _as_best_tried(search, technique)
-            for side, own in (("without", technique.without(keys)), ("with", on)):
-                if (recipe := search.space.complete(own)).fingerprint() not in known:
-                    run_id, change = (
-                        f"{baseline.id}-{side}-{index}-pair-{number + 1}",
-                        f"{side} {technique.name}",
-                    )
-                    yield _new_run(run_id, "comparison", recipe, clock, of=baseline.id, change=change)
+            on = {} if technique.is_on(keys) else _as_best_tried(search, technique)
+            for side, own in (("without", {technique.key: technique.off}), ("with", on)):
+                name, change = f"{side}-{index}-pair-{number + 1}", f"{side} {technique.name}"
+                if (
+                    fingerprint((run := _retraining(name, baseline, seed, clock, own, change)).recipe)
+                    not in known
+                ):
+                    yield run
 
 
 def _as_best_tried(search: Search, technique: Technique) -> dict[str, Any]:
@@ -91,62 +132,52 @@ def _as_best_tried(search: Search, technique: Technique) -> dict[str, Any]:
     return next({technique.key: value} for value in values if technique.is_on({technique.key: value}))
 
 
-def next_vote(ballot: Ballot | None, search: Search, clock: Clock) -> Run | None:
-    """A vote trains at most a few heads, and the clock counts it as part of the closing."""
-    if not ballot or standing_vote(search, ballot):
-        return None
-    recipe = vote_of([Recipe.from_keys(run.recipe) for run in ballot.voters])
-    run_id, voters = f"vote-{len(search.of_kind('vote')) + 1}", [run.id for run in ballot.voters]
-    return _new_run(run_id, "vote", recipe, clock, of=select(search).trial, voters=voters)
-
-
-def next_comparison(search: Search, clock: Clock) -> Run | None:
-    return _first_in_time(_comparisons(vote_to_compare(search), search, clock), search, clock)
-
-
-def _comparisons(run: Run | None, search: Search, clock: Clock) -> Iterator[Run]:
-    """This run on the confirmation's seeds, unless it has been on them as a finalist."""
-    for number in range(1, search.space.settings.confirm.seeds + 1):
-        if run and not on_fresh_seed(search, run, number):
-            yield _on_seed(f"{run.id}-comparison-{number}", "comparison", run.id, number, clock)
-
-
-def _on_seed(run_id: str, kind: Kind, of: str, number: int, clock: Clock) -> Run:
-    """Confirmations and comparisons share their seeds, so that they can be paired."""
-    return _new_run(run_id, kind, _reseeded(clock.search, of, f"confirmation {number}"), clock, of=of)
-
-
-def next_ablation(search: Search, clock: Clock) -> Run | None:
-    return _first_in_time(_ablations(search, clock), search, clock)
-
-
 def _ablations(search: Search, clock: Clock) -> Iterator[Run]:
-    assert search.record.winner
-    trial, space = search.record.winner.trial, search.space
-    keys = search.runs[trial].recipe
+    """The winner with one change at a time, and unchanged."""
+    if not search.space.settings.ablate or not search.record.winner:
+        return
+    won = search.runs[search.record.winner.trial]
     changes: dict[str | None, dict[str, Any]] = {None: {}}
-    for key, axis in space.axes.items():
-        if key in keys and key != "train.seed":
-            changes |= {name: {key: value} for name, value in axis.alternatives(keys[key]).items()}
-    for number in range(1, max(MIN_ABLATION_SEEDS, space.settings.confirm.seeds) + 1):
-        # Not the confirmation's seeds: the winner was picked for doing well on those.
-        base = _reseeded(search, trial, f"ablation {number}").to_keys()
-        for index, (name, change) in enumerate(changes.items()):
-            run_id = f"{trial}-ablation-{index}-seed-{number}"
-            yield _new_run(run_id, "ablation", space.complete(base | change), clock, of=trial, change=name)
+    changes |= {each.name: {each.key: each.options[0]} for each in ablations_of(search.space, won.recipe)}
+    for number in range(1, max(MIN_ABLATION_SEEDS, search.space.settings.confirm.seeds) + 1):
+        for index, (name, keys) in enumerate(changes.items()):
+            # Not the confirmation's seeds: the winner was picked for doing well on those.
+            yield _retraining(f"ablation-{index}-seed-{number}", won, f"ablation {number}", clock, keys, name)
+
+
+def _retraining(
+    name: str,
+    run: Run,
+    seed_name: str | None,
+    clock: Clock,
+    keys: dict[str, Any] | None = None,
+    change: str | None = None,
+    may_win: bool = False,
+) -> Run:
+    """The run's recipe again, on the seed of that name, and with the `keys` that `change` describes."""
+    space = clock.search.space
+    seed = (
+        int(digest([space.settings.seed, seed_name]), 16) % 2**31 if seed_name else run.recipe["train.seed"]
+    )
+    if run.kind == "vote":
+        members = enumerate(members_of(Recipe.from_keys(run.recipe)))
+        recipe = vote_of([member.replace({"train.seed": seed + number}) for number, member in members])
+    else:
+        recipe = space.complete(run.recipe | (keys or {}) | {"train.seed": seed})
+    return _new_run(
+        f"{run.id}-{name}", "retraining", recipe, clock, of=run.id, change=change, may_win=may_win
+    )
 
 
 def _first_in_time(wanted: Iterator[Run], search: Search, clock: Clock) -> Run | None:
     run = next((run for run in wanted if run.id not in search.runs), None)
-    return run if run and clock.now + search.runs[str(run.of)].seconds < clock.training_deadline() else None
+    return run if run and clock.now + _seconds(run, search) < clock.training_deadline() else None
 
 
-def _reseeded(search: Search, run_id: str, purpose: str) -> Recipe:
-    seed, run = int(digest([search.space.settings.seed, purpose]), 16) % 2**31, search.runs[run_id]
-    if run.kind != "vote":
-        return Recipe.from_keys(run.recipe | {"train.seed": seed})
-    members = enumerate(members_of(Recipe.from_keys(run.recipe)))
-    return vote_of([member.replace({"train.seed": seed + number}) for number, member in members])
+def _seconds(retraining: Run, search: Search) -> float:
+    """A vote's own run only joins its members."""
+    original = search.runs[str(retraining.of)]
+    return sum(search.runs[run_id].seconds for run_id in original.voters or [original.id])
 
 
 def _new_run(run_id: str, kind: Kind, recipe: Recipe, clock: Clock, **details: Any) -> Run:

@@ -21,7 +21,7 @@ PRUNERS: dict[PrunerName, Callable[[], BasePruner]] = {
     "successive_halving": lambda: SuccessiveHalvingPruner(min_resource=1, reduction_factor=2),
 }
 # A trial is judged as if its F1 were higher by what it may yet make up, within these limits.
-LEAST_DOUBT, MOST_DOUBT = 0.01, 0.1
+LEAST_MARGIN, MOST_MARGIN = 0.01, 0.1
 CONFIDENCE = 0.95
 LATEST_PEERS = 50
 
@@ -40,7 +40,11 @@ def should_prune(search: Search, run: Run) -> bool:
         return False
 
     study = study_of([], pruner=PRUNERS[settings.pruner]())
-    curves = (_curve(other.span_reports) for other in others if _pace(search, other) == _pace(search, run))
+    curves = (
+        _curve(other.span_reports)
+        for other in others
+        if _peer_group(search, other) == _peer_group(search, run)
+    )
     for curve in [curve for curve in curves if curve][-LATEST_PEERS:]:
         # All that have passed a rung count as complete: the truly complete would set an ever higher bar.
         trial = study.ask()
@@ -52,11 +56,11 @@ def should_prune(search: Search, run: Run) -> bool:
         hoped = {step: min(value, own[max(own)]) for step, value in own.items()}
     else:
         whole = [other for other in others if other.is_whole][-LATEST_PEERS:]
-        hoped = {step: value + _doubt(whole, step) for step, value in own.items()}
+        hoped = {step: value + _margin(whole, step) for step, value in own.items()}
     return _is_pruned(study.ask(), hoped)
 
 
-def _doubt(whole: Sequence[Run], step: int) -> float:
+def _margin(whole: Sequence[Run], step: int) -> float:
     """How much more than the others a trial may gain after this rung, by how the finished ones differed.
 
     Under tight bounds on false alarms, an early F1 says next to nothing of the final one.
@@ -68,13 +72,13 @@ def _doubt(whole: Sequence[Run], step: int) -> float:
         if run.objective.within_bound and (early := _curve(run.span_reports).get(step, -1)) >= 0
     ]
     if (count := len(gains)) < 2:
-        return MOST_DOUBT
+        return MOST_MARGIN
     # The upper end of Student's interval for one more of them.
     reach = float(stdtrit(count - 1, CONFIDENCE)) * stdev(gains) * (1 + 1 / count) ** 0.5
-    return min(MOST_DOUBT, max(LEAST_DOUBT, reach))
+    return min(MOST_MARGIN, max(LEAST_MARGIN, reach))
 
 
-def _pace(search: Search, run: Run) -> Hashable:
+def _peer_group(search: Search, run: Run) -> Hashable:
     """Added posts and a second task slow a run's start, and use up its tokens. Only like is held to like."""
     keys = run.recipe
     return (
@@ -106,7 +110,9 @@ def _is_pruned(trial: optuna.Trial, curve: dict[int, float]) -> bool:
     return verdict
 
 
-def is_beaten_fragment(search: Search, run: Run) -> bool:
-    """What the clock left of a trial says little of its recipe. It stands only if nothing is better."""
-    trials = search.of_kind("trial") if run.kind == "trial" and not run.is_whole else []
-    return any(other.outcome and other.objective >= run.objective for other in trials)
+def is_useless_fragment(search: Search, run: Run) -> bool:
+    """What the clock left of a trial says little. It stands only if it beats every trial that finished."""
+    if run.kind != "trial" or run.is_whole:
+        return False
+    whole = [other.objective for other in search.of_kind("trial") if other.is_whole]
+    return not whole or any(own >= run.objective or own.score >= run.objective.score for own in whole)

@@ -76,6 +76,8 @@ def propose(space: Space, trials: Sequence[Run], earlier: Sequence[Run] = ()) ->
 
 
 def has_untried(space: Space, trials: Sequence[Run], earlier: Sequence[Run]) -> bool:
+    if space.families:
+        return any(has_untried(family, trials, earlier) for family in space.families.values())
     if space.grid:
         return len(trials) < len(space.grid)
     return _draw_new(space, 0, _fingerprints([*earlier, *trials])) is not None

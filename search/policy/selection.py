@@ -36,7 +36,7 @@ def pick_finalists(search: Search) -> list[str]:
 
 
 def confirmations(search: Search, trial: str) -> list[Run]:
-    return [run for run in search.of_kind("confirmation") if run.of == trial and run.is_whole]
+    return [run for run in search.of_kind("retraining") if run.may_win and run.of == trial and run.is_whole]
 
 
 def confirmed_finalists(search: Search) -> list[Finalist]:

@@ -61,7 +61,7 @@ class Pair(NamedTuple):
 
 def varied_techniques(space: Space) -> list[Technique]:
     """Those that the space switches, or gives in several amounts. In a list, any single change counts."""
-    found = []
+    found, space = [], space.family_of(space.baseline)
     for key, (name, off) in SWITCHES.items():
         if (axis := space.axes.get(key)) and axis.params(off) is not None:
             if name:
@@ -89,15 +89,29 @@ def varied_techniques(space: Space) -> list[Technique]:
     return found
 
 
+def ablations_of(space: Space, keys: Keys) -> list[Technique]:
+    """Each single change to this recipe: another option of a choice, or the far end of a range."""
+    return [
+        Technique(name, key, keys[key], (value,))
+        for key, axis in space.family_of(keys).axes.items()
+        if key in keys and key != "train.seed"
+        for name, value in axis.alternatives(keys[key]).items()
+    ]
+
+
 def pairs_of(technique: Technique, runs: Iterable[Run]) -> list[Pair]:
     """Each run that has the technique, with the one that has the same recipe and seed without it."""
     runs = [run for run in runs if run.kind != "vote" and technique.key in run.recipe]
     plain = {fingerprint(run.recipe): run for run in runs if run.recipe[technique.key] == technique.off}
-    return [
-        Pair(run, partner)
-        for run in runs
-        if technique.is_on(run.recipe) and (partner := plain.get(fingerprint(technique.without(run.recipe))))
-    ]
+    # An ablation that turns a technique off no longer says how it was set.
+    unchanged = {(run.of, run.recipe["train.seed"]): run for run in runs if run.of and not run.change}
+
+    def partner_of(run: Run) -> Run | None:
+        if run.change == technique.name:
+            return unchanged.get((str(run.of), run.recipe["train.seed"]))
+        return plain.get(fingerprint(technique.without(run.recipe)))
+
+    return [Pair(run, other) for run in runs if technique.is_on(run.recipe) and (other := partner_of(run))]
 
 
 def fingerprint(keys: Keys, *ignored: str) -> str:

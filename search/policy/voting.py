@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bertoxic.data.splits import selection_posts
-from bertoxic.models.base import model_class
 from bertoxic.recipe.schema import Recipe
 from bertoxic.text.predicting import from_characters
-from bertoxic.training.evaluation import DecoderScorer, best_decoder
+from bertoxic.training.evaluation import DecoderScorer, Evaluation, best_decoder
 from search.policy.greedy import Members, select_members
 from search.policy.selection import select
 from search.store.predictions import fetch_predictions
@@ -19,60 +18,62 @@ from search.store.runs import Run
 from search.store.search import Search, Winner
 
 # More candidates would mostly give the selection more noise to fit.
-CANDIDATE_HEADS, HEADS_OF_EACH_ENCODER = 12, 3
-# The selection compares votes under one ratio, as trying all would take six times as long.
-TYPICAL_RATIO = 0.6
+CHEAP_CANDIDATES, CHEAP_OF_EACH_BACKBONE = 12, 3
 
 
-class Ballot(NamedTuple):
-    voters: list[Run]
-    held_out_gain: float | None
+class VoteChoice(NamedTuple):
+    members: list[Run]
+    held_out_gain: float | None = None
     """None for a search that stored no predictions. Its vote is simply that of its best runs."""
+    added: dict[str, float] = {}  # noqa: RUF012
 
 
-def fine_tuned_candidates(search: Search) -> list[Run]:
-    """Their weights must be kept. A head that is needed again is trained again, in seconds."""
-    return _best(search, heads=False, overall=search.space.settings.vote, of_each_encoder=1)
+def kept_for_a_vote(search: Search) -> list[Run]:
+    """A head is stored with its encoder, so only each encoder's best is kept. Others train again."""
+    candidates = _candidates(search)
+    best = {_backbone(run): run for run in reversed(candidates)}
+    return [run for run in candidates if not run.variant.shares_encoder or run is best[_backbone(run)]]
 
 
-def choose_ballot(search: Search) -> Ballot | None:
+def choose_vote(search: Search) -> VoteChoice | None:
     """The winner, and the runs that add most to it. None if they make no vote."""
     most, winner = search.space.settings.vote, search.runs[select(search).weights]
-    runs = fine_tuned_candidates(search) + _best(
-        search, True, max(most, CANDIDATE_HEADS), HEADS_OF_EACH_ENCODER
-    )
-    runs.sort(key=lambda run: (run == winner, run.objective), reverse=True)
-    if most and _can_vote(winner) and winner not in runs:
-        runs.insert(0, winner)
+    runs = [winner] * bool(most and _can_vote(winner)) + [run for run in _candidates(search) if run != winner]
     if len(runs) < 2:
         return None
     stored = {run.id: found for run in runs if (found := fetch_predictions(search.folder, run.id))}
     if runs[0].id not in stored:
-        return Ballot(runs[:most], None)
+        return VoteChoice(runs[:most])
 
     posts = selection_posts(search.inputs.splits, search.space.base.data)
     settings, lead = Recipe.from_keys(runs[0].recipe).decoder, stored[runs[0].id]
-    settings = settings.model_copy(update={"ratio": settings.ratio or TYPICAL_RATIO})
     texts, tuning = [post.text for post in posts], search.inputs.tuning
     scorer = DecoderScorer(lead.dev, posts)
+    # Votes are compared under the winner's ratio, as trying all would take several times as long.
+    ratio = best_decoder(lead.dev, lead.harmless, tuning, scorer, settings).decoder.ratio
+    settings = settings.model_copy(update={"ratio": ratio})
     on_posts = {name: own.dev.character_probabilities(texts) for name, own in stored.items()}
     on_tuning = {name: own.harmless.character_probabilities(tuning.texts) for name, own in stored.items()}
 
-    def f1_per_post(members: Members) -> tuple[NDArray[np.float64], bool]:
+    def evaluate(members: Sequence[str]) -> Evaluation:
         dev = from_characters(lead.dev, [on_posts[member] for member in members], texts)
         harmless = from_characters(lead.harmless, [on_tuning[member] for member in members], tuning.texts)
-        found = best_decoder(dev, harmless, tuning, scorer, settings)
-        return found.f1_per_post, found.objective.within_bound
+        return best_decoder(dev, harmless, tuning, scorer, settings)
 
     def score(members: Members) -> NDArray[np.float64] | None:
         if speed_of([search.runs[member] for member in members]) < (runs[0].min_speed or 0):
             return None
-        f1, within_bound = f1_per_post(members)
-        return f1 if within_bound else None
+        found = evaluate(members)
+        return found.f1_per_post if found.objective.within_bound else None
 
     first, *others = stored
-    chosen = select_members(first, others, most, score, f1_per_post((first,))[0])
-    return chosen and Ballot([search.runs[member] for member in chosen.members], chosen.held_out_gain)
+    if not (chosen := select_members(first, others, most, score, evaluate([first]).f1_per_post)):
+        return None
+    kinds = {member: search.runs[member].recipe["model.kind"] for member in chosen.members}
+    rests = {kind: [member for member in kinds if kinds[member] != kind] for kind in kinds.values()}
+    whole = evaluate(chosen.members).scores.f1
+    added = {kind: whole - evaluate(rest).scores.f1 for kind, rest in rests.items() if rest}
+    return VoteChoice([search.runs[member] for member in kinds], chosen.held_out_gain, added)
 
 
 def speed_of(voters: Sequence[Run]) -> float:
@@ -80,23 +81,23 @@ def speed_of(voters: Sequence[Run]) -> float:
     seconds: dict[str, float] = {}
     for run in voters:
         assert run.outcome
-        key = run.recipe["model.encoder"] if run.is_head else run.id
+        key = run.recipe["model.encoder"] if run.variant.shares_encoder else run.id
         seconds[key] = max(seconds.get(key, 0), 1 / run.outcome.record.posts_per_second)
     return 1 / sum(seconds.values())
 
 
-def standing_vote(search: Search, ballot: Ballot | None) -> Run | None:
+def standing_vote(search: Search, choice: VoteChoice | None) -> Run | None:
     """The latest vote, if it is of these runs. An extended search may have found others."""
-    latest = search.of_kind("vote")[-1:] if ballot else []
+    latest = search.of_kind("vote")[-1:] if choice else []
     return next(
-        (vote for vote in latest if ballot and vote.voters == [run.id for run in ballot.voters]), None
+        (vote for vote in latest if choice and vote.voters == [run.id for run in choice.members]), None
     )
 
 
-def pick_winner(search: Search, ballot: Ballot | None) -> Winner:
+def pick_winner(search: Search, choice: VoteChoice | None) -> Winner:
     """The best finalist, or its vote. A vote costs more to run, so it must lead by more than the margin."""
-    winner, vote = select(search), standing_vote(search, ballot)
-    if not ballot or not vote or not vote.outcome:
+    winner, vote = select(search), standing_vote(search, choice)
+    if not choice or not vote or not vote.outcome:
         return winner
     alone, margin = search.runs[winner.weights], search.space.settings.confirm.margin
     lead = vote.objective.score - alone.objective.score
@@ -104,9 +105,9 @@ def pick_winner(search: Search, ballot: Ballot | None) -> Winner:
         f"{winner.why} A vote of {', '.join(vote.voters)} has {search.space.f1_name} "
         f"{vote.objective.score:.4f}, against {alone.objective.score:.4f} for {alone.id} alone"
     )
-    if ballot.held_out_gain is not None and ballot.voters[0] == alone:
-        lead = min(lead, ballot.held_out_gain)
-        story += f" ({ballot.held_out_gain:+.4f} on posts that did not choose its members)"
+    if choice.held_out_gain is not None and choice.members[0] == alone:
+        lead = min(lead, choice.held_out_gain)
+        story += f" ({choice.held_out_gain:+.4f} on posts that did not choose its members)"
     if vote.broken_bound:
         return winner.model_copy(update={"why": f"{story}, but breaks a bound: {vote.broken_bound}."})
     if alone.objective.within_bound and lead <= margin:
@@ -114,16 +115,25 @@ def pick_winner(search: Search, ballot: Ballot | None) -> Winner:
     return Winner(trial=winner.trial, weights=vote.id, why=f"{story}, so the vote is registered.")
 
 
-def _best(search: Search, heads: bool, overall: int, of_each_encoder: int) -> list[Run]:
-    runs = search.of_kind("trial") + search.of_kind("confirmation") if search.space.settings.vote else []
-    seen: Counter[str] = Counter()
+def _candidates(search: Search) -> list[Run]:
+    """The best runs, and the best of each backbone, in order. Fewer of the dear ones keep their weights."""
+    most = search.space.settings.vote
+    runs = [run for run in list(search.runs.values()) if most and (run.kind == "trial" or run.may_win)]
+    by_cost: Counter[bool] = Counter()
+    by_backbone: Counter[tuple] = Counter()
     best = []
-    for run in sorted(runs, key=lambda run: run.objective, reverse=True):
-        if run.is_head == heads and _can_vote(run):
-            seen[encoder := run.recipe["model.encoder"]] += 1
-            best += [run] if seen.total() <= overall or seen[encoder] <= of_each_encoder else []
+    for run in sorted(filter(_can_vote, runs), key=lambda run: run.objective, reverse=True):
+        is_cheap = run.variant.is_cheap
+        overall, each = (max(most, CHEAP_CANDIDATES), CHEAP_OF_EACH_BACKBONE) if is_cheap else (most, 1)
+        best += [run] if by_cost[is_cheap] < overall or by_backbone[_backbone(run)] < each else []
+        by_cost[is_cheap] += 1
+        by_backbone[_backbone(run)] += 1
     return best
 
 
+def _backbone(run: Run) -> tuple:
+    return run.recipe["model.kind"], run.recipe.get("model.encoder")
+
+
 def _can_vote(run: Run) -> bool:
-    return run.is_whole and bool(model_class(Recipe.from_keys(run.recipe)).parts)
+    return run.is_whole and bool(run.variant.network) and run.recipe.get("model.ensemble") != "vote"

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -165,3 +165,17 @@ def show(value: Any) -> str:
     if isinstance(value, list):
         return "+".join(map(str, value)) or "none"
     return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def spanning_axis(key: str, values: Sequence[Any], axes: Sequence[Axis]) -> Axis:
+    """One that holds all the `values` and the `axes` that several kinds of model have for this key."""
+    options = list({json.dumps(value): value for value in values}.values())
+    if axes and all(axis == axes[0] for axis in axes) and None not in map(axes[0].params, options):
+        return axes[0]
+    if any(isinstance(axis, Subset) for axis in axes):
+        return Subset(key, list(dict.fromkeys(member for subset in options for member in subset)))
+    if ranges := [axis.distribution for axis in axes if isinstance(axis, Range)]:
+        numbers = [value for value in options if value is not None]
+        log = all(each.log for each in ranges) and min(numbers) > 0
+        return Range(key, type(ranges[0])(min(numbers), max(numbers), log=log))
+    return Choice(key, options)

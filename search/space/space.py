@@ -1,7 +1,8 @@
 """A Space is a set of recipes, with the settings of its search. It is checked whole when it is read."""
 
+import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from importlib.resources import files
 from pathlib import Path
@@ -13,16 +14,17 @@ from bertoxic.core.errors import BertoxicError, did_you_mean
 from bertoxic.recipe.conditions import matters
 from bertoxic.recipe.config import fault, flatten, read_yaml, refuse_unknown
 from bertoxic.recipe.schema import Recipe, anchor_paths
-from bertoxic.recipe.variants import variant
+from bertoxic.recipe.variants import KIND, variant
 from bertoxic.upgrades import stamped, upgraded
-from search.space.distributions import Axis, parse_axis, value_of
+from search.space.conditions import Condition, parse_conditions, recipe_key
+from search.space.distributions import Axis, parse_axis, spanning_axis, value_of
 from search.space.grid import Listed, axes_of, expand, pick
 from search.space.settings import SearchSettings
 
 RECIPE_KEYS = Recipe.known_keys()
 DATA_KEYS = [key for key in RECIPE_KEYS if key.startswith("data.")]
 SEARCH_KEYS = SearchSettings.known_keys()
-LIST_KEYS = {"data.train", "eda.operations", "model.members", "head.layers"}
+LIST_KEYS = {"data.train", "data.toxic", "eda.operations", "model.members", "head.layers"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Space:
     """The same as a space file, with the overrides in it and every path absolute."""
     grid: list[Listed] = field(default_factory=list)
     """If the space lists its recipes: all that it holds. `axes` then has the keys in which they differ."""
+    families: dict[str, "Space"] = field(default_factory=dict)
+    """If it searches several `kinds`: the space of each. `axes` then spans all of theirs."""
 
     @classmethod
     def load(cls, space: str | Path, overrides: Mapping[str, Any] | None = None) -> Self:
@@ -52,7 +56,7 @@ class Space:
         source: str | Path = "space",
     ) -> Self:
         overrides = {key.removeprefix("space."): value for key, value in (overrides or {}).items()}
-        refuse_unknown(overrides, SEARCH_KEYS + RECIPE_KEYS, "--set")
+        refuse_unknown(map(recipe_key, overrides), SEARCH_KEYS + RECIPE_KEYS, "--set")
         content = upgraded("space", content, source)
         try:
             return cls._build(content, _anchor(overrides, Path()), folder)
@@ -61,12 +65,12 @@ class Space:
 
     @classmethod
     def _build(cls, content: dict[str, Any], overrides: dict[str, Any], folder: Path) -> Self:
-        top_keys = [*SEARCH_KEYS, *DATA_KEYS, "space", "start_with", "recipes"]
+        top_keys = [*SEARCH_KEYS, *DATA_KEYS, "space", "kinds", "conditions", "start_with", "recipes"]
         top = flatten(content, top_keys)
         if misplaced := [key for key in top if key in RECIPE_KEYS and key not in DATA_KEYS]:
             raise BertoxicError(f"'{misplaced[0]}' belongs under `space:`, indented.")
         refuse_unknown(top, top_keys, None)
-        if not top.keys() & {"space", "recipes"}:
+        if not top.keys() & {"space", "kinds", "recipes"}:
             raise BertoxicError("there is no `space:` part, which lists the recipe keys to fix or draw.")
         keys = _recipe_keys(top.pop("space", None) or {}, "space", folder)
         entries = top.pop("start_with", None) or []
@@ -75,6 +79,11 @@ class Space:
         listed = _listed(top.pop("recipes"), overrides, folder) if "recipes" in top else []
         if listed and entries:
             raise BertoxicError("a space that lists its recipes runs them in order. Leave out start_with.")
+        kinds = _kinds(top.pop("kinds", None) or {}, overrides, folder)
+        if listed and kinds:
+            raise BertoxicError("a listed recipe has its own keys already. Leave out `kinds`.")
+        conditions = top.pop("conditions", None) or []
+        parse_conditions(conditions, SEARCH_KEYS + RECIPE_KEYS)
         if twice := keys.keys() & top.keys():
             raise BertoxicError(f"'{min(twice)}' is set twice. Keep one of them.")
 
@@ -82,29 +91,47 @@ class Space:
         search_keys = {key: value for key, value in given.items() if key in SEARCH_KEYS}
         settings = SearchSettings.from_keys(search_keys)
         keys = {key: given[key] for key in RECIPE_KEYS if key in given}
-        axes = {
-            key: parse_axis(key, spec, partial(_checked, key))
-            for key, spec in keys.items()
-            if isinstance(spec, Mapping)
-        }
-        if drawn_data := axes.keys() & DATA_KEYS:
-            raise BertoxicError(
-                f"{min(drawn_data)} cannot be drawn: trials on different data cannot be compared."
-            )
-        fixed = {"train.seed": settings.seed} | {
-            key: _checked(key, keys[key]) for key in keys if key not in axes
-        }
+        conditions = [entry | {"set": _anchor(entry["set"], folder)} for entry in conditions]
         content = stamped("space", {**search_keys, "space": keys})
+        content |= {name: part for name, part in {"kinds": kinds, "conditions": conditions}.items() if part}
         if picked := pick(listed, settings.only):
-            return cls._of_grid(expand(picked, fixed, axes), search_keys, content | {"recipes": listed})
+            grid = expand(picked, *_fixed_and_drawn(keys, settings))
+            return cls._of_grid(grid, search_keys, content | {"recipes": listed})
+        entries = [_recipe_keys(entry, "each entry of start_with", folder) for entry in entries]
+        if not kinds:
+            return cls._of_keys(keys, entries, settings, overrides, content)
+
+        kind = keys.get(KIND, {"choice": list(kinds)})
+        names = (
+            parse_axis(KIND, kind, partial(_checked, KIND)).extremes()
+            if isinstance(kind, Mapping)
+            else [kind]
+        )
+        families: dict[str, Any] = {}
+        for name in names:
+            own = [entry for entry in entries if entry.get(KIND, next(iter(kinds))) == name]
+            own_keys = keys | kinds.get(name, {}) | {KIND: name}
+            families[name] = cls._of_keys(own_keys, own, settings, overrides, content)
+        starts = [entry | {KIND: name} for name, family in families.items() for entry in family.start_with]
+        content |= {"start_with": starts}
+        if len(families) == 1:
+            return replace(families[names[0]], content=content)
+        return cls(settings, *_spanning(list(families.values())), starts, content, families=families)
+
+    @classmethod
+    def _of_keys(
+        cls,
+        keys: dict[str, Any],
+        entries: list[dict[str, Any]],
+        settings: SearchSettings,
+        overrides: Mapping[str, Any],
+        content: dict[str, Any],
+    ) -> Self:
+        fixed, axes = _fixed_and_drawn(keys, settings)
+        overrides = {recipe_key(key): value for key, value in overrides.items()}
         start_with = []
         for entry in entries:
-            first = _recipe_keys(entry, "each entry of start_with", folder)
-            kept = {
-                key: _checked(key, value)
-                for key, value in first.items()
-                if key in axes or key not in overrides
-            }
+            kept = {key: _checked(key, entry[key]) for key in entry if key in axes or key not in overrides}
             start_with.append(_check_start(kept, axes, fixed, overrides))
         return cls(settings, fixed, axes, start_with, content | {"start_with": start_with})
 
@@ -125,6 +152,18 @@ class Space:
         return Recipe.from_keys(self.fixed)
 
     @property
+    def conditions(self) -> list[Condition]:
+        return parse_conditions(self.content.get("conditions", []), SEARCH_KEYS + RECIPE_KEYS)
+
+    def family_of(self, keys: Mapping[str, Any]) -> "Space":
+        """The space that draws recipes of this kind: itself, unless it has several families."""
+        return self.families.get(keys.get(KIND, ""), self)
+
+    @cached_property
+    def first_recipe(self) -> Recipe:
+        return self.complete(self.baseline)
+
+    @property
     def f1_name(self) -> str:
         """What to call the score by which its search chooses."""
         return "cross-validated F1" if self.base.data.folds else "dev F1"
@@ -132,6 +171,9 @@ class Space:
     @property
     def baseline(self) -> dict[str, Any]:
         """The drawn keys of the recipe to beat: the first of `start_with`, or else the defaults."""
+        if self.families:
+            kind, first = next(iter(self.families.items()))
+            return first.baseline | {KIND: kind}
         if self.start_with:
             # A list of recipes may begin with rows that nobody would ship, such as random guessing.
             networks = (keys for keys in self.start_with if "model.encoder" in keys and self.grid)
@@ -154,6 +196,8 @@ class Space:
 
     def complete(self, keys: Mapping[str, Any]) -> Recipe:
         """A recipe of these keys. A drawn key that they lack gets its range's middle, or its first option."""
+        if (family := self.family_of(keys)) is not self:
+            return family.complete(keys)
         middles = {key: axis.middle() for key, axis in self.axes.items()}
         return Recipe.from_keys(self.fixed | middles | dict(keys))
 
@@ -172,8 +216,11 @@ class Space:
     def possible(self, key: str) -> list[Any]:
         """The options or the ends of the range of a drawn key, or the one value of any other.
 
-        A vote's members add theirs. A key that no kind of model here heeds has none.
+        A vote's members add theirs. A key that no kind of model here reads has none.
         """
+        if self.families:
+            values = (value for family in self.families.values() for value in family.possible(key))
+            return list({json.dumps(value): value for value in values}.values())
         if not any(variant(kind).reads(key) for kind in self._own("model.kind")):
             return []
         members = self._own("model.members") if "vote" in self._own("model.ensemble") else []
@@ -184,9 +231,33 @@ class Space:
         """The keys that matter to some of its recipes."""
         if self.grid:
             return {key for keys in self.start_with for key in keys}
+        if self.families:
+            return {key for family in self.families.values() for key in family.keys_in_use}
         base = self.base.all_keys()
         changes = [{key: value} for key, axis in self.axes.items() for value in axis.extremes()] or [{}]
+        changes = [{KIND: kind} | change for kind in self._own(KIND) for change in changes]
         return {key for key in RECIPE_KEYS if any(matters(key, base | change) for change in changes)}
+
+    @property
+    def written_keys(self) -> set[str]:
+        """The recipe keys that it names, each as `--set` would."""
+        kinds = self.content.get("kinds", {})
+        return {*self.content["space"], *(f"kinds.{kind}.{key}" for kind in kinds for key in kinds[kind])}
+
+    def uses(self, key: str) -> bool:
+        """Whether a recipe key, which may begin with `kinds.KIND.`, has an effect on any of its recipes."""
+        return any(recipe_key(key) in family.keys_in_use for family in self._reached_by(key))
+
+    def would_change(self, key: str, value: Any) -> bool:
+        if key in SEARCH_KEYS:
+            return self.content.get(key) != value
+        return any(each.possible(recipe_key(key)) not in ([], [value]) for each in self._reached_by(key))
+
+    def _reached_by(self, key: str) -> list["Space"]:
+        if key == recipe_key(key):
+            return [self]
+        kind = key.split(".")[1]
+        return [each for each in self.families.values() or [self] if each.possible(KIND) == [kind]]
 
     def name_of(self, keys: Mapping[str, Any]) -> str:
         """The name under which the space lists this recipe, if it does."""
@@ -227,6 +298,57 @@ def _recipe_keys(section: Any, name: str, folder: Path) -> dict[str, Any]:
     keys = flatten(section, RECIPE_KEYS)
     refuse_unknown(keys, RECIPE_KEYS, None)
     return _anchor(keys, folder)
+
+
+def _fixed_and_drawn(
+    keys: Mapping[str, Any], settings: SearchSettings
+) -> tuple[dict[str, Any], dict[str, Axis]]:
+    axes = {
+        key: parse_axis(key, keys[key], partial(_checked, key))
+        for key in RECIPE_KEYS
+        if isinstance(keys.get(key), Mapping) and "path" not in keys[key]
+    }
+    if drawn_data := axes.keys() & DATA_KEYS:
+        raise BertoxicError(
+            f"{min(drawn_data)} cannot be drawn: trials on different data cannot be compared."
+        )
+    fixed = {key: _checked(key, keys[key]) for key in keys if key not in axes}
+    return {"train.seed": settings.seed} | fixed, axes
+
+
+def _kinds(section: Any, overrides: Mapping[str, Any], folder: Path) -> dict[str, dict[str, Any]]:
+    """Each kind's own keys, with the overrides that name it, and without those that are for all."""
+    if not isinstance(section, Mapping):
+        raise BertoxicError("kinds holds a part for each model.kind, such as `ngram:`, with its own keys.")
+    kinds = {}
+    for kind, keys in section.items():
+        own = _recipe_keys(keys or {}, f"kinds.{kind}", folder)
+        kinds[_checked(KIND, kind)] = {key: value for key, value in own.items() if key not in overrides}
+    for key, value in overrides.items():
+        if key != recipe_key(key):
+            if (kind := key.split(".")[1]) not in kinds:
+                raise BertoxicError(
+                    f"{key} names a kind that is not under `kinds`.{did_you_mean(kind, kinds)}"
+                )
+            kinds[kind] |= _anchor({recipe_key(key): value}, Path())
+    for kind, keys in kinds.items():
+        if shared := keys.keys() - {*RECIPE_KEYS} or keys.keys() & {KIND, *DATA_KEYS}:
+            raise BertoxicError(f"kinds.{kind} cannot set {min(shared)}, which all trials share.")
+    return kinds
+
+
+def _spanning(families: list[Space]) -> tuple[dict[str, Any], dict[str, Axis]]:
+    """The keys on which all the families agree, and an axis for each of the others."""
+    fixed, axes = {}, {}
+    for key in (key for key in RECIPE_KEYS if any(key in each.fixed | each.axes for each in families)):
+        users = [each for each in families if key in each.keys_in_use]
+        values = [value for each in users for value in each.possible(key)]
+        drawn = [each.axes[key] for each in users if key in each.axes]
+        if drawn or any(value != values[0] for value in values):
+            axes[key] = spanning_axis(key, values, drawn)
+        elif values:
+            fixed[key] = values[0]
+    return fixed, axes
 
 
 def _listed(entries: Any, overrides: Mapping[str, Any], folder: Path) -> list[dict[str, Any]]:

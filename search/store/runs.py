@@ -1,4 +1,4 @@
-"""A Run is one training within a search: a trial, a confirmation, a vote, a comparison or an ablation."""
+"""A Run is one training within a search: a trial, a retraining of one, or a vote."""
 
 import math
 from typing import Any, Literal
@@ -7,8 +7,9 @@ from pydantic import BaseModel
 
 from bertoxic.metrics.record import Report, TrainingRecord, standing_report
 from bertoxic.metrics.span_scores import Objective, Scores
+from bertoxic.recipe.variants import Variant, variant
 
-Kind = Literal["trial", "confirmation", "vote", "comparison", "ablation"]
+Kind = Literal["trial", "retraining", "vote"]
 RunState = Literal["running", "complete", "pruned", "failed"]
 
 UNSCORED = Objective(-math.inf, -math.inf)
@@ -31,13 +32,19 @@ class Run(BaseModel):
     """The run whose recipe this one retrains, or the trial that a vote rivals."""
     voters: list[str] = []
     """The runs whose weights a vote is made of."""
+    added: dict[str, float] = {}
+    """For each kind of model in a vote of several: the F1 that the vote loses without it."""
     change: str | None = None
-    """What an ablation changes. Those without a change are the others' baseline."""
+    """What a retraining changes besides the seed."""
+    may_win: bool = False
+    """A finalist's retraining, whose weights may be registered. Any other only measures."""
     requested: bool = False
     """A trial that `start_with` or `--from` asked for. It is never pruned."""
     min_speed: float | None = None
     """The search's bound, in posts a second."""
     state: RunState = "running"
+    cut_short: bool = False
+    """It counts as pruned, but it was the clock that ended it."""
     started: float
     ended: float | None = None
     seconds: float = 0
@@ -76,8 +83,12 @@ class Run(BaseModel):
         return self.objective.score if self.dev else None
 
     @property
-    def is_head(self) -> bool:
-        return self.recipe["model.kind"] == "frozen"
+    def variant(self) -> Variant:
+        return variant(self.recipe["model.kind"])
+
+    @property
+    def was_cut_short(self) -> bool:
+        return self.cut_short or bool(self.outcome and self.outcome.record.cut_short)
 
     @property
     def is_whole(self) -> bool:

@@ -36,7 +36,7 @@ from search.store.tags import RUN_TAG, SEARCH_TAG, check_search_name, experiment
 
 T = TypeVar("T")
 
-Stage = Literal["searching", "confirming", "voting", "comparing", "ablating", "registering", "finished"]
+Stage = Literal["searching", "confirming", "voting", "measuring", "registering", "finished"]
 
 
 class Winner(BaseModel):

@@ -17,7 +17,7 @@ from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.training.inputs import Inputs
 from search.driver import training_stages
 from search.execution.tune.dispatcher import Dispatcher
-from search.policy.clock import Closing
+from search.policy.costs import Costs
 from search.space.space import Space
 from search.store import tags
 from search.store.connection import connect
@@ -98,7 +98,7 @@ class Desk:
 
     def __init__(self, search, slots=1, spent=0, on_change=lambda run: None):
         placement = SimpleNamespace(cpus=1, gpus=0, workers=None, spans_nodes=False, slots=lambda: slots)
-        placement.closing = Closing()
+        placement.costs = Costs()
         lease = SimpleNamespace(started=time.time() - spent, check=lambda: None)
         self.search = search
         self.dispatcher = Dispatcher(search, training_stages(search), placement, lease, on_change)

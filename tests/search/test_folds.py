@@ -6,7 +6,7 @@ from bertoxic import BertoxicError
 from bertoxic.metrics.record import FOLDS, Report
 from bertoxic.metrics.span_scores import Objective
 from search import load_trials, run_search
-from search.execution.inputs import check_layers, load_space, read_inputs
+from search.planning.plan import make_plan
 from search.report.page import render_report
 from search.store.search import Search
 from tests.search.searches import RATES, Desk, mlflow_runs, scores, stored_search, write_space
@@ -76,14 +76,13 @@ def test_a_search_on_folds_votes_refits_and_reports_both_scores(tiny_keys, tmp_p
 @pytest.mark.parametrize("name", ["best", "small"])
 def test_a_shipped_space_takes_another_encoder_a_teacher_and_other_posts(name, tiny_encoder, detector_folder):
     keys = {"model.encoder": tiny_encoder, "data.teacher": str(detector_folder), "data.train": "sample:train"}
-    space = load_space(name, keys | {"train.harmless_comments": 0, "train.learning_rate": 0.25}, print)
-    check_layers(space)
-    inputs = read_inputs(space, print)
+    plan = make_plan(name, keys | {"train.harmless_comments": 0, "train.learning_rate": 0.25})
+    space, inputs = plan.space, plan.data.with_teacher_labels()
     assert inputs.teacher and not (inputs.votes or inputs.rated or inputs.unlabelled)
     assert space.complete(space.baseline).to_keys()["train.learning_rate"] == 0.25
 
 
 def test_a_search_refuses_more_layers_than_its_encoder_has(tiny_keys, tmp_path):
-    space = load_space(write_space(tmp_path, tiny_keys | {"model.depth": {"choice": [1, 3]}}), {}, print)
+    space = write_space(tmp_path, tiny_keys | {"model.depth": {"choice": [1, 3]}})
     with pytest.raises(BertoxicError, match=r"model\.depth is 3"):
-        check_layers(space)
+        make_plan(space, {})

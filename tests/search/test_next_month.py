@@ -11,7 +11,7 @@ from bertoxic.detector import splits_of
 from search import load_detector, registry, resume_search, run_search
 from search.cli import app
 from search.execution.base_model import pack_base
-from search.execution.inputs import load_space, read_inputs
+from search.planning.plan import make_plan, resolve
 from search.registry.gate.candidates import Candidate
 from search.registry.version import catalog
 from search.registry.version.evidence import load_evidence
@@ -33,19 +33,17 @@ def mark_everything(folder):
 
 def test_a_base_model_fixes_the_shape_of_a_shipped_space(detector_folder, tiny_encoder):
     keys = {"data.train": "sample:train", "data.base_model": str(detector_folder)}
-    notices = []
-    space = load_space("best", keys, notices.append)
-    assert space.possible("model.encoder") == [tiny_encoder] and tiny_encoder in notices[0]
+    space, changes, _ = resolve("best", keys)
+    assert space.possible("model.encoder") == [tiny_encoder] and tiny_encoder in str(changes[0])
     with pytest.raises(BertoxicError, match=r"Leave out model\.encoder"):
-        load_space("best", keys | {"model.encoder": "another"}, print)
+        resolve("best", keys | {"model.encoder": "another"})
     with pytest.raises(BertoxicError, match=r"model\.kind is random"):
-        load_space("paper", keys, print)
+        resolve("paper", keys)
 
 
 def test_a_base_folder_that_changed_stops_a_resume(detector_folder, tiny_keys, tmp_path):
     folder = shutil.copytree(detector_folder, tmp_path / "base")
-    space = load_space(write_space(tmp_path, tiny_keys), {"data.base_model": str(folder)}, print)
-    inputs = read_inputs(space, print)
+    inputs = make_plan(write_space(tmp_path, tiny_keys), {"data.base_model": str(folder)}).data.inputs
     shutil.rmtree(folder)
     train(Recipe.from_keys(tiny_keys | {"train.max_tokens": 300})).save(folder)
     with pytest.raises(BertoxicError, match="not the one that this search began with"):

@@ -11,8 +11,8 @@ import pytest
 
 from search import load_detector
 from search.api import Launch, search_space
-from search.execution.cost import estimate
-from search.execution.inputs import load_space, read_inputs
+from search.planning.estimate import estimate
+from search.planning.plan import make_plan
 from search.store.connection import shown_uri
 from search.store.search import Search
 from search.tracking.observer import Observer
@@ -85,7 +85,7 @@ def test_any_point_of_the_front_can_be_registered(result):
 @pytest.mark.system
 def test_a_head_is_promoted_and_pulled_by_name_without_its_cache(result, tmp_path, monkeypatch):
     search = Search.open("heads")
-    recipe = next(run.recipe for run in search.leaderboard() if run.is_head)
+    recipe = next(run.recipe for run in search.leaderboard() if run.variant.shares_encoder)
     (tmp_path / "recipe.yaml").write_text(json.dumps(recipe | {"model.ensemble": "late_fusion"}))
     bertoxic_in_process("train", tmp_path / "recipe.yaml", "--output", tmp_path / "head")
     bertoxic_in_process("models", "register", "head", tmp_path / "head")
@@ -101,8 +101,7 @@ def test_a_head_is_promoted_and_pulled_by_name_without_its_cache(result, tmp_pat
 
 def test_the_estimate_counts_the_cache(settings):
     def cost(kind):
-        space = load_space("quick", settings | {"model.kind": kind, "train.max_tokens": 2000}, print)
-        return estimate(space, read_inputs(space, print))
+        return estimate(make_plan("quick", settings | {"model.kind": kind, "train.max_tokens": 2000}))
 
     assert cost("frozen").disk_bytes > cost("transformer").disk_bytes + 500_000
 

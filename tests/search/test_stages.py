@@ -55,7 +55,7 @@ def test_finalists_are_confirmed_on_the_same_fresh_seeds_and_luck_does_not_win(t
     assert search.record.finalists == ["trial-002", "trial-003"]
     assert (search.record.winner.trial, search.record.winner.weights) == ("trial-003", "trial-003-seed-1")
     seeds = [
-        {run.recipe["train.seed"] for run in search.of_kind("confirmation") if run.of == trial}
+        {run.recipe["train.seed"] for run in search.of_kind("retraining") if run.may_win and run.of == trial}
         for trial in search.record.finalists
     ]
     assert seeds[0] == seeds[1] and len(seeds[0] - {0}) == 2
@@ -67,14 +67,14 @@ def test_ablations_change_one_key_of_the_winner_at_a_time(tmp_path):
     winner = search.runs[search.record.winner.trial].recipe
     changed = [
         {key for key in winner if run.recipe[key] != winner[key]} - {"train.seed"}
-        for run in search.of_kind("ablation")
+        for run in search.runs.values()
+        if "-ablation-" in run.id
     ]
     assert changed == 2 * [set(), {"train.epochs"}, {"train.batch_size"}, {"train.batch_size"}]
-    seeds = {
-        kind: {run.recipe["train.seed"] for run in search.of_kind(kind)}
-        for kind in ("ablation", "confirmation")
+    runs = search.of_kind("retraining")
+    assert not {run.recipe["train.seed"] for run in runs if run.may_win} & {
+        run.recipe["train.seed"] for run in runs if "-ablation-" in run.id
     }
-    assert not seeds["ablation"] & seeds["confirmation"]
 
 
 @settings(max_examples=12)
@@ -242,7 +242,9 @@ def test_with_no_time_left_trials_go_on_only_until_one_gives_a_model(tmp_path):
     first = desk.next_job()
     assert desk.next_job() is None
     desk.fail(first)
-    desk.finish(desk.next_job(), 0.1, cut_short=True)
+    second = desk.next_job()
+    assert second.deadline is None
+    desk.finish(second, 0.1)
     assert desk.next_job() is None
     assert desk.dispatcher.is_done and desk.search.record.winner.weights == "trial-002"
 

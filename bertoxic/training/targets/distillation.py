@@ -4,9 +4,7 @@ from contextlib import closing
 
 import numpy as np
 
-from bertoxic.core.errors import BertoxicError
 from bertoxic.core.soft_labels import SoftLabels, spans_from_shares
-from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
 from bertoxic.models.base import Model
 from bertoxic.text.decoding import origins_of
@@ -16,17 +14,6 @@ from bertoxic.training.inputs import Inputs
 
 # Lower probabilities count as none: most words have one, and they would fill the stored search.
 NEGLIGIBLE = 0.005
-
-
-def check_teacher(teacher: Detector, splits: Splits) -> None:
-    """What the teacher learned from a post would reach its student, and flatter the student's score there."""
-    trained_on = {post.text for post in splits.train}
-    for name, posts in {"dev": splits.dev, "held-out": splits.holdout}.items():
-        if seen := sum(teacher.trained_on(post.text) and post.text not in trained_on for post in posts):
-            raise BertoxicError(
-                f"The model in data.teacher trained on {seen:,} of the {name} posts, so they could not judge "
-                "its student. Use the teacher's own data.dev, data.holdout and data.drop_dev_from_train."
-            )
 
 
 def teacher_labels(teacher: Detector, inputs: Inputs) -> SoftLabels:

@@ -90,12 +90,16 @@ def submit(
     jobs = Jobs(address)
 
     from search.execution.cluster.orders import Order, Resume, Start, shared_addresses
-    from search.execution.inputs import load_space, read_inputs
+    from search.planning.plan import make_plan
 
     task: Start | Resume = Resume(trials=trials, time_budget=time_budget)
     if space is not None:
-        loaded = load_space(space, overrides, notice)
-        task = Start(space=loaded.content, inputs=read_inputs(loaded, notice), earlier_name=start_from)
+        plan = make_plan(space, overrides, on_cluster=True)
+        for line in plan.notices():
+            notice(line)
+        task = Start(
+            space=plan.space.content, inputs=plan.data.with_teacher_labels(), earlier_name=start_from
+        )
     name = resume or name or default_name(str(space))
     order = Order(name=name, task=task, storage=storage, defaults=shared_addresses())
     job_id = jobs.submit(order, {variable: os.environ[variable] for variable in variables or []})

@@ -23,7 +23,7 @@ def search(
     address: options.Address = None,
     storage: options.StorageOption = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only check the space and its data, and estimate the cost here.")
+        bool, typer.Option("--dry-run", help="Only print the plan, and estimate its cost here.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -35,8 +35,9 @@ def search(
     overrides = with_budget(parse_assignments(assignments or []), trials, time_budget)
     # A mistake shows at once, not after Ray and torch have loaded.
     loaded = Space.load(space, overrides)
-    # A base model brings its own encoder, which is checked once that is known.
-    encoders = [] if loaded.base.data.base_model else loaded.possible("model.encoder")
+    # A base model or a condition may bring another encoder, which the plan checks.
+    is_sure = not loaded.base.data.base_model and (not loaded.conditions or "model.encoder" in overrides)
+    encoders = loaded.possible("model.encoder") if is_sure else []
     notice(f"Checking {space}, and loading its libraries and data.")
 
     from bertoxic.models.backbones.hub import check_encoder
@@ -44,9 +45,9 @@ def search(
     for encoder in encoders:
         check_encoder(encoder)
     if dry_run:
-        from search.cli.output.dry_run import show_estimate
+        from search.cli.output.dry_run import show_plan
 
-        show_estimate(space, overrides, as_json)
+        show_plan(space, overrides, as_json)
         return
 
     from search.store.connection import connect

@@ -8,18 +8,27 @@ from rich.filesize import decimal
 
 from search.cli.output.console import notice, print_json, say
 from search.common.durations import duration
-from search.execution.cost import estimate
-from search.execution.inputs import load_space, read_inputs
+from search.planning.estimate import estimate
+from search.planning.plan import Plan, make_plan
+from search.space.distributions import Range, Subset, show
+from search.space.space import Space
 
 
-def show_estimate(source: str, overrides: Mapping[str, Any], as_json: bool) -> None:
-    space = load_space(source, overrides, notice)
-    inputs = read_inputs(space, notice, run_teacher=False)
-    notice("The space and its data are sound. Timing a few training steps.")
-    cost = estimate(space, inputs)
+def show_plan(source: str, overrides: Mapping[str, Any], as_json: bool) -> None:
+    plan = make_plan(source, overrides)
+    for line in plan.notices():
+        notice(line)
+    cost, parts = estimate(plan), _parts(plan)
     if as_json:
-        print_json(asdict(cost))
+        print_json(asdict(cost) | {"plan": parts})
         return
+    for name, layout in parts["sources"].items():
+        say(f"Source:  {name} ({', '.join(f'{key} {value}' for key, value in layout.items())})")
+    say(f"Posts:   {', '.join(f'{count:,} {name}' for name, count in parts['posts'].items())}")
+    for family in plan.space.families.values() or [plan.space]:
+        say(f"Recipes: {_recipes(family)}")
+    for change in plan.changes:
+        say(f"Change:  {change}")
     total = duration(cost.seconds_unpruned)
     if cost.seconds_unpruned > cost.seconds:
         total += f", or {duration(cost.seconds)} if pruning saves half the trials' steps"
@@ -28,3 +37,25 @@ def show_estimate(source: str, overrides: Mapping[str, Any], as_json: bool) -> N
     say(f"Time:    about {total}")
     say(f"Memory:  about {decimal(cost.memory_bytes_per_trial)} for each running trial")
     say(f"Disk:    up to {decimal(cost.disk_bytes)}")
+
+
+def _parts(plan: Plan) -> dict[str, Any]:
+    splits = plan.data.inputs.splits
+    names = ("train", "post_labels", "dev", "holdout", "harmless_tuning", "harmless_report")
+    return {
+        "sources": splits.layouts,
+        "posts": {name: len(getattr(splits, name)) for name in names},
+        "space": {key: value for key, value in plan.space.content.items() if key != "conditions"},
+        "changes": [change._asdict() for change in plan.changes],
+        "unused_keys": plan.unused_keys,
+    }
+
+
+def _recipes(space: Space) -> str:
+    lines = [" or ".join(space.possible("model.kind"))]
+    for key, axis in space.axes.items():
+        if key in space.keys_in_use:
+            between = " to " if isinstance(axis, Range) else ", "
+            values = axis.members if isinstance(axis, Subset) else axis.extremes()
+            lines.append(f"{key}: {'any of ' * isinstance(axis, Subset)}{between.join(map(show, values))}")
+    return "\n           ".join(lines)

@@ -74,8 +74,9 @@ class SearchProgress(Observer):
         if run.ended:
             self._bars.remove_task(self._rows.pop(run.id))
             del self._running[run.id]
+            state = "cut short" if run.was_cut_short else run.state
             self.on_notice(
-                f"{run.id}  {run.state:<8}  {score:<13}  {run.seconds:4.0f} s  {describe(self._search, run)}"
+                f"{run.id}  {state:<9}  {score:<13}  {run.seconds:4.0f} s  {describe(self._search, run)}"
             )
         else:
             if run.id not in self._rows:

@@ -100,7 +100,7 @@ def _show_leaderboard(search: Search) -> None:
             _state(run) if place else "winner",
             *("" if f1 is None else f"{f1:.4f}" for f1 in [run.folds_f1, run.dev_f1][-len(scores) :]),
             f"{run.outcome.record.false_alarms_tuning:.1%}" if run.outcome else "",
-            printable(describe(search, search.runs[str(run.of)] if run.kind == "confirmation" else run)),
+            printable(describe(search, search.runs[str(run.of)] if run.may_win else run)),
         )
     results.print(table)
     say(figures.describe_tuning_posts(search, trials[:LEADERBOARD_ROWS]))
@@ -110,7 +110,7 @@ def _state(run: Run) -> str:
     """False alarms have a column of their own, and speed has none."""
     if run.broken_bound == "too slow":
         return run.broken_bound
-    return "cut short" if run.outcome and not run.is_whole else run.state
+    return "cut short" if run.was_cut_short else run.state
 
 
 def _show_front(search: Search, result: SearchResult) -> None:

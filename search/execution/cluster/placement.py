@@ -2,6 +2,7 @@
 
 import math
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -11,11 +12,13 @@ from ray.tune import PlacementGroupFactory
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
 from bertoxic.models.backbones.encoders import shape_of_encoder
+from bertoxic.models.hardware.gpus import sees_gpu
+from bertoxic.recipe.variants import variant
 from bertoxic.training.card_memory import card_bytes
+from bertoxic.training.inputs import Inputs
 from search.common.durations import duration
 from search.common.internals import HEAD
-from search.execution.closing import plan_closing
-from search.execution.cluster.cards import Cards, trials_to_a_card
+from search.execution.cluster.cards import Cards, NodeCards, inspect_cards, trials_to_a_card
 from search.execution.cluster.nodes import (
     Amounts,
     Autoscaler,
@@ -25,7 +28,7 @@ from search.execution.cluster.nodes import (
     missing_folders,
     storage_problem,
 )
-from search.policy.clock import Closing
+from search.policy.costs import Costs, core_flops
 from search.space.space import Space
 from search.store.search import Search
 from search.store.storage import Storage
@@ -35,6 +38,8 @@ BYTES_PER_PARAMETER = 7 * 4
 BYTES_BESIDES = 1.5e9
 # Ray counts resources in these parts of one.
 PARTS = 10_000
+# An estimate of less is mostly start-up, and too rough to refuse a search by.
+LEAST_REFUSED_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -59,23 +64,36 @@ class Placement:
     autoscaler: Autoscaler = field(default_factory=Autoscaler)
     spans_nodes: bool = False
     cards: Cards = field(default_factory=Cards)
-    closing: Closing = field(default_factory=Closing)
+    costs: Costs = field(default_factory=Costs)
+    nodes: Callable[[], list[Node]] = field(default=lambda: live_nodes(), compare=False)
 
     @classmethod
     def plan(cls, space: Space) -> Self:
         """Refuses what the cluster could never run, even at its largest."""
-        asked, encoders = space.settings.resources, space.possible("model.encoder")
-        wants_cards = asked.gpus_per_trial != 0 and bool(encoders)
-        autoscaler, cards = Autoscaler.find(), Cards.find(live_nodes()) if wants_cards else Cards()
-        live = list(map(cards.resources_of, live_nodes()))
+        cards = Cards.find(live_nodes()) if _wants_cards(space) else Cards()
+        placement = cls._on(space, live_nodes, Autoscaler.find(), cards)
+        placement.check_folders([name for name in space.possible("model.encoder") if Path(name).is_dir()])
+        return placement
+
+    @classmethod
+    def here(cls, space: Space, cores: int, memory: float) -> Self:
+        """On this machine alone, without Ray."""
+        found = inspect_cards() if _wants_cards(space) and sees_gpu() else NodeCards()
+        node = Node("here", "this machine", {"CPU": cores, "GPU": len(found.names), "memory": memory})
+        return cls._on(space, lambda: [node], Autoscaler(), Cards({node.id: found}))
+
+    @classmethod
+    def _on(cls, space: Space, nodes: Callable[[], list[Node]], autoscaler: Autoscaler, cards: Cards) -> Self:
+        asked, encoders = space.settings.resources, list(dict.fromkeys(space.possible("model.encoder")))
+        live = list(map(cards.resources_of, nodes()))
         usable = [node for node in live + autoscaler.workers if node.get("CPU")]
         if not usable:
             raise BertoxicError("No node of this cluster offers a CPU to trials. Start a worker node.")
         at_once = min(space.settings.budget.trials, asked.max_concurrent or 10**6)
-        shapes = [shape_of_encoder(encoder) for encoder in dict.fromkeys(encoders)]
+        shapes = [shape_of_encoder(encoder) for encoder in encoders]
         memory = max((shape.parameters for shape in shapes), default=0) * BYTES_PER_PARAMETER + BYTES_BESIDES
 
-        gpus = asked.gpus_per_trial if wants_cards else 0
+        gpus = asked.gpus_per_trial if _wants_cards(space) else 0
         if gpus == "auto":
             running = sum(node.get("GPU", 0) for node in live if node.get("CPU"))
             each = {"CPU": 1 if asked.cpus_per_trial == "auto" else asked.cpus_per_trial, "memory": memory}
@@ -107,7 +125,8 @@ class Placement:
             autoscaler,
             len(usable) > 1 or bool(autoscaler.workers),
             cards,
-            plan_closing(space, shapes),
+            Costs(core_flops(), dict(zip(encoders, shapes, strict=True)), cpus, bool(gpus)),
+            nodes,
         )
         if (room := placement._room()) < processes:
             raise BertoxicError(
@@ -115,7 +134,6 @@ class Placement:
                 f"{memory / 1e9:.1f} GB of memory, and this cluster has room for {room} at most. "
                 "Lower resources.gpus_per_trial."
             )
-        placement._check_folders([encoder for encoder in encoders if Path(encoder).is_dir()])
         return placement
 
     @property
@@ -140,12 +158,29 @@ class Placement:
         else:
             where = f"{self.cards}, {int(1 / self.gpus + 1e-9)} to a card"
         lines = [*self.cards.complaints(), f"Trials train on {where}, up to {self.slots()} at once."]
-        if not self.closing.fits(search):
+        space, inputs = search.space, search.inputs
+        budget = space.settings.budget.seconds or math.inf
+        closing = self.costs.closing(inputs.splits, self.costs.size(space.first_recipe))
+        first = 0 if search.runs else self._first_trial_seconds(space, inputs)
+        if first + closing > budget:
             lines.append(
-                f"Registering the winner may take {duration(self.closing.seconds(search))} on this "
-                "machine's CPU, so the search may outlast its time budget."
+                f"The first trial and the registration of the winner may take {duration(first + closing)} "
+                "here, so the search may outlast its time budget."
             )
         return lines
+
+    def check_budget(self, space: Space, inputs: Inputs) -> None:
+        """The first trial always finishes, so a time budget that it would far outlast is refused."""
+        budget, seconds = space.settings.budget, self._first_trial_seconds(space, inputs)
+        if budget.seconds and seconds > max(LEAST_REFUSED_SECONDS, 2 * budget.seconds):
+            raise BertoxicError(
+                f"A time budget of {budget.time} is too short: the first trial alone would take about "
+                f"{duration(seconds)} here. Give more time, fewer posts, or a cheaper model.kind."
+            )
+
+    def _first_trial_seconds(self, space: Space, inputs: Inputs) -> float:
+        recipes = (family.first_recipe for family in space.families.values() or [space])
+        return min(self.costs.training(each, inputs) + self.costs.encoding(each, inputs) for each in recipes)
 
     def slots(self) -> int:
         """How many trials to keep going at once. Those that have to wait make the autoscaler add nodes."""
@@ -171,7 +206,7 @@ class Placement:
             if problem:
                 raise BertoxicError(f"The node {node.address} cannot use {storage.uri}: {problem} {advice}")
 
-    def _check_folders(self, encoders: list[str]) -> None:
+    def check_folders(self, encoders: list[str]) -> None:
         for node, missing in ask(self._trainers() if encoders else [], missing_folders, encoders):
             if missing:
                 raise BertoxicError(
@@ -184,7 +219,7 @@ class Placement:
 
     def _room(self) -> int:
         """How many processes fit on the cluster as it is, or as large as it may grow."""
-        nodes = list(map(self.cards.resources_of, live_nodes()))
+        nodes = list(map(self.cards.resources_of, self.nodes()))
         grown = sorted(map(self._room_on, self.autoscaler.workers), reverse=True)[: self.autoscaler.limit]
         grown += [self._room_on(node) for node in nodes if HEAD in node]
         return max(sum(map(self._room_on, nodes)), sum(grown))
@@ -194,6 +229,11 @@ class Placement:
         fits = [int(node.get("GPU", 0)) * int(1 / self.gpus + 1e-9)] if self.gpus else []
         fits += [int(node.get("memory", 0) // self.memory)] if self.memory else []
         return min([int(node.get("CPU", 0) // self.cpus), *fits])
+
+
+def _wants_cards(space: Space) -> bool:
+    uses_gpu = any(variant(kind).uses_gpu for kind in space.possible("model.kind"))
+    return uses_gpu and space.settings.resources.gpus_per_trial != 0
 
 
 def _share_of_cores(at_once: int, memory: float, nodes: list[Amounts]) -> int:

@@ -11,7 +11,7 @@ from search.execution.cluster.placement import Placement
 from search.execution.tune.trainable import Task
 from search.policy.clock import Clock
 from search.policy.next_runs import NextRun
-from search.policy.pruning import is_beaten_fragment, should_prune
+from search.policy.pruning import is_useless_fragment, should_prune
 from search.policy.retention import worth_keeping
 from search.store.lease import Lease
 from search.store.runs import Run
@@ -52,7 +52,7 @@ class Dispatcher:
         if len(self._active) >= self._slots or self._waits_for_an_end:
             return None
         self._lease.check()
-        clock = Clock(self.search, self._lease.started, time.time(), self._slots, self._placement.closing)
+        clock = Clock(self.search, self._lease.started, time.time(), self._slots, self._placement.costs)
         run = self._interrupted.pop(0) if self._interrupted else self._next_run(clock)
         if run is None:
             self._waits_for_an_end = True
@@ -71,8 +71,9 @@ class Dispatcher:
             checkpoint_interval(),
             "cuda" if self._placement.gpus else "cpu",
             self._placement.workers,
-            run.kind,
-            may_vote=self.search.space.settings.vote > 0 and run.kind in {"trial", "confirmation"},
+            keeps_weights=run.kind != "retraining" or run.may_win,
+            voters=tuple(run.voters),
+            may_vote=self.search.space.settings.vote > 0 and (run.kind == "trial" or run.may_win),
             shares_features=self._placement.spans_nodes,
         )
 
@@ -87,8 +88,8 @@ class Dispatcher:
             run.state, run.outcome = "complete", message["outcome"]
             _add_reports(run, *message["outcome"].record.reports)
             self._with_weights.add(run.id)
-            if is_beaten_fragment(self.search, run):
-                run.state, run.outcome = "pruned", None
+            if is_useless_fragment(self.search, run):
+                run.state, run.outcome, run.cut_short = "pruned", None, True
         elif "error" in message:
             run.state, run.error, run.traceback = "failed", message["error"], message["traceback"]
         elif _add_reports(run, message["report"]) and should_prune(self.search, run):

@@ -26,8 +26,8 @@ from bertoxic.training.train import train_on
 from search.execution.base_model import pack_base, unpack_base
 from search.execution.cluster.placement import Workers
 from search.store.features import StoredExchange
-from search.store.predictions import RunPredictions, store_predictions
-from search.store.runs import Kind, Outcome, Run
+from search.store.predictions import RunPredictions, fetch_predictions, store_predictions
+from search.store.runs import Outcome, Run
 from search.store.search import read_stored
 from search.store.storage import Storage, StorageError
 from search.store.weights import StoredCheckpoints, fetch_detector, find_reusable, store_detector
@@ -45,7 +45,9 @@ class Task:
     checkpoint_seconds: float
     device: str
     workers: Workers
-    kind: Kind = "trial"
+    keeps_weights: bool = True
+    voters: tuple[str, ...] = ()
+    """The runs that it joins, if it is a search's own vote."""
     may_vote: bool = False
     """Its predictions are stored, for the search to choose a vote from."""
     shares_features: bool = False
@@ -104,10 +106,17 @@ def run_task(task: Task, corpus: ray.ObjectRef, on_report: Callable[[Report], No
     if detector is None:
         checkpoints = StoredCheckpoints(task.folder, task.run_id, task.checkpoint_seconds)
         callbacks = Callbacks(on_report, checkpoints, task.deadline, partial(_store_predictions, task))
+        stored = [found for voter in task.voters if (found := fetch_predictions(task.folder, voter))]
         detector = train_on(
-            _unpack(corpus), task.recipe, callbacks, reusable=_reusable(task), device=task.device, cache=cache
+            _unpack(corpus),
+            task.recipe,
+            callbacks,
+            reusable=_reusable(task),
+            members_on_folds=stored if len(stored) == len(task.voters) else (),
+            device=task.device,
+            cache=cache,
         )
-        if parallel.rank() == 0 and task.kind != "comparison":
+        if parallel.rank() == 0 and task.keeps_weights:
             store_detector(task.folder, task.run_id, detector)
     return Outcome(
         record=detector.record,
@@ -118,7 +127,7 @@ def run_task(task: Task, corpus: ray.ObjectRef, on_report: Callable[[Report], No
 
 
 def _reusable(task: Task) -> list[Detector]:
-    if task.kind == "vote":
+    if task.voters:
         return find_reusable([task.folder], task.recipe, any_code=True)
     # While other runs end, the processes of one run might each find other networks to reuse.
     folders = [task.folder, task.earlier_folder] if task.workers.count == 1 else []

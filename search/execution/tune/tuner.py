@@ -24,7 +24,6 @@ from search.common.environment import environment
 from search.common.scratch import scratch_folder
 from search.execution.cluster.placement import Placement
 from search.execution.cluster.session import has_died, own_raylet, ray_session
-from search.execution.inputs import check_layers
 from search.execution.tune.dispatcher import Dispatcher
 from search.execution.tune.entry import start
 from search.execution.tune.trainable import ship
@@ -68,7 +67,6 @@ class Executor:
 @contextmanager
 def executor_for(space: Space, storage: Storage, address: str | None) -> Iterator[Executor]:
     tokenizers = {encoder: load_tokenizer(encoder) for encoder in space.possible("model.encoder")}
-    check_layers(space)
     with ray_session(address):
         placement = Placement.plan(space)
         placement.check_storage(storage)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from bertoxic import BertoxicError, Detector, Post, Recipe, train
 from bertoxic.core.soft_labels import blend, character_shares, spans_from_shares
 from bertoxic.data.splits import load_splits
+from bertoxic.detector import splits_of
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
@@ -41,9 +42,12 @@ def test_a_student_learns_from_its_teacher_alone(student):
     assert "teacher" in taught.data_versions.keys() - alone.data_versions.keys()
 
 
-def test_a_teacher_that_trained_on_held_out_posts_is_refused(student):
-    with pytest.raises(BertoxicError, match=r"trained on \d+ of the held-out posts"):
-        train(student.replace({"data.holdout": 0.3}))
+def test_no_post_that_the_teacher_trained_on_judges_its_student(student, detector_folder, tmp_path):
+    train(student.replace({"data.holdout": 0.3, "train.max_tokens": 300})).save(tmp_path / "student")
+    teacher, taught = Detector.load(detector_folder), Detector.load(tmp_path / "student")
+    splits = splits_of(taught)
+    assert splits.holdout == splits_of(teacher).holdout
+    assert splits.versions().items() <= taught.record.data_versions.items()
 
 
 def test_a_teacher_that_the_recipe_does_not_name_is_refused(tiny_keys, detector_folder):
@@ -54,8 +58,9 @@ def test_a_teacher_that_the_recipe_does_not_name_is_refused(tiny_keys, detector_
 def test_a_student_learns_from_unlabelled_posts_and_remembers_them(student, tmp_path):
     posts = load_splits(student.data).train
     rows = [{"text": post.text, "spans": sorted(post.offsets())} for post in posts]
+    new = "The teacher has never seen this post."
     few = [row for row in rows if row["spans"]][:3]
-    for name, own in {"few": few, "more": [{"text": row["text"]} for row in rows]}.items():
+    for name, own in {"few": few, "more": [{"text": row["text"]} for row in [*rows, {"text": new}]]}.items():
         (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, own)))
     recipe = student.replace(
         {
@@ -67,4 +72,4 @@ def test_a_student_learns_from_unlabelled_posts_and_remembers_them(student, tmp_
     )
     taught, alone = train(recipe), train(recipe.replace({"train.unlabelled_posts": 0}))
     assert taught.record.dev.f1 > 0.8 > 0.6 > alone.record.dev.f1
-    assert taught.trained_on(posts[-1].text) and not alone.trained_on(posts[-1].text)
+    assert taught.trained_on(new) and not alone.trained_on(new)

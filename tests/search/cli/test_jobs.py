@@ -9,10 +9,10 @@ import pytest
 from typer.testing import CliRunner
 
 from bertoxic.core.errors import BertoxicError
+from bertoxic.training.data_plan import DataPlan
 from search.cli import app
 from search.cli.commands.jobs import _await_start
 from search.execution.cluster.orders import Order, Resume, Start, shared_addresses
-from search.execution.inputs import read_inputs
 from search.space.space import Space
 from search.store import tags
 from search.store.connection import connect, experiment_id
@@ -73,8 +73,12 @@ def test_a_refusal_is_reported_only_when_its_job_has_ended():
 
 
 def test_an_order_carries_the_data(tmp_path):
-    space = Space.parse({"space": {"data.train": "sample:train"}})
-    start = Start(space=space.content, inputs=read_inputs(space, print), earlier_name=None)
+    space = Space.parse({"space": {"data.train": "sample:train", "model.kind": "ngram"}})
+    start = Start(
+        space=space.content,
+        inputs=DataPlan.make(space.base.data, space.possible, None, None).inputs,
+        earlier_name=None,
+    )
     for task in (start, Resume(trials=5, time_budget=None)):
         order = Order(name="a", task=task, storage=None, defaults={})
         order.write(tmp_path)

@@ -37,7 +37,7 @@ def plan(monkeypatch):
         live = [Node(f"id{number}", f"node{number}", node) for number, node in enumerate(nodes)]
         monkeypatch.setattr(planning, "live_nodes", lambda: live)
         monkeypatch.setattr(planning, "shape_of_encoder", lambda name: shape)
-        monkeypatch.setattr("search.execution.closing._matrix_product_rate", lambda: 50e9)
+        monkeypatch.setattr(planning, "core_flops", lambda: 50e9)
         monkeypatch.setattr(cards, "ask", lambda nodes, _, apart: [(n, n.resources["found"]) for n in nodes])
         monkeypatch.setattr(planning, "ask", lambda *question: [])
         monkeypatch.setattr(Autoscaler, "find", lambda: autoscaler or Autoscaler())
@@ -101,6 +101,14 @@ def test_a_time_budget_too_short_for_the_closing_work_is_said_to_be(plan, tmp_pa
     short, long = (stored_search(tmp_path, budget={"time": time}) for time in ("5m", "5h"))
     assert "may outlast its time budget" in placement.notices(short)[-1]
     assert len(placement.notices(long)) == 1
+
+
+def test_a_time_budget_that_the_first_trial_would_far_outlast_is_refused(plan, tmp_path):
+    placement = plan([machine(8)], LARGE)
+    short, long = (stored_search(tmp_path, budget={"time": time}) for time in ("20s", "5h"))
+    placement.check_budget(long.space, long.inputs)
+    with pytest.raises(BertoxicError, match="20s is too short: the first trial alone"):
+        placement.check_budget(short.space, short.inputs)
 
 
 def test_few_trials_share_out_the_idle_cores(plan):

@@ -24,13 +24,18 @@ COUNTS = ["train.harmless_comments", "train.group_swaps", "train.respellings", "
 SMALL = {"budget": {"trials": 4}, "confirm": {"finalists": 1, "seeds": 2}, "keep": 1}
 
 
+@pytest.fixture(autouse=True)
+def _the_sample_is_enough(monkeypatch):
+    monkeypatch.setattr("search.policy.answers.MIN_PAIRED_POSTS", 80)
+
+
 def score(job):
     recipe = job.recipe
     return 0.5 + 0.1 * bool(recipe.eda.operations) - 0.1 * (recipe.model.ensemble == "late_fusion")
 
 
 def paired_runs(search):
-    return [run for run in search.of_kind("comparison") if run.change]
+    return [run for run in search.of_kind("retraining") if "-pair-" in run.id]
 
 
 def test_every_switch_is_a_recipe_key_with_that_value_for_off():
@@ -103,6 +108,28 @@ def test_fine_tuning_trains_pairs_only_when_asked(tmp_path):
     search = stored_search(tmp_path, keys, "asked", ablate=True, **SMALL)
     Desk(search).play(score)
     assert answers(search)[0].pairs == 2
+
+
+def test_too_few_posts_get_no_pairs(tmp_path, monkeypatch):
+    monkeypatch.setattr("search.policy.answers.MIN_PAIRED_POSTS", 81)
+    Desk(search := stored_search(tmp_path, HEADS, **SMALL)).play(score)
+    assert not paired_runs(search) and "80 posts are too few" in str(answers(search)[0])
+
+
+def test_measuring_takes_at_most_a_fifth_of_the_time(tmp_path):
+    search = stored_search(tmp_path, HEADS, **SMALL | {"budget": {"trials": 4, "time": "1000s"}})
+    Desk(search).play(score, seconds=60)
+    assert sum(run.seconds for run in search.of_kind("retraining") if not run.may_win) == 180
+
+
+def test_each_ablation_of_the_winner_gets_an_answer(tmp_path):
+    keys = {"eda.operations": {"subset": ["rs"]}, "eda.alpha": {"choice": [0.3, 0.7]}}
+    Desk(search := stored_search(tmp_path, keys, ablate=True, **SMALL)).play(score)
+    found = {each.technique: each for each in answers(search) if "ablation" in each.setting}
+    effects = {
+        name.partition(" =")[0]: (round(each.effect.mean, 6), each.pairs) for name, each in found.items()
+    }
+    assert effects == {"eda.operations without rs": (-0.1, 2), "eda.alpha": (0, 2)}
 
 
 def listed(folder, effects, **settings):

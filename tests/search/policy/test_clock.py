@@ -1,35 +1,42 @@
+import math
+
 import pytest
 
-from search.policy.clock import Clock, Closing
-from tests.search.searches import Desk, stored_search
+from bertoxic.models.backbones.encoders import Shape
+from search.policy.clock import Clock
+from search.policy.costs import Costs
+from tests.search.searches import RATES, Desk, stored_search
 
-HOUR, BASE = 3600, 85_000_000
-
-
-def kept_back(search, closing):
-    return HOUR - Clock(search, 0, 0, 1, closing).training_deadline()
+HOUR, SHAPES = 3600, {"base": Shape(110_000_000, 85_000_000, 768, 12)}
 
 
-def searched(folder, size, speed, **settings):
-    desk = Desk(stored_search(folder, budget={"time": "1h"}, **settings))
+def kept_back(search, flops=30e9):
+    return HOUR - Clock(search, 0, 0, 1, Costs(flops, SHAPES)).training_deadline()
+
+
+def searched(folder, speed=1, **settings):
+    desk = Desk(stored_search(folder, RATES | {"model.encoder": "base"}, budget={"time": "1h"}, **settings))
     desk.finish(desk.next_job(), 0.5, speed=speed)
-    desk.search.runs["trial-001"].outcome.size = size
     return desk.search
 
 
 def test_the_closing_work_is_timed_by_the_driver_s_cpu_however_fast_the_trials_predicted(tmp_path):
-    on_gpu, on_cpu = (searched(tmp_path / str(speed), BASE, speed) for speed in (5000, 5))
-    slow, fast = Closing(flops=20e9), Closing(flops=200e9)
-    assert kept_back(on_gpu, slow) == kept_back(on_cpu, slow) > 150
-    assert kept_back(on_gpu, slow) - 30 == pytest.approx(10 * (kept_back(on_gpu, fast) - 30))
-
-
-def test_before_any_run_has_ended_the_largest_encoder_counts(tmp_path):
-    fresh = stored_search(tmp_path / "fresh", budget={"time": "1h"})
-    assert kept_back(fresh, Closing(size=BASE)) == kept_back(searched(tmp_path, BASE, 1), Closing())
+    on_gpu, on_cpu = (searched(tmp_path / str(speed), speed) for speed in (5000, 5))
+    assert kept_back(on_gpu, 20e9) == kept_back(on_cpu, 20e9) > 150
+    assert kept_back(on_gpu, 20e9) - 30 == pytest.approx(10 * (kept_back(on_gpu, 200e9) - 30))
 
 
 def test_a_vote_s_members_all_count_and_training_keeps_most_of_the_time(tmp_path):
-    alone, voting = searched(tmp_path / "1", BASE, 1), searched(tmp_path / "3", BASE, 1, vote=3)
-    assert kept_back(voting, Closing()) - 30 == pytest.approx(3 * (kept_back(alone, Closing()) - 30))
-    assert kept_back(alone, Closing(flops=1e6)) == pytest.approx(0.4 * HOUR)
+    alone, voting = searched(tmp_path / "1"), searched(tmp_path / "3", vote=3)
+    assert kept_back(voting, 90e9) - 30 == pytest.approx(3 * (kept_back(alone, 90e9) - 30))
+    assert kept_back(alone, 1e6) == pytest.approx(0.4 * HOUR)
+
+
+def test_the_first_trial_has_no_deadline_and_a_fragment_never_wins_in_its_place(tmp_path):
+    desk = Desk(stored_search(tmp_path, budget={"time": "10m", "trials": 2}, confirm={"seeds": 0}), slots=2)
+    first, second = desk.next_job(), desk.next_job()
+    assert first.deadline is None and math.isfinite(second.deadline)
+    desk.finish(second, 0.2, cut_short=True)
+    desk.finish(first, 0.1)
+    assert desk.next_job() is None and desk.search.record.winner.weights == first.run_id
+    assert desk.search.runs[second.run_id].was_cut_short

@@ -9,7 +9,7 @@ from bertoxic import BertoxicError, Recipe
 from bertoxic.recipe.schema import members_of
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.tokens import as_words
-from search.execution.inputs import check_layers
+from search.planning.plan import check_layers
 from search.policy.baseline import baseline_trial, compare, describe_gain
 from search.policy.front import pareto_front
 from search.policy.pruning import PRUNERS
@@ -63,14 +63,14 @@ def test_the_gain_is_that_on_the_same_fresh_seeds(tmp_path, finalists, retrained
     Desk(search).play(score)
     found = compare(search)
     assert (found.gain.mean, found.seeds) == (pytest.approx(0.1), 3)
-    assert len(search.of_kind("comparison")) == retrained
+    assert sum(not run.may_win for run in search.of_kind("retraining")) == retrained
     assert "+0.1000" in describe_gain(search)
 
 
 def test_a_baseline_that_wins_is_said_to(tmp_path):
     search = stored_search(tmp_path, SIZES, confirm={"finalists": 1, "seeds": 2})
     Desk(search).play(lambda job: 0.9 if job.recipe.train.batch_size == 16 else 0.1)
-    assert compare(search).gain.mean == 0 and not search.of_kind("comparison")
+    assert compare(search).gain.mean == 0 and all(run.may_win for run in search.of_kind("retraining"))
     assert "nothing better" in describe_gain(search)
 
 
@@ -125,7 +125,7 @@ def test_each_pruner_stops_a_poor_trial_and_spares_one_within_the_noise(tmp_path
 
 @pytest.mark.parametrize("pruner", PRUNERS)
 @pytest.mark.parametrize(("swing", "is_pruned"), [(0, True), (0.02, False)])
-def test_a_trial_gets_as_much_doubt_as_early_scores_have_deserved(tmp_path, pruner, swing, is_pruned):
+def test_a_trial_gets_as_wide_a_margin_as_early_scores_have_deserved(tmp_path, pruner, swing, is_pruned):
     desk = Desk(stored_search(tmp_path, budget={"trials": 30}, pruner=pruner), slots=2)
     for sign in (1, -1) * 3:
         desk.report(job := desk.next_job(), 0.6, 0.25)
@@ -242,7 +242,7 @@ def test_the_vote_takes_the_member_that_adds_most_and_keeps_to_the_speed(tmp_pat
     assert (search.record.winner.weights == vote.id) == (not bound)
     assert kind == "frozen" or set(vote.voters) <= with_weights(search)
 
-    again = [run for run in search.of_kind("comparison") if run.of == vote.id]
+    again = [run for run in search.of_kind("retraining") if run.of == vote.id]
     assert len(again) == (2 if kind == "frozen" and not bound else 0)
     seeds = [member.train.seed for run in again for member in members_of(Recipe.from_keys(run.recipe))]
     assert len(set(seeds)) == len(seeds)

@@ -118,7 +118,15 @@ def finish(search):
     for trial in record.finalists:
         for seed in (1, 2, 3):
             keys = search.runs[trial].recipe | {"train.seed": seed}
-            add_run(search, f"{trial}-seed-{seed}", keys, scores(keys, random), "confirmation", of=trial)
+            add_run(
+                search,
+                f"{trial}-seed-{seed}",
+                keys,
+                scores(keys, random),
+                "retraining",
+                of=trial,
+                may_win=True,
+            )
     winner = record.winner = select(search)
     won, changes = search.runs[winner.trial].recipe, {None: {}}
     for key, axis in search.space.axes.items():
@@ -126,8 +134,8 @@ def finish(search):
             changes |= {name: {key: value} for name, value in axis.alternatives(won[key]).items()}
     for seed in (4, 5, 6):
         for index, (name, change) in enumerate(changes.items()):
-            keys, run_id = won | change | {"train.seed": seed}, f"ablation-{index}-seed-{seed}"
-            add_run(search, run_id, keys, scores(keys, random), "ablation", of=winner.trial, change=name)
+            keys, run_id = won | change | {"train.seed": seed}, f"{winner.trial}-ablation-{index}-seed-{seed}"
+            add_run(search, run_id, keys, scores(keys, random), "retraining", of=winner.trial, change=name)
     winner.holdout_f1, winner.false_alarms = [1.0] * 9 + [0.0], 0.0825
     record.verdict = Verdict(version=2, promoted=False, reason="Version 2 is no better than version 1.")
     record.stage = "finished"

@@ -1,10 +1,7 @@
 import numpy as np
 import pytest
 
-from search.analysis.effects import ablation_effects
 from search.common.estimates import Estimate, SeedNoise
-from search.store.search import Winner
-from tests.search.report.searches import add_run, empty_search
 
 ROUNDS = 1000
 
@@ -67,41 +64,3 @@ def test_so_does_that_of_few_pairs_with_the_seed_noise_of_other_recipes(pairs, s
 )
 def test_no_interval_is_shown_without_a_width(estimate, words):
     assert estimate.ends("z.3f") == words
-
-
-def test_changes_are_paired_with_the_winners_baseline_by_seed(tmp_path):
-    search = empty_search(tmp_path)
-    search.record.winner = Winner(trial="won", weights="won", why="")
-    posts = np.linspace(0.2, 0.4, 20)
-
-    def add(change, seed, shift, of="won", **details):
-        per_post = posts + seed / 10 + shift
-        add_run(
-            search,
-            f"{of}{change}{seed}",
-            {"train.seed": seed},
-            per_post,
-            "ablation",
-            of=of,
-            change=change,
-            **details,
-        )
-
-    for seed in (1, 2, 3):
-        add(None, seed, 0)
-        add(None, seed, 0.2, of="earlier winner")
-    for seed in (4, 3, 2, 1):
-        add("up", seed, 0.05, false_alarms=0.5)
-        add("down", seed, -0.05, cut_short=seed == 1)
-        add("noisy", seed, 0.01 + 0.1 * (seed - 2))
-    add("once", 1, 0.3)
-    add("broken", 1, 0, state="failed")
-    effects = ablation_effects(search)
-    assert [(effect.change, effect.seeds, effect.reading, effect.breaks_bound) for effect in effects] == [
-        ("down", 2, "worse", False),
-        ("noisy", 3, "can't tell", False),
-        ("up", 3, "better", True),
-        ("once", 1, "can't tell", False),
-        ("broken", 0, "can't tell", False),
-    ]
-    assert effects[0].estimate.mean == pytest.approx(-0.05)

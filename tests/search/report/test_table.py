@@ -14,7 +14,7 @@ from bertoxic.training.inputs import Inputs
 from search import load_detector, registry, run_search
 from search.analysis.table import score_kept_models
 from search.cli import app
-from search.execution.inputs import load_space, read_inputs
+from search.planning.plan import make_plan
 from search.store.search import Search, read_stored, write_stored
 from search.store.storage import Storage
 from tests.search.searches import assert_mirrored, lay_out_as_semeval, stored_search, write_space
@@ -100,10 +100,9 @@ def test_baselines_and_votes_are_registered_and_pulled_like_any_other(listed, ru
 
 
 def test_a_search_distils_the_version_that_is_champion_at_its_start(listed, keys, tmp_path):
-    notices = []
-    space = load_space(write_space(tmp_path, keys | {"data.teacher": "listed"}), {}, notices.append)
-    assert space.base.data.teacher == listed.model_uri
-    inputs = read_inputs(space, notices.append)
+    plan = make_plan(write_space(tmp_path, keys | {"data.teacher": "listed"}), {})
+    assert plan.space.base.data.teacher == listed.model_uri
+    inputs = plan.data.with_teacher_labels()
     assert inputs.teacher.keys() == {post.text for post in inputs.splits.train}
     write_stored(Storage(str(tmp_path)) / "inputs.json", inputs)
     assert read_stored(Storage(str(tmp_path)) / "inputs.json", Inputs).versions() == inputs.versions()

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from bertoxic import BertoxicError, Recipe
 from bertoxic.core.errors import MissingResourceError
 from bertoxic.recipe.config import parse_assignments
-from search.execution.inputs import load_space, read_inputs
+from search.planning.plan import make_plan, resolve
 from search.space.space import Space, shipped_spaces
 
 SPACE = """\
@@ -153,21 +153,21 @@ def bare_machine(monkeypatch, tmp_path):
 
 
 def test_quick_makes_do_without_the_data_and_wordnet(bare_machine):
-    notices = []
-    space = load_space("quick", {}, notices.append)
+    space, changes, facts = resolve("quick", {})
+    notices = list(map(str, changes))
     assert len(notices) == 2 and "model-labelled sample" in notices[0] and "sr and ri" in notices[1]
     assert space.settings.registry_name == "bertoxic-sample"
     assert space.possible("eda.operations") == [[], ["rs", "rd"]]
-    assert len(read_inputs(space, notices.append).splits.dev) == 80
+    assert len(facts.splits(space).dev) == 80
 
 
 @pytest.mark.parametrize(
     ("missing", "overrides", "rated", "notice"),
     [
         ("nothing", {}, 4000, None),
-        ("nothing", {"train.soft_targets": False}, 0, None),
+        ("nothing", {"train.soft_targets": False}, 0, "no labels but"),
         ("nothing", {"train.soft_targets": False, "train.rated_posts": 5}, 5, None),
-        ("nothing", {"data.train": "sample:train"}, 0, None),
+        ("nothing", {"data.train": "sample:train"}, 0, "Only SemEval"),
         ("tsd_test.csv", {}, 0, "test file"),
         ("spans.csv", {}, 0, "raters' votes"),
     ],
@@ -179,10 +179,12 @@ def test_quick_adds_rated_posts_only_where_it_can(
         real_data, tmp_path / "data", ignore=shutil.ignore_patterns(missing), copy_function=os.symlink
     )
     monkeypatch.setenv("BERTOXIC_DATA_DIR", str(tmp_path / "data"))
-    notices = []
     plain = {"eda.operations": [], "hatexplain.filter": "none", "train.harmless_comments": 0}
-    assert load_space("quick", plain | overrides, notices.append).possible("train.rated_posts") == [rated]
-    assert [notice in each for each in notices] == [True] * bool(notice)
+    space, changes, _ = resolve("quick", plain | overrides)
+    assert space.possible("train.rated_posts") == [rated]
+    assert [notice in str(each) for each in changes if "train.rated_posts" in each.keys] == [True] * bool(
+        notice
+    )
 
 
 @pytest.mark.parametrize(
@@ -193,6 +195,6 @@ def test_quick_adds_rated_posts_only_where_it_can(
         ({"data.train": "sample:train", "hatexplain.filter": "none"}, "wordnet-base"),
     ],
 )
-def test_any_other_space_stops_and_names_what_is_missing(bare_machine, overrides, message):
+def test_any_other_space_stops_and_names_what_is_missing(bare_machine, tiny_encoder, overrides, message):
     with pytest.raises(MissingResourceError, match=message):
-        read_inputs(load_space("full", overrides, pytest.fail), pytest.fail)
+        make_plan("full", overrides | {"model.encoder": tiny_encoder})

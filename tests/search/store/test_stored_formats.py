@@ -27,9 +27,11 @@ def leaves(value, path=()):
 
 
 def assert_holds(opened, file):
-    """Later versions may add values, but lose or change none."""
+    """Later versions may add values, but lose none, and change only what has a new name."""
     stored, found = leaves(json.loads(file.read_text())), leaves(opened)
     del stored["format",]
+    if stored.get(("kind",)) == "confirmation":
+        stored |= {("kind",): "retraining", ("may_win",): True}
     assert {place: found.get(place, "missing") for place in stored} == stored
 
 

@@ -10,7 +10,7 @@ from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import load_splits
 from bertoxic.recipe.data_settings import DataSettings
 from search.cli import app
-from search.execution.inputs import load_space, read_inputs
+from search.planning.plan import make_plan, resolve
 from tests.languages import write_foreign, write_posts
 from tests.search.searches import write_space
 
@@ -22,15 +22,13 @@ def foreign(tmp_path):
 
 @pytest.mark.parametrize("name", ["quick", "full", "best", "multilingual"])
 def test_a_shipped_space_leaves_its_english_parts_out(name, foreign):
-    notices = []
-    space = load_space(name, {"data.train": foreign}, notices.append)
+    space, changes, _ = resolve(name, {"data.train": foreign})
     assert space.possible("hatexplain.filter") == ["none"]
     assert space.possible("train.harmless_lookalikes") == [0]
     assert {each for subset in space.possible("eda.operations") for each in subset} <= {"rs", "rd"}
     assert space.possible("train.group_swaps") == space.possible("train.harmless_comments") == [0]
     assert space.possible("decoder.max_mention_alarms") == [None]
-    assert all("do not look English" in notice for notice in notices)
-    assert any("left out" in notice for notice in notices) == (name != "multilingual")
+    assert any("do not look English" in change.reason for change in changes) == (name != "multilingual")
 
     splits = load_splits(space.base.data)
     assert set(splits.harmless_tuning) == {post.text for post in splits.dev if not post.spans}
@@ -38,25 +36,22 @@ def test_a_shipped_space_leaves_its_english_parts_out(name, foreign):
 
 
 def test_what_is_asked_for_by_name_stays_and_gets_a_notice(foreign, tiny_encoder):
-    notices, asked = (
-        [],
-        {"data.train": foreign, "train.harmless_lookalikes": 2, "model.encoder": tiny_encoder},
-    )
-    space = load_space("quick", asked, notices.append)
-    read_inputs(space, notices.append)
-    assert space.possible("train.harmless_lookalikes") == [2]
+    asked = {"data.train": foreign, "train.harmless_lookalikes": 2, "model.encoder": tiny_encoder}
+    plan = make_plan("quick", asked)
+    notices = list(plan.notices())
+    assert plan.space.possible("train.harmless_lookalikes") == [2]
     assert any(each.endswith("look-alikes are. Set train.harmless_lookalikes to 0.") for each in notices)
 
 
 def test_no_bound_is_fitted_on_english_comments(tmp_path):
-    notices = []
-    space = load_space("best", {"data.train": write_foreign(tmp_path / "toxic.jsonl")}, notices.append)
-    assert space.possible("decoder.max_false_alarms") == [None] and "no bound" in notices[-1]
+    space, changes, _ = resolve("best", {"data.train": write_foreign(tmp_path / "toxic.jsonl")})
+    assert space.possible("decoder.max_false_alarms") == [None]
+    assert any("too few harmless posts" in change.reason for change in changes)
 
 
 def test_english_posts_change_nothing(tmp_path):
     english = write_posts(tmp_path / "posts.jsonl", load_posts("sample:train", DataSettings()))
-    assert load_space("best", {"data.train": english}, pytest.fail).possible("train.group_swaps") == [
+    assert resolve("best", {"data.train": english})[0].possible("train.group_swaps") == [
         1500,
         4000,
     ]
@@ -79,8 +74,7 @@ def test_ones_own_space_and_recipe_get_notices(foreign, tiny_keys, tmp_path, cap
         },
         [],
     )
-    space = load_space(write_space(tmp_path, keys), {}, pytest.fail)
-    read_inputs(space, notices.append)
+    notices += make_plan(write_space(tmp_path, keys), {}).notices()
     for notice, key in zip(notices, ["model.encoder", "train.harmless_noise", "data.harmless"], strict=True):
         assert f"et {key} to " in notice
 

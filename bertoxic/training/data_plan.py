@@ -1,0 +1,77 @@
+"""What some recipes will train on, read and checked before any compute. A training and a search share it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+from bertoxic.core.settings import cache_bytes
+from bertoxic.data import checks
+from bertoxic.data.splits import Splits, check_folds, load_splits
+from bertoxic.detector import Detector, learned_by
+from bertoxic.models.backbones.encoders import load_tokenizer
+from bertoxic.recipe.data_settings import DataSettings
+from bertoxic.text.tokens import Tokenizer
+from bertoxic.training.bounds import bounded_kinds, notices_of_few_texts
+from bertoxic.training.english import english_notices, is_foreign
+from bertoxic.training.inputs import Inputs, Possible, is_taught
+from bertoxic.training.targets.distillation import teacher_labels
+from bertoxic.training.warm_start import tokenizer_of, weights_version
+
+
+@dataclass(frozen=True)
+class DataPlan:
+    inputs: Inputs
+    """Without the teacher's labels, which take compute."""
+    tokenizers: dict[str, Tokenizer]
+    notices: list[str]
+    teacher: Detector | None
+    """Set if some recipe reads its labels."""
+
+    @classmethod
+    def make(
+        cls,
+        data: DataSettings,
+        possible: Possible,
+        teacher: Detector | None,
+        base: Detector | None,
+        splits: Splits | None = None,
+    ) -> Self:
+        """`splits` are those of `unlearned_splits`, if they have been read already."""
+        cache_bytes()  # A setting that cannot be read is refused now.
+        splits = splits or unlearned_splits(data, teacher, base)
+        check_folds(splits, data)
+        tokenizers = {
+            encoder: tokenizer_of(base) if base else load_tokenizer(encoder)
+            for encoder in dict.fromkeys(possible("model.encoder"))
+        }
+        inputs = replace(
+            Inputs.read(splits, possible, data),
+            base_model=(str(data.base_model), weights_version(base)) if base else None,
+            learned_by_teacher=sorted(learned_by(teacher)),
+        )
+        teacher = teacher if is_taught(possible) else None
+        notices = checks.warnings({"train": splits.train, "dev": splits.dev})
+        if is_foreign(data, splits):
+            notices += english_notices(data, splits, possible, tokenizers, teacher)
+        return cls(inputs, tokenizers, [*notices, *_notices(inputs, possible)], teacher)
+
+    def with_teacher_labels(self) -> Inputs:
+        if not self.teacher:
+            return self.inputs
+        return replace(self.inputs, teacher=teacher_labels(self.teacher, self.inputs))
+
+
+def unlearned_splits(data: DataSettings, teacher: Detector | None, base: Detector | None) -> Splits:
+    """What a teacher learned from a post reaches its student, so neither model's posts can judge."""
+    return load_splits(data, learned_by(teacher) | learned_by(base))
+
+
+def _notices(inputs: Inputs, possible: Possible) -> Iterator[str]:
+    yield from notices_of_few_texts(inputs.tuning, bounded_kinds(possible))
+    if inputs.base_model or inputs.learned_by_teacher:
+        yield (
+            f"Only posts that the {'base model' if inputs.base_model else 'teacher'} did not train on judge: "
+            f"{len(inputs.splits.dev):,} in the dev set, and {len(inputs.splits.holdout):,} in the holdout."
+        )
+    if skipped := inputs.hatexplain.skipped:
+        yield f"Skipped {skipped} HateXplain posts whose rationales do not fit their words."

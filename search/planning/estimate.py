@@ -1,0 +1,85 @@
+"""What a whole search would take on this machine."""
+
+import math
+from dataclasses import dataclass
+from statistics import fmean
+
+import psutil
+
+from bertoxic.core.settings import cache_bytes
+from bertoxic.models.hardware.devices import Device
+from bertoxic.recipe.schema import Recipe, members_of
+from bertoxic.training.card_memory import count_networks
+from search.execution.cluster.placement import BYTES_BESIDES, Placement
+from search.planning.plan import Plan
+from search.policy.next_runs import most_retrainings
+from search.policy.sampling import propose
+from search.space.space import Space
+from search.store.runs import Run
+
+SAMPLED_RECIPES = 16
+STARTING_SECONDS = 30
+# If pruning stops half the trials at a quarter of their run, and half of the rest at a half.
+SHARE_AFTER_PRUNING = 0.5
+# A model without an encoder.
+LEAST_MODEL_BYTES = 25e6
+
+
+@dataclass(frozen=True)
+class SearchCost:
+    device: str
+    trials: int
+    retrainings: int
+    at_once: int
+    seconds_per_trial: float
+    seconds: float
+    seconds_unpruned: float
+    memory_bytes_per_trial: int
+    disk_bytes: int
+
+
+def estimate(plan: Plan) -> SearchCost:
+    space, inputs, settings = plan.space, plan.data.inputs, plan.space.settings
+    placement = Placement.here(space, psutil.cpu_count() or 1, psutil.virtual_memory().available)
+    costs, families = placement.costs, [_first_recipes(each) for each in space.families.values() or [space]]
+    recipes = [recipe for family in families for recipe in family]
+    is_small = all(len(family) < SAMPLED_RECIPES for family in families)
+    trials = min(settings.budget.trials, len(recipes)) if is_small else settings.budget.trials
+    # A search across families gives each about the same time, so the cheap ones get most of the trials.
+    rates = [1 / max(1e-3, fmean(costs.training(each, inputs) for each in own[:trials])) for own in families]
+    typical, at_once = 1 / fmean(rates), min(trials, placement.slots())
+    retrainings = most_retrainings(space, trials)
+    encoding = {each.model.encoder: costs.encoding(each, inputs) for each in recipes}
+    size = max(costs.size(member) for recipe in recipes for member in members_of(recipe))
+
+    def total(whole_trials: float) -> float:
+        seconds = STARTING_SECONDS + sum(encoding.values()) / at_once + costs.closing(inputs.splits, size)
+        seconds += typical * (max(1, whole_trials / at_once) + math.ceil(retrainings / at_once))
+        return min(seconds, settings.budget.seconds or math.inf)
+
+    prunable = max(0, trials - len(space.start_with)) if settings.prunes else 0
+    kept = trials + retrainings if settings.keep == "all" else settings.keep + settings.confirm.finalists
+    largest = max((4 * shape.parameters for shape in costs.shapes.values()), default=LEAST_MODEL_BYTES)
+    # A checkpoint is four models: the weights, the best weights and Adam's two moments. A vote holds a copy
+    # of each member, and the registry one of the winner.
+    models = largest * count_networks(space.possible) * (kept + 4 * at_once + 2 * settings.vote + 1)
+    features = {each.model.encoder: costs.features(each, inputs) for each in recipes if encoding}
+    return SearchCost(
+        str(Device.choose(None if placement.gpus else "cpu", space.base.train.precision)),
+        trials,
+        retrainings,
+        at_once,
+        typical,
+        total(trials - prunable * (1 - SHARE_AFTER_PRUNING)),
+        total(trials),
+        int(placement.memory or BYTES_BESIDES),
+        int(models + min(cache_bytes(), sum(features.values()))),
+    )
+
+
+def _first_recipes(space: Space) -> list[Recipe]:
+    runs: list[Run] = []
+    while len(runs) < SAMPLED_RECIPES and (proposal := propose(space, runs)):
+        recipe, requested = proposal
+        runs.append(Run(id="", kind="trial", recipe=recipe.to_keys(), started=0, requested=requested))
+    return [Recipe.from_keys(run.recipe) for run in runs]

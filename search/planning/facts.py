@@ -1,0 +1,79 @@
+"""What is true of the data and of this machine, found only when a space's condition asks."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from bertoxic.core.errors import BertoxicError, MissingResourceError
+from bertoxic.data.augment.thesaurus import find_wordnet
+from bertoxic.data.datasets.downloads import data_file
+from bertoxic.data.datasets.raters import raters_files
+from bertoxic.data.datasets.wikipedia import load_wikipedia
+from bertoxic.data.sources import source_file
+from bertoxic.data.splits import Splits
+from bertoxic.detector import Detector
+from bertoxic.models.hardware.gpus import sees_gpu
+from bertoxic.recipe.data_settings import BUNDLED, WIKIPEDIA
+from bertoxic.training.data_plan import unlearned_splits
+from bertoxic.training.english import is_foreign
+from search.space.conditions import Fact
+from search.space.space import Space
+
+_FETCH: dict[str, Callable[[], object]] = {
+    "semeval": lambda: [source_file("semeval:train"), source_file("semeval:dev")],
+    "semeval_test": lambda: source_file("semeval:test"),
+    "raters": raters_files,
+    "hatexplain": lambda: data_file("hatexplain/dataset.json"),
+    "wikipedia": load_wikipedia,
+    "wordnet": find_wordnet,
+}
+
+
+@dataclass
+class Facts:
+    given: Collection[str]
+    """The keys that the user set beside the space."""
+    teacher: Detector | None
+    base: Detector | None
+    on_cluster: bool
+    _splits: dict[str, Splits] = field(default_factory=dict)
+
+    def splits(self, space: Space) -> Splits:
+        data = space.base.data
+        if (which := data.model_dump_json(exclude={"folds", "unlabelled"})) not in self._splits:
+            self._splits[which] = unlearned_splits(data, self.teacher, self.base)
+        return self._splits[which]
+
+    def holds(self, fact: Fact, space: Space) -> bool:
+        return self._is_true(fact.name, fact.subject, space) != fact.is_denied
+
+    def _is_true(self, name: str, subject: str, space: Space) -> bool:
+        data = space.base.data
+        match name:
+            case "given":
+                return subject in self.given
+            case "uses":
+                return any(value and value != "none" for value in space.possible(subject))
+            case "semeval":
+                return "semeval:train" in data.train_sources
+            case "english":
+                return data.is_built_in or not is_foreign(data, self.splits(space))
+            case "own_harmless":
+                return self.splits(space).harmless_source not in (WIKIPEDIA, BUNDLED)
+            case "under":
+                return len(self.splits(space).train) < int(subject.split()[0])
+            case "gpu":
+                return self._has_gpu(space)
+        try:
+            _FETCH[subject]()
+        except MissingResourceError:
+            return False
+        return True
+
+    def _has_gpu(self, space: Space) -> bool:
+        asked = space.settings.resources.gpus_per_trial
+        if asked == "auto" and self.on_cluster:
+            raise BertoxicError(
+                "The space has a condition on a GPU, and it is planned before the cluster is seen. "
+                "Set resources.gpus_per_trial to a number, or to 0."
+            )
+        return sees_gpu() if asked == "auto" else asked > 0

@@ -1,0 +1,36 @@
+"""How a search shares its time between families of models. No Ray runs here."""
+
+from collections import Counter
+
+from search.policy.costs import Costs
+from tests.search.searches import Desk, stored_search
+
+DROPOUT = {"train.dropout": {"uniform": [0, 0.5]}}
+KINDS = {"frozen": DROPOUT, "transformer": DROPOUT}
+
+
+def played(tmp_path, f1s, seconds, **budget):
+    desk = Desk(stored_search(tmp_path, {}, kinds=KINDS, budget=budget, confirm={"seeds": 0}))
+    kinds = []
+    while job := desk.next_job():
+        kinds.append(kind := job.recipe.model.kind)
+        desk.finish(job, f1s[kind], seconds[kind])
+    return kinds
+
+
+def test_every_family_is_tried_and_equals_get_about_equal_time(tmp_path):
+    kinds = played(tmp_path, dict.fromkeys(KINDS, 0.6), {"frozen": 1, "transformer": 5}, trials=24)
+    assert kinds[:2] == ["frozen", "transformer"]
+    assert 3 <= Counter(kinds)["transformer"] <= 5
+
+
+def test_a_family_that_is_far_behind_gets_little_time(tmp_path):
+    kinds = played(tmp_path, {"frozen": 0.5, "transformer": 0.6}, dict.fromkeys(KINDS, 1), trials=16)
+    assert Counter(kinds)["frozen"] <= 2
+
+
+def test_a_family_that_could_not_finish_is_never_started(tmp_path, monkeypatch):
+    monkeypatch.setattr(Costs, "training", lambda _, recipe, __: 700 if recipe.model.kind != "frozen" else 1)
+    figures = dict.fromkeys(KINDS, 0.6), {"frozen": 1, "transformer": 700}
+    assert set(played(tmp_path / "short", *figures, trials=3, time="10m")) == {"frozen"}
+    assert set(played(tmp_path / "long", *figures, trials=3, time="1h")) == set(KINDS)
