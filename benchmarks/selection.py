@@ -16,7 +16,7 @@ import numpy as np
 
 from bertoxic.core.spans import Post
 from search.policy.selection import Finalist, choose_winner
-from search.registry.gate.candidates import Sample
+from search.registry.gate.candidates import PairedScores
 from search.registry.gate.decision import judge
 from search.space.settings import Gate
 
@@ -170,8 +170,8 @@ def pass_rate(
     return sum(passes(rng, noise, challenger, harmless) for _ in range(rounds)) / rounds
 
 
-def _sample(f1: np.ndarray) -> list[Sample]:
-    return [Sample("posts", [Post("")] * f1.shape[1], *f1.tolist())]
+def _sample(f1: np.ndarray) -> list[PairedScores]:
+    return [PairedScores("posts", [Post("")] * f1.shape[1], *f1.tolist())]
 
 
 def _scaled(residuals: np.ndarray, variance: float) -> np.ndarray:

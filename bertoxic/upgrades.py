@@ -34,9 +34,30 @@ def _onnx_2(layout: Content) -> None:
         network["context"] = "post"
 
 
+def _evidence_2(evidence: Content) -> None:
+    if "That was never a penalty." in evidence["harmless_tuning"] + evidence["harmless_report"]:
+        evidence["harmless_name"] = "model-written harmless comments in English"  # The bundled ones.
+
+
+def _evidence_3(evidence: Content) -> None:
+    for split in ("dev", "holdout"):
+        evidence[split] = [
+            ({"text": row["text"], "spans": [{"start": a, "end": b} for a, b in row["spans"]]}, row["f1"])
+            for row in evidence[split]
+        ]
+    evidence["harmless_f1"] = [f1 for f1, _ in evidence.pop("harmless", [])]
+    evidence["kept_bounds"] = not evidence.pop("shortfall", None)
+
+
 def _search_2(search: Content) -> None:
     if search.get("stage") in {"comparing", "ablating"}:
         search["stage"] = "measuring"
+    if verdict := search.get("verdict"):
+        for present, past in [
+            ("is the champion, as there was none before", "was promoted, as there was no champion"),
+            ("is already the champion", "was the champion already"),
+        ]:
+            verdict["reason"] = verdict["reason"].replace(present, past)
     for run in search.get("earlier", []):
         _run_2(run)
 
@@ -61,6 +82,7 @@ _STEPS: dict[str, list[Callable[[Content], None]]] = {
     "space": [_space_2],
     "detector": [_detector_2],
     "onnx": [_onnx_2],
+    "evidence": [_evidence_2, _evidence_3],
     # The files in a search's folder.
     "search": [_search_2],
     "inputs": [_inputs_2],

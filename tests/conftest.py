@@ -132,13 +132,9 @@ def team(tmp_path_factory):
 def probe_in_process(monkeypatch):
     """The gate scores a stored detector in this process, which saves the start of a new one."""
     from bertoxic import Detector
-    from bertoxic.metrics.span_scores import f1_per_post
-    from search.registry.version.evidence import Result
 
-    def probe(folder, posts, label):
-        detector = Detector.load(folder / "artifacts" / "detector")
-        f1s = f1_per_post(detector.predict(post.text for post in posts), posts)
-        return [Result(post, f1, detector.trained_on(post.text)) for post, f1 in zip(posts, f1s, strict=True)]
+    def probe(folder, texts, label):
+        return Detector.load(folder / "artifacts" / "detector").predict(texts)
 
     monkeypatch.setattr("search.registry.gate.promotion.probe", probe)
 

@@ -35,6 +35,8 @@ class Splits:
     """As in `Placer`."""
     layouts: dict[str, dict[str, str]] = field(default_factory=dict, compare=False)
     """How each source of `train` was read."""
+    other_forms: list[str] = field(default_factory=list)
+    """Texts that were left out, as they are forms of the posts that score a model."""
 
     def judging_keys(self) -> set[str]:
         """The keys of the posts that score a model, on which nothing may train."""
@@ -80,6 +82,8 @@ def load_splits(data: DataSettings, learned: Set[int] = frozenset(), by_exact_te
     spanned = [post for post in train if post.spans or placer.key(post.text) not in flagged]
     counted = list(map(Post, harmless.tuning + harmless.report))
     shares = {text: spans for labelled in read.values() for text, spans in labelled.votes.items()}
+    judging = {post.text for post in (*dev, *holdout, *counted)}
+    judging_keys = set(map(placer.key, judging))
     return Splits(
         train,
         dev,
@@ -91,6 +95,7 @@ def load_splits(data: DataSettings, learned: Set[int] = frozenset(), by_exact_te
         _new_labels([each for each in labels if each.text.strip()], placer, spanned, dev, holdout, counted),
         by_exact_text,
         {source: labelled.read_as for source, labelled in read.items()},
+        [text for text in dict.fromkeys(texts) if text not in judging and placer.key(text) in judging_keys],
     )
 
 

@@ -10,7 +10,6 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, fie
 
 from bertoxic.core.errors import BertoxicError, did_you_mean
 
-FORMAT_KEY = "format"
 MAX_FILE_BYTES = 1_000_000
 MAX_DEPTH = 20
 MAX_VALUES = 100_000
@@ -94,16 +93,6 @@ def flatten(
 
     visit("", nested)
     return flat
-
-
-def check_format(content: Mapping[str, Any], newest: int, source: str | Path) -> dict[str, Any]:
-    """The content of a stored file without its format version, which defaults to 1."""
-    version = content.get(FORMAT_KEY, 1)
-    if version not in range(1, newest + 1):
-        raise fault(
-            source, f"this release reads formats up to {newest}, not {version!r}. Upgrade bertoxic-search."
-        )
-    return {key: value for key, value in content.items() if key != FORMAT_KEY}
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -48,6 +48,9 @@ class Winner(BaseModel):
     """On each holdout post. Filled in once, after the choice is made."""
     false_alarms: float | None = None
     """On the harmless posts that did not tune it. Filled in with the holdout."""
+    dev_f1: float | None = None
+    posts_per_second: float | None = None
+    """These two are of the form that serves it, as on its card. Filled in with the holdout."""
 
 
 class Verdict(BaseModel):

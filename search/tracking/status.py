@@ -12,7 +12,7 @@ from mlflow.entities import Run as MlflowRun
 from mlflow.exceptions import MlflowException
 
 from bertoxic.core.errors import BertoxicError, did_you_mean
-from bertoxic.recipe.config import FORMAT_KEY
+from bertoxic.upgrades import FORMAT_KEY
 from search.registry.version.catalog import all_pages
 from search.store import tags
 from search.store.connection import connect, shown_uri

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bertoxic.core.errors import BertoxicError
 from search import registry
-from search.registry.version.registration import registered_scores
+from search.registry.version.figures import served_figures
 from search.registry.version.rules import with_champions_phrases
 from search.store.search import Search, Verdict, Winner
 from search.tracking.outage import SERVER_PATIENCE_SECONDS, outlast_outage
@@ -41,7 +41,7 @@ def _register(search: Search, winner: Winner, folder: Path, run_id: str | None) 
     with tempfile.TemporaryDirectory() as scratch:
         folder = with_champions_phrases(folder, name, splits, Path(scratch, "detector"))
         version = registry.register(folder, name, run_id=run_id, splits=splits, key=key)
-    winner.holdout_f1, winner.false_alarms = registered_scores(settings.registry_name, version)
+    search.record.winner = winner.model_copy(update=served_figures(settings.registry_name, version))
     search.save()
     decision = registry.promote(settings.registry_name, version, **settings.gate.model_dump(), once=True)
     search.record.verdict = Verdict(version=version, promoted=decision.promoted, reason=decision.reason)

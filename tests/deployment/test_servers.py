@@ -9,6 +9,9 @@ import requests
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
+from bertoxic.metrics.span_scores import Scores
+from search import registry
+from tests.commands import bertoxic_in_process
 from tests.services import listening_addresses
 
 pytestmark = [pytest.mark.system, pytest.mark.long]
@@ -88,38 +91,42 @@ def test_a_run_is_kept_in_postgres_and_s3_across_a_crash(team, log_in, s3, tmp_p
     assert (tmp_path / "weights").read_bytes() == weights
 
 
-def test_teammates_search_and_promote_together(team, log_in):
+def test_an_account_changes_anothers_model_only_by_a_grant(team, log_in, detector_folder, probe_in_process):
     from mlflow.server.auth.client import AuthServiceClient
 
-    def search_and_promote(client):
-        experiment = client.get_experiment_by_name("shared").experiment_id
-        run = client.create_run(experiment).info.run_id
-        model = client.create_logged_model(experiment, source_run_id=run)
-        client.log_text(run, "spans", "report.txt")
-        version = client.create_model_version("shared", model.model_uri, run, model_id=model.model_id).version
-        client.set_registered_model_alias("shared", "champion", version)
-        return run, version
+    def register(name, expect=0):
+        return bertoxic_in_process("models", "register", name, detector_folder, expect=expect).stderr
 
+    accounts = AuthServiceClient(team.url)
     log_in()
     for name in ("ada", "bob"):
-        AuthServiceClient(team.url).create_user(name, f"the password of {name}")
-    ada = log_in("ada", "the password of ada")
-    ada.create_experiment("shared")
-    ada.create_registered_model("shared")
-    adas_run, adas_version = search_and_promote(ada)
+        accounts.create_user(name, f"the password of {name}")
+    log_in("ada", "the password of ada")
+    register("adas")
+    assert registry.promote("adas", 1).promoted
 
     bob = log_in("bob", "the password of bob")
-    _, bobs_version = search_and_promote(bob)
-    assert bob.get_model_version_by_alias("shared", "champion").version == bobs_version != adas_version
-    bob.set_tag(adas_run, "resumed_by", "bob")
-    bob.set_model_version_tag("shared", adas_version, "replaced_by", bobs_version)
-    assert [file.path for file in bob.list_artifacts(adas_run)] == ["report.txt"]
-    # What a rollback and a resumed registration need.
-    bob.delete_registered_model_alias("shared", "champion")
-    bob.delete_logged_model(bob.get_model_version("shared", adas_version).source.removeprefix("models:/"))
-    assert bob.get_registered_model("shared").aliases == {}
-    with pytest.raises(MlflowException, match="Permission denied"):
-        AuthServiceClient(team.url).create_user("eve", "the password of eve")
+    register("bobs")
+    assert registry.load_detector("adas").predict(["What an idiot you are."])[0].spans
+    registry.record_test_use("adas", Scores(1, 1, 1, 1))
+    experiment = bob.get_experiment_by_name("bertoxic-registry/adas").experiment_id
+    assert f"MANAGE on it and on experiment {experiment}" in register("adas", expect=2)
+    model = bob.get_model_version("adas", "1").source.removeprefix("models:/")
+    for change in [
+        lambda: bob.delete_registered_model_alias("adas", "champion"),
+        lambda: bob.log_model_artifact(model, detector_folder / "detector.json"),
+        lambda: accounts.create_user("eve", "the password of eve"),
+    ]:
+        with pytest.raises((MlflowException, OSError), match=r"Permission denied|403"):
+            change()
+
+    log_in("ada", "the password of ada")
+    accounts.grant_user_permission("bob", "registered_model", "adas", "MANAGE")
+    accounts.grant_user_permission("bob", "experiment", experiment, "MANAGE")
+    log_in("bob", "the password of bob")
+    register("adas")
+    assert registry.promote("adas", 2, force_reason="To try it.").promoted
+    assert registry.rollback("adas").version == 1
 
 
 def test_pyarrow_reaches_the_storage_with_the_variables_alone(team, s3):

@@ -119,7 +119,10 @@ def said(written, monkeypatch, tmp_path):
     for inherited in ("BERTOXIC_DATA_DIR", "BERTOXIC_STORAGE"):
         monkeypatch.delenv(inherited, raising=False)
     monkeypatch.chdir(tmp_path)
-    return json.loads((written / "said.json").read_bytes())
+    said = json.loads((written / "said.json").read_bytes())
+    # The release's wording became false once the champion was replaced.
+    said["result"]["reason"] = "Version 1 was promoted, as there was no champion."
+    return said
 
 
 @pytest.fixture(scope="module")

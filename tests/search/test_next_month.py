@@ -93,10 +93,9 @@ def test_edited_files_keep_no_figures(detector_folder, tmp_path):
     assert "were edited" in registry.promote("edited", 2).reason
 
     evidence, asked = load_evidence(client, version), []
-    champion = Candidate(2, evidence, lambda posts: asked.extend(posts) or evidence.holdout, edited=True)
     posts = [result.post for result in evidence.holdout]
-    champion.unseen(posts, dev_is_fair=False)
-    assert asked == posts
+    Candidate(2, evidence, lambda texts: asked.extend(texts) or posts, None, edited=True).f1(posts)
+    assert asked == [post.text for post in posts]
 
 
 @pytest.mark.system

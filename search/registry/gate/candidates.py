@@ -1,12 +1,16 @@
-"""The two versions at the gate, and the posts on which they can be compared fairly."""
+"""The versions at the gate, and the posts on which they can be judged fairly."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
 from bertoxic.core.spans import Post
-from search.registry.version.evidence import Evidence, Result
+from bertoxic.data.hashes import post_key
+from bertoxic.metrics.span_scores import f1_per_post
+from search.registry.version.evidence import Evidence, posts_of
 
 # Per-post F1 is mostly 0 or 1, and on fewer posts the t-test's error rate is not what it states.
 MIN_POSTS = 20
@@ -16,29 +20,56 @@ MIN_POSTS = 20
 class Candidate:
     version: int
     evidence: Evidence
-    run: Callable[[Sequence[Post]], Sequence[Result]]
-    """Loads the model and scores posts, which is slow."""
+    predict: Callable[[Sequence[str]], Sequence[Post]]
+    """May load the model, which is slow."""
+    trained_on: Callable[[str], bool]
+    """An earlier release's model knows a post only in the exact forms that it trained on."""
     edited: bool = False
     """Its files have changed, so the scores in its evidence are another model's."""
 
-    def unseen(self, posts: Sequence[Post], *, dev_is_fair: bool) -> dict[Post, float]:
-        """Its F1 on those of the posts that it has not learned from."""
-        if not dev_is_fair:
-            tuned_on = {result.post.text for result in self.evidence.dev} | {*self.evidence.harmless_tuning}
-            posts = [post for post in posts if post.text not in tuned_on]
-        known = self._known
-        if new := [post for post in dict.fromkeys(posts) if post not in known]:
-            known |= {result.post: result for result in self.run(new)}
-        return {post: known[post].f1 for post in posts if not known[post].trained_on}
+    def score(self, posts: Sequence[Post]) -> list[float]:
+        """Its F1 on each post, measured now."""
+        return f1_per_post(self.predict([post.text for post in posts]), posts)
+
+    def f1(self, posts: Sequence[Post]) -> list[float]:
+        """As `score`, but from its evidence where that has the post."""
+        if new := [post for post in dict.fromkeys(posts) if post not in self._known]:
+            self._known.update(zip(new, self.score(new), strict=True))
+        return [self._known[post] for post in posts]
 
     @cached_property
-    def _known(self) -> dict[Post, Result]:
+    def _known(self) -> dict[Post, float]:
         stored = chain(self.evidence.harmless, self.evidence.dev, self.evidence.holdout)
-        return {} if self.edited else {result.post: result for result in stored}
+        return {} if self.edited else dict(stored)
 
 
-@dataclass(frozen=True)
-class Sample:
+class FairPosts:
+    """Tells which posts are new to some versions in every form that their evidence holds."""
+
+    def __init__(self, *candidates: Candidate) -> None:
+        self._candidates, self._forms, self._tuned = candidates, defaultdict(set), set[str]()
+        for evidence in (candidate.evidence for candidate in candidates):
+            tuning = [*(post.text for post in posts_of(evidence.dev)), *evidence.harmless_tuning]
+            others = [*(post.text for post in posts_of(evidence.holdout)), *evidence.harmless_report]
+            self._tuned.update(map(post_key, tuning))
+            for text in chain(tuning, others, evidence.other_forms):
+                self._forms[post_key(text)].add(text)
+
+    def unseen(self, posts: Sequence[Post], *, dev_is_fair: bool = False) -> list[Post]:
+        """Each in its first form, as five forms of a post are one piece of evidence."""
+        first: dict[str, Post] = {}
+        for post in posts:
+            first.setdefault(key := post_key(post.text), post)
+            self._forms[key].add(post.text)
+        return [
+            post
+            for key, post in first.items()
+            if (dev_is_fair or key not in self._tuned)
+            and not any(each.trained_on(text) for each in self._candidates for text in self._forms[key])
+        ]
+
+
+class PairedScores(NamedTuple):
     """The F1 of both versions on each of some posts. On a harmless post, 0 is a false alarm."""
 
     name: str
@@ -48,46 +79,31 @@ class Sample:
     biased: bool = False
 
 
-def fair_samples(challenger: Candidate, champion: Candidate) -> tuple[list[Sample], list[Sample]]:
-    """The labelled and the harmless samples that are large enough. The challenger's own come first."""
-    mine, theirs = challenger.evidence, champion.evidence
-    held_out = [
-        ("holdout posts", _posts(mine.holdout)),
-        ("posts of the champion's holdout", _posts(theirs.holdout)),
-        *((each.harmless_name, list(map(Post, each.harmless_report))) for each in (mine, theirs)),
-    ]
-    own, champions, *harmless = _samples(challenger, champion, held_out, biased=False)
-    if champions is None:
+def fair_scores(challenger: Candidate, champion: Candidate) -> tuple[list[PairedScores], list[PairedScores]]:
+    """On the labelled and on the harmless sets that are large enough. The challenger's own come first."""
+    mine, theirs, unseen = challenger.evidence, champion.evidence, FairPosts(challenger, champion).unseen
+    own, champions = unseen(posts_of(mine.holdout)), unseen(posts_of(theirs.holdout))
+    labelled = [("holdout posts", own, False), ("posts of the champion's holdout", champions, False)]
+    if len(champions) < MIN_POSTS:
         # Its dev posts then stand for what the champion is used on.
-        dev = [] if own else [("dev posts", _posts(mine.dev))]
-        dev.append(("of the champion's dev posts", _posts(theirs.dev)))
-        return _distinct([own, *_samples(challenger, champion, dev, biased=True)]), _distinct(harmless)
-    return _distinct([own, champions]), _distinct(harmless)
+        if len(own) < MIN_POSTS:
+            labelled.append(("dev posts", unseen(posts_of(mine.dev), dev_is_fair=True), True))
+        labelled.append(("of the champion's dev posts", unseen(posts_of(theirs.dev), dev_is_fair=True), True))
+    harmless = [
+        (each.harmless_name, unseen(list(map(Post, each.harmless_report))), False) for each in (mine, theirs)
+    ]
+    for candidate in (challenger, champion):
+        # All sets at once, so that each model is loaded once.
+        candidate.f1(
+            [post for _, posts, _ in labelled + harmless if len(posts) >= MIN_POSTS for post in posts]
+        )
 
+    def scored(sets: Sequence[tuple[str, list[Post], bool]]) -> list[PairedScores]:
+        distinct: dict[frozenset[Post], PairedScores] = {}
+        for name, posts, biased in sets:
+            if len(posts) >= MIN_POSTS:
+                scores = PairedScores(name, posts, challenger.f1(posts), champion.f1(posts), biased)
+                distinct.setdefault(frozenset(posts), scores)
+        return list(distinct.values())
 
-def _samples(
-    challenger: Candidate, champion: Candidate, sets: Sequence[tuple[str, list[Post]]], *, biased: bool
-) -> list[Sample | None]:
-    # All sets at once, so that each model is loaded once.
-    wanted = [post for _, posts in sets if len(posts) >= MIN_POSTS for post in posts]
-    mine = challenger.unseen(wanted, dev_is_fair=biased)
-    theirs = champion.unseen(list(mine), dev_is_fair=biased)
-
-    def sample(name: str, posts: list[Post]) -> Sample | None:
-        fair = [post for post in dict.fromkeys(posts) if post in theirs]
-        if len(fair) < MIN_POSTS:
-            return None
-        return Sample(name, fair, [mine[post] for post in fair], [theirs[post] for post in fair], biased)
-
-    return [sample(name, posts) for name, posts in sets]
-
-
-def _distinct(samples: Sequence[Sample | None]) -> list[Sample]:
-    by_posts: dict[frozenset[Post], Sample] = {}
-    for sample in filter(None, samples):
-        by_posts.setdefault(frozenset(sample.posts), sample)
-    return list(by_posts.values())
-
-
-def _posts(results: Sequence[Result]) -> list[Post]:
-    return [result.post for result in results]
+    return scored(labelled), scored(harmless)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from bertoxic.metrics.rates import Rate
 from search.common.statistics import PairedTest, largest_loss, paired_test, sign_test
-from search.registry.gate.candidates import Sample
+from search.registry.gate.candidates import PairedScores
 from search.space.settings import Gate
 
 F1, FALSE_ALARMS = "F1", "false alarms"
@@ -17,7 +17,7 @@ USUAL_MARGIN, USUAL_POSTS = 0.02, 2000
 @dataclass(frozen=True)
 class Comparison:
     measure: str
-    sample: Sample
+    sample: PairedScores
     test: PairedTest
     is_better: bool
     loss: float
@@ -25,11 +25,11 @@ class Comparison:
     margin: float
 
     @classmethod
-    def of_f1(cls, sample: Sample, rules: Gate) -> Self:
+    def of_f1(cls, sample: PairedScores, rules: Gate) -> Self:
         return cls._of(F1, sample, paired_test(sample.challenger, sample.champion), rules.f1_margin, rules)
 
     @classmethod
-    def of_false_alarms(cls, sample: Sample, rules: Gate) -> Self:
+    def of_false_alarms(cls, sample: PairedScores, rules: Gate) -> Self:
         margin = rules.false_alarm_margin
         if margin is None:
             # Fewer posts cannot show the usual margin, so that no challenger would ever pass.
@@ -37,7 +37,7 @@ class Comparison:
         return cls._of(FALSE_ALARMS, sample, sign_test(sample.challenger, sample.champion), margin, rules)
 
     @classmethod
-    def _of(cls, measure: str, sample: Sample, test: PairedTest, margin: float, rules: Gate) -> Self:
+    def _of(cls, measure: str, sample: PairedScores, test: PairedTest, margin: float, rules: Gate) -> Self:
         loss = largest_loss(sample.challenger, sample.champion, rules.confidence)
         # Either measure can promote, so each gets half of the chance of a mistake.
         is_better = test.shows_better((1 + rules.confidence) / 2)

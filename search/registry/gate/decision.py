@@ -5,13 +5,18 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from bertoxic.metrics.rates import Rate
-from search.registry.gate.candidates import MIN_POSTS, Candidate, Sample, fair_samples
+from search.common.statistics import paired_test
+from search.registry.gate.candidates import MIN_POSTS, Candidate, FairPosts, PairedScores, fair_scores
 from search.registry.gate.comparison import Comparison
-from search.registry.version.evidence import Evidence
+from search.registry.version.evidence import Evidence, posts_of
 from search.space.settings import Gate
 
 REPRODUCTION_TOLERANCE = 0.002
+# In F1 over marking nothing. On many posts, marking at random is shown to gain about half as much.
+LEAST_GAIN = 0.1
 # A challenger with more than this share of the champion's parameters is not worth timing.
 SMALLER = 0.85
 
@@ -29,25 +34,58 @@ class GateResult:
 def check_bounds(challenger: Candidate) -> GateResult | None:
     """A refusal if the version marks more harmless text, of any kind, than its own recipe allows."""
     evidence = challenger.evidence
-    if not evidence.broke_a_bound:
-        return None
     share, bound = evidence.false_alarms_tuning, evidence.max_false_alarms
     if bound is not None and share > bound:
         rate = Rate.of_share(share, len(evidence.harmless_tuning), evidence.harmless_name)
         cause = f"marks {rate}, which it was tuned on. That is over its bound of {bound:.1%}"
+    elif not evidence.kept_bounds:
+        cause = "did not keep all the bounds that its recipe sets, on the text that tuned it"
     else:
-        cause = "did not keep all the bounds on false alarms that its recipe sets, on the text that tuned it"
-    figures = {"false_alarms": share, "max_false_alarms": bound, "shortfall": evidence.shortfall}
+        return None
+    figures = {"false_alarms": share, "max_false_alarms": bound, "other_alarms": evidence.other_alarms_tuning}
+    return GateResult(False, f"Version {challenger.version} {cause}.", figures)
+
+
+def check_first_champion(challenger: Candidate, rules: Gate) -> GateResult:
+    """It must clearly beat marking nothing, which scores 1 on a post without spans and 0 on any other."""
+    evidence, fair = challenger.evidence, FairPosts(challenger)
+    name, posts = "holdout", fair.unseen(posts_of(evidence.holdout))
+    if sum(bool(post.spans) for post in posts) < MIN_POSTS:
+        name = "holdout and dev" if posts else "dev"
+        posts = fair.unseen(posts + posts_of(evidence.dev), dev_is_fair=True)
+    if not (toxic := sum(bool(post.spans) for post in posts)):
+        return GateResult(False, f"Version {challenger.version} has no post with a span to be judged on.")
+    # Where nearly all posts are harmless, marking nothing would otherwise beat every useful model.
+    weight = min(1, toxic / max(1, len(posts) - toxic))
+    weights = np.array([1 if post.spans else weight for post in posts])
+    mine, nothing = (
+        np.multiply(f1s, weights / weights.mean()).tolist()
+        for f1s in (challenger.f1(posts), [not post.spans for post in posts])
+    )
+    test = paired_test(mine, nothing)
+    passed = test.shows_better(rules.confidence) and test.difference >= LEAST_GAIN
+    verdict = (
+        "was promoted, as there was no champion and it beat marking nothing"
+        if passed
+        else f"is not shown to beat marking nothing at {rules.confidence * 100:g}% confidence, "
+        f"and by {LEAST_GAIN:g} or more"
+    )
     return GateResult(
-        False,
-        f"Version {challenger.version} {cause}.",
-        figures | {"other_alarms": evidence.other_alarms_tuning},
+        passed,
+        f"Version {challenger.version} {verdict}: F1 {fmean(mine):.3f} against {fmean(nothing):.3f} on "
+        f"{len(posts):,} {name} posts{', with toxic and harmless ones weighted equally' * (weight < 1)}.",
+        {
+            "judged_on": f"{name} posts",
+            "posts": len(posts),
+            "difference": test.difference,
+            "p_value": test.p_value,
+        },
     )
 
 
 def check_reproduction(challenger: Candidate) -> GateResult:
     recorded = challenger.evidence.dev_f1
-    loaded = fmean(result.f1 for result in challenger.run([row.post for row in challenger.evidence.dev]))
+    loaded = fmean(challenger.score(posts_of(challenger.evidence.dev)))
     return GateResult(
         abs(loaded - recorded) <= REPRODUCTION_TOLERANCE,
         f"Version {challenger.version} scores {loaded:.4f} on dev when loaded from the registry, "
@@ -57,7 +95,7 @@ def check_reproduction(challenger: Candidate) -> GateResult:
 
 
 def compare(challenger: Candidate, champion: Candidate, rules: Gate, race: Race | None = None) -> GateResult:
-    labelled, harmless = fair_samples(challenger, champion)
+    labelled, harmless = fair_scores(challenger, champion)
     if not labelled or not harmless:
         return GateResult(
             False,
@@ -70,8 +108,8 @@ def compare(challenger: Candidate, champion: Candidate, rules: Gate, race: Race 
 
 def judge(
     versions: tuple[int, int],
-    labelled: Sequence[Sample],
-    harmless: Sequence[Sample],
+    labelled: Sequence[PairedScores],
+    harmless: Sequence[PairedScores],
     rules: Gate,
     race: Race | None = None,
 ) -> GateResult:

@@ -6,6 +6,8 @@ that turn. No lock is held, so a process that dies blocks nobody, and the next o
 """
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from uuid import uuid4
 
@@ -17,7 +19,7 @@ from bertoxic.core.errors import BertoxicError
 from search.registry.gate.steps import Action, Step, markdown_table
 from search.registry.names import CHALLENGER, CHAMPION, EXPERIMENT, HISTORY_RUN_TAG
 from search.registry.version.catalog import aliases_of, find_model, get_model, is_missing
-from search.store.connection import connect_registry, experiment_id
+from search.store.connection import connect_registry, experiment_id, is_remote, shown_uri
 
 ALIASES = (CHAMPION, CHALLENGER)
 # How long after its announcement an alias write may still land.
@@ -170,28 +172,65 @@ class Ledger:
 
 def open_ledger(client: MlflowClient, name: str) -> Ledger:
     """The model's ledger, ready for writing. Makes the registered model if there is none."""
+    check_registry(name)
     model = find_model(client, name)
     if model is None or HISTORY_RUN_TAG not in model.tags:
         _start_history(client, name, model_exists=model is not None)
     run = _get_run(client, name, get_model(client, name).tags[HISTORY_RUN_TAG])
     if run.info.lifecycle_stage != "active":
-        experiment_id(client, EXPERIMENT)  # Says how to bring back a deleted experiment.
         client.restore_run(run.info.run_id)
     return Ledger(client, name, run.info.run_id)
 
 
 def check_registry(name: str) -> None:
-    """Refuse now what would keep a winner from being registered later. Writes nothing."""
+    """Refuse now what would keep a winner from being registered later."""
     client = connect_registry()
-    if client.get_experiment_by_name(EXPERIMENT):
-        experiment_id(client, EXPERIMENT)
-    model = find_model(client, name)
-    if model and HISTORY_RUN_TAG in model.tags:
-        _get_run(client, name, model.tags[HISTORY_RUN_TAG])
+    model, is_server = find_model(client, name), is_remote(client.tracking_uri)
+    if run_id := model and model.tags.get(HISTORY_RUN_TAG):
+        experiment = client.get_experiment(_get_run(client, name, run_id).info.experiment_id)
+    else:
+        experiment = client.get_experiment_by_name(_experiment(client, name))
+    if experiment:
+        experiment_id(client, experiment.name)  # Says how to bring back a deleted one.
+    if not is_server:
+        return
+    with _refusing(
+        "ENDPOINT_NOT_FOUND",
+        f"The server at {shown_uri(client.tracking_uri)} runs MLflow 2, which cannot hold these models. "
+        "Upgrade it to MLflow 3, or unset MLFLOW_TRACKING_URI and MLFLOW_REGISTRY_URI.",
+    ):
+        client.search_logged_models(["0"], max_results=1)
+    with _refusing(
+        "PERMISSION_DENIED",
+        f"The model '{name}' is another account's. Choose a registry_name of your own, or ask its owner for "
+        f"MANAGE on it{f' and on experiment {experiment.experiment_id}' if experiment else ''}.",
+    ):
+        # Only a write shows the right to write. These change nothing that is read.
+        if experiment:
+            client.set_experiment_tag(experiment.experiment_id, "bertoxic.registry", "yes")
+        if model:
+            client.set_registered_model_tag(name, "bertoxic.registry", "yes")
+
+
+@contextmanager
+def _refusing(code: str, message: str) -> Iterator[None]:
+    """Any other failure is left to the call that needs an answer."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code == code:
+            raise BertoxicError(message) from None
+
+
+def _experiment(client: MlflowClient, name: str) -> str:
+    """A server grants rights by experiment, so there each model has its own."""
+    return f"{EXPERIMENT}/{name}" if is_remote(client.tracking_uri) else EXPERIMENT
 
 
 def _start_history(client: MlflowClient, name: str, *, model_exists: bool) -> None:
-    run = client.create_run(experiment_id(client, EXPERIMENT), run_name=f"history of {name}").info
+    run = client.create_run(
+        experiment_id(client, _experiment(client, name)), run_name=f"history of {name}"
+    ).info
     client.set_terminated(run.run_id)
     if model_exists:
         client.set_registered_model_tag(name, HISTORY_RUN_TAG, run.run_id)

@@ -6,21 +6,23 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mlflow import MlflowClient
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
+from bertoxic.data.hashes import is_among
+from bertoxic.detector import HASHES_FILE
 from search.registry.gate import decision as gate
 from search.registry.gate.candidates import Candidate
+from search.registry.gate.child import ModelFailedError, probe, speed_ratio
 from search.registry.gate.decision import GateResult
 from search.registry.gate.ledger import Ledger, open_ledger
-from search.registry.gate.probe import ModelFailedError, probe
-from search.registry.gate.race import speed_ratio
 from search.registry.gate.steps import Action, Step
-from search.registry.names import CHALLENGER, CHAMPION
+from search.registry.names import CHALLENGER, CHAMPION, DETECTOR_IN_MODEL
 from search.registry.version.catalog import all_versions, get_model, get_version, local_folder
 from search.registry.version.edits import edit_notice, was_edited
-from search.registry.version.evidence import Result, load_evidence
+from search.registry.version.evidence import load_evidence
 from search.registry.version.headline import update_headlines
 from search.space.settings import MIN_SPEEDUP, Gate
 from search.store.connection import connect_registry
@@ -92,7 +94,7 @@ def _decide(ledger: Ledger, checks: "_Checks", once: bool) -> Decision:
             step for step in verdicts if {s.champion for s in state.steps[step.number - 1 :]} == {champion}
         ]
         if champion == version:
-            already = Decision(version, True, CHAMPION, f"Version {version} is already the champion.")
+            already = Decision(version, True, CHAMPION, f"Version {version} was the champion already.")
             return next((_decision(step) for step in standing if step.action != "rejected"), already)
         verdict = checks.against(champion)
         if not verdict.passed and standing and standing[-1].reason == verdict.reason:
@@ -147,7 +149,7 @@ class _Checks:
     ) -> None:
         self.client, self.name, self.version = client, name, version
         self.rules, self.force_reason = rules, force_reason
-        self.run = cache(self._run)
+        self._predict, self._hashes = cache(self._probe), cache(self._read_hashes)
 
     def against(self, champion: int | None) -> GateResult:
         try:
@@ -164,7 +166,7 @@ class _Checks:
         if refusal := gate.check_bounds(challenger):
             return refusal
         if champion_version is None:
-            verdict = GateResult(True, f"Version {self.version} is the champion, as there was none before.")
+            verdict = gate.check_first_champion(challenger, self.rules)
         elif champion := self._candidate(champion_version):
             verdict = gate.compare(challenger, champion, self.rules, partial(self._race, champion_version))
         else:
@@ -181,7 +183,7 @@ class _Checks:
         if challenger := self._candidate(self.version):
             figures = gate.check_reproduction(challenger).figures
         else:
-            self.run(self.version, (Post("Does this model run?"),))
+            self._probe(self.version, ["Does this model run?"])
             figures = {}
         return GateResult(
             True, f"Version {self.version} was forced past the gate: {self.force_reason}", figures
@@ -192,11 +194,19 @@ class _Checks:
         evidence = load_evidence(self.client, found)
         if evidence is None:
             return None
-        edited = was_edited(self.client, found)
-        return Candidate(version, evidence, lambda posts: self.run(version, tuple(posts)), edited)
+        return Candidate(
+            version,
+            evidence,
+            lambda texts: self._predict(version, tuple(texts)),
+            lambda text: is_among(text, self._hashes(version)),
+            was_edited(self.client, found),
+        )
 
-    def _run(self, version: int, posts: Sequence[Post]) -> list[Result]:
-        return probe(self._folder(version), posts, f"Version {version}")
+    def _probe(self, version: int, texts: Sequence[str]) -> list[Post]:
+        return probe(self._folder(version), texts, f"Version {version}")
+
+    def _read_hashes(self, version: int) -> set[int]:
+        return set(np.load(self._folder(version) / DETECTOR_IN_MODEL / HASHES_FILE).tolist())
 
     def _race(self, champion: int, texts: Sequence[str]) -> float:
         return speed_ratio(self._folder(self.version), self._folder(champion), texts)

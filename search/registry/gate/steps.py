@@ -8,11 +8,10 @@ from datetime import UTC, datetime
 from typing import Any, Literal, Self
 from uuid import uuid4
 
-from bertoxic.recipe.config import FORMAT_KEY, check_format
+from bertoxic.upgrades import stamped, upgraded
 from search.registry.names import CHAMPION
 from search.registry.version.catalog import timestamp
 
-STEP_FORMAT = 1
 MAX_NOTE_LENGTH = 8000
 
 Action = Literal["promoted", "forced", "rejected", "rolled back", "moved by hand"]
@@ -40,11 +39,11 @@ class Step:
         return self.after.get(CHAMPION)
 
     def to_json(self) -> str:
-        return json.dumps({FORMAT_KEY: STEP_FORMAT, **asdict(self)}, ensure_ascii=False)
+        return json.dumps(stamped("history", asdict(self)), ensure_ascii=False)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        return cls(**check_format(json.loads(text), STEP_FORMAT, "The registry's history"))
+        return cls(**upgraded("history", json.loads(text), "The registry's history"))
 
 
 def as_markdown(text: str) -> str:

@@ -47,11 +47,20 @@ def record_test_use(model: str, scores: Scores, test_set: str | None = None) -> 
     """Note on the registered version that it was scored on the test split. A folder keeps no such record."""
     if _is_folder(model):
         return
+    from mlflow.exceptions import MlflowException
+
     from search.registry.version.catalog import resolve, tag_test_use
     from search.store.connection import connect_registry
 
     client = connect_registry()
-    tag_test_use(client, resolve(client, _loaded.get(model, model)), scores, test_set)
+    try:
+        tag_test_use(client, resolve(client, _loaded.get(model, model)), scores, test_set)
+    except MlflowException as error:
+        if error.error_code != "PERMISSION_DENIED":
+            raise
+        logging.getLogger(__name__).warning(
+            "The model is another account's, so this use is not on its record."
+        )
 
 
 def is_saved_detector(folder: Path) -> bool:

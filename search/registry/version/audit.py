@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from threading import Thread
-from typing import Any, Self
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
@@ -36,11 +35,6 @@ class Audit:
     @property
     def abuse(self) -> Rate:
         return _total(self.kinds.values(), "hateful sentences in HateCheck")
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
-        """The reverse of `dataclasses.asdict`."""
-        return cls(**{part: {key: Rate(**rate) for key, rate in stored[part].items()} for part in stored})
 
 
 def run_audit(predict: Predict, cases: HateCheck) -> Audit:

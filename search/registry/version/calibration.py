@@ -24,16 +24,15 @@ from bertoxic.data.sources import read_source
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
 from bertoxic.metrics.rates import Rate, allowed_marks, posts_to_show
-from bertoxic.metrics.span_scores import f1_per_post
 from bertoxic.text.decoding import check_threshold
 from bertoxic.training.evaluation import highest_floor, lowest_floor
-from search.registry.gate.candidates import MIN_POSTS, Candidate
+from search.registry.gate.candidates import MIN_POSTS, Candidate, FairPosts
 from search.registry.gate.comparison import F1, FALSE_ALARMS
 from search.registry.gate.decision import GateResult, compare
 from search.registry.names import CHAMPION, DETECTOR_IN_MODEL
 from search.registry.version.catalog import aliases_of, get_model, get_version, local_folder
 from search.registry.version.edits import edit_notice, was_edited
-from search.registry.version.evidence import Evidence, Result, load_evidence
+from search.registry.version.evidence import Evidence, load_evidence
 from search.registry.version.registration import register
 from search.registry.version.rules import read_phrases, with_decoder
 from search.space.settings import Gate
@@ -139,7 +138,9 @@ def calibrate(name: str, version: int, request: Request, layout: Layout) -> Cali
     old = Detector.load(local_folder(client, found) / DETECTOR_IN_MODEL)
     dev, holdout = ([result.post for result in results] for results in (evidence.dev, evidence.holdout))
     stored = list(evidence.harmless_tuning), list(evidence.harmless_report)
-    splits = _StoredSplits([], dev, holdout, *stored, recorded=old.record.data_versions)
+    splits = _StoredSplits(
+        [], dev, holdout, *stored, other_forms=evidence.other_forms, recorded=old.record.data_versions
+    )
 
     new, threshold, left_out = replace(old, decoder=replace(old.decoder, **phrases)), request.threshold, 0
     if request.max_false_alarms:
@@ -166,7 +167,8 @@ def calibrate(name: str, version: int, request: Request, layout: Layout) -> Cali
     # Registration makes the form that serves it anew, and the gate will judge that.
     new = Detector.load(local_folder(client, get_version(client, name, number)) / DETECTOR_IN_MODEL)
     fresh = _evidence(client, name, number)
-    before, after = _candidate(version, evidence, old), _candidate(number, fresh, new)
+    before = Candidate(version, evidence, old.predict, old.trained_on)
+    after = Candidate(number, fresh, new.predict, new.trained_on)
     champion = aliases_of(get_model(client, name)).get(CHAMPION)
     return Calibration(
         number,
@@ -287,17 +289,9 @@ def _notices(old: Detector, new: Detector, left_out: int) -> list[str]:
     return notices
 
 
-def _candidate(version: int, evidence: Evidence, detector: Detector) -> Candidate:
-    def run(posts: Sequence[Post]) -> list[Result]:
-        f1s = f1_per_post(detector.predict([post.text for post in posts]), posts)
-        return [Result(post, f1, detector.trained_on(post.text)) for post, f1 in zip(posts, f1s, strict=True)]
-
-    return Candidate(version, evidence, run)
-
-
 def _rate_on(evidence: Evidence, candidate: Candidate) -> Rate:
-    f1s = candidate.unseen(list(map(Post, evidence.harmless_report)), dev_is_fair=False).values()
-    return Rate(sum(not f1 for f1 in f1s), len(f1s), evidence.harmless_name)
+    f1s = candidate.f1(FairPosts(candidate).unseen(list(map(Post, evidence.harmless_report))))
+    return Rate(f1s.count(0), len(f1s), evidence.harmless_name)
 
 
 def _outlook(verdict: GateResult | None) -> tuple[str, list[str]]:

@@ -2,76 +2,69 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import NamedTuple
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
+from pydantic import TypeAdapter
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.spans import Post, Span
+from bertoxic.core.spans import Post
 from bertoxic.metrics.rates import Rate
-from bertoxic.recipe.config import FORMAT_KEY, check_format
-from bertoxic.recipe.data_settings import DataSettings
+from bertoxic.upgrades import stamped, upgraded
 from search.registry.names import EVIDENCE_TAG
 from search.registry.version.audit import Audit
 
-EVIDENCE_FORMAT = 2
 
-
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     """How one model did on one post. On a harmless one, F1 is 0 for a false alarm, and otherwise 1."""
 
     post: Post
     f1: float
-    trained_on: bool
 
 
 @dataclass(frozen=True)
 class Evidence:
     dev_f1: float
-    """The score that training recorded, which the registered model must reproduce."""
-    dev: Sequence[Result]
-    holdout: Sequence[Result]
-    harmless_tuning: Sequence[str]
-    harmless_report: Sequence[str]
+    """The score that the registered model must reproduce."""
+    dev: list[Result]
+    holdout: list[Result]
+    harmless_tuning: list[str]
+    harmless_report: list[str]
     false_alarms_tuning: float
     max_false_alarms: float | None
-    # Format 1 ends here.
     harmless_name: str = "harmless posts"
-    harmless: Sequence[Result] = ()
-    """On `harmless_report`. Empty if registration was given only their share of false alarms."""
-    shortfall: float | None = None
+    harmless_f1: list[float] = field(default_factory=list)
+    """On `harmless_report`. Empty where it was not recorded."""
+    other_forms: list[str] = field(default_factory=list)
+    """Its data's other spellings of all these posts, which another version may have trained on."""
+    kept_bounds: bool = True
     other_alarms_tuning: dict[str, float] = field(default_factory=dict)
     size: int | None = None
     precision: str | None = None
     audit: Audit | None = None
 
     @property
-    def broke_a_bound(self) -> bool:
-        over = self.max_false_alarms is not None and self.false_alarms_tuning > self.max_false_alarms
-        return over or bool(self.shortfall)
+    def harmless(self) -> list[Result]:
+        return list(map(Result, map(Post, self.harmless_report), self.harmless_f1))
 
     def rate(self, false_alarms: float) -> Rate:
         """The version's share of false alarms, with the posts that it was counted on."""
         return Rate.of_share(false_alarms, len(self.harmless_report), self.harmless_name)
 
 
+def posts_of(results: Sequence[Result]) -> list[Post]:
+    return [result.post for result in results]
+
+
 def store_evidence(client: MlflowClient, run_id: str, model_id: str, evidence: Evidence) -> str:
     """Keep it among the run's artifacts, as the posts may be private and the model is handed out."""
-    content = vars(evidence) | {
-        "dev": _rows(evidence.dev),
-        "holdout": _rows(evidence.holdout),
-        "harmless": [(result.f1, result.trained_on) for result in evidence.harmless],
-        "audit": evidence.audit and asdict(evidence.audit),
-    }
-    path = f"evidence/{model_id}.json"
-    client.log_text(run_id, json.dumps({FORMAT_KEY: EVIDENCE_FORMAT, **content}), path)
+    path, content = f"evidence/{model_id}.json", TypeAdapter(Evidence).dump_python(evidence)
+    client.log_text(run_id, json.dumps(stamped("evidence", content)), path)
     return f"{run_id}/{path}"
 
 
@@ -89,37 +82,4 @@ def load_evidence(client: MlflowClient, version: ModelVersion) -> Evidence | Non
                 f"The posts stored with {label} cannot be read: {error} "
                 "Check that this host reaches MLflow's artifacts."
             ) from None
-    content = check_format(stored, EVIDENCE_FORMAT, label)
-    if "harmless_name" not in content:
-        # Format 1 names them only in the recipe, which the logged model has as its parameters.
-        with suppress(MlflowException):
-            source = client.get_logged_model(Path(path).stem).params.get("data.harmless")
-            content["harmless_name"] = DataSettings().harmless_name(None if source == "None" else source)
-    harmless = zip(content["harmless_report"], content.pop("harmless", ()), strict=False)
-    audit = content.pop("audit", None)
-    return Evidence(
-        dev=_results(content.pop("dev")),
-        holdout=_results(content.pop("holdout")),
-        harmless=[Result(Post(text), *result) for text, result in harmless],
-        audit=audit and Audit.from_dict(audit),
-        **content,
-    )
-
-
-def _rows(results: Sequence[Result]) -> list[dict[str, Any]]:
-    return [
-        {
-            "text": result.post.text,
-            "spans": [(span.start, span.end) for span in result.post.spans],
-            "f1": result.f1,
-            "trained_on": result.trained_on,
-        }
-        for result in results
-    ]
-
-
-def _results(rows: list[dict[str, Any]]) -> list[Result]:
-    return [
-        Result(Post(row["text"], tuple(Span(*span) for span in row["spans"])), row["f1"], row["trained_on"])
-        for row in rows
-    ]
+    return TypeAdapter(Evidence).validate_python(upgraded("evidence", stored, label))

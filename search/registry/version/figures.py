@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from statistics import fmean
+from typing import Any
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.metrics.rates import Rate
@@ -35,3 +37,17 @@ def false_alarms_of(name: str, versions: Sequence[Version]) -> dict[int, Rate]:
             if share is not None and (evidence := load_evidence(client, found)):
                 rates[int(found.version)] = evidence.rate(share)
     return rates
+
+
+def served_figures(name: str, number: int) -> dict[str, Any]:
+    """A version's figures as its card has them, by the names that a search's winner gives them."""
+    client = connect_registry()
+    found = get_version(client, name, number)
+    evidence = load_evidence(client, found)
+    assert evidence is not None
+    return {
+        "dev_f1": fmean(result.f1 for result in evidence.dev),
+        "holdout_f1": [result.f1 for result in evidence.holdout],
+        "false_alarms": evidence.rate(float(found.tags["false_alarms"])).share,
+        "posts_per_second": float(found.tags["posts_per_second"]),
+    }

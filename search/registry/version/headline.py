@@ -21,7 +21,7 @@ _OUTCOMES = {
     "promoted": "Promoted",
     "forced": "Promoted by force",
     "rejected": "Not promoted",
-    "rolled back": "Champion again",
+    "rolled back": "Promoted again",
     "moved by hand": "Promoted by hand",
 }
 _CUT = "\n    # The model's parameters have the rest."
@@ -39,8 +39,9 @@ def update_headlines(client: MlflowClient, name: str, steps: Sequence[Step]) -> 
     """Bring the cards in line with the history. One that does not begin with a headline is left alone."""
     outcomes: dict[int | None, str] = {}
     for step in steps:
-        if step.action == "rolled back":
-            outcomes[step.before.get(CHAMPION)] = f"Rolled back. {step.reason}"
+        if step.champion != (replaced := step.before.get(CHAMPION)):
+            fate = "Rolled back" if step.action == "rolled back" else "Replaced"
+            outcomes[replaced] = f"{fate}. {step.reason}"
         if step.action == "rejected" or step.champion != step.before.get(CHAMPION):
             version = step.version if step.action == "rejected" else step.champion
             outcomes[version] = f"{_OUTCOMES[step.action]}. {step.reason}"

@@ -1,7 +1,6 @@
 """Add a saved detector to the registry as a new version."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,38 +10,36 @@ from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.data.splits import Splits
-from bertoxic.detector import ONNX_FOLDER, Detector
+from bertoxic.detector import Detector
 from bertoxic.recipe.schema import digest
 from bertoxic.training.inputs import possible_in
-from search.common.names import check_name
-from search.registry.gate.ledger import open_ledger
-from search.registry.names import DETECTOR_IN_MODEL, EVIDENCE_TAG, EXPERIMENT, FILES_TAG, KEY_TAG
+from search.registry.gate.ledger import check_registry, open_ledger
+from search.registry.names import DETECTOR_IN_MODEL, EVIDENCE_TAG, FILES_TAG, KEY_TAG
 from search.registry.version.bundle import upload_bundle
 from search.registry.version.card import Card, make_card
-from search.registry.version.catalog import all_versions, get_version
+from search.registry.version.catalog import all_versions
 from search.registry.version.edits import files_version
-from search.registry.version.evidence import load_evidence, store_evidence
-from search.registry.version.served import as_served
-from search.store.connection import connect_registry, experiment_id
+from search.registry.version.evidence import store_evidence
+from search.registry.version.served import Staged, stage
+from search.store.connection import connect_registry
 
 
 def register(
-    folder: str | Path,
-    name: str,
-    *,
-    run_id: str | None,
-    splits: Splits,
-    holdout_f1: Sequence[float] | None = None,
-    false_alarms: float | None = None,
-    key: str | None = None,
+    folder: str | Path, name: str, *, run_id: str | None, splits: Splits, key: str | None = None
 ) -> int:
-    """Register the detector and return its version. No alias moves.
+    """Measure a saved detector in the form that will serve it, and add it as a new version. No alias moves.
 
-    `splits` are the posts that it was trained and tuned with. `holdout_f1` and `false_alarms` are its scores
-    on the held-out and harmless posts, to be shown in place of those measured on its served form.
-    Calls with the same `key`, one after another, make one version between them.
+    Args:
+        folder: The detector's folder.
+        name: The registry name.
+        run_id: The MLflow run that trained it, if any.
+        splits: The posts that it was trained and tuned with.
+        key: Calls with the same key, one after another, make one version between them.
+
+    Example:
+        registry.register("my-model", "mine", run_id=None, splits=splits_of(Detector.load("my-model")))
     """
-    check_name(name)
+    check_registry(name)
     client = connect_registry()
     tags = {} if key is None else {KEY_TAG: digest([name, key])}
     for version in all_versions(client, name) if tags else []:
@@ -53,36 +50,16 @@ def register(
     detector = Detector.load(source, "cpu", "fp32")
     _check_data(detector, splits)
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        staged = Path(scratch, Path(DETECTOR_IN_MODEL).name)
-        detector = as_served(source, detector, splits, staged)
-        card = make_card(detector, staged, splits, holdout_f1, false_alarms)
-        return _add_version(client, name, staged, detector, card, run_id, tags)
-
-
-def registered_scores(name: str, version: int) -> tuple[list[float], float]:
-    """A version's F1 on each of its holdout posts, and its share of false alarms, as its card has them."""
-    client = connect_registry()
-    found = get_version(client, name, version)
-    evidence = load_evidence(client, found)
-    assert evidence is not None
-    # The tag is rounded.
-    harmless = len(evidence.harmless_report)
-    marked = round(float(found.tags["false_alarms"]) * harmless)
-    return [result.f1 for result in evidence.holdout], marked / harmless
+        staged = stage(source, detector, splits, Path(scratch, Path(DETECTOR_IN_MODEL).name))
+        return _add_version(client, name, staged, make_card(staged, splits), run_id, tags)
 
 
 def _add_version(
-    client: MlflowClient,
-    name: str,
-    folder: Path,
-    detector: Detector,
-    card: Card,
-    run_id: str | None,
-    tags: dict[str, str],
+    client: MlflowClient, name: str, staged: Staged, card: Card, run_id: str | None, tags: dict[str, str]
 ) -> int:
-    ledger = open_ledger(client, name)
+    ledger, folder, detector = open_ledger(client, name), staged.folder, staged.detector
     # Not the search's experiment: clearing out an old search must not take the champion's weights along.
-    experiment = experiment_id(client, EXPERIMENT)
+    experiment = client.get_run(ledger.run_id).info.experiment_id
     if tags:
         # Uploads of earlier calls that died before they made the version.
         for leftover in client.search_logged_models([experiment], f"tags.`{KEY_TAG}` = '{tags[KEY_TAG]}'"):
@@ -100,7 +77,7 @@ def _add_version(
     tags[FILES_TAG] = files_version(folder)
     encoders = possible_in(detector.recipe)("model.encoder")
     tags["encoder"] = " + ".join(encoders) or detector.recipe.model.kind
-    tags["served_by"] = f"onnxruntime {detector.precision}" if (folder / ONNX_FOLDER).is_dir() else "torch"
+    tags["served_by"] = f"onnxruntime {detector.precision}" if staged.has_onnx else "torch"
     tags |= {figure: f"{value:.6g}" for figure, value in card.figures.items()}
     # The page of the version's source model shows these. MLflow takes a model's metrics only through a run.
     at = model.creation_timestamp

@@ -1,61 +1,54 @@
-"""Give a detector that is being registered the form that will serve it, and that its card is measured on."""
+"""Give a detector that is being registered the form that will serve it, and measure that form."""
 
 import logging
 import shutil
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from bertoxic.core.spans import Post
 from bertoxic.data.splits import Splits
 from bertoxic.detector import ONNX_FOLDER, Detector
 from bertoxic.export.sample import NotExportableError
 from bertoxic.export.serving import Form, Served, write_served
+from bertoxic.metrics.record import TrainingRecord
+from bertoxic.metrics.span_scores import false_alarm_rate, score
 from search.registry.gate.decision import REPRODUCTION_TOLERANCE
 
 
-@dataclass(eq=False)
-class _Measured(Detector):
-    """Does not predict the harmless tuning posts again."""
+class Staged(NamedTuple):
+    folder: Path
+    detector: Detector
+    """As it will be served."""
+    record: TrainingRecord
+    """With the scores of that form."""
+    scores_as_trained: bool
+    """False if its weights do not give the dev F1 that their training recorded."""
 
-    tuning: dict[tuple[str, ...], list[Post]] = field(default_factory=dict)
-
-    def predict(self, texts: Iterable[str], threshold: float | None = None, **options: Any) -> list[Post]:
-        asked = tuple(texts)
-        known = self.tuning.get(asked) if threshold is None and not options else None
-        return known or super().predict(asked, threshold, **options)
+    @property
+    def has_onnx(self) -> bool:
+        return (self.folder / ONNX_FOLDER).is_dir()
 
 
-def as_served(source: Path, detector: Detector, splits: Splits, folder: Path) -> Detector:
-    """Copy the detector from `source` to `folder` with its served form, and return it as it will be served.
-
-    `detector` is on the CPU, in fp32. The one returned has the scores of that form in its record.
-    """
+def stage(source: Path, detector: Detector, splits: Splits, folder: Path) -> Staged:
+    """Copy the detector from `source` to `folder` with its served form. `detector` is on the CPU, in fp32."""
     # A copy of an earlier version has a form already, but its weights or its threshold may have changed.
     shutil.copytree(source, folder, ignore=lambda where, _: [ONNX_FOLDER] if Path(where) == source else [])
+    record = detector.record
     try:
         served = write_served(detector, splits, folder / ONNX_FOLDER)
     except NotExportableError as error:
         if error.has_transformer:
             logging.getLogger(__name__).warning("This version will be served through torch, as %s.", error)
-        return Detector.load(folder)
-    # Scores that the weights do not give stay in the record, where the card and the gate will find them out.
-    holds = _scores_as_recorded(served, detector, source, splits)
-    record = served.record if holds else replace(detector.record, scored_in=served.record.scored_in)
-    own = {each.name: getattr(served.form.detector, each.name) for each in fields(Detector)}
-    own["record"] = record
-    tuning = {tuple(splits.harmless_tuning): served.form.predict(splits.harmless_tuning)}
-    return _Measured(**own, tuning=tuning)
-
-
-def _scores_as_recorded(served: Served, detector: Detector, source: Path, splits: Splits) -> bool:
-    record = detector.record
+        form = Form(Detector.load(folder))
+        dev = score(form.predict([post.text for post in splits.dev]), splits.dev)
+        alarms = false_alarm_rate(form.predict(splits.harmless_tuning))
+        served = Served(form, replace(record, dev=dev, false_alarms_tuning=alarms), {})
 
     def agrees(form: Form) -> bool:
         return abs(form.f1(splits.dev) - record.dev.f1) <= REPRODUCTION_TOLERANCE
 
-    if agrees(served.form) or any(map(agrees, served.tried.values())):
-        return True
-    # Rounding alone can flip enough spans to look like a fault, so like is compared with like.
-    return record.scored_in != "fp32" and agrees(Form(Detector.load(source, None, record.scored_in)))
+    holds = any(map(agrees, [served.form, *served.tried.values()]))
+    if not holds and record.scored_in not in {served.form.detector.precision, *served.tried} - {"int8"}:
+        # Rounding alone can flip enough spans to look like a fault, so like is compared with like.
+        holds = agrees(Form(Detector.load(source, None, record.scored_in)))
+    return Staged(folder, served.form.detector, served.record, holds)

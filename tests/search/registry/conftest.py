@@ -1,9 +1,11 @@
+from unittest.mock import patch
 from uuid import uuid4
 
 import pytest
 
 from bertoxic import Recipe, train
 from bertoxic.data.splits import load_splits
+from bertoxic.metrics.span_scores import f1_per_post
 from search import registry
 
 
@@ -33,12 +35,15 @@ def splits(recipe):
 
 @pytest.fixture
 def add_version(name, detector_folder, splits):
-    """Registers the tiny detector, with holdout scores that settle how the gate ranks it."""
+    """Registers the tiny detector, with an F1 on toxic holdout posts that settles its rank."""
 
-    def add(holdout_f1, **options):
-        scores = [holdout_f1 + 0.01 * (number % 3) for number in range(len(splits.holdout))]
-        return registry.register(
-            detector_folder, name, run_id=None, splits=splits, holdout_f1=scores, **options
-        )
+    def add(toxic_f1, **options):
+        def rigged(predicted, gold):
+            if gold is splits.holdout:
+                return [toxic_f1 if post.spans else 1.0 for post in gold]
+            return f1_per_post(predicted, gold)
+
+        with patch("search.registry.version.card.f1_per_post", rigged):
+            return registry.register(detector_folder, name, run_id=None, splits=splits, **options)
 
     return add

@@ -5,32 +5,32 @@ import pytest
 from bertoxic import Detector
 from search.registry.version.card import make_card
 from search.registry.version.headline import MAX_CARD_LENGTH, with_headline
+from search.registry.version.served import Staged
 
 
 @pytest.fixture
 def card(detector_folder, splits):
-    def make(holdout_f1=None, false_alarms=0.0, keys=(), **record):
+    def make(keys=(), holdout=None, **record):
         detector = Detector.load(detector_folder)
-        detector = replace(
-            detector, recipe=detector.recipe.replace(keys), record=replace(detector.record, **record)
-        )
-        some = splits if holdout_f1 is None else replace(splits, holdout=splits.holdout[: len(holdout_f1)])
-        return make_card(detector, detector_folder, some, holdout_f1, false_alarms).text
+        detector = replace(detector, recipe=detector.recipe.replace(keys))
+        staged = Staged(detector_folder, detector, replace(detector.record, **record), True)
+        some = {"holdout": splits.holdout[:holdout], "harmless_report": ["You idiot."] + ["Thanks!"] * 9}
+        return make_card(staged, replace(splits, **some)).text
 
     return make
 
 
-@pytest.mark.parametrize("holdout_f1", [[0.0], [0.0, 0.0], [0.0, 1.0], [1.0] * 30])
-def test_too_few_posts_get_no_interval(card, holdout_f1):
-    [line] = [line for line in card(holdout_f1).splitlines() if line.startswith("- Holdout")]
-    assert "too few posts for an interval" in line and "95%" not in line
+@pytest.mark.parametrize("holdout", [1, 2])
+def test_too_few_posts_get_no_interval(card, holdout):
+    [line] = [line for line in card(holdout=holdout).splitlines() if line.startswith("- Holdout")]
+    assert "too few for an interval" in line and "95%" not in line
 
 
-@pytest.mark.parametrize(("false_alarms", "side"), [(0.082, "over"), (0.05, "within")])
-def test_the_one_false_alarm_figure_is_what_the_bound_is_compared_with(card, false_alarms, side):
-    text = card(None, false_alarms, {"decoder.max_false_alarms": 0.06})
-    assert f"False alarms: {false_alarms:.1%} of 220 model-written" in text
-    assert f"That is {side} its bound of 6.0%" in text
+@pytest.mark.parametrize(("bound", "side"), [(0.06, "over"), (0.1, "within")])
+def test_the_one_false_alarm_figure_is_what_the_bound_is_compared_with(card, bound, side):
+    text = card({"decoder.max_false_alarms": bound})
+    assert "False alarms: 10.0% of 10 model-written" in text
+    assert f"That is {side} its bound of {bound:.1%}" in text
 
 
 def test_a_model_of_another_language_has_no_audit_and_is_told_of_english_posts(card):

@@ -4,8 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertoxic import Post, Span
-from search.registry.gate.candidates import MIN_POSTS, Candidate, Sample
-from search.registry.gate.decision import check_bounds, check_reproduction, compare, judge
+from search.registry.gate.candidates import MIN_POSTS, Candidate, PairedScores
+from search.registry.gate.decision import (
+    check_bounds,
+    check_first_champion,
+    check_reproduction,
+    compare,
+    judge,
+)
 from search.registry.version.evidence import Evidence, Result
 from search.space.settings import Gate
 
@@ -37,23 +43,24 @@ def contestant(
         return 0.0 if post in marks else 1.0 if post in trained_on or "harmless" in post.text else f1
 
     def score(some):
-        return [Result(post, f1_on(post), post in trained_on) for post in some]
+        return [Result(post, f1_on(post)) for post in some]
 
-    def run(some):
-        if runs is not None:
-            runs.append(list(some))
-        return score(some)
+    class Rigged(Candidate):
+        def score(self, some):
+            if runs is not None:
+                runs.append(list(some))
+            return list(map(f1_on, some))
 
     defaults = {"dev_f1": f1, "harmless_tuning": ["tuned on"] * 100, "size": 100}
     defaults |= {"false_alarms_tuning": 0.0, "max_false_alarms": None}
     stored = Evidence(
         dev=score(dev),
         holdout=score(holdout),
-        harmless=score(harmless),
+        harmless_f1=list(map(f1_on, harmless)),
         harmless_report=[post.text for post in harmless],
         **defaults | evidence,
     )
-    return Candidate(version, stored, run)
+    return Rigged(version, stored, None, {post.text for post in trained_on}.__contains__)
 
 
 def test_a_shared_holdout_decides_without_loading_a_model():
@@ -165,6 +172,39 @@ def test_the_champions_holdout_serves_a_challenger_that_has_none():
     assert "champion's holdout" in verdict.reason
 
 
+def test_the_forms_of_a_post_are_one_piece_of_evidence():
+    forms = [Post(post.text.title() + " " * extra) for post in HOLDOUT[:30] for extra in range(5)]
+    verdict = compare(contestant(2, 0.7, holdout=forms), contestant(1, 0.6, holdout=forms), USUAL)
+    assert verdict.figures["posts"] == 30
+
+
+def test_a_post_that_either_has_seen_in_any_form_is_left_out():
+    shouted = [Post(f"{post.text.upper()}!") for post in HOLDOUT]
+    champion = contestant(1, 0.6, dev=shouted[:10], holdout=OTHER, trained_on=shouted[10:35])
+    challenger = contestant(2, 0.7, other_forms=[post.text for post in shouted[10:]])
+    assert compare(challenger, champion, USUAL).figures["posts"] == 25
+
+
+@pytest.mark.parametrize(
+    ("toxic", "harmless", "caught", "false_alarms", "passes"),
+    [
+        (730, 46, 480, 40, True),  # As on SemEval, whose posts without spans get marked too.
+        (730, 46, 0, 0, False),
+        (730, 46, 12, 0, False),  # Shown to gain, but next to nothing.
+        (40, 1960, 24, 60, True),  # Its plain F1 is under that of marking nothing.
+        (40, 1960, 5, 1960, False),
+        (6, 6, 5, 0, True),
+        (6, 6, 2, 1, False),
+        (0, 60, 0, 0, False),
+    ],
+)
+def test_a_first_champion_must_beat_marking_nothing(toxic, harmless, caught, false_alarms, passes):
+    spanned = [Post(post.text, (Span(0, 4),)) for post in posts("toxic", toxic)]
+    holdout, marks = spanned + HARMLESS[:harmless], spanned[caught:] + HARMLESS[:false_alarms]
+    for split in ({"holdout": holdout, "dev": []}, {"holdout": [], "dev": holdout}):
+        assert check_first_champion(contestant(1, 1.0, marks=marks, **split), USUAL).passed is passes
+
+
 def test_relabelled_posts_are_scored_again():
     runs, relabelled = [], [Post(post.text, (Span(0, 4),)) for post in HOLDOUT]
     compare(contestant(2, 0.7, holdout=relabelled), contestant(1, 0.6, runs=runs), USUAL)
@@ -183,8 +223,8 @@ def test_too_few_posts_promote_nothing():
 
 
 def test_a_version_that_broke_any_of_its_bounds_is_refused():
-    assert check_bounds(contestant(1, 0.7, shortfall=0)) is None
-    refusal = check_bounds(contestant(1, 0.7, shortfall=-0.1, other_alarms_tuning={"mentions": 0.15}))
+    assert check_bounds(contestant(1, 0.7)) is None
+    refusal = check_bounds(contestant(1, 0.7, kept_bounds=False, other_alarms_tuning={"mentions": 0.15}))
     assert not refusal.passed and "did not keep all the bounds" in refusal.reason
 
 
@@ -204,7 +244,7 @@ def test_more_confidence_never_promotes_more_and_no_two_beat_each_other(seed, fi
     f1, unmarked = np.random.default_rng(seed).random((2, 2, len(HOLDOUT)))
 
     def passes(confidence, margin, order=1):
-        samples = ([Sample("posts", HOLDOUT, *scores[::order])] for scores in (f1, unmarked.round()))
+        samples = ([PairedScores("posts", HOLDOUT, *scores[::order])] for scores in (f1, unmarked.round()))
         rules = Gate(confidence=confidence, f1_margin=margin, false_alarm_margin=margin)
         return judge((2, 1), *samples, rules).passed
 

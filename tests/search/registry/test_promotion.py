@@ -9,7 +9,11 @@ import pytest
 from mlflow import MlflowClient
 
 from bertoxic import BertoxicError, Detector, Post, Recipe, train
+from bertoxic.data.hashes import text_hash
+from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import load_splits
+from bertoxic.detector import splits_of
+from bertoxic.recipe.data_settings import DataSettings
 from search import registry
 from search.registry.gate import promotion
 from search.registry.gate.ledger import Ledger, open_ledger
@@ -42,13 +46,14 @@ class TestDecisions:
         assert aliases(name) == {"champion": 1, "challenger": 2}
         assert steps(name) == [("promoted", 1), ("rejected", 2), ("promoted", 3), ("rolled back", 1)]
         evidence = registry.history(name)[2].evidence
-        assert evidence["difference"] == pytest.approx(0.1)
+        f1s = [version.holdout_f1 for version in registry.versions(name)]
+        assert evidence["difference"] == pytest.approx(f1s[2] - f1s[0], abs=1e-5)
         assert evidence["reproduced_dev_f1"] == pytest.approx(evidence["dev_f1"], abs=0.002)
 
         first, second, third = (version.card.partition("\n")[0] for version in registry.versions(name))
-        assert first.startswith("Expect F1 0.510. Champion again. Rolled back") and "<b>" not in first
-        assert second == f"Expect F1 0.410. Not promoted. {decisions[1].reason}"
-        assert third.startswith("Expect F1 0.610. Rolled back.")
+        assert first.startswith(f"Expect F1 {f1s[0]:.3f}. Promoted again. Rolled back") and "<b>" not in first
+        assert second == f"Expect F1 {f1s[1]:.3f}. Not promoted. {decisions[1].reason}"
+        assert third.startswith(f"Expect F1 {f1s[2]:.3f}. Rolled back.")
 
         client = connect()
         page = client.get_run(client.get_registered_model(name).tags[HISTORY_RUN_TAG]).data.tags
@@ -61,7 +66,12 @@ class TestDecisions:
         assert registry.promote(name, 3, once=True) == decisions[2]
         assert aliases(name)["champion"] == 1
         assert registry.promote(name, 3).promoted
-        assert registry.versions(name)[2].card.startswith("Expect F1 0.610. Promoted. Version 3 beats")
+        assert registry.versions(name)[2].card.startswith(
+            f"Expect F1 {f1s[2]:.3f}. Promoted. Version 3 beats"
+        )
+        assert registry.versions(name)[0].card.startswith(
+            f"Expect F1 {f1s[0]:.3f}. Replaced. Version 3 beats"
+        )
         assert aliases(name)["champion"] == 3
 
     def test_rollback_repeats_and_skips_deleted_versions(self, name, add_version):
@@ -89,6 +99,7 @@ class TestDecisions:
         assert steps(name)[-1] == ("moved by hand", 2)
         assert "not shown to beat version 2" in registry.promote(name, add_version(0.5)).reason
         assert steps(name) == [("promoted", 1), ("moved by hand", 2), ("rejected", 3)]
+        assert "Replaced. Outside bertoxic, champion was set to version 2" in registry.versions(name)[0].card
         connect().delete_model_version(name, "2")
         assert registry.rollback(name).version == 1
 
@@ -179,6 +190,15 @@ class TestDecisions:
         run_id, _, path = client.get_model_version(name, "1").tags[EVIDENCE_TAG].partition("/")
         stored = json.loads(Path(client.download_artifacts(run_id, path, tmp_path)).read_bytes())
         kept = "dev_f1 dev holdout harmless_tuning harmless_report false_alarms_tuning max_false_alarms"
+        for split in ("dev", "holdout"):
+            stored[split] = [
+                {
+                    "text": post["text"],
+                    "spans": [(span["start"], span["end"]) for span in post["spans"]],
+                    "f1": f1,
+                }
+                for post, f1 in stored[split]
+            ]
         client.log_dict(run_id, {"format": 1} | {key: stored[key] for key in kept.split()}, path)
         client.update_model_version(name, "1", "### Scores")
         assert registry.promote(name, released).promoted
@@ -196,6 +216,27 @@ class TestDecisions:
         )
         assert "no unbiased figure" in registry.versions(name)[0].card
         assert "biased" in registry.promote(name, add_version(0.5)).reason
+
+    def test_an_untrained_model_is_no_first_champion(self, name, add_version):
+        assert "not shown to beat marking nothing" in registry.promote(name, add_version(0.0)).reason
+        assert aliases(name) == {"challenger": 1}
+
+    def test_a_stored_champion_gains_nothing_from_other_forms_of_its_posts(self, name, tiny_keys, tmp_path):
+        """Each post is there in five forms. Split by exact text, the champion trained on nearly all."""
+        posts = load_posts("sample:train", DataSettings())
+        forms = [replace(post, text=post.text + " " * extra) for post in posts for extra in range(1, 6)]
+        (tmp_path / "posts.jsonl").write_text("".join(json.dumps(post.to_dict()) + "\n" for post in forms))
+        keys = {"data.train": str(tmp_path / "posts.jsonl"), "data.holdout": 0.3, "train.max_tokens": 100}
+        new = train(Recipe.from_keys(tiny_keys | keys))
+        exact = load_splits(new.recipe.data, by_exact_text=True)
+        record = replace(new.record, data_versions=exact.versions(), split_by_exact_text=True)
+        old = replace(new, record=record, _training_hashes={text_hash(post.text) for post in exact.train})
+        for number, detector in enumerate((old, new), 1):
+            detector.save(tmp_path / str(number))
+            registry.register(tmp_path / str(number), name, run_id=None, splits=splits_of(detector))
+        connect().set_registered_model_alias(name, "champion", "1")
+        assert sum(not old.trained_on(post.text) for post in splits_of(new).holdout) >= 20
+        assert "fewer than 20 labelled posts are new to both" in registry.promote(name, 2).reason
 
     def test_a_version_that_does_not_reproduce_its_score(self, name, add_version, monkeypatch):
         version = add_version(0.5)
@@ -218,19 +259,27 @@ def test_a_version_wins_by_speed_when_both_are_timed(name, add_version, probe_in
     decision = registry.promote(name, add_version(0.5), f1_margin=0.05)
     assert decision.promoted and "beats version 1 in speed" in decision.reason
 
-    script.write_text("raise RuntimeError('damaged')")
-    with pytest.raises(BertoxicError, match=r"could not be timed.*damaged"):
+    script.write_text("import os; raise RuntimeError('GPUs', os.environ['CUDA_VISIBLE_DEVICES'])")
+    with pytest.raises(BertoxicError, match=r"could not be timed.*'GPUs', ''"):
         registry.promote(name, 1, f1_margin=0.05)
     assert steps(name) == [("promoted", 1), ("promoted", 2)]
 
 
-def test_the_code_inside_the_model_is_what_gets_checked(name, add_version):
+def test_the_code_inside_the_model_is_checked_and_gets_no_secrets(name, add_version, tmp_path, monkeypatch):
     client, version = connect(), add_version(0.5)
+    for variable in ("MLFLOW_TRACKING_PASSWORD", "AWS_SECRET_ACCESS_KEY", "ANY_TOKEN"):
+        monkeypatch.setenv(variable, "hush")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / ".netrc").write_text("hush")
     folder = catalog.local_folder(client, catalog.get_version(client, name, version))
-    (folder / "code" / "bertoxic" / "__init__.py").write_text("raise RuntimeError('damaged')")
+    (folder / "code" / "bertoxic" / "__init__.py").write_text(
+        "import os\n"
+        "netrc, gpus = os.path.exists(os.path.expanduser('~/.netrc')), os.environ['CUDA_VISIBLE_DEVICES']\n"
+        "raise RuntimeError('hush' in str(os.environ), netrc, gpus)"
+    )
     decision = registry.promote(name, version, force_reason="urgent")
     assert not decision.promoted
-    assert "RuntimeError: damaged" in decision.reason
+    assert "RuntimeError: (False, False, '')" in decision.reason
 
 
 PROMOTE = """

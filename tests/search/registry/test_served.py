@@ -20,7 +20,7 @@ from search import registry
 from search.registry.serving.lookup import look_up
 from search.registry.version import catalog
 from search.registry.version.evidence import load_evidence
-from search.registry.version.registration import registered_scores
+from search.registry.version.figures import served_figures
 from search.store.connection import connect
 from tests.commands import COMMAND, bertoxic_in_process
 
@@ -55,7 +55,9 @@ def test_the_figures_are_those_of_the_served_form(champion, splits):
     [version], stored = registry.versions("served"), catalog.get_version(connect(), "served", 1)
     assert (version.dev_f1, version.false_alarms) == pytest.approx((dev, alarms), abs=1e-5)
     assert f"Dev: F1 {dev:.3f}" in version.card and "edited" not in version.card
-    assert registered_scores("served", 1) == (holdout, alarms)
+    figures = {"dev_f1": dev, "holdout_f1": holdout, "false_alarms": alarms}
+    assert served_figures("served", 1) == figures | {"posts_per_second": version.posts_per_second}
+    assert f"{version.posts_per_second:,.0f} dev posts a second" in version.card
     assert load_evidence(connect(), stored).dev_f1 == dev
     assert stored.tags["served_by"] == "onnxruntime int8"
 

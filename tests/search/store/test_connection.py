@@ -4,6 +4,8 @@ import shutil
 import socket
 import sqlite3
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 from unittest.mock import MagicMock
 
 import pytest
@@ -64,3 +66,27 @@ def test_the_printed_address_leads_to_the_home_whatever_its_path_holds(blank_dat
     experiment = experiment_id(connect(), "mine")
     assert MlflowClient(uri).get_experiment(experiment).name == "mine"
     assert list(tmp_path.iterdir()) == [home]
+
+
+def test_an_mlflow_2_server_is_refused_at_the_start(home, monkeypatch):
+    class Old(BaseHTTPRequestHandler):
+        """It has the routes of runs and of the registry, and a page of HTML for those of logged models."""
+
+        def do_GET(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if "logged-models" in self.path:
+                return self.send_error(404)
+            missing = "registered-models" in self.path or "get-by-name" in self.path
+            self.send_response(404 if missing else 200)
+            self.end_headers()
+            self.wfile.write(b'{"error_code": "RESOURCE_DOES_NOT_EXIST"}' if missing else b"{}")
+
+        do_POST = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Old) as server:
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.server_port}")
+        try:
+            assert "runs MLflow 2" in bertoxic_in_process("search", "quick", expect=2).stderr
+        finally:
+            server.shutdown()
