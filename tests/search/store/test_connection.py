@@ -75,7 +75,8 @@ def test_an_mlflow_2_server_is_refused_at_the_start(home, monkeypatch):
         def do_GET(self):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
             if "logged-models" in self.path:
-                return self.send_error(404)
+                self.send_error(404)
+                return
             missing = "registered-models" in self.path or "get-by-name" in self.path
             self.send_response(404 if missing else 200)
             self.end_headers()
