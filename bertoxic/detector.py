@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
+from bertoxic.core.writing import written_whole
 from bertoxic.data.hashes import is_among
 from bertoxic.data.splits import Splits, load_harmless_report, load_splits
 from bertoxic.metrics.record import TrainingRecord
@@ -107,8 +108,8 @@ class Detector:
         """
         folder = Path(folder).resolve()
         check_unused(folder)
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".saving-") as scratch:
-            draft = Path(scratch) / "detector"
+        # The manifest makes the folder a detector, so it comes last.
+        with written_whole(folder, last=MANIFEST_FILE) as draft:
             _save_networks(self._model, draft)
             np.save(draft / HASHES_FILE, np.array(sorted(self._training_hashes), np.uint64))
             if self._inherited_hashes:
@@ -121,10 +122,6 @@ class Detector:
             (draft / MANIFEST_FILE).write_text(
                 json.dumps(stamped("detector", manifest), indent=1), encoding="utf-8"
             )
-            folder.mkdir(exist_ok=True)
-            # The manifest makes the folder a detector, so it comes last.
-            for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == MANIFEST_FILE):
-                entry.rename(folder / entry.name)
 
     @classmethod
     def load(cls, folder: str | Path, device: str | None = None, precision: str = "auto") -> Self:

@@ -71,7 +71,7 @@ class FrontPoint:
     def of(cls, run: Run, search: Search) -> Self:
         assert run.outcome
         record, run_id = run.outcome.record, mlflow_id(search, run.id)
-        rate, scores = figures.tuning_rate(search, run), (record.dev.f1, record.false_alarms_tuning)
+        rate, scores = figures.tuning_rate(search, run), (search.dev_f1(run) or 0, record.false_alarms_tuning)
         return cls(run.id, *scores, record.posts_per_second, run_id, rate.interval, _posts_of(rate))
 
 
@@ -125,7 +125,9 @@ class SearchResult:
             f"models:/{search.space.settings.registry_name}/{verdict.version}",
             verdict.promoted,
             verdict.reason,
-            Trial(winner.trial, weights.state, weights.recipe, weights.dev_f1, None, weights.folds_f1),
+            Trial(
+                winner.trial, weights.state, weights.recipe, search.dev_f1(weights), None, weights.folds_f1
+            ),
             fmean(holdout) if holdout else None,
             _interval(holdout) if len(holdout) > 1 else None,
             winner.false_alarms,

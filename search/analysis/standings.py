@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -64,7 +64,10 @@ class Standing:
 
     @cached_property
     def f1(self) -> Estimate | None:
-        return Estimate.of_f1(self.run.outcome.record.dev_f1_per_post) if self.run.outcome else None
+        if not self.run.outcome:
+            return None
+        estimate = Estimate.of_f1(self.run.outcome.record.dev_f1_per_post)
+        return replace(estimate, mean=self.search.dev_f1(self.run) or 0) if self.is_winner else estimate
 
     @cached_property
     def gap(self) -> Estimate | None:

@@ -146,6 +146,11 @@ class Search:
         """The trials, best first: complete ones, then the others."""
         return sorted(self.of_kind("trial"), key=lambda run: (bool(run.outcome), run.objective), reverse=True)
 
+    def dev_f1(self, run: Run) -> float | None:
+        """The one to show: for the registered weights, that of the form that serves them."""
+        winner = self.record.winner
+        return winner.dev_f1 if winner and winner.weights == run.id and winner.dev_f1 else run.dev_f1
+
     def failure_causes(self) -> list[str]:
         """Each different cause once."""
         counts = Counter(run.error for run in self.runs.values() if run.error)

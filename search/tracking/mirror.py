@@ -134,7 +134,7 @@ class Mirror:
     def _write_result(self, winner: Winner, verdict: Verdict, at: int, step: int) -> None:
         search = self._search
         scores = {
-            "dev_span_f1": search.runs[winner.weights].dev_f1 or 0,
+            "dev_span_f1": search.dev_f1(search.runs[winner.weights]) or 0,
             "empty_f1": figures.empty_f1(search),
         }
         marks = {

@@ -17,7 +17,8 @@ from typer.testing import CliRunner
 
 import bertoxic
 from bertoxic.core.errors import BertoxicError
-from search import load_trials, registry, resume_search, run_search
+from search import SearchResult, load_trials, registry, resume_search, run_search
+from search.analysis.standings import standings
 from search.api import Launch, search_space
 from search.cli import app
 from search.execution.tune import tuner
@@ -193,6 +194,15 @@ def test_the_false_alarms_shown_are_those_of_the_half_that_tuned_nothing(first):
     predicted = registry.load_detector(first.result.model_uri).predict(texts)
     assert first.result.false_alarms == sum(bool(post.spans) for post in predicted) / len(texts)
     assert not any(text.encode() in first.corpus for text in texts if len(text) > 30)
+
+
+def test_a_version_has_one_dev_f1_and_one_speed(first):
+    search, version = Search.open("first"), registry.versions(REGISTRY)[0]
+    assert search.record.winner.dev_f1 == pytest.approx(version.dev_f1, abs=1e-6)
+    assert search.record.winner.posts_per_second == version.posts_per_second
+    # A tiny model's served form scores as it trained, so the two are told apart by hand.
+    search.record.winner.dev_f1 = 0.123
+    assert SearchResult.of(search).winner.dev_f1 == standings(search)[0].f1.mean == 0.123
 
 
 def test_a_run_picked_in_the_ui_can_be_registered(first):

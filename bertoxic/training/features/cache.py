@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import cache_bytes, cache_dir
+from bertoxic.core.writing import DRAFT_SUFFIX, written_whole
 from bertoxic.models.backbones import packing
 from bertoxic.models.backbones.frozen_encoder import Features, FrozenEncoder
 from bertoxic.models.hardware.devices import Device
 from bertoxic.recipe.layers import Layer, layer_numbers
 from bertoxic.training.features.index import ShardIndex, index_of
-from bertoxic.training.features.shards import DRAFT_SUFFIX, SUFFIX, appearing_whole, key_of, write_shard
+from bertoxic.training.features.shards import SUFFIX, key_of, write_shard
 
 FEATURES_FORMAT = 2
 # Sequences fall into this many lots by their key, and a process locks a lot while it encodes it.
@@ -110,7 +111,7 @@ class FeatureCache:
         for name in set(exchange.names(index.folder.name)) - index.names - index.damaged:
             content = b"" if self.is_full else exchange.fetch(index.folder.name, name)
             if content and self._make_room(len(content)):
-                with appearing_whole(index.folder / name) as draft:
+                with written_whole(index.folder / name) as draft:
                     draft.write_bytes(content)
                 self._in_use.add(index.folder / name)
         index.refresh()

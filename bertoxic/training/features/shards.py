@@ -9,8 +9,7 @@ import io
 import json
 import uuid
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -19,9 +18,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from bertoxic.core.writing import written_whole
 from bertoxic.models.backbones.frozen_encoder import Features
 
-SUFFIX, DRAFT_SUFFIX = ".features", ".draft"
+SUFFIX = ".features"
 
 
 def key_of(ids: NDArray) -> int:
@@ -71,7 +71,7 @@ def _checksum(features: Features, key: int, layer: int) -> int:
 
 def write_shard(folder: Path, keys: Sequence[int], layers: Sequence[int], found: Sequence[Features]) -> Path:
     path = folder / f"{uuid.uuid4().hex}{SUFFIX}"
-    with appearing_whole(path) as draft, draft.open("wb") as file:
+    with written_whole(path) as draft, draft.open("wb") as file:
         file.write(json.dumps([list(layers), found[0].shape[2], len(keys)]).encode() + b"\n")
         sums = [
             [_checksum(own[place], key, layer) for key, own in zip(keys, found, strict=True)]
@@ -81,14 +81,3 @@ def write_shard(folder: Path, keys: Sequence[int], layers: Sequence[int], found:
         for place in range(len(layers)):
             file.write(np.concatenate([features[place] for features in found]).data)
     return path
-
-
-@contextmanager
-def appearing_whole(path: Path) -> Iterator[Path]:
-    draft = path.with_name(f"{uuid.uuid4().hex}{DRAFT_SUFFIX}")
-    draft.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -62,13 +62,14 @@ def show_result(search: Search, as_json: bool) -> None:
 
 
 def _about_winner(search: Search, winner: Winner) -> list[str]:
-    broken = search.runs[winner.weights].broken_bound
+    broken, speed = search.runs[winner.weights].broken_bound, winner.posts_per_second
     return [
         f"{figures.describe_winner(search, winner)} {winner.why}",
         f"No model kept the bounds, and the winner is the closest: {broken}." if broken else "",
         describe_gain(search),
         figures.describe_expectation(search, winner),
         figures.describe_false_alarms(search, winner),
+        f"As it is served, it reads {speed:,.0f} posts a second." if speed else "",
     ]
 
 
@@ -98,7 +99,7 @@ def _show_leaderboard(search: Search) -> None:
         table.add_row(
             run.id,
             _state(run) if place else "winner",
-            *("" if f1 is None else f"{f1:.4f}" for f1 in [run.folds_f1, run.dev_f1][-len(scores) :]),
+            *("" if f1 is None else f"{f1:.4f}" for f1 in [run.folds_f1, search.dev_f1(run)][-len(scores) :]),
             f"{run.outcome.record.false_alarms_tuning:.1%}" if run.outcome else "",
             printable(describe(search, search.runs[str(run.of)] if run.may_win else run)),
         )
@@ -114,7 +115,7 @@ def _state(run: Run) -> str:
 
 
 def _show_front(search: Search, result: SearchResult) -> None:
-    table = Table("run", "dev F1", "false alarms", "posts/s", box=None, pad_edge=False, padding=(0, 1))
+    table = Table("run", "dev F1", "false alarms", "worker posts/s", box=None, pad_edge=False, padding=(0, 1))
     table.add_column("run id", no_wrap=True, min_width=32)
     for point in result.front:
         cells = f"{point.dev_f1:.4f}", f"{point.false_alarms:.1%}", f"{point.posts_per_second:,.0f}"

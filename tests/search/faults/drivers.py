@@ -51,7 +51,7 @@ class Driver:
 
     def is_checking_the_model(self):
         try:
-            return any("probe_main" in " ".join(child.cmdline()) for child in self.process.children())
+            return any("child_main" in " ".join(child.cmdline()) for child in self.process.children())
         except psutil.NoSuchProcess:
             return False
 

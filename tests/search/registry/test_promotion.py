@@ -209,7 +209,7 @@ class TestDecisions:
         assert stored_audit(name, released) is None
 
     def test_a_champion_that_trained_on_the_holdout(self, name, add_version, tiny_keys, tmp_path):
-        recipe = Recipe.from_keys(tiny_keys | {"data.holdout": 0, "train.epochs": 1})
+        recipe = Recipe.from_keys(tiny_keys | {"data.holdout": 0})
         train(recipe).save(tmp_path / "all")
         registry.promote(
             name, registry.register(tmp_path / "all", name, run_id=None, splits=load_splits(recipe.data))
@@ -227,7 +227,7 @@ class TestDecisions:
         forms = [replace(post, text=post.text + " " * extra) for post in posts for extra in range(1, 6)]
         (tmp_path / "posts.jsonl").write_text("".join(json.dumps(post.to_dict()) + "\n" for post in forms))
         keys = {"data.train": str(tmp_path / "posts.jsonl"), "data.holdout": 0.3, "train.max_tokens": 100}
-        new = train(Recipe.from_keys(tiny_keys | keys))
+        new = train(Recipe.from_keys(tiny_keys | keys | {"data.harmless": "sample:harmless"}))
         exact = load_splits(new.recipe.data, by_exact_text=True)
         record = replace(new.record, data_versions=exact.versions(), split_by_exact_text=True)
         old = replace(new, record=record, _training_hashes={text_hash(post.text) for post in exact.train})

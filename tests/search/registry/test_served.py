@@ -77,8 +77,8 @@ def test_a_head_of_int8_features_is_checked_in_int8(
     version = registry.register(tmp_path / "head", name, run_id=None, splits=splits)
     exact = Detector.load(tmp_path / "head", "cpu", "fp32")
     assert abs(score(exact.predict(post.text for post in splits.dev), splits.dev).f1 - dev.f1) > 0.002
-    registry.promote(name, version)
-    assert ("champion" in connect().get_registered_model(name).aliases) is passes
+    found = registry.promote(name, version, force_reason="The distortion has made it useless.").evidence
+    assert (abs(found["reproduced_dev_f1"] - found["dev_f1"]) <= 0.002) is passes
 
 
 def test_the_command_loads_no_heavy_library(champion):

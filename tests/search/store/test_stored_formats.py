@@ -32,6 +32,8 @@ def assert_holds(opened, file):
     del stored["format",]
     if stored.get(("kind",)) == "confirmation":
         stored |= {("kind",): "retraining", ("may_win",): True}
+    if ("verdict", "reason") in stored:  # Its wording became false once the champion was replaced.
+        stored["verdict", "reason"] = "Version 1 was promoted, as there was no champion."
     assert {place: found.get(place, "missing") for place in stored} == stored
 
 
