@@ -7,8 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from scipy.special import bdtr
-
 from bertoxic.core.spans import Post
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector, served_by
@@ -16,6 +14,7 @@ from bertoxic.export.tracing import quantise, trace, write_layout
 from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.record import TrainingRecord
 from bertoxic.metrics.span_scores import f1_per_post, false_alarm_rate, score
+from bertoxic.metrics.statistics import chance_of_at_most
 from bertoxic.runtime.model import OnnxModel
 from bertoxic.training.bounds import BOUND_KEYS, POSTS, other_tuning_texts
 
@@ -132,14 +131,10 @@ def _costs_false_alarms(fp32: Form, int8: Form, texts: Sequence[str], bound: flo
     gained = len(marked - fp32.marked(sorted(marked)))
     is_over = bound is not None and false_alarm_rate(int8.predict(texts)) > bound
     # fp32 is slow, and reads the other texts only if what it marks there could change the answer.
-    if not is_over and _sign_test(gained, 0) >= CLEAR:
+    if not is_over and chance_of_at_most(0, gained) >= CLEAR:
         return False
     lost = len(fp32.marked(texts) - marked)
-    return gained > lost and (is_over or _sign_test(gained, lost) < CLEAR)
-
-
-def _sign_test(gained: int, lost: int) -> float:
-    return float(bdtr(lost, gained + lost, 0.5))
+    return gained > lost and (is_over or chance_of_at_most(lost, gained + lost) < CLEAR)
 
 
 def _speed_up(before: Detector, after: Detector, texts: Sequence[str]) -> float:

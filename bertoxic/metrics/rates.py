@@ -1,9 +1,10 @@
 """The share of some posts that get a span, and how far a sample can show it."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Self
 
 from bertoxic.core.spans import Post
@@ -33,13 +34,10 @@ class Rate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Clopper and Pearson's, at 95%. It has a width also where no post is marked."""
-        from scipy.special import betaincinv
+        # Imported late, as predicting must not wait for SciPy.
+        from bertoxic.metrics.statistics import share_interval
 
-        marked, unmarked = self.marked, self.posts - self.marked
-        low = betaincinv(marked, unmarked + 1, 0.025) if marked else 0
-        high = betaincinv(marked + 1, unmarked, 0.975) if unmarked else 1
-        return float(low), float(high)
+        return share_interval(self.marked, self.posts)
 
     def __str__(self) -> str:
         return f"{self.share:.1%} of {self.posts:,} {self.name} (95% interval {in_percent(self.interval)})"
@@ -55,11 +53,12 @@ def in_percent(interval: tuple[float, float]) -> str:
 @cache
 def allowed_marks(bound: float, posts: int) -> int:
     """How many of a sample may get a span if the bound is to hold on new posts. Few posts allow none."""
-    from scipy.special import bdtr
+    from bertoxic.metrics.statistics import chance_of_at_most
 
     if bound >= 1:
         return posts
-    return max(0, int((bdtr(range(posts + 1), posts, bound) <= 1 - BOUND_CONFIDENCE).sum()) - 1)
+    chance = partial(chance_of_at_most, trials=posts, rate=bound)
+    return max(0, bisect_right(range(posts + 1), 1 - BOUND_CONFIDENCE, key=chance) - 1)
 
 
 def posts_to_show(bound: float) -> int:

@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass, field
 from statistics import fmean
 from typing import Any, Self
 
+from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.rates import Rate
-from search.common.estimates import Estimate
-from search.common.statistics import interval
+from bertoxic.metrics.statistics import interval
 from search.policy import figures
 from search.policy.answers import Answer, answers
 from search.policy.baseline import compare

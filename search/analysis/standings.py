@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.rates import Rate
-from search.common.estimates import Estimate
 from search.policy.baseline import baseline_trial
 from search.policy.figures import tuning_rate
 from search.policy.front import values_of

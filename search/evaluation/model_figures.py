@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 
 from bertoxic.core.spans import Post
 from bertoxic.metrics import span_scores as metrics
+from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.post_scores import Precision, precision_at, precision_on
 from bertoxic.metrics.rates import Rate
-from search.common.estimates import Estimate
 from search.evaluation.sets import EvaluationSet, Example
 
 THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)

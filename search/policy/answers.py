@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from search.common.estimates import Estimate, SeedNoise
+from bertoxic.metrics.estimates import Estimate, SeedNoise
 from search.policy.baseline import baseline_trial
 from search.policy.techniques import Pair, Technique, ablations_of, fingerprint, pairs_of, varied_techniques
 from search.space.distributions import show

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bertoxic.metrics.estimates import Estimate
 from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.recipe.variants import variant
-from search.common.estimates import Estimate
 from search.store.runs import Run
 from search.store.search import Search
 

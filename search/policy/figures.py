@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.rates import Rate
-from search.common.estimates import Estimate
 from search.policy.sampling import has_untried
 from search.store.runs import Run
 from search.store.search import Search, Winner

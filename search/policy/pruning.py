@@ -5,9 +5,9 @@ from statistics import stdev
 
 import optuna
 from optuna.pruners import BasePruner, MedianPruner, PercentilePruner, SuccessiveHalvingPruner
-from scipy.special import stdtrit
 
 from bertoxic.metrics.record import Report, standing_report
+from bertoxic.metrics.statistics import t_quantile
 from search.policy.study import as_number, study_of
 from search.space.settings import PrunerName
 from search.store.runs import Run
@@ -74,7 +74,7 @@ def _margin(whole: Sequence[Run], step: int) -> float:
     if (count := len(gains)) < 2:
         return MOST_MARGIN
     # The upper end of Student's interval for one more of them.
-    reach = float(stdtrit(count - 1, CONFIDENCE)) * stdev(gains) * (1 + 1 / count) ** 0.5
+    reach = t_quantile(count - 1, CONFIDENCE) * stdev(gains) * (1 + 1 / count) ** 0.5
     return min(MOST_MARGIN, max(LEAST_MARGIN, reach))
 
 

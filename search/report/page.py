@@ -15,12 +15,12 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from bertoxic.data.datasets.hatecheck import KINDS_OF_ABUSE
+from bertoxic.metrics.estimates import Estimate
 from bertoxic.recipe.schema import Recipe
 from search.analysis.axes import trials_by_value
 from search.analysis.diagnostics import find_diagnostics
 from search.analysis.standings import leaders, standings
 from search.common.durations import duration
-from search.common.estimates import Estimate
 from search.policy import figures
 from search.policy.answers import SIGNED, answers
 from search.policy.baseline import compare, describe_gain

@@ -87,7 +87,7 @@ def _reference(search: "Search", names: dict[str, str], against: str | None) -> 
 
 
 def _figures(own: "SplitScores", base: "SplitScores") -> dict[str, Any]:
-    from search.common.estimates import Estimate
+    from bertoxic.metrics.estimates import Estimate
 
     f1 = Estimate.of_f1(own.f1_per_post)
     return asdict(own.scores) | {
@@ -101,7 +101,7 @@ def _figures(own: "SplitScores", base: "SplitScores") -> dict[str, Any]:
 
 
 def _show(rows: Sequence[dict[str, Any]], titles: dict[str, str], base_id: str, base_name: str) -> None:
-    from search.common.estimates import Estimate
+    from bertoxic.metrics.estimates import Estimate
 
     def scores(split: dict[str, Any]) -> list[str]:
         low, high = split["f1_interval"]
@@ -133,7 +133,7 @@ def _show(rows: Sequence[dict[str, Any]], titles: dict[str, str], base_id: str, 
 
 
 def _signed(estimate: dict[str, Any]) -> str:
-    from search.common.estimates import Estimate
+    from bertoxic.metrics.estimates import Estimate
 
     return f"{estimate['mean']:+z.3f} ({Estimate(**estimate).ends('+z.3f')})"
 

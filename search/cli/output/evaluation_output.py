@@ -6,10 +6,10 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
+from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.post_scores import Precision
 from bertoxic.metrics.rates import Rate, in_percent
 from search.cli.output.console import printable
-from search.common.estimates import Estimate
 from search.evaluation.model_figures import Evaluation, PostFigures, SpanFigures
 
 SLICES_SHOWN = 30

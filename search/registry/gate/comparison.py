@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any, Self
 
 from bertoxic.metrics.rates import Rate
-from search.common.statistics import PairedTest, largest_loss, paired_test, sign_test
+from bertoxic.metrics.statistics import PairedTest, largest_loss, paired_test, sign_test
 from search.registry.gate.candidates import PairedScores
 from search.space.settings import Gate
 

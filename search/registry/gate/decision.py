@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bertoxic.metrics.rates import Rate
-from search.common.statistics import paired_test
+from bertoxic.metrics.statistics import paired_test
 from search.registry.gate.candidates import MIN_POSTS, Candidate, FairPosts, PairedScores, fair_scores
 from search.registry.gate.comparison import Comparison
 from search.registry.version.evidence import Evidence, posts_of

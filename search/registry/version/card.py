@@ -12,13 +12,13 @@ from bertoxic.core.spans import Post
 from bertoxic.data.hashes import post_key
 from bertoxic.data.splits import Splits
 from bertoxic.detector import ONNX_FOLDER
+from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.span_scores import f1_per_post
 from bertoxic.models.hardware.devices import Device
 from bertoxic.recipe.data_settings import is_built_in
 from bertoxic.runtime.graphs import thread_count
 from bertoxic.runtime.model import read_layout
-from search.common.estimates import Estimate
 from search.registry.gate.steps import as_markdown
 from search.registry.version.audit import Audit, short_audit
 from search.registry.version.evidence import Evidence, Result

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from search.common.estimates import Estimate, SeedNoise
+from bertoxic.metrics.estimates import Estimate, SeedNoise
 
 ROUNDS = 1000
 

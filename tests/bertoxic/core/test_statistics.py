@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from search.common.statistics import interval, largest_loss, paired_test, sign_test
+from bertoxic.metrics.statistics import interval, largest_loss, paired_test, sign_test
 
 f1 = st.integers(0, 20).map(lambda twentieths: twentieths / 20)
 

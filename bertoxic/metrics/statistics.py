@@ -1,11 +1,27 @@
-"""How far a mean of per-post or per-seed scores can be trusted."""
+"""The tests and intervals that everything else uses. Only this module takes them from SciPy."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import bdtr, stdtr, stdtrit
+from scipy.special import bdtr, betaincinv, stdtr, stdtrit  # scipy.stats takes half a second more to load.
+
+
+def t_quantile(freedom: int, probability: float) -> float:
+    return float(stdtrit(freedom, probability))
+
+
+def chance_of_at_most(count: int, trials: int, rate: float = 0.5) -> float:
+    """The binomial distribution. At one half, it is the p-value of a sign test with `count` losses."""
+    return float(bdtr(count, trials, rate))
+
+
+def share_interval(count: int, trials: int) -> tuple[float, float]:
+    """Clopper and Pearson's, at 95%. It has a width also at a count of none or all."""
+    low = betaincinv(count, trials - count + 1, 0.025) if count else 0
+    high = betaincinv(count + 1, trials - count, 0.975) if count < trials else 1
+    return float(low), float(high)
 
 
 def interval(values: Sequence[float], confidence: float = 0.95) -> tuple[float, float]:
@@ -13,7 +29,7 @@ def interval(values: Sequence[float], confidence: float = 0.95) -> tuple[float, 
     if len(values) < 2:
         return -math.inf, math.inf
     mean, error = _mean_and_error(np.asarray(values, dtype=float))
-    reach = float(stdtrit(len(values) - 1, (1 + confidence) / 2)) * error
+    reach = t_quantile(len(values) - 1, (1 + confidence) / 2) * error
     return mean - reach, mean + reach
 
 
@@ -47,7 +63,7 @@ def sign_test(first: Sequence[float], second: Sequence[float]) -> PairedTest:
     """The one-sided exact test that `first` is higher. For scores of 0 and 1, it is McNemar's."""
     differences = np.subtract(first, second, dtype=float)
     wins, losses = int((differences > 0).sum()), int((differences < 0).sum())
-    p_value = float(bdtr(losses, wins + losses, 0.5)) if wins else 1.0
+    p_value = chance_of_at_most(losses, wins + losses) if wins else 1.0
     return PairedTest(float(differences.mean()), p_value, len(differences))
 
 
@@ -60,7 +76,7 @@ def largest_loss(first: Sequence[float], second: Sequence[float], confidence: fl
     """
     losses = np.subtract(second, first, dtype=float)
     mean, error = _mean_and_error(losses)
-    factor = float(stdtrit(len(losses) - 1, confidence))
+    factor = t_quantile(len(losses) - 1, confidence)
     unseen = factor**2 / len(losses) / 2
     return mean + unseen + math.hypot(unseen, factor * error)
 

@@ -8,9 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
-from search.common.statistics import interval
+from bertoxic.metrics.statistics import interval, t_quantile
 
 # A post's F1 is mostly 0 or 1, and Student's interval means little for fewer of those.
 MIN_POSTS = 10
@@ -74,10 +73,10 @@ class Estimate:
         if noise is None or posts < 2:
             return cls(mean, -1, 1, posts)
         shared = max(differences.mean(axis=0).var(ddof=1) - noise.of_post / seeds, 0)
-        post_factor = stdtrit(posts - 1, 0.975)
+        post_factor = t_quantile(posts - 1, 0.975)
         # A few seeds can agree by chance more closely than the noise within the posts allows.
         seed_reach = max(
-            stdtrit(noise.freedom, 0.975) * math.sqrt(noise.of_mean / seeds),
+            t_quantile(noise.freedom, 0.975) * math.sqrt(noise.of_mean / seeds),
             post_factor * math.sqrt(noise.of_post / seeds / posts),
         )
         reach = math.hypot(seed_reach, post_factor * math.sqrt(shared / posts))
