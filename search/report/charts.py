@@ -43,7 +43,8 @@ def time_chart(trials: Sequence[Standing]) -> Figure:
 def speed_chart(models: Sequence[Standing]) -> Figure:
     dots = [(round(each.run.outcome.record.posts_per_second), each) for each in models if each.run.outcome]
     # Families differ in speed by orders of magnitude.
-    return _against_f1(dots, "posts per second", type="log" if len(_colours(dots)) > 1 else "linear")
+    scale = "log" if len(_colours(dots)) > 1 else "linear"
+    return _against_f1(dots, "posts per second on its worker", type=scale)
 
 
 def learning_chart(models: Sequence[Standing]) -> Figure:
@@ -127,7 +128,7 @@ def _marks(x: Sequence[float | None], y: Sequence[float | None], marker: Figure,
 
 
 def _hover(model: Standing) -> str:
-    return _plain(f"{model.label}: {model.run.dev_f1:.3f}, {model.state}")
+    return _plain(f"{model.label}: {model.search.dev_f1(model.run):.3f}, {model.state}")
 
 
 def _plain(text: str) -> str:

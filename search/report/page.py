@@ -62,6 +62,8 @@ def render_report(search: Search, *, lasting: bool = False) -> str:
     models, winner, verdict = standings(search), search.record.winner, search.record.verdict
     trials = [model for model in models if model.run.kind == "trial"]
     weights = search.runs[winner.weights] if winner else None
+    votes = [run for run in search.of_kind("vote") if run.outcome]
+    vote = weights if weights and weights.voters else votes[-1] if votes else None
     page = _template().render(
         search=search,
         settings=search.space.settings,
@@ -82,6 +84,8 @@ def render_report(search: Search, *, lasting: bool = False) -> str:
         advice=verdict and (lasting_advice if lasting else advise)(search, verdict),
         audit=verdict and winner_audit(search, verdict),
         weights=weights,
+        vote=vote,
+        voting=[search.runs[voter].recipe["model.kind"] for voter in vote.voters] if vote else [],
         recipe=weights and Recipe.from_keys(weights.recipe).to_yaml(),
         holdout=winner and winner.holdout_f1 and Estimate.of_f1(winner.holdout_f1),
         finalists=confirmed_finalists(search),

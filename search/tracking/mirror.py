@@ -142,6 +142,8 @@ class Mirror:
             "model_uri": f"models:/{search.space.settings.registry_name}/{verdict.version}",
             "mlflow.note.content": views.story(search, winner, verdict),
         }
+        if winner.posts_per_second:
+            scores["posts_per_second"] = winner.posts_per_second
         if winner.holdout_f1:
             scores["holdout_span_f1"] = fmean(winner.holdout_f1)
         if winner.false_alarms is not None:

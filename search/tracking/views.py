@@ -26,7 +26,7 @@ MAX_STORY_LENGTH = 8000
 def trials_view(space: Space) -> str:
     """The state of MLflow's page of runs: a table with the drawn settings, and one chart of them."""
     # A screen holds few, so the techniques come before the knobs of training.
-    drawn = sorted(space.axes, key=lambda key: key.startswith(("head.", "train.")))
+    drawn = sorted(space.axes, key=lambda key: not key.startswith(("model.", "eda.", "hatexplain.")))
     widths = {
         "metrics.`dev_span_f1`": 105,
         "metrics.`false_alarms_tuning`": 150,

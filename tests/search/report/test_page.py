@@ -75,6 +75,24 @@ def test_the_winner_has_one_dev_f1_and_one_speed(tmp_path):
     ) == {(winner.weights, f"{record.dev.f1:.3f}")}
     assert f"Posts per second {record.posts_per_second:,.0f} " in text
 
+    winner.dev_f1, winner.posts_per_second = 0.123, 4567
+    text = words(search)
+    assert "Posts per second 4,567 as it is served" in text
+    assert set(
+        re.findall(r"winner\b[^.]*?(?:\d%\) )?(0\.\d{3}) 0\.\d{3} to", text[text.index("Model Dev") :])
+    ) == {"0.123"}
+
+
+def test_each_family_shows_its_best_and_what_it_adds_to_the_vote(tmp_path):
+    search = empty_search(tmp_path, axes={"model.kind": {"choice": ["ngram", "frozen", "transformer"]}})
+    for kind, f1 in [("ngram", 0.5), ("ngram", 0.6), ("frozen", 0.7), ("transformer", 0.4)]:
+        add_run(search, f"{kind}-{f1}", {"model.kind": kind}, [f1])
+    assert "Adds to the vote" not in words(search)
+    added = {"ngram": 0.01, "frozen": 0.1}
+    add_run(search, "vote-1", {}, [0.71], "vote", voters=["frozen-0.7", "ngram-0.6"], added=added)
+    rows = "frozen 1 40 s 0.700 +0.100 ngram 2 80 s 0.600 +0.010 transformer 1 40 s 0.400 not in it"
+    assert f"Adds to the vote {rows}" in words(search)
+
 
 @pytest.mark.parametrize(
     ("promoted", "champions", "headline", "change", "use"),
