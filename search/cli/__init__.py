@@ -6,6 +6,7 @@ from search.cli.commands import (
     audit,
     data,
     jobs,
+    labelling,
     models,
     predicting,
     report,
@@ -31,6 +32,7 @@ app.add_typer(scoring.commands)
 app.add_typer(audit.commands)
 app.add_typer(jobs.commands)
 app.add_typer(models.commands, name="models")
+data.commands.add_typer(labelling.commands)
 app.add_typer(data.commands, name="data")
 
 

@@ -1,0 +1,1 @@
+"""Help with the labels: which are likely wrong, and which posts to label next."""

@@ -1,0 +1,42 @@
+"""A model of the labels at hand, which trains in seconds, in any language and without a download."""
+
+from collections.abc import Sequence
+
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.spans import Post, PostLabel
+from bertoxic.data.hashes import post_key
+from bertoxic.data.splits import Splits
+from bertoxic.detector import Detector
+from bertoxic.recipe.schema import Recipe
+from bertoxic.training.corpus import Corpus
+from bertoxic.training.inputs import Inputs
+from bertoxic.training.loop import Callbacks
+from bertoxic.training.train import train_on
+
+MIN_TOXIC = 10
+# All is fixed beforehand, so that no post has to be kept back from training to choose anything.
+RECIPE = {
+    "model.kind": "ngram",
+    "train.harmless_sentences": 0,
+    "train.weights": "last",
+    "train.reports_per_epoch": 1,
+    "decoder.ratio": 0.5,
+    "decoder.floor": 0.3,
+}
+
+
+def check_enough(labelled: Sequence[Post | PostLabel], name: str) -> None:
+    toxic = {
+        post_key(each.text) for each in labelled if (each.spans if isinstance(each, Post) else each.is_toxic)
+    }
+    if len(toxic) < MIN_TOXIC:
+        raise BertoxicError(
+            f"{name} has {len(toxic)} different toxic posts. Label at least {MIN_TOXIC} first."
+        )
+
+
+def cheap_model(labelled: Sequence[Post | PostLabel]) -> Detector:
+    posts = [each for each in labelled if isinstance(each, Post)]
+    labels = [each for each in labelled if isinstance(each, PostLabel)]
+    splits = Splits(posts, [Post("unused")], [], ["unused"], [], post_labels=labels)
+    return train_on(Corpus.prepare(Inputs(splits), {}), Recipe.from_keys(RECIPE), Callbacks())
