@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
@@ -28,15 +29,35 @@ class ToxicSpans(PythonModel):
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> list[dict[str, Any]]:
         from bertoxic import BertoxicError
 
+        options = {
+            name: params[name] for name in ("threshold", "mask", "mask_unit") if name in (params or {})
+        }
         try:
-            posts = self.detector.predict(_texts(model_input), (params or {}).get("threshold"))
+            posts = self.detector.predict(_texts(model_input), **options)
         except BertoxicError as error:
             raise _refusal(str(error)) from None
-        return [post.to_dict() for post in posts]
+        ids = _ids(model_input) or [None] * len(posts)
+        if len(ids) != len(posts):
+            raise _refusal("The columns `id` and `text` differ in length.")
+        return [
+            ({} if id_ is None else {"id": id_}) | post.to_dict()
+            for id_, post in zip(ids, posts, strict=True)
+        ]
+
+
+def _ids(model_input: Any) -> list[Any]:
+    """For each post its `id` or None, or nothing if the input has none."""
+    if isinstance(model_input, dict) and "id" in model_input:
+        model_input = [{"id": each} for each in np.ravel(np.array(model_input["id"], object)).tolist()]
+    if isinstance(model_input, pd.DataFrame):
+        ids = model_input["id"].tolist() if list(model_input.columns).count("id") == 1 else []
+        return [None if pd.isna(each) is True else each for each in ids]
+    records = model_input if isinstance(model_input, list | tuple) else []
+    return [each.get("id") if isinstance(each, dict) else None for each in records]
 
 
 def _texts(model_input: Any) -> list[str]:
-    from bertoxic.data.files.opening import MAX_POST_CHARACTERS
+    from bertoxic.data.files import MAX_POST_CHARACTERS
 
     texts = _column(model_input)
     texts = texts.tolist() if hasattr(texts, "tolist") else texts

@@ -72,7 +72,13 @@ def _signature() -> ModelSignature:
             ]
         ),
         # Unset, it is the detector's own.
-        ParamSchema([ParamSpec("threshold", DataType.double, None)]),
+        ParamSchema(
+            [
+                ParamSpec("threshold", DataType.double, None),
+                ParamSpec("mask", DataType.boolean, False),
+                ParamSpec("mask_unit", DataType.string, None),
+            ]
+        ),
     )
     internals.leave_input_unchecked(signature)  # The model checks it.
     return signature

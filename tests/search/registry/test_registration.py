@@ -51,14 +51,16 @@ def test_the_model_takes_lists_and_frames(registered, expected):
     model = mlflow.pyfunc.load_model("models:/shelf.v1/1")
     assert model.metadata.signature.inputs.input_types()[0].name == "string"
     assert model.predict(TEXTS) == expected
-    assert model.predict(pd.DataFrame({"id": list("abcd"), "text": TEXTS})) == expected
-    assert model.predict([{"id": 7, "text": text} for text in TEXTS]) == expected
+    named = [{"id": name} | post for name, post in zip("abcd", expected, strict=True)]
+    assert model.predict(pd.DataFrame({"id": list("abcd"), "text": TEXTS})) == named
+    assert model.predict([{"id": post["id"], "text": post["text"]} for post in named]) == named
     assert model.predict([]) == []
     assert model.metadata.signature.outputs.input_names() == list(expected[0])
     for wrong, cause in [
         (pd.DataFrame({"comment": TEXTS}), "no `text` column"),
         (["fine", None], "Post 1 is a NoneType"),
         ("one string", "is a str"),
+        ({"id": [1], "text": TEXTS}, "differ in length"),
         (["fine", "a" * 1_000_001], "Post 1 .* over the limit of 1,000,000"),
     ]:
         with pytest.raises(MlflowException, match=cause):
@@ -70,6 +72,8 @@ def test_params_move_the_threshold_and_keep_the_score(registered, expected):
     assert model.predict(TEXTS, params={"threshold": 1}) == [post | {"spans": []} for post in expected]
     with pytest.raises(MlflowException, match="over 0 and up to 1"):
         model.predict(TEXTS, params={"threshold": 1.5})
+    assert model.predict(TEXTS, params={"mask": True})[0]["text"] == "What an ***** you are."
+    assert model.predict(TEXTS, params={"mask_unit": "post"})[0]["text"] == "*" * len(TEXTS[0])
 
 
 LOAD = """

@@ -106,8 +106,11 @@ def test_mlflow_serves_the_champion(name, add_version, tmp_path, probe_in_proces
             assert serving.poll() is None and time.monotonic() < deadline
             time.sleep(0.5)
         url, texts = f"http://127.0.0.1:{port}/invocations", ["What an idiot you are.", "", "123"]
-        expected = [post.to_dict() for post in registry.load_detector(name).predict(texts)]
+        posts = [post.to_dict() for post in registry.load_detector(name).predict(texts)]
         for body in forms_of(texts):
+            expected = [({"id": n} if "'id'" in str(body) else {}) | post for n, post in enumerate(posts)]
+            masked = requests.post(url, json=body | {"params": {"mask": True}}, timeout=60).json()
+            assert masked["predictions"][0]["text"] == "What an ***** you are."
             assert requests.post(url, json=body, timeout=60).json() == {"predictions": expected}
             strict = requests.post(url, json=body | {"params": {"threshold": 1}}, timeout=60).json()
             assert strict == {"predictions": [post | {"spans": []} for post in expected]}
