@@ -95,9 +95,9 @@ class NgramSettings(Settings):
     """The number of residual convolutions. They reach 1, 2, 4 and 8 words to each side, in turn."""
     learning_rate: float | None = Field(5e-3, gt=0)
     """Its peak learning rate. With null, `train.learning_rate` is used."""
-    batch_size: int | None = Field(32, ge=1)
+    batch_size: int | None = Field(64, ge=1)
     """Posts in each step. With null, `train.batch_size` is used."""
-    min_steps: int | None = Field(400, ge=0)
+    min_steps: int | None = Field(200, ge=0)
     """Adds epochs until there are this many steps. With null, `train.min_steps` is used."""
 
 

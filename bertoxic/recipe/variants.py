@@ -78,7 +78,6 @@ BACKBONES = {
     ),
     "ngram": Variant(
         "bertoxic.models.backbones.ngram:NgramNetwork",
-        # Looking at dev takes as long as an epoch, so it does that at each quarter of a run.
         ignores=(*_ENCODER, "train.reports_per_epoch", "train.patience"),
         section="ngram",
         shape=("ngram.rows", "ngram.width", "ngram.blocks"),

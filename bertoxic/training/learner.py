@@ -17,6 +17,10 @@ from bertoxic.training.optimizer import Optimizer
 from bertoxic.training.targets.batching import Plan, plan_batches
 from bertoxic.training.warm_start import network_from
 
+# Without `train.reports_per_epoch`, a run reports at each quarter. One that is shorter takes seconds,
+# which looking at dev would double, so it reports only at its end.
+LONG_RUN_STEPS = 2000
+
 
 class NetworkLearner(Learner):
     def __init__(
@@ -60,5 +64,5 @@ def new_learner(
     network.start([example.ids for batch in plan.batches for example in batch.examples], not corpus.base)
     reports = report_count(len(plan.batches) / plan.steps_per_epoch, settings.reports_per_epoch)
     if not variant(recipe.model.kind).reads("train.reports_per_epoch"):
-        reports = REPORT_GRID
+        reports = 1 if len(plan.batches) < LONG_RUN_STEPS else REPORT_GRID
     return NetworkLearner(network, plan, settings, loss, reports)

@@ -19,14 +19,16 @@ from bertoxic.text.words import SPELLING
 # Where each n-gram starts in a spelling, and its length. The first is the whole word.
 NGRAMS = [(0, SPELLING), *((start, size) for size in (3, 4, 5) for start in range(SPELLING - size + 1))]
 # A word has an n-gram if its spelling is filled up to here.
-LAST_PLACES = [0, *(start + size - 1 for start, size in NGRAMS[1:])]
+LAST_PLACES = torch.tensor([0, *(start + size - 1 for start, size in NGRAMS[1:])])
 DROPOUT = 0.3
 # The embeddings' learning rate, as a multiple of the other weights'.
-TABLE_RATE = 30
+TABLE_RATE = 40
 # Adagrad would move a row as far on the faintest first gradient as on a strong one.
-FAINT_SQUARE = 1e-10
+FAINT_SQUARE = 1e-9
 # A convolution reaches 1, 2, 4 or 8 words to each side, and then 1 again.
 REACHES = 4
+# They turn a spelling into one number, which sorts far quicker.
+_MIXERS = np.random.default_rng(0).integers(2**64, size=SPELLING, dtype=np.uint64)
 
 
 class NgramNetwork(Network):
@@ -89,7 +91,7 @@ class NgramNetwork(Network):
     def forward(self, head: Head, sequences: Sequence[NDArray], asked: Sequence[NDArray]) -> Tensor:
         spellings, lengths = np.concatenate(sequences), np.array([len(ids) for ids in sequences])
         # Each different word is embedded once.
-        _, firsts, words = np.unique(spellings.view(f"V{2 * SPELLING}")[:, 0], True, True)
+        _, firsts, words = np.unique(spellings @ _MIXERS, return_index=True, return_inverse=True)
         vectors = self.dropout(self._embed(torch.from_numpy(spellings[firsts].astype(np.float64))))
         ends = np.cumsum(lengths)
         bounds = (torch.from_numpy(np.repeat(edges, lengths))[:, None] for edges in (ends - lengths, ends))
@@ -101,7 +103,7 @@ class NgramNetwork(Network):
 
     def _hash(self, spellings: Tensor) -> tuple[Tensor, Tensor]:
         """For each word and each of `NGRAMS`: its row, and whether the word is long enough to have it."""
-        return (spellings @ self.factors).long() % len(self.table), spellings[:, LAST_PLACES] > 0
+        return (spellings @ self.factors).long() % len(self.table), spellings.index_select(1, LAST_PLACES) > 0
 
     def _embed(self, spellings: Tensor) -> Tensor:
         rows, is_there = (each.numpy() for each in self._hash(spellings))

@@ -89,7 +89,7 @@ def examples(
         for piece in windows(passage, tokenizer, window):
             if head == "sentences":
                 found.append(Example(piece.ids, np.array([0]), toxic[piece.tokens].max(keepdims=True)))
-            elif (places := np.flatnonzero(shown[piece.tokens])).size:
+            elif (places := shown[piece.tokens].nonzero()[0]).size:
                 found.append(Example(piece.ids, places + piece.own.start, toxic[piece.tokens][places]))
         shown, toxic = shown[len(passage) :], toxic[len(passage) :]
     return found

@@ -18,7 +18,7 @@ from bertoxic.text.words import WordTokenizer
 from tests.languages import write_posts
 
 WORDS = WordTokenizer()
-BRIEF = {"model.kind": "ngram", "ngram.min_steps": 60, "ngram.rows": 4096, "ngram.learning_rate": 0.01}
+BRIEF = {"model.kind": "ngram", "ngram.min_steps": 60, "ngram.rows": 4096, "ngram.batch_size": 32}
 
 
 def spellings(text):

@@ -6,6 +6,7 @@ import torch
 
 from bertoxic import Recipe, train
 from bertoxic.models.hardware.devices import Device
+from bertoxic.recipe.variants import BACKBONES
 from bertoxic.training.targets.post_labels import guessed_labels
 
 
@@ -17,7 +18,8 @@ def test_only_the_likeliest_tokens_of_flagged_posts_are_labelled():
 
 
 @pytest.mark.parametrize("label", [0, 1])
-def test_a_word_is_learned_from_post_labels_alone(label, tiny_keys, tmp_path):
+@pytest.mark.parametrize("kind", BACKBONES)
+def test_a_word_is_learned_from_post_labels_alone(kind, label, tiny_keys, tmp_path):
     random, words = Random(0), ["the", "new", "plan", "was", "this", "good", "for", "our", "town"]
 
     def text(*extra):
@@ -27,8 +29,8 @@ def test_a_word_is_learned_from_post_labels_alone(label, tiny_keys, tmp_path):
     rows += [{"text": f"{text()}. {text('garden')}", "label": label} for _ in range(300)]
     (tmp_path / "labels.jsonl").write_text("\n".join(map(json.dumps, rows)))
     sources = ["sample:train", str(tmp_path / "labels.jsonl")]
-    # A head learns this on any seed. Fine-tuning the random encoder mostly spreads the word over its post.
-    keys = {"data.train": sources, "model.kind": "frozen", "train.patience": 0}
+    # The dev posts lack the word, so their best report may come before it is learned.
+    keys = {"data.train": sources, "model.kind": kind, "train.weights": "last", "ngram.rows": 4096}
     detector = train(Recipe.from_keys(tiny_keys | keys))
     [post] = detector.predict(["our new garden plan"], threshold=0.5)
     assert [post.text[span.start : span.end] for span in post.spans] == ["garden"] * label

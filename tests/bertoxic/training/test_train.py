@@ -29,7 +29,7 @@ NETWORKS = [f"{backbone} {method}" for backbone in BACKBONES for method in METHO
 AWKWARD_TEXTS = ["", " \n ", "😀 idiot 😀", "אתה idiot גמור", "\x1b[2J\x00", "\ud83d idiot", "<s> </s>"]
 BRIEFER = {
     "frozen": {"head.learning_rate": 1e-2, "head.width": 32},
-    "ngram": {"ngram.min_steps": 0, "ngram.rows": 4096, "ngram.learning_rate": 1e-2},
+    "ngram": {"ngram.min_steps": 0, "ngram.rows": 4096, "ngram.batch_size": 16},
     "vote": {"model.members": [{}, {"train.seed": 1}]},
     "spacy": {"spacy.passes": 4, "spacy.dropout": 0.1, "train.harmless_sentences": 100},
 }
@@ -134,8 +134,11 @@ def test_a_post_longer_than_the_window_is_read_to_its_end(detector):
 
 
 @pytest.mark.parametrize("detector", NETWORKS, indirect=True)
-def test_an_interrupted_run_ends_as_if_it_had_not_been(detector):
+def test_an_interrupted_run_ends_as_if_it_had_not_been(detector, monkeypatch):
     saved, reports, corpus = {}, [], Corpus.for_recipe(detector.recipe)
+    if len(detector.record.reports) < 3:
+        monkeypatch.setattr("bertoxic.training.learner.LONG_RUN_STEPS", 0)
+        detector = train_on(corpus, detector.recipe, Callbacks(), device="cpu")
     memory = SimpleNamespace(
         is_due=lambda: True,
         save=lambda part, state: saved.update({part: deepcopy(state)}),
