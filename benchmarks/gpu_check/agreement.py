@@ -8,7 +8,8 @@ import numpy as np
 
 from benchmarks.gpu_check.setting import HALF_PRECISIONS, Setting, expect, settled_loss_scale
 from bertoxic import Detector
-from bertoxic.recipe.variants import BACKBONES, BASELINES, ENSEMBLE, KIND, METHODS
+from bertoxic.recipe.schema import members_of
+from bertoxic.recipe.variants import BACKBONES, BASELINES, ENSEMBLE, KIND, METHODS, variant
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
 
@@ -24,10 +25,17 @@ BRIEFER = {"model.members": [{}, {"train.seed": 1}], "spacy.passes": 1, "spacy.d
 
 def variants(setting: Setting) -> dict[str, dict[str, Any]]:
     """The keys of each, by name. The spaCy baseline, which uses no GPU, counts only if it is installed."""
-    found = {f"{kind} {method}": {KIND: kind, ENSEMBLE: method} for kind in BACKBONES for method in METHODS}
+    on_gpu = [kind for kind, own in BACKBONES.items() if own.uses_gpu]
+    found: dict[str, dict[str, Any]] = {
+        f"{kind} {method}": {KIND: kind, ENSEMBLE: method} for kind in on_gpu for method in METHODS
+    }
+    # The other backbones stay on the CPU, beside members that do not.
+    for kind in BACKBONES.keys() - on_gpu:
+        members = [{}, {KIND: "frozen"}]
+        found[f"{kind} in a vote"] = {KIND: kind, ENSEMBLE: "vote", "model.members": members}
     found |= {kind: {KIND: kind} for kind, own in BASELINES.items() if find_spec(own.package or "bertoxic")}
     for family in setting.size.other_families:
-        for kind in ("transformer", "frozen"):
+        for kind in on_gpu:
             found[f"{kind} {family}"] = {KIND: kind, "model.encoder": setting.encoder(family)}
     return found
 
@@ -71,9 +79,12 @@ def _token_gap(detector: Detector, place: str, precision: str, texts: list[str])
     with tempfile.TemporaryDirectory() as folder:
         detector.save(folder)
         on_device, on_cpu = Detector.load(folder, place, precision), Detector.load(folder, "cpu", "fp32")
-        for network in on_device.model.all_networks():
-            where = next(network.parameters()).device.type, network.device.precision
-            expect(where == (place, precision), f"{precision}: it predicts on {where}")
+        members = getattr(on_device.model, "members", [on_device.model])
+        for recipe, member in zip(members_of(detector.recipe), members, strict=True):
+            wanted = (place, precision) if variant(recipe.model.kind).uses_gpu else ("cpu", "fp32")
+            for network in member.all_networks():
+                where = next(network.parameters()).device.type, network.device.precision
+                expect(where == wanted, f"{precision}: it predicts on {where}")
         expect([post.text for post in on_device.predict(texts)] == texts, f"{precision}: posts went missing")
         found, expected = (each.model.predict_tokens(texts).probabilities for each in (on_device, on_cpu))
     return float(np.quantile(np.abs(found - expected), 0.99))

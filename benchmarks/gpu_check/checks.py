@@ -50,6 +50,7 @@ def all_checks(setting: Setting) -> dict[str, Check]:
             recovery.splits, setting, precision
         )
         checks[f"a run resumes in {precision}"] = partial(recovery.resumes, setting, precision)
+    checks["MPNet keeps to its share"] = partial(recovery.reads_long_beside_short, setting)
     checks["features are cached"] = partial(recovery.caches_features, setting)
     checks["training benchmark"] = partial(speed.training_benchmark, setting)
     checks["prediction benchmark"] = partial(speed.prediction_benchmark, setting)

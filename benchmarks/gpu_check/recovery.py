@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from io import BytesIO
 from typing import Any
 from unittest.mock import patch
@@ -10,14 +11,20 @@ import numpy as np
 import torch
 
 from benchmarks.gpu_check.setting import Setting, expect, settled_loss_scale
+from benchmarks.ratios import peak_memory, reset_peak_memory
 from bertoxic import Detector
 from bertoxic.metrics.record import Report
+from bertoxic.models.backbones.encoders import load_encoder, load_tokenizer, shape_of_encoder
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
+from bertoxic.models.base import network_class
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.methods.losses import cross_entropy
 from bertoxic.models.methods.tagger import TAGGER
 from bertoxic.models.network import Network
+from bertoxic.text.predicting import predict_tokens
+from bertoxic.training.card_memory import CONTEXT_BYTES, card_bytes
 from bertoxic.training.corpus import Corpus
+from bertoxic.training.inputs import possible_in
 from bertoxic.training.learner import new_learner
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.optimizer import Optimizer
@@ -81,6 +88,27 @@ def _refusing(network: Network, most_tokens: float) -> Iterator[None]:
 
     with network.heads["tokens"].register_forward_pre_hook(allocate):
         yield
+
+
+def reads_long_beside_short(setting: Setting) -> str:
+    """A padded encoder would take rows x width x width for these posts in one pass."""
+    name, texts, found = setting.encoder("mpnet", timed=True), ["you " * 510, *["You fool."] * 300], []
+    for kind in ("transformer", "frozen"):
+        recipe = setting.recipe({"model.kind": kind, "model.encoder": name})
+        reset_peak_memory(setting.device)
+        device = replace(setting.device, precision="fp32")  # As in scoring.
+        network = network_class(recipe).new(
+            recipe, ["tokens"], device, lambda name: FrozenEncoder(load_encoder(name))
+        )
+        predict_tokens(network, load_tokenizer(name), texts)
+        peak, allowed = (
+            peak_memory(device),
+            card_bytes([shape_of_encoder(name)], possible_in(recipe)) - CONTEXT_BYTES,
+        )
+        found.append(f"{kind}: a peak of {peak / 1e9:.2f} GB, of {allowed / 1e9:.2f} GB allowed on a card")
+        expect(peak <= allowed or not device.is_gpu, found[-1])
+        del network
+    return "; ".join(found)
 
 
 class _StoppedError(Exception):

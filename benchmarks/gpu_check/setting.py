@@ -73,7 +73,7 @@ SIZES = {
         checked_steps=64,
         batch_size=32,
         learning_rate=1.5e-3,
-        other_families=("roberta", "distilbert", "modernbert"),
+        other_families=("roberta", "distilbert", "modernbert", "mpnet"),
         # That of bert-base-cased.
         timed=shape(768, 12, 12, vocab_size=28996, max_position_embeddings=512),
         timed_steps=30,
@@ -114,6 +114,7 @@ class Setting:
             "train.patience": 0,
             "train.batch_size": self.size.batch_size,
             "head.learning_rate": 4e-3,
+            "ngram.min_steps": self.size.checked_steps,
         }
         return Recipe.from_keys(brief | keys)
 

@@ -161,6 +161,7 @@ def timed_recipe(setting: Setting, kind: str) -> Recipe:
         # A head's steps are far shorter.
         "train.min_steps": (12 if kind == "frozen" else 4) * setting.size.timed_steps,
         "train.batch_size": 16,
+        "train.precision": setting.device.precision,
         "train.learning_rate": 5e-5,
         "head.learning_rate": 2e-3,
     }

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from bertoxic.models.backbones import packing
-from bertoxic.models.hardware.devices import Device
+from bertoxic.models.hardware.devices import Device, within_memory
 from bertoxic.text.predicting import Head
 from bertoxic.text.tokens import Tokenizer, Tokens
 from bertoxic.text.windows import Window, answers_by_post
@@ -64,6 +64,8 @@ class Network(nn.Module, ABC):
     cache: FeatureStore | None = None
     shared_encoder: str | None = None
     """Equal for networks that can read one pass of one encoder."""
+    is_padded = False
+    """Each sequence of a pass takes the room of the longest."""
     splits_batches = True
     """Between the workers of a data-parallel training. Otherwise each of them takes every step whole."""
 
@@ -141,13 +143,17 @@ class Network(nn.Module, ABC):
             return []
         sequences = [window.ids for window in windows]
         asked = [np.r_[window.own] if head == "tokens" else np.array([0]) for window in windows]
+
+        def run(group: list[int]) -> Tensor:
+            return self(head, [sequences[index] for index in group], [asked[index] for index in group])
+
         self.eval()
         self.prepare(sequences)
-        groups = packing.chunks([len(ids) for ids in sequences], self.tokens_per_pass(training=False))
+        passes = packing.chunks(
+            [len(ids) for ids in sequences], self.tokens_per_pass(training=False), self.is_padded
+        )
         with self.device.autocast():
-            logits = [
-                self(head, [sequences[i] for i in group], [asked[i] for i in group]) for group in groups
-            ]
+            groups, logits = zip(*within_memory(run, passes), strict=True)
         order = [index for group in groups for index in group]
         flat = torch.cat(logits).softmax(-1)[:, 1].cpu().numpy()
         answers = np.split(flat, np.cumsum([len(asked[index]) for index in order])[:-1])

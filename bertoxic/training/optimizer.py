@@ -95,9 +95,8 @@ class Optimizer:
         label_count = sum(len(example.labels) for example in batch.examples)
         groups = parallel.own_share(batch.groups()) if self._network.splits_batches else batch.groups()
         total = torch.zeros((), device=device.place)
-        for chunk in packing.chunks(
-            [sum(len(each.ids) for each in own) for own in groups], self.tokens_per_pass
-        ):
+        sizes = [sum(len(each.ids) for each in own) for own in groups]
+        for chunk in packing.chunks(sizes, self.tokens_per_pass, self._network.is_padded):
             sequences, asked, labels, *_ = zip(
                 *(each for index in chunk for each in groups[index]), strict=True
             )

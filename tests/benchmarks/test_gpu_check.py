@@ -60,6 +60,8 @@ def test_the_packed_check_passes_with_only_the_packages_that_it_names(tmp_path):
     assert done.stdout.startswith(f"Brought along: {BROUGHT}\n")
     for line in (
         "frozen vote agrees",
+        "ngram in a vote agrees",
+        "MPNet keeps",
         "Trainer with its",
         "the pipeline",
         "2 trials in all",

@@ -31,7 +31,8 @@ class FineTunedNetwork(Network):
         self.heads = new_heads(heads, encoder.config.hidden_size)
         self.device, self.window = device, longest_window(encoder, window)
         self.size = encoder.num_parameters(exclude_embeddings=True)
-        if can_pack(encoder.config):
+        self.is_padded = not can_pack(encoder.config)
+        if not self.is_padded:
             encoder.embeddings.register_forward_hook(_stay_in_bf16)
         # One mode throughout: transformers hands over the encoder in evaluation mode.
         self.to(device.place).eval()
@@ -77,7 +78,7 @@ class FineTunedNetwork(Network):
             return tokens_to_predict_at_once(self.device)
         config = self.encoder.config
         per_token = config.hidden_size * config.num_hidden_layers
-        stays_in_bf16 = self.device.precision == "bf16" and can_pack(config)
+        stays_in_bf16 = self.device.precision == "bf16" and not self.is_padded
         activations = CPU_BF16_ACTIVATIONS if stays_in_bf16 else CPU_ACTIVATIONS
         return 2**20 if self.device.is_gpu else activations // per_token
 

@@ -18,9 +18,15 @@ from torch import Tensor, nn
 
 from bertoxic.models.backbones import packing
 from bertoxic.models.backbones.encoder_inputs import encoder_inputs, longest_window, tokens_to_predict_at_once
-from bertoxic.models.backbones.encoders import PACKED_FAMILIES, layers_of, load_encoder, save_encoder
+from bertoxic.models.backbones.encoders import (
+    PACKED_FAMILIES,
+    can_pack,
+    layers_of,
+    load_encoder,
+    save_encoder,
+)
 from bertoxic.models.backbones.hub import CONFIG_FILE
-from bertoxic.models.hardware.devices import Device
+from bertoxic.models.hardware.devices import Device, within_memory
 from bertoxic.runtime.graphs import Graph, int8_overflows, map_on_cores
 
 # One sequence's features: layers x tokens x hidden size. They are bf16, which NumPy holds as its bits.
@@ -75,15 +81,27 @@ class FrozenEncoder:
         """Runs no layer over the highest of `layers`."""
         if device.precision == "int8" and self.module.config.model_type in INT8_FAMILIES:
             return map_on_cores(partial(self._encode_in_int8, self._graph(max(layers)), layers), sequences)
-        module, found = self._on(device), {}
-        for group in packing.chunks([len(ids) for ids in sequences], tokens_to_predict_at_once(device)):
+        module = self._on(device)
+
+        def run(group: list[int]) -> list[Features]:
             inputs, firsts = encoder_inputs(module, [sequences[index] for index in group], device)
             # Under fp16's autocast, a CPU refuses to stack bf16.
             with device.attention(), torch.autocast(device.place.type, enabled=False):
                 stacked = torch.stack([output.bfloat16() for output in layer_outputs(module, inputs, layers)])
             bits = stacked.view(torch.int16).cpu().numpy()
-            for index, first in zip(group, firsts, strict=True):
-                found[index] = bits[:, first : first + len(sequences[index])]
+            return [
+                bits[:, first : first + len(sequences[index])]
+                for index, first in zip(group, firsts, strict=True)
+            ]
+
+        groups = packing.chunks(
+            list(map(len, sequences)), tokens_to_predict_at_once(device), not can_pack(module.config)
+        )
+        found = {
+            index: own
+            for group, each in within_memory(run, groups)
+            for index, own in zip(group, each, strict=True)
+        }
         return [found[index] for index in range(len(sequences))]
 
     def _encode_in_int8(self, graph: Graph, layers: Sequence[int], ids: NDArray) -> Features:

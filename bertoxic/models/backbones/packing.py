@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 # Widths are multiples of this: the CPU's bf16 kernels are built anew for every shape that they meet.
 WIDTH_STEP = 16
+# In a padded row this wide, attention takes as much memory as all the rest.
+ATTENTION_WIDTH = 256
 
 
 class Packing(NamedTuple):
@@ -39,16 +41,19 @@ def fill(layout: Packing, sequences: Sequence[NDArray], pad_id: int) -> NDArray[
     return grids.reshape(3, layout.rows, layout.width)
 
 
-def chunks(lengths: Sequence[int], max_tokens: int) -> list[list[int]]:
-    """Indices in groups of similar length, each with at most `max_tokens` or a single sequence."""
+def chunks(lengths: Sequence[int], max_tokens: int, is_padded: bool = False) -> list[list[int]]:
+    """Indices in groups of similar length, each with at most `max_tokens` or a single sequence.
+
+    A padded sequence counts as the longest of its group, and for the attention over that width besides.
+    """
     groups: list[list[int]] = []
-    room = 0
+    room, padded = 0.0, 0.0
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
-        if lengths[index] > room:
+        if not groups or max(lengths[index], padded) > room:
             groups.append([])
-            room = max_tokens
+            room, padded = max_tokens, is_padded * lengths[index] * (1 + lengths[index] / ATTENTION_WIDTH)
         groups[-1].append(index)
-        room -= lengths[index]
+        room -= max(lengths[index], padded)
     return groups
 
 

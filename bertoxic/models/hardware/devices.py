@@ -4,17 +4,18 @@ import os
 import platform
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Self
+from typing import Self, TypeVar
 
 import torch
 from numpy.typing import NDArray
 
 from bertoxic.core.errors import BertoxicError
 
+T = TypeVar("T")
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.float32}
 # torch's own allocators on Linux, Windows and GPUs, and those of cuBLAS, cuDNN and their AMD counterparts.
 _NO_MEMORY = re.compile(r"can't allocate memory|not enough memory|out of memory|_ALLOC(ATION)?_FAILED")
@@ -87,6 +88,21 @@ class Device:
 
 def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(_NO_MEMORY.search(str(error)))
+
+
+def within_memory(run: Callable[[list[int]], T], groups: list[list[int]]) -> Iterator[tuple[list[int], T]]:
+    """Each group with its result. One for which memory runs out is halved."""
+    waiting = groups[::-1]
+    while waiting:
+        group = waiting.pop()
+        try:
+            result = run(group)
+        except (RuntimeError, MemoryError) as error:
+            if len(group) == 1 or not is_out_of_memory(error):
+                raise
+            waiting += [group[len(group) // 2 :], group[: len(group) // 2]]
+        else:
+            yield group, result
 
 
 @cache

@@ -1,16 +1,22 @@
 """The fast path computes what the plain Hugging Face model does."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from transformers import AutoModel
+from transformers import AutoModel, MPNetModel
 
+from bertoxic import Recipe
 from bertoxic.models.backbones import packing
-from bertoxic.models.backbones.encoders import PACKED_FAMILIES, can_pack, load_encoder
+from bertoxic.models.backbones.encoders import PACKED_FAMILIES, can_pack, load_encoder, load_tokenizer
 from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
+from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
+from bertoxic.models.base import network_class
 from bertoxic.models.hardware.devices import Device
+from bertoxic.text.predicting import predict_tokens
 
 LENGTHS = st.lists(st.integers(1, 200), min_size=1, max_size=40)
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -55,6 +61,44 @@ def test_chunks_hold_each_sequence_once_within_the_limit(lengths, limit):
     groups = packing.chunks(lengths, limit)
     assert sorted(index for group in groups for index in group) == list(range(len(lengths)))
     assert all(len(group) == 1 or sum(lengths[index] for index in group) <= limit for group in groups)
+
+
+@pytest.fixture(params=["transformer", "frozen"])
+def padded(request, encoder_of, monkeypatch):
+    """A network on MPNet that takes as many tokens at once as on a GPU, and the shapes that it meets."""
+    for module in ("fine_tuned", "frozen_encoder"):
+        monkeypatch.setattr(f"bertoxic.models.backbones.{module}.tokens_to_predict_at_once", lambda _: 16384)
+    recipe = Recipe.from_keys({"model.kind": request.param, "model.encoder": encoder_of("mpnet")})
+    shapes, forward = [], MPNetModel.forward
+
+    def watched(model, input_ids, **options):
+        if len(input_ids) > watch.most_rows:
+            raise torch.OutOfMemoryError
+        shapes.append(input_ids.shape)
+        return forward(model, input_ids, **options)
+
+    monkeypatch.setattr(MPNetModel, "forward", watched)
+    encoders, tokenizer = lambda name: FrozenEncoder(load_encoder(name)), load_tokenizer(recipe.model.encoder)
+    network = network_class(recipe).new(recipe, ["tokens"], Device.choose("cpu", "fp32"), encoders)
+    texts = ["you " * 126, *["you fool"] * 300]
+    watch = SimpleNamespace(
+        most_rows=999, shapes=shapes, predict=lambda: predict_tokens(network, tokenizer, texts).probabilities
+    )
+    return watch
+
+
+def test_one_long_post_does_not_widen_a_whole_pass_of_a_padded_encoder(padded):
+    padded.predict()
+    assert max(width for _, width in padded.shapes) == 128
+    assert max(rows * width for rows, width in padded.shapes) <= 16384
+
+
+def test_prediction_goes_on_in_smaller_passes_when_memory_runs_out(padded):
+    roomy, padded.most_rows = padded.predict(), 40
+    assert padded.predict() == pytest.approx(roomy, abs=1e-3)
+    padded.most_rows = 0
+    with pytest.raises(torch.OutOfMemoryError):
+        padded.predict()
 
 
 @pytest.mark.parametrize(
