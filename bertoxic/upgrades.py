@@ -24,6 +24,7 @@ def _space_2(space: Content) -> None:
 
 
 def _detector_2(manifest: Content) -> None:
+    _files_2(manifest["recipe"])
     _record_2(manifest["record"], manifest["recipe"])
     manifest["decoder"]["scope"] = "post"
 
@@ -50,6 +51,7 @@ def _evidence_3(evidence: Content) -> None:
 
 
 def _search_2(search: Content) -> None:
+    _files_2(search["space"]["space"])
     if search.get("stage") in {"comparing", "ablating"}:
         search["stage"] = "measuring"
     if verdict := search.get("verdict"):
@@ -67,10 +69,24 @@ def _inputs_2(inputs: Content) -> None:
 
 
 def _run_2(run: Content) -> None:
+    _files_2(run["recipe"])
     if run["kind"] in {"confirmation", "comparison", "ablation"}:
         run["kind"], run["may_win"] = "retraining", run["kind"] == "confirmation"
     if run.get("outcome"):
         _record_2(run["outcome"]["record"], run["recipe"])
+
+
+def _files_2(keys: Content) -> None:
+    """Their posts stay the same: every span label counts, and replies are no posts, as they were not then."""
+
+    def pinned(source: Any) -> Any:
+        if isinstance(source, list):
+            return list(map(pinned, source))
+        is_name = not source or str(source).startswith(("semeval:", "sample:", "wikipedia:", "data:unmarked"))
+        return {"path": source, "reader_version": 1} if isinstance(source, str) and not is_name else source
+
+    for key in keys.keys() & {"data.train", "data.dev", "data.test", "data.harmless", "data.unlabelled"}:
+        keys[key] = pinned(keys[key])
 
 
 def _record_2(record: Content, recipe: Content) -> None:

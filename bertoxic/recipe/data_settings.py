@@ -78,6 +78,14 @@ def _written(source: Any) -> Any:
     return {"path": source[:], **layout_of(source)} if layout_of(source) else source[:]
 
 
+def without_reader_version(value: Any) -> Any:
+    """A key's value as its user gave it, which fingerprints and MLflow's parameters were made from."""
+    if isinstance(value, list):
+        return list(map(without_reader_version, value))
+    is_upgraded = isinstance(value, dict) and value.keys() == {"path", "reader_version"}
+    return value["path"] if is_upgraded else value
+
+
 def _read_sources(given: Any) -> str | tuple[str, ...]:
     sources = tuple(map(_read_source, given if given and isinstance(given, list | tuple) else [given]))
     if len(set(sources)) < len(sources):

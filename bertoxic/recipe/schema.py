@@ -11,7 +11,13 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from bertoxic.recipe.conditions import matters
 from bertoxic.recipe.config import Settings, flatten, read_yaml
-from bertoxic.recipe.data_settings import FILE_KEYS, UNMARKED, DataSettings, is_built_in
+from bertoxic.recipe.data_settings import (
+    FILE_KEYS,
+    UNMARKED,
+    DataSettings,
+    is_built_in,
+    without_reader_version,
+)
 from bertoxic.recipe.layers import Layer, check_layers
 from bertoxic.recipe.variants import check_choice, variant
 from bertoxic.upgrades import stamped, upgraded
@@ -274,7 +280,8 @@ class Recipe(Settings):
         # Defaults are left out too, so that a key which a later release adds changes no stored fingerprint.
         keys, own = self.model_dump(mode="json", exclude_defaults=True), self.to_keys()
         changed = flatten(keys, self.known_keys()).keys() & own.keys()
-        return digest({key: own[key] for key in changed if not key.startswith((*ignored, "train.threads"))})
+        kept = (key for key in changed if not key.startswith((*ignored, "train.threads")))
+        return digest({key: without_reader_version(own[key]) for key in kept})
 
 
 def members_of(recipe: Recipe) -> list[Recipe]:
@@ -323,6 +330,8 @@ def anchor_paths(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
             ]
         if key == "data.train" and isinstance(value, list | tuple):
             return [anchor(key, source) for source in value]
+        if key in FILE_KEYS and isinstance(value, Mapping) and "path" in value:
+            return {**value, "path": anchor(key, value["path"])}
         if not isinstance(value, str) or not value:
             return value
         path = (folder / Path(value).expanduser()).resolve()

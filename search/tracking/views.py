@@ -3,6 +3,7 @@
 import json
 import re
 
+from bertoxic.recipe.data_settings import without_reader_version
 from search.policy import figures
 from search.policy.answers import answers
 from search.policy.baseline import describe_gain
@@ -70,7 +71,9 @@ def rank_score(run: Run, is_winner: bool = False) -> float:
 
 def parameters(space: Space, run: Run) -> dict[str, str]:
     """With 0 or "none" for a key that does not apply: Compare draws a missing one at the top of its axis."""
-    shown = {key: show(value) for key, value in run.recipe.items() if value is not None}
+    shown = {
+        key: show(without_reader_version(value)) for key, value in run.recipe.items() if value is not None
+    }
     for key in sorted(space.keys_in_use - shown.keys()):
         values = [value for value in space.possible(key) or [value_of(space.base, key)] if value is not None]
         if values:

@@ -79,7 +79,10 @@ def label_reader(
         notices.append(_decided(what, counts, toxic))
     elif others and not is_needed:
         if len(counts) > 1:
-            notices.append(f"The column '{column}' was passed over: it holds {listed(counts)}. {_NAME_THEM}")
+            notices.append(
+                f"The column '{column}' was passed over, as it holds classes: {listed(counts)}. If they are "
+                "post labels, name each toxic one with --toxic (in a space, data.toxic)."
+            )
         return None
     elif others and not _are_slips(others, counts, layout):
         raise undecided(what, counts)

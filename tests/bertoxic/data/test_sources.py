@@ -1,11 +1,17 @@
+import json
+import pickle
 import subprocess
 import sys
 
 import pytest
 
 from bertoxic import BertoxicError, Post, Span
-from bertoxic.data.sources import everyday_comments, load_harmless, load_posts
+from bertoxic.data.sources import everyday_comments, load_harmless, load_posts, read_source
+from bertoxic.recipe.config import parse_assignments
 from bertoxic.recipe.data_settings import DataSettings
+from bertoxic.recipe.schema import Recipe
+from bertoxic.upgrades import upgraded
+from search.space.space import Space
 
 
 def test_semeval_loads_as_released(real_data):
@@ -44,3 +50,79 @@ def test_loading_posts_imports_no_heavy_library():
         "print(sorted({'pandas', 'pyarrow', 'pooch', 'torch'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+@pytest.fixture
+def two_files(tmp_path):
+    (tmp_path / "a.csv").write_text('body,spans\nYou fool,"[[4, 8]]"\n')
+    (tmp_path / "b.dat").write_text("tweet;class\nYou clown;OFF\nHello;NOT\n")
+    return "[a.csv, {path: b.dat, format: csv, text_column: tweet, toxic: OFF}]"
+
+
+def test_each_source_has_its_own_layout_in_a_recipe_a_space_and_an_override(tmp_path, monkeypatch, two_files):
+    data = f"data:\n  text_column: body\n  train: {two_files}\n  harmless: {two_files[8:-1]}\n"
+    (tmp_path / "recipe.yaml").write_text(data)
+    (tmp_path / "space.yaml").write_text(data + "space: {train.epochs: 1}")
+    recipes = [Recipe.load(tmp_path / "recipe.yaml"), Space.load(tmp_path / "space.yaml").base]
+    monkeypatch.chdir(tmp_path)
+    stated = [f"data.train={two_files}", f"data.harmless={two_files[8:-1]}", "data.text_column=body"]
+    recipes.append(Space.parse({"space": {}}, parse_assignments(stated)).base)
+    monkeypatch.chdir("/")
+    recipes += [
+        Recipe.from_keys(json.loads(json.dumps(recipes[0].to_keys()))),
+        pickle.loads(pickle.dumps(recipes[0])),
+    ]
+    for data in (recipe.data for recipe in recipes):
+        first, second = (read_source(source, data) for source in data.train_sources)
+        assert first.posts == [Post("You fool", (Span(4, 8),))]
+        assert second.post_labels == [("You clown", 1), ("Hello", 0)]
+        assert load_harmless(data.harmless_source(str(tmp_path / "b.dat")), data) == ["Hello"]
+
+
+def test_off_is_the_name_of_a_class():
+    for given, toxic in [("OFF", ["OFF"]), ("[0, yes]", ["0", "yes"]), ("null", [])]:
+        space = Space.parse({"space": {}}, parse_assignments([f"data.toxic={given}"]))
+        assert space.base.to_keys()["data.toxic"] == toxic
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ({"path": "a.csv", "text_colum": "x"}, "Did you mean 'text_column'"),
+        ({"path": "a.csv", "holdout": 0}, "unknown key 'holdout'"),
+        ({"path": "a.csv", "format": "doc"}, "its format is one of csv"),
+        ({"path": "semeval:train", "sheet": "x"}, "only a file has a layout"),
+        ([{"text_column": "x"}], "path: FILE"),
+    ],
+)
+def test_a_fault_in_a_sources_layout(source, cause):
+    with pytest.raises(BertoxicError, match=f"data.train.*{cause}"):
+        Space.parse({"space": {}, "data": {"train": source}})
+
+
+def test_only_another_sheet_of_the_test_file_may_train():
+    data = DataSettings(
+        train=[{"path": "a.ods", "sheet": "train"}, {"path": "a.ods", "sheet": "test", "toxic": "T"}],
+        test={"path": "a.ods", "sheet": "test"},
+    )
+    assert list(map(data.is_test_source, data.train_sources)) == [False, True]
+
+
+def test_what_an_earlier_release_stored_reads_its_files_as_before(tmp_path):
+    path = str(tmp_path / "a.jsonl")
+    (tmp_path / "a.jsonl").write_text('{"text": "You fool", "spans": [[0, 3, "TARGET"], [4, 8, "INSULT"]]}')
+    keys = {"data.train": [path, "sample:train"], "data.dev": path, "data.harmless": "data:unmarked"}
+    run = {"kind": "trial", "recipe": keys}
+    search = upgraded("search", {"space": {"space": keys}, "earlier": [run]}, "search.json")
+    stored = [
+        upgraded("detector", {"recipe": keys, "record": {}, "decoder": {}}, "detector.json")["recipe"],
+        upgraded("run", run, "run.json")["recipe"],
+        search["earlier"][0]["recipe"],
+        search["space"]["space"],
+    ]
+    today = Recipe.from_keys(keys)
+    with pytest.raises(BertoxicError, match="--toxic all"):
+        load_posts(today.data.dev, today.data)
+    for recipe in (Recipe.from_keys({key: each[key] for key in keys}) for each in stored):
+        assert load_posts(recipe.data.dev, recipe.data)[0].spans == (Span(0, 3), Span(4, 8))
+        assert (recipe.data.dev, recipe.fingerprint()) == (path, today.fingerprint())
