@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import uuid4
 
@@ -18,7 +19,6 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
-from bertoxic.core.writing import written_whole
 from bertoxic.metrics.span_scores import Scores
 from bertoxic.recipe.schema import digest
 from search.common.names import NAME, check_name
@@ -170,8 +170,11 @@ def local_folder(client: MlflowClient, version: ModelVersion) -> Path:
             for abandoned in folder.parent.glob(f".{folder.name}.*"):
                 shutil.rmtree(abandoned, ignore_errors=True)
             try:
-                with written_whole(folder) as draft:
-                    download_artifacts(source, dst_path=str(draft), tracking_uri=client.tracking_uri)
+                # MLflow may put the files in a folder of its own naming.
+                with TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}.") as scratch:
+                    into = f"{scratch}/model"
+                    found = download_artifacts(source, dst_path=into, tracking_uri=client.tracking_uri)
+                    Path(found).rename(folder)
             except (MlflowException, OSError) as error:
                 raise BertoxicError(
                     f"The files of {label} cannot be downloaded: {error} "
