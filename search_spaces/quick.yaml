@@ -1,27 +1,21 @@
-# A few minutes on a laptop: small heads on a frozen encoder, with all four of the paper's axes.
-budget: {trials: 30}
-confirm: {finalists: 2, seeds: 3}
+# Five minutes on a laptop, across three families of models, with all four of the paper's axes.
+budget: {trials: 500, time: 5m}
+data: {folds: 2}
+confirm: {finalists: 1, seeds: 1, margin: 0.001}
+vote: 5
+keep: 1
 space:
-  model.kind: frozen
-  model.encoder: sentence-transformers/all-MiniLM-L6-v2
   model.ensemble: {choice: [none, late_fusion, multi_task]}
-  # The top third of the encoder adds little here, so it is never run.
-  head.layers: {choice: [[33%, 67%], [50%, 67%]]}
-  head.learning_rate: {log_uniform: [1e-3, 1e-2]}
-  train.epochs: 1
-  train.min_steps: 400 # More epochs, for small data sets. Post labels need some hundreds of steps to pay.
   train.batch_size: 32
-  train.soft_targets: true
-  train.rated_posts: 4000
-  train.damp_above: {choice: [null, 4]}
-  train.harmless_sentences: {choice: [3000, 6000]}
-  train.harmless_comments: 2500
-  # These two are not drawn, as dev F1 does not reward them.
-  train.group_swaps: 3000 # With the rated posts, fewer let it mark more mentions of groups.
-  train.respellings: 1200
+  train.min_steps: 400 # More epochs, for small data sets.
   train.patience: 0
-  train.reports_per_epoch: 1
-  # Every new text must be encoded, so the added posts are few, and alpha takes three values.
+  train.soft_targets: true
+  train.damp_above: {choice: [null, 4]}
+  train.harmless_sentences: 0 # Each sentence of a training post is read on its own already.
+  # These are not drawn, as F1 does not reward them.
+  train.harmless_comments: 1500
+  train.group_swaps: 3000
+  train.respellings: 1200
   eda.operations: {subset: [sr, ri, rs, rd]}
   eda.alpha: {choice: [0.1, 0.3, 0.7]}
   eda.max_posts: 200
@@ -30,45 +24,84 @@ space:
   decoder.max_false_alarms: 0.035 # With the allowance for the sample, it aims at 2.7%.
   decoder.max_sentence_alarms: 0.12
   decoder.max_mention_alarms: 0.05
-# With no start_with, the baseline has each key's default, or else its first option.
+# Cheapest first. A family is started only if its first trial fits the time that is left.
+kinds:
+  ngram:
+    ngram.learning_rate: {log_uniform: [3e-3, 1.5e-2]}
+    ngram.min_steps: {choice: [100, 200, 400]}
+    train.epochs: {choice: [2, 3]}
+    train.dropout: {uniform: [0.1, 0.5]}
+  frozen:
+    model.encoder: sentence-transformers/all-MiniLM-L6-v2
+    head.layers: [2, 4]
+    head.width: {choice: [64, 128]}
+    head.learning_rate: {log_uniform: [2e-3, 1e-2]}
+    train.epochs: {choice: [2, 1]}
+  transformer:
+    model.encoder: sentence-transformers/all-MiniLM-L6-v2
+    train.learning_rate: {log_uniform: [8e-5, 3e-4]}
+    train.epochs: {choice: [2, 3]}
+# With no start_with, the baseline is the first kind with each key's default, or else its first option.
 conditions:
+  - if: [given budget.trials, not given budget.time]
+    because: A number of trials was given, and no time
+    set: {budget.time: null, model.kind: {choice: [ngram, frozen]}}
+  - if: [given model.encoder, not given budget.time]
+    because: An encoder was given, and no time
+    set: {budget.time: null, budget.trials: 30, model.kind: {choice: [ngram, frozen]}}
+  - if: [given model.kind, not given budget.time]
+    because: A kind of model was given, and no time
+    set: &untimed {budget.time: null, budget.trials: 30}
+  - {if: [uses data.base_model, not given budget.time], because: A base model may be a slow one, set: *untimed}
   - if: [semeval, not given data.train, not has semeval]
     because: Without the SemEval data (see `bertoxic data fetch`) there is only the bundled, model-labelled sample
     set:
       data.train: sample:train
       registry_name: bertoxic-sample
+      budget.trials: 30
       hatexplain.filter: none
       train.harmless_comments: 0
       train.soft_targets: false
-      train.rated_posts: 0
   - if: not semeval
     because: Only SemEval's posts have its raters' votes
-    set: {train.soft_targets: false, train.rated_posts: 0}
+    set: {train.soft_targets: false}
+  - if: [many_harmless, not given data.harmless]
+    because: The training posts have many harmless ones of their own
+    set:
+      train.harmless_comments: 0
+      train.group_swaps: 0
+      decoder.max_false_alarms: null
+      decoder.max_sentence_alarms: null
+      decoder.max_mention_alarms: null
   - if: not english
     because: The training posts do not look English
     set:
+      model.encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+      eda.operations: {subset: [rs, rd]}
       hatexplain.filter: none
       train.harmless_comments: 0
       train.group_swaps: 0
       decoder.max_mention_alarms: null
-  - if: not english
-    because: WordNet's synonyms are English
-    set: {eda.operations: {subset: [rs, rd]}}
   - if: [not english, not own_harmless]
     because: There are too few harmless posts in their language to fit a bound on
     set: {decoder.max_false_alarms: null}
+  - if: under 400 posts
+    because: A holdout of so few posts would say little
+    set: {data.holdout: 0, data.folds: 5}
+  - {if: uses data.teacher, because: A teacher may have learned the folds, set: {data.folds: 0}}
+  - {if: uses data.base_model, because: A base model may have learned the folds, set: {data.folds: 0}}
   - if: given train.learning_rate
     because: A learning rate was given
-    set: {head.learning_rate: null}
+    set: {head.learning_rate: null, ngram.learning_rate: null}
+  - if: given model.encoder
+    because: The layers are numbered for the space's own encoder
+    set: {head.layers: [33%, 67%]}
+  - if: [not given model.encoder, not has encoder]
+    because: The encoder cannot be had from huggingface.co
+    set: {model.kind: ngram}
   - if: not has raters
     because: The raters' votes cannot be had (see `bertoxic data fetch`)
-    set: {train.soft_targets: false, train.rated_posts: 0}
-  - if: not uses train.soft_targets
-    because: The rated posts have no labels but the raters' votes
-    set: {train.rated_posts: 0}
-  - if: not has semeval_test
-    because: Without SemEval's test file, its posts cannot be kept out of the rated ones
-    set: {train.rated_posts: 0}
+    set: {train.soft_targets: false}
   - if: not has hatexplain
     because: HateXplain cannot be had (see `bertoxic data fetch`)
     set: {hatexplain.filter: none}

@@ -25,6 +25,10 @@ class Span:
     score: float | None = field(default=None, compare=False)
 
 
+# The spans of a flagged post.
+SOMEWHERE = (Span(0, 0),)
+
+
 @dataclass(frozen=True, slots=True)
 class Post:
     """A text with its toxic spans.
@@ -41,6 +45,15 @@ class Post:
     def offsets(self) -> set[int]:
         """The toxic characters, as the SemEval task counts them."""
         return {offset for span in self.spans for offset in range(span.start, span.end)}
+
+    @property
+    def is_flagged(self) -> bool:
+        """It is labelled toxic, and nobody has said where."""
+        return self.spans == SOMEWHERE
+
+    def offsets_against(self, predicted: "Post") -> set[int]:
+        """Of a gold post. A flagged one is judged as a whole: any mark is right, and none is wrong."""
+        return (predicted.offsets() or {-1}) if self.is_flagged else self.offsets()
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `predict --format jsonl` and the registered model give."""
@@ -66,6 +79,9 @@ class PostLabel(NamedTuple):
     @property
     def is_toxic(self) -> bool:
         return self.toxicity >= 0.5
+
+    def as_post(self) -> Post:
+        return Post(self.text, SOMEWHERE if self.is_toxic else ())
 
 
 def merge_spans(spans: Iterable[Span]) -> tuple[Span, ...]:

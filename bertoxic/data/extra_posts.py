@@ -8,7 +8,7 @@ from bertoxic.data.datasets.raters import rated_texts, read_votes
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.readers import read_comments
 from bertoxic.data.hashes import post_key, text_hash
-from bertoxic.data.sources import load_posts
+from bertoxic.data.sources import load_texts
 from bertoxic.data.splits import Splits
 from bertoxic.recipe.data_settings import UNLABELLED, DataSettings, is_built_in
 
@@ -50,6 +50,7 @@ def _new(texts: Iterable[str], data: DataSettings, splits: Splits, *sources: str
     # Test posts are read only to be left out. SemEval's are not fetched for someone who has other data.
     has_test = data.test or any(source.startswith("semeval:") for source in data.train_sources)
     others = {*sources, data.test_source} if has_test else sources
-    seen = splits.keys() | {"", *(post_key(post.text) for each in others for post in load_posts(each, data))}
+    others = set(others) - set(data.train_sources)
+    seen = splits.keys() | {"", *(post_key(text) for each in others for text in load_texts(each, data))}
     by_key = {post_key(text): text for text in sorted(texts, key=text_hash)}
     return [text for key, text in by_key.items() if key not in seen]

@@ -7,6 +7,8 @@ from collections.abc import Set
 from random import Random
 from typing import TypeVar
 
+from bertoxic.core.spans import Post
+
 T = TypeVar("T")
 
 
@@ -43,6 +45,11 @@ def hash_position(text: str) -> float:
 def some_of(items: list[T], count: int | None) -> list[T]:
     """The same for every trial, and a larger count only adds to them."""
     return items if count is None else Random(0).sample(items, len(items))[:count]
+
+
+def first_by_hash(posts: list[Post], count: int | None) -> list[Post]:
+    """Unlike `some_of`, it picks nearly the same from a part of the posts, such as a fold's."""
+    return posts if count is None else sorted(posts, key=lambda post: text_hash(post.text))[:count]
 
 
 def is_among(text: str, hashes: Set[int]) -> bool:

@@ -25,6 +25,12 @@ def load_posts(source: str, data: DataSettings) -> list[Post]:
     return read_source(source, data).announced().with_spans().posts
 
 
+def load_texts(source: str, data: DataSettings) -> list[str]:
+    """Those of a labelled source, whether it has spans or labels of whole posts."""
+    read = read_source(source, data)
+    return [post.text for posts in (read.posts, read.post_labels) for post in posts]
+
+
 def read_source(source: str, layout: Layout | DataSettings) -> Labelled:
     """The layout describes the user's files, so a built-in source ignores it."""
     if source in _DOWNLOADED:

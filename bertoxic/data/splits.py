@@ -9,7 +9,7 @@ from bertoxic.core.spans import Post, PostLabel
 from bertoxic.data.harmless import choose_harmless, named_harmless, own_harmless
 from bertoxic.data.hashes import key_hash, post_key, text_hash
 from bertoxic.data.placing import Placer
-from bertoxic.data.sources import load_posts, read_source
+from bertoxic.data.sources import read_source
 from bertoxic.recipe.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSettings, is_built_in
 from bertoxic.recipe.schema import digest
 
@@ -63,9 +63,12 @@ def load_splits(data: DataSettings, learned: Set[int] = frozenset(), by_exact_te
     posts = [post for labelled in read.values() for post in labelled.posts]
     labels = [label for labelled in read.values() for label in labelled.post_labels]
     public = [post.text for source in read if is_built_in(source) for post in read[source].posts]
-    named_dev = load_posts(data.dev_source, data) if data.dev_source else []
+    named_dev = _judging_posts(data.dev_source, data, bool(posts)) if data.dev_source else []
     texts = [post.text for post in posts + named_dev] + [label.text for label in labels]
     placer = Placer(by_exact_text, learned, texts, public)
+    if not posts:
+        # Without any spans, the labels of whole posts must judge as well as train.
+        posts, labels = [each.as_post() for each in _new_labels(labels, placer) if each.text.strip()], []
     train, dev, holdout = _split(posts, named_dev, data, placer)
 
     flagged = placer.keys(label for label in labels if label.is_toxic)
@@ -141,7 +144,14 @@ def _check_test_set(data: DataSettings) -> None:
             )
     if data.test and not is_built_in(data.test):
         # Read only so that a fault in it shows before the search, and not after it.
-        load_posts(data.test, data)
+        read_source(data.test, data).announced()
+
+
+def _judging_posts(source: str, data: DataSettings, needs_spans: bool) -> list[Post]:
+    read = read_source(source, data).announced()
+    if needs_spans or read.posts:
+        return read.with_spans().posts
+    return [label.as_post() for label in read.post_labels]
 
 
 def _split(
@@ -166,9 +176,9 @@ def _split(
         train = placer.without(train, in_dev)
     if not dev or not any(post.spans for post in train):
         raise BertoxicError(
-            f"{data.train_name} leaves {len(train)} posts with span labels to train on, "
-            f"{sum(bool(post.spans) for post in train)} of them with a span, and {len(dev)} for dev. "
-            "Give more posts with spans, or a separate file as data.dev."
+            f"{data.train_name} leaves {len(train)} posts to train on, "
+            f"{sum(bool(post.spans) for post in train)} of them toxic, and {len(dev)} for dev. "
+            "Give more posts with spans, or with labels alone."
         )
     # A public dev set is scored as it was published.
     dev = dev if is_built_in(data.dev_source or "") else placer.once(dev)

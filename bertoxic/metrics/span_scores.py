@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
+from itertools import chain, repeat
 from statistics import fmean
 from typing import NamedTuple, Self
 
@@ -44,7 +45,8 @@ def score(predicted: Sequence[Post], gold: Sequence[Post]) -> Scores:
     Example:
         bertoxic.score(detector.predict([post.text for post in gold]), gold).f1
     """
-    return score_offsets([post.offsets() for post in predicted], [post.offsets() for post in gold])
+    right = list(map(Post.offsets_against, gold, chain(predicted, repeat(Post("")))))
+    return score_offsets([post.offsets() for post in predicted], right)
 
 
 def score_offsets(predicted: Sequence[Set[int]], gold: Sequence[Set[int]]) -> Scores:
@@ -59,7 +61,8 @@ def score_offsets(predicted: Sequence[Set[int]], gold: Sequence[Set[int]]) -> Sc
 
 def f1_per_post(predicted: Sequence[Post], gold: Sequence[Post]) -> list[float]:
     return [
-        _score_post(mine.offsets(), right.offsets())[0] for mine, right in zip(predicted, gold, strict=True)
+        _score_post(mine.offsets(), right.offsets_against(mine))[0]
+        for mine, right in zip(predicted, gold, strict=True)
     ]
 
 

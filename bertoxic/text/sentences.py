@@ -44,6 +44,8 @@ class SentenceSplitter:
 
     def posts(self, post: Post) -> list[Post]:
         """Each sentence as a post of its own, with its part of the spans."""
+        if post.is_flagged:
+            return [Post(post.text, (Span(0, len(post.text)),))]  # Any of its sentences may be the toxic one.
         sentences = self.split(post.text)
         starts, ends = [each.start for each in sentences], [each.end for each in sentences]
         parts: list[list[Span]] = [[] for _ in sentences]

@@ -60,7 +60,7 @@ def other_tuning_texts(splits: Splits, kinds: Iterable[str]) -> dict[str, list[s
 
 def unmarked_sentences(posts: Iterable[Post], splitter: SentenceSplitter) -> list[str]:
     """Span-free sentences of the posts that have spans: there, the raters looked and passed them by."""
-    sentences = (sentence for post in posts if post.spans for sentence in splitter.posts(post))
+    sentences = (sentence for post in posts if post.offsets() for sentence in splitter.posts(post))
     return [sentence.text for sentence in sentences if not sentence.spans]
 
 

@@ -91,6 +91,8 @@ class Corpus:
         self._remember()
 
     def _remember(self) -> None:
+        if not self.tokenizers:
+            return  # Sentences take longer to find than a small network to train, and it may need none.
         texts = [post.text for post in self.splits.train + self.splits.dev] + self.inputs.tuning.texts
         self.splitter.remember(texts)
         texts += [sentence.text for sentence in self.train_sentences + self.dev_sentences]

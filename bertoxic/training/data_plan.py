@@ -68,6 +68,8 @@ def unlearned_splits(data: DataSettings, teacher: Detector | None, base: Detecto
 
 def _notices(inputs: Inputs, possible: Possible) -> Iterator[str]:
     yield from notices_of_few_texts(inputs.tuning, bounded_kinds(possible))
+    if any(post.is_flagged for post in inputs.splits.dev):
+        yield "The posts have labels and no spans, so F1 here is the share of posts that are judged rightly."
     if inputs.base_model or inputs.learned_by_teacher:
         yield (
             f"Only posts that the {'base model' if inputs.base_model else 'teacher'} did not train on judge: "

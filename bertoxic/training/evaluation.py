@@ -147,6 +147,7 @@ class DecoderScorer:
         )
         previous_ends = np.roll(ends, 1)
         self._gold = np.diff(gold_before[origins])
+        self._is_flagged = np.array([post.is_flagged for post in gold])
         self._token = np.stack([ends - starts, gold_before[ends] - gold_before[starts]])
         self._gap = np.stack([starts - previous_ends, gold_before[starts] - gold_before[previous_ends]])
 
@@ -177,4 +178,5 @@ class DecoderScorer:
             kept = decoder.kind == "paper" or tops >= decoder.floor
             predicted, hits = (np.bincount(posts, row * kept, predictions.posts) for row in counts)
             totals = np.stack([(predicted + self._gold) / 2, predicted, self._gold])
-            yield np.where(predicted + self._gold == 0, 1.0, hits / np.maximum(totals, 0.5))
+            of_spans = np.where(predicted + self._gold == 0, 1.0, hits / np.maximum(totals, 0.5))
+            yield np.where(self._is_flagged, predicted > 0, of_spans)

@@ -15,8 +15,8 @@ from bertoxic.data.datasets.hatexplain import HateXplain, load_hatexplain
 from bertoxic.data.datasets.raters import load_votes
 from bertoxic.data.datasets.wikipedia import load_wikipedia
 from bertoxic.data.extra_posts import load_rated, load_unlabelled
-from bertoxic.data.hashes import post_key
-from bertoxic.data.sources import load_posts
+from bertoxic.data.hashes import first_by_hash, post_key
+from bertoxic.data.sources import load_texts
 from bertoxic.data.splits import Splits, soft_labels_version
 from bertoxic.models.backbones.hub import Revisions, current_revisions, encoder_versions
 from bertoxic.recipe.data_settings import DataSettings
@@ -54,11 +54,14 @@ class Inputs:
     @classmethod
     def read(cls, splits: Splits, possible: Possible, data: DataSettings) -> Self:
         operations = {operation for subset in possible("eda.operations") for operation in subset}
+        counts = possible("eda.max_posts")
+        # A fold's model copies posts from further down the list.
+        copied = first_by_hash(splits.train, None if None in counts else 3 * max(counts, default=0))
         return cls(
             # The votes are kept once, below, and only if a recipe trains on them.
             replace(splits, votes={}),
             _hatexplain(splits, data) if set(possible("hatexplain.filter")) - {"none"} else HateXplain([], 0),
-            build_thesaurus(vocabulary(splits.train)) if operations & {*NEED_SYNONYMS} else {},
+            build_thesaurus(vocabulary(copied)) if operations & {*NEED_SYNONYMS} else {},
             load_votes(splits) if any(possible("train.soft_targets")) else {},
             comments=_comments(splits, max(possible("train.harmless_comments"), default=0)),
             other_tuning=other_tuning_texts(splits, bounded_kinds(possible)),
@@ -113,9 +116,7 @@ def _comments(splits: Splits, count: int) -> list[str]:
 
 
 def _hatexplain(splits: Splits, data: DataSettings) -> HateXplain:
-    known = splits.keys() | {
-        post_key(post.text) for post in (load_posts(data.test, data) if data.test else [])
-    }
+    known = splits.keys().union(map(post_key, load_texts(data.test, data) if data.test else []))
     whole = load_hatexplain()
     return replace(whole, rated=[post for post in whole.rated if post_key(post.text) not in known])
 

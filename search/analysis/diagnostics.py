@@ -24,7 +24,7 @@ class Diagnostics:
 def find_diagnostics(search: Search) -> Diagnostics | None:
     """The stored ones, or else fresh ones if there are a winner and its weights."""
     winner, file = search.record.winner, search.folder / DIAGNOSTICS_FILE
-    if winner is None:
+    if winner is None or not any(post.offsets() for post in search.inputs.splits.dev):
         return None
     if file.exists() and (stored := read_stored(file, Diagnostics)).weights == winner.weights:
         return stored

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.rates import Rate
-from bertoxic.metrics.statistics import interval
 from search.policy import figures
 from search.policy.answers import Answer, answers
 from search.policy.baseline import compare
@@ -111,6 +110,10 @@ class SearchResult:
     """The F1 of marking nothing, on the holdout, or on dev if there is none."""
     trials_left_out: int = 0
     """Those for which the time budget left no time."""
+    post_recall: float | None = None
+    """The share of the toxic posts that the winner marks, on the holdout, or on dev if there is none."""
+    toxic_f1: float | None = None
+    """Its span F1 on those toxic posts."""
 
     @classmethod
     def of(cls, search: Search) -> Self:
@@ -143,6 +146,8 @@ class SearchResult:
             _posts_of(rate) if rate else None,
             figures.empty_f1(search),
             figures.trials_left_out(search),
+            winner.caught.share if winner.caught else None,
+            winner.toxic_f1,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -154,5 +159,5 @@ def _posts_of(rate: Rate) -> str:
 
 
 def _interval(f1s: list[float]) -> tuple[float, float]:
-    alike = Estimate.of_f1(f1s)
-    return (alike.low, alike.high) if min(f1s) == max(f1s) else interval(f1s)
+    f1 = Estimate.of_f1(f1s)
+    return f1.low, f1.high

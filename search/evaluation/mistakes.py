@@ -36,7 +36,7 @@ class Mistake:
 
 
 def outcome_of(predicted: Post, gold: Post) -> Match:
-    mine, right = predicted.offsets(), gold.offsets()
+    mine, right = predicted.offsets(), gold.offsets_against(predicted)
     if mine == right:
         return "exact"
     if mine and right:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from bertoxic.core.errors import BertoxicError, MissingResourceError
 from bertoxic.data.augment.thesaurus import find_wordnet
@@ -11,6 +12,7 @@ from bertoxic.data.datasets.wikipedia import load_wikipedia
 from bertoxic.data.sources import source_file
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
+from bertoxic.models.backbones.hub import check_encoder
 from bertoxic.models.hardware.gpus import sees_gpu
 from bertoxic.recipe.data_settings import BUNDLED, WIKIPEDIA
 from bertoxic.training.data_plan import unlearned_splits
@@ -18,6 +20,8 @@ from bertoxic.training.english import is_foreign
 from search.space.conditions import Fact
 from search.space.space import Space
 
+# SemEval has 6% of posts without a span, and a file that samples a real stream has a third or more.
+MANY_HARMLESS = 0.25
 _FETCH: dict[str, Callable[[], object]] = {
     "semeval": lambda: [source_file("semeval:train"), source_file("semeval:dev")],
     "semeval_test": lambda: source_file("semeval:test"),
@@ -59,6 +63,12 @@ class Facts:
                 return data.is_built_in or not is_foreign(data, self.splits(space))
             case "own_harmless":
                 return self.splits(space).harmless_source not in (WIKIPEDIA, BUNDLED)
+            case "many_harmless":
+                splits = self.splits(space)
+                harmless = [not post.spans for post in splits.train]
+                return fmean(harmless + [not label.is_toxic for label in splits.post_labels]) >= MANY_HARMLESS
+            case "has" if subject == "encoder":
+                return all(map(_is_at_hand, space.possible("model.encoder")))
             case "under":
                 return len(self.splits(space).train) < int(subject.split()[0])
             case "gpu":
@@ -77,3 +87,11 @@ class Facts:
                 "Set resources.gpus_per_trial to a number, or to 0."
             )
         return sees_gpu() if asked == "auto" else asked > 0
+
+
+def _is_at_hand(encoder: str) -> bool:
+    try:
+        check_encoder(encoder)
+    except BertoxicError:
+        return False
+    return True

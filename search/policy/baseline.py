@@ -21,6 +21,11 @@ class Comparison(NamedTuple):
     on_folds: Estimate | None = None
     """`gain` is on dev. This is the same on the folds, in a search that has them."""
 
+    @property
+    def is_clear(self) -> bool:
+        gain = self.on_folds or self.gain
+        return gain.mean > 0 and not gain.includes_zero
+
 
 def baseline_trial(search: Search) -> Run | None:
     """None while it has not finished, and for a search that never tried it."""
@@ -85,7 +90,7 @@ def describe_gain(search: Search) -> str:
         )
     return (
         f"The winner's gain over the baseline, {baseline.id}, is {gain.mean:+z.4f} of dev F1 "
-        f"({gain.in_words('+z.4f')}), {how}. {caution}"
+        f"({gain.in_words('+z.4f')}), {how}. {caution}{'' if found.is_clear else ' The gain is not clear.'}"
     )
 
 

@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from bertoxic.models.backbones.encoders import Shape
 
 CHARACTERS_PER_TOKEN, CHARACTERS_PER_SENTENCE = 4.2, 75
-# The shares of the rate of pure matrix products that fine-tuning and predicting reach.
-TRAINING_EFFICIENCY, PREDICTING_EFFICIENCY = 0.5, 0.4
+# The shares of the rate of pure matrix products that these reach. A frozen encoder runs in int8 or bf16.
+TRAINING_EFFICIENCY, PREDICTING_EFFICIENCY, ENCODING_EFFICIENCY = 0.5, 0.5, 0.9
 # In operations that take as long: a token in a small network, a token in spaCy, and a step whatever its size.
-CHEAP_TOKEN, SPACY_TOKEN, STEP = 1e6, 2e7, 2e8
+CHEAP_TOKEN, SPACY_TOKEN, STEP = 3e5, 2e7, 2e8
 # A modest card in half precision. No GPU has been timed.
 GPU_FLOPS = 2e13
 # The upload, the report, and the start of the gate's processes.
@@ -68,7 +68,7 @@ class Costs:
             for each in members_of(recipe)
             if variant(each.model.kind).shares_encoder
         }
-        return sum(frozen.values()) / PREDICTING_EFFICIENCY / self._rate
+        return sum(frozen.values()) / ENCODING_EFFICIENCY / self._rate
 
     def features(self, recipe: Recipe, inputs: Inputs) -> int:
         """The bytes that this leaves in the feature cache."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from bertoxic.data.splits import selection_posts
 from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.rates import Rate
 from search.policy.sampling import has_untried
@@ -37,9 +38,9 @@ def describe_tuning_posts(search: Search, runs: Sequence[Run]) -> str:
 
 
 def empty_f1(search: Search) -> float:
-    """The F1 of marking nothing: on the holdout, or on dev if there is none."""
+    """The F1 of marking nothing: on the holdout, or if there is none, on the posts that chose the winner."""
     splits = search.inputs.splits
-    return fmean(not post.spans for post in splits.holdout or splits.dev)
+    return fmean(not post.spans for post in splits.holdout or selection_posts(splits, search.space.base.data))
 
 
 def describe_winner(search: Search, winner: Winner) -> str:
@@ -53,10 +54,17 @@ def describe_winner(search: Search, winner: Winner) -> str:
 
 def describe_expectation(search: Search, winner: Winner) -> str:
     nothing = f"Marking nothing scores {empty_f1(search):.3f}"
+    if winner.folds_f1:
+        f1 = Estimate.of_f1(winner.folds_f1)
+        return f"Expect F1 {f1.mean:.3f} ({f1.in_words()}), by the folds that chose it. {nothing} there."
     if not winner.holdout_f1:
         return f"No posts were held out, so expect less than its dev F1. {nothing} on dev."
     f1 = Estimate.of_f1(winner.holdout_f1)
     return f"Expect F1 {f1.mean:.3f} ({f1.in_words()}), its score on the held-out posts. {nothing} there."
+
+
+def describe_caught(winner: Winner) -> str:
+    return f"It catches {winner.caught}, with F1 {winner.toxic_f1:.3f} on them." if winner.caught else ""
 
 
 def describe_false_alarms(search: Search, winner: Winner) -> str:
@@ -88,8 +96,14 @@ def trials_left_out(search: Search) -> int:
 def describe_left_out(search: Search) -> str:
     if not (left := trials_left_out(search)):
         return ""
-    budget = search.space.settings.budget
+    budget, more = search.space.settings.budget, f"give more time to `bertoxic resume {search.name} --time`."
+    if families := search.space.families:
+        tried = {run.recipe["model.kind"] for run in search.of_kind("trial") if run.is_whole}
+        untried = " or ".join(kind for kind in families if kind not in tried)
+        return (
+            untried and f"No {untried} model fitted into the time budget of {budget.time}. To try one, {more}"
+        )
     return (
         f"The time budget of {budget.time} left out {left:,} of the {budget.trials:,} planned trials. "
-        f"To run them, give more time to `bertoxic resume {search.name} --time`."
+        f"To run them, {more}"
     )

@@ -7,8 +7,15 @@ from typing import Any, NamedTuple, Self
 from bertoxic.core.errors import BertoxicError, did_you_mean
 from bertoxic.recipe.config import refuse_unknown
 
-RESOURCES = ("semeval", "semeval_test", "raters", "hatexplain", "wikipedia", "wordnet")
-PLAIN_FACTS = ("english", "own_harmless", "semeval", "gpu", *(f"has {name}" for name in RESOURCES))
+RESOURCES = ("semeval", "semeval_test", "raters", "hatexplain", "wikipedia", "wordnet", "encoder")
+PLAIN_FACTS = (
+    "english",
+    "own_harmless",
+    "many_harmless",
+    "semeval",
+    "gpu",
+    *(f"has {name}" for name in RESOURCES),
+)
 _FORM = "conditions is a list. Give each entry `if`, `set` and `because`."
 
 

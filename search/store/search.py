@@ -25,6 +25,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
+from bertoxic.metrics.rates import Rate
 from bertoxic.training.inputs import Inputs
 from bertoxic.upgrades import stamped, upgraded
 from search.space.space import Space
@@ -51,6 +52,10 @@ class Winner(BaseModel):
     dev_f1: float | None = None
     posts_per_second: float | None = None
     """These two are of the form that serves it, as on its card. Filled in with the holdout."""
+    folds_f1: list[float] = []
+    caught: Rate | None = None
+    toxic_f1: float | None = None
+    """These three are as in its version's evidence."""
 
 
 class Verdict(BaseModel):

@@ -30,6 +30,8 @@ def settings(tiny_encoder):
         "confirm.finalists": 1,
         "confirm.seeds": 2,
         "vote": 2,
+        "data.folds": 0,
+        "data.holdout": 0.1,
         "objectives": ["f1", "speed"],
         "data.train": "sample:train",
         "model.encoder": tiny_encoder,

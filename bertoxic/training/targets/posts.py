@@ -11,7 +11,7 @@ from bertoxic.data.augment.eda import augment
 from bertoxic.data.augment.groups import mentions
 from bertoxic.data.augment.harmless import roughen
 from bertoxic.data.augment.respelling import respell, toxic_words
-from bertoxic.data.hashes import post_key, some_of
+from bertoxic.data.hashes import first_by_hash, post_key
 from bertoxic.recipe.schema import Operation, Recipe
 from bertoxic.recipe.variants import variant
 from bertoxic.training.corpus import Corpus
@@ -43,7 +43,8 @@ class Source(NamedTuple):
 
 
 def span_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
-    targeted = [_with_targets(post, recipe, corpus) for post in _training_posts(corpus)]
+    own = _training_posts(corpus)
+    targeted = [_with_targets(post, recipe, corpus) for post in own if not post.is_flagged]
     posts = targeted + _harmless_posts(recipe, corpus) + corpus.lookalikes * recipe.train.harmless_lookalikes
     posts += map(Post, corpus.inputs.comments[: recipe.train.harmless_comments])
     posts += corpus.inputs.rated[: recipe.train.rated_posts]
@@ -53,9 +54,10 @@ def span_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
     respelt = _made_up(_respellings, recipe.train.respellings, recipe, corpus)
     posts += [blend(post, (), 1 - RESPELT_TARGET) for post in respelt]
     posts += corpus.inputs.hatexplain.posts(recipe.hatexplain)
-    copied = some_of(targeted, recipe.eda.max_posts)
+    copied = first_by_hash(targeted, recipe.eda.max_posts)
     copies = [Source(post, operation) for operation in recipe.eda.operations for post in copied]
     labelled = [Source(Post(label.text), is_flagged=label.is_toxic) for label in corpus.splits.post_labels]
+    labelled += [Source(Post(post.text), is_flagged=True) for post in own if post.is_flagged]
     return [Source(post) for post in posts] + copies + labelled
 
 
@@ -95,6 +97,8 @@ def _with_targets(post: Post, recipe: Recipe, corpus: Corpus) -> Post:
 
 def _harmless_posts(recipe: Recipe, corpus: Corpus) -> list[Post]:
     settings, random = recipe.train, Random(_data_seed(recipe))
+    if not settings.harmless_sentences:
+        return []
     sentences = random.sample(
         corpus.harmless_sentences, min(settings.harmless_sentences, len(corpus.harmless_sentences))
     )
@@ -116,6 +120,6 @@ def _respellings(corpus: Corpus, count: int, random: Random) -> list[Post]:
         is_short = len(words) <= 2 and len(sentence.text.split()) <= LONGEST_RESPELT
         return is_short and corpus.rude_words.issuperset(words)
 
-    toxic = [sentence for sentence in corpus.train_sentences if toxic_words(sentence)]
+    toxic = [each for each in corpus.train_sentences if corpus.rude_words and toxic_words(each)]
     chosen = list(filter(is_clear, toxic)) or toxic
     return [respell(random.choice(chosen), random) for _ in range(count if chosen else 0)]

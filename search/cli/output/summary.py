@@ -68,6 +68,7 @@ def _about_winner(search: Search, winner: Winner) -> list[str]:
         f"No model kept the bounds, and the winner is the closest: {broken}." if broken else "",
         describe_gain(search),
         figures.describe_expectation(search, winner),
+        figures.describe_caught(winner),
         figures.describe_false_alarms(search, winner),
         f"As it is served, it reads {speed:,.0f} posts a second." if speed else "",
     ]

@@ -10,7 +10,7 @@ import torch
 
 from bertoxic.core.spans import Post
 from bertoxic.data.hashes import post_key
-from bertoxic.data.splits import Splits
+from bertoxic.data.splits import Splits, selection_posts
 from bertoxic.detector import ONNX_FOLDER
 from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.rates import Rate
@@ -50,6 +50,9 @@ def make_card(staged: Staged, splits: Splits) -> Card:
     dev = results(splits.dev)
     speed = len(dev) / (time.perf_counter() - start)
     judging = splits.judging_keys()
+    toxic = [post.text for post in splits.holdout or splits.dev if post.spans]
+    on_folds = zip(selection_posts(splits, detector.recipe.data), record.folds_f1_per_post, strict=False)
+    distinct = {post_key(post.text): Result(post, f1) for post, f1 in on_folds if not splits.holdout}
     evidence = Evidence(
         # The gate checks a model in torch, and one whose weights score otherwise, against its training.
         dev_f1=(record if staged.has_onnx and staged.scores_as_trained else detector.record).dev.f1,
@@ -68,6 +71,10 @@ def make_card(staged: Staged, splits: Splits) -> Card:
         size=detector.size,
         precision=detector.precision,
         audit=short_audit(detector.predict) if record.english else None,
+        folds=list(distinct.values()),
+        caught=Rate.of(detector.predict(toxic), f"toxic {'held-out' if splits.holdout else 'dev'} posts")
+        if toxic
+        else None,
     )
     figures = {"dev_span_f1": record.dev.f1, "false_alarms": 1 - fmean(harmless), "posts_per_second": speed}
     if evidence.holdout:
@@ -95,7 +102,8 @@ def _speed(staged: Staged, speed: float) -> str:
 def _write(staged: Staged, evidence: Evidence, figures: dict[str, float]) -> str:
     detector, record = staged.detector, staged.record
     scores = [
-        _holdout(evidence.holdout),
+        _expectation(evidence),
+        _caught(evidence),
         f"Dev: F1 {record.dev.f1:.3f}, precision {record.dev.precision:.3f}, recall {record.dev.recall:.3f} "
         f"on {record.dev.posts:,} posts. "
         + (
@@ -125,24 +133,38 @@ def _write(staged: Staged, evidence: Evidence, figures: dict[str, float]) -> str
         # The recipe holds users' text, which an indented block keeps from being read as Markdown.
         "Recipe": f"Decoder: {detector.decoder}\n\n{textwrap.indent(detector.recipe.to_yaml(), '    ')}",
     }
-    expected = figures.get("holdout_span_f1")
+    expected = (
+        fmean(result.f1 for result in unseen) if (unseen := evidence.holdout or evidence.folds) else None
+    )
     return with_headline(
         f"under {record.dev.f1:.3f}" if expected is None else f"{expected:.3f}",
         "\n\n".join(f"### {title}\n{text}" for title, text in sections.items() if text),
     )
 
 
-def _holdout(results: Sequence[Result]) -> str:
-    if not results:
+def _caught(evidence: Evidence) -> str:
+    if not evidence.caught:
+        return "None of the posts that judged it is toxic."
+    return f"It catches {evidence.caught}, with F1 {evidence.toxic_f1:.3f} on them."
+
+
+def _expectation(evidence: Evidence) -> str:
+    if not (results := evidence.holdout or evidence.folds):
         return "No posts were held out, so there is no unbiased figure. Expect less than the dev score."
     f1 = Estimate.of_f1([result.f1 for result in results])
+    if not evidence.holdout:
+        return f"Cross-validated: **F1 {f1.mean:.3f}** ({f1.in_words()}) on {f1.posts:,} posts that chose it."
     posts = f"{f1.posts:,} posts that neither trained nor chose it"
     return f"Holdout: **F1 {f1.mean:.3f}** ({f1.in_words()}) on {posts}."
 
 
 def _marking_nothing(evidence: Evidence) -> str:
-    results, name = (evidence.holdout, "holdout") if evidence.holdout else (evidence.dev, "dev")
-    f1 = fmean(not result.post.offsets() for result in results)
+    results, name = next(
+        each
+        for each in [(evidence.holdout, "holdout"), (evidence.folds, "training"), (evidence.dev, "dev")]
+        if each[0]
+    )
+    f1 = fmean(not result.post.spans for result in results)
     return f"Marking nothing would score F1 {f1:.3f} on the {name} posts."
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -47,10 +48,20 @@ class Evidence:
     size: int | None = None
     precision: str | None = None
     audit: Audit | None = None
+    folds: list[Result] = field(default_factory=list)
+    """Without a holdout: each training post's score by a model of this recipe that did not train on it."""
+    caught: Rate | None = None
+    """The toxic posts of the holdout, or else of dev, and how many of them get a span."""
 
     @property
     def harmless(self) -> list[Result]:
         return list(map(Result, map(Post, self.harmless_report), self.harmless_f1))
+
+    @property
+    def toxic_f1(self) -> float | None:
+        """On the posts of `caught`. Harmless posts, which score 1 when left alone, cannot flatter it."""
+        f1s = [result.f1 for result in self.holdout or self.dev if result.post.spans]
+        return fmean(f1s) if f1s else None
 
     def rate(self, false_alarms: float) -> Rate:
         """The version's share of false alarms, with the posts that it was counted on."""

@@ -48,6 +48,9 @@ def served_figures(name: str, number: int) -> dict[str, Any]:
     return {
         "dev_f1": fmean(result.f1 for result in evidence.dev),
         "holdout_f1": [result.f1 for result in evidence.holdout],
+        "folds_f1": [result.f1 for result in evidence.folds],
+        "caught": evidence.caught,
+        "toxic_f1": evidence.toxic_f1,
         "false_alarms": evidence.rate(float(found.tags["false_alarms"])).share,
         "posts_per_second": float(found.tags["posts_per_second"]),
     }

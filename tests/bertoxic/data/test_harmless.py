@@ -2,11 +2,13 @@
 
 import json
 from dataclasses import replace
+from statistics import fmean
 
 import pytest
 
-from bertoxic import BertoxicError, Detector, Recipe
+from bertoxic import BertoxicError, Detector, Recipe, score, train
 from bertoxic.data.datasets.wikipedia import load_wikipedia
+from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import load_splits
 from bertoxic.detector import harmless_report_of, splits_of
 from bertoxic.recipe.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSettings
@@ -71,10 +73,16 @@ def test_semevals_posts_without_a_span_are_not_harmless(real_data):
         load_splits(DataSettings(harmless=UNMARKED))
 
 
-def test_post_labels_alone_are_refused(tmp_path):
-    labels = write(tmp_path / "labels.jsonl", ({"text": f"post {n}", "label": n % 2} for n in range(50)))
-    with pytest.raises(BertoxicError, match="Give more posts with spans"):
-        load_splits(DataSettings(train=labels))
+def test_post_labels_alone_train_and_judge(tmp_path):
+    posts = load_posts("sample:train", DataSettings())
+    labels = write(tmp_path / "labels.jsonl", ({"text": p.text, "label": int(bool(p.spans))} for p in posts))
+    keys = {"data.train": labels, "data.harmless": BUNDLED, "data.folds": 2, "model.kind": "ngram"}
+    recipe = Recipe.from_keys(keys | {"ngram.min_steps": 60, "ngram.rows": 4096, "ngram.learning_rate": 0.01})
+    detector, dev = train(recipe), load_splits(recipe.data).dev
+    predicted = detector.predict(post.text for post in dev)
+    right = [bool(mine.spans) == post.is_flagged for mine, post in zip(predicted, dev, strict=True)]
+    assert score(predicted, dev).f1 == pytest.approx(fmean(right)) == detector.record.dev.f1
+    assert detector.record.folds.f1 > 0.5
 
 
 def test_a_list_of_sources_is_anchored_and_checked(tmp_path):

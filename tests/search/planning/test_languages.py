@@ -9,6 +9,7 @@ from bertoxic import BertoxicError, Recipe, train
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import load_splits
 from bertoxic.recipe.data_settings import DataSettings
+from bertoxic.training.english import MULTILINGUAL_ENCODER
 from search.cli import app
 from search.planning.plan import make_plan, resolve
 from tests.languages import write_foreign, write_posts
@@ -33,6 +34,13 @@ def test_a_shipped_space_leaves_its_english_parts_out(name, foreign):
     splits = load_splits(space.base.data)
     assert set(splits.harmless_tuning) == {post.text for post in splits.dev if not post.spans}
     assert set(splits.harmless_report) == {post.text for post in splits.holdout if not post.spans}
+
+
+def test_the_language_picks_the_encoder(foreign, monkeypatch):
+    monkeypatch.setattr("search.planning.facts._is_at_hand", lambda encoder: True)
+    space = resolve("quick", {"data.train": foreign})[0]
+    assert space.possible("model.encoder") == [MULTILINGUAL_ENCODER]
+    assert list(space.families) == ["ngram", "frozen", "transformer"]
 
 
 def test_what_is_asked_for_by_name_stays_and_gets_a_notice(foreign, tiny_encoder):

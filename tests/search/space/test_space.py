@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from bertoxic import BertoxicError, Recipe
 from bertoxic.core.errors import MissingResourceError
 from bertoxic.recipe.config import parse_assignments
+from bertoxic.recipe.variants import variant
 from search.planning.plan import make_plan, resolve
 from search.space.space import Space, shipped_spaces
 
@@ -132,7 +133,7 @@ def test_a_shipped_space_starts_with_different_recipes_and_survives_being_stored
     space = Space.load(name)
     starts = space.start_with or [space.baseline]
     assert len({space.complete(keys).fingerprint() for keys in starts}) == len(starts)
-    assert "model.encoder" in space.complete(space.baseline).to_keys()
+    assert variant(space.first_recipe.model.kind).network
     assert Space.parse(space.content).start_with == space.start_with
 
 
@@ -150,39 +151,37 @@ def bare_machine(monkeypatch, tmp_path):
     monkeypatch.setenv("BERTOXIC_DATA_DIR", str(tmp_path))
     monkeypatch.setenv("WNSEARCHDIR", str(tmp_path))
     monkeypatch.setattr("nltk.data.path", [str(tmp_path)])
+    monkeypatch.setattr("search.planning.facts._is_at_hand", lambda encoder: False)
 
 
 def test_quick_makes_do_without_the_data_and_wordnet(bare_machine):
     space, changes, facts = resolve("quick", {})
     notices = list(map(str, changes))
-    assert len(notices) == 2 and "model-labelled sample" in notices[0] and "sr and ri" in notices[1]
+    assert "model-labelled sample" in notices[0] and "sr and ri" in notices[-1]
+    assert space.possible("model.kind") == ["ngram"]
     assert space.settings.registry_name == "bertoxic-sample"
     assert space.possible("eda.operations") == [[], ["rs", "rd"]]
     assert len(facts.splits(space).dev) == 80
 
 
 @pytest.mark.parametrize(
-    ("missing", "overrides", "rated", "notice"),
+    ("missing", "overrides", "notice"),
     [
-        ("nothing", {}, 4000, None),
-        ("nothing", {"train.soft_targets": False}, 0, "no labels but"),
-        ("nothing", {"train.soft_targets": False, "train.rated_posts": 5}, 5, None),
-        ("nothing", {"data.train": "sample:train"}, 0, "Only SemEval"),
-        ("tsd_test.csv", {}, 0, "test file"),
-        ("spans.csv", {}, 0, "raters' votes"),
+        ("nothing", {}, None),
+        ("nothing", {"data.train": "sample:train"}, "Only SemEval"),
+        ("spans.csv", {}, "raters' votes"),
     ],
 )
-def test_quick_adds_rated_posts_only_where_it_can(
-    real_data, missing, overrides, rated, notice, tmp_path, monkeypatch
+def test_quick_trains_on_the_votes_only_where_it_can(
+    real_data, missing, overrides, notice, tmp_path, monkeypatch
 ):
     shutil.copytree(
         real_data, tmp_path / "data", ignore=shutil.ignore_patterns(missing), copy_function=os.symlink
     )
     monkeypatch.setenv("BERTOXIC_DATA_DIR", str(tmp_path / "data"))
-    plain = {"eda.operations": [], "hatexplain.filter": "none", "train.harmless_comments": 0}
-    space, changes, _ = resolve("quick", plain | overrides)
-    assert space.possible("train.rated_posts") == [rated]
-    assert [notice in str(each) for each in changes if "train.rated_posts" in each.keys] == [True] * bool(
+    space, changes, _ = resolve("quick", {"eda.operations": [], "model.kind": "ngram"} | overrides)
+    assert space.possible("train.soft_targets") == [not notice]
+    assert [notice in str(each) for each in changes if "train.soft_targets" in each.keys] == [True] * bool(
         notice
     )
 
