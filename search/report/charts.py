@@ -43,8 +43,8 @@ def time_chart(trials: Sequence[Standing]) -> Figure:
 def speed_chart(models: Sequence[Standing]) -> Figure:
     dots = [(round(each.run.outcome.record.posts_per_second), each) for each in models if each.run.outcome]
     # Families differ in speed by orders of magnitude.
-    scale = "log" if len(_colours(dots)) > 1 else "linear"
-    return _against_f1(dots, "posts per second on its worker", type=scale)
+    scale = {"type": "log", "dtick": "D2", "minorloglabels": "complete"} if len(_colours(dots)) > 1 else {}
+    return _against_f1(dots, "posts per second on its worker", **scale)
 
 
 def learning_chart(models: Sequence[Standing]) -> Figure:

@@ -110,6 +110,7 @@ def _template() -> Template:
         "show": show,
         "short_key": lambda key: key.removeprefix("model.").removeprefix("train."),
         "median": median,
+        "dev_f1s": lambda runs, search: list(map(search.dev_f1, runs)),
         "date": lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC",
         "duration": duration,
         "f1": "{:.3f}".format,

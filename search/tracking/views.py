@@ -31,7 +31,7 @@ def trials_view(space: Space) -> str:
     widths = {
         "metrics.`dev_span_f1`": 105,
         "metrics.`false_alarms_tuning`": 150,
-        f"tags.`{STANDING_TAG}`": 110,
+        f"tags.`{STANDING_TAG}`": 125,
     }
     widths |= {"tags.`recipe_name`": 200} if any(listed.name for listed in space.grid) else {}
     widths |= {f"params.`{key}`": 24 + 7 * len(key) for key in drawn}
