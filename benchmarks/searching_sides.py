@@ -42,7 +42,9 @@ def ours(sampler: str, seed: int, folder: Path) -> None:
         "data.harmless": "sample:harmless",
         # The Trainer has only the gold spans.
         "train.soft_targets": False,
-        "train.rated_posts": 0,
+        "model.kind": "frozen",
+        "data.folds": 0,
+        "train.epochs": 1,
         "head.learning_rate": {"log_uniform": [7e-4, 1e-2]},
         "train.harmless_sentences": {"choice": [2000, 4000, 8000]},
         "train.harmless_lookalikes": {"choice": [0, 2, 6]},

@@ -36,8 +36,8 @@ def expand(
         keys = {key: value for key, value in entry.items() if key != "name"}
         chosen = {key: value for key, value in zip(options, values, strict=True) if key not in keys}
         recipe = Recipe.from_keys({**fixed, **chosen, **keys})
-        heeded = recipe.to_keys()
-        details = [f"{key.split('.')[1]}={show(value)}" for key, value in chosen.items() if key in heeded]
+        used = recipe.to_keys()
+        details = [f"{key.split('.')[1]}={show(value)}" for key, value in chosen.items() if key in used]
         name = " ".join([entry["name"], *details]) if "name" in entry else ""
         grid.setdefault(recipe.fingerprint(), Listed(name, recipe))
     return list(grid.values())
@@ -60,9 +60,9 @@ def axes_of(grid: Sequence[Listed]) -> tuple[dict[str, Any], dict[str, Axis]]:
     """The keys on which all the recipes agree, and a choice for each of the others."""
     fixed: dict[str, Any] = {}
     axes: dict[str, Axis] = {}
-    heeded = [listed.recipe.to_keys() for listed in grid]
+    used = [listed.recipe.to_keys() for listed in grid]
     for key in Recipe.known_keys():
-        options = list({json.dumps(keys[key]): keys[key] for keys in heeded if key in keys}.values())
+        options = list({json.dumps(keys[key]): keys[key] for keys in used if key in keys}.values())
         if len(options) > 1:
             axes[key] = Choice(key, options)
         else:

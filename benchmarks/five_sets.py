@@ -1,0 +1,157 @@
+"""`quick` on five sets, beside what a user would have without it: `python -m benchmarks.five_sets FOLDER`.
+
+Each side trains on the same file and is scored once, on a test part that steers nothing. FOLDER keeps each
+finished score, so a run that was stopped goes on. The data folder must also hold vihos/train.csv and dev.csv
+(ViHOS), reviews/CR_full_span_dataset.csv (ToxiSpanSE) and olid-br/majority_vote.csv (OLID-BR).
+"""
+
+import argparse
+import io
+import json
+import os
+import re
+import subprocess
+import sys
+import tarfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+from bertoxic import Post, Span, train
+from bertoxic.core.settings import data_dir
+from bertoxic.data.datasets.hatexplain import load_hatexplain
+from bertoxic.data.hashes import key_hash
+from bertoxic.data.placing import Placer
+from bertoxic.data.sources import load_posts
+from bertoxic.data.splits import load_splits
+from bertoxic.metrics.estimates import Estimate
+from bertoxic.metrics.span_scores import f1_per_post
+from bertoxic.recipe.data_settings import DataSettings
+from bertoxic.recipe.schema import HateXplainSettings
+from search.planning.plan import resolve
+
+RELEASE = "1605acf"
+SETS = ("SemEval", "ViHOS", "Code reviews", "OLID-BR", "HateXplain")
+FOREIGN = ("ViHOS", "OLID-BR")
+Predict = Callable[[list[str]], list[Post]]
+
+
+def train_and_test(name: str, folder: Path) -> tuple[str, list[Post]]:
+    """A source to train on, and the test posts. A set without a second file gives a quarter of its posts."""
+
+    def read(file: str) -> list[Post]:
+        return load_posts(str(data_dir() / file), DataSettings(skip_faulty_rows=True))
+
+    if name == "SemEval":
+        return "semeval:train", load_posts("semeval:test", DataSettings())
+    placer = Placer()
+    if name == "ViHOS":
+        posts = read("vihos/train.csv")
+        test = placer.without(read("vihos/dev.csv"), placer.keys(posts))
+    else:
+        files = {"Code reviews": "reviews/CR_full_span_dataset.csv", "OLID-BR": "olid-br/majority_vote.csv"}
+        settings = HateXplainSettings(filter="all", agreement="majority", unmark_stop_words=False)
+        posts = read(files[name]) if name in files else load_hatexplain().posts(settings)
+        # Other bits of the hash than those that the splits and the folds use.
+        test = [post for post in posts if key_hash(post.text) >> 20 & 3 == 0]
+        posts = placer.without(posts, placer.keys(test))
+    rows = (json.dumps({"text": post.text, "spans": sorted(post.offsets())}) for post in posts)
+    (folder / "train.jsonl").write_text("\n".join(rows))
+    return str(folder / "train.jsonl"), placer.once(test)
+
+
+def word_list(name: str, source: str, folder: Path) -> Predict:
+    """The words that are marked in some share of their uses. The dev posts choose the share."""
+    splits = load_splits(DataSettings(train=source))
+    used, marked = Counter(), Counter()
+    for post in splits.train + splits.holdout:
+        offsets = post.offsets()
+        for word in re.finditer(r"\w+", post.text):
+            used[word[0].lower()] += 1
+            marked[word[0].lower()] += word.start() in offsets
+
+    def predict(share: float, texts: list[str]) -> list[Post]:
+        rude = {word for word, count in marked.items() if count > share * (used[word] + 1)}
+        found = ([w for w in re.finditer(r"\w+", text) if w[0].lower() in rude] for text in texts)
+        return [
+            Post(text, tuple(Span(*w.span()) for w in own)) for text, own in zip(texts, found, strict=True)
+        ]
+
+    lists, texts = [partial(predict, share / 10) for share in range(1, 8)], [post.text for post in splits.dev]
+    return max(lists, key=lambda each: fmean(f1_per_post(each(texts), splits.dev)))
+
+
+def baseline(name: str, source: str, folder: Path) -> Predict:
+    """The first trial of `quick`."""
+    return train(resolve("quick", {"data.train": source})[0].first_recipe).predict
+
+
+def searched(commit: str | None, name: str, source: str, folder: Path) -> Predict:
+    """Five minutes from an empty home. An earlier commit's space is the one that its docs advise."""
+    variables = {
+        name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW_TR", "OMP"))
+    }
+    variables |= {"BERTOXIC_HOME": str(folder / "home"), "BERTOXIC_DATA_DIR": str(data_dir())}
+    if commit:
+        archive = subprocess.check_output(["git", "archive", commit, "bertoxic", "search", "search_spaces"])
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder / "source", filter="data")
+        variables["PYTHONPATH"] = str(folder / "source")
+    space = "multilingual" if commit and name in FOREIGN else "quick"
+    command = [sys.executable, "-P", "-m", "search.cli"]
+    options = ["--time", "5m", "--set", f"data.train={source}", "--set", "registry_name=bertoxic", "--json"]
+    result = subprocess.check_output([*command, "search", space, *options], env=variables)
+    (folder / "result.json").write_bytes(result)
+
+    def predict(texts: list[str]) -> list[Post]:
+        (file := folder / "test.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in texts))
+        options = ["--model", json.loads(result)["model_uri"], "--input", file, "--format", "jsonl"]
+        lines = subprocess.check_output([*command, "predict", *options], env=variables).splitlines()
+        spans = ([Span(span["start"], span["end"]) for span in json.loads(line)["spans"]] for line in lines)
+        return [Post(text, tuple(own)) for text, own in zip(texts, spans, strict=True)]
+
+    return predict
+
+
+SIDES = {
+    "quick": partial(searched, None),
+    "Its baseline": baseline,
+    "A word list": word_list,
+    RELEASE: partial(searched, RELEASE),
+}
+
+
+def measure(name: str, side: str, folder: Path) -> dict:
+    if not (file := folder / "scores.json").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        source, test = train_and_test(name, folder)
+        started = time.monotonic()
+        predict = SIDES[side](name, source, folder)
+        seconds = time.monotonic() - started
+        f1s, nothing = f1_per_post(predict([post.text for post in test]), test), [not p.spans for p in test]
+        file.write_text(json.dumps({"seconds": seconds, "f1": f1s, "nothing": fmean(nothing)}))
+    return json.loads(file.read_bytes())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES))
+    options = parser.parse_args()
+    print(f"| Set | Posts | Marking nothing | Side | Seconds | Test F1 | Against {options.sides[0]} |")
+    for name in options.sets:
+        first = None
+        for side in options.sides:
+            found = measure(name, side, options.folder.resolve() / name / side)
+            first, f1 = first or found, fmean(found["f1"])
+            gap = Estimate.of_gap(found["f1"], first["f1"])
+            cells = [name, len(found["f1"]), f"{found['nothing']:.3f}", side, f"{found['seconds']:.0f}"]
+            print("|", " | ".join(map(str, cells)), f"| {f1:.3f} | {gap.mean:+.3f} ({gap.ends('+.3f')}) |")
+
+
+if __name__ == "__main__":
+    main()
