@@ -7,7 +7,6 @@ from typing import Self
 
 from mlflow.entities import Experiment, ViewType
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from pyarrow import fs as arrow
 
 from bertoxic.core.errors import BertoxicError
 from search.store.connection import connect, explained
@@ -17,17 +16,6 @@ from search.store.storage import Storage
 from search.store.tags import KIND_TAG, check_search_name, experiment_name
 
 REPORT_FILE = "report.html"
-
-
-class _Measured(Storage):
-    def size(self) -> int:
-        with self._access("read") as (system, path):
-            found = system.get_file_info(arrow.FileSelector(path, allow_not_found=True, recursive=True))
-            return sum(entry.size for entry in found if entry.is_file)
-
-
-def disk_bytes(folder: Storage) -> int:
-    return _Measured(folder.uri).size()
 
 
 @dataclass(frozen=True)

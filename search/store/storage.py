@@ -58,6 +58,12 @@ class Storage:
             files = (entry.path for entry in found if entry.is_file and not entry.path.endswith(DRAFT_SUFFIX))
             return sorted(file[len(path) + 1 :] for file in files)
 
+    def size(self) -> int:
+        """The bytes of all the files in this folder."""
+        with self._access("read") as (system, path):
+            found = system.get_file_info(arrow.FileSelector(path, allow_not_found=True, recursive=True))
+            return sum(entry.size for entry in found if entry.is_file)
+
     def read(self) -> bytes:
         # S3 is asked for a size and then for that many bytes, and the object can be replaced in between.
         while True:

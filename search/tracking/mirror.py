@@ -18,7 +18,6 @@ from search.policy.baseline import compare
 from search.registry.version.catalog import all_pages
 from search.store import tags
 from search.store.connection import connect
-from search.store.deletion import disk_bytes
 from search.store.runs import Run
 from search.store.search import Search, Verdict, Winner
 from search.store.storage import StorageError
@@ -173,7 +172,7 @@ class Mirror:
         moment = self._search.record.stage, int(time.monotonic() // DISK_CHECK_SECONDS)
         if moment != self._measured:
             with suppress(StorageError):
-                self._client.set_tag(self._search.record.run_id, DISK_TAG, disk_bytes(self._search.folder))
+                self._client.set_tag(self._search.record.run_id, DISK_TAG, self._search.folder.size())
             self._measured = moment
 
     def _ensure(self, run: Run) -> str:

@@ -16,7 +16,6 @@ from bertoxic.upgrades import FORMAT_KEY
 from search.registry.version.catalog import all_pages
 from search.store import tags
 from search.store.connection import connect, shown_uri
-from search.store.deletion import disk_bytes
 from search.store.search import locate
 
 # A driver writes its heartbeat every ten seconds. The rest allows for a busy server and unequal clocks.
@@ -99,7 +98,7 @@ def _disk_use(marks: dict[str, str], storage: str) -> int | None:
     """Measured if the folder is on this machine. S3 is not asked, as that would need its credentials."""
     if "://" not in storage:
         with suppress(BertoxicError):
-            return disk_bytes(locate(marks[tags.SEARCH_TAG]))
+            return locate(marks[tags.SEARCH_TAG]).size()
     return int(marks[DISK_TAG]) if DISK_TAG in marks else None
 
 

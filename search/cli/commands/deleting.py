@@ -17,11 +17,11 @@ def delete(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> None:
     """Delete a search with its weights and its MLflow runs. Registered versions stay."""
-    from search.store.deletion import Remains, disk_bytes
+    from search.store.deletion import Remains
     from search.tracking.status import statuses
 
     remains = Remains.find(name, storage)
-    size = decimal(disk_bytes(remains.folder)) if remains.folder else None
+    size = decimal(remains.folder.size()) if remains.folder else None
     if not remains.folder and any(found.state == "running" for found in statuses(name)):
         raise BertoxicError(
             f"Search '{name}' is running elsewhere. End it with `bertoxic stop {name}` first."

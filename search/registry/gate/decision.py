@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from bertoxic.core.spans import Post, Span
 from bertoxic.metrics.rates import Rate
+from bertoxic.metrics.span_scores import f1_per_post
 from bertoxic.metrics.statistics import paired_test
 from search.registry.gate.candidates import MIN_POSTS, Candidate, FairPosts, PairedScores, fair_scores
 from search.registry.gate.comparison import Comparison
@@ -15,7 +17,7 @@ from search.registry.version.evidence import Evidence, posts_of
 from search.space.settings import Gate
 
 REPRODUCTION_TOLERANCE = 0.002
-# In F1 over marking nothing. On many posts, marking at random is shown to gain about half as much.
+# In F1, for a first champion. On many posts, a gain that is of no use can be significant.
 LEAST_GAIN = 0.1
 # A challenger with more than this share of the champion's parameters is not worth timing.
 SMALLER = 0.85
@@ -47,7 +49,7 @@ def check_bounds(challenger: Candidate) -> GateResult | None:
 
 
 def check_first_champion(challenger: Candidate, rules: Gate) -> GateResult:
-    """It must clearly beat marking nothing, which scores 1 on a post without spans and 0 on any other."""
+    """It must clearly beat marking nothing and marking everything, as an untrained model may do either."""
     evidence, fair = challenger.evidence, FairPosts(challenger)
     name, posts = "holdout", fair.unseen(posts_of(evidence.holdout))
     if sum(bool(post.spans) for post in posts) < MIN_POSTS:
@@ -58,21 +60,23 @@ def check_first_champion(challenger: Candidate, rules: Gate) -> GateResult:
     # Where nearly all posts are harmless, marking nothing would otherwise beat every useful model.
     weight = min(1, toxic / max(1, len(posts) - toxic))
     weights = np.array([1 if post.spans else weight for post in posts])
-    mine, nothing = (
+    all_marked = [Post(post.text, (Span(0, len(post.text)),)) for post in posts]
+    mine, nothing, everything = (
         np.multiply(f1s, weights / weights.mean()).tolist()
-        for f1s in (challenger.f1(posts), [not post.spans for post in posts])
+        for f1s in (challenger.f1(posts), [not post.spans for post in posts], f1_per_post(all_marked, posts))
     )
-    test = paired_test(mine, nothing)
+    rival, theirs = max(("nothing", nothing), ("everything", everything), key=lambda each: sum(each[1]))
+    test = paired_test(mine, theirs)
     passed = test.shows_better(rules.confidence) and test.difference >= LEAST_GAIN
     verdict = (
-        "was promoted, as there was no champion and it beat marking nothing"
+        f"was promoted, as there was no champion and it beat marking {rival}"
         if passed
-        else f"is not shown to beat marking nothing at {rules.confidence * 100:g}% confidence, "
+        else f"is not shown to beat marking {rival} at {rules.confidence * 100:g}% confidence, "
         f"and by {LEAST_GAIN:g} or more"
     )
     return GateResult(
         passed,
-        f"Version {challenger.version} {verdict}: F1 {fmean(mine):.3f} against {fmean(nothing):.3f} on "
+        f"Version {challenger.version} {verdict}: F1 {fmean(mine):.3f} against {fmean(theirs):.3f} on "
         f"{len(posts):,} {name} posts{', with toxic and harmless ones weighted equally' * (weight < 1)}.",
         {
             "judged_on": f"{name} posts",

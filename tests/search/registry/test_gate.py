@@ -199,10 +199,20 @@ def test_a_post_that_either_has_seen_in_any_form_is_left_out():
     ],
 )
 def test_a_first_champion_must_beat_marking_nothing(toxic, harmless, caught, false_alarms, passes):
-    spanned = [Post(post.text, (Span(0, 4),)) for post in posts("toxic", toxic)]
+    spanned = [Post(post.text, (Span(0, 1),)) for post in posts("toxic", toxic)]
     holdout, marks = spanned + HARMLESS[:harmless], spanned[caught:] + HARMLESS[:false_alarms]
     for split in ({"holdout": holdout, "dev": []}, {"holdout": [], "dev": holdout}):
         assert check_first_champion(contestant(1, 1.0, marks=marks, **split), USUAL).passed is passes
+
+
+def test_a_first_champion_must_beat_marking_everything():
+    holdout = [Post(post.text, (Span(0, 1),)) for post in posts("toxic", 700)]
+    verdict = check_first_champion(contestant(1, 0.25, holdout=holdout), USUAL)
+    assert (
+        not verdict.passed
+        and "marking everything" in verdict.reason
+        and "0.250 against 0.20" in verdict.reason
+    )
 
 
 def test_relabelled_posts_are_scored_again():

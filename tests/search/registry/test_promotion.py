@@ -218,7 +218,7 @@ class TestDecisions:
         assert "biased" in registry.promote(name, add_version(0.5)).reason
 
     def test_an_untrained_model_is_no_first_champion(self, name, add_version):
-        assert "not shown to beat marking nothing" in registry.promote(name, add_version(0.0)).reason
+        assert "not shown to beat marking" in registry.promote(name, add_version(0.0)).reason
         assert aliases(name) == {"challenger": 1}
 
     def test_a_stored_champion_gains_nothing_from_other_forms_of_its_posts(self, name, tiny_keys, tmp_path):
