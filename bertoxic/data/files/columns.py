@@ -64,7 +64,9 @@ class Columns:
 
     def _is_of_spans(self, name: str) -> bool:
         is_possible = any(way.columns("spans", [name]) for way in (self.layout, Layout()))
-        return is_possible and self._holds_spans(name)
+        # The class "hate" may well stand in its posts.
+        is_class = not self.layout.spans_column and all(map(is_bare, self.cells(name)))
+        return is_possible and self._holds_spans(name) and not (is_class and self.quoting_share(name) > 0.5)
 
     def _holds_spans(self, name: str) -> bool:
         if not (marked := self._marked(name)):

@@ -92,9 +92,7 @@ class Entries:
             self.label_column = None
         chosen = self.spans_column = next(iter(columns), None)
         is_tasks = any(tools.is_task(cells, chosen or "") for cells in raw)
-        are_phrases = layout.span_shape == "words" or bool(
-            chosen and self.columns.quoting_share(chosen) >= 0.5
-        )
+        are_phrases = chosen and (layout.span_shape == "words" or self.columns.quoting_share(chosen) >= 0.5)
         # Tags may come without brackets, as in "O O B-TOXIC". A lone "1" is more likely the class of a post.
         are_bare = any(is_bare_list(entry.cells.get(chosen or "")) for entry in self.all)
 
@@ -142,11 +140,11 @@ class Entries:
 
     def _part_annotators(self) -> None:
         """Where each cell holds a list from each annotator. HateXplain has none for a harmless post."""
-        lists = [item for entry in self.all for items in entry.lists for item in items]
+        lists = [item for entry in self.all for items in entry.lists for item in items if item is not None]
         if are_lists_of_annotators(lists):
             nobody: list[Any] = [[]] if are_flags(lists) else []
             for entry in self.all:
-                entry.lists = [own for items in entry.lists for own in items or nobody]
+                entry.lists = [own for items in entry.lists for own in items or nobody if own is not None]
 
     def read_labels(self, is_needed: bool) -> None:
         """A column of classes that is not needed, and that `--toxic` says nothing about, is passed over."""

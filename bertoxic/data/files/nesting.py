@@ -27,7 +27,8 @@ def follow(value: Any, path: str) -> Any:
     if isinstance(value, list):
         first, _, rest = path.partition(".")
         if not first.isdecimal():
-            return Votes(found for item in value if (found := follow(item, path)) is not MISSING) or MISSING
+            found = (follow(item, path) for item in value if isinstance(item, dict))
+            return Votes(each for each in found if each is not MISSING) or MISSING
         if int(first) < len(value):
             return follow(value[int(first)], rest) if rest else value[int(first)]
     elif isinstance(value, dict):
@@ -64,11 +65,7 @@ def _listed_posts(row: Row, ways: dict[str, str], text: str) -> list[Inner] | No
     steps = ways.get(text, "").split(".")
     for count in range(1, len(steps)):
         items = parsed(follow(row.cells, prefix := ".".join(steps[:count])))
-        if (
-            isinstance(items, list)
-            and all(isinstance(i, dict) for i in items)
-            and not steps[count].isdecimal()
-        ):
+        if isinstance(items, list) and set(map(type, items)) <= {dict} and not steps[count].isdecimal():
             rest = {name: way.removeprefix(f"{prefix}.") for name, way in ways.items()}
             return [
                 (row._replace(place=f"{row.place}, item {number}", cells=item), rest)

@@ -132,6 +132,11 @@ def test_what_toxic_names_depends_on_the_file():
     assert marked(read({"text": "a b c", "tags": ["O", "B", "I"]})) == [["b c"]]
 
 
+def test_a_class_that_stands_in_its_posts_is_no_span():
+    found = read({"text": "I hate you", "label": "hate"}, {"text": "ok then", "label": "ok"}, toxic=("hate",))
+    assert (found.posts, toxicity(found)) == ([], [True, False])
+
+
 def test_parquet_names_the_labels_of_its_spans(tmp_path):
     label = {"names": ["INSULT", "TARGET"], "_type": "ClassLabel"}
     features = {"spans": {"feature": {"label": label}, "_type": "List"}}
@@ -278,7 +283,9 @@ def test_the_limit_on_what_is_unpacked(saved, monkeypatch):
     assert read_labelled(saved([{"text": "a", "spans": []}])).posts
 
 
-def test_the_published_sets(real_data, tmp_path):
+def test_the_published_sets(real_data):
+    if not all((real_data / name).is_dir() for name in ("reviews", "olid-br", "vihos")):
+        pytest.skip("`bertoxic data fetch` does not get these sets")
     reviews = read_labelled(real_data / "reviews" / "CR_full_span_dataset.csv")
     assert sum(not post.spans for post in reviews.posts) == 15_894
     assert "has made its text #ERROR!" in reviews.notices[0]

@@ -102,7 +102,9 @@ KINDS = {
     "the words in objects": with_text("spans", [[{"text": w, "label": "T"} for w in each] for each in RIGHT]),
     "the words of each annotator": with_text("spans", [[each, each, []] for each in RIGHT]),
     "the offsets of each annotator": with_text("spans", [[each, each, []] for each in OFFSETS]),
-    "the objects of each annotator": with_text("spans", [[regions(at), regions(at), []] for at in range(3)]),
+    "the objects of each annotator": with_text(
+        "spans", [[regions(at), None, regions(at), []] for at in range(3)]
+    ),
     "spaCy's Doc": with_text("ents", map(regions, range(3)), tokens=[{"id": 0, "start": 0, "end": 1}]),
     "spaCy's span group": with_text("spans", [{"sc": regions(at)} for at in range(3)]),
     "words as NumPy prints them": with_words("ner_tags", map(as_numpy, TAGS), as_numpy),
