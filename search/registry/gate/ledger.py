@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from uuid import uuid4
 
 from mlflow import MlflowClient
-from mlflow.entities import Run
+from mlflow.entities import Experiment, Run
 from mlflow.exceptions import MlflowException
 
 from bertoxic.core.errors import BertoxicError
@@ -186,6 +186,7 @@ def check_registry(name: str) -> None:
     """Refuse now what would keep a winner from being registered later."""
     client = connect_registry()
     model, is_server = find_model(client, name), is_remote(client.tracking_uri)
+    experiment: Experiment | None
     if run_id := model and model.tags.get(HISTORY_RUN_TAG):
         experiment = client.get_experiment(_get_run(client, name, run_id).info.experiment_id)
     else:
