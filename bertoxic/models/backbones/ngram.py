@@ -125,10 +125,9 @@ class NgramNetwork(Network):
             rows, counts, gradient = self._gradients.pop()
             words = torch.repeat_interleave(counts)
             self.squares.index_add_(0, rows, gradient.square().mean(1).index_select(0, words))
-            steps = self.squares.index_select(0, rows).add_(FAINT_SQUARE).rsqrt_() * (
-                -TABLE_RATE * learning_rate
-            )
-            self.table.index_add_(0, rows, gradient.index_select(0, words).mul_(steps[:, None]))
+            steps = self.squares.index_select(0, rows).add_(FAINT_SQUARE).rsqrt_()[:, None]
+            steps *= -TABLE_RATE * learning_rate
+            self.table.index_add_(0, rows, gradient.index_select(0, words).mul_(steps))
 
     def _read(self, hidden: Tensor, starts: Tensor | int, ends: Tensor | int) -> Tensor:
         """Each word's sequence lies between those rows. What is beyond them reads as zeros."""

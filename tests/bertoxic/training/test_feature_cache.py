@@ -90,6 +90,7 @@ def size_of(folder):
 def test_later_trials_encode_only_texts_that_are_new(recipe, encoded, monkeypatch):
     monkeypatch.setattr("bertoxic.training.trainer.sample_speed", lambda *arguments: 1)
     copies = recipe.replace({"eda.operations": ["rs", "rd"], "eda.max_posts": 20, "head.layers": [1]})
+    copies = copies.replace({"model.context": "post"})  # So that a copy is one sequence.
     corpus = Corpus.for_recipe(copies)
     corpus.head_layers = [[1], [0, 2], [12]]
     train_on(corpus, copies, Callbacks())
