@@ -20,7 +20,7 @@ from bertoxic.models.methods.late_fusion import LateFusion
 from bertoxic.models.methods.method import Method
 from bertoxic.models.network import Network
 from bertoxic.models.vote import Vote
-from bertoxic.runtime.model import IDS, LAYOUT_FILE, ONNX_FORMAT, PROBABILITIES, PROBE_FILE, OnnxModel
+from bertoxic.runtime.model import IDS, LAYOUT_FILE, ONNX_FORMAT, PROBABILITIES, OnnxModel
 from bertoxic.text.predicting import Head
 from bertoxic.text.tokens import Tokenizer
 
@@ -59,7 +59,6 @@ def quantise(model: OnnxModel, folder: Path) -> OnnxModel:
                 ids = sample_ids(Tokenizer.load(folder / member["tokenizer"]), network["window"])
                 int8.quantise(graph := onnx.load(model.folder / target.name), {IDS: ids})
                 save_graph(graph, target)
-    onnx.save(int8.overflow_probe(), folder / PROBE_FILE)
     write_layout(folder, model.layout | {"precision": "int8"})
     return OnnxModel(folder)
 

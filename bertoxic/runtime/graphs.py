@@ -42,10 +42,10 @@ class Graph:
         return dict(zip(self._outputs, results, strict=True))
 
 
-def int8_overflows(probe: Path | bytes) -> bool:
+def int8_overflows(probe: Path) -> bool:
     """Without VNNI, an x86 CPU's quickest int8 product does. The exact one takes twice as long on any CPU.
 
-    The probe multiplies its input by a matrix of the largest weights.
+    Models that were stored with weights of eight bits have a probe, which multiplies by the largest of them.
     """
     [sums] = Graph(probe).run({"values": np.full((PROBE_SIZE, PROBE_SIZE), 255, np.uint8)}).values()
     return bool((sums != PROBE_SIZE * 255 * 127).any())

@@ -59,7 +59,7 @@ class OnnxModel:
         self.precision: str = self.layout["precision"]
         self.size: int = self.layout["size"]
         self._members = self.layout["members"]
-        exact = self.precision == "int8" and int8_overflows(folder / PROBE_FILE)
+        exact = (folder / PROBE_FILE).is_file() and int8_overflows(folder / PROBE_FILE)
         graph, tokenizer = cache(partial(Graph, exact_int8=exact)), cache(Tokenizer.load)
         self._tokenizers = [tokenizer(folder / member["tokenizer"]) for member in self._members]
         self._splitters = [_splitter(member) for member in self._members]

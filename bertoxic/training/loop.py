@@ -62,8 +62,8 @@ class Fit:
 
     @property
     def reports_since_best(self) -> int:
-        merits = [report.merit for report in self.reports]
-        return len(merits) - 1 - merits.index(max(merits)) if merits else 0
+        scores = [report.merit for report in self.reports]
+        return len(scores) - 1 - scores.index(max(scores)) if scores else 0
 
     def is_over(self, patience: int) -> bool:
         return self.cut_short or 0 < patience <= self.reports_since_best
@@ -104,8 +104,8 @@ def fit(
         loss = float(total_loss) / (step - run.step)
         if not isfinite(loss):
             raise FloatingPointError(f"the loss is {loss} by step {step}; lower train.learning_rate")
-        merit, dev = parallel.agree(score()) if score else (Objective(0, 0), None)
-        run.reports.append(Report(part, step, progress, loss, merit, dev))
+        objective, dev = parallel.agree(score()) if score else (Objective(0, 0), None)
+        run.reports.append(Report(part, step, progress, loss, objective, dev))
         if not keeps_last and run.reports_since_best == 0:
             best_weights = None  # First, so that two copies never exist at once.
             best_weights = learner.copy_weights()

@@ -27,13 +27,13 @@ from bertoxic.models.backbones.encoders import (
 )
 from bertoxic.models.backbones.hub import CONFIG_FILE
 from bertoxic.models.hardware.devices import Device, within_memory
-from bertoxic.runtime.graphs import Graph, int8_overflows, map_on_cores
+from bertoxic.runtime.graphs import Graph, map_on_cores
 
 # One sequence's features: layers x tokens x hidden size. They are bf16, which NumPy holds as its bits.
 Features = NDArray[np.int16]
 # Tests hold these against the plain model in int8.
 INT8_FAMILIES = (*PACKED_FAMILIES, "modernbert", "mpnet")
-INT8_SAMPLE_TOKENS = 64
+SAMPLE_SHAPE = 4, 64
 
 # What this thread's pass is to collect, by layer.
 _collecting: ContextVar[dict[int, Tensor | None]] = ContextVar("collecting")
@@ -79,15 +79,15 @@ class FrozenEncoder:
     @torch.no_grad()
     def encode(self, sequences: Sequence[NDArray], layers: Sequence[int], device: Device) -> list[Features]:
         """Runs no layer over the highest of `layers`."""
-        if device.precision == "int8" and self.module.config.model_type in INT8_FAMILIES:
-            return map_on_cores(partial(self._encode_in_int8, self._graph(max(layers)), layers), sequences)
         module = self._on(device)
+        is_int8 = device.precision == "int8" and module.config.model_type in INT8_FAMILIES
+        outputs_of = self._outputs_in_int8 if is_int8 else partial(layer_outputs, module)
 
         def run(group: list[int]) -> list[Features]:
             inputs, firsts = encoder_inputs(module, [sequences[index] for index in group], device)
             # Under fp16's autocast, a CPU refuses to stack bf16.
             with device.attention(), torch.autocast(device.place.type, enabled=False):
-                stacked = torch.stack([output.bfloat16() for output in layer_outputs(module, inputs, layers)])
+                stacked = torch.stack([output.bfloat16() for output in outputs_of(inputs, layers)])
             bits = stacked.view(torch.int16).cpu().numpy()
             return [
                 bits[:, first : first + len(sequences[index])]
@@ -97,41 +97,41 @@ class FrozenEncoder:
         groups = packing.chunks(
             list(map(len, sequences)), tokens_to_predict_at_once(device), not can_pack(module.config)
         )
-        found = {
-            index: own
-            for group, each in within_memory(run, groups)
-            for index, own in zip(group, each, strict=True)
-        }
+        # Unlike torch, a graph uses one core.
+        passes = (
+            zip(groups, map_on_cores(run, groups), strict=True) if is_int8 else within_memory(run, groups)
+        )
+        found = {index: own for group, each in passes for index, own in zip(group, each, strict=True)}
         return [found[index] for index in range(len(sequences))]
 
-    def _encode_in_int8(self, graph: Graph, layers: Sequence[int], ids: NDArray) -> Features:
-        outputs = graph.run({"embedded": self._embed(ids).numpy()})
-        stacked = np.stack([outputs[name] for name in layer_names(layers)])
-        return torch.from_numpy(stacked).bfloat16().view(torch.int16).numpy()
+    def _outputs_in_int8(self, inputs: dict[str, Tensor], layers: Sequence[int]) -> list[Tensor]:
+        with _tracing:
+            if (depth := max(layers)) not in self._graphs:
+                self._graphs[depth] = self._int8_graph(range(depth + 1))
+        outputs = self._graphs[depth].run({name: each.numpy() for name, each in self._embed(inputs).items()})
+        return [torch.from_numpy(outputs[name]) for name in layer_names(layers)]
 
-    def _embed(self, ids: NDArray) -> Tensor:
-        return self.module.get_input_embeddings()(torch.from_numpy(ids))
+    def _embed(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The graph does without the word embeddings, which can be most of the weights."""
+        rest = dict(inputs)
+        return {"inputs_embeds": self.module.get_input_embeddings()(rest.pop("input_ids")), **rest}
 
-    def _graph(self, depth: int) -> Graph:
-        """The layers up to `depth` in int8, without the word embeddings, which can be most of the weights."""
+    def _int8_graph(self, layers: Sequence[int]) -> Graph:
         from bertoxic.models.hardware import int8, tracing
 
-        with _tracing:
-            if depth not in self._graphs:
-                module, layers = self.module, range(depth + 1)
-                # The large channels are the same for any text, so a fixed draw of tokens finds them.
-                count = longest_window(module, INT8_SAMPLE_TOKENS)
-                sample = self._embed(np.random.default_rng(0).integers(module.config.vocab_size, size=count))
-                graph = tracing.traced(
-                    module,
-                    lambda embedded: layer_outputs(module, {"inputs_embeds": embedded[None]}, layers),
-                    {"embedded": sample},
-                    layer_names(layers),
-                )
-                int8.quantise(graph, {"embedded": sample.numpy()})
-                exact = int8_overflows(int8.overflow_probe().SerializeToString())
-                self._graphs[depth] = Graph(graph.SerializeToString(), exact_int8=exact)
-            return self._graphs[depth]
+        # The large channels are the same for any text, so a fixed draw of tokens finds them.
+        drawn = np.random.default_rng(0).integers(self.module.config.vocab_size, size=SAMPLE_SHAPE)
+        ids = list(drawn[:, : longest_window(self.module, SAMPLE_SHAPE[1])])
+        sample = self._embed(encoder_inputs(self.module, ids, Device(torch.device("cpu"), "fp32"))[0])
+        graph = tracing.traced(
+            self.module,
+            lambda *values: layer_outputs(self.module, dict(zip(sample, values, strict=True)), layers),
+            sample,
+            layer_names(layers),
+            {name: range(each.ndim) for name, each in sample.items()} | {"inputs_embeds": range(2)},
+        )
+        int8.quantise(graph, {name: each.numpy() for name, each in sample.items()})
+        return Graph(graph.SerializeToString())
 
     def _on(self, device: Device) -> Any:
         """Weights that never change are cast once, not in every pass as autocast would."""

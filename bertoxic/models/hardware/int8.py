@@ -1,8 +1,10 @@
 """Turn the matrix products of an encoder's ONNX graph into int8 ones, for training heads and for serving.
 
-A product's input is rounded as it comes, on one scale. In a transformer a few channels and a few tokens are
-far larger than the rest, and would leave those no precision. ONNX Runtime's own `quantize_dynamic` does
-nothing about them, so they are evened out here first.
+In a transformer a few channels and a few tokens are far larger than the rest, and on one scale would leave
+those no precision. ONNX Runtime's own `quantize_dynamic` does nothing about them. Here the channels are
+evened out, and each token is rounded on a scale of its own, so that it depends on no other.
+
+Stored heads have learned from features that were rounded in just this way, so it must not change.
 """
 
 from copy import deepcopy
@@ -15,27 +17,17 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from bertoxic.models.hardware.tracing import OPSET, save_graph
-from bertoxic.runtime.graphs import PROBE_SIZE, Graph
+from bertoxic.models.hardware.tracing import save_graph
+from bertoxic.runtime.graphs import Graph
 
+# Weights have seven bits, since a CPU without VNNI adds pairs of products in 16 bits, which would overflow.
+LARGEST_WEIGHT, LARGEST_INPUT, ZERO = 63, 127, 128
 _TINY = np.float32(1e-8)
 
 
 def quantise(model: onnx.ModelProto, sample: dict[str, NDArray]) -> None:
     """In place. The channels are measured on the `sample` of its inputs."""
     _Rewrite(model.graph, _channel_peaks(model, sample)).run()
-
-
-def overflow_probe() -> onnx.ModelProto:
-    shape = PROBE_SIZE, PROBE_SIZE
-    graph = helper.make_graph(
-        [helper.make_node("MatMulInteger", ["values", "weights"], ["sums"])],
-        "probe",
-        [helper.make_tensor_value_info("values", onnx.TensorProto.UINT8, shape)],
-        [helper.make_tensor_value_info("sums", onnx.TensorProto.INT32, shape)],
-        [numpy_helper.from_array(np.full(shape, 127, np.int8), "weights")],
-    )
-    return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", OPSET)])
 
 
 def _products(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
@@ -69,7 +61,8 @@ class _Rewrite:
         self._graph, self._peaks = graph, peaks
         self._weights = {each.name: each for each in graph.initializer}
         self._nodes: list[onnx.NodeProto] = []
-        self._rounded: dict[tuple[str, bool], tuple[list[str], str | None]] = {}
+        self._step = self._constant(np.array(1 / LARGEST_INPUT, np.float32))
+        self._zero = self._constant(np.array(ZERO, np.uint8))
 
     def run(self) -> None:
         products = {node.output[0] for node in _products(self._graph)}
@@ -86,45 +79,28 @@ class _Rewrite:
                 del self._graph.initializer[index]
 
     def _product(self, source: str, weights: str, output: str) -> None:
-        matrix = numpy_helper.to_array(self._weights[weights])
-        # After the activation of a feed-forward block, the outliers are tokens. Elsewhere they are channels.
-        by_token = matrix.shape[0] > matrix.shape[1]
-        if not by_token:
-            matrix = matrix * self._smoothing(source)[:, None]
-        scales = np.maximum(np.abs(matrix).max(0), _TINY) / 127
-        (values, scale, zero), sizes = self._round(source, by_token)
+        matrix, peaks = numpy_helper.to_array(self._weights[weights]), self._peaks[source]
+        # As in SmoothQuant, the inputs and the weights of a large channel share its size.
+        peaks = np.maximum(peaks, np.quantile(peaks, 0.5, method="lower") + _TINY)
+        smoothing = np.sqrt(peaks / np.maximum(np.abs(matrix).max(1), _TINY))
+        matrix = matrix * smoothing[:, None]
+        scales = np.maximum(np.abs(matrix).max(0), _TINY) / LARGEST_WEIGHT
+        even = self._node("Mul", source, self._constant(1 / smoothing))
+        sizes = self._node("ReduceMax", self._node("Abs", even), self._constant(np.array([-1], np.int64)))
+        sizes = self._node("Max", sizes, self._constant(np.array(_TINY)))
+        values = self._node("QuantizeLinear", self._node("Div", even, sizes), self._step, self._zero)
         integers = self._node(
             "MatMulInteger",
             values,
             self._constant(np.rint(matrix / scales).astype(np.int8)),
-            zero,
+            self._zero,
             self._constant(np.zeros(len(scales), np.int8)),
         )
         floats = self._node("Cast", integers, to=onnx.TensorProto.FLOAT)
-        scaled = self._node("Mul", floats, self._node("Mul", scale, self._constant(scales)))
-        if sizes:
-            self._node("Mul", scaled, sizes)
+        self._node(
+            "Mul", self._node("Mul", floats, self._node("Mul", self._step, self._constant(scales))), sizes
+        )
         self._nodes[-1].output[0] = output
-
-    def _smoothing(self, source: str) -> NDArray:
-        """Half of a large channel's size moves into the weights, as in SmoothQuant."""
-        peaks = self._peaks[source]
-        return np.sqrt(np.maximum(peaks, np.median(peaks) + _TINY))
-
-    def _round(self, source: str, by_token: bool) -> tuple[list[str], str | None]:
-        """The 8-bit values with their scale and zero, and what each token was divided by, if anything."""
-        if (source, by_token) not in self._rounded:
-            sizes = None
-            if by_token:
-                norms = self._node("ReduceL2", source, self._constant(np.array([-1], np.int64)))
-                sizes = self._node("Add", norms, self._constant(np.array(_TINY)))
-                even = self._node("Div", source, sizes)
-            else:
-                even = self._node("Mul", source, self._constant(1 / self._smoothing(source)))
-            parts = [f"{even}_{part}" for part in ("values", "scale", "zero")]
-            self._nodes.append(helper.make_node("DynamicQuantizeLinear", [even], parts))
-            self._rounded[source, by_token] = parts, sizes
-        return self._rounded[source, by_token]
 
     def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
         output = f"int8_{len(self._nodes)}"

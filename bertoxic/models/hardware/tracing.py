@@ -1,7 +1,7 @@
 """A function of torch's tensors as an ONNX graph."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,9 +14,13 @@ OPSET = 20
 
 @torch.no_grad()
 def traced(
-    weights: nn.Module, function: Callable[..., list[Tensor]], inputs: dict[str, Tensor], outputs: list[str]
+    weights: nn.Module,
+    function: Callable[..., list[Tensor]],
+    inputs: dict[str, Tensor],
+    outputs: list[str],
+    free_axes: Mapping[str, Sequence[int]] = {},
 ) -> onnx.ModelProto:
-    """The number of rows of each input and output stays free."""
+    """The first axis of each input and output can have any length, or else its `free_axes`."""
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         # The tracing exporter is deprecated, but its successor takes seconds even for a tiny network.
         torch.onnx.export(
@@ -26,7 +30,7 @@ def traced(
             dynamo=False,
             input_names=list(inputs),
             output_names=outputs,
-            dynamic_axes={name: {0: "tokens"} for name in inputs} | {name: {0: "rows"} for name in outputs},
+            dynamic_axes={name: list(free_axes.get(name, [0])) for name in [*inputs, *outputs]},
             opset_version=OPSET,
         )
         return onnx.load(f"{scratch}/graph.onnx")

@@ -56,13 +56,6 @@ def test_an_answer_depends_neither_on_the_posts_beside_it_nor_on_the_threads(ser
         assert model.predict_tokens(texts).probabilities.tolist() == alone.tolist()
 
 
-def test_a_cpu_that_overflows_gets_the_same_answers(served, monkeypatch):
-    usual = served.form.detector._model
-    monkeypatch.setattr("bertoxic.runtime.model.int8_overflows", lambda _: True)
-    exact = OnnxModel(usual.folder).predict_tokens(["You fool"]).probabilities
-    assert exact == pytest.approx(usual.predict_tokens(["You fool"]).probabilities, abs=1e-4)
-
-
 def test_a_servers_threads_can_share_it(served):
     predict, batches = served.form.detector.predict, [[f"You fool, {number}."] * 30 for number in range(12)]
     with ThreadPoolExecutor(4) as pool:

@@ -14,7 +14,10 @@ from bertoxic.models.backbones.encoders import load_encoder
 from bertoxic.models.backbones.frozen_encoder import INT8_FAMILIES, FrozenEncoder
 from bertoxic.models.hardware import devices
 from bertoxic.models.hardware.devices import Device, runs_int8
+from bertoxic.models.hardware.int8 import quantise
+from bertoxic.models.hardware.tracing import traced
 from bertoxic.recipe.schema import vote_of
+from bertoxic.runtime.graphs import Graph
 from bertoxic.training import precision
 from bertoxic.training.corpus import Corpus
 
@@ -22,13 +25,45 @@ pytestmark = pytest.mark.skipif(not runs_int8(torch.device("cpu")), reason="need
 RUDE = ["What an idiot you are."]
 
 
+@torch.no_grad()
+def rounded(linear, sample):
+    graph = traced(
+        linear,
+        lambda values: [linear(values)],
+        {"values": sample[None]},
+        ["sums"],
+        {"values": [0, 1], "sums": [0, 1]},
+    )
+    quantise(graph, {"values": sample[None].numpy()})
+    session = Graph(graph.SerializeToString())
+    return lambda values: torch.from_numpy(session.run({"values": values[None].numpy()})["sums"][0])
+
+
+@torch.no_grad()
+def test_large_channels_and_tokens_leave_the_others_their_precision():
+    torch.manual_seed(0)
+    linear, values = torch.nn.Linear(64, 48), torch.randn(40, 64)
+    values[:, 3] *= 100
+    linear.weight[:, 3] /= 100
+    product = rounded(linear, values)
+    values[0] *= 1000
+    assert 0 < (product(values) - linear(values))[1:].norm() < 0.03 * linear(values)[1:].norm()
+    assert torch.equal(product(values)[1:], product(values[1:]))
+
+
+@torch.no_grad()
+def test_the_largest_inputs_and_weights_do_not_overflow_and_zeros_stay_finite():
+    linear, values = torch.nn.Linear(256, 16), torch.tensor([[1.0], [-1], [0]]).repeat(1, 256)
+    linear.weight.fill_(1)
+    torch.testing.assert_close(rounded(linear, values)(values), linear(values))
+
+
 @pytest.mark.parametrize("family", INT8_FAMILIES)
-def test_features_are_rounded_each_by_itself_and_a_saved_part_gives_the_same(encoder_of, family, tmp_path):
+def test_features_are_rounded_and_a_saved_part_gives_the_same(encoder_of, family, tmp_path):
     encoder, device = FrozenEncoder(load_encoder(encoder_of(family))), Device.choose("cpu", "int8")
     sequences = [np.arange(4, 4 + length, dtype=np.int32) for length in (40, 3)]
     features = encoder.encode(sequences, [1], device)
     assert not np.array_equal(features[0], encoder.encode(sequences, [1], Device.choose("cpu", "fp32"))[0])
-    assert np.array_equal(features[1], encoder.encode(sequences[1:], [1], device)[0])
     encoder.save(tmp_path / encoder.identity, 1)
     loaded = FrozenEncoder.load(tmp_path / encoder.identity)
     assert all(map(np.array_equal, loaded.encode(sequences, [1], device), features))

@@ -70,7 +70,11 @@ def test_a_head_of_int8_features_is_checked_in_int8(
     """Its int8 features are distorted, so that fp32 gives another F1."""
     monkeypatch.setenv("BERTOXIC_CACHE_DIR", str(tmp_path / "cache"))
     embed = FrozenEncoder._embed
-    monkeypatch.setattr(FrozenEncoder, "_embed", lambda self, ids: -embed(self, ids))
+    monkeypatch.setattr(
+        FrozenEncoder,
+        "_embed",
+        lambda *given: (own := embed(*given)) | {"inputs_embeds": -own["inputs_embeds"]},
+    )
     head = train(recipe.replace({"model.kind": "frozen", "train.precision": "int8"}), device="cpu")
     dev = replace(head.record.dev, f1=head.record.dev.f1 + overstated)
     replace(head, record=replace(head.record, dev=dev)).save(tmp_path / "head")
