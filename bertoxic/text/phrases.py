@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
+from bisect import bisect_left, bisect_right
 from functools import lru_cache
-from typing import Any
-
-import numpy as np
+from itertools import accumulate
+from typing import Any, ClassVar
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Span, merge_spans
@@ -16,12 +16,16 @@ from bertoxic.text.scripts import is_unspaced
 class _Folded(dict[int, str]):
     """A table for `str.translate`. Signs, and the letters of scripts without spaces, become words."""
 
+    lengths: ClassVar[dict[int, int]] = {}
+    """Of the forms so far."""
+
     def __missing__(self, code: int) -> str:
         plain = PlainText.of(chr(code)).text.replace("\u2019", "'").replace("\u2026", "...")
         form = "".join(
             each if unicodedata.category(each)[0] in "LMNZ" and not is_unspaced(each) else f" {each} "
             for each in unicodedata.normalize("NFD", plain.casefold())
         )
+        self.lengths[code] = len(form)
         return self.setdefault(code, form)
 
 
@@ -51,22 +55,25 @@ class Phrases:
     def find(self, text: str) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
         """The allowed and the denied stretches. Denial wins, unless an allowed phrase holds all of it."""
         words, found = [*words_of(text), " "], []
-        for first in [place for place, word in enumerate(words) if word in self._tree]:
-            node, last = self._tree, first
-            while node := node.get(words[last], {}):
+        for first, node in enumerate(map(self._tree.get, words)):
+            last = first
+            while node:
                 if _END in node:
                     found.append((first, last, node[_END]))
                 last += 1
+                node = node.get(words[last])
         if not found:
             return (), ()
-        forms = [_FOLDED[ord(character)] for character in text]
-        sources = np.repeat(np.arange(len(text)), list(map(len, forms)))
-        places = [word.span() for word in re.finditer(r"\S+", "".join(forms))]
+        # Where each character ends in the folded text, and where each word starts and ends there.
+        sources = list(accumulate(text.translate(_FOLDED.lengths).encode("latin-1")))
+        edges = list(accumulate(map(len, re.split(r"(\S+)", text.translate(_FOLDED)))))
         allowed: list[Span] = []
         denied: list[Span] = []
         allowed_to = -1
         for first, last, is_denied in sorted(found, key=lambda each: (each[0], -each[1])):
-            span = Span(int(sources[places[first][0]]), int(sources[places[last][1] - 1]) + 1)
+            span = Span(
+                bisect_right(sources, edges[2 * first]), bisect_left(sources, edges[2 * last + 1]) + 1
+            )
             if last > allowed_to:
                 (denied if is_denied else allowed).append(span)
                 allowed_to = allowed_to if is_denied else last
