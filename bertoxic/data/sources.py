@@ -25,6 +25,17 @@ def load_posts(source: str, data: DataSettings) -> list[Post]:
     return read_source(source, data).announced().with_spans().posts
 
 
+def posts_by_row(read: Labelled) -> dict[int, Post]:
+    """All that a file has labelled, in order. A post that is toxic as a whole is a flagged one."""
+    posts = dict(zip(read.rows, read.posts, strict=True))
+    labels = {row: label.as_post() for row, label in zip(read.label_rows, read.post_labels, strict=True)}
+    return dict(sorted((posts | labels).items()))
+
+
+def read_cases(source: str, layout: Layout | DataSettings) -> list[Post]:
+    return list(posts_by_row(read_source(source, layout).announced()).values())
+
+
 def load_texts(source: str, data: DataSettings) -> list[str]:
     """Those of a labelled source, whether it has spans or labels of whole posts."""
     read = read_source(source, data)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.spans import Post, PostLabel
+from bertoxic.core.spans import Post
 from bertoxic.data.hashes import post_key
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
@@ -25,18 +25,11 @@ RECIPE = {
 }
 
 
-def check_enough(labelled: Sequence[Post | PostLabel], name: str) -> None:
-    toxic = {
-        post_key(each.text) for each in labelled if (each.spans if isinstance(each, Post) else each.is_toxic)
-    }
-    if len(toxic) < MIN_TOXIC:
-        raise BertoxicError(
-            f"{name} has {len(toxic)} different toxic posts. Label at least {MIN_TOXIC} first."
-        )
+def check_enough(posts: Sequence[Post], name: str) -> None:
+    if (toxic := len({post_key(post.text) for post in posts if post.spans})) < MIN_TOXIC:
+        raise BertoxicError(f"{name} has {toxic} different toxic posts. Label at least {MIN_TOXIC} first.")
 
 
-def cheap_model(labelled: Sequence[Post | PostLabel]) -> Detector:
-    posts = [each for each in labelled if isinstance(each, Post)]
-    labels = [each for each in labelled if isinstance(each, PostLabel)]
-    splits = Splits(posts, [Post("unused")], [], ["unused"], [], post_labels=labels)
+def cheap_model(posts: Sequence[Post]) -> Detector:
+    splits = Splits(list(posts), [Post("unused")], [], ["unused"], [])
     return train_on(Corpus.prepare(Inputs(splits), {}), Recipe.from_keys(RECIPE), Callbacks())

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bertoxic.core.spans import Post, PostLabel
+from bertoxic.core.spans import Post
 from bertoxic.data.hashes import key_hash
 from bertoxic.labelling.cheap_model import cheap_model
 
@@ -20,7 +20,7 @@ LEAST_SHARE = 0.2
 class Suspect(NamedTuple):
     score: float
     reason: str
-    labelled: Post | PostLabel
+    labelled: Post
     predicted: Post
 
 
@@ -36,23 +36,23 @@ class _Word(NamedTuple):
     is_marked: bool
 
 
-def review(labelled: Sequence[Post | PostLabel]) -> tuple[list[Suspect], list[WordUse]]:
+def review(labelled: Sequence[Post]) -> tuple[list[Suspect], list[WordUse]]:
     """All the posts, with the likeliest mistake first, and the words, with the least consistent first."""
-    rows: list[tuple[Post | PostLabel, Post, list[_Word]]] = []
+    rows: list[tuple[Post, Post, list[_Word]]] = []
     folds = [key_hash(post.text) % FOLDS for post in labelled]
     for fold in sorted(set(folds)):
         model = cheap_model([post for post, own in zip(labelled, folds, strict=True) if own != fold])
         posts = [post for post, own in zip(labelled, folds, strict=True) if own == fold]
         texts = [post.text for post in posts]
         rows += zip(posts, model.predict(texts), map(_words, posts, model.words(texts)), strict=True)
-    known = [word for post, _, words in rows if not _is_flagged(post) for word in words]
+    known = [word for post, _, words in rows if not post.is_flagged for word in words]
     uses, marked = (
         Counter(word.text for word in known),
         Counter(word.text for word in known if word.is_marked),
     )
 
-    def suspect(post: Post | PostLabel, predicted: Post, words: list[_Word]) -> Suspect:
-        if _is_flagged(post):
+    def suspect(post: Post, predicted: Post, words: list[_Word]) -> Suspect:
+        if post.is_flagged:
             return Suspect(
                 BESIDE_A_SPAN * (1 - (predicted.score or 0)) ** STEEPNESS, "seems harmless", post, predicted
             )
@@ -76,12 +76,8 @@ def review(labelled: Sequence[Post | PostLabel]) -> tuple[list[Suspect], list[Wo
     )
 
 
-def _is_flagged(post: Post | PostLabel) -> bool:
-    return isinstance(post, PostLabel) and post.is_toxic
-
-
-def _words(post: Post | PostLabel, scored: Post) -> list[_Word]:
-    gold = post.offsets() if isinstance(post, Post) else set()
+def _words(post: Post, scored: Post) -> list[_Word]:
+    gold = post.offsets()
     return [
         _Word(
             post.text[span.start : span.end].lower(),

@@ -221,6 +221,8 @@ class DecoderSettings(Settings):
     """The same bound on the span-free sentences of the dev posts."""
     max_mention_alarms: Bound | None = None
     """The same bound on harmless sentences with the name of a group swapped in."""
+    min_recall: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """The least share of the toxic posts that get a span. The bounds on false alarms come first."""
 
     @model_validator(mode="before")
     @classmethod

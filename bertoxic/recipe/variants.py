@@ -11,7 +11,7 @@ from importlib.metadata import entry_points
 ENTRY_POINTS = "bertoxic.variants"
 KIND, ENSEMBLE = "model.kind", "model.ensemble"
 
-_ALWAYS = ("data.", KIND, "train.seed", "train.threads", "decoder.max_")
+_ALWAYS = ("data.", KIND, "train.seed", "train.threads", "decoder.max_", "decoder.min_")
 _NETWORK = (*_ALWAYS, "model.", "train.", "eda.", "hatexplain.", "decoder.")
 _ENCODER = (
     "model.encoder",

@@ -63,17 +63,25 @@ def best_decoder(
     allowed = {
         kind: allowed_marks(bound, len(by_kind[kind])) for kind, bound in tuning.bounds(settings).items()
     }
+    toxic = dev.scores[scorer.is_toxic & bool(settings.min_recall)]
+    may_miss = allowed_marks(1 - (settings.min_recall or 0), len(toxic))
 
     def evaluate_decoder(decoder: Decoder, per_post: NDArray[np.float64]) -> Evaluation:
         f1, precision, recall = per_post.mean(axis=1).tolist()
         marks = {kind: int((scores >= decoder.post_threshold).sum()) for kind, scores in by_kind.items()}
         shortfall = sum(min(0, most - marks[kind]) / len(by_kind[kind]) for kind, most in allowed.items())
+        shortfall += min(0, may_miss - int((toxic < decoder.post_threshold).sum())) / max(1, len(toxic))
         alarms = {kind: count / len(by_kind[kind]) for kind, count in marks.items()}
         scores = Scores(f1, precision, recall, dev.posts)
         return Evaluation(decoder, scores, per_post[0], alarms, Objective(shortfall, f1), dev, harmless)
 
-    lowest = max([FLOORS[-1], *(lowest_floor(by_kind[kind], most) for kind, most in allowed.items())])
-    floors = [each for each in FLOORS if each > lowest] + [lowest]
+    highest = (len(toxic) and highest_floor(toxic, may_miss)) or 1
+    lowest = max(
+        [min(FLOORS[-1], highest), *(lowest_floor(by_kind[kind], most) for kind, most in allowed.items())]
+    )
+    floors = [each for each in dict.fromkeys(min(each, highest) for each in FLOORS) if each > lowest] + [
+        lowest
+    ]
     decoders = candidates(settings, floors)
     return max(
         map(evaluate_decoder, decoders, scorer.scores(decoders, dev)), key=lambda found: found.objective
@@ -147,6 +155,7 @@ class DecoderScorer:
         )
         previous_ends = np.roll(ends, 1)
         self._gold = np.diff(gold_before[origins])
+        self.is_toxic = np.array([bool(post.spans) for post in gold])
         self._is_flagged = np.array([post.is_flagged for post in gold])
         self._token = np.stack([ends - starts, gold_before[ends] - gold_before[starts]])
         self._gap = np.stack([starts - previous_ends, gold_before[starts] - gold_before[previous_ends]])

@@ -50,6 +50,8 @@ class Inputs:
     """Posts to train on that SemEval left out, with the raters' shares."""
     learned_by_teacher: list[int] = field(default_factory=list)
     """The hashes of the posts that reach a student through its teacher."""
+    cases: list[Post] = field(default_factory=list)
+    """Those of a search's `gate.cases`. No training reads them."""
 
     @classmethod
     def read(cls, splits: Splits, possible: Possible, data: DataSettings) -> Self:

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bertoxic.data.sources import read_cases
 from bertoxic.detector import Detector
 from bertoxic.models.backbones.encoders import check_depth, count_layers
 from bertoxic.models.backbones.hub import check_encoder
@@ -63,6 +64,8 @@ def make_plan(source: str | Path, overrides: Mapping[str, Any], on_cluster: bool
     asked = {*facts.given, *(key for key in written.written_keys if not written.uses(key))} - {"model.kind"}
     unused = sorted(key for key in asked if recipe_key(key) in RECIPE_KEYS and not space.uses(key))
     data = DataPlan.make(space.base.data, space.possible, facts.teacher, facts.base, facts.splits(space))
+    if cases := space.settings.gate.cases:
+        data = replace(data, inputs=replace(data.inputs, cases=read_cases(cases, space.base.data)))
     return Plan(space, changes, unused, data)
 
 

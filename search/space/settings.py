@@ -71,6 +71,8 @@ class Gate(Settings):
     """By what share of the harmless posts its false alarms may rise. Unset: 0.02, and more on few posts."""
     speedup: float = Field(1.5, ge=MIN_SPEEDUP)
     """How many times as fast it must be, to win by speed."""
+    cases: str | None = Field(None, min_length=1)
+    """A file of labelled posts that a champion must get right, every one."""
 
 
 class SearchSettings(Settings):

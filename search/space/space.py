@@ -368,8 +368,10 @@ def _listed(entries: Any, overrides: Mapping[str, Any], folder: Path) -> list[di
 
 
 def _anchor(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Like `anchor_paths`, but also inside a choice of encoders."""
+    """Like `anchor_paths`, but also for the gate's cases, and inside a choice of encoders."""
     anchored = anchor_paths(keys, folder)
+    if cases := keys.get("gate.cases"):
+        anchored["gate.cases"] = anchor_paths({"data.test": cases}, folder)["data.test"]
     match keys.get("model.encoder"):
         case {"choice": [*options], **others}:
             options = [anchor_paths({"model.encoder": option}, folder)["model.encoder"] for option in options]

@@ -112,4 +112,6 @@ class Run(BaseModel):
         if not self.outcome or self.objective.within_bound:
             return None
         is_slow = self.outcome.record.posts_per_second < (self.min_speed or 0)
+        if self.recipe.get("decoder.min_recall") and not is_slow:
+            return "too little recall for its false alarms"
         return "too slow" if is_slow else "too many false alarms"

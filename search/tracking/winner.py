@@ -43,6 +43,7 @@ def _register(search: Search, winner: Winner, folder: Path, run_id: str | None) 
         version = registry.register(folder, name, run_id=run_id, splits=splits, key=key)
     search.record.winner = winner.model_copy(update=served_figures(settings.registry_name, version))
     search.save()
-    decision = registry.promote(settings.registry_name, version, **settings.gate.model_dump(), once=True)
+    rules = settings.gate.model_dump() | {"cases": search.inputs.cases}
+    decision = registry.promote(name, version, **rules, once=True)
     search.record.verdict = Verdict(version=version, promoted=decision.promoted, reason=decision.reason)
     search.save()

@@ -50,6 +50,16 @@ def test_a_base_folder_that_changed_stops_a_resume(detector_folder, tiny_keys, t
         pack_base(inputs)
 
 
+def test_the_gates_cases_are_read_before_the_search_and_stored_with_it(tiny_keys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "cases.csv").write_text("text,label\nThe garbage collector,0\nYou n00b,1\n")
+    space = write_space(tmp_path, tiny_keys)
+    harmless, toxic = make_plan(space, {"gate.cases": "cases.csv"}).data.inputs.cases
+    assert (harmless.spans, toxic.text, toxic.is_flagged) == ((), "You n00b", True)
+    with pytest.raises(BertoxicError, match=r"absent\.csv: cannot be read"):
+        make_plan(space, {"gate.cases": "absent.csv"})
+
+
 def test_a_recipe_says_how_register_reads_the_users_files(tiny_keys, detector_folder, tmp_path):
     rows = [
         f'Café {number} idiot;"[[{6 + len(str(number))}, {11 + len(str(number))}]]"' for number in range(60)

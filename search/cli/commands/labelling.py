@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.spans import Post, PostLabel
+from bertoxic.core.spans import Post
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.readers import read_comments
-from bertoxic.data.sources import read_source
+from bertoxic.data.sources import posts_by_row, read_source
 from search.cli.commands.predicting import DEFAULT_MODEL
 from search.cli.file_options import file_options
 from search.cli.output.console import notice
@@ -39,7 +39,7 @@ def review(
     check_enough(list(ids), file)
     suspects, words = review(list(ids))
     for score, reason, post, predicted in suspects[:limit]:
-        label = {"spans": _spans(post)} if isinstance(post, Post) else {"label": post.toxicity}
+        label = {"label": 1} if post.is_flagged else {"spans": _spans(post)}
         found = {"suggested": _spans(predicted), "reason": reason, "suspicion": round(score, 4)}
         print(json.dumps(ids[post] | {"text": post.text} | label | found))
     if words:
@@ -93,21 +93,18 @@ def suggest(
         notice(f"{file} has only {len(places):,} posts that are new, and unlike each other.")
 
 
-def _read(file: str, layout: Layout) -> dict[Post | PostLabel, dict[str, Any]]:
-    """Each post with its row, counted from 1, and any id. A toxic label overrules the lack of a span."""
+def _read(file: str, layout: Layout) -> dict[Post, dict[str, Any]]:
+    """Each post with its row, counted from 1, and any id."""
     if file == "semeval:test":
         raise BertoxicError("semeval:test must not steer any choice. Only `evaluate` and `score` read it.")
     read = read_source(file, layout).announced()
-    rows: dict[int, Post | PostLabel] = dict(zip(read.rows, read.posts, strict=True))
-    for row, label in zip(read.label_rows, read.post_labels, strict=True):
-        if label.is_toxic or row not in rows:
-            rows[row] = label
-    ids = ({} if own == str(None) else {"id": own} for own in read.ids)
-    places = [own | {"row": row} for row, own in enumerate(ids, 1)]
-    return {rows[row]: places[row] for row in sorted(rows, reverse=True)}
+    return {
+        post: ({} if read.ids[row] == str(None) else {"id": read.ids[row]}) | {"row": row + 1}
+        for row, post in reversed(posts_by_row(read).items())
+    }
 
 
-def _model(name: str | None, known: list[Post | PostLabel]) -> "Detector | None":
+def _model(name: str | None, known: list[Post]) -> "Detector | None":
     from search.registry import load_detector
 
     if known and not name:

@@ -12,6 +12,7 @@ from rich.table import Table
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.sources import read_cases
 from bertoxic.metrics.rates import Rate
 from search import registry
 from search.cli.file_options import file_options
@@ -116,6 +117,7 @@ def register(
 
 
 @commands.command()
+@file_options(without=("id_column",))
 def promote(
     name: Name,
     version: VersionNumber,
@@ -130,10 +132,15 @@ def promote(
     speedup: Annotated[
         float, typer.Option(help="How many times as fast it must be, to win by speed.")
     ] = _GATE.speedup,
+    cases: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Labelled posts that it must get right, every one.")
+    ] = None,
     force: Annotated[
         str | None, typer.Option(metavar="REASON", help="Skip the comparison, and record this reason.")
     ] = None,
     as_json: JsonFlag = False,
+    *,
+    layout: Layout,
 ) -> None:
     """Make a version the champion if it is better in F1, false alarms or speed, and not much worse."""
     decision = registry.promote(
@@ -143,6 +150,7 @@ def promote(
         f1_margin=f1_margin,
         false_alarm_margin=false_alarm_margin,
         speedup=speedup,
+        cases=read_cases(cases, layout) if cases else None,
         force_reason=force,
     )
     _show(name, decision, as_json)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bertoxic.core.spans import Post, Span
+from bertoxic.data.files.opening import excerpt
 from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.span_scores import f1_per_post
 from bertoxic.metrics.statistics import paired_test
@@ -21,6 +22,7 @@ REPRODUCTION_TOLERANCE = 0.002
 LEAST_GAIN = 0.1
 # A challenger with more than this share of the champion's parameters is not worth timing.
 SMALLER = 0.85
+CASES_SHOWN = 10
 
 # How many times as fast as the champion the challenger is on some texts.
 Race = Callable[[Sequence[str]], float]
@@ -46,6 +48,33 @@ def check_bounds(challenger: Candidate) -> GateResult | None:
         return None
     figures = {"false_alarms": share, "max_false_alarms": bound, "other_alarms": evidence.other_alarms_tuning}
     return GateResult(False, f"Version {challenger.version} {cause}.", figures)
+
+
+def failed_cases(candidate: Candidate, cases: Sequence[Post]) -> dict[int, str]:
+    """What it gets wrong, by the case's number. Its spans and the case's need only overlap."""
+    failed = {}
+    for number, (case, post) in enumerate(
+        zip(cases, candidate.predict([each.text for each in cases]), strict=True), 1
+    ):
+        if case.spans and not post.spans:
+            failed[number] = "marks nothing"
+        elif not case.is_flagged:
+            for verb, spans, others in (
+                ("marks", post.spans, case.offsets()),
+                ("misses", case.spans, post.offsets()),
+            ):
+                for span in (each for each in spans if others.isdisjoint(range(each.start, each.end))):
+                    failed[number] = f"{verb} {excerpt(case.text[span.start : span.end])}"
+    return failed
+
+
+def check_cases(challenger: Candidate, cases: Sequence[Post]) -> GateResult | None:
+    if not (failed := cases and failed_cases(challenger, cases)):
+        return None
+    shown = [f"it {how} in {excerpt(cases[number - 1].text)}" for number, how in failed.items()][:CASES_SHOWN]
+    rest = f"; and {len(failed) - len(shown):,} more" * (len(failed) > len(shown))
+    reason = f"Version {challenger.version} fails {len(failed):,} of the gate's {len(cases):,} cases"
+    return GateResult(False, f"{reason}: {'; '.join(shown)}{rest}.", {"failed_cases": list(failed)[:500]})
 
 
 def check_first_champion(challenger: Candidate, rules: Gate) -> GateResult:
@@ -98,7 +127,14 @@ def check_reproduction(challenger: Candidate) -> GateResult:
     )
 
 
-def compare(challenger: Candidate, champion: Candidate, rules: Gate, race: Race | None = None) -> GateResult:
+def compare(
+    challenger: Candidate,
+    champion: Candidate,
+    rules: Gate,
+    race: Race | None = None,
+    cases: Sequence[Post] = (),
+) -> GateResult:
+    """The challenger has passed the `cases`."""
     labelled, harmless = fair_scores(challenger, champion)
     if not labelled or not harmless:
         return GateResult(
@@ -107,7 +143,8 @@ def compare(challenger: Candidate, champion: Candidate, rules: Gate, race: Race 
             f"{MIN_POSTS} {'harmless' if labelled else 'labelled'} posts are new to both.",
         )
     race = race if _may_be_faster(challenger.evidence, champion.evidence) else None
-    return judge((challenger.version, champion.version), labelled, harmless, rules, race)
+    mended = len(failed_cases(champion, cases)) if cases else 0
+    return judge((challenger.version, champion.version), labelled, harmless, rules, race, mended)
 
 
 def judge(
@@ -116,11 +153,13 @@ def judge(
     harmless: Sequence[PairedScores],
     rules: Gate,
     race: Race | None = None,
+    mended_cases: int = 0,
 ) -> GateResult:
     """A gain must show on the first sample of its kind. The margins must hold on all."""
     f1 = [Comparison.of_f1(sample, rules) for sample in labelled]
     alarms = [Comparison.of_false_alarms(sample, rules) for sample in harmless]
     gains = [first.measure for first in (f1[0], alarms[0]) if first.is_better]
+    gains += [f"{mended_cases:,} of the gate's cases"] if mended_cases else []
     losses = [each for each in f1 + alarms if not each.is_within_margin]
     details = [str(each) for each in f1 + alarms]
     # Timing is slow, so it is done only where it decides.

@@ -11,7 +11,9 @@ from mlflow import MlflowClient
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
+from bertoxic.data.files.layout import Layout
 from bertoxic.data.hashes import is_among
+from bertoxic.data.sources import read_cases
 from bertoxic.detector import HASHES_FILE
 from search.registry.gate import decision as gate
 from search.registry.gate.candidates import Candidate
@@ -52,6 +54,7 @@ def promote(
     f1_margin: float = _USUAL.f1_margin,
     false_alarm_margin: float | None = _USUAL.false_alarm_margin,
     speedup: float = _USUAL.speedup,
+    cases: str | Path | Sequence[Post] | None = None,
     force_reason: str | None = None,
     once: bool = False,
 ) -> Decision:
@@ -66,6 +69,7 @@ def promote(
         f1_margin: As `gate.f1_margin`.
         false_alarm_margin: As `gate.false_alarm_margin`.
         speedup: As `gate.speedup`.
+        cases: As `gate.cases`, or those posts themselves.
         force_reason: Skip the comparison, and record this reason.
         once: A version that was ever judged keeps that verdict, so that no later rollback is undone.
 
@@ -74,10 +78,11 @@ def promote(
     """
     rules = _check_rules(confidence, f1_margin, false_alarm_margin, speedup)
     force_reason = None if force_reason is None else _check_reason(force_reason)
+    cases = read_cases(str(cases), Layout()) if isinstance(cases, str | Path) else cases or ()
     client, version = connect_registry(), int(version)
     get_version(client, name, version)
     ledger = open_ledger(client, name)
-    decision = _decide(ledger, _Checks(client, name, version, rules, force_reason), once)
+    decision = _decide(ledger, _Checks(client, name, version, rules, cases, force_reason), once)
     update_headlines(client, name, ledger.read().steps)
     return decision
 
@@ -145,10 +150,16 @@ class _Checks:
     """The gate's checks of one version. What they measure is kept, as a lost claim means judging again."""
 
     def __init__(
-        self, client: MlflowClient, name: str, version: int, rules: Gate, force_reason: str | None
+        self,
+        client: MlflowClient,
+        name: str,
+        version: int,
+        rules: Gate,
+        cases: Sequence[Post],
+        force_reason: str | None,
     ) -> None:
         self.client, self.name, self.version = client, name, version
-        self.rules, self.force_reason = rules, force_reason
+        self.rules, self.cases, self.force_reason = rules, cases, force_reason
         self._predict, self._hashes = cache(self._probe), cache(self._read_hashes)
 
     def against(self, champion: int | None) -> GateResult:
@@ -163,12 +174,14 @@ class _Checks:
             return _not_ours(self.version)
         if challenger.edited:
             return GateResult(False, edit_notice(get_version(self.client, self.name, self.version)))
-        if refusal := gate.check_bounds(challenger):
+        if refusal := gate.check_bounds(challenger) or gate.check_cases(challenger, self.cases):
             return refusal
         if champion_version is None:
             verdict = gate.check_first_champion(challenger, self.rules)
         elif champion := self._candidate(champion_version):
-            verdict = gate.compare(challenger, champion, self.rules, partial(self._race, champion_version))
+            verdict = gate.compare(
+                challenger, champion, self.rules, partial(self._race, champion_version), self.cases
+            )
         else:
             return _not_ours(champion_version)
         if not verdict.passed:

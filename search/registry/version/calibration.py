@@ -20,7 +20,7 @@ from bertoxic.data.files.opening import is_stream
 from bertoxic.data.harmless import halves
 from bertoxic.data.hashes import post_key
 from bertoxic.data.placing import Placer
-from bertoxic.data.sources import read_source
+from bertoxic.data.sources import read_cases
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector
 from bertoxic.metrics.rates import Rate, allowed_marks, posts_to_show
@@ -96,7 +96,7 @@ class OperatingPoint:
             fmean(result.f1 for result in results),
             f"{len(results):,} {name} posts",
             false_alarms,
-            Rate.of(detector.predict(toxic), f"{name} posts with a span") if toxic else None,
+            Rate.of(detector.predict(toxic), f"{name} posts that are toxic") if toxic else None,
             audit.respelt if audit else None,
             audit.mentions if audit else None,
         )
@@ -130,7 +130,8 @@ def calibrate(name: str, version: int, request: Request, layout: Layout) -> Cali
         kind: read_phrases(file, layout.encoding) for kind, file in files.items() if file
     }
     harmless = _once(harmless_texts(request.harmless, layout)) if request.harmless else []
-    toxic = _toxic_texts(request.labelled, layout) if request.labelled else []
+    labelled = read_cases(request.labelled, layout) if request.labelled else []
+    toxic = _once([post.text for post in labelled if post.spans])
     if request.max_false_alarms:
         _check_enough(harmless[::2], harmless[1::2], len(harmless), request)
     client = connect_registry()
@@ -181,16 +182,6 @@ def calibrate(name: str, version: int, request: Request, layout: Layout) -> Cali
 
 def posts_to_fit(bound: float) -> int:
     return max(MIN_POSTS, posts_to_show(bound))
-
-
-def _toxic_texts(file: str, layout: Layout) -> list[str]:
-    read = read_source(file, layout).announced()
-    return _once(
-        [
-            *(post.text for post in read.posts if post.spans),
-            *(each.text for each in read.post_labels if each.is_toxic),
-        ]
-    )
 
 
 def _once(texts: Sequence[str]) -> list[str]:

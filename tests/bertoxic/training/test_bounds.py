@@ -38,6 +38,20 @@ def test_a_bound_allows_for_the_size_of_the_sample():
     assert fit(max_mention_alarms=0.13, floor=0.5).objective.within_bound
 
 
+def test_a_least_recall_lowers_the_floor_as_far_as_the_false_alarms_allow():
+    dev = predictions([0.01, 0.05, 0.06] + [0.9] * 47 + [0.3] * 100)
+    scorer = DecoderScorer(dev, [Post("fool", (Span(0, 4),))] * 50 + [Post("fine")] * 100)
+
+    def found(**bounds):
+        best = best_decoder(dev, predictions([0.2] * 300), TUNING, scorer, DecoderSettings(**bounds))
+        return best.decoder.post_threshold, best.objective.within_bound
+
+    assert found() == (0.5, True)
+    # Of 50 posts, one may be missed if 90% is to hold on new ones.
+    assert found(min_recall=0.9) == (0.049, True)
+    assert not found(min_recall=0.9, max_false_alarms=0.1)[1]
+
+
 def test_too_few_texts_get_a_notice():
     few, none = notices_of_few_texts(TUNING, {"posts": 0.05, "mentions": 0.01, "sentences": 0.1})
     assert "takes 230 harmless texts to fit, and there are 100" in few and "not applied" in none

@@ -56,7 +56,7 @@ def test_review_takes_labels_of_whole_posts(tmp_path):
     [found] = lines(
         bertoxic_in_process("data", "review", write(tmp_path / "a.jsonl", [*rows, wrong]), "--limit", 1)
     )
-    assert (found["text"], found["label"]) == (wrong["text"], 0)
+    assert (found["text"], found["spans"]) == (wrong["text"], [])
 
 
 def test_too_few_labels_are_refused(tmp_path):

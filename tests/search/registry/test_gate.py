@@ -1,12 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bertoxic import Post, Span
+from bertoxic.core.spans import SOMEWHERE
 from search.registry.gate.candidates import MIN_POSTS, Candidate, PairedScores
 from search.registry.gate.decision import (
     check_bounds,
+    check_cases,
     check_first_champion,
     check_reproduction,
     compare,
@@ -260,3 +264,25 @@ def test_more_confidence_never_promotes_more_and_no_two_beat_each_other(seed, fi
 
     assert passes(min(first, second), margin) or not passes(max(first, second), margin)
     assert not (passes(first, 0) and passes(first, 0, order=-1))
+
+
+def test_every_case_must_be_right_and_mending_one_is_a_gain():
+    def marking(version, *spans):
+        return replace(
+            contestant(version, 0.5, holdout=LARGE),
+            predict=lambda texts: [Post(text, spans) for text in texts],
+        )
+
+    text, first, last = "silly old garbage", Span(0, 5), Span(10, 17)
+    cases = [Post(text, (Span(0, 9),)), Post(text, SOMEWHERE), Post(text), Post(text, (first, last))]
+    refusal = check_cases(marking(2, first), cases)
+    assert refusal.figures == {"failed_cases": [3, 4]} and not refusal.passed
+    assert (
+        f"fails 2 of the gate's 4 cases: it marks 'silly' in '{text}'; it misses 'garbage'" in refusal.reason
+    )
+    assert check_cases(marking(2), cases).figures == {"failed_cases": [1, 2, 4]}
+
+    new, old = marking(2, first), marking(1, first, last)
+    assert check_cases(new, cases[:2]) is None and not compare(new, old, USUAL).passed
+    verdict = compare(new, old, USUAL, cases=cases[:2])
+    assert verdict.passed and "beats version 1 in 1 of the gate's cases" in verdict.reason
