@@ -62,6 +62,14 @@ def _read_tags(file: Entries, lists: list[SpanList], names_posts: bool, mended: 
                 places = places_of(entry.words, entry.text) or []
                 mended["Rows whose text lacks their words: {}. The words were joined instead."] += 1
             entry.spans = [tagged_spans(places, tags, toxic) for tags in entry.lists]
+            if entry.words is None and not is_by_character and file.layout.reader_version > 1:
+                entry.spans = [tuple(_unpunctuated(span, entry.text) for span in own) for own in entry.spans]
+
+
+def _unpunctuated(span: Span, text: str) -> Span:
+    """A tag is that of a word, and not of the full stop that no space parts from it."""
+    word = text[span.start : span.end]
+    return Span(span.start, span.start + len(word.rstrip(".,;:!? ") or word))
 
 
 def _read_words(file: Entries) -> None:

@@ -109,7 +109,7 @@ def train(
     check_unused(output)
     teacher = load_detector(recipe.data.teacher) if recipe.data.teacher else None
     base = load_detector(recipe.data.base_model) if recipe.data.base_model else None
-    what = recipe.to_keys().get("model.encoder", f"the {recipe.model.kind} baseline")
+    what = recipe.to_keys().get("model.encoder", f"a model of the kind {recipe.model.kind}")
     notice(f"Training from {recipe.data.base_model}." if base else f"Training {what}.")
     detector = bertoxic.train(recipe, on_report=show, teacher=teacher, base_model=base)
     detector.save(output)

@@ -80,11 +80,10 @@ def test_classes_of_tags_are_listed_until_they_are_named():
         {"text_column": "utterance", "spans_column": "slotClasses"},
     )
     assert "'T' (3), 'P' (2), 'S' (1). Name each toxic one with --toxic" in refusal(path, **columns)
-    # Without a list of words, a tag is that of all between two spaces.
     assert marked(read_labelled(path, Layout(toxic=("T",), **columns))) == [
         ["idiot"],
         [],
-        ["stupid", "clown."],
+        ["stupid", "clown"],
         [],
     ]
 
