@@ -70,9 +70,11 @@ conditions:
     set:
       train.harmless_comments: 0
       train.group_swaps: 0
-      decoder.max_false_alarms: null
-      decoder.max_sentence_alarms: null
-      decoder.max_mention_alarms: null
+      <<: &unbounded
+        {decoder.max_false_alarms: null, decoder.max_sentence_alarms: null, decoder.max_mention_alarms: null}
+  - if: [own_harmless, not given data.harmless]
+    because: Their harmless posts count in the F1 already, and are too few to fit a bound on
+    set: *unbounded
   - if: not english
     because: The training posts do not look English
     set:
@@ -84,7 +86,7 @@ conditions:
       decoder.max_mention_alarms: null
   - if: [not english, not own_harmless]
     because: There are too few harmless posts in their language to fit a bound on
-    set: {decoder.max_false_alarms: null}
+    set: *unbounded
   - if: under 400 posts
     because: A holdout of so few posts would say little
     set: {data.holdout: 0, data.folds: 5}

@@ -26,7 +26,7 @@ def _groups(axis: Axis, runs: Sequence[Run]) -> dict[str, list[Run]]:
         }
         return {"none": [run for run in runs if not run.recipe[key]], **groups}
     assert isinstance(axis, Range)
-    middle = axis.middle()
+    middle, runs = axis.middle(), [run for run in runs if run.recipe[key] is not None]
     return {
         f"up to {show(middle)}": [run for run in runs if run.recipe[key] <= middle],
         f"over {show(middle)}": [run for run in runs if run.recipe[key] > middle],

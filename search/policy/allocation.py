@@ -24,7 +24,7 @@ def next_families(search: Search, clock: Clock) -> Iterator[tuple[Space, list[Ru
         own = [run for run in trials if kind in ("", run.recipe["model.kind"])]
         is_hopeless = kind and not any(run.is_whole for run in own) and _ended(own) >= MOST_WASTED
         seconds = clock.seconds_for(family.first_recipe) if kind or clock.budget < math.inf else 0
-        if not is_hopeless and (must_start or clock.fits(seconds)):
+        if not is_hopeless and (must_start or clock.fits(family.first_recipe, seconds)):
             ranked.append((_cost_of_a_gain(own, seconds, best), seconds, family, own))
     for *_, family, own in sorted(ranked, key=lambda entry: entry[:2]):
         yield family, own

@@ -36,7 +36,19 @@ class Clock:
         first = next((each for each in trials if each.is_whole or each.state == "running"), run)
         if run.kind == "vote" or (first.id == run.id and not any(each.is_whole for each in trials)):
             return math.inf
-        return self.trial_deadline() if run.kind == "trial" else self.training_deadline()
+        return (
+            self._deadline_of(run.recipe["model.kind"]) if run.kind == "trial" else self.training_deadline()
+        )
+
+    def _deadline_of(self, kind: str) -> float:
+        """A first model of another family is worth more than retraining those that are there."""
+        is_first = self.search.space.families and not self._timed(kind)
+        return self.training_deadline() if is_first else self.trial_deadline()
+
+    def _timed(self, kind: str) -> list[Run]:
+        return [
+            run for run in self.search.of_kind("trial") if run.is_whole and run.recipe["model.kind"] == kind
+        ]
 
     def closing_seconds(self) -> float:
         runs = [run for run in self.search.runs.values() if run.state != "failed"]
@@ -64,11 +76,15 @@ class Clock:
         if self.budget == math.inf or not whole:
             return self.training_deadline()
         leader = max(whole, key=lambda run: run.objective)
-        confirming = 1.1 * math.ceil(confirm.finalists * confirm.seeds / self.slots) * leader.seconds
+        confirming = (
+            1.1 * math.ceil(confirm.finalists * confirm.seeds / self.slots) * self.seconds_to_repeat(leader)
+        )
         measuring, baseline = 0.0, baseline_trial(search)
         if baseline and len(whole) > confirm.finalists:
             pairs = len(varied_techniques(search.space)) if can_be_paired(search) else 0
-            measuring = 1.1 * math.ceil((confirm.seeds + pairs) / self.slots) * baseline.seconds
+            measuring = (
+                1.1 * math.ceil((confirm.seeds + pairs) / self.slots) * self.seconds_to_repeat(baseline)
+            )
         return (
             self.training_deadline()
             - min(confirming, MOST_FOR_CONFIRMATION * self.budget)
@@ -77,16 +93,27 @@ class Clock:
 
     def seconds_for(self, recipe: Recipe) -> float:
         """What the trials of its kind have taken. Until one has ended, an estimate."""
-        kind, inputs = recipe.model.kind, self.search.inputs
-        own = [run for run in self.search.of_kind("trial") if run.recipe["model.kind"] == kind]
-        timed = [run.seconds for run in own if run.is_whole][-LATEST_RUNS:]
-        training = self.costs.training(recipe, inputs) if len(timed) <= self.slots else 0
+        inputs, timed = self.search.inputs, self._timed(recipe.model.kind)
         if not timed:
-            return training + self.costs.encoding(recipe, inputs) / self.slots
-        # The first of them may have waited for an encoder.
-        waited = own[0].variant.shares_encoder and training
-        return min(*timed, training) if waited else median(timed)
+            return self.costs.training(recipe, inputs) + self.costs.encoding(recipe, inputs) / self.slots
+        return median(map(self.seconds_to_repeat, timed[-LATEST_RUNS:]))
 
-    def fits(self, seconds: float) -> bool:
-        """Whether a trial of this length that starts now would finish."""
-        return self.now + seconds < self.trial_deadline()
+    def seconds_to_repeat(self, run: Run) -> float:
+        if run.voters:
+            return sum(self.seconds_to_repeat(self.search.runs[voter]) for voter in run.voters)
+        # The first heads also waited for their encoder, which a later one need not.
+        timed = self._timed(run.recipe["model.kind"]) if run.variant.shares_encoder else []
+        if any(run is first for first in timed[: self.slots]):
+            later = [each.seconds for each in timed[self.slots :]]
+            recipe, inputs = Recipe.from_keys(run.recipe), self.search.inputs
+            return min(run.seconds, median(later) if later else self.costs.training(recipe, inputs))
+        return run.seconds
+
+    def fits(self, recipe: Recipe, seconds: float) -> bool:
+        """Whether a trial that starts now would finish, and leave time to register a model of its size."""
+        kind, splits = recipe.model.kind, self.search.inputs.splits
+        if self.search.space.families and all(
+            run.recipe["model.kind"] != kind for run in self.search.runs.values()
+        ):
+            seconds += self.costs.closing(splits, self.costs.size(recipe)) - self.costs.closing(splits, 0)
+        return self.now + seconds < self._deadline_of(kind)

@@ -40,6 +40,8 @@ class Costs:
     threads: int = 1
     """Those of one trial."""
     on_gpu: bool = False
+    cores: int = 1
+    """The driver's, which share the closing work."""
 
     def training(self, recipe: Recipe, inputs: Inputs) -> float:
         """Seconds for one run, once a frozen encoder has read its posts."""
@@ -91,7 +93,7 @@ class Costs:
         texts = [post.text for post in 2 * splits.dev + 3 * splits.holdout]
         texts += splits.harmless_tuning + splits.harmless_report
         tokens = sum(map(len, texts)) / CHARACTERS_PER_TOKEN + EXPORT_IN_TOKENS
-        return CLOSING_OVERHEAD_SECONDS + 2 * size * tokens / PREDICTING_EFFICIENCY / self.flops
+        return CLOSING_OVERHEAD_SECONDS + 2 * size * tokens / ENCODING_EFFICIENCY / self.flops / self.cores
 
     @property
     def _rate(self) -> float:

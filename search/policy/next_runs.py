@@ -64,7 +64,7 @@ def next_vote(choice: VoteChoice | None, search: Search, clock: Clock) -> Run | 
 def next_measurement(search: Search, clock: Clock) -> Run | None:
     """The retrainings that choose nothing, and only measure: the gain, the techniques and the ablations."""
     spent = sum(
-        run.seconds if run.ended else search.runs[str(run.of)].seconds
+        run.seconds if run.ended else _seconds(run, clock)
         for run in search.of_kind("retraining")
         if not run.may_win
     )
@@ -72,7 +72,7 @@ def next_measurement(search: Search, clock: Clock) -> Run | None:
     unasked = chain(unasked, _on_fresh_seeds(vote_to_compare(search), clock))
     room = MOST_FOR_MEASURING * clock.budget * clock.slots - spent
     return _first_in_time(
-        chain((run for run in unasked if _seconds(run, search) <= room), _ablations(search, clock)),
+        chain((run for run in unasked if _seconds(run, clock) <= room), _ablations(search, clock)),
         search,
         clock,
     )
@@ -171,13 +171,11 @@ def _retraining(
 
 def _first_in_time(wanted: Iterator[Run], search: Search, clock: Clock) -> Run | None:
     run = next((run for run in wanted if run.id not in search.runs), None)
-    return run if run and clock.now + _seconds(run, search) < clock.training_deadline() else None
+    return run if run and clock.now + _seconds(run, clock) < clock.training_deadline() else None
 
 
-def _seconds(retraining: Run, search: Search) -> float:
-    """A vote's own run only joins its members."""
-    original = search.runs[str(retraining.of)]
-    return sum(search.runs[run_id].seconds for run_id in original.voters or [original.id])
+def _seconds(retraining: Run, clock: Clock) -> float:
+    return clock.seconds_to_repeat(clock.search.runs[str(retraining.of)])
 
 
 def _new_run(run_id: str, kind: Kind, recipe: Recipe, clock: Clock, **details: Any) -> Run:

@@ -14,6 +14,7 @@ from bertoxic.core.settings import home
 from bertoxic.models.backbones.encoders import shape_of_encoder
 from bertoxic.models.hardware.gpus import sees_gpu
 from bertoxic.recipe.variants import variant
+from bertoxic.runtime.graphs import thread_count
 from bertoxic.training.card_memory import card_bytes
 from bertoxic.training.inputs import Inputs
 from search.common.durations import duration
@@ -125,7 +126,7 @@ class Placement:
             autoscaler,
             len(usable) > 1 or bool(autoscaler.workers),
             cards,
-            Costs(core_flops(), dict(zip(encoders, shapes, strict=True)), cpus, bool(gpus)),
+            Costs(core_flops(), dict(zip(encoders, shapes, strict=True)), cpus, bool(gpus), thread_count()),
             nodes,
         )
         if (room := placement._room()) < processes:

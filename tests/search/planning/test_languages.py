@@ -9,6 +9,7 @@ from bertoxic import BertoxicError, Recipe, train
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import load_splits
 from bertoxic.recipe.data_settings import DataSettings
+from bertoxic.training.bounds import bounded_kinds
 from bertoxic.training.english import MULTILINGUAL_ENCODER
 from search.cli import app
 from search.planning.plan import make_plan, resolve
@@ -93,3 +94,9 @@ def test_ones_own_space_and_recipe_get_notices(foreign, tiny_keys, tmp_path, cap
     assert "has no test set" in str(CliRunner().invoke(app, [*evaluate, "test"]).exception)
     on_dev = CliRunner().invoke(app, [*evaluate, "dev"])
     assert "English" in on_dev.stderr and json.loads(on_dev.stdout)["trained_on"] == 0
+
+
+@pytest.mark.parametrize("harmless", [0, 250])
+def test_quick_fits_no_bound_on_a_handful_of_posts(tmp_path, harmless):
+    space = resolve("quick", {"data.train": write_foreign(tmp_path / "posts.jsonl", harmless=harmless)})[0]
+    assert not bounded_kinds(space.possible)

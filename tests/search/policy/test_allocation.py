@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from search.analysis.axes import trials_by_value
 from search.policy.costs import Costs
 from tests.search.searches import Desk, stored_search
 
@@ -34,3 +35,10 @@ def test_a_family_that_could_not_finish_is_never_started(tmp_path, monkeypatch):
     figures = dict.fromkeys(KINDS, 0.6), {"frozen": 1, "transformer": 700}
     assert set(played(tmp_path / "short", *figures, trials=3, time="10m")) == {"frozen"}
     assert set(played(tmp_path / "long", *figures, trials=3, time="1h")) == set(KINDS)
+
+
+def test_a_key_that_one_family_draws_and_another_leaves_unset_is_reported_on(tmp_path):
+    kinds = {"ngram": DROPOUT, "frozen": {}}
+    search = stored_search(tmp_path, {}, kinds=kinds, budget={"trials": 3}, confirm={"seeds": 0})
+    Desk(search).play(lambda job: 0.5)
+    assert sum(map(len, trials_by_value(search)["train.dropout"].values())) == 2
