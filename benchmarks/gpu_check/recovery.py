@@ -105,8 +105,9 @@ def reads_long_beside_short(setting: Setting) -> str:
             peak_memory(device),
             card_bytes([shape_of_encoder(name)], possible_in(recipe)) - CONTEXT_BYTES,
         )
-        found.append(f"{kind}: a peak of {peak / 1e9:.2f} GB, of {allowed / 1e9:.2f} GB allowed on a card")
-        expect(peak <= allowed or not device.is_gpu, found[-1])
+        found.append(f"{kind}: a peak of {peak / 1e9:.2f} GB")
+        if device.is_gpu:
+            expect(peak <= allowed, f"{found[-1]}, of {allowed / 1e9:.2f} GB allowed")
         del network
     return "; ".join(found)
 

@@ -53,10 +53,10 @@ def in_percent(interval: tuple[float, float]) -> str:
 @cache
 def allowed_marks(bound: float, posts: int) -> int:
     """How many of a sample may get a span if the bound is to hold on new posts. Few posts allow none."""
-    from bertoxic.metrics.statistics import chance_of_at_most
-
     if bound >= 1:
         return posts
+    from bertoxic.metrics.statistics import chance_of_at_most
+
     chance = partial(chance_of_at_most, trials=posts, rate=bound)
     return max(0, bisect_right(range(posts + 1), 1 - BOUND_CONFIDENCE, key=chance) - 1)
 

@@ -15,6 +15,7 @@ from bertoxic.models.backbones.ngram import NgramNetwork
 from bertoxic.recipe.schema import members_of, train_settings, vote_of
 from bertoxic.text.tokens import END, OPENS_WORD, START
 from bertoxic.text.words import WordTokenizer
+from bertoxic.training import parallel
 from tests.languages import write_posts
 
 WORDS = WordTokenizer()
@@ -83,6 +84,14 @@ def test_its_own_keys_stand_in_for_those_of_training_unless_they_are_null():
     assert [train_settings(each).batch_size for each in (own, borrowed)] == [own.ngram.batch_size, 7]
     assert borrowed.to_keys().keys() - own.to_keys().keys() == {"train.batch_size"}
     assert not any(key.startswith(("head.", "model.encoder")) for key in own.to_keys())
+
+
+def test_each_worker_of_a_parallel_training_ends_as_one_alone_does(monkeypatch):
+    recipe = Recipe.from_keys(BRIEF | {"data.train": "sample:train", "train.max_tokens": 2000})
+    alone = train(recipe)
+    monkeypatch.setattr(parallel, "rank", lambda: 1)
+    monkeypatch.setattr(parallel, "own_share", lambda items: items[1::2])
+    assert train(recipe).record.reports == alone.record.reports
 
 
 def test_a_vote_that_it_leads_keeps_the_precision_of_its_other_members(tiny_keys, tmp_path):
