@@ -293,7 +293,8 @@ def _outlook(verdict: GateResult | None) -> tuple[str, list[str]]:
         return "It is better than the champion by the gate's rules. To make it the champion:", []
     if not verdict.figures.get("better_in"):
         outlook = (
-            "The gate cannot show a gain in F1 or false alarms. If the changes above are worth it to you:"
+            "The gate sees no gain in F1 or false alarms. Give `promote` --cases FILE, with posts that this "
+            "version gets right and the champion does not. Or, if the changes above are worth it to you:"
         )
         return outlook, ["--force", "Our own rules"]
     options = []
