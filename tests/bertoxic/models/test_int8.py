@@ -10,7 +10,7 @@ import torch
 from bertoxic import BertoxicError, Detector, Recipe, train
 from bertoxic.detector import splits_of
 from bertoxic.metrics.span_scores import score
-from bertoxic.models.backbones.encoders import load_encoder
+from bertoxic.models.backbones.encoders import layers_of, load_encoder
 from bertoxic.models.backbones.frozen_encoder import INT8_FAMILIES, FrozenEncoder
 from bertoxic.models.hardware import devices
 from bertoxic.models.hardware.devices import Device, runs_int8
@@ -60,10 +60,15 @@ def test_the_largest_inputs_and_weights_do_not_overflow_and_zeros_stay_finite():
 
 @pytest.mark.parametrize("family", INT8_FAMILIES)
 def test_features_are_rounded_and_a_saved_part_gives_the_same(encoder_of, family, tmp_path):
-    encoder, device = FrozenEncoder(load_encoder(encoder_of(family))), Device.choose("cpu", "int8")
-    sequences = [np.arange(4, 4 + length, dtype=np.int32) for length in (40, 3)]
+    module, device = load_encoder(encoder_of(family)), Device.choose("cpu", "int8")
+    for weights in layers_of(module).parameters():
+        weights.data *= 8 if weights.ndim == 2 else 1  # So that attention to a wrong token would show.
+    encoder = FrozenEncoder(module)
+    sequences = [np.arange(4, 4 + length, dtype=np.int32) for length in (100, 3, 20)]
     features = encoder.encode(sequences, [1], device)
-    assert not np.array_equal(features[0], encoder.encode(sequences, [1], Device.choose("cpu", "fp32"))[0])
+    for pair in zip(features, encoder.encode(sequences, [1], Device.choose("cpu", "fp32")), strict=True):
+        found, exact = (torch.tensor(each).view(torch.bfloat16).float() for each in pair)
+        assert 0 < (found - exact).norm() < 0.05 * exact.norm()
     encoder.save(tmp_path / encoder.identity, 1)
     loaded = FrozenEncoder.load(tmp_path / encoder.identity)
     assert all(map(np.array_equal, loaded.encode(sequences, [1], device), features))
