@@ -33,7 +33,14 @@ def posts_by_row(read: Labelled) -> dict[int, Post]:
 
 
 def read_cases(source: str, layout: Layout | DataSettings) -> list[Post]:
-    return list(posts_by_row(read_source(source, layout).announced()).values())
+    return list(posts_by_row(read_to_steer(source, layout)).values())
+
+
+def read_to_steer(source: str, layout: Layout | DataSettings) -> Labelled:
+    """For a use that leads to some choice, which a test set must never do."""
+    if source == "semeval:test":
+        raise BertoxicError("semeval:test must not steer any choice. Only `evaluate` and `score` read it.")
+    return read_source(source, layout).announced()
 
 
 def load_texts(source: str, data: DataSettings) -> list[str]:

@@ -46,10 +46,8 @@ def review(labelled: Sequence[Post]) -> tuple[list[Suspect], list[WordUse]]:
         texts = [post.text for post in posts]
         rows += zip(posts, model.predict(texts), map(_words, posts, model.words(texts)), strict=True)
     known = [word for post, _, words in rows if not post.is_flagged for word in words]
-    uses, marked = (
-        Counter(word.text for word in known),
-        Counter(word.text for word in known if word.is_marked),
-    )
+    uses = Counter(word.text for word in known)
+    marked = Counter(word.text for word in known if word.is_marked)
 
     def suspect(post: Post, predicted: Post, words: list[_Word]) -> Suspect:
         if post.is_flagged:

@@ -9,7 +9,7 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.readers import read_comments
-from bertoxic.data.sources import posts_by_row, read_source
+from bertoxic.data.sources import posts_by_row, read_to_steer
 from search.cli.commands.predicting import DEFAULT_MODEL
 from search.cli.file_options import file_options
 from search.cli.output.console import notice
@@ -81,12 +81,8 @@ def suggest(
     posts = detector.predict(texts) if detector else map(Post, texts)
     ids = ({} if (own := comments[place].id) is None else {"id": own} for place in places)
     if tool == "doccano":
-        print(
-            "".join(
-                json.dumps(own | _for_doccano(post)) + "\n" for own, post in zip(ids, posts, strict=True)
-            ),
-            end="",
-        )
+        for own, post in zip(ids, posts, strict=True):
+            print(json.dumps(own | _for_doccano(post)))
     else:
         print(json.dumps(list(map(_for_label_studio, ids, posts)), indent=1))
     if len(places) < limit:
@@ -95,9 +91,7 @@ def suggest(
 
 def _read(file: str, layout: Layout) -> dict[Post, dict[str, Any]]:
     """Each post with its row, counted from 1, and any id."""
-    if file == "semeval:test":
-        raise BertoxicError("semeval:test must not steer any choice. Only `evaluate` and `score` read it.")
-    read = read_source(file, layout).announced()
+    read = read_to_steer(file, layout)
     return {
         post: ({} if read.ids[row] == str(None) else {"id": read.ids[row]}) | {"row": row + 1}
         for row, post in reversed(posts_by_row(read).items())

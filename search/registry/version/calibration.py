@@ -150,10 +150,8 @@ def calibrate(name: str, version: int, request: Request, layout: Layout) -> Cali
         fit = _new_to(old, fit, [post.text for post in holdout])
         report = _new_to(old, report, [*stored[0], *(post.text for post in dev)])
         _check_enough(fit, report, len(harmless), request)
-        splits, left_out = (
-            replace(splits, harmless_tuning=fit, harmless_report=report),
-            len(harmless) - len(fit + report),
-        )
+        splits = replace(splits, harmless_tuning=fit, harmless_report=report)
+        left_out = len(harmless) - len(fit + report)
         threshold = _for_false_alarms(new, fit, request.max_false_alarms)
     elif request.min_recall:
         fit = _new_to(old, toxic, [post.text for post in holdout])

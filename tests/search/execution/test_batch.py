@@ -32,8 +32,8 @@ def test_ray_data_gives_the_same_posts_in_the_same_order(detector_folder, shared
     chunks = [[Comment("You idiot. " * 10_000, "long"), Comment(""), Comment("\ud83d 😀", 1)]]
     chunks += [[Comment("Thanks.")]]
     chunks += [[Comment(f"What an idiot you are, number {number}.", number)] for number in range(10)]
-    here = [pair for chunk in predict_here(detector, chunks, 1e-6) for pair in chunk]
-    there = [pair for chunk in predict_on_ray(detector, chunks, None, 1e-6) for pair in chunk]
+    here = [pair for chunk in predict_here(detector, chunks, 1e-6, "word") for pair in chunk]
+    there = [pair for chunk in predict_on_ray(detector, chunks, None, 1e-6, "word") for pair in chunk]
     assert there == here
     assert there[-1][1].spans[0].score == pytest.approx(here[-1][1].spans[0].score, abs=1e-3)
     assert [post.score for _, post in there] == pytest.approx([post.score for _, post in here], abs=1e-3)

@@ -115,6 +115,7 @@ def test_phrases_and_a_least_recall_travel_with_a_version_and_on_to_the_next_win
         (["--threshold", 0.5, "--min-recall", 0.9], "or one of"),
         (["--threshold", 0], "over 0 and up to 1"),
         (["--min-recall", 0.9], "--min-recall and --input go together"),
+        (["--min-recall", 0.9, "--input", "semeval:test"], "must not steer"),
         (["--deny", "absent.txt"], "absent.txt: cannot be read"),
     ],
 )
