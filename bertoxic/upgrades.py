@@ -24,7 +24,7 @@ def _space_2(space: Content) -> None:
 
 
 def _detector_2(manifest: Content) -> None:
-    _files_2(manifest["recipe"])
+    _keys_2(manifest["recipe"])
     _record_2(manifest["record"], manifest["recipe"])
     manifest["decoder"]["scope"] = "post"
 
@@ -51,7 +51,7 @@ def _evidence_3(evidence: Content) -> None:
 
 
 def _search_2(search: Content) -> None:
-    _files_2(search["space"]["space"])
+    _keys_2(search["space"]["space"])
     if search.get("stage") in {"comparing", "ablating"}:
         search["stage"] = "measuring"
     if verdict := search.get("verdict"):
@@ -66,18 +66,21 @@ def _search_2(search: Content) -> None:
 
 def _inputs_2(inputs: Content) -> None:
     inputs["splits"]["by_exact_text"] = True
+    inputs["teacher"] = inputs.pop("lessons", {})
 
 
 def _run_2(run: Content) -> None:
-    _files_2(run["recipe"])
+    _keys_2(run["recipe"])
+    _reports_2(run)
     if run["kind"] in {"confirmation", "comparison", "ablation"}:
         run["kind"], run["may_win"] = "retraining", run["kind"] == "confirmation"
     if run.get("outcome"):
         _record_2(run["outcome"]["record"], run["recipe"])
 
 
-def _files_2(keys: Content) -> None:
-    """Their posts stay the same: every span label counts, and replies are no posts, as they were not then."""
+def _keys_2(keys: Content) -> None:
+    """Posts are read as they were: each as a whole, with every span label, and without replies."""
+    keys["model.context"] = "post"
 
     def pinned(source: Any) -> Any:
         if isinstance(source, list):
@@ -90,8 +93,16 @@ def _files_2(keys: Content) -> None:
 
 
 def _record_2(record: Content, recipe: Content) -> None:
+    _reports_2(record)
     record["split_by_exact_text"] = True
-    recipe["model.context"] = "post"
+    bound = recipe.get("decoder.max_false_alarms")
+    by_the_one_bound = 0 if bound is None else min(0, bound - record["false_alarms_tuning"])
+    record["slack"] = by_the_one_bound if (stored := record.pop("shortfall", None)) is None else stored
+
+
+def _reports_2(holder: Content) -> None:
+    for report in holder.get("reports", []):
+        report["objective"] = report.pop("merit")
 
 
 _STEPS: dict[str, list[Callable[[Content], None]]] = {
@@ -103,6 +114,7 @@ _STEPS: dict[str, list[Callable[[Content], None]]] = {
     "search": [_search_2],
     "inputs": [_inputs_2],
     "run": [_run_2],
+    "checkpoint": [_reports_2],
 }
 
 

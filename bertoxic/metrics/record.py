@@ -20,7 +20,7 @@ class Report:
     """The share of this network's planned steps that are done."""
     loss: float
     """The mean training loss since the report before."""
-    merit: Objective
+    objective: Objective
     """The report with the highest keeps its weights."""
     dev: Scores | None
     """Span scores under the best decoder so far. A sentence classifier has none."""
@@ -32,7 +32,7 @@ class Report:
 
 def standing_report(reports: Sequence[Report]) -> Report:
     """The one that speaks for a training so far: its best, or of folds the latest, which covers them all."""
-    return reports[-1] if reports[-1].part == FOLDS else max(reports, key=lambda report: report.merit)
+    return reports[-1] if reports[-1].part == FOLDS else max(reports, key=lambda report: report.objective)
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ class TrainingRecord:
     """Where its harmless posts came from. Read it through `DataSettings.harmless_source`."""
     other_alarms_tuning: dict[str, float] = field(default_factory=dict)
     """For each further kind of harmless text that its recipe bounds: the share that gets a span."""
-    shortfall: float | None = None
-    """As in its `Objective`, over all kinds of harmless text. None in the first release's records."""
+    slack: float = 0
+    """As in its `Objective`, over all its bounds."""
     folds: Scores | None = None
     """With `data.folds`: on the training posts, each predicted by a model that did not train on it."""
     folds_f1_per_post: tuple[float, ...] = ()

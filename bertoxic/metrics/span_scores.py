@@ -4,7 +4,7 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from itertools import chain, repeat
 from statistics import fmean
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
@@ -21,18 +21,14 @@ class Scores:
 class Objective(NamedTuple):
     """How good a model is; higher is better. Keeping the false-alarm bound counts first, then the score."""
 
-    shortfall: float
+    slack: float
     """0 within the bound. Otherwise negative: the bound minus the share of false alarms."""
     score: float
     """Dev F1. A sentence classifier has minus its Brier score."""
 
-    @classmethod
-    def of(cls, f1: float, false_alarms: float, bound: float | None) -> Self:
-        return cls(0 if bound is None else min(0, bound - false_alarms), f1)
-
     @property
     def within_bound(self) -> bool:
-        return self.shortfall == 0
+        return self.slack == 0
 
 
 def score(predicted: Sequence[Post], gold: Sequence[Post]) -> Scores:

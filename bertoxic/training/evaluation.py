@@ -69,11 +69,11 @@ def best_decoder(
     def evaluate_decoder(decoder: Decoder, per_post: NDArray[np.float64]) -> Evaluation:
         f1, precision, recall = per_post.mean(axis=1).tolist()
         marks = {kind: int((scores >= decoder.post_threshold).sum()) for kind, scores in by_kind.items()}
-        shortfall = sum(min(0, most - marks[kind]) / len(by_kind[kind]) for kind, most in allowed.items())
-        shortfall += min(0, may_miss - int((toxic < decoder.post_threshold).sum())) / max(1, len(toxic))
+        slack = sum(min(0, most - marks[kind]) / len(by_kind[kind]) for kind, most in allowed.items())
+        slack += min(0, may_miss - int((toxic < decoder.post_threshold).sum())) / max(1, len(toxic))
         alarms = {kind: count / len(by_kind[kind]) for kind, count in marks.items()}
         scores = Scores(f1, precision, recall, dev.posts)
-        return Evaluation(decoder, scores, per_post[0], alarms, Objective(shortfall, f1), dev, harmless)
+        return Evaluation(decoder, scores, per_post[0], alarms, Objective(slack, f1), dev, harmless)
 
     highest = (len(toxic) and highest_floor(toxic, may_miss)) or 1
     lowest = max(

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Annotated, Any, Self
-
-from pydantic import Field
+from typing import Any, Self
 
 from bertoxic.core.soft_labels import SoftLabels
 from bertoxic.core.spans import Post
@@ -34,7 +32,7 @@ class Inputs:
     thesaurus: Thesaurus = field(default_factory=dict)
     votes: SoftLabels = field(default_factory=dict)
     """The raters' shares, for training posts."""
-    teacher: Annotated[SoftLabels, Field(alias="lessons")] = field(default_factory=dict)
+    teacher: SoftLabels = field(default_factory=dict)
     """The teacher's probabilities, for training and unlabelled posts. Being slow to get, they come last."""
     base_model: tuple[str, str] | None = None
     """The name of the detector that training starts from, and a content hash of its weights."""
@@ -43,7 +41,7 @@ class Inputs:
     other_tuning: dict[str, list[str]] = field(default_factory=dict)
     """Further kinds of harmless text, on which some recipe bounds false alarms."""
     revisions: Revisions = field(default_factory=dict)
-    """Of the encoders that come from the Hub. The first release stored none."""
+    """Of the encoders that come from the Hub."""
     unlabelled: list[str] = field(default_factory=list)
     """Posts to train on that only the teacher labels."""
     rated: list[Post] = field(default_factory=list)

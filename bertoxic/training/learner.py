@@ -14,7 +14,7 @@ from bertoxic.recipe.variants import variant
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import REPORT_GRID, report_count
 from bertoxic.training.optimizer import Optimizer
-from bertoxic.training.targets.batching import Plan, plan_batches
+from bertoxic.training.targets.batching import Schedule, plan_batches
 from bertoxic.training.warm_start import network_from
 
 # Without `train.reports_per_epoch`, a run reports at each quarter. One that is shorter takes seconds,
@@ -24,7 +24,7 @@ LONG_RUN_STEPS = 2000
 
 class NetworkLearner(Learner):
     def __init__(
-        self, network: Network, plan: Plan, settings: TrainSettings, loss: Loss, reports: int
+        self, network: Network, plan: Schedule, settings: TrainSettings, loss: Loss, reports: int
     ) -> None:
         self.steps, self.reports = len(plan.batches), reports
         self.network, self._batches = network, plan.batches

@@ -13,6 +13,7 @@ from bertoxic.metrics.span_scores import Objective, Scores
 from bertoxic.models.base import Learner
 from bertoxic.training import parallel
 from bertoxic.training.evaluation import Evaluation
+from bertoxic.upgrades import stamped, upgraded
 
 # A run's report count is a multiple of this, so that runs of any length can be compared at each quarter.
 REPORT_GRID = 4
@@ -62,7 +63,7 @@ class Fit:
 
     @property
     def reports_since_best(self) -> int:
-        scores = [report.merit for report in self.reports]
+        scores = [report.objective for report in self.reports]
         return len(scores) - 1 - scores.index(max(scores)) if scores else 0
 
     def is_over(self, patience: int) -> bool:
@@ -83,7 +84,8 @@ def fit(
     run, best_weights = Fit(), None
     if checkpoints and (state := checkpoints.load(callbacks.prefix + part)):
         learner.load_state_dict(state)
-        run, best_weights = TypeAdapter(Fit).validate_python(state.pop("run")), state.pop("best_weights")
+        run = TypeAdapter(Fit).validate_python(upgraded("checkpoint", state.pop("run"), "A checkpoint"))
+        best_weights = state.pop("best_weights")
         for report in run.reports:
             callbacks.on_report(report)
 
@@ -111,7 +113,7 @@ def fit(
             best_weights = learner.copy_weights()
         is_due = checkpoints and parallel.rank() == 0 and not run.cut_short and checkpoints.is_due()
         if checkpoints and is_due and (state := learner.state_dict()):
-            so_far = TypeAdapter(Fit).dump_python(run, mode="json")
+            so_far = stamped("checkpoint", TypeAdapter(Fit).dump_python(run, mode="json"))
             checkpoints.save(callbacks.prefix + part, state | {"run": so_far, "best_weights": best_weights})
         callbacks.on_report(run.reports[-1])
 

@@ -113,7 +113,7 @@ def train_on(
         english=not is_foreign(recipe.data, corpus.splits),
         harmless_source=corpus.splits.harmless_source,
         other_alarms_tuning={kind: share for kind, share in best.alarms.items() if kind != POSTS},
-        shortfall=best.objective.shortfall,
+        slack=best.objective.slack,
         folds=on_folds.scores if on_folds else None,
         folds_f1_per_post=tuple(on_folds.f1_per_post.round(4).tolist()) if on_folds else (),
         split_by_exact_text=corpus.splits.by_exact_text,

@@ -97,7 +97,7 @@ def _curve(reports: Sequence[Report]) -> dict[int, float]:
     for count, report in enumerate(reports, start=1):
         for step, rung in RUNGS.items():
             if rung <= report.progress < 1 and step not in curve:
-                curve[step] = as_number(standing_report(reports[:count]).merit)
+                curve[step] = as_number(standing_report(reports[:count]).objective)
     return curve
 
 

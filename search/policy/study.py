@@ -28,7 +28,7 @@ def study_of(trials: Iterable[FrozenTrial | None], objectives: int = 1, **option
 
 def as_number(objective: Objective) -> float:
     """Optuna ranks by one number. F1 is never negative, so this puts a broken bound under every kept one."""
-    return objective.score if objective.within_bound else objective.shortfall
+    return objective.score if objective.within_bound else objective.slack
 
 
 def as_optuna_trial(space: Space, run: Run) -> FrozenTrial | None:

@@ -13,6 +13,7 @@ from optuna.distributions import BaseDistribution
 from bertoxic.core.errors import BertoxicError, did_you_mean
 from bertoxic.recipe.conditions import matters
 from bertoxic.recipe.config import fault, flatten, read_yaml, refuse_unknown
+from bertoxic.recipe.data_settings import FILE_KEYS
 from bertoxic.recipe.schema import Recipe, anchor_paths
 from bertoxic.recipe.variants import KIND, variant
 from bertoxic.upgrades import stamped, upgraded
@@ -306,7 +307,7 @@ def _fixed_and_drawn(
     axes = {
         key: parse_axis(key, keys[key], partial(_checked, key))
         for key in RECIPE_KEYS
-        if isinstance(keys.get(key), Mapping) and "path" not in keys[key]
+        if isinstance(keys.get(key), Mapping) and (key not in FILE_KEYS or "choice" in keys[key])
     }
     if drawn_data := axes.keys() & DATA_KEYS:
         raise BertoxicError(

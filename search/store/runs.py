@@ -99,13 +99,10 @@ class Run(BaseModel):
     def objective(self) -> Objective:
         """What ranks runs: that of the kept weights, or of the best report so far."""
         if not self.outcome:
-            return standing_report(self.span_reports).merit if self.span_reports else UNSCORED
+            return standing_report(self.span_reports).objective if self.span_reports else UNSCORED
         record = self.outcome.record
-        shortfall, f1 = Objective.of(
-            record.selection_f1, record.false_alarms_tuning, self.recipe["decoder.max_false_alarms"]
-        )
-        shortfall = shortfall if record.shortfall is None else record.shortfall
-        return Objective(shortfall + min(0, record.posts_per_second / (self.min_speed or 1e-9) - 1), f1)
+        too_slow = min(0, record.posts_per_second / (self.min_speed or 1e-9) - 1)
+        return Objective(record.slack + too_slow, record.selection_f1)
 
     @property
     def broken_bound(self) -> str | None:

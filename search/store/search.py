@@ -254,7 +254,7 @@ def _format_name(kind: type) -> str:
 
 
 def write_stored(file: Storage, value: Any) -> None:
-    content = TypeAdapter(type(value)).dump_python(value, by_alias=True)
+    content = TypeAdapter(type(value)).dump_python(value)
     file.write(json.dumps(stamped(_format_name(type(value)), content)).encode())
 
 

@@ -37,6 +37,7 @@ def test_few_labelled_posts_give_a_champion_and_a_forecast_from_the_folds(tiny_e
     assert {trial["recipe"]["model.kind"] for trial in result["trials"]} == {"ngram", "frozen"}
     assert result["promoted"] and result["holdout_f1"] is None and result["post_recall"] == result["toxic_f1"]
     assert len(search.record.winner.folds_f1) == len(search.inputs.splits.train)
+    assert "cross-validated posts" in result["reason"]
     [vote] = search.of_kind("vote")
     assert len(vote.reports) == 1, "A vote takes its members' folds, and trains none."
     assert "by the folds that chose it" in bertoxic_in_process("resume", search.name).stdout

@@ -26,7 +26,7 @@ from bertoxic.training.targets.posts import sentence_sources, span_sources
 SOURCES = {"tokens": span_sources, "sentences": sentence_sources}
 
 
-class Plan(NamedTuple):
+class Schedule(NamedTuple):
     batches: list[Batch]
     steps_per_epoch: int
 
@@ -37,7 +37,7 @@ def tokenizer_for(recipe: Recipe, corpus: Corpus) -> Tokenizer:
     )
 
 
-def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: int) -> Plan:
+def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: int) -> Schedule:
     settings, tokenizer = train_settings(recipe), tokenizer_for(recipe, corpus)
     context = recipe.model.context
     sources = {head: SOURCES[head](recipe, corpus) for head in heads}
@@ -68,7 +68,7 @@ def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: 
         tokens += batch.tokens
         if settings.max_tokens and tokens >= settings.max_tokens:
             break
-    return Plan(batches, steps_per_epoch)
+    return Schedule(batches, steps_per_epoch)
 
 
 def examples(

@@ -21,7 +21,7 @@ LONGEST_RESPELT = 20
 RESPELT_TARGET = 0.25
 
 
-class Source(NamedTuple):
+class TrainingPost(NamedTuple):
     """A training post, or an EDA copy of it that is made only if the run gets that far."""
 
     original: Post
@@ -42,7 +42,7 @@ class Source(NamedTuple):
         return augment(self.original, self.operation, recipe.eda.alpha, corpus.inputs.thesaurus, random)
 
 
-def span_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
+def span_sources(recipe: Recipe, corpus: Corpus) -> list[TrainingPost]:
     own = _training_posts(corpus)
     targeted = [_with_targets(post, recipe, corpus) for post in own if not post.is_flagged]
     posts = targeted + _harmless_posts(recipe, corpus) + corpus.lookalikes * recipe.train.harmless_lookalikes
@@ -55,18 +55,20 @@ def span_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
     posts += [blend(post, (), 1 - RESPELT_TARGET) for post in respelt]
     posts += corpus.inputs.hatexplain.posts(recipe.hatexplain)
     copied = first_by_hash(targeted, recipe.eda.max_posts)
-    copies = [Source(post, operation) for operation in recipe.eda.operations for post in copied]
-    labelled = [Source(Post(label.text), is_flagged=label.is_toxic) for label in corpus.splits.post_labels]
-    labelled += [Source(Post(post.text), is_flagged=True) for post in own if post.is_flagged]
-    return [Source(post) for post in posts] + copies + labelled
+    copies = [TrainingPost(post, operation) for operation in recipe.eda.operations for post in copied]
+    labelled = [
+        TrainingPost(Post(label.text), is_flagged=label.is_toxic) for label in corpus.splits.post_labels
+    ]
+    labelled += [TrainingPost(Post(post.text), is_flagged=True) for post in own if post.is_flagged]
+    return [TrainingPost(post) for post in posts] + copies + labelled
 
 
-def sentence_sources(recipe: Recipe, corpus: Corpus) -> list[Source]:
+def sentence_sources(recipe: Recipe, corpus: Corpus) -> list[TrainingPost]:
     sentences = corpus.train_sentences
     if recipe.model.ensemble == "late_fusion":
         # Its classifier would otherwise veto the respelt words that its tagger has learned.
         sentences = sentences + _made_up(_respellings, recipe.train.respellings, recipe, corpus)
-    return list(map(Source, sentences))
+    return list(map(TrainingPost, sentences))
 
 
 def _training_posts(corpus: Corpus) -> list[Post]:

@@ -39,7 +39,7 @@ class Candidate:
 
     @cached_property
     def _known(self) -> dict[Post, float]:
-        stored = chain(self.evidence.harmless, self.evidence.dev, self.evidence.holdout)
+        stored = chain(self.evidence.folds, self.evidence.harmless, self.evidence.dev, self.evidence.holdout)
         return {} if self.edited else dict(stored)
 
 

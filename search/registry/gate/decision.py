@@ -81,7 +81,9 @@ def check_first_champion(challenger: Candidate, rules: Gate) -> GateResult:
     """It must clearly beat marking nothing and marking everything, as an untrained model may do either."""
     evidence, fair = challenger.evidence, FairPosts(challenger)
     name, posts = "holdout", fair.unseen(posts_of(evidence.holdout))
-    if sum(bool(post.spans) for post in posts) < MIN_POSTS:
+    if evidence.folds:
+        name, posts = "cross-validated", posts_of(evidence.folds)
+    elif sum(bool(post.spans) for post in posts) < MIN_POSTS:
         name = "holdout and dev" if posts else "dev"
         posts = fair.unseen(posts + posts_of(evidence.dev), dev_is_fair=True)
     if not (toxic := sum(bool(post.spans) for post in posts)):

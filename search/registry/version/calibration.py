@@ -260,7 +260,7 @@ def _with_bounds(new: Detector, splits: Splits, request: Request) -> Detector:
         data_versions=splits.versions(),
         harmless_source=source,
         other_alarms_tuning={},
-        shortfall=0,
+        slack=0,
     )
     keys = dict.fromkeys(_bounds(new)) | {"decoder.max_false_alarms": bound}
     return replace(new, recipe=new.recipe.replace(keys), record=record)

@@ -66,7 +66,7 @@ def make_card(staged: Staged, splits: Splits) -> Card:
         harmless_f1=harmless,
         other_forms=splits.other_forms
         + [post.text for post in splits.train if post_key(post.text) in judging],
-        kept_bounds=not record.shortfall,
+        kept_bounds=not record.slack,
         other_alarms_tuning=record.other_alarms_tuning,
         size=detector.size,
         precision=detector.precision,

@@ -89,5 +89,5 @@ def test_the_record_has_each_kind(recipe):
     for kind, texts in inputs.other_tuning.items():
         marked = np.mean([bool(post.spans) for post in detector.predict(texts)])
         assert detector.record.other_alarms_tuning[kind] == pytest.approx(marked)
-    assert detector.record.other_alarms_tuning["mentions"] < 0.05 and detector.record.shortfall == 0
+    assert detector.record.other_alarms_tuning["mentions"] < 0.05 and detector.record.slack == 0
     assert detector.trained_on(f" {inputs.comments[0]}  ")

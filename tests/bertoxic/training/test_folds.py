@@ -89,7 +89,7 @@ def test_the_model_trains_on_all_posts_and_dev_only_checks_it(corpus, recipe, de
 )
 def test_other_variants_take_folds_too(corpus, recipe, keys):
     record = train_on(corpus, recipe.replace(keys | {"data.folds": 2, "train.epochs": 1}), Callbacks()).record
-    assert record.selection_f1 == record.reports[-1].merit.score == record.folds.f1 > 0
+    assert record.selection_f1 == record.reports[-1].objective.score == record.folds.f1 > 0
 
 
 def test_folds_that_the_clock_ends_give_no_score(corpus, recipe):

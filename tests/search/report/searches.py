@@ -53,6 +53,7 @@ def add_run(search, run_id, keys, per_post, kind="trial", state="complete", fals
             dev=reports[-1].dev,
             dev_f1_per_post=tuple(np.round(per_post, 4).tolist()),
             false_alarms_tuning=false_alarms,
+            slack=min(0, (search.space.base.decoder.max_false_alarms or 1) - false_alarms),
             posts_per_second=900.0 + 37 * (number % 11),
             data_versions={},
             train_posts=100,

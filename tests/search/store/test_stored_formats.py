@@ -16,6 +16,7 @@ from search.store.search import Search
 from search.store.storage import Storage
 
 FOLDERS = sorted((Path(__file__).parent / "stored").iterdir())
+RENAMED = {"merit": "objective", "lessons": "teacher"}
 pytestmark = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 
 
@@ -30,6 +31,7 @@ def assert_holds(opened, file):
     """Later versions may add values, but lose none, and change only what has a new name."""
     stored, found = leaves(json.loads(file.read_text())), leaves(opened)
     del stored["format",]
+    stored = {tuple(RENAMED.get(name, name) for name in place): value for place, value in stored.items()}
     if stored.get(("kind",)) == "confirmation":
         stored |= {("kind",): "retraining", ("may_win",): True}
     if ("verdict", "reason") in stored:  # Its wording became false once the champion was replaced.
