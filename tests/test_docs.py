@@ -6,9 +6,11 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 from markdown_it import MarkdownIt
+from typer.main import get_command
 
 from bertoxic import Recipe, upgrades
 from docs import generate_reference
+from search.cli import app
 from search.space.settings import SearchSettings
 
 ROOT = Path(__file__).parents[1]
@@ -63,6 +65,20 @@ def test_every_public_function_documents_its_arguments_and_has_an_example():
             documented = list(generate_reference.arguments(value))
             assert documented == list(generate_reference.signature(value).parameters), name
             assert "Example" in parts or "." in value.__qualname__, name  # A method's is that of its class.
+
+
+def test_the_commands_and_keys_that_the_manual_shows_exist():
+    manual = "\n".join(page.read_text(encoding="utf-8") for page in PAGES if page.name != "CHANGELOG.md")
+    commands = dict(generate_reference.commands(get_command(app)))
+    for line in re.findall(r"(?:^|`|\| )bertoxic ([a-z][^`#\n]*)", manual, re.MULTILINE):
+        [name] = [name for name in commands if f"{line} ".startswith(f"{name} ")]
+        flags = {flag for each in commands[name].params for flag in each.opts + each.secondary_opts}
+        assert set(re.findall(r"--[a-z][\w-]*", line)) <= flags, line
+    known = Recipe.known_keys() + SearchSettings.known_keys()
+    sections = "|".join({key.partition(".")[0] for key in known if "." in key})
+    shown = re.findall(rf"[ `'{{]((?:{sections})\.[a-z_]+)[`:=]", manual)
+    assert shown
+    assert set(shown) - set(known) == set()
 
 
 def test_the_readme_links_to_every_page():
