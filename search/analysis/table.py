@@ -90,7 +90,7 @@ def _score(search: Search, run: Run, test: Sequence[Post]) -> ModelScores:
 def _score_split(detector: Detector, gold: Sequence[Post]) -> SplitScores:
     texts = [post.text for post in gold]
     predictions, steps = detector.model.predict_tokens(texts), {}
-    if detector.decoder.kind == "paper" and detector.recipe.model.kind == "transformer":
+    if detector.decoder.kind == "paper" and "decoder.whole_words" in detector.recipe.to_keys():
         for (fill_gaps, whole_words), name in STEPS.items():
             decoder = replace(detector.decoder, fill_gaps=fill_gaps, whole_words=whole_words)
             steps[name] = f1_per_post(decoder.posts(texts, predictions), gold)

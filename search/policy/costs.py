@@ -89,8 +89,8 @@ class Costs:
 
     def closing(self, splits: Splits, size: int) -> float:
         """Seconds for the work after the last run. The driver's CPU does it, however fast the trials were."""
-        # Dev is read in two precisions. The gate reads the holdout again, with the winner and the champion.
-        texts = [post.text for post in 2 * splits.dev + 3 * splits.holdout]
+        # Dev is read in two precisions, at the gate and for the report. The gate reads the holdout again.
+        texts = [post.text for post in 4 * splits.dev + 3 * splits.holdout]
         texts += splits.harmless_tuning + splits.harmless_report
         tokens = sum(map(len, texts)) / CHARACTERS_PER_TOKEN + EXPORT_IN_TOKENS
         return CLOSING_OVERHEAD_SECONDS + 2 * size * tokens / ENCODING_EFFICIENCY / self.flops / self.cores

@@ -49,11 +49,15 @@ def next_confirmation(search: Search, clock: Clock) -> Run | None:
         for number in range(1, search.space.settings.confirm.seeds + 1)
         for trial in search.record.finalists
     )
-    return _first_in_time(wanted, search, clock)
+    # The baseline need not wait for the winner, and workers would otherwise stand idle.
+    baseline = chain(_on_fresh_seeds(baseline_trial(search), clock), _missing_pairs(search, clock))
+    return _first_in_time(wanted, search, clock) or _first_in_time(
+        _affordable(baseline, clock), search, clock
+    )
 
 
 def next_vote(choice: VoteChoice | None, search: Search, clock: Clock) -> Run | None:
-    """A vote trains at most a few heads, and the clock counts it as part of the closing."""
+    """A vote trains nothing, and the clock counts it as part of the closing."""
     if not choice or standing_vote(search, choice):
         return None
     recipe = vote_of([Recipe.from_keys(run.recipe) for run in choice.members])
@@ -62,20 +66,17 @@ def next_vote(choice: VoteChoice | None, search: Search, clock: Clock) -> Run | 
 
 
 def next_measurement(search: Search, clock: Clock) -> Run | None:
-    """The retrainings that choose nothing, and only measure: the gain, the techniques and the ablations."""
-    spent = sum(
-        run.seconds if run.ended else _seconds(run, clock)
-        for run in search.of_kind("retraining")
-        if not run.may_win
-    )
-    unasked = chain(_on_fresh_seeds(baseline_trial(search), clock), _missing_pairs(search, clock))
-    unasked = chain(unasked, _on_fresh_seeds(vote_to_compare(search), clock))
+    """What can be measured only once the winner is known: a winning vote's gain, and the ablations."""
+    vote = _affordable(_on_fresh_seeds(vote_to_compare(search), clock), clock)
+    return _first_in_time(chain(vote, _ablations(search, clock)), search, clock)
+
+
+def _affordable(runs: Iterator[Run], clock: Clock) -> Iterator[Run]:
+    """Retrainings that choose nothing, and were not asked for, share a part of the time."""
+    others = [run for run in clock.search.of_kind("retraining") if not run.may_win]
+    spent = sum(run.seconds if run.ended else _seconds(run, clock) for run in others)
     room = MOST_FOR_MEASURING * clock.budget * clock.slots - spent
-    return _first_in_time(
-        chain((run for run in unasked if _seconds(run, clock) <= room), _ablations(search, clock)),
-        search,
-        clock,
-    )
+    return (run for run in runs if _seconds(run, clock) <= room)
 
 
 def most_retrainings(space: Space, trials: int) -> int:

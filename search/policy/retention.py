@@ -4,7 +4,7 @@ from search.policy.answers import can_be_paired
 from search.policy.baseline import baseline_trial
 from search.policy.front import pareto_front
 from search.policy.selection import best_weights, pick_finalists
-from search.policy.voting import kept_for_a_vote
+from search.policy.voting import vote_candidates
 from search.store.search import Search
 
 
@@ -16,13 +16,13 @@ def worth_keeping(search: Search) -> set[str]:
     kept = {run.id for run in trials[: settings.keep]}
     # A search that is extended chooses again among these.
     kept |= {best_weights(search, trial).id for trial in {*record.finalists, *pick_finalists(search)}}
-    kept |= {run.id for run in kept_for_a_vote(search) + pareto_front(search) + search.of_kind("vote")[-1:]}
+    kept |= {run.id for run in vote_candidates(search) + pareto_front(search) + search.of_kind("vote")[-1:]}
     if record.is_searching:
         # Its sentence classifier serves later late-fusion trials.
         kept |= {
             run.id for run in [run for run in trials if run.recipe.get("model.ensemble") == "late_fusion"][:1]
         }
-    is_pairing = not record.is_trained and can_be_paired(search)
+    is_pairing = record.stage in {"searching", "confirming"} and can_be_paired(search)
     if is_pairing and "late_fusion" in search.space.possible("model.ensemble"):
         # Its tagger serves the run that measures late fusion.
         kept |= {run.id for run in [baseline_trial(search)] if run}

@@ -18,7 +18,7 @@ from search.store.runs import Run
 from search.store.search import Search, Winner
 
 # More candidates would mostly give the selection more noise to fit.
-CHEAP_CANDIDATES, CHEAP_OF_EACH_BACKBONE = 12, 3
+CHEAP_OF_EACH_BACKBONE = 3
 
 
 class VoteChoice(NamedTuple):
@@ -28,17 +28,12 @@ class VoteChoice(NamedTuple):
     added: dict[str, float] = {}  # noqa: RUF012
 
 
-def kept_for_a_vote(search: Search) -> list[Run]:
-    """A head is stored with its encoder, so only each encoder's best is kept. Others train again."""
-    candidates = _candidates(search)
-    best = {_backbone(run): run for run in reversed(candidates)}
-    return [run for run in candidates if not run.variant.shares_encoder or run is best[_backbone(run)]]
-
-
 def choose_vote(search: Search) -> VoteChoice | None:
     """The winner, and the runs that add most to it. None if they make no vote."""
     most, winner = search.space.settings.vote, search.runs[select(search).weights]
-    runs = [winner] * bool(most and _can_vote(winner)) + [run for run in _candidates(search) if run != winner]
+    runs = [winner] * bool(most and _can_vote(winner)) + [
+        run for run in vote_candidates(search) if run != winner
+    ]
     if len(runs) < 2:
         return None
     stored = {run.id: found for run in runs if (found := fetch_predictions(search.folder, run.id))}
@@ -115,24 +110,17 @@ def pick_winner(search: Search, choice: VoteChoice | None) -> Winner:
     return Winner(trial=winner.trial, weights=vote.id, why=f"{story}, so the vote is registered.")
 
 
-def _candidates(search: Search) -> list[Run]:
-    """The best runs, and the best of each backbone, in order. Fewer of the dear ones keep their weights."""
+def vote_candidates(search: Search) -> list[Run]:
+    """The best runs, and the best of each backbone, in order. They keep their weights."""
     most = search.space.settings.vote
     runs = [run for run in list(search.runs.values()) if most and (run.kind == "trial" or run.may_win)]
-    by_cost: Counter[bool] = Counter()
-    by_backbone: Counter[tuple] = Counter()
+    seen: Counter[tuple] = Counter()
     best = []
     for run in sorted(filter(_can_vote, runs), key=lambda run: run.objective, reverse=True):
-        is_cheap = run.variant.is_cheap
-        overall, each = (max(most, CHEAP_CANDIDATES), CHEAP_OF_EACH_BACKBONE) if is_cheap else (most, 1)
-        best += [run] if by_cost[is_cheap] < overall or by_backbone[_backbone(run)] < each else []
-        by_cost[is_cheap] += 1
-        by_backbone[_backbone(run)] += 1
+        seen[backbone := (run.recipe["model.kind"], run.recipe.get("model.encoder"))] += 1
+        if seen.total() <= most or seen[backbone] <= (CHEAP_OF_EACH_BACKBONE if run.variant.is_cheap else 1):
+            best.append(run)
     return best
-
-
-def _backbone(run: Run) -> tuple:
-    return run.recipe["model.kind"], run.recipe.get("model.encoder")
 
 
 def _can_vote(run: Run) -> bool:

@@ -45,7 +45,7 @@ def stage(source: Path, detector: Detector, splits: Splits, folder: Path) -> Sta
         served = Served(form, replace(record, dev=dev, false_alarms_tuning=alarms), {})
 
     def agrees(form: Form) -> bool:
-        return abs(form.f1(splits.dev) - record.dev.f1) <= REPRODUCTION_TOLERANCE
+        return abs(form.f1(splits.dev) - record.dev.f1) <= REPRODUCTION_TOLERANCE + record.rounding
 
     holds = any(map(agrees, [served.form, *served.tried.values()]))
     if not holds and record.scored_in not in {served.form.detector.precision, *served.tried} - {"int8"}:

@@ -98,7 +98,7 @@ def test_baselines_take_no_card(plan):
 
 def test_a_time_budget_too_short_for_the_closing_work_is_said_to_be(plan, tmp_path):
     placement = plan([machine(8, 1)], LARGE)
-    short, long = (stored_search(tmp_path, budget={"time": time}) for time in ("5m", "5h"))
+    short, long = (stored_search(tmp_path, budget={"time": time}) for time in ("25s", "5h"))
     assert "may outlast its time budget" in placement.notices(short)[-1]
     assert len(placement.notices(long)) == 1
 

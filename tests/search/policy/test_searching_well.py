@@ -240,7 +240,7 @@ def test_the_vote_takes_the_member_that_adds_most_and_keeps_to_the_speed(tmp_pat
     encoders = [search.runs[voter].recipe["model.encoder"] for voter in vote.voters]
     assert encoders == (["a", "a"] if bound else ["a", "b"])
     assert (search.record.winner.weights == vote.id) == (not bound)
-    assert kind == "frozen" or set(vote.voters) <= with_weights(search)
+    assert set(vote.voters) <= with_weights(search)
 
     again = [run for run in search.of_kind("retraining") if run.of == vote.id]
     assert len(again) == (2 if kind == "frozen" and not bound else 0)

@@ -58,8 +58,7 @@ def test_from_a_champion_whose_files_are_gone_to_a_calibrated_one(
     done = json.loads(calibrate(name, mine, 0.05, "--json"))
     before, after = done["before"], done["after"]
     assert after["threshold"] > before["threshold"] == 0.02
-    # The bound is kept on the half that fits, below. The other half is a sample of 200.
-    assert after["false_alarms"]["interval"][0] <= 0.05 < before["false_alarms"]["interval"][0]
+    assert after["false_alarms"]["share"] <= 0.05 < before["false_alarms"]["share"]
 
     new, version = registry.load_detector(done["model_uri"]), registry.versions(name)[1]
     evidence = load_evidence(connect(), get_version(connect(), name, 2))

@@ -6,12 +6,14 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from statistics import fmean
 
 import pytest
 import torch
 
 from bertoxic import Detector, Recipe, score, train
 from bertoxic.export import serving
+from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.span_scores import f1_per_post, false_alarm_rate
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
 from bertoxic.models.hardware.devices import runs_int8
@@ -56,6 +58,10 @@ def test_the_figures_are_those_of_the_served_form(champion, splits):
     assert (version.dev_f1, version.false_alarms) == pytest.approx((dev, alarms), abs=1e-5)
     assert f"Dev: F1 {dev:.3f}" in version.card and "edited" not in version.card
     figures = {"dev_f1": dev, "holdout_f1": holdout, "false_alarms": alarms}
+    toxic = [(post, f1) for post, f1 in zip(splits.holdout, holdout, strict=True) if post.spans]
+    caught = Rate.of(champion.predict(post.text for post, _ in toxic), "toxic held-out posts")
+    figures |= {"caught": caught, "toxic_f1": fmean(f1 for _, f1 in toxic), "folds_f1": []}
+    assert f"It catches {caught}" in version.card
     assert served_figures("served", 1) == figures | {"posts_per_second": version.posts_per_second}
     assert f"{version.posts_per_second:,.0f} dev posts a second" in version.card
     assert load_evidence(connect(), stored).dev_f1 == dev
