@@ -32,7 +32,12 @@ RECIPES = [
 def keys(tiny_keys, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BERTOXIC_DATA_DIR", str(lay_out_as_semeval(tmp_path_factory.mktemp("data")).parent))
-        yield tiny_keys | {"data.train": "semeval:train", "decoder.kind": "paper", "train.threads": 1}
+        yield tiny_keys | {
+            "data.train": "semeval:train",
+            "decoder.kind": "paper",
+            "train.threads": 1,
+            "train.epochs": 8,
+        }
 
 
 @pytest.fixture(scope="module")
