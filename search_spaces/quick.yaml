@@ -87,7 +87,7 @@ conditions:
   - if: [not english, not own_harmless]
     because: There are too few harmless posts in their language to fit a bound on
     set: *unbounded
-  - if: under 400 posts
+  - if: [not given data.folds, not uses data.teacher, not uses data.base_model, under 400 posts]
     because: A holdout of so few posts would say little
     set: {data.holdout: 0, data.folds: 5}
   - {if: uses data.teacher, because: A teacher may have learned the folds, set: {data.folds: 0}}
