@@ -95,7 +95,7 @@ def _keys_2(keys: Content) -> None:
 def _record_2(record: Content, recipe: Content) -> None:
     _reports_2(record)
     record["split_by_exact_text"] = True
-    record["rounding"] = 0.01 * (record["device"] == "cpu, int8")
+    record["rounding"] = 0.01 * (record.get("device") == "cpu, int8")
     bound = recipe.get("decoder.max_false_alarms")
     by_the_one_bound = 0 if bound is None else min(0, bound - record["false_alarms_tuning"])
     record["slack"] = by_the_one_bound if (stored := record.pop("shortfall", None)) is None else stored

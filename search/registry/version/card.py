@@ -71,7 +71,11 @@ def make_card(staged: Staged, splits: Splits) -> Card:
         size=detector.size,
         precision=detector.precision,
         audit=short_audit(detector.predict) if record.english else None,
-        folds=list(distinct.values()),
+        # Their scores and spans are enough, and every account can read the registry.
+        folds=[
+            Result(Post(f"#{number}".ljust(len(post.text)), post.spans), f1)
+            for number, (post, f1) in enumerate(distinct.values())
+        ],
         caught=Rate.of(detector.predict(toxic), f"toxic {'held-out' if splits.holdout else 'dev'} posts")
         if toxic
         else None,

@@ -49,7 +49,10 @@ class Evidence:
     precision: str | None = None
     audit: Audit | None = None
     folds: list[Result] = field(default_factory=list)
-    """Without a holdout: each training post's score by a model of this recipe that did not train on it."""
+    """Without a holdout: each training post's score by a model of this recipe that did not train on it.
+
+    Their texts are blanked out.
+    """
     caught: Rate | None = None
     """The toxic posts of the holdout, or else of dev, and how many of them get a span."""
 
