@@ -23,6 +23,12 @@ def _space_2(space: Content) -> None:
         space["pruner"] = "none"
 
 
+def _recipe_2(recipe: Content) -> None:
+    # Only a run's own file lists all its keys, and it is there to train that model again.
+    if recipe.keys() >= {"data.drop_dev_from_train", "model.window", "train.max_grad_norm"}:
+        recipe.setdefault("model.context", "post")
+
+
 def _detector_2(manifest: Content) -> None:
     _keys_2(manifest["recipe"])
     _record_2(manifest["record"], manifest["recipe"])
@@ -108,6 +114,7 @@ def _reports_2(holder: Content) -> None:
 
 _STEPS: dict[str, list[Callable[[Content], None]]] = {
     "space": [_space_2],
+    "recipe": [_recipe_2],
     "detector": [_detector_2],
     "onnx": [_onnx_2],
     "evidence": [_evidence_2, _evidence_3],

@@ -122,6 +122,8 @@ def said(written, monkeypatch, tmp_path):
     said = json.loads((written / "said.json").read_bytes())
     # The release's wording became false once the champion was replaced.
     said["result"]["reason"] = "Version 1 was promoted, as there was no champion."
+    # The release was wrong to let an interval reach past an F1 of 1.
+    said["result"]["holdout_interval"][1] = min(1.0, said["result"]["holdout_interval"][1])
     return said
 
 
@@ -229,7 +231,7 @@ def test_searches_are_reported_on(said, name):
     run("report", name)
     page = Path(f"{name}.html").read_text(encoding="utf-8")
     assert "trial-001" in page
-    assert ("1 vote run." in page) == (name == "finished")
+    assert ("1 vote." in page) == (name == "finished")
 
 
 def test_the_table_is_the_same_from_stored_scores_and_from_the_weights(said, written):
@@ -278,7 +280,9 @@ def test_the_finished_search_is_extended(said, written, ray):
     assert_holds(result["votes"][:1], released["votes"])
     runs = [each["id"] for kind in ("trials", "confirmations", "votes") for each in released[kind]]
     assert_not_trained_again(written, "finished", runs)
-    assert mlflow_states(written, "finished") == ["FINISHED"] * (len(runs) + 1 + len(result["votes"]))
+    stored = len(list((written / "untouched" / "searches" / "finished" / "runs").iterdir()))
+    # The parent, the new trial, and any new vote.
+    assert mlflow_states(written, "finished") == ["FINISHED"] * (stored + 2 + len(result["votes"][1:]))
     assert_holds(run_json("models list", "old"), said["models list"])
 
 

@@ -126,9 +126,8 @@ class Interrupter(launching.Observer):
 
 def run_interrupted_search():
     unbroken = KEYS | {"train.reports_per_epoch": 4, "train.patience": 0, "train.threads": 1}
-    if not FIRST:
-        # Without dropout, so that a later release may draw its random numbers in another way.
-        unbroken |= FROZEN | {"train.dropout": 0.0}
+    # Without dropout, so that a later release may draw its random numbers in another way.
+    unbroken |= {"train.dropout": 0.0} | ({} if FIRST else FROZEN)
     space = {
         "registry_name": "old",
         "resources": {"max_concurrent": 1, "cpus_per_trial": 1},
