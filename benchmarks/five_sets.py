@@ -103,6 +103,8 @@ def searched(commit: str | None, name: str, source: str, folder: Path) -> Predic
     space = "multilingual" if commit and name in FOREIGN else "quick"
     command = [sys.executable, "-P", "-m", "search.cli"]
     options = ["--time", "5m", "--set", f"data.train={source}", "--set", "registry_name=bertoxic", "--json"]
+    # That public set would otherwise bring the test part in.
+    options += ["--set", "hatexplain.filter=none"] * (name == "HateXplain")
     result = subprocess.check_output([*command, "search", space, *options], env=variables)
     (folder / "result.json").write_bytes(result)
 
