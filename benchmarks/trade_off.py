@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from bertoxic import Post, score
+from bertoxic import score
 from bertoxic.data.datasets.hatecheck import load_hatecheck
 from bertoxic.data.datasets.wikipedia import load_wikipedia
 from bertoxic.detector import splits_of
@@ -32,7 +32,6 @@ def main() -> None:
     parser.add_argument("--news", help="Without it, that column is left out.")
     options = parser.parse_args()
     detector, cases = load_detector(options.model), load_hatecheck().only_respelt()
-    assert detector.decoder.kind == "relative", "Only this decoder's spans do not depend on the threshold."
     texts = {
         "Wikipedia": load_wikipedia().report,
         **({"Healthy news": healthy_comments(options.news)} if options.news else {}),
@@ -42,12 +41,11 @@ def main() -> None:
     scores = {name: np.array([post.score for post in detector.predict(own)]) for name, own in texts.items()}
     groups = np.repeat(list(cases.mentions), list(map(len, cases.mentions.values())))
     gold, own = splits_of(detector).dev, detector.decoder.post_threshold
-    on_dev = detector.predict((post.text for post in gold), min(own, *THRESHOLDS))
 
     names = [f"{name} ({len(own):,})" for name, own in texts.items()]
     print("| Threshold | Dev F1 |", " | ".join(names), "| Worst group |")
     for threshold in sorted({*THRESHOLDS, own}):
-        f1 = score([post if (post.score or 0) >= threshold else Post(post.text) for post in on_dev], gold).f1
+        f1 = score(detector.predict((post.text for post in gold), threshold), gold).f1
         rates = [Rate(int((found >= threshold).sum()), len(found)) for found in scores.values()]
         worst = pd.Series(scores["Neutral mentions"] >= threshold).groupby(groups).mean().max()
         cells = [f"{rate.share:.1%} ({in_percent(rate.interval)})" for rate in rates]

@@ -1,6 +1,6 @@
 """What training and closing cost, worked out from the size of the posts and of the model.
 
-The times are good to about a factor of two. A search goes by them only until it has timed a real run.
+The times are rough, and were checked on one CPU. A search goes by them only until it has timed a real run.
 """
 
 import math

@@ -18,7 +18,7 @@ from search.registry.version.evidence import Evidence, posts_of
 from search.space.settings import Gate
 
 REPRODUCTION_TOLERANCE = 0.002
-# In F1, for a first champion. On many posts, a gain that is of no use can be significant.
+# For a first champion, as a share of the F1 that is left to gain. On many posts, a useless gain can show.
 LEAST_GAIN = 0.1
 # A challenger with more than this share of the champion's parameters is not worth timing.
 SMALLER = 0.85
@@ -98,12 +98,13 @@ def check_first_champion(challenger: Candidate, rules: Gate) -> GateResult:
     )
     rival, theirs = max(("nothing", nothing), ("everything", everything), key=lambda each: sum(each[1]))
     test = paired_test(mine, theirs)
-    passed = test.shows_better(rules.confidence) and test.difference >= LEAST_GAIN
+    least = LEAST_GAIN * (1 - fmean(theirs))
+    passed = test.shows_better(rules.confidence) and test.difference >= least
     verdict = (
         f"was promoted, as there was no champion and it beat marking {rival}"
         if passed
         else f"is not shown to beat marking {rival} at {rules.confidence * 100:g}% confidence, "
-        f"and by {LEAST_GAIN:g} or more"
+        f"and by {least:.3f} or more"
     )
     return GateResult(
         passed,

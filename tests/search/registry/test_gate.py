@@ -219,6 +219,12 @@ def test_a_first_champion_must_beat_marking_everything():
     )
 
 
+def test_where_spans_are_long_a_first_champion_needs_a_smaller_lead():
+    holdout = [Post(f"{number:010}", (Span(0, 3),)) for number in range(700)]
+    verdict = check_first_champion(contestant(1, 0.55, holdout=holdout), USUAL)
+    assert verdict.passed and "0.550 against 0.462" in verdict.reason
+
+
 def test_relabelled_posts_are_scored_again():
     runs, relabelled = [], [Post(post.text, (Span(0, 4),)) for post in HOLDOUT]
     compare(contestant(2, 0.7, holdout=relabelled), contestant(1, 0.6, runs=runs), USUAL)
