@@ -79,7 +79,7 @@ def suggest(
     places = suggest([each.text for each in comments], detector, limit, [post.text for post in known])
     texts = [comments[place].text for place in places]
     posts = detector.predict(texts) if detector else map(Post, texts)
-    ids = ({} if (own := comments[place].id) is None else {"id": own} for place in places)
+    ids = ({} if (key := comments[place].id) is None else {"id": key} for place in places)
     if tool == "doccano":
         for own, post in zip(ids, posts, strict=True):
             print(json.dumps(own | _for_doccano(post)))
