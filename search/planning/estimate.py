@@ -49,11 +49,12 @@ def estimate(plan: Plan) -> SearchCost:
     rates = [1 / max(1e-3, fmean(costs.training(each, inputs) for each in own[:trials])) for own in families]
     typical, at_once = 1 / fmean(rates), min(trials, placement.slots())
     retrainings = most_retrainings(space, trials)
-    encoding = {each.model.encoder: costs.encoding(each, inputs) for each in recipes}
+    heads = {each.model.encoder: each for each in recipes if costs.encoding(each, inputs)}.values()
+    encoding = sum(costs.encoding(each, inputs) for each in heads)
     size = max(costs.size(member) for recipe in recipes for member in members_of(recipe))
 
     def total(whole_trials: float) -> float:
-        seconds = STARTING_SECONDS + sum(encoding.values()) / at_once + costs.closing(inputs.splits, size)
+        seconds = STARTING_SECONDS + encoding / at_once + costs.closing(inputs.splits, size)
         seconds += typical * (max(1, whole_trials / at_once) + math.ceil(retrainings / at_once))
         return min(seconds, settings.budget.seconds or math.inf)
 
@@ -63,7 +64,7 @@ def estimate(plan: Plan) -> SearchCost:
     # A checkpoint is four models: the weights, the best weights and Adam's two moments. A vote holds a copy
     # of each member, and the registry one of the winner.
     models = largest * count_networks(space.possible) * (kept + 4 * at_once + 2 * settings.vote + 1)
-    features = {each.model.encoder: costs.features(each, inputs) for each in recipes if encoding}
+    features = sum(costs.features(each, inputs) for each in heads)
     return SearchCost(
         str(Device.choose(None if placement.gpus else "cpu", space.base.train.precision)),
         trials,
@@ -73,7 +74,7 @@ def estimate(plan: Plan) -> SearchCost:
         total(trials - prunable * (1 - SHARE_AFTER_PRUNING)),
         total(trials),
         int(placement.memory or BYTES_BESIDES),
-        int(models + min(cache_bytes(), sum(features.values()))),
+        int(models + min(cache_bytes(), features)),
     )
 
 

@@ -44,3 +44,11 @@ def test_the_cost_follows_the_model_and_the_posts(tiny_keys):
     assert seconds({"model.kind": "frozen", "head.layers": [6]})[1] == pytest.approx(head[1] / 2)
     assert seconds({"eda.operations": ["rs", "rd"]})[0] > 1.2 * tuned[0]
     assert seconds({}, replace(costs, on_gpu=True))[0] < tuned[0] / 10
+
+
+def test_the_cache_counts_whichever_family_names_its_encoder_last(tiny_keys, tmp_path):
+    def disk(*kinds):
+        space = write_space(tmp_path, tiny_keys, kinds={kind: {} for kind in kinds})
+        return estimate(make_plan(space, {"model.kind": {"choice": list(kinds)}})).disk_bytes
+
+    assert disk("frozen", "transformer") == disk("transformer", "frozen")
