@@ -15,7 +15,7 @@ from bertoxic.models.backbones.encoders import load_encoder, load_tokenizer
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
 from bertoxic.models.hardware.devices import Device, cpu_has_bf16, runs_int8
 from bertoxic.recipe.data_settings import DataSettings
-from bertoxic.text.windows import windows
+from bertoxic.text.predicting import windows_of
 
 
 def main() -> None:
@@ -31,7 +31,8 @@ def main() -> None:
 
     encoder, tokenizer = FrozenEncoder(load_encoder(options.encoder)), load_tokenizer(options.encoder)
     texts = [post.text for post in load_posts("semeval:dev", DataSettings())[: options.posts]]
-    sequences = [each.ids for tokens in tokenizer.encode(texts) for each in windows(tokens, tokenizer, 512)]
+    read = windows_of(texts, tokenizer.encode(texts), tokenizer, 512, "post")
+    sequences = read.each(read.ids)
     runs = {"fp32": True, "bf16": cpu_has_bf16() and not options.no_bf16, "int8": runs_int8(cpu.place)}
     rates: dict[str, list[float]] = {precision: [] for precision in runs if runs[precision]}
     features = {}

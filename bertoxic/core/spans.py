@@ -10,6 +10,7 @@ SpanShape = Literal["offsets", "pairs", "tags", "words"]
 Counting = Literal["code-points", "utf-16", "utf-8", "code-points-lf", "utf-16-lf"]
 SpanEnds = Literal["exclusive", "inclusive"]
 Agreement = Literal["majority", "any"]
+MaskUnit = Literal["word", "sentence", "post"]
 
 
 @dataclass(frozen=True, slots=True, order=True)

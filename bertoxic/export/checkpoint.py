@@ -6,7 +6,6 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from transformers import AutoModelForTokenClassification
 
@@ -20,9 +19,8 @@ from bertoxic.models.network import Network
 from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import variant
 from bertoxic.text.decoding import Decoder, TokenPredictions
-from bertoxic.text.predicting import passages
+from bertoxic.text.predicting import windows_of
 from bertoxic.text.tokens import Tokenizer
-from bertoxic.text.windows import Window, answers_by_post
 
 LABELS = {0: "O", 1: "toxic"}
 _REFUSED_ENSEMBLES = {
@@ -115,15 +113,10 @@ def _save_tokenizer(tokenizer: Tokenizer, network: Any, folder: Path) -> None:
 
 @torch.no_grad()
 def _predict(model: Any, tokenizer: Tokenizer, network: Network, texts: Sequence[str]) -> TokenPredictions:
-    def answer(windows: list[Window]) -> list[np.ndarray]:
-        logits = (model(input_ids=torch.from_numpy(each.ids).long()[None]).logits[0] for each in windows)
-        return [own.softmax(-1)[each.own, 1].numpy() for own, each in zip(logits, windows, strict=True)]
-
     tokens = tokenizer.encode(texts)
-    parts = [
-        each for text, own in zip(texts, tokens, strict=True) for each in passages(text, own, network.context)
-    ]
-    return TokenPredictions.of(tokens, answers_by_post(parts, tokenizer, network.window, answer))
+    read = windows_of(texts, tokens, tokenizer, network.window, network.context)
+    logits = [model(input_ids=torch.from_numpy(ids).long()[None]).logits[0] for ids in read.each(read.ids)]
+    return TokenPredictions.of(tokens, [torch.cat(logits).softmax(-1)[:, 1].numpy()[read.is_own]])
 
 
 def _rule(decoder: Decoder) -> str:

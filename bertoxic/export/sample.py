@@ -34,7 +34,8 @@ class BaselineError(NotExportableError):
 
 
 def sample_ids(tokenizer: Tokenizer, window: int) -> NDArray[np.int64]:
-    return next(windows(tokenizer.encode([TEXT])[0], tokenizer, window)).ids.astype(np.int64)
+    found = windows(tokenizer.encode([TEXT])[0], tokenizer, window)
+    return found.each(found.ids)[0].astype(np.int64)
 
 
 def check_same(*predictors: Callable[[Sequence[str]], TokenPredictions], form: str) -> None:

@@ -29,6 +29,7 @@ MODULES = {
         "sentences",
         "subwords",
         "tokens",
+        "voting",
         "windows",
         "words",
     ),

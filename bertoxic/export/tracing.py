@@ -20,7 +20,7 @@ from bertoxic.models.methods.late_fusion import LateFusion
 from bertoxic.models.methods.method import Method
 from bertoxic.models.network import Network
 from bertoxic.models.vote import Vote
-from bertoxic.runtime.model import IDS, LAYOUT_FILE, ONNX_FORMAT, PROBABILITIES, OnnxModel
+from bertoxic.runtime.model import BOUNDS, IDS, LAYOUT_FILE, ONNX_FORMAT, PROBABILITIES, OnnxModel
 from bertoxic.text.predicting import Head
 from bertoxic.text.tokens import Tokenizer
 
@@ -39,6 +39,8 @@ def trace(detector: Detector, folder: Path) -> OnnxModel:
             "decoder": asdict(detector.decoder),
             "members": [tracer.member(*member) for member in members],
         }
+        if isinstance(model, Vote) and model.cascade:
+            layout["cascade"] = asdict(model.cascade)
         write_layout(folder, layout)
         served = OnnxModel(folder)
         check_same(model.predict_tokens, served.predict_tokens, form="ONNX")
@@ -111,11 +113,15 @@ class _Tracer:
             name = self._save("encoder", traced(stage.weights, stage.function, {IDS: ids}, stage.names))
             self._encoders[key] = name, dict(zip(stage.names, stage.function(ids), strict=True))
         encoder, features = self._encoders[key]
-        weights, logits, names = network.head_stage(head)
+        weights, logits, names, takes_bounds = network.head_stage(head)
+        inputs = {name: features[name] for name in names}
+        if takes_bounds:
+            rows = len(features[names[0]])
+            inputs |= {name: torch.full((rows, 1), row) for name, row in zip(BOUNDS, (0, rows), strict=True)}
         graph = traced(
             weights,
             lambda *inputs: [logits(*inputs)[0].softmax(-1)[:, 1]],
-            {name: features[name] for name in names},
+            inputs,
             [PROBABILITIES],
         )
         return {
@@ -123,6 +129,7 @@ class _Tracer:
             "head": self._save("head", graph),
             "window": network.window,
             "context": network.context,
+            "takes_bounds": takes_bounds,
         }
 
     def _save(self, kind: str, graph: onnx.ModelProto) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
@@ -17,8 +16,7 @@ from torch import Tensor, nn
 from bertoxic.models.backbones import packing
 from bertoxic.models.hardware.devices import Device, within_memory
 from bertoxic.text.predicting import Head
-from bertoxic.text.tokens import Tokenizer, Tokens
-from bertoxic.text.windows import Window, answers_by_post
+from bertoxic.text.windows import Windows
 
 if TYPE_CHECKING:
     from bertoxic.models.backbones.frozen_encoder import Features, FrozenEncoder
@@ -51,6 +49,9 @@ class Stage(NamedTuple):
     function: Callable[..., list[Tensor]]
     names: list[str]
     """Of the features: those that an encoder gives, or that a head takes."""
+    takes_bounds: bool = False
+    """Of a head on features that depend on their token alone. It reads many windows at once, and also takes
+    the rows at which each token's window starts and ends."""
 
 
 class Network(nn.Module, ABC):
@@ -131,18 +132,12 @@ class Network(nn.Module, ABC):
             if isinstance(module, nn.Dropout):
                 module.p = rate
 
-    def probabilities(
-        self, head: Head, posts: Sequence[Tokens], tokenizer: Tokenizer
-    ) -> list[NDArray[np.float32]]:
-        """For each post, how likely each token is toxic, or under the sentence head each window."""
-        return answers_by_post(posts, tokenizer, self.window, partial(self._answer, head))
-
     @torch.no_grad()
-    def _answer(self, head: Head, windows: list[Window]) -> list[NDArray]:
-        if not windows:
-            return []
-        sequences = [window.ids for window in windows]
-        asked = [np.r_[window.own] if head == "tokens" else np.array([0]) for window in windows]
+    def probabilities(self, head: Head, windows: Windows) -> NDArray[np.float32]:
+        """How likely each owned token is toxic, or under the sentence head each window."""
+        sequences = windows.each(windows.ids)
+        is_asked = windows.each(windows.is_own) if head == "tokens" else [np.ones(1)] * len(sequences)
+        asked = [own.nonzero()[0] for own in is_asked]
 
         def run(group: list[int]) -> Tensor:
             return self(head, [sequences[index] for index in group], [asked[index] for index in group])
@@ -156,8 +151,7 @@ class Network(nn.Module, ABC):
             groups, logits = zip(*within_memory(run, passes), strict=True)
         order = [index for group in groups for index in group]
         flat = torch.cat(logits).softmax(-1)[:, 1].cpu().numpy()
-        answers = np.split(flat, np.cumsum([len(asked[index]) for index in order])[:-1])
-        return [answers[place] for place in np.argsort(order)]
+        return flat[np.repeat(order, [len(asked[index]) for index in order]).argsort(kind="stable")]
 
 
 def worst_words(hidden: Tensor, lengths: NDArray, device: Device) -> Tensor:

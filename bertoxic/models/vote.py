@@ -1,7 +1,7 @@
 """Several models as one: a character is as toxic as they think on average."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -10,31 +10,29 @@ from bertoxic.models.base import Model, Trainer, model_class
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.network import FeatureStore, Network
 from bertoxic.recipe.schema import Recipe, members_of
+from bertoxic.recipe.variants import variant
 from bertoxic.text.decoding import TokenPredictions
-from bertoxic.text.predicting import average, turns_of
+from bertoxic.text.voting import Cascade, average, turns_of
 
 
 @dataclass
 class Vote(Model):
     members: Sequence[Model]
+    cascade: Cascade | None = None
 
     @classmethod
     def train(cls, recipe: Recipe, trainer: Trainer) -> Self:
         numbered = enumerate(members_of(recipe), start=1)
-        return cls([trainer.train_member(member_name(number), member) for number, member in numbered])
+        members = [trainer.train_member(member_name(number), member) for number, member in numbered]
+        return cls(members, cascade_of(recipe))
 
     def predict_tokens(self, texts: Sequence[str]) -> TokenPredictions:
-        networks = self.all_networks()
-        unread = [each.shared_encoder for each in networks if each.shared_encoder and not each.cache]
-        if len(set(unread)) == len(unread):
-            return average([member.predict_tokens(texts) for member in self.members], texts)
-        turns = turns_of(texts)
-        return TokenPredictions.join(
-            [self.with_cache(SharedPass(networks)).predict_tokens(each) for each in turns]
+        return (
+            self.cascade.predict(self.members, _mean, texts) if self.cascade else _mean(self.members, texts)
         )
 
     def with_cache(self, cache: FeatureStore | None) -> Self:
-        return type(self)([member.with_cache(cache) for member in self.members])
+        return replace(self, members=[member.with_cache(cache) for member in self.members])
 
     def save(self, folder: Path) -> None:
         for number, member in enumerate(self.members, start=1):
@@ -47,7 +45,8 @@ class Vote(Model):
             [
                 model_class(member).load(folder / member_name(number), member, device)
                 for number, member in enumerate(members_of(recipe), start=1)
-            ]
+            ],
+            cascade_of(recipe),
         )
 
     def all_networks(self) -> list[Network]:
@@ -56,6 +55,27 @@ class Vote(Model):
     @property
     def size(self) -> int:
         return super().size - shared_size(self.all_networks())
+
+
+def _mean(members: Sequence[Model], texts: Sequence[str]) -> TokenPredictions:
+    networks = [network for member in members for network in member.all_networks()]
+    unread = [each.shared_encoder for each in networks if each.shared_encoder and not each.cache]
+    if len(set(unread)) == len(unread):
+        return average([member.predict_tokens(texts) for member in members], texts)
+    turns = ((SharedPass(networks), turn) for turn in turns_of(texts))
+    return TokenPredictions.join(
+        [_mean([each.with_cache(shared) for each in members], turn) for shared, turn in turns]
+    )
+
+
+def cascade_of(recipe: Recipe) -> Cascade | None:
+    """None unless it has a cut, and members both with and without an encoder."""
+    members = members_of(recipe)
+    is_cheap = [not variant(member.model.kind).has_encoder for member in members]
+    if recipe.model.cascade is None or len(set(is_cheap)) < 2:
+        return None
+    contexts = {member.model.context for member, own in zip(members, is_cheap, strict=True) if not own}
+    return Cascade(recipe.model.cascade, is_cheap, "post" if "post" in contexts else "sentence")
 
 
 def member_name(number: int) -> str:

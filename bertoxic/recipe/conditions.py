@@ -36,7 +36,7 @@ def matters(key: str, keys: Mapping[str, Any]) -> bool:
 
 def _acts(key: str, keys: Mapping[str, Any]) -> bool:
     kind = variant(keys["model.kind"])
-    if key == "model.members" and keys["model.ensemble"] != "vote":
+    if key in ("model.members", "model.cascade") and keys["model.ensemble"] != "vote":
         return False
     if key.startswith("train.") and keys.get(key.replace("train", str(kind.section), 1)) is not None:
         return False

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,6 +30,7 @@ class Settings(BaseModel):
         return value
 
     @classmethod
+    @cache
     def known_keys(cls) -> list[str]:
         keys: list[str] = []
         for name, field in cls.model_fields.items():

@@ -41,6 +41,8 @@ class ModelSettings(Settings):
     """The method: `none` for the plain tagger, `late_fusion`, `multi_task`, `vote`, or one of your own."""
     members: tuple[dict[str, Any], ...] = ()
     """For each member of a vote, the keys in which it differs from this recipe. Unset: three seeds."""
+    cascade: Share | None = None
+    """In a vote, members with an encoder read only the sentences that its n-gram members score this high."""
     window: int = Field(512, ge=16)
     """Tokens read at once, or the encoder's own limit if that is lower."""
     context: Literal["sentence", "post"] = "sentence"
@@ -60,7 +62,7 @@ class ModelSettings(Settings):
             raise ValueError("a vote takes at least two members")
         flat = tuple(flatten(keys, Recipe.known_keys(), "model.members") for keys in members)
         for keys in flat:
-            if shared := [key for key in keys if key.startswith(("data.", "model.members"))]:
+            if shared := [key for key in keys if key.startswith(("data.", "model.members", "model.cascade"))]:
                 raise ValueError(f"a member cannot have its own {shared[0]}")
             member = Recipe.from_keys(keys, "model.members").model
             if member.ensemble == "vote":
@@ -272,7 +274,9 @@ class Recipe(Settings):
         return flatten(self.model_dump(mode="json"), self.known_keys())
 
     def to_yaml(self) -> str:
-        return yaml.safe_dump(stamped("recipe", self.to_keys()), sort_keys=False, allow_unicode=True)
+        return yaml.dump(
+            stamped("recipe", self.to_keys()), Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True
+        )
 
     def replace(self, keys: Mapping[str, Any]) -> Self:
         return self.from_keys(self.all_keys() | dict(keys))
@@ -309,7 +313,7 @@ def effective(recipe: Recipe) -> Recipe:
     return Recipe.from_keys(recipe.to_keys())
 
 
-def vote_of(members: Sequence[Recipe]) -> Recipe:
+def vote_of(members: Sequence[Recipe], cascade: float | None = None) -> Recipe:
     """The vote of these recipes, written as the first of them and each one's differences from it."""
     kind = "transformer" if variant(members[0].model.kind).model else members[0].model.kind
     # What acts on the whole vote, such as the precision, comes from the first member that reads it.
@@ -319,7 +323,9 @@ def vote_of(members: Sequence[Recipe]) -> Recipe:
         {key: value for key, value in member.to_keys().items() if (key, value) not in shared.items()}
         for member in members
     ]
-    return Recipe.from_keys(shared | {"model.ensemble": "vote", "model.members": differences})
+    return Recipe.from_keys(
+        shared | {"model.ensemble": "vote", "model.members": differences, "model.cascade": cascade}
+    )
 
 
 def anchor_paths(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:

@@ -117,7 +117,9 @@ def check_choice(key: str, name: str) -> str:
 @cache
 def _installed() -> dict[str, Variant]:
     """As `model.ensemble`, each runs on any backbone. As `model.kind`, it runs on a fine-tuned encoder."""
-    tuned = replace(BACKBONES["transformer"], ignores=(ENSEMBLE, "model.members", "model.depth"))
+    tuned = replace(
+        BACKBONES["transformer"], ignores=(ENSEMBLE, "model.members", "model.cascade", "model.depth")
+    )
     return {
         entry.name: replace(tuned, model=entry.value, package=entry.dist.name if entry.dist else None)
         for entry in entry_points(group=ENTRY_POINTS)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,19 @@ from numpy.typing import NDArray
 
 from bertoxic.runtime.graphs import Graph, int8_overflows, map_on_cores
 from bertoxic.text.decoding import TokenPredictions
-from bertoxic.text.predicting import Head, average, fuse_late, predict_tokens, turns_of
+from bertoxic.text.predicting import Head, fuse_late, predict_tokens
 from bertoxic.text.sentences import SentenceSplitter
-from bertoxic.text.tokens import Tokenizer, Tokens
-from bertoxic.text.windows import Window, answers_by_post
+from bertoxic.text.tokens import Tokenizer
+from bertoxic.text.voting import Cascade, average, turns_of
+from bertoxic.text.windows import Windows
+from bertoxic.text.words import distinct
 from bertoxic.upgrades import format_of, stamped, upgraded
 
 ONNX_FORMAT = format_of("onnx")
 LAYOUT_FILE, PROBE_FILE = "model.json", "overflow-probe.onnx"
-IDS, PROBABILITIES = "ids", "probabilities"
+IDS, BOUNDS, PROBABILITIES = "ids", ("starts", "ends"), "probabilities"
+# What a call holds should fit the cache of a core.
+TOKENS_AT_ONCE, WORDS_AT_ONCE = 1024, 128
 
 # What the encoders have put out so far, by encoder and window.
 Features = dict[tuple[Graph, bytes], dict[str, NDArray]]
@@ -34,21 +39,41 @@ class OnnxNetwork:
     context: str
     shared: Features | None = field(repr=False)
     """None if no other member reads its encoder."""
+    takes_bounds: bool = False
+    """Its head reads many windows in one call."""
 
-    def probabilities(
-        self, head: Head, posts: Sequence[Tokens], tokenizer: Tokenizer
-    ) -> list[NDArray[np.float32]]:
-        answer = partial(map_on_cores, partial(self._answer, head))
-        return answers_by_post(posts, tokenizer, self.window, answer)
+    def probabilities(self, head: Head, windows: Windows) -> NDArray[np.float32]:
+        if self.takes_bounds:
+            cuts = np.unique(windows.edges.searchsorted(np.arange(0, len(windows.ids), TOKENS_AT_ONCE)))
+            lots = [windows.edges[first : last + 1] for first, last in pairwise([*cuts, len(windows.edges)])]
+            ids, words = distinct(windows.ids)
+            pieces = map_on_cores(self._encode, np.array_split(ids, -(-len(ids) // WORDS_AT_ONCE)))
+            features = {name: np.concatenate([each[name] for each in pieces]) for name in pieces[0]}
+            answers = map_on_cores(
+                partial(self._many, features, words), [lot for lot in lots if len(lot) > 1]
+            )
+        else:
+            answers = map_on_cores(self._one, windows.each(windows.ids))
+        return (
+            np.concatenate(answers)[windows.is_own]
+            if head == "tokens"
+            else np.array([own[0] for own in answers])
+        )
 
-    def _answer(self, head: Head, window: Window) -> NDArray:
-        # One window a call. int8 takes its scales from all that a call holds, so a batch would mix posts.
+    def _one(self, ids: NDArray) -> NDArray:
+        # Stored int8 graphs take their scales from all that a call holds, so a batch would mix posts.
         known = {} if self.shared is None else self.shared
-        key = self.encoder, window.ids.tobytes()
-        if key not in known:
-            known[key] = self.encoder.run({IDS: window.ids.astype(np.int64)})
-        probabilities = self.head.run(known[key])[PROBABILITIES]
-        return probabilities[window.own] if head == "tokens" else probabilities[:1]
+        if (key := (self.encoder, ids.tobytes())) not in known:
+            known[key] = self._encode(ids)
+        return self.head.run(known[key])[PROBABILITIES]
+
+    def _many(self, features: dict[str, NDArray], words: NDArray, edges: NDArray) -> NDArray:
+        own = {name: rows.take(words[edges[0] : edges[-1]], axis=0) for name, rows in features.items()}
+        bounds = ((side - edges[0]).repeat(np.diff(edges))[:, None] for side in (edges[:-1], edges[1:]))
+        return self.head.run(own | dict(zip(BOUNDS, bounds, strict=True)))[PROBABILITIES]
+
+    def _encode(self, ids: NDArray) -> dict[str, NDArray]:
+        return self.encoder.run({IDS: ids.astype(np.int64)})
 
 
 class OnnxModel:
@@ -59,6 +84,7 @@ class OnnxModel:
         self.precision: str = self.layout["precision"]
         self.size: int = self.layout["size"]
         self._members = self.layout["members"]
+        self._cascade = Cascade(**self.layout["cascade"]) if "cascade" in self.layout else None
         exact = (folder / PROBE_FILE).is_file() and int8_overflows(folder / PROBE_FILE)
         graph, tokenizer = cache(partial(Graph, exact_int8=exact)), cache(Tokenizer.load)
         self._tokenizers = [tokenizer(folder / member["tokenizer"]) for member in self._members]
@@ -74,13 +100,19 @@ class OnnxModel:
         return type(self), (self.folder,)
 
     def predict_tokens(self, texts: Sequence[str]) -> TokenPredictions:
-        if len(self._members) == 1:
+        members = range(len(self._members))
+        if len(members) == 1:
             return self._predict(0, texts, None)
+        return (
+            self._cascade.predict(members, self._mean, texts) if self._cascade else self._mean(members, texts)
+        )
+
+    def _mean(self, members: Sequence[int], texts: Sequence[str]) -> TokenPredictions:
+        encoders = {network["encoder"] for number in members for network in self._members[number]["networks"]}
         pieces = []
-        for turn in turns_of(texts):
+        for turn in turns_of(texts) if encoders & self._shared else [texts]:
             features: Features = {}
-            votes = [self._predict(number, turn, features) for number in range(len(self._members))]
-            pieces.append(average(votes, turn))
+            pieces.append(average([self._predict(number, turn, features) for number in members], turn))
         return TokenPredictions.join(pieces)
 
     def _predict(self, number: int, texts: Sequence[str], features: Features | None) -> TokenPredictions:
@@ -91,6 +123,7 @@ class OnnxModel:
                 network["window"],
                 network["context"],
                 features if network["encoder"] in self._shared else None,
+                network.get("takes_bounds", False),
             )
             for network in self._members[number]["networks"]
         )

@@ -23,10 +23,10 @@ if str(FOLDER) not in sys.path:
     sys.path.append(str(FOLDER))
 
 from bertoxic.core.errors import BertoxicError  # noqa: E402
+from bertoxic.core.spans import MaskUnit  # noqa: E402
 from bertoxic.runtime.model import OnnxModel  # noqa: E402
 from bertoxic.text.decoding import Decoder  # noqa: E402
 from bertoxic.text.predicting import predict_posts  # noqa: E402
-from bertoxic.text.segments import MaskUnit  # noqa: E402
 
 LINES_AT_ONCE = 256
 

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+_USUAL = {"\n", *map(chr, range(32, 127))}
 # Besides the control and format characters: fillers and variation selectors, which show nothing either.
 _INVISIBLE = re.compile("[\u034f\u115f\u1160\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0000-\U000e0fff]")
 # What belongs to the emoji before it: a joiner, a variation selector, or the letters of a flag.
@@ -30,7 +31,8 @@ class PlainText(NamedTuple):
     @classmethod
     def of(cls, text: str) -> Self:
         """Without invisible characters, with ordinary forms of letters, and with their accents composed."""
-        if all(_form(each) == each for each in set(text)) and unicodedata.is_normalized("NFC", text):
+        unusual = () if text.isascii() and text.isprintable() else set(text) - _USUAL
+        if all(_form(each) == each for each in unusual) and unicodedata.is_normalized("NFC", text):
             return cls(text)
         letters: list[str] = []
         sources: list[list[int]] = []

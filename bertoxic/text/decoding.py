@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.spans import Post, Span
+from bertoxic.core.spans import MaskUnit, Post, Span
 from bertoxic.text.phrases import phrases_of
-from bertoxic.text.segments import MaskUnit, breaks
+from bertoxic.text.segments import breaks, breaks_of_all, origins_of
 from bertoxic.text.tokens import END, OPENS_WORD, START, Tokens, shown_tokens
 
 # Which tokens are toxic, and which of those continue the span of the token before.
@@ -34,17 +34,16 @@ class TokenPredictions:
     @classmethod
     def of(cls, tokens: Sequence[Tokens], probabilities: Sequence[NDArray[np.float32]]) -> Self:
         table = np.concatenate(tokens)
-        post = np.repeat(np.arange(len(tokens)), [len(rows) for rows in tokens])
-        shown = shown_tokens(table)
-        table = table[shown]
-        return cls(
-            len(tokens),
-            post[shown],
+        post = np.repeat(np.arange(len(tokens)), list(map(len, tokens)))
+        columns = (
+            post,
             table[:, START],
             table[:, END],
-            table[:, OPENS_WORD].astype(bool),
-            np.concatenate(probabilities)[shown],
+            table[:, OPENS_WORD] > 0,
+            np.concatenate(probabilities),
         )
+        shown = shown_tokens(table)
+        return cls(len(tokens), *(column[shown] for column in columns))
 
     @classmethod
     def join(cls, pieces: Sequence[Self]) -> Self:
@@ -68,19 +67,18 @@ class TokenPredictions:
     def scores(self) -> NDArray[np.float32]:
         """Each post's highest probability, or 0 if it has no token."""
         scores = np.zeros(self.posts, np.float32)
-        scores[self.post] = spread_maximum(self.probabilities, self.opens_post)
+        firsts = np.flatnonzero(self.opens_post)
+        scores[self.post[firsts]] = np.maximum.reduceat(self.probabilities, firsts)
         return scores
 
     def opens(self, unit: str, texts: Sequence[str]) -> NDArray[np.bool_]:
         """Which tokens are the first of a post, a paragraph or a sentence."""
         if unit == "post":
             return self.opens_post
-        origins = origins_of(texts)
-        places = [
-            origin + each for origin, text in zip(origins, texts, strict=False) for each in breaks(text, unit)
-        ]
-        number = np.searchsorted(np.array(places, np.int64), origins[self.post] + self.starts, "right")
-        return self.opens_post | (np.diff(number, prepend=0) > 0)
+        firsts = (origins_of(texts)[self.post] + self.starts).searchsorted(breaks_of_all(texts, unit))
+        opens = self.opens_post.copy()
+        opens[firsts[firsts < len(opens)]] = True
+        return opens
 
     def spans(self, marked: NDArray[np.bool_], joined: NDArray[np.bool_]) -> list[tuple[Span, ...]]:
         """For each post, its runs of marked tokens. A span's score is the highest probability in it."""
@@ -254,9 +252,5 @@ def check_threshold(threshold: object) -> None:
 
 def spread_maximum(values: NDArray, opens_group: NDArray[np.bool_]) -> NDArray:
     """Give each entry the highest value of its group of neighbours."""
-    return np.maximum.reduceat(values, np.flatnonzero(opens_group))[np.cumsum(opens_group) - 1]
-
-
-def origins_of(texts: Sequence[str]) -> NDArray[np.int64]:
-    """Where each text begins when they are laid end to end, and then where the last one ends."""
-    return np.cumsum([0] + [len(text) for text in texts])
+    firsts = np.flatnonzero(opens_group)
+    return np.maximum.reduceat(values, firsts).repeat(np.diff(firsts, append=len(values)))

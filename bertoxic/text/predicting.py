@@ -2,25 +2,23 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, pairwise
 from typing import Literal, Protocol, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.spans import Post
-from bertoxic.text.decoding import Decoder, TokenPredictions, origins_of
-from bertoxic.text.segments import MaskUnit, breaks
+from bertoxic.core.spans import MaskUnit, Post
+from bertoxic.text.decoding import Decoder, TokenPredictions
+from bertoxic.text.segments import breaks_of_all, origins_of
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import START, Tokenizer, Tokens
+from bertoxic.text.windows import Windows, windows
 
 T = TypeVar("T")
 Head = Literal["tokens", "sentences"]
 
 POSTS_AT_ONCE, CHUNK_CHARACTERS = 2000, 500_000
-# Members that share a frozen encoder take turns on this much text, whose features are held meanwhile.
-CHARACTERS_AT_ONCE = 60_000
 
 
 class Predictor(Protocol):
@@ -28,10 +26,11 @@ class Predictor(Protocol):
     def context(self) -> str:
         """What its token head reads at once: a sentence or the post."""
 
-    def probabilities(
-        self, head: Head, posts: Sequence[Tokens], tokenizer: Tokenizer
-    ) -> list[NDArray[np.float32]]:
-        """For each post, how likely each token is toxic, or under the sentence head each window."""
+    @property
+    def window(self) -> int: ...
+
+    def probabilities(self, head: Head, windows: Windows) -> NDArray[np.float32]:
+        """How likely each owned token is toxic, or under the sentence head each window."""
 
 
 def in_chunks(posts: Iterable[T], length: Callable[[T], int], most: int) -> Iterator[list[T]]:
@@ -72,30 +71,39 @@ def predict_posts(
 
 def predict_tokens(network: Predictor, tokenizer: Tokenizer, texts: Sequence[str]) -> TokenPredictions:
     tokens = tokenizer.encode(texts)
-    return TokenPredictions.of(tokens, _tagged(network, tokenizer, texts, tokens))
+    return TokenPredictions.of(tokens, [_tagged(network, tokenizer, texts, tokens)])
 
 
-def passages(text: str, tokens: Tokens, context: str) -> list[Tokens]:
-    """The stretches that are read apart from each other, so that no other text sways an answer."""
-    starts = breaks(text, context) if context != "post" else []
-    if not starts:
-        return [tokens]
-    edges = [0, *tokens[:, START].searchsorted(starts).tolist(), len(tokens)]
-    return [tokens[first:last] for first, last in pairwise(edges)]
+def windows_of(
+    texts: Sequence[str], tokens: Sequence[Tokens], tokenizer: Tokenizer, size: int, context: str
+) -> Windows:
+    """Each post or sentence is read apart from the others, so that no other text sways an answer."""
+    table, counts = np.concatenate(tokens), list(map(len, tokens))
+    origins = origins_of(texts)
+    # A token of white space at a text's end may say that it starts beyond it.
+    starts = np.minimum(table[:, START] + origins[:-1].repeat(counts), origins[1:].repeat(counts))
+    passages = np.concatenate([np.cumsum(counts), starts.searchsorted(breaks_of_all(texts, context))])
+    return windows(table, tokenizer, size, passages)
 
 
 def _tagged(
     network: Predictor, tokenizer: Tokenizer, texts: Sequence[str], tokens: Sequence[Tokens]
-) -> list[NDArray[np.float32]]:
-    parts = [passages(text, own, network.context) for text, own in zip(texts, tokens, strict=True)]
-    answers = iter(network.probabilities("tokens", [each for own in parts for each in own], tokenizer))
-    return [np.concatenate([next(answers) for _ in own]) for own in parts]
+) -> NDArray[np.float32]:
+    if not any(map(len, tokens)):
+        return np.zeros(0, np.float32)
+    return network.probabilities(
+        "tokens", windows_of(texts, tokens, tokenizer, network.window, network.context)
+    )
 
 
 def predict_sentences(network: Predictor, tokenizer: Tokenizer, texts: Sequence[str]) -> list[float]:
     """How likely each sentence is toxic. One that fills several windows is as toxic as the worst of them."""
-    per_window = network.probabilities("sentences", tokenizer.encode(texts), tokenizer)
-    return [float(probabilities.max(initial=0)) for probabilities in per_window]
+    tokens, toxicity = tokenizer.encode(texts), np.zeros(len(texts))
+    if any(counts := list(map(len, tokens))):
+        read = windows_of(texts, tokens, tokenizer, network.window, "post")
+        owners = np.cumsum(counts).searchsorted(read.firsts, "right")
+        np.maximum.at(toxicity, owners, network.probabilities("sentences", read))
+    return toxicity.tolist()
 
 
 def fuse_late(
@@ -118,28 +126,11 @@ def fuse_late(
 
     # Most posts of a real stream have no toxic sentence, and the tagger need not read those.
     tokens, read = tokenizer.encode(texts), sorted({post for post, _ in toxic})
-    answers = _tagged(tagger, tokenizer, [texts[post] for post in read], [tokens[post] for post in read])
-    tagged = dict(zip(read, answers, strict=True))
-    predictions = TokenPredictions.of(
-        tokens, [tagged.get(post, np.zeros(len(own), np.float32)) for post, own in enumerate(tokens)]
+    is_read = np.isin(np.arange(len(texts)), read).repeat(list(map(len, tokens)))
+    answers = np.zeros(len(is_read), np.float32)
+    answers[is_read] = _tagged(
+        tagger, tokenizer, [texts[post] for post in read], [tokens[post] for post in read]
     )
+    predictions = TokenPredictions.of(tokens, [answers])
     counts = in_toxic_sentence[origins[predictions.post] + predictions.starts]
     return replace(predictions, probabilities=predictions.probabilities * counts)
-
-
-def average(members: Sequence[TokenPredictions], texts: Sequence[str]) -> TokenPredictions:
-    """Members may split a text differently. Each token of the first gets its characters' highest mean."""
-    return from_characters(members[0], [each.character_probabilities(texts) for each in members], texts)
-
-
-def from_characters(
-    lead: TokenPredictions, members: Sequence[NDArray[np.float32]], texts: Sequence[str]
-) -> TokenPredictions:
-    """The same average, from the members' `character_probabilities`."""
-    return replace(lead, probabilities=lead.token_maxima(np.asarray(sum(members) / len(members)), texts))
-
-
-def turns_of(texts: Sequence[str]) -> Iterator[list[str]]:
-    """The texts in groups of about `CHARACTERS_AT_ONCE`."""
-    for _, numbers in groupby(range(len(texts)), (origins_of(texts) // CHARACTERS_AT_ONCE).item):
-        yield [texts[number] for number in numbers]

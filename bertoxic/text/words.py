@@ -18,6 +18,8 @@ _OPEN, _CLOSE = 1, 2
 _SPACE, _LETTER, _MARK, _UNSPACED, _SIGN = range(5)
 # In a script without spaces, a character is spelt as the text up to it, and then as the text from it on.
 _AROUND = np.array([-2, -1, 0, 0, 0, 0, 1, 2])
+# They turn a spelling into one number, which sorts far quicker.
+_MIXERS = np.random.default_rng(0).integers(2**64, size=SPELLING, dtype=np.uint64)
 
 
 class WordTokenizer(Tokenizer):
@@ -49,6 +51,14 @@ class WordTokenizer(Tokenizer):
             as_given(table[first:last], each)
             for first, last, each in zip(places, places[1:], plain, strict=False)
         ]
+
+
+def distinct(spellings: NDArray) -> tuple[NDArray, NDArray]:
+    """The different ones, so that each is embedded once, and which of them each word has."""
+    keys, words = np.unique(spellings @ _MIXERS, return_inverse=True)
+    places = np.empty(len(keys), np.int64)
+    places[words] = np.arange(len(words))
+    return spellings[places], words
 
 
 def _read(text: str) -> NDArray[np.uint16]:

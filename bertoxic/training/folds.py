@@ -11,9 +11,10 @@ from bertoxic.metrics.record import FOLDS, Report
 from bertoxic.models.base import model_class
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.network import FeatureStore
+from bertoxic.models.vote import cascade_of
 from bertoxic.recipe.schema import Recipe
 from bertoxic.text.decoding import TokenPredictions
-from bertoxic.text.predicting import average
+from bertoxic.text.voting import average
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.evaluation import DecoderScorer, Evaluation, best_decoder, rescore
 from bertoxic.training.loop import Callbacks
@@ -57,8 +58,9 @@ class CrossValidation:
         """A vote's folds, from those of its members."""
         self._posts = selection_posts(self._corpus.splits, self._recipe.data)
         on_posts, on_tuning = zip(*members, strict=True)
-        self._predictions = [average(on_posts, [post.text for post in self._posts])]
-        return self._fit_decoder(trainer, average(on_tuning, self._corpus.inputs.tuning.texts))
+        join = cascade.replay if (cascade := cascade_of(self._recipe)) else average
+        self._predictions = [join(on_posts, [post.text for post in self._posts])]
+        return self._fit_decoder(trainer, join(on_tuning, self._corpus.inputs.tuning.texts))
 
     def conclude(self, trainer: RecipeTrainer, on_folds: Evaluation, on_dev: Evaluation) -> Evaluation:
         """The final model on dev, under a decoder that the folds and its own false alarms chose."""

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.spans import Post, Span
+from bertoxic.core.spans import MaskUnit, Post, Span
 from bertoxic.data.files.readers import Comment
-from bertoxic.text.segments import MaskUnit
 
 if TYPE_CHECKING:
     import pyarrow

@@ -2,23 +2,32 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bertoxic.core.spans import Post
 from bertoxic.data.splits import selection_posts
-from bertoxic.recipe.schema import Recipe
-from bertoxic.text.predicting import from_characters
+from bertoxic.models.vote import cascade_of
+from bertoxic.recipe.schema import DecoderSettings, Recipe, vote_of
+from bertoxic.text.voting import from_characters
+from bertoxic.training.bounds import TuningTexts
 from bertoxic.training.evaluation import DecoderScorer, Evaluation, best_decoder
 from search.policy.greedy import Members, select_members
 from search.policy.selection import select
-from search.store.predictions import fetch_predictions
+from search.store.predictions import RunPredictions, fetch_predictions
 from search.store.runs import Run
 from search.store.search import Search, Winner
 
 # More candidates would mostly give the selection more noise to fit.
 CHEAP_OF_EACH_BACKBONE = 3
+# A higher cut can keep the F1 too, but lets respelt abuse pass, of which the training posts hold little.
+CUTS = (0.04, 0.02, 0.01, 0.005)
+MOST_F1_LOSS, MOST_RECALL_LOSS = 0.001, 0.003
+# Of the harmless text.
+MOST_PASSED = 0.7
 
 
 class VoteChoice(NamedTuple):
@@ -26,6 +35,7 @@ class VoteChoice(NamedTuple):
     held_out_gain: float | None = None
     """None for a search that stored no predictions. Its vote is simply that of its best runs."""
     added: dict[str, float] = {}  # noqa: RUF012
+    cascade: float | None = None
 
 
 def choose_vote(search: Search) -> VoteChoice | None:
@@ -66,9 +76,40 @@ def choose_vote(search: Search) -> VoteChoice | None:
         return None
     kinds = {member: search.runs[member].recipe["model.kind"] for member in chosen.members}
     rests = {kind: [member for member in kinds if kinds[member] != kind] for kind in kinds.values()}
-    whole = evaluate(chosen.members).scores.f1
-    added = {kind: whole - evaluate(rest).scores.f1 for kind, rest in rests.items() if rest}
-    return VoteChoice([search.runs[member] for member in kinds], chosen.held_out_gain, added)
+    whole, voters = evaluate(chosen.members), [search.runs[member] for member in kinds]
+    added = {kind: whole.scores.f1 - evaluate(rest).scores.f1 for kind, rest in rests.items() if rest}
+    cut = _fit_cut(voters, [stored[member] for member in kinds], posts, tuning, settings)
+    return VoteChoice(voters, chosen.held_out_gain, added, cut)
+
+
+def _fit_cut(
+    voters: Sequence[Run],
+    stored: Sequence[RunPredictions],
+    posts: Sequence[Post],
+    tuning: TuningTexts,
+    settings: DecoderSettings,
+) -> float | None:
+    """The highest cut of a cascade that keeps the vote's F1 and recall of posts, if it spares much work."""
+    if not (cascade := cascade_of(vote_of([Recipe.from_keys(run.recipe) for run in voters], CUTS[0]))):
+        return None
+    (on_posts, on_tuning), texts = zip(*stored, strict=True), [post.text for post in posts]
+    scorer = DecoderScorer(on_posts[list(cascade.is_cheap).index(True)], posts)
+
+    def figures(cut: float) -> NDArray:
+        own = replace(cascade, cut=cut)
+        found = best_decoder(
+            own.replay(on_posts, texts), own.replay(on_tuning, tuning.texts), tuning, scorer, settings
+        )
+        caught = found.dev.scores[scorer.is_toxic] >= found.decoder.post_threshold
+        return np.array([found.scores.f1, caught.sum() / max(1, len(caught)), found.objective.slack])
+
+    least = figures(0) - (MOST_F1_LOSS, MOST_RECALL_LOSS, 0)
+    cut = next((cut for cut in CUTS if (figures(cut) >= least).all()), None)
+    return (
+        cut
+        if cut and replace(cascade, cut=cut).share_passed(on_tuning, tuning.texts) <= MOST_PASSED
+        else None
+    )
 
 
 def speed_of(voters: Sequence[Run]) -> float:

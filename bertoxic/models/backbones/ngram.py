@@ -1,7 +1,6 @@
 """A network without pretrained weights: hashed character n-grams under a few convolutions."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +13,7 @@ from torch import Tensor, nn
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.network import HEADS_FILE, Encoders, Head, Network, Stage, new_heads, worst_words
 from bertoxic.recipe.schema import NgramSettings, Recipe
-from bertoxic.text.words import SPELLING
+from bertoxic.text.words import SPELLING, distinct
 
 # Where each n-gram starts in a spelling, and its length. The first is the whole word.
 NGRAMS = [(0, SPELLING), *((start, size) for size in (3, 4, 5) for start in range(SPELLING - size + 1))]
@@ -27,8 +26,6 @@ TABLE_RATE = 40
 FAINT_SQUARE = 1e-9
 # A convolution reaches 1, 2, 4 or 8 words to each side, and then 1 again.
 REACHES = 4
-# They turn a spelling into one number, which sorts far quicker.
-_MIXERS = np.random.default_rng(0).integers(2**64, size=SPELLING, dtype=np.uint64)
 
 
 class NgramNetwork(Network):
@@ -89,10 +86,8 @@ class NgramNetwork(Network):
         return 2**16 if training else 2**12
 
     def forward(self, head: Head, sequences: Sequence[NDArray], asked: Sequence[NDArray]) -> Tensor:
-        spellings, lengths = np.concatenate(sequences), np.array([len(ids) for ids in sequences])
-        # Each different word is embedded once.
-        _, firsts, words = np.unique(spellings @ _MIXERS, return_index=True, return_inverse=True)
-        vectors = self.dropout(self._embed(torch.from_numpy(spellings[firsts].astype(np.float64))))
+        (spellings, words), lengths = distinct(np.concatenate(sequences)), np.array(list(map(len, sequences)))
+        vectors = self.dropout(self._embed(torch.from_numpy(spellings.astype(np.float64))))
         ends = np.cumsum(lengths)
         bounds = (torch.from_numpy(np.repeat(edges, lengths))[:, None] for edges in (ends - lengths, ends))
         hidden = self._read(vectors.index_select(0, torch.from_numpy(words)), *bounds)
@@ -151,8 +146,10 @@ class NgramNetwork(Network):
         return Stage(table, vectors, ["words"])
 
     def head_stage(self, head: Head) -> Stage:
-        return Stage(self, partial(self._logits, head), ["words"])
+        def of_words(vectors: Tensor, starts: Tensor, ends: Tensor) -> list[Tensor]:
+            return [self.heads[head](self._read(vectors, starts, ends))]
 
-    def _logits(self, head: Head, vectors: Tensor) -> list[Tensor]:
-        hidden = self._read(vectors, 0, vectors.size(0))
-        return [self.heads[head](hidden if head == "tokens" else hidden.amax(0, keepdim=True))]
+        def of_sentence(vectors: Tensor) -> list[Tensor]:
+            return [self.heads[head](self._read(vectors, 0, vectors.size(0)).amax(0, keepdim=True))]
+
+        return Stage(self, of_words if head == "tokens" else of_sentence, ["words"], head == "tokens")

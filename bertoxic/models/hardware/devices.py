@@ -19,6 +19,7 @@ T = TypeVar("T")
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.float32}
 # torch's own allocators on Linux, Windows and GPUs, and those of cuBLAS, cuDNN and their AMD counterparts.
 _NO_MEMORY = re.compile(r"can't allocate memory|not enough memory|out of memory|_ALLOC(ATION)?_FAILED")
+_CARD_ERROR = re.compile(r"(CUDA|HIP|cuDNN)( driver)? error|CUBLAS_STATUS_|no CUDA device that torch can use")
 
 # On a CPU, torch keeps half a megabyte for each shape that it meets, up to 1,024 of them, in two caches.
 # A kernel takes a millisecond to build again, so the caches need to hold only those of one pass.
@@ -88,6 +89,11 @@ class Device:
 
 def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(_NO_MEMORY.search(str(error)))
+
+
+def is_card_error(error: BaseException) -> bool:
+    """Whether it lasts until the process ends, as every CUDA error does but one of memory."""
+    return bool(_CARD_ERROR.search(str(error))) and not is_out_of_memory(error)
 
 
 def within_memory(run: Callable[[list[int]], T], groups: list[list[int]]) -> Iterator[tuple[list[int], T]]:

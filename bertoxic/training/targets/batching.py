@@ -15,9 +15,8 @@ from bertoxic.models.network import Head
 from bertoxic.recipe.schema import Recipe, train_settings
 from bertoxic.recipe.variants import variant
 from bertoxic.text.decoding import spread_maximum
-from bertoxic.text.predicting import passages
+from bertoxic.text.predicting import windows_of
 from bertoxic.text.tokens import END, OPENS_WORD, START, Tokenizer, Tokens, shown_tokens
-from bertoxic.text.windows import windows
 from bertoxic.text.words import WordTokenizer
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.targets.batch import Batch, Example
@@ -53,14 +52,16 @@ def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: 
             key: sources[head][index] for key, index in zip(keyed, indices, strict=True) if key not in made
         }
         new = {key: source.post(recipe, corpus) for key, source in fresh.items()}
-        for (key, post), encoded in zip(
-            new.items(), tokenizer.encode([post.text for post in new.values()]), strict=True
-        ):
-            made[key] = examples(head, post, encoded, tokenizer, window, settings.damp_above, context)
+        posts, tokens_of = list(new.values()), tokenizer.encode([post.text for post in new.values()])
+        found = (
+            examples(head, posts, tokens_of, tokenizer, window, settings.damp_above, context) if new else []
+        )
+        for key, encoded, own in zip(new, tokens_of, found, strict=True):
+            made[key] = own
             if fresh[key].is_flagged:
                 # All of it must go through one pass, as any part may be harmless.
                 fits = len(tokenizer.prefix) + len(encoded) + len(tokenizer.suffix) <= window
-                parts = enumerate(made[key] if fits else [])
+                parts = enumerate(own if fits else [])
                 made[key] = [each._replace(is_flagged=True, continues=bool(place)) for place, each in parts]
         batch = Batch(head, [example for key in keyed for example in made[key]])
         if batch.examples:
@@ -73,25 +74,35 @@ def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: 
 
 def examples(
     head: Head,
-    post: Post,
-    tokens: Tokens,
+    posts: Sequence[Post],
+    tokens: Sequence[Tokens],
     tokenizer: Tokenizer,
     window: int,
     damp_above: float | None = None,
     context: str = "post",
-) -> list[Example]:
-    shown, toxic = shown_tokens(tokens), token_targets(post, tokens)
-    if head == "tokens" and damp_above and toxic.sum() > damp_above:
+) -> list[list[Example]]:
+    """Those of each post."""
+    targets = list(map(token_targets, posts, tokens))
+    for own in targets if head == "tokens" and damp_above else []:
         # F1 counts every post alike, but the loss counts every token, so a long span would weigh too much.
-        toxic *= (damp_above / toxic.sum()) ** 0.5
-    found = []
-    for passage in passages(post.text, tokens, context if head == "tokens" else "post"):
-        for piece in windows(passage, tokenizer, window):
-            if head == "sentences":
-                found.append(Example(piece.ids, np.array([0]), toxic[piece.tokens].max(keepdims=True)))
-            elif (places := shown[piece.tokens].nonzero()[0]).size:
-                found.append(Example(piece.ids, places + piece.own.start, toxic[piece.tokens][places]))
-        shown, toxic = shown[len(passage) :], toxic[len(passage) :]
+        own *= (damp_above / max(damp_above, own.sum())) ** 0.5
+    read = windows_of(
+        [post.text for post in posts], tokens, tokenizer, window, context if head == "tokens" else "post"
+    )
+    toxic, is_labelled = np.zeros(len(read.ids), np.float32), read.is_own.copy()
+    toxic[read.is_own], is_labelled[read.is_own] = (
+        np.concatenate(targets),
+        shown_tokens(np.concatenate(tokens)),
+    )
+    owners = np.cumsum(list(map(len, tokens))).searchsorted(read.firsts, "right").tolist()
+    found: list[list[Example]] = [[] for _ in posts]
+    for post, ids, labelled, labels in zip(
+        owners, *map(read.each, (read.ids, is_labelled, toxic)), strict=True
+    ):
+        if head == "sentences":
+            found[post].append(Example(ids, np.array([0]), labels.max(keepdims=True)))
+        elif (places := labelled.nonzero()[0]).size:
+            found[post].append(Example(ids, places, labels[places]))
     return found
 
 

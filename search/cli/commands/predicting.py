@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.spans import Post
+from bertoxic.core.spans import MaskUnit, Post
 from bertoxic.data.files.chunks import chunks, chunks_as_they_arrive
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.opening import STANDARD_INPUT
 from bertoxic.data.files.readers import Comment, read_comments
-from bertoxic.text.segments import MaskUnit
 from search.cli.file_options import ABOUT_SPANS, file_options
 from search.cli.output.console import notice, results, say
 from search.cli.output.prediction_formats import OutputFormat, json_line, semeval_line, text_line

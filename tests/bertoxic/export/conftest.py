@@ -19,8 +19,10 @@ def saved(tiny_keys, encoder_of, tmp_path_factory):
         frozen | {"model.ensemble": "late_fusion"},
         {"model.kind": "ngram", "model.ensemble": "late_fusion", "ngram.min_steps": 20, "ngram.rows": 999},
     ]
+    ngram = {"model.kind": "ngram", "ngram.min_steps": 60, "ngram.rows": 999}
     recipes = {
         "vote": {"model.ensemble": "vote", "model.members": members},
+        "cascade": {"model.ensemble": "vote", "model.members": [frozen, ngram], "model.cascade": 0.2},
         "frozen": frozen,
         "random": {"model.kind": "random"},
         "roberta": {"model.encoder": encoder_of("roberta"), "model.ensemble": "multi_task"},

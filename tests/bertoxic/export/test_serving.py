@@ -13,7 +13,7 @@ from bertoxic.export import serving
 from bertoxic.export.sample import TEXTS
 from bertoxic.export.serving import Form, choose, write_served
 from bertoxic.export.tracing import quantise, trace
-from bertoxic.runtime.model import OnnxModel
+from bertoxic.runtime.model import OnnxModel, OnnxNetwork
 
 DEV = [Post(f"dev {number}", (Span(0, 3),)) for number in range(1000)]
 HARMLESS = [f"harmless {number}" for number in range(200)]
@@ -100,3 +100,16 @@ def test_the_choice(speed_up, missed, before, after, bound, precision, reason, m
     assert chosen == precision and reason in why
     for each in (fp32, int8):
         assert len(each.detector.read) == len(set(each.detector.read))
+
+
+def test_a_cascade_is_served_as_it_was_trained_and_spares_its_encoder(saved, tmp_path, monkeypatch):
+    detector = Detector.load(saved("cascade"), "cpu", "fp32")
+    model, read, encode = trace(detector, tmp_path / "onnx"), [], OnnxNetwork._one
+    texts = [post.text for post in splits_of(detector).dev] + ["", " \n", "idiot " * 700]
+    ours, served = (each.predict_tokens(texts).probabilities for each in (detector.model, model))
+    assert np.abs(ours - served).max() < 0.002
+    monkeypatch.setattr(OnnxNetwork, "_one", lambda network, ids: read.append(ids) or encode(network, ids))
+    model.predict_tokens(["Thanks, that helped. What an idiot you are. Thank you.", "Good morning."])
+    assert len(read) == 1
+    alone = np.concatenate([model.predict_tokens([text]).probabilities for text in texts])
+    assert np.allclose(alone, served, atol=1e-6)

@@ -94,7 +94,7 @@ def test_a_votes_members_share_one_copy_and_one_pass_of_their_encoder(head, tmp_
     apart = vote.average([member.predict_tokens(texts) for member in detector.model.members], texts)
 
     encoded, encode = [], FrozenEncoder.encode
-    monkeypatch.setattr("bertoxic.text.predicting.CHARACTERS_AT_ONCE", 20)
+    monkeypatch.setattr("bertoxic.text.voting.CHARACTERS_AT_ONCE", 20)
     monkeypatch.setattr(
         FrozenEncoder, "encode", lambda self, ids, *rest: encoded.extend(ids) or encode(self, ids, *rest)
     )

@@ -14,6 +14,7 @@ from bertoxic.metrics.span_scores import f1_per_post
 from bertoxic.models.backbones.encoders import load_tokenizer
 from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.text.decoding import Decoder, TokenPredictions
+from bertoxic.text.segments import breaks, breaks_of_all, origins_of
 from bertoxic.text.tokens import END, ID, START, shown_tokens
 from bertoxic.text.windows import windows
 from bertoxic.training.evaluation import DecoderScorer, candidates, lowest_floor
@@ -102,14 +103,26 @@ def test_tokens_lie_in_order_inside_their_text_whatever_its_neighbours(tokenizer
             assert text[start:end] == text[start:end].strip()
 
 
-@given(count=st.integers(0, 300), size=st.integers(16, 70))
-def test_windows_own_each_token_once_with_context_on_both_sides(tokenizer, count, size):
-    tokens = np.arange(count, dtype=np.int32)[:, None].repeat(4, axis=1)
-    found = list(windows(tokens, tokenizer, size))
-    assert [token for window in found for token in window.ids[window.own]] == list(range(count))
-    assert all(len(window.ids) <= size for window in found)
-    assert all(window.own.start > 1 for window in found[1:])
-    assert all(window.own.stop < len(window.ids) - 1 for window in found[:-1])
+@given(counts=st.lists(st.integers(0, 200), min_size=1, max_size=4), size=st.integers(16, 70))
+def test_windows_own_each_token_once_with_context_on_both_sides_within_its_passage(tokenizer, counts, size):
+    tokens, ends = np.arange(sum(counts), dtype=np.int32)[:, None].repeat(4, axis=1), np.cumsum(counts)
+    found = windows(tokens, tokenizer, size, ends)
+    assert found.ids[found.is_own].tolist() == list(range(sum(counts)))
+    for ids, is_own, first in zip(found.each(found.ids), found.each(found.is_own), found.firsts, strict=True):
+        assert len(ids) <= size and (ids[0], ids[-1]) == (*tokenizer.prefix, *tokenizer.suffix)
+        assert len(set(ends.searchsorted(ids[1:-1], "right"))) == 1 and ids[is_own][0] == first
+        assert is_own[1] == (first in (0, *ends)) and is_own[-2] == (ids[is_own][-1] + 1 in ends)
+
+
+@given(texts=st.lists(st.text('.!\n "aU\u3002\0Mr', max_size=12), max_size=4))
+def test_texts_end_to_end_have_the_breaks_that_each_has_alone(texts):
+    for unit in ("sentence", "paragraph"):
+        alone = [
+            origin + each
+            for origin, text in zip(origins_of(texts), texts, strict=False)
+            for each in breaks(text, unit)
+        ]
+        assert breaks_of_all(texts, unit).tolist() == alone
 
 
 @given(texts=st.lists(TEXTS, min_size=1, max_size=4), seed=st.integers(0, 99), gaps=st.booleans())

@@ -56,6 +56,8 @@ def test_more_layers_than_the_encoder_has_are_refused(tiny_keys):
 def test_only_a_post_with_many_marked_tokens_is_damped(tiny_encoder, words, target):
     tokenizer, text = load_tokenizer(tiny_encoder), "you " * 10
     post, [tokens] = Post(text, (Span(0, 4 * words - 1),)), tokenizer.encode([text])
-    [damped], [whole] = (examples(head, post, tokens, tokenizer, 64, 2) for head in ("tokens", "sentences"))
+    [[damped]], [[whole]] = (
+        examples(head, [post], [tokens], tokenizer, 64, 2) for head in ("tokens", "sentences")
+    )
     assert damped.labels.tolist() == [target] * words + [0] * (10 - words)
     assert whole.labels.tolist() == [1]
