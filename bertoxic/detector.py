@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.spans import Post
+from bertoxic.core.spans import MaskUnit, Post
 from bertoxic.core.writing import written_whole
 from bertoxic.data.hashes import is_among
 from bertoxic.data.splits import Splits, load_harmless_report, load_splits
@@ -26,7 +26,6 @@ from bertoxic.recipe.variants import variant
 from bertoxic.runtime.model import OnnxModel
 from bertoxic.text.decoding import Decoder
 from bertoxic.text.predicting import predict_posts
-from bertoxic.text.segments import MaskUnit
 from bertoxic.upgrades import stamped, upgraded
 
 MANIFEST_FILE = "detector.json"
@@ -106,11 +105,13 @@ class Detector:
         Args:
             folder: A new or empty folder.
         """
-        folder = Path(folder).resolve()
+        self._save(Path(folder).resolve(), with_encoders=True)
+
+    def _save(self, folder: Path, with_encoders: bool) -> None:
         check_unused(folder)
         # The manifest makes the folder a detector, so it comes last.
         with written_whole(folder, last=MANIFEST_FILE) as draft:
-            _save_networks(self._model, draft)
+            _save_networks(self._model, draft, with_encoders)
             np.save(draft / HASHES_FILE, np.array(sorted(self._training_hashes), np.uint64))
             if self._inherited_hashes:
                 np.save(draft / INHERITED_FILE, np.array(sorted(self._inherited_hashes), np.uint64))
@@ -192,7 +193,7 @@ def _load_in_torch(
         raise ValueError(error) from None
 
 
-def _save_networks(model: Model | OnnxModel, folder: Path) -> None:
+def _save_networks(model: Model | OnnxModel, folder: Path, with_encoders: bool) -> None:
     if isinstance(model, OnnxModel):
         shutil.copytree(model.folder.parent, folder, copy_function=shutil.copyfile)
         return
@@ -200,7 +201,12 @@ def _save_networks(model: Model | OnnxModel, folder: Path) -> None:
 
     folder.mkdir()
     model.save(folder)
-    save_encoders(model.all_networks(), folder)
+    save_encoders(model.all_networks() if with_encoders else [], folder)
+
+
+def save_without_encoders(detector: Detector, folder: Path) -> None:
+    """For a caller that has its frozen encoders stored already, and adds them to the folder."""
+    detector._save(folder, with_encoders=False)  # noqa: SLF001
 
 
 def served_by(model: OnnxModel, detector: Detector) -> Detector:

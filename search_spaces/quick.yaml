@@ -10,7 +10,7 @@ space:
   train.min_steps: 400 # More epochs, for small data sets.
   train.patience: 0
   train.soft_targets: true
-  train.damp_above: {choice: [null, 4]}
+  train.damp_above: {choice: [4, 2]}
   train.harmless_sentences: 0 # Each sentence of a training post is read on its own already.
   # These are not drawn, as F1 does not reward them.
   train.harmless_comments: 1500
@@ -31,12 +31,15 @@ kinds:
     ngram.min_steps: {choice: [100, 200, 400]}
     train.epochs: {choice: [2, 3]}
     train.dropout: {uniform: [0.1, 0.5]}
+    # More posts cost this family little, and gain it more than any setting does.
+    train.rated_posts: 6000
+    train.harmless_comments: 5000
   frozen:
     model.encoder: sentence-transformers/all-MiniLM-L6-v2
-    head.layers: [2, 4]
-    head.width: {choice: [64, 128]}
+    head.layers: [1, 3]
+    head.width: {choice: [32, 64]}
     head.learning_rate: {log_uniform: [2e-3, 1e-2]}
-    train.epochs: {choice: [2, 1]}
+    train.epochs: 2
   transformer:
     model.encoder: sentence-transformers/all-MiniLM-L6-v2
     train.learning_rate: {log_uniform: [8e-5, 3e-4]}
@@ -62,9 +65,10 @@ conditions:
       hatexplain.filter: none
       train.harmless_comments: 0
       train.soft_targets: false
+      train.rated_posts: 0
   - if: not semeval
     because: Only SemEval's posts have its raters' votes
-    set: {train.soft_targets: false}
+    set: {train.soft_targets: false, train.rated_posts: 0}
   - if: [many_harmless, not given data.harmless]
     because: The training posts have many harmless ones of their own
     set:
@@ -75,6 +79,12 @@ conditions:
   - if: [own_harmless, not given data.harmless]
     because: Their harmless posts count in the F1 already, and are too few to fit a bound on
     set: *unbounded
+  - if: [own_harmless, not many_harmless, not given data.harmless]
+    because: Without a bound, more harmless comments would only cost recall
+    set: {train.harmless_comments: 1500}
+  - if: [not given model.encoder, not given head.layers, under 4000 posts]
+    because: So few posts leave time for one more layer of the encoder
+    set: {kinds.frozen.head.layers: [2, 4]}
   - if: not english
     because: The training posts do not look English
     set:
@@ -103,7 +113,7 @@ conditions:
     set: {model.kind: ngram}
   - if: not has raters
     because: The raters' votes cannot be had (see `bertoxic data fetch`)
-    set: {train.soft_targets: false}
+    set: {train.soft_targets: false, train.rated_posts: 0}
   - if: not has hatexplain
     because: HateXplain cannot be had (see `bertoxic data fetch`)
     set: {hatexplain.filter: none}

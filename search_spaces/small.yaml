@@ -1,38 +1,60 @@
-# A small, fast student of the champion of `bertoxic`. Run `best` first, or set another data.teacher.
+# The fastest student of the champion of `bertoxic` that keeps its F1. Or set another data.teacher.
 registry_name: bertoxic-small
-budget: {trials: 8}
-confirm: {finalists: 1, seeds: 1}
-data: {teacher: bertoxic, unlabelled: semeval:unlabelled}
+budget: {trials: 24, time: 10m}
+# Of the finalists within the margin, the cheapest wins. Each family has one.
+confirm: {finalists: 2, seeds: 1, margin: 0.01}
+data: {teacher: bertoxic}
 space:
-  model.encoder: sentence-transformers/all-MiniLM-L6-v2
-  model.depth: {choice: [2, 3]}
   train.teacher_weight: {uniform: [0.5, 1]}
   train.soft_targets: true
-  train.epochs: 1
-  train.batch_size: 32
-  train.learning_rate: {log_uniform: [1.5e-4, 8e-4]}
-  train.dropout: {choice: [0, 0.1]}
-  train.harmless_sentences: 1500
-  train.harmless_comments: 3000
-  train.group_swaps: 3000
-  train.respellings: 600
+  train.damp_above: 4
+  train.harmless_sentences: 0
+  # The teacher labels all of these. A small model knows only the names and the spellings that it has seen.
+  train.rated_posts: 6000
+  train.harmless_comments: 15000
+  train.group_swaps: 7000
+  train.respellings: 7000
   decoder.max_false_alarms: 0.05
-  decoder.max_mention_alarms: 0.05
-start_with:
-  - {model.depth: 2, train.teacher_weight: 0.5, train.learning_rate: 3e-4, train.dropout: 0.1}
+  decoder.max_mention_alarms: 0.05 # Nor may it mark clearly more of them than its teacher does.
+kinds:
+  ngram:
+    ngram.rows: 262144
+    ngram.width: {choice: [32, 48]}
+    ngram.learning_rate: {log_uniform: [3e-3, 1e-2]}
+    train.epochs: {choice: [3, 4]}
+    train.dropout: {uniform: [0.05, 0.25]}
+  transformer:
+    model.encoder: sentence-transformers/all-MiniLM-L6-v2
+    model.depth: {choice: [2, 3]}
+    train.epochs: 1
+    train.batch_size: 32
+    train.learning_rate: {log_uniform: [1.5e-4, 8e-4]}
+    train.dropout: {choice: [0, 0.1]}
 conditions:
+  - if: [given budget.trials, not given budget.time]
+    because: A number of trials was given, and no time
+    set: {budget.time: null}
+  - if: [given model.encoder, not given model.kind]
+    because: An encoder was given
+    set: {model.kind: transformer, model.depth: null}
+  - if: [given model.encoder, not given budget.time]
+    because: An encoder was given, and no time
+    set: {budget.time: null, budget.trials: 8}
+  - if: not semeval
+    because: Only SemEval's posts have its raters' votes
+    set: {train.soft_targets: false, train.rated_posts: 0}
   - if: not english
     because: The training posts do not look English
     set:
       train.harmless_comments: 0
       train.group_swaps: 0
       decoder.max_mention_alarms: null
+  - if: [not english, not given model.encoder]
+    because: The space's encoder is English
+    set: {model.kind: ngram}
   - if: [not english, not own_harmless]
     because: There are too few harmless posts in their language to fit a bound on
     set: {decoder.max_false_alarms: null}
-  - if: not semeval
-    because: Only SemEval's posts have its raters' votes
-    set: {train.soft_targets: false, data.unlabelled: null}
-  - if: given model.encoder
-    because: The depths are those of the space's own encoder
-    set: {model.depth: null}
+  - if: given train.learning_rate
+    because: A learning rate was given
+    set: {ngram.learning_rate: null}

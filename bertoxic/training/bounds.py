@@ -6,9 +6,9 @@ from random import Random
 from typing import Any, Self
 
 from bertoxic.core.spans import Post
-from bertoxic.data.augment.groups import mentions
+from bertoxic.data.augment.groups import count_marked, mentions
 from bertoxic.data.splits import Splits
-from bertoxic.metrics.rates import posts_to_show
+from bertoxic.metrics.rates import allowed_marks, posts_to_show
 from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.text.sentences import SentenceSplitter
 
@@ -23,19 +23,29 @@ class TuningTexts:
 
     texts: list[str]
     kinds: dict[str, slice]
+    teacher_mentions: int | None = None
 
     @classmethod
-    def of(cls, splits: Splits, others: Mapping[str, list[str]]) -> Self:
+    def of(cls, splits: Splits, others: Mapping[str, list[str]], teacher_mentions: int | None = None) -> Self:
         texts: list[str] = []
         kinds = {}
         for kind, own in {POSTS: splits.harmless_tuning, **others}.items():
             kinds[kind] = slice(len(texts), len(texts) + len(own))
             texts += own
-        return cls(texts, kinds)
+        return cls(texts, kinds, teacher_mentions)
 
-    def bounds(self, settings: DecoderSettings) -> dict[str, float]:
+    def allowed(self, settings: DecoderSettings) -> dict[str, int]:
+        """For each kind that is bounded, how many may get a span."""
         bounds = {kind: getattr(settings, BOUND_KEYS[kind]) for kind in self.kinds}
-        return {kind: bound for kind, bound in bounds.items() if bound is not None}
+        most = {
+            kind: allowed_marks(bound, len(self.texts[self.kinds[kind]]))
+            for kind, bound in bounds.items()
+            if bound is not None
+        }
+        if MENTIONS in most and self.teacher_mentions is not None:
+            # A student may not be clearly less fair. This is about the upper end of the count's 95% interval.
+            most[MENTIONS] = min(most[MENTIONS], int((self.teacher_mentions**0.5 + 1) ** 2) + 3)
+        return most
 
 
 def bounded_kinds(possible: Callable[[str], list[Any]]) -> dict[str, float]:
@@ -53,7 +63,7 @@ def other_tuning_texts(splits: Splits, kinds: Iterable[str]) -> dict[str, list[s
     others = [each.text for text in splits.harmless_tuning for each in splitter.posts(Post(text))]
     made = {
         SENTENCES: sentences[:MOST_SENTENCES],
-        MENTIONS: mentions(sentences + others, MENTION_COUNT, Random("tuning")),
+        MENTIONS: mentions(sentences + others, MENTION_COUNT, Random("tuning"), count_marked(splits.train)),
     }
     return {kind: made[kind] for kind in kinds if made[kind]}
 

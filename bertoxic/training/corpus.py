@@ -3,13 +3,14 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
+from bertoxic.data.augment.groups import count_marked
 from bertoxic.data.hashes import post_key
 from bertoxic.data.sources import lookalike_comments
 from bertoxic.data.splits import Splits, folds_of
@@ -149,8 +150,8 @@ class Corpus:
     @cached_property
     def rude_words(self) -> set[str]:
         """Those that stand in a span at least a third of the time, in lower case."""
-        spans = (post.text[span.start : span.end] for post in self.splits.train for span in post.spans)
-        marked, used = _count_words(spans), _count_words(post.text for post in self.splits.train)
+        marked = count_marked(self.splits.train)
+        used = Counter(re.findall(r"\w+", " ".join(post.text for post in self.splits.train).lower()))
         return {word for word, count in marked.items() if 3 * count >= used[word]}
 
     @cached_property
@@ -172,7 +173,3 @@ class Corpus:
         posts = self._made_up.pop(key, None) or make()
         self._made_up = dict([*self._made_up.items(), (key, posts)][-KEPT_AUGMENTATIONS:])
         return posts
-
-
-def _count_words(texts: Iterable[str]) -> Counter[str]:
-    return Counter(re.findall(r"\w+", " ".join(texts).lower()))

@@ -14,7 +14,7 @@ from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.bounds import bounded_kinds, notices_of_few_texts
 from bertoxic.training.english import english_notices, is_foreign
 from bertoxic.training.inputs import Inputs, Possible, is_taught
-from bertoxic.training.targets.distillation import teacher_labels
+from bertoxic.training.targets.distillation import taught_by
 from bertoxic.training.warm_start import tokenizer_of, weights_version
 
 
@@ -26,6 +26,7 @@ class DataPlan:
     notices: list[str]
     teacher: Detector | None
     """Set if some recipe reads its labels."""
+    possible: Possible
 
     @classmethod
     def make(
@@ -53,12 +54,10 @@ class DataPlan:
         notices = checks.warnings({"train": splits.train, "dev": splits.dev})
         if is_foreign(data, splits):
             notices += english_notices(data, splits, possible, tokenizers, teacher)
-        return cls(inputs, tokenizers, [*notices, *_notices(inputs, possible)], teacher)
+        return cls(inputs, tokenizers, [*notices, *_notices(inputs, possible)], teacher, possible)
 
     def with_teacher_labels(self) -> Inputs:
-        if not self.teacher:
-            return self.inputs
-        return replace(self.inputs, teacher=teacher_labels(self.teacher, self.inputs))
+        return taught_by(self.teacher, self.inputs, self.possible) if self.teacher else self.inputs
 
 
 def unlearned_splits(data: DataSettings, teacher: Detector | None, base: Detector | None) -> Splits:

@@ -14,7 +14,8 @@ from bertoxic.core.spans import Post
 from bertoxic.metrics.rates import allowed_marks
 from bertoxic.metrics.span_scores import Objective, Scores
 from bertoxic.recipe.schema import DecoderSettings
-from bertoxic.text.decoding import Decoder, TokenPredictions, origins_of
+from bertoxic.text.decoding import Decoder, TokenPredictions
+from bertoxic.text.segments import origins_of
 from bertoxic.training.bounds import TuningTexts
 from bertoxic.training.inputs import Inputs
 
@@ -60,9 +61,7 @@ def best_decoder(
     if not np.isfinite(dev.probabilities).all():
         raise FloatingPointError("the model's probabilities are NaN; lower train.learning_rate")
     by_kind = {kind: harmless.scores[place] for kind, place in tuning.kinds.items()}
-    allowed = {
-        kind: allowed_marks(bound, len(by_kind[kind])) for kind, bound in tuning.bounds(settings).items()
-    }
+    allowed = tuning.allowed(settings)
     toxic = dev.scores[scorer.is_toxic & bool(settings.min_recall)]
     may_miss = allowed_marks(1 - (settings.min_recall or 0), len(toxic))
 
@@ -96,10 +95,12 @@ def rescore(found: Evaluation, predictions: TokenPredictions, gold: Sequence[Pos
     return replace(found, scores=scores, f1_per_post=per_post[0], objective=objective, dev=predictions)
 
 
-def sample_speed(predict: Callable[[Sequence[str]], TokenPredictions], posts: Sequence[Post]) -> float:
+def sample_speed(
+    predict: Callable[[Sequence[str]], object], posts: Sequence[Post], most: int = TIMED_POSTS
+) -> float:
     """Posts a second, from a few that span all their lengths."""
     texts = sorted((post.text for post in posts), key=len)
-    step = ceil(len(texts) / TIMED_POSTS)
+    step = ceil(len(texts) / most)
     sample = texts[step // 2 :: step]
     predict(sample[:1])  # The first call sets up the encoder.
     started = perf_counter()

@@ -33,7 +33,7 @@ class Inputs:
     votes: SoftLabels = field(default_factory=dict)
     """The raters' shares, for training posts."""
     teacher: SoftLabels = field(default_factory=dict)
-    """The teacher's probabilities, for training and unlabelled posts. Being slow to get, they come last."""
+    """The teacher's probabilities, for the posts to train on. Being slow to get, they come last."""
     base_model: tuple[str, str] | None = None
     """The name of the detector that training starts from, and a content hash of its weights."""
     comments: list[str] = field(default_factory=list)
@@ -50,6 +50,8 @@ class Inputs:
     """The hashes of the posts that reach a student through its teacher."""
     cases: list[Post] = field(default_factory=list)
     """Those of a search's `gate.cases`. No training reads them."""
+    teacher_mentions: int | None = None
+    """How many of the mentions that tune a student its teacher marks."""
 
     @classmethod
     def read(cls, splits: Splits, possible: Possible, data: DataSettings) -> Self:
@@ -63,7 +65,9 @@ class Inputs:
             _hatexplain(splits, data) if set(possible("hatexplain.filter")) - {"none"} else HateXplain([], 0),
             build_thesaurus(vocabulary(copied)) if operations & {*NEED_SYNONYMS} else {},
             load_votes(splits) if any(possible("train.soft_targets")) else {},
-            comments=_comments(splits, max(possible("train.harmless_comments"), default=0)),
+            comments=_comments(
+                splits, max(possible("train.harmless_comments"), default=0), is_taught(possible)
+            ),
             other_tuning=other_tuning_texts(splits, bounded_kinds(possible)),
             unlabelled=load_unlabelled(data, splits)[: most_unlabelled(possible)],
             rated=load_rated(data, splits, max(possible("train.rated_posts"), default=0)),
@@ -71,7 +75,7 @@ class Inputs:
 
     @property
     def tuning(self) -> TuningTexts:
-        return TuningTexts.of(self.splits, self.other_tuning)
+        return TuningTexts.of(self.splits, self.other_tuning, self.teacher_mentions)
 
     def trained_on(self, recipe: Recipe) -> list[str]:
         """The real posts that this recipe learns from, which can no longer judge its model."""
@@ -106,13 +110,13 @@ class Inputs:
         }
 
 
-def _comments(splits: Splits, count: int) -> list[str]:
-    """No more than there are training posts, which would be swamped."""
+def _comments(splits: Splits, count: int, has_teacher: bool) -> list[str]:
+    """No more than the training posts, which would be swamped. Twice as many, if a teacher labels them."""
     if not count:
         return []
     known = splits.keys()  # The user's own files may hold some of them.
     new = (text for text in load_wikipedia().train if post_key(text) not in known)
-    return list(islice(new, min(count, len(splits.train))))
+    return list(islice(new, min(count, (1 + has_teacher) * len(splits.train))))
 
 
 def _hatexplain(splits: Splits, data: DataSettings) -> HateXplain:

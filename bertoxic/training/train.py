@@ -24,6 +24,9 @@ from bertoxic.training.reproducible import reproducible
 from bertoxic.training.trainer import RecipeTrainer
 from bertoxic.training.warm_start import fitted_to
 
+# How far another machine's dev F1 may lie from one that was scored in a GPU's half precision.
+GPU_ROUNDING = 0.01
+
 
 def train(
     recipe: Recipe,
@@ -116,6 +119,7 @@ def train_on(
         slack=best.objective.slack,
         folds=on_folds.scores if on_folds else None,
         folds_f1_per_post=tuple(on_folds.f1_per_post.round(4).tolist()) if on_folds else (),
+        rounding=GPU_ROUNDING * (chosen.is_gpu and model.precision != "fp32"),
         split_by_exact_text=corpus.splits.by_exact_text,
     )
     inherited = {*learned_by(corpus.base), *corpus.inputs.learned_by_teacher}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from bertoxic.recipe.schema import Recipe
+from search.policy.techniques import fingerprint
 from search.store.runs import Run
 from search.store.search import Search, Winner
 
@@ -25,11 +25,14 @@ def choose_winner(finalists: Sequence[Finalist], margin: float) -> Finalist:
 
 
 def pick_finalists(search: Search) -> list[str]:
-    """The best complete trials. Those that break a bound count only if all are."""
+    """The best of each family, then the next best. Those that break a bound count only if all are."""
     complete = [run for run in search.leaderboard() if run.outcome]
+    ranked = [run for run in complete if run.objective.within_bound] or complete
+    # A cheaper family can win only if it has a finalist.
+    firsts = {run.recipe["model.kind"]: run.id for run in reversed(ranked) if search.space.families}
     by_recipe: dict[str, Run] = {}
-    for run in [run for run in complete if run.objective.within_bound] or complete:
-        by_recipe.setdefault(Recipe.from_keys(run.recipe).fingerprint("train.seed"), run)
+    for run in sorted(ranked, key=lambda run: run.id not in firsts.values()):
+        by_recipe.setdefault(fingerprint(run.recipe, "train.seed"), run)
         if len(by_recipe) == search.space.settings.confirm.finalists:
             break
     return [run.id for run in by_recipe.values()]

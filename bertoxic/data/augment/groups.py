@@ -4,9 +4,15 @@ In toxic-span data a group is mostly named by someone who insults it, so a model
 """
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import accumulate
 from random import Random
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
+
+from bertoxic.core.spans import Post
+
+T = TypeVar("T")
 
 LONGEST_SENTENCE = 25
 LONGEST_FRAGMENT = 4
@@ -25,7 +31,6 @@ def _group(adjectives: str, nouns: str) -> Group:
     return Group(adjectives.split(", "), [(one, many or f"{one}s") for one, _, many in forms])
 
 
-# One of these is drawn first, so that a long list of nations does not crowd out the others.
 GROUPS = (
     _group("gay, lesbian, homosexual, bisexual, queer, LGBT, straight, asexual", "gay, lesbian, homosexual"),
     _group(
@@ -72,17 +77,43 @@ _QUALITY = re.compile(
 _SLOTS = (_PEOPLE, _PERSON, _QUALITY)
 
 
-def mentions(sentences: Sequence[str], count: int, random: Random) -> list[str]:
-    """That many of the sentences, each with a group's name swapped in. A larger count only adds to them."""
+def mentions(
+    sentences: Sequence[str], count: int, random: Random, marked: Mapping[str, int] = {}
+) -> list[str]:
+    """That many of the sentences, each with a group's name swapped in. A larger count only adds to them.
+
+    `marked` counts the words in the training posts' spans. Half of the names are drawn by those counts, as it
+    takes many harmless uses to outweigh many marked ones.
+    """
     usable = [sentence for sentence in sentences if len(sentence.split()) <= LONGEST_SENTENCE]
     by_slot = [(slot, found) for slot in _SLOTS if (found := list(filter(slot.search, usable)))]
+    adjectives = _Names([group.adjectives for group in GROUPS], lambda name: marked.get(name.lower(), 0))
+    nouns = _Names(
+        [group.nouns for group in GROUPS], lambda forms: sum(marked.get(each.lower(), 0) for each in forms)
+    )
     drawn = (random.choice(by_slot) for _ in range(count if by_slot else 0))
-    return [_swap(random.choice(found), slot, random) for slot, found in drawn]
+    return [
+        _swap(random.choice(found), slot, adjectives.draw(random), nouns.draw(random), random)
+        for slot, found in drawn
+    ]
 
 
-def _swap(sentence: str, slot: re.Pattern[str], random: Random) -> str:
-    match, group = random.choice(list(slot.finditer(sentence))), random.choice(GROUPS)
-    adjective, (one, many) = random.choice(group.adjectives), random.choice(group.nouns)
+class _Names(Generic[T]):
+    def __init__(self, by_group: list[list[T]], uses: Callable[[T], int]) -> None:
+        self._names = [name for group in by_group for name in group]
+        total = sum(map(uses, self._names)) or 1
+        # Each group has the same share, so that a long list of nations does not crowd out the others.
+        even = (1 / len(by_group) / len(group) for group in by_group for _ in group)
+        self._ends = list(
+            accumulate(own + uses(name) / total for own, name in zip(even, self._names, strict=True))
+        )
+
+    def draw(self, random: Random) -> T:
+        return random.choices(self._names, cum_weights=self._ends)[0]
+
+
+def _swap(sentence: str, slot: re.Pattern[str], adjective: str, noun: tuple[str, str], random: Random) -> str:
+    match, (one, many) = random.choice(list(slot.finditer(sentence))), noun
     if slot is _PEOPLE:
         name = random.choice([many, f"{adjective} {random.choice(['people', 'people', 'men', 'women'])}"])
     elif slot is _PERSON:
@@ -97,3 +128,9 @@ def _swap(sentence: str, slot: re.Pattern[str], random: Random) -> str:
         after = "".join(re.findall(r"\s*\S+", after)[:kept]).rstrip(".,;:!?") + "."
     text = before + name + after
     return text[0].upper() + text[1:]
+
+
+def count_marked(posts: Iterable[Post]) -> Counter[str]:
+    """The words in their spans, in lower case."""
+    spans = (post.text[span.start : span.end] for post in posts for span in post.spans)
+    return Counter(re.findall(r"\w+", " ".join(spans).lower()))

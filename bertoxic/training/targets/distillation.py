@@ -1,28 +1,40 @@
-"""A teacher's probabilities on the training and unlabelled posts, as soft targets for a smaller model."""
+"""A teacher's probabilities on the posts that a student trains on, as its soft targets."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 
 from bertoxic.core.soft_labels import SoftLabels, spans_from_shares
 from bertoxic.detector import Detector
+from bertoxic.metrics.rates import Rate
 from bertoxic.models.base import Model
-from bertoxic.text.decoding import origins_of
 from bertoxic.text.predicting import POSTS_AT_ONCE
+from bertoxic.text.segments import origins_of
+from bertoxic.training.bounds import MENTIONS
 from bertoxic.training.features.cache import FeatureCache
-from bertoxic.training.inputs import Inputs
+from bertoxic.training.inputs import Inputs, Possible
 
 # Lower probabilities count as none: most words have one, and they would fill the stored search.
 NEGLIGIBLE = 0.005
 
 
-def teacher_labels(teacher: Detector, inputs: Inputs) -> SoftLabels:
+def taught_by(teacher: Detector, inputs: Inputs, possible: Possible) -> Inputs:
+    """With its labels on every post that these recipes train on, and its own false alarms on mentions."""
+    # Imported only now, as a corpus is made from a plan, which calls this.
+    from bertoxic.training.corpus import Corpus
+    from bertoxic.training.targets.posts import made_up_texts
+
+    counts = (max(possible(f"train.{key}"), default=0) for key in ("group_swaps", "respellings"))
+    added = [post.text for post in inputs.rated] + inputs.comments
+    added += made_up_texts(Corpus(inputs, {}, {}, []), *counts)
+    texts = [post.text for post in inputs.splits.train] + inputs.unlabelled
+    texts += added if any(possible("train.teacher_weight")) else []
     # A teacher of heads has often just read the training posts, in the search that found it.
     with closing(FeatureCache()) as cache:
-        return _labels(
-            teacher.model.with_cache(cache),
-            [*dict.fromkeys(post.text for post in inputs.splits.train), *inputs.unlabelled],
-        )
+        labels = _labels(teacher.model.with_cache(cache), list(dict.fromkeys(texts)))
+    mentions = teacher.predict(inputs.other_tuning.get(MENTIONS, []))
+    return replace(inputs, teacher=labels, teacher_mentions=Rate.of(mentions).marked)
 
 
 def _labels(teacher: Model, texts: list[str]) -> SoftLabels:

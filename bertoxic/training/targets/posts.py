@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bertoxic.core.soft_labels import blend
 from bertoxic.core.spans import Post
 from bertoxic.data.augment.eda import augment
-from bertoxic.data.augment.groups import mentions
+from bertoxic.data.augment.groups import count_marked, mentions
 from bertoxic.data.augment.harmless import roughen
 from bertoxic.data.augment.respelling import respell, toxic_words
 from bertoxic.data.hashes import first_by_hash, post_key
@@ -46,13 +46,13 @@ def span_sources(recipe: Recipe, corpus: Corpus) -> list[TrainingPost]:
     own = _training_posts(corpus)
     targeted = [_with_targets(post, recipe, corpus) for post in own if not post.is_flagged]
     posts = targeted + _harmless_posts(recipe, corpus) + corpus.lookalikes * recipe.train.harmless_lookalikes
-    posts += map(Post, corpus.inputs.comments[: recipe.train.harmless_comments])
-    posts += corpus.inputs.rated[: recipe.train.rated_posts]
+    taught = partial(_taught, recipe=recipe, corpus=corpus)
+    posts += map(taught, map(Post, corpus.inputs.comments[: recipe.train.harmless_comments]))
+    posts += map(taught, corpus.inputs.rated[: recipe.train.rated_posts])
     unlabelled = corpus.inputs.unlabelled[: recipe.train.unlabelled_posts]
     posts += [Post(text, corpus.inputs.teacher.get(text, ())) for text in unlabelled]
-    posts += _made_up(_group_swaps, recipe.train.group_swaps, recipe, corpus)
-    respelt = _made_up(_respellings, recipe.train.respellings, recipe, corpus)
-    posts += [blend(post, (), 1 - RESPELT_TARGET) for post in respelt]
+    posts += map(taught, _made_up(_group_swaps, recipe.train.group_swaps, recipe, corpus))
+    posts += map(taught, _made_up(_softened_respellings, recipe.train.respellings, recipe, corpus))
     posts += corpus.inputs.hatexplain.posts(recipe.hatexplain)
     copied = first_by_hash(targeted, recipe.eda.max_posts)
     copies = [TrainingPost(post, operation) for operation in recipe.eda.operations for post in copied]
@@ -71,6 +71,15 @@ def sentence_sources(recipe: Recipe, corpus: Corpus) -> list[TrainingPost]:
     return list(map(TrainingPost, sentences))
 
 
+def made_up_texts(corpus: Corpus, swaps: int, respellings: int) -> list[str]:
+    """Those that a student with up to so many of each trains on."""
+    most = len(_training_posts(corpus))
+    wanted = ((_group_swaps, swaps), (_respellings, respellings))
+    return [
+        post.text for make, count in wanted if count for post in make(corpus, min(count, most), Random(0))
+    ]
+
+
 def _training_posts(corpus: Corpus) -> list[Post]:
     overruled = {post_key(label.text) for label in corpus.splits.post_labels}
     return [post for post in corpus.splits.train if post.spans or post_key(post.text) not in overruled]
@@ -85,16 +94,20 @@ def _made_up(
 
 
 def _data_seed(recipe: Recipe) -> int:
-    """Heads get the same made-up posts on every seed, as each new text would have to be encoded."""
-    return 0 if variant(recipe.model.kind).shares_encoder else recipe.train.seed
+    """Heads and students get the same made-up posts on every seed, as an encoder must read each new one."""
+    return 0 if variant(recipe.model.kind).shares_encoder or recipe.data.teacher else recipe.train.seed
 
 
 def _with_targets(post: Post, recipe: Recipe, corpus: Corpus) -> Post:
     if recipe.train.soft_targets:
         post = Post(post.text, corpus.inputs.votes.get(post.text, post.spans))
-    if recipe.data.teacher and recipe.train.teacher_weight:
-        post = blend(post, corpus.inputs.teacher.get(post.text, post.spans), recipe.train.teacher_weight)
-    return post
+    return _taught(post, recipe, corpus)
+
+
+def _taught(post: Post, recipe: Recipe, corpus: Corpus) -> Post:
+    if not (recipe.data.teacher and recipe.train.teacher_weight and post.text in corpus.inputs.teacher):
+        return post
+    return blend(post, corpus.inputs.teacher[post.text], recipe.train.teacher_weight)
 
 
 def _harmless_posts(recipe: Recipe, corpus: Corpus) -> list[Post]:
@@ -111,7 +124,12 @@ def _harmless_posts(recipe: Recipe, corpus: Corpus) -> list[Post]:
 
 
 def _group_swaps(corpus: Corpus, count: int, random: Random) -> list[Post]:
-    return list(map(Post, mentions([sentence.text for sentence in corpus.harmless_sentences], count, random)))
+    sentences = [sentence.text for sentence in corpus.harmless_sentences]
+    return list(map(Post, mentions(sentences, count, random, count_marked(corpus.splits.train))))
+
+
+def _softened_respellings(corpus: Corpus, count: int, random: Random) -> list[Post]:
+    return [blend(post, (), 1 - RESPELT_TARGET) for post in _respellings(corpus, count, random)]
 
 
 def _respellings(corpus: Corpus, count: int, random: Random) -> list[Post]:

@@ -11,6 +11,7 @@ from bertoxic.data.splits import load_splits
 from bertoxic.detector import splits_of
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Callbacks
+from bertoxic.training.targets.posts import span_sources
 from bertoxic.training.train import train_on
 
 SHARES = st.sampled_from([0, 0.25, 0.5, 1])
@@ -48,6 +49,18 @@ def test_no_post_that_the_teacher_trained_on_judges_its_student(student, detecto
     splits = splits_of(taught)
     assert splits.holdout == splits_of(teacher).holdout
     assert splits.versions().items() <= taught.record.data_versions.items()
+
+
+def test_the_teacher_labels_the_made_up_posts_and_bounds_its_student_s_mentions(student):
+    keys = {"train.group_swaps": 40, "train.respellings": 40, "decoder.max_mention_alarms": 1}
+    recipe = student.replace(keys | {"train.teacher_weight": 1, "train.seed": 7})
+    corpus = Corpus.for_recipe(recipe)
+    posts = [source.original for source in span_sources(recipe, corpus)]
+    assert len(posts) == len(corpus.splits.train) + 80
+    for post in posts:
+        assert character_shares(post) == character_shares(Post(post.text, corpus.inputs.teacher[post.text]))
+    fair, unfair = (replace(corpus.inputs, teacher_mentions=count).tuning for count in (0, 100))
+    assert [each.allowed(recipe.decoder) for each in (fair, unfair)] == [{"mentions": 4}, {"mentions": 124}]
 
 
 def test_a_teacher_that_the_recipe_does_not_name_is_refused(tiny_keys, detector_folder):

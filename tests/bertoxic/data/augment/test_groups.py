@@ -4,7 +4,8 @@ from random import Random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bertoxic.data.augment.groups import GROUPS, mentions
+from bertoxic import Post, Span
+from bertoxic.data.augment.groups import GROUPS, count_marked, mentions
 
 SENTENCES = ["Many people came to the fair.", "I am glad.", "Ask the editor, please!", "No slot here."]
 NAMES = [[*group.adjectives, *(form for noun in group.nouns for form in noun)] for group in GROUPS]
@@ -30,3 +31,12 @@ def test_any_text_around_the_slot_will_do(before, after, seed):
 
 def test_sentences_without_a_slot_give_none():
     assert mentions(["Xin chào các bạn."], 5, Random(0)) == []
+
+
+def test_a_name_that_is_often_marked_is_often_swapped_in():
+    marked = count_marked([Post("Gay gays, deaf", (Span(0, 8),))] * 50)
+    plain, weighted = (mentions(SENTENCES, 400, Random(0), each) for each in ({}, marked))
+    assert (
+        sum(names(text, ["gays?"]) for text in plain) < 30 < 170 < sum(names(t, ["gays?"]) for t in weighted)
+    )
+    assert all(any(names(text, group) for text in weighted) for group in NAMES)
