@@ -49,7 +49,7 @@ def training_stages(search: Search) -> Iterator[NextRun]:
     """Yields each stage's rule for what to train next, and goes on when all its runs have ended."""
     record = search.record
     if record.stage == "searching":
-        yield next_runs.next_trial
+        yield partial(next_runs.next_trial, next_runs.samplings_of(search))
         record.finalists = pick_finalists(search)
         _enter(search, "confirming" if record.finalists else "registering")
     if record.stage == "confirming":

@@ -18,8 +18,6 @@ os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 os.environ["BERTOXIC_OFFLINE"] = "1"
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"
-# At Ray's low priority, workers starve beside the other test process.
-os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 # Ray remembers the first token that a process reads, so one serves all the clusters of a run.
 os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
 os.environ["PYTHONPATH"] = os.pathsep.join(

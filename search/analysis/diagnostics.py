@@ -1,6 +1,7 @@
 """Where the winner errs on dev. It is stored with the search, so that the report outlives the weights."""
 
 import tempfile
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,12 +46,14 @@ def _examine(search: Search, weights: str) -> Diagnostics:
     from bertoxic.core.soft_labels import character_shares
     from bertoxic.detector import Detector
     from bertoxic.text.decoding import spread_maximum
+    from bertoxic.training.features.cache import FeatureCache
 
     dev = search.inputs.splits.dev
     texts = [post.text for post in dev]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         detector = Detector.load(search.download_model(weights, Path(scratch)))
-        predictions = detector.model.predict_tokens(texts)
+        with closing(FeatureCache()) as cache:  # Where the trials ran on this machine, it has dev's features.
+            predictions = detector.model.with_cache(cache).predict_tokens(texts)
     gold = np.concatenate([character_shares(post) for post in dev])
     toxic = spread_maximum(predictions.token_maxima(gold, texts), predictions.opens_word) > 0
     predicted = detector.decoder.posts(texts, predictions)

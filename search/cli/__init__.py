@@ -16,6 +16,7 @@ from search.cli.commands import (
     trying,
 )
 from search.cli.failures import one_line_errors
+from search.common.environment import collect_garbage_less
 
 app = typer.Typer(
     help="Search for the best model that marks the toxic words in a comment.",
@@ -46,5 +47,6 @@ def _tidy_up_after(context: typer.Context) -> None:
 
 
 def main() -> None:
+    collect_garbage_less()
     with one_line_errors():
         app(prog_name="bertoxic")

@@ -11,6 +11,7 @@ from search.cli.failures import one_line_errors
 from search.cli.output.console import notice
 from search.cli.output.progress import SearchProgress
 from search.cli.output.summary import show_result
+from search.common.environment import collect_garbage_less
 from search.common.scratch import temporary_files_in_scratch
 from search.execution.cluster.orders import Order, Start
 from search.space.space import Space
@@ -41,6 +42,7 @@ def run(order: Order) -> None:
 
 
 def main() -> None:
+    collect_garbage_less()
     try:
         with one_line_errors(), temporary_files_in_scratch():
             order = Order.read(Path.cwd())

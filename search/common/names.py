@@ -20,6 +20,7 @@ def check_name(name: str, kind: str = "registry") -> str:
     return name
 
 
-def default_name(source: str | Path) -> str:
+def default_name(source: object) -> str:
+    source = source if isinstance(source, str | Path) else ""
     stem = re.sub(r"[^A-Za-z0-9]+", "-", Path(source).stem).strip("-")[:40] or "search"
     return f"{stem}-{datetime.now():%m%d-%H%M}-{secrets.token_hex(2)}"

@@ -13,9 +13,10 @@ from bertoxic.training.card_memory import count_networks
 from search.execution.cluster.placement import BYTES_BESIDES, Placement
 from search.planning.plan import Plan
 from search.policy.next_runs import most_retrainings
-from search.policy.sampling import propose
+from search.policy.sampling import Sampling
 from search.space.space import Space
 from search.store.runs import Run
+from search.store.tally import Tally
 
 SAMPLED_RECIPES = 16
 STARTING_SECONDS = 30
@@ -41,7 +42,7 @@ class SearchCost:
 def estimate(plan: Plan) -> SearchCost:
     space, inputs, settings = plan.space, plan.data.inputs, plan.space.settings
     placement = Placement.here(space, psutil.cpu_count() or 1, psutil.virtual_memory().available)
-    costs, families = placement.costs, [_first_recipes(each) for each in space.families.values() or [space]]
+    costs, families = placement.costs, [_first_recipes(each) for each in space.each_family.values()]
     recipes = [recipe for family in families for recipe in family]
     is_small = all(len(family) < SAMPLED_RECIPES for family in families)
     trials = min(settings.budget.trials, len(recipes)) if is_small else settings.budget.trials
@@ -79,8 +80,11 @@ def estimate(plan: Plan) -> SearchCost:
 
 
 def _first_recipes(space: Space) -> list[Recipe]:
-    runs: list[Run] = []
-    while len(runs) < SAMPLED_RECIPES and (proposal := propose(space, runs)):
-        recipe, requested = proposal
-        runs.append(Run(id="", kind="trial", recipe=recipe.to_keys(), started=0, requested=requested))
-    return [Recipe.from_keys(run.recipe) for run in runs]
+    tally, sampling = Tally(), Sampling(space)
+    while len(tally.trials) < SAMPLED_RECIPES and (proposal := sampling.propose(tally)):
+        # As failed, so that the sampler neither learns from it nor waits for it.
+        own = {"id": str(len(tally.trials)), "state": "failed", "requested": proposal.requested}
+        tally.put(
+            Run.model_validate(own | {"kind": "trial", "recipe": proposal.recipe.to_keys(), "started": 0})
+        )
+    return [Recipe.from_keys(run.recipe) for run in tally.trials]

@@ -21,7 +21,7 @@ from search.planning.facts import Facts
 from search.registry.serving.loading import detector_folder, load_detector, pinned
 from search.space.conditions import recipe_key
 from search.space.distributions import value_of
-from search.space.space import RECIPE_KEYS, Space
+from search.space.space import RECIPE_KEYS, Source, Space
 
 
 class Change(NamedTuple):
@@ -46,12 +46,12 @@ class Plan:
         yield from describe_unused(self.unused_keys)
         yield from self.data.notices
         if teacher := self.data.teacher:
-            posts = len(self.data.inputs.splits.train) + len(self.data.inputs.unlabelled)
+            posts = len(self.data.inputs.trained_on(self.space.first_recipe))
             seconds = duration(posts / teacher.record.posts_per_second)
             yield f"The teacher first reads the posts to train on: up to {seconds} at its recorded speed."
 
 
-def make_plan(source: str | Path, overrides: Mapping[str, Any], on_cluster: bool = False) -> Plan:
+def make_plan(source: Source, overrides: Mapping[str, Any], on_cluster: bool = False) -> Plan:
     """Whatever is wrong with the space or its data is refused here. Nothing is trained or stored."""
     space, changes, facts = resolve(source, overrides, on_cluster)
     if "spacy" in space.possible("model.kind"):
@@ -70,7 +70,7 @@ def make_plan(source: str | Path, overrides: Mapping[str, Any], on_cluster: bool
 
 
 def resolve(
-    source: str | Path, overrides: Mapping[str, Any], on_cluster: bool = False
+    source: Source, overrides: Mapping[str, Any], on_cluster: bool = False
 ) -> tuple[Space, list[Change], Facts]:
     """The space under its own conditions. They never replace what the user set by name."""
     space, changes = Space.load(source, overrides), []
@@ -121,7 +121,7 @@ def check_layers(space: Space) -> None:
     keys = ("model.kind", "model.encoder", "head.layers", "model.depth")
     drawn = (
         family.complete({key: value for key, value in zip(keys, values, strict=True) if value is not None})
-        for family in space.families.values() or [space]
+        for family in space.each_family.values()
         for values in product(*(family.possible(key) or [None] for key in keys))
     )
     for recipe in [listed.recipe for listed in space.grid] or drawn:

@@ -9,6 +9,7 @@ import numpy as np
 from bertoxic.metrics.estimates import Estimate
 from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.recipe.variants import variant
+from search.policy.techniques import fingerprint
 from search.store.runs import Run
 from search.store.search import Search
 
@@ -32,9 +33,8 @@ def baseline_trial(search: Search) -> Run | None:
     space = search.space
     # Without `start_with`, a search from an earlier one has that one's best to beat, its first trial.
     wanted = {} if search.record.earlier and not space.start_with else space.baseline
-    for run in takewhile(lambda run: run.requested, search.of_kind("trial")):
-        own = Recipe.from_keys(run.recipe)
-        if own.replace(wanted).fingerprint() == own.fingerprint():
+    for run in takewhile(lambda run: run.requested, search.runs.tally().trials):
+        if fingerprint(run.recipe | wanted) == fingerprint(run.recipe):
             return run if run.outcome else None
     return None
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from bertoxic.recipe.schema import Recipe
+from bertoxic.recipe.variants import variant
 from search.policy.answers import can_be_paired
 from search.policy.baseline import baseline_trial
 from search.policy.costs import Costs
@@ -32,9 +33,9 @@ class Clock:
 
     def deadline(self, run: Run) -> float:
         """The first trial has none, as what a clock leaves of a model is no use. Nor has a vote."""
-        trials = self.search.of_kind("trial")
-        first = next((each for each in trials if each.is_whole or each.state == "running"), run)
-        if run.kind == "vote" or (first.id == run.id and not any(each.is_whole for each in trials)):
+        tally = self.search.runs.tally()
+        is_first = not tally.whole and next((t for t in tally.trials if not t.ended), run).id == run.id
+        if run.kind == "vote" or is_first:
             return math.inf
         return (
             self._deadline_of(run.recipe["model.kind"]) if run.kind == "trial" else self.training_deadline()
@@ -46,14 +47,13 @@ class Clock:
         return self.training_deadline() if is_first else self.trial_deadline()
 
     def _timed(self, kind: str) -> list[Run]:
-        return [
-            run for run in self.search.of_kind("trial") if run.is_whole and run.recipe["model.kind"] == kind
-        ]
+        return self.search.runs.tally(kind).whole
 
     def closing_seconds(self) -> float:
-        runs = [run for run in self.search.runs.values() if run.state != "failed"]
+        tallies = map(self.search.runs.tally, self.search.space.each_family)
+        runs = (run for own in tallies for run in own.leaders + own.trials[-LATEST_RUNS:])
         sizes = {
-            (run.recipe["model.kind"], run.recipe.get("model.encoder")): run for run in runs if not run.voters
+            (run.recipe["model.kind"], run.recipe.get("model.encoder")): run for run in runs if not run.error
         }
         voters = max(1, self.search.space.settings.vote)
         # A vote of heads runs their encoder once.
@@ -61,7 +61,12 @@ class Clock:
             self.costs.size(Recipe.from_keys(run.recipe)) * (1 if run.variant.shares_encoder else voters)
             for run in sizes.values()
         )
-        return self.costs.closing(self.search.inputs.splits, size)
+        return self._closing(size)
+
+    def _closing(self, size: int) -> float:
+        space = self.search.space
+        cascades = space.settings.vote > 0 and any(not variant(kind).has_encoder for kind in space.families)
+        return self.costs.closing(self.search.inputs.splits, size, cascades)
 
     def training_deadline(self) -> float:
         """When all training must end."""
@@ -72,10 +77,9 @@ class Clock:
     def trial_deadline(self) -> float:
         """When the trials must end. Until one is done, having a winner counts for more than confirming it."""
         search, confirm = self.search, self.search.space.settings.confirm
-        whole = [run for run in search.of_kind("trial") if run.is_whole]
-        if self.budget == math.inf or not whole:
+        whole, leader = search.runs.tally().whole, search.runs.tally().best
+        if self.budget == math.inf or not leader:
             return self.training_deadline()
-        leader = max(whole, key=lambda run: run.objective)
         confirming = (
             1.1 * math.ceil(confirm.finalists * confirm.seeds / self.slots) * self.seconds_to_repeat(leader)
         )
@@ -104,16 +108,14 @@ class Clock:
         # The first heads also waited for their encoder, which a later one need not.
         timed = self._timed(run.recipe["model.kind"]) if run.variant.shares_encoder else []
         if any(run is first for first in timed[: self.slots]):
-            later = [each.seconds for each in timed[self.slots :]]
+            later = [each.seconds for each in timed[self.slots : self.slots + LATEST_RUNS]]
             recipe, inputs = Recipe.from_keys(run.recipe), self.search.inputs
             return min(run.seconds, median(later) if later else self.costs.training(recipe, inputs))
         return run.seconds
 
     def fits(self, recipe: Recipe, seconds: float) -> bool:
         """Whether a trial that starts now would finish, and leave time to register a model of its size."""
-        kind, splits = recipe.model.kind, self.search.inputs.splits
-        if self.search.space.families and all(
-            run.recipe["model.kind"] != kind for run in self.search.runs.values()
-        ):
-            seconds += self.costs.closing(splits, self.costs.size(recipe)) - self.costs.closing(splits, 0)
+        kind = recipe.model.kind
+        if self.search.space.families and not self.search.runs.tally(kind).trials:
+            seconds += self._closing(self.costs.size(recipe)) - self._closing(0)
         return self.now + seconds < self._deadline_of(kind)

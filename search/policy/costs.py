@@ -27,9 +27,11 @@ CHEAP_TOKEN, SPACY_TOKEN, STEP = 3e5, 2e7, 2e8
 # A modest card in half precision. No GPU has been timed.
 GPU_FLOPS = 2e13
 # The upload, the report, and the start of the gate's processes.
-CLOSING_OVERHEAD_SECONDS = 30
+CLOSING_OVERHEAD_SECONDS = 20
 # What writing a model as ONNX and opening it again costs, in tokens that could be predicted instead.
 EXPORT_IN_TOKENS = 10_000
+# The shares of labelled and of harmless text that a cascade's encoder reads.
+PASSED_ON = 0.7, 0.3
 
 
 @dataclass(frozen=True)
@@ -87,12 +89,13 @@ class Costs:
         read = layer_numbers(own.get("head.layers", ["100%"]), recipe.model.encoder, shape.depth)
         return shape.size * (own.get("model.depth") or read[-1]) // shape.depth
 
-    def closing(self, splits: Splits, size: int) -> float:
+    def closing(self, splits: Splits, size: int, cascades: bool = False) -> float:
         """Seconds for the work after the last run. The driver's CPU does it, however fast the trials were."""
-        # Dev is read in two precisions, at the gate and for the report. The gate reads the holdout again.
-        texts = [post.text for post in 4 * splits.dev + 3 * splits.holdout]
-        texts += splits.harmless_tuning + splits.harmless_report
-        tokens = sum(map(len, texts)) / CHARACTERS_PER_TOKEN + EXPORT_IN_TOKENS
+        # Dev is read in two precisions, and at the gate.
+        labelled = sum(len(post.text) for post in 3 * splits.dev + splits.holdout)
+        harmless = sum(map(len, splits.harmless_tuning + splits.harmless_report))
+        shares = PASSED_ON if cascades else (1, 1)
+        tokens = (shares[0] * labelled + shares[1] * harmless) / CHARACTERS_PER_TOKEN + EXPORT_IN_TOKENS
         return CLOSING_OVERHEAD_SECONDS + 2 * size * tokens / ENCODING_EFFICIENCY / self.flops / self.cores
 
     @property

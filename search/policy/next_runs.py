@@ -1,7 +1,7 @@
 """What each stage trains next. None means that the stage has nothing to start for now."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from itertools import chain
 from typing import Any
 
@@ -11,7 +11,7 @@ from search.policy.allocation import next_families
 from search.policy.answers import can_be_paired
 from search.policy.baseline import baseline_trial, on_fresh_seed, vote_to_compare
 from search.policy.clock import MOST_FOR_MEASURING, Clock
-from search.policy.sampling import must_wait, propose
+from search.policy.sampling import Sampling
 from search.policy.selection import select
 from search.policy.techniques import Technique, ablations_of, fingerprint, pairs_of, varied_techniques
 from search.policy.voting import VoteChoice, standing_vote
@@ -28,16 +28,23 @@ MIN_ABLATION_SEEDS = 2
 MOST_PAIRS, MOST_PAIRED_RUNS = 3, 8
 
 
-def next_trial(search: Search, clock: Clock) -> Run | None:
-    trials = search.of_kind("trial")
-    states = Counter(run.state for run in trials)
-    hopeless = states["failed"] >= HOPELESS_FAILURES and not states["complete"]
-    if len(trials) >= search.space.settings.budget.trials or hopeless:
+def samplings_of(search: Search) -> dict[str, Sampling]:
+    """For each family. A sampler serves one study, so the later families get copies of a user's own."""
+    space, found = search.space, {}
+    for number, (kind, family) in enumerate(space.each_family.items()):
+        earlier = [run for run in search.record.earlier if space.family_of(run.recipe) is family]
+        found[kind] = Sampling(family, earlier, deepcopy(search.sampler) if number else search.sampler)
+    return found
+
+
+def next_trial(samplings: Mapping[str, Sampling], search: Search, clock: Clock) -> Run | None:
+    tally = search.runs.tally()
+    hopeless = tally.states["failed"] >= HOPELESS_FAILURES and not tally.states["complete"]
+    if len(tally.trials) >= search.space.settings.budget.trials or hopeless:
         return None
-    for family, own in next_families(search, clock):
-        earlier = [run for run in search.record.earlier if search.space.family_of(run.recipe) is family]
-        if not must_wait(family, own) and (proposal := propose(family, own, earlier)):
-            run_id = f"trial-{len(trials) + 1:03}"
+    for kind in next_families(search, clock):
+        if proposal := samplings[kind].propose(search.runs.tally(kind)):
+            run_id = f"trial-{len(tally.trials) + 1:03}"
             return _new_run(run_id, "trial", proposal.recipe, clock, requested=proposal.requested)
     return None
 
@@ -60,7 +67,7 @@ def next_vote(choice: VoteChoice | None, search: Search, clock: Clock) -> Run | 
     """A vote trains nothing, and the clock counts it as part of the closing."""
     if not choice or standing_vote(search, choice):
         return None
-    recipe = vote_of([Recipe.from_keys(run.recipe) for run in choice.members])
+    recipe = vote_of([Recipe.from_keys(run.recipe) for run in choice.members], choice.cascade)
     run_id, voters = f"vote-{len(search.of_kind('vote')) + 1}", [run.id for run in choice.members]
     return _new_run(run_id, "vote", recipe, clock, of=select(search).trial, voters=voters, added=choice.added)
 
@@ -162,7 +169,8 @@ def _retraining(
     )
     if run.kind == "vote":
         members = enumerate(members_of(Recipe.from_keys(run.recipe)))
-        recipe = vote_of([member.replace({"train.seed": seed + number}) for number, member in members])
+        reseeded = [member.replace({"train.seed": seed + number}) for number, member in members]
+        recipe = vote_of(reseeded, run.recipe.get("model.cascade"))
     else:
         recipe = space.complete(run.recipe | (keys or {}) | {"train.seed": seed})
     return _new_run(

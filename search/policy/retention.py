@@ -27,3 +27,11 @@ def worth_keeping(search: Search) -> set[str]:
         # Its tagger serves the run that measures late fusion.
         kept |= {run.id for run in [baseline_trial(search)] if run}
     return kept | ({record.winner.weights} if record.winner else set())
+
+
+def not_worth_keeping(search: Search, with_weights: set[str]) -> set[str]:
+    """A trial that has lost its weights never comes to the top again, so only the others are looked at."""
+    if search.space.settings.keep == "all":
+        return set()
+    baseline = [run.id for run in [baseline_trial(search)] if run]
+    return with_weights - worth_keeping(search.only([*with_weights, *baseline]))

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-from optuna.exceptions import ExperimentalWarning
 from optuna.samplers import BaseSampler, GPSampler, RandomSampler, TPESampler
 from optuna.trial import Trial, TrialState
 
 from bertoxic.recipe.schema import Recipe, digest
 from search.policy.spread import spread_recipe
-from search.policy.study import as_optuna_trial, study_of
+from search.policy.study import Reused, as_optuna_trial, study_of, tell
 from search.policy.techniques import fingerprint
 from search.space.settings import SamplerName
 from search.space.space import Space
 from search.store.runs import Run
+from search.store.tally import Tally
 
 # Each takes a seed, and how many trials must have ended before it stops drawing at random.
 SAMPLERS: dict[SamplerName, Callable[[int, int], BaseSampler]] = {
@@ -33,8 +33,9 @@ SAMPLERS: dict[SamplerName, Callable[[int, int], BaseSampler]] = {
     "random": lambda seed, startup: RandomSampler(seed),
 }
 # Near its optimum a sampler repeats itself. Random draws then find what is left of a small space.
-SAMPLER_ATTEMPTS = 3
+SAMPLER_ATTEMPTS, OWN_SAMPLER_ATTEMPTS = 3, 30
 RANDOM_ATTEMPTS = 3000
+LATEST_TRIALS = 100
 
 
 class Proposal(NamedTuple):
@@ -43,36 +44,109 @@ class Proposal(NamedTuple):
     """Asked for by `start_with`, `recipes` or `--from`, not drawn."""
 
 
-def propose(space: Space, trials: Sequence[Run], earlier: Sequence[Run] = ()) -> Proposal | None:
-    """A recipe that is new, or None when the space has no more. The same records give the same answer."""
-    if space.grid:
-        return Proposal(space.grid[len(trials)].recipe, True) if len(trials) < len(space.grid) else None
-    seed = int(digest([space.settings.seed, len(trials)]), 16) % 2**32
-    with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
-        # Once the first draws have all begun, it learns from those of them that have ended.
-        sampler = SAMPLERS[space.settings.sampler](
-            seed, 2 if len(trials) >= _random_trials(space) else _random_trials(space)
-        )
-    known = (as_optuna_trial(space, run) for run in [*earlier, *trials])
-    study = study_of(known, len(space.settings.objectives), sampler=sampler)
+class Sampling:
+    """Of one family. With a built-in sampler, the same records of a short search give the same answer."""
 
-    tried = _fingerprints(trials)
-    # Each request makes at most one trial, and they come first.
-    for params in _requests(space, earlier)[len(trials) :] if all(run.requested for run in trials) else []:
-        study.enqueue_trial(params)
-        if recipe := _ask(study, space, tried):
-            return Proposal(recipe, True)
+    def __init__(self, space: Space, earlier: Sequence[Run] = (), own: BaseSampler | None = None) -> None:
+        self._space, self._earlier, self._past = space, earlier, Tally()
+        self._tried: set[str] = set()
+        self._tried_earlier, self._counted = _fingerprints(earlier), 0
+        self._studies: Reused[optuna.Study] = Reused()
+        self._own = own and _LastingStudy(space, earlier, own)
+        for run in earlier:
+            self._past.put(run)
 
-    # Even where an earlier search has tried everything, this one needs a trial of its own.
-    avoided = tried | _fingerprints(earlier) if tried else set()
-    recipe = _first_draw(space, trials, earlier)
-    if recipe and recipe.fingerprint() not in avoided:
-        return Proposal(recipe, False)
-    for _ in range(SAMPLER_ATTEMPTS):
-        if recipe := _ask(study, space, avoided):
-            return Proposal(recipe, False)
-    recipe = _draw_new(space, seed, avoided)
-    return Proposal(recipe, False) if recipe else None
+    def propose(self, tally: Tally) -> Proposal | None:
+        """A recipe that is new. None when the space has no more, or while running trials must end first."""
+        space, trials = self._space, tally.trials
+        if space.grid:
+            return Proposal(space.grid[len(trials)].recipe, True) if len(trials) < len(space.grid) else None
+        if self._must_wait(tally):
+            return None
+        self._tried |= _fingerprints(trials[self._counted :])
+        self._counted, seed = len(trials), int(digest([space.settings.seed, len(trials)]), 16) % 2**32
+        with warnings.catch_warnings(action="ignore"):
+            study = self._own.following(trials) if self._own else self._study(tally, seed)
+            # Each request makes at most one trial, and they come first.
+            requests = _requests(space, self._earlier) if all(run.requested for run in trials) else []
+            for params in requests[len(trials) :]:
+                study.enqueue_trial(params)
+                if recipe := self._ask(study, lambda recipe: recipe.fingerprint() not in self._tried):
+                    return Proposal(recipe, True)
+            recipe = None if self._own else _first_draw(space, trials, self._earlier)
+            if recipe and self._is_new(recipe):
+                return Proposal(recipe, False)
+            for _ in range(OWN_SAMPLER_ATTEMPTS if self._own else SAMPLER_ATTEMPTS):
+                if self._own and self._own.is_stopped:
+                    return None
+                if recipe := self._ask(study, self._is_new):
+                    return Proposal(recipe, False)
+        # A grid's sampler repeats itself until its last trials have ended, and only then says so.
+        recipe = None if self._own and tally.states["running"] else _draw_new(space, seed, self._is_new)
+        return Proposal(recipe, False) if recipe else None
+
+    def _is_new(self, recipe: Recipe) -> bool:
+        # Even where an earlier search has tried everything, this one needs a trial of its own.
+        own = recipe.fingerprint()
+        return not self._tried or (own not in self._tried and own not in self._tried_earlier)
+
+    def _study(self, tally: Tally, seed: int) -> optuna.Study:
+        """Of the best and the latest trials, as a sampler's time grows with the trials that it reads."""
+        space, startup = self._space, _random_trials(self._space)
+
+        def build() -> optuna.Study:
+            # Once the first draws have all begun, it learns from those of them that have ended.
+            sampler = SAMPLERS[space.settings.sampler](seed, 2 if len(tally.trials) >= startup else startup)
+            runs = [run for each in (self._past, tally) for run in _best_and_latest(each)]
+            known = (as_optuna_trial(space, run) for run in runs)
+            return study_of(known, len(space.settings.objectives), sampler=sampler)
+
+        return self._studies.get(None, len(tally.trials), build)
+
+    def _ask(self, study: optuna.Study, is_new: Callable[[Recipe], bool]) -> Recipe | None:
+        trial = study.ask()
+        recipe = self._space.draw(partial(_suggest, trial))
+        if not is_new(recipe):
+            study.tell(trial, state=TrialState.FAIL)  # So that the sampler ignores it.
+            return None
+        if self._own:
+            self._own.running[self._counted] = trial
+        return recipe
+
+    def _must_wait(self, tally: Tally) -> bool:
+        """If all trials started at once, none could learn. So after a third, half must have ended."""
+        space, count = self._space, len(tally.trials)
+        first_wave = max(_random_trials(space), space.settings.budget.trials // 3, len(space.start_with))
+        is_learning = bool(self._own) or space.settings.sampler != "random"
+        return is_learning and count >= first_wave and 2 * tally.states["running"] > count
+
+
+class _LastingStudy:
+    """A user's sampler may keep its state in the study, so it gets one study, and hears of every trial."""
+
+    def __init__(self, space: Space, earlier: Sequence[Run], sampler: BaseSampler) -> None:
+        self._space, self._counted, self.is_stopped = space, 0, False
+        known = (as_optuna_trial(space, run) for run in earlier)
+        self._study = study_of(known, len(space.settings.objectives), sampler=sampler)
+        # Outside `optimize`, Optuna's own raises an error.
+        self._study.stop = partial(setattr, self, "is_stopped", True)  # type: ignore[method-assign]
+        self.running: dict[int, Trial | None] = {}
+        """By its run's place. None for a run that this study did not propose."""
+
+    def following(self, trials: Sequence[Run]) -> optuna.Study:
+        self.running = dict.fromkeys(range(self._counted, len(trials))) | self.running
+        self._counted = len(trials)
+        for place in [place for place in self.running if trials[place].ended]:
+            if trial := self.running.pop(place):
+                tell(trial, self._space, trials[place])
+            else:
+                self._study.add_trials(filter(None, [as_optuna_trial(self._space, trials[place])]))
+        return self._study
+
+
+def _best_and_latest(tally: Tally) -> list[Run]:
+    first = max(0, len(tally.trials) - LATEST_TRIALS)
+    return [run for run in tally.leaders if tally.places[run.id] < first] + tally.trials[first:]
 
 
 def has_untried(space: Space, trials: Sequence[Run], earlier: Sequence[Run]) -> bool:
@@ -80,7 +154,8 @@ def has_untried(space: Space, trials: Sequence[Run], earlier: Sequence[Run]) -> 
         return any(has_untried(family, trials, earlier) for family in space.families.values())
     if space.grid:
         return len(trials) < len(space.grid)
-    return _draw_new(space, 0, _fingerprints([*earlier, *trials])) is not None
+    tried = _fingerprints([*earlier, *trials])
+    return _draw_new(space, 0, lambda recipe: recipe.fingerprint() not in tried) is not None
 
 
 def _first_draw(space: Space, trials: Sequence[Run], earlier: Sequence[Run]) -> Recipe | None:
@@ -92,19 +167,11 @@ def _first_draw(space: Space, trials: Sequence[Run], earlier: Sequence[Run]) -> 
     return spread_recipe(space, drawn, drawn + left)
 
 
-def _draw_new(space: Space, seed: int, avoided: set[str]) -> Recipe | None:
+def _draw_new(space: Space, seed: int, is_new: Callable[[Recipe], bool]) -> Recipe | None:
     blank = optuna.create_trial(state=TrialState.RUNNING)
     draw = partial(RandomSampler(seed).sample_independent, study_of([]), blank)
     recipes = (space.draw(draw) for _ in range(RANDOM_ATTEMPTS if space.axes else 1))
-    return next((recipe for recipe in recipes if recipe.fingerprint() not in avoided), None)
-
-
-def must_wait(space: Space, trials: Sequence[Run]) -> bool:
-    """Were all trials started at once, none could learn. So after the first third, half must have ended."""
-    is_learning = space.settings.sampler != "random" and not space.grid
-    first_wave = max(_random_trials(space), space.settings.budget.trials // 3, len(space.start_with))
-    running = sum(run.state == "running" for run in trials)
-    return is_learning and len(trials) >= first_wave and 2 * running > len(trials)
+    return next(filter(is_new, recipes), None)
 
 
 def _random_trials(space: Space) -> int:
@@ -117,14 +184,6 @@ def _requests(space: Space, earlier: Sequence[Run]) -> list[dict[str, Any]]:
     best = [params for run in ranked if (params := space.params(run.recipe)) is not None][:1]
     entries = space.start_with or ([] if best else [space.baseline])
     return best + [params for entry in entries if (params := space.params(entry) or {}) not in best]
-
-
-def _ask(study: optuna.Study, space: Space, avoided: set[str]) -> Recipe | None:
-    with warnings.catch_warnings(action="ignore"):
-        trial = study.ask()
-        recipe = space.draw(partial(_suggest, trial))
-    study.tell(trial, state=TrialState.FAIL)  # So that the sampler ignores it, should it be asked again.
-    return None if recipe.fingerprint() in avoided else recipe
 
 
 def _fingerprints(runs: Sequence[Run]) -> set[str]:

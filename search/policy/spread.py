@@ -13,7 +13,7 @@ def spread_recipe(space: Space, number: int, count: int) -> Recipe:
     """Recipe `number` of `count`, counted from 0. Each takes its own equal part of every axis."""
     from scipy.stats.qmc import LatinHypercube  # It takes half a second to import.
 
-    names = list(space.distributions())
+    names = list(space.distributions)
     cube = LatinHypercube(len(names), rng=int(digest([space.settings.seed, "spread"]), 16))
     shares = dict(zip(names, cube.random(count)[number].tolist(), strict=True))
     return space.draw(lambda name, distribution: _quantile(distribution, shares[name]))

@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -48,16 +49,18 @@ class Choice(Axis):
     options: list[Any]
 
     def distributions(self) -> dict[str, BaseDistribution]:
-        # Optuna takes no lists as options.
-        return {self.key: CategoricalDistribution([json.dumps(option) for option in self.options])}
+        return {self.key: CategoricalDistribution(self._choices)}
 
     def value(self, params: Mapping[str, Any]) -> Any:
-        return json.loads(params[self.key])
+        return self.options[self._choices.index(params[self.key])]
 
     def params(self, value: Any) -> dict[str, Any] | None:
-        return (
-            {self.key: json.dumps(self.options[self.options.index(value)])} if value in self.options else None
-        )
+        return {self.key: self._choices[self.options.index(value)]} if value in self.options else None
+
+    @cached_property
+    def _choices(self) -> list[Any]:
+        # Optuna takes no lists as options.
+        return [json.dumps(each) if isinstance(each, list) else each for each in self.options]
 
     def extremes(self) -> list[Any]:
         return self.options

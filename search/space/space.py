@@ -22,10 +22,13 @@ from search.space.distributions import Axis, parse_axis, spanning_axis, value_of
 from search.space.grid import Listed, axes_of, expand, pick
 from search.space.settings import SearchSettings
 
-RECIPE_KEYS = Recipe.known_keys()
+RECIPE_KEYS, DEFAULTS = Recipe.known_keys(), Recipe().all_keys()
 DATA_KEYS = [key for key in RECIPE_KEYS if key.startswith("data.")]
 SEARCH_KEYS = SearchSettings.known_keys()
 LIST_KEYS = {"data.train", "data.toxic", "eda.operations", "model.members", "head.layers"}
+
+# The name of a shipped space, a space file, or its content.
+Source = str | Path | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,10 @@ class Space:
     """If it searches several `kinds`: the space of each. `axes` then spans all of theirs."""
 
     @classmethod
-    def load(cls, space: str | Path, overrides: Mapping[str, Any] | None = None) -> Self:
-        """A shipped space by name, or a file. Paths in `overrides` are relative to the working folder."""
+    def load(cls, space: Source, overrides: Mapping[str, Any] | None = None) -> Self:
+        """Paths in `overrides`, and in a dict, are relative to the working folder."""
+        if isinstance(space, Mapping):
+            return cls.parse(as_space_file(space), overrides)
         path = locate(space)
         return cls.parse(read_yaml(path), overrides, path.parent, space)
 
@@ -156,6 +161,11 @@ class Space:
     def conditions(self) -> list[Condition]:
         return parse_conditions(self.content.get("conditions", []), SEARCH_KEYS + RECIPE_KEYS)
 
+    @property
+    def each_family(self) -> dict[str, "Space"]:
+        """By `model.kind`. A space without `kinds` is its own only family, under an empty name."""
+        return self.families or {"": self}
+
     def family_of(self, keys: Mapping[str, Any]) -> "Space":
         """The space that draws recipes of this kind: itself, unless it has several families."""
         return self.families.get(keys.get(KIND, ""), self)
@@ -179,17 +189,16 @@ class Space:
             # A list of recipes may begin with rows that nobody would ship, such as random guessing.
             networks = (keys for keys in self.start_with if "model.encoder" in keys and self.grid)
             return next(networks, self.start_with[0])
-        defaults = Recipe().all_keys()
         return {
-            key: axis.middle() if axis.params(defaults[key]) is None else defaults[key]
+            key: axis.middle() if axis.params(DEFAULTS[key]) is None else DEFAULTS[key]
             for key, axis in self.axes.items()
         }
 
     def draw(self, suggest: Callable[[str, BaseDistribution], Any]) -> Recipe:
         """A recipe from `suggest`, which is asked only for the parameters that matter."""
-        keys, defaults = dict(self.fixed), Recipe().all_keys()
+        keys = dict(self.fixed)
         for key, axis in self.axes.items():
-            if matters(key, defaults | keys):
+            if matters(key, DEFAULTS | keys):
                 keys[key] = axis.value(
                     {name: suggest(name, how) for name, how in axis.distributions().items()}
                 )
@@ -211,6 +220,14 @@ class Space:
             else {name: value for params in found for name, value in (params or {}).items()}
         )
 
+    def holds(self, recipe: Recipe) -> bool:
+        """Whether it could draw this recipe."""
+        keys, base = recipe.to_keys(), self.base.all_keys()
+        return self.params(keys) is not None and all(
+            keys[key] == base[key] for key in keys.keys() - self.axes
+        )
+
+    @cached_property
     def distributions(self) -> dict[str, BaseDistribution]:
         return {name: how for axis in self.axes.values() for name, how in axis.distributions().items()}
 
@@ -258,7 +275,7 @@ class Space:
         if key == recipe_key(key):
             return [self]
         kind = key.split(".")[1]
-        return [each for each in self.families.values() or [self] if each.possible(KIND) == [kind]]
+        return [each for each in self.each_family.values() if each.possible(KIND) == [kind]]
 
     def name_of(self, keys: Mapping[str, Any]) -> str:
         """The name under which the space lists this recipe, if it does."""
@@ -277,6 +294,16 @@ def with_budget(overrides: Mapping[str, Any] | None, trials: int | None, time: s
     return dict(overrides or {}) | {key: value for key, value in budget.items() if value is not None}
 
 
+def as_space_file(content: Mapping[str, Any]) -> dict[str, Any]:
+    """A dict may leave out `space:`, as a Tuner's `param_space` does."""
+    if content.keys() & {"space", "kinds", "recipes"}:
+        return dict(content)
+    keys = flatten(content, SEARCH_KEYS + RECIPE_KEYS)
+    refuse_unknown(keys, [*SEARCH_KEYS, *RECIPE_KEYS, "conditions", "start_with"], "space")
+    recipe = {key: keys.pop(key) for key in RECIPE_KEYS if key in keys}
+    return keys | {"space": recipe}
+
+
 def shipped_spaces() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(str(files("search_spaces"))).glob("*.yaml"))}
 
@@ -285,6 +312,8 @@ def locate(space: str | Path) -> Path:
     shipped = shipped_spaces()
     if isinstance(space, str) and space in shipped:
         return shipped[space]
+    if not isinstance(space, str | Path):
+        raise BertoxicError(f"A space is a name, a file or a dict, not {space!r}.")
     if not Path(space).exists():
         raise BertoxicError(
             f"'{space}' is neither a file nor a shipped space ({', '.join(shipped)})."

@@ -5,6 +5,7 @@ inputs.json        the posts, with their synonyms and soft targets
 driver.json        who runs it now, and for how long it has run
 runs/ID.json       each run, with its reports
 models/ID/         the detectors that are kept
+encoders/          each frozen encoder once. The detectors link to its files
 parts/HASH.ID      says that a kept detector holds a network trained in that way
 scores/ID.json     what `bertoxic table` found for a kept detector
 predictions/ID.npz a run's probabilities on dev, in a search with a vote
@@ -14,10 +15,12 @@ checkpoints/ID/    the state of a run in progress
 
 import json
 from collections import Counter
+from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
@@ -34,6 +37,11 @@ from search.store.connection import connect, explained, is_embedded, tracking_ur
 from search.store.runs import Kind, Run
 from search.store.storage import Storage
 from search.store.tags import RUN_TAG, SEARCH_TAG, check_search_name, experiment_name
+from search.store.tally import Runs
+
+if TYPE_CHECKING:
+    from optuna.pruners import BasePruner
+    from optuna.samplers import BaseSampler
 
 T = TypeVar("T")
 
@@ -74,6 +82,8 @@ class SearchRecord(BaseModel):
     earlier: list[Run] = []
     """The trials of the search that this one starts from."""
     earlier_storage: str | None = None
+    own_objects: dict[str, str] = {}
+    """The class of its user's own `sampler` or `pruner`, which a resume must be given again."""
     finalists: list[str] = []
     winner: Winner | None = None
     verdict: Verdict | None = None
@@ -107,7 +117,10 @@ class SearchRecord(BaseModel):
 class Search:
     folder: Storage
     record: SearchRecord
-    runs: dict[str, Run] = field(default_factory=dict)
+    runs: Runs = field(default_factory=Runs)
+    sampler: "BaseSampler | None" = None
+    pruner: "BasePruner | None" = None
+    """A user's own Optuna objects, which take the place of the space's. They are not stored."""
 
     @classmethod
     def open(cls, name: str, storage: str | None = None) -> Self:
@@ -121,7 +134,7 @@ class Search:
         runs = sorted(
             (read_stored(folder / "runs" / name, Run) for name in names), key=lambda run: run.started
         )
-        return cls(folder, record, {run.id: run for run in runs})
+        return cls(folder, record, Runs({run.id: run for run in runs}))
 
     @property
     def name(self) -> str:
@@ -145,7 +158,17 @@ class Search:
         return Storage(str(beside) if (beside / "search.json").exists() else stored)
 
     def of_kind(self, kind: Kind) -> list[Run]:
-        return [run for run in list(self.runs.values()) if run.kind == kind]
+        runs = self.runs.tally().trials if kind == "trial" else self.runs.others.values()
+        return [run for run in list(runs) if run.kind == kind]
+
+    def only(self, trials: Iterable[str]) -> Self:
+        """This search with those trials, and with its other runs and the trials that they belong to."""
+        tally, others = self.runs.tally(), self.runs.others
+        wanted = {*trials, *self.record.finalists, *(str(run.of) for run in others.values())}
+        places = sorted(tally.places[run_id] for run_id in wanted if run_id in tally.places)
+        view = copy(self)
+        view.runs = Runs({tally.trials[place].id: tally.trials[place] for place in places} | others)
+        return view
 
     def leaderboard(self) -> list[Run]:
         """The trials, best first: complete ones, then the others."""

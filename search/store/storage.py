@@ -2,7 +2,9 @@
 
 import mmap
 import os
+import posixpath
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +23,7 @@ from bertoxic.core.writing import DRAFT_SUFFIX, written_whole
 
 # A password before the host or in an option, or Azure's signature.
 _LOGIN = re.compile(r"://[^/:]*:.*@|[?&](.*@|sig=)")
+LINK_SUFFIX = ".link"
 
 
 class StorageError(BertoxicError):
@@ -62,7 +65,11 @@ class Storage:
         """The bytes of all the files in this folder."""
         with self._access("read") as (system, path):
             found = system.get_file_info(arrow.FileSelector(path, allow_not_found=True, recursive=True))
-            return sum(entry.size for entry in found if entry.is_file)
+            sizes = {}
+            for entry in (entry for entry in found if entry.is_file):
+                with suppress(FileNotFoundError):  # A file with several links counts once.
+                    sizes[entry.path if "://" in self.uri else Path(entry.path).stat().st_ino] = entry.size
+            return sum(sizes.values())
 
     def read(self) -> bytes:
         # S3 is asked for a size and then for that many bytes, and the object can be replaced in between.
@@ -122,16 +129,33 @@ class Storage:
 
     def download(self, folder: Path) -> Path:
         for name in self.names(recursive=True):
-            Storage(str(folder / name)).write((self / name).read())
+            content, path = (self / name).read(), folder / name.removesuffix(LINK_SUFFIX)
+            if name.endswith(LINK_SUFFIX):
+                content = self._moved(f"{name}/../{content.decode()}").read()
+            with _explained("write", path), written_whole(path) as draft:
+                draft.write_bytes(content)
         return folder
+
+    def link(self, name: str, target: str) -> None:
+        """Give a file in this folder a second name: a hard link, or on S3 a note that `download` follows."""
+        if "://" in self.uri:
+            (self / f"{name}{LINK_SUFFIX}").write(posixpath.relpath(target, posixpath.dirname(name)).encode())
+            return
+        with self._access("write"), written_whole(Path(self.uri, name)) as draft:
+            try:
+                draft.hardlink_to(Path(self.uri, target))
+            except OSError:  # Some file systems have no links.
+                shutil.copyfile(Path(self.uri, target), draft)
+
+    def _moved(self, relative: str) -> Self:
+        base, mark, query = (self / relative).uri.partition("?")
+        scheme, _, path = base.partition("://")
+        return type(self)(f"{scheme}://{posixpath.normpath(path)}{mark}{query}")
 
     @contextmanager
     def _access(self, verb: str) -> Iterator[tuple[Any, str]]:
-        try:
+        with _explained(verb, self.uri):
             yield self._locate()
-        except (OSError, ArrowException) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise StorageError(f"Cannot {verb} {self.uri}: {cause}.") from None
 
     def _locate(self) -> tuple[Any, str]:
         if "://" not in self.uri:
@@ -141,6 +165,14 @@ class Storage:
         bucket, _, path = rest.partition("/")
         system, top = _file_system(f"{scheme}://{bucket}/{mark}{query}")
         return system, f"{top.rstrip('/')}/{path}"
+
+
+@contextmanager
+def _explained(verb: str, place: object) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ArrowException) as error:
+        raise StorageError(f"Cannot {verb} {place}: {getattr(error, 'strerror', None) or error}.") from None
 
 
 def _put(system: Any, path: str, content: bytes | mmap.mmap) -> None:

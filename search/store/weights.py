@@ -12,7 +12,10 @@ from safetensors import SafetensorError
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.version import code_version
-from bertoxic.detector import MANIFEST_FILE, Detector
+from bertoxic.detector import MANIFEST_FILE, Detector, save_without_encoders
+from bertoxic.models.backbones.frozen import ENCODERS_FOLDER
+from bertoxic.models.backbones.hub import CONFIG_FILE
+from bertoxic.models.backbones.sharing import by_encoder
 from bertoxic.models.base import part_fingerprints
 from bertoxic.recipe.schema import Recipe, members_of
 from search.common.scratch import scratch_folder, temporary_place
@@ -56,7 +59,14 @@ def checkpoint_interval() -> float:
 def store_detector(folder: Storage, run_id: str, detector: Detector) -> None:
     try:
         with scratch_folder() as scratch:
-            detector.save(scratch / "detector")
+            save_without_encoders(detector, scratch / "detector")
+            for identity, (deepest, *_) in by_encoder(detector.model.all_networks()).items():
+                shared = f"{ENCODERS_FOLDER}/{identity}-{deepest.layers[-1]}"
+                if not (folder / shared / CONFIG_FILE).exists():
+                    deepest.encoder.save(scratch / identity, deepest.layers[-1])
+                    (folder / shared).upload(scratch / identity, last=CONFIG_FILE)
+                for name in (folder / shared).names():
+                    folder.link(f"models/{run_id}/{ENCODERS_FOLDER}/{identity}/{name}", f"{shared}/{name}")
             (folder / "models" / run_id).upload(scratch / "detector", last=MANIFEST_FILE)
     except (OSError, SafetensorError) as error:
         raise StorageError(f"Cannot write a model to {temporary_place()}: {error}.") from None
@@ -108,5 +118,11 @@ def discard_all_but(search: Search, kept: set[str]) -> None:
     """Tidy up after the last run: its checkpoints and features go too."""
     discard_weights(search, with_weights(search) - kept)
     (search.folder / "models").discard_drafts()
+    linked = {part for name in (search.folder / "models").names(recursive=True) for part in name.split("/")}
+    for shared in {
+        name.partition("/")[0] for name in (search.folder / ENCODERS_FOLDER).names(recursive=True)
+    }:
+        if shared.partition("-")[0] not in linked:
+            (search.folder / ENCODERS_FOLDER / shared).delete()
     (search.folder / "checkpoints").delete()
     (search.folder / "features").delete()

@@ -41,43 +41,45 @@ class Mirror:
         self.ids: dict[str, str] = {}
         """MLflow's id of each run."""
         self._experiment: str | None = None
+        self._blanks = views.blank_parameters(search.space)
         self._status: dict[str, str] = {}
         self._sent_metrics: dict[str, int] = {}
         self._described: set[str] = set()
         self._crowned: set[str] = set()
-        self._ranked: set[str] = set()
-        self._best: Run | None = None
         self._told: Verdict | None = None
         self._measured: tuple[str, int] | None = None
 
     def write_run(self, run: Run, ending: bool) -> None:
-        mlflow_id, status = self._ensure(run), self._status[run.id]
-        if status == "DELETED" or (run.ended and status == _STATUS[run.state]):
+        self._look_up()
+        if (status := self._status.get(run.id)) == "DELETED" or (run.ended and status == _STATUS[run.state]):
             return
+        is_new, marks = run.id not in self._described, self._marks(run)
+        mlflow_id = self._ensure(run, marks)
         if status == "FAILED" and "error" in self._client.get_run(mlflow_id).data.tags:
             self._client.delete_tag(mlflow_id, "error")  # The run is being tried again.
-        is_new, metrics = run.id not in self._described, list(_metrics(run))
-        marks = _marks(run) | {"recipe_name": self._search.space.name_of(run.recipe)}
-        if run.kind == "trial":
-            marks[views.STANDING_TAG] = views.standing(run, run.id in self._crowned)
-        if run.outcome:
-            marks["false_alarms_on_tuning_posts"] = str(figures.tuning_rate(self._search, run))
-        parameters = views.parameters(self._search.space, run) if is_new else {}
-        if is_new and run.kind == "trial":
-            marks[RECIPE_TAG] = json.dumps(run.recipe)
+        if is_new:  # First, as this call reads all that the run holds.
+            self._client.log_text(mlflow_id, Recipe.from_keys(run.recipe).to_yaml(), "recipe.yaml")
+        parameters, metrics = views.parameters(self._blanks, run) if is_new else {}, list(_metrics(run))
         self._client.log_batch(
             mlflow_id,
             metrics[self._sent_metrics.get(run.id, 0) :],
             [Param(key, value) for key, value in parameters.items()],
-            [RunTag(key, value) for key, value in marks.items() if value],
+            [RunTag(*mark) for mark in marks.items()],
         )
         self._sent_metrics[run.id] = len(metrics)
-        if is_new:
-            self._client.log_text(mlflow_id, Recipe.from_keys(run.recipe).to_yaml(), "recipe.yaml")
-            self._described.add(run.id)
+        self._described.add(run.id)
         if run.traceback:
             self._client.log_text(mlflow_id, run.traceback, "error.txt")
         self.write_status(run, ending)
+
+    def _marks(self, run: Run) -> dict[str, str]:
+        marks = _marks(run) | {"recipe_name": self._search.space.name_of(run.recipe)}
+        if run.kind == "trial":
+            marks[views.STANDING_TAG] = views.standing(run, run.id in self._crowned)
+            marks[RECIPE_TAG] = None if run.id in self._described else json.dumps(run.recipe)
+        if run.outcome:
+            marks["false_alarms_on_tuning_posts"] = str(figures.tuning_rate(self._search, run))
+        return {key: value for key, value in marks.items() if value}
 
     def write_status(self, run: Run, ending: bool) -> None:
         status = "KILLED" if ending and not run.ended else _STATUS[run.state]
@@ -96,20 +98,16 @@ class Mirror:
             tags.HEARTBEAT_TAG: str(round(time.time())),
             tags.PLANNED_TRIALS_TAG: str(search.space.settings.budget.trials),
         }
-        ended = [run for run in search.of_kind("trial") if run.ended]
-        scores = {"trials_done": float(len(ended))}
-        # This follows every trial, so only those that have ended since are ranked against the best.
-        fresh = [run for run in ended if run.outcome and run.id not in self._ranked]
-        self._ranked.update(run.id for run in fresh)
-        self._best = max(filter(None, [self._best, *fresh]), key=lambda run: run.objective, default=None)
-        if self._best:
-            scores["best_dev_span_f1"] = self._best.dev_f1 or 0
-        at = _millis(max((run.ended or 0 for run in ended), default=record.created))
-        metrics = [Metric(key, value, at, len(ended)) for key, value in scores.items()]
+        tally = search.runs.tally()
+        scores = {"trials_done": float(ended := tally.ended)}
+        if tally.best:
+            scores["best_dev_span_f1"] = tally.best.dev_f1 or 0
+        at = _millis(tally.last_end or record.created)
+        metrics = [Metric(key, value, at, ended) for key, value in scores.items()]
         self._client.log_batch(record.run_id, metrics, tags=[RunTag(*mark) for mark in marks.items()])
         winner, verdict = record.winner, record.verdict
         if winner and verdict and record.is_trained and verdict != self._told:
-            self._write_result(winner, verdict, at, len(ended))
+            self._write_result(winner, verdict, at, ended)
             self._crown(winner.trial)
             self._told = verdict
         self._write_disk_use()
@@ -175,7 +173,8 @@ class Mirror:
                 self._client.set_tag(self._search.record.run_id, DISK_TAG, self._search.folder.size())
             self._measured = moment
 
-    def _ensure(self, run: Run) -> str:
+    def _look_up(self) -> str:
+        """Learn which runs MLflow has, if that is not known. Returns the experiment."""
         if self._experiment is None:
             experiment = self._client.get_run(self._search.record.run_id).info.experiment_id
             for found in all_pages(self._client.search_runs, [experiment], run_view_type=ViewType.ALL):
@@ -186,12 +185,20 @@ class Mirror:
                     if found.data.tags.get(views.STANDING_TAG, "").startswith(views.WINNER):
                         self._crowned.add(run_id)
             self._experiment = experiment
+        return self._experiment
+
+    def _ensure(self, run: Run, pending: dict[str, str] | None = None) -> str:
+        """A run that is made now takes the `pending` tags along, and leaves that dict empty."""
+        self._look_up()
         if run.id not in self.ids:
             parent = self._ensure(self._search.runs[run.of]) if run.of else self._search.record.run_id
             marks = {MLFLOW_PARENT_RUN_ID: parent, tags.RUN_TAG: run.id, tags.KIND_TAG: run.kind}
             # If no answer comes, the run may have been made all the same, so the ids are looked up again.
-            experiment, self._experiment = self._experiment, None
-            made = self._client.create_run(experiment, _millis(run.started), marks | self._constants, run.id)
+            experiment, self._experiment = self._look_up(), None
+            made = self._client.create_run(
+                experiment, _millis(run.started), marks | self._constants | (pending or {}), run.id
+            )
+            (pending or {}).clear()
             self._experiment = experiment
             self.ids[run.id], self._status[run.id] = made.info.run_id, "RUNNING"
         return self.ids[run.id]

@@ -1,5 +1,6 @@
 """Keep MLflow up to date from a thread, so that a slow or absent server never holds up training."""
 
+import math
 import threading
 import time
 from collections import Counter
@@ -16,6 +17,8 @@ from search.tracking.observer import Observer
 from search.tracking.outage import RETRY_SECONDS, SERVER_PATIENCE_SECONDS
 
 HEARTBEAT_SECONDS = 10
+# A write costs the driver more than a trial does, so news that is not final waits for more.
+GATHERING_SECONDS = 5
 PARTING_PATIENCE_SECONDS = 10
 # An absent server is waited for. One that answers, but refuses a write this often, is taken at its word.
 REFUSALS = 30
@@ -26,21 +29,25 @@ _PARENT, _SPACE, _STATUS = "the parent run", "the space file", "the status"
 class Tracker:
     def __init__(self, search: Search, observer: Observer) -> None:
         self._search, self._observer, self._mirror = search, observer, Mirror(search)
-        self._waiting: dict[str, None] = dict.fromkeys([_PARENT, _STATUS, _SPACE, *search.runs])
+        self._waiting: dict[str, float] = dict.fromkeys([_PARENT, _STATUS, _SPACE, *search.runs], 0)
+        """With the time from which each is due."""
         self._ending = "FINISHED" if search.record.is_finished else None
         self._busy = self._stopped = self._is_absent = self._has_given_up = False
         self._refusals: Counter[str] = Counter()
+        self._beat = time.monotonic() + HEARTBEAT_SECONDS
         self._problem = "it is too slow."
         self._changed = threading.Condition()
         threading.Thread(target=self._work, daemon=True).start()
 
     def on_run(self, run: Run) -> None:
         """Have a run written again, and tell the observer."""
-        self._queue(run.id, *([_PARENT] if run.ended else []))
+        self._queue(run.id, after=0 if run.ended else GATHERING_SECONDS)
+        self._queue(*[_PARENT] * bool(run.ended), after=GATHERING_SECONDS)
         self._observer.on_run(run)
 
     def flush(self, patience: float) -> None:
         with self._changed:
+            self._queue(*self._waiting)
             if not self._changed.wait_for(lambda: not self._waiting and not self._busy, patience):
                 raise BertoxicError(f"MLflow at {shown_uri()} takes no writes: {self._problem}")
 
@@ -58,24 +65,20 @@ class Tracker:
         """Known after a flush, unless MLflow refused the run."""
         return self._mirror.ids.get(run_id)
 
-    def _queue(self, *items: str) -> None:
+    def _queue(self, *items: str, after: float = 0) -> None:
         with self._changed:
-            self._waiting |= dict.fromkeys(items)
+            for item in items:
+                self._waiting[item] = min(self._waiting.get(item, math.inf), time.monotonic() + after)
             self._changed.notify_all()
 
     def _work(self) -> None:
-        beat = time.monotonic() + HEARTBEAT_SECONDS
         while True:
             with self._changed:
                 self._busy = False
                 self._changed.notify_all()
-                self._changed.wait_for(lambda: self._waiting or self._stopped, beat - time.monotonic())
-                if self._stopped:
+                if not (item := self._next_due()):
                     return
-                if time.monotonic() >= beat or not self._waiting:
-                    self._waiting[_PARENT], beat = None, time.monotonic() + HEARTBEAT_SECONDS
-                item, self._busy = next(iter(self._waiting)), True
-                del self._waiting[item]
+                self._busy = True
             try:
                 self._write(item)
             except Exception as error:
@@ -83,6 +86,17 @@ class Tracker:
             else:
                 self._is_absent = False
                 del self._refusals[item]
+
+    def _next_due(self) -> str | None:
+        """Waits for one. None once it is stopped."""
+        while not self._stopped:
+            if (now := time.monotonic()) >= self._beat:
+                self._waiting[_PARENT], self._beat = now, now + HEARTBEAT_SECONDS
+            if item := next((item for item, due in self._waiting.items() if due <= now), None):
+                del self._waiting[item]
+                return item
+            self._changed.wait(min([self._beat, *self._waiting.values()]) - now)
+        return None
 
     def _write(self, item: str) -> None:
         if item == _PARENT:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 
 from bertoxic.recipe.data_settings import without_reader_version
 from search.policy import figures
@@ -69,17 +70,21 @@ def rank_score(run: Run, is_winner: bool = False) -> float:
     return step + (run.selection_f1 or 0)
 
 
-def parameters(space: Space, run: Run) -> dict[str, str]:
-    """With 0 or "none" for a key that does not apply: Compare draws a missing one at the top of its axis."""
+def blank_parameters(space: Space) -> dict[str, str]:
+    """0 or "none", for a key that does not apply: Compare draws a missing one at the top of its axis."""
+    blanks = {}
+    for key in sorted(space.keys_in_use):
+        values = [value for value in space.possible(key) or [value_of(space.base, key)] if value is not None]
+        if values:
+            blanks[key] = "0" if all(type(value) in {int, float} for value in values) else "none"
+    return blanks
+
+
+def parameters(blanks: Mapping[str, str], run: Run) -> dict[str, str]:
     shown = {
         key: show(without_reader_version(value)) for key, value in run.recipe.items() if value is not None
     }
-    for key in sorted(space.keys_in_use - shown.keys()):
-        values = [value for value in space.possible(key) or [value_of(space.base, key)] if value is not None]
-        if values:
-            is_number = key not in run.recipe and all(type(value) in {int, float} for value in values)
-            shown[key] = "0" if is_number else "none"
-    return shown
+    return {key: "none" if key in run.recipe else blank for key, blank in blanks.items()} | shown
 
 
 def story(search: Search, winner: Winner, verdict: Verdict) -> str:

@@ -87,16 +87,15 @@ class SearchProgress(Observer):
                 completed=0.99 * run.reports[-1].progress if run.reports else 0,
                 note=score,
             )
-        ended = [trial for trial in self._search.leaderboard() if trial.ended]
-        planned = self._search.space.settings.budget.trials
-        best = f", best {_scores(ended[0])}" if ended and ended[0].outcome else ""
+        tally, planned = self._search.runs.tally(), self._search.space.settings.budget.trials
+        best = f", best {_scores(tally.best)}" if tally.best else ""
         # One more than the trials, or the clock would stop while the finalists are still retrained.
         self._bars.update(
             self._overall,
             description=self._search.record.stage,
             total=planned + 1,
-            completed=len(ended),
-            note=f"{len(ended)}/{planned} trials{best}",
+            completed=tally.ended,
+            note=f"{tally.ended}/{planned} trials{best}",
         )
 
     def on_closing(self) -> None:

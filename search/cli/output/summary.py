@@ -79,7 +79,10 @@ def describe(search: Search, run: Run) -> str:
     if run.kind != "trial":
         return run.change or ", ".join(run.voters)
     off = {key for key, (_, value) in SWITCHES.items() if run.recipe.get(key) == value}
-    keys = [key for key in search.space.axes if run.recipe.get(key) is not None and key not in off]
+    drawn = (
+        dict.fromkeys(["model.kind"] * bool(search.space.families)) | search.space.family_of(run.recipe).axes
+    )
+    keys = [key for key in drawn if run.recipe.get(key) is not None and key not in off]
     return search.space.name_of(run.recipe) or " ".join(
         f"{key.split('.')[1]}={show(run.recipe[key])}" for key in keys
     )

@@ -1,7 +1,9 @@
 """The GPUs of a cluster as torch finds them. Ray also counts those that torch cannot use."""
 
 import math
+import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -23,7 +25,7 @@ NODE_LABEL = "ray.io/node-id"
 class NodeCards:
     names: tuple[str, ...] = ()
     free_gb: float = 0
-    """On the fullest of them."""
+    """On the fullest of them. With none, each trial gets a card to itself."""
     problem: str | None = None
 
 
@@ -34,12 +36,22 @@ def inspect_cards() -> NodeCards:
         if problem := cuda_problem(card):
             return NodeCards(problem=problem if count < 2 else f"on card {card}, {problem}")
     names = tuple(torch.cuda.get_device_name(card) for card in range(count))
+    if _takes_one_process():
+        return NodeCards(names)
     try:
         return NodeCards(names, min(torch.cuda.mem_get_info(card)[0] for card in range(count)) / 1e9)
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
         return NodeCards(names)
+
+
+def _takes_one_process() -> bool:
+    """Whether a card is in NVIDIA's exclusive mode, which torch does not tell."""
+    command = ["nvidia-smi", "--query-gpu=compute_mode", "--format=csv,noheader"]
+    with suppress(OSError, subprocess.SubprocessError):
+        return "Exclusive" in subprocess.run(command, capture_output=True, text=True, timeout=30).stdout
+    return False
 
 
 @dataclass(frozen=True)

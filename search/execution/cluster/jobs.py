@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8265"
 # Ray gives this to a shell, so all that varies travels in files. `exec` leaves no shell to take the signals.
-ENTRYPOINT = "exec python -m search.cli.job_main"
+# The job would inherit the one thread of Ray's supervisor, and register its winner on one core.
+ENTRYPOINT = "exec env -u OMP_NUM_THREADS python -m search.cli.job_main"
 # Ray would kill a stopped driver after 3 seconds, before it has closed its runs in MLflow.
 STOP_SECONDS = 60
 POLL_SECONDS = 1

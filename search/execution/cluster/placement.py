@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from ray.tune import PlacementGroupFactory
-
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
 from bertoxic.models.backbones.encoders import shape_of_encoder
@@ -29,6 +27,7 @@ from search.execution.cluster.nodes import (
     missing_folders,
     storage_problem,
 )
+from search.execution.task import Workers
 from search.policy.costs import Costs, core_flops
 from search.space.space import Space
 from search.store.search import Search
@@ -41,16 +40,6 @@ BYTES_BESIDES = 1.5e9
 PARTS = 10_000
 # An estimate of less is mostly start-up, and too rough to refuse a search by.
 LEAST_REFUSED_SECONDS = 60
-
-
-@dataclass(frozen=True)
-class Workers:
-    """The processes of one trial. More than one train data-parallel."""
-
-    count: int
-    each: Amounts
-    labels: dict[str, str] = field(default_factory=dict)
-    """Ray's selector of the nodes that they may run on."""
 
 
 @dataclass(frozen=True)
@@ -143,12 +132,15 @@ class Placement:
         each = {name: amount for name, amount in needs.items() if amount}
         return Workers(self.processes, each, self.cards.labels() if self.gpus else {})
 
-    def request(self) -> PlacementGroupFactory:
-        """What Tune reserves. Ray Train reserves its own workers; their trial waits for them on the head."""
-        if self.processes > 1:
-            return PlacementGroupFactory([{HEAD: 0.001}])
-        labels = self.workers.labels
-        return PlacementGroupFactory([self.workers.each], bundle_label_selector=[labels] if labels else None)
+    def recheck_cards(self, node_id: str) -> bool:
+        """Whether a new process finds that node's cards unusable too. Later trials then keep off it."""
+        found = Cards.find([node for node in self.nodes() if node.id == node_id]).nodes.get(node_id)
+        if not found or not found.problem:
+            return False
+        self.cards.nodes[node_id] = found
+        if self.gpus and self._room() < self.processes:
+            raise BertoxicError(f"No usable GPU is left. {' '.join(self.cards.complaints())}")
+        return True
 
     def notices(self, search: Search) -> list[str]:
         """Which devices the trials get, and what a user might have expected otherwise."""
@@ -180,7 +172,7 @@ class Placement:
             )
 
     def _first_trial_seconds(self, space: Space, inputs: Inputs) -> float:
-        recipes = (family.first_recipe for family in space.families.values() or [space])
+        recipes = (family.first_recipe for family in space.each_family.values())
         return min(self.costs.training(each, inputs) + self.costs.encoding(each, inputs) for each in recipes)
 
     def slots(self) -> int:

@@ -20,7 +20,7 @@ from ray.util.queue import Empty, Queue
 from bertoxic.metrics.record import Report
 from bertoxic.training import parallel
 from bertoxic.training.parallel import WorkerLostError
-from search.execution.cluster.placement import Workers
+from search.execution.task import Workers
 
 Ending = dict[str, Any]
 """Holds an `outcome`, or else describes an error."""
@@ -82,7 +82,7 @@ def train_together(
 
 
 def _fit(work: Callable[[], None], workers: Workers) -> Exception | None:
-    # Checkpoints go to the search's storage, and Tune does the restarting, as with one worker.
+    # Checkpoints go to the search's storage, and the dispatcher does the restarting, as with one worker.
     no_restarts = FailureConfig(max_preemption_failures=0)  # type: ignore[call-arg]  # Typed as Train 1's.
     try:
         with tempfile.TemporaryDirectory(prefix="bertoxic-train-") as scratch:

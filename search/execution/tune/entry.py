@@ -8,10 +8,18 @@ import pickle
 from typing import Any
 
 import ray
+from ray.tune import PlacementGroupFactory
+
+from search.common.environment import collect_garbage_less
 
 
 def start(config: dict[str, Any], corpus: list[ray.ObjectRef]) -> None:
     """The corpus comes in a list, as Ray would otherwise fetch it anew for every trial."""
+    collect_garbage_less()
     from search.execution.tune.trainable import trainable
 
     trainable(pickle.loads(config["task"]), corpus[0])
+
+
+def request(config: dict[str, Any]) -> PlacementGroupFactory:
+    return pickle.loads(config["task"]).workers.request()

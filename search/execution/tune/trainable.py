@@ -5,7 +5,6 @@ import pickle
 import time
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
@@ -15,7 +14,7 @@ from ray import tune
 from bertoxic.core.errors import BertoxicError
 from bertoxic.detector import Detector
 from bertoxic.metrics.record import Report
-from bertoxic.recipe.schema import Recipe
+from bertoxic.models.hardware.devices import is_card_error
 from bertoxic.training import parallel
 from bertoxic.training.card_memory import keep_to_share
 from bertoxic.training.corpus import Corpus
@@ -24,38 +23,17 @@ from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
 from search.execution.base_model import pack_base, unpack_base
-from search.execution.cluster.placement import Workers
+from search.execution.task import Task
 from search.store.features import StoredExchange
 from search.store.predictions import RunPredictions, fetch_predictions, store_predictions
 from search.store.runs import Outcome, Run
 from search.store.search import read_stored
-from search.store.storage import Storage, StorageError
+from search.store.storage import StorageError
 from search.store.weights import StoredCheckpoints, fetch_detector, find_reusable, store_detector
 
 
-@dataclass(frozen=True)
-class Task:
-    """One run, as a worker needs it."""
-
-    run_id: str
-    recipe: Recipe
-    deadline: float | None
-    folder: Storage
-    earlier_folder: Storage | None
-    checkpoint_seconds: float
-    device: str
-    workers: Workers
-    keeps_weights: bool = True
-    voters: tuple[str, ...] = ()
-    """The runs that it joins, if it is a search's own vote."""
-    may_vote: bool = False
-    """Its predictions are stored, for the search to choose a vote from."""
-    shares_features: bool = False
-    """With other nodes, through the search's storage."""
-
-
 def trainable(task: Task, corpus: ray.ObjectRef) -> None:
-    """Sends a `report` for each look at dev, then one `outcome`, `error` or `storage_error`."""
+    """Sends a `report` for each look at dev, then one `outcome`, `error`, `storage_error` or `card_error`."""
     last = time.monotonic()
 
     def send(**message: Any) -> None:
@@ -74,17 +52,22 @@ def trainable(task: Task, corpus: ray.ObjectRef) -> None:
         from search.execution.tune.data_parallel import train_together  # Ray Train takes seconds to import.
 
         ending = train_together(task.workers, train, on_report, partial(_has_ended, task))
-    send(**ending, done=True)
+    send(**ending, done="card_error" not in ending)
+    if "card_error" in ending:
+        os._exit(1)  # Tune would give this process the next trial, which would fail too.
 
 
 def _attempt(task: Task, corpus: ray.ObjectRef, on_report: Callable[[Report], None]) -> dict[str, Any]:
     try:
         return {"outcome": run_task(task, corpus, on_report)}
     except parallel.WorkerLostError:
-        raise  # No fault of the recipe's, so Tune starts the run again.
+        raise  # No fault of the recipe's, so the run starts again.
     except StorageError as error:
         return {"storage_error": str(error)}
     except Exception as error:
+        if is_card_error(error):
+            cause = f"{type(error).__name__}: {str(error).strip().splitlines()[0]}"
+            return {"card_error": cause, "node": ray.get_runtime_context().get_node_id()}
         return {"error": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}
 
 
@@ -108,7 +91,7 @@ def run_task(task: Task, corpus: ray.ObjectRef, on_report: Callable[[Report], No
         callbacks = Callbacks(on_report, checkpoints, task.deadline, partial(_store_predictions, task))
         stored = [found for voter in task.voters if (found := fetch_predictions(task.folder, voter))]
         detector = train_on(
-            _unpack(corpus),
+            _fetch(corpus),
             task.recipe,
             callbacks,
             reusable=_reusable(task),
@@ -139,14 +122,22 @@ def _store_predictions(task: Task, found: Evaluation) -> None:
         store_predictions(task.folder, task.run_id, RunPredictions(found.dev, found.harmless))
 
 
-def ship(corpus: Corpus) -> ray.ObjectRef:
+def pack(corpus: Corpus) -> bytes:
     # As one block: Ray would handle each of its many small arrays as a buffer of its own.
-    return ray.put(pickle.dumps((corpus, pack_base(corpus.inputs))))
+    return pickle.dumps((corpus, pack_base(corpus.inputs)))
+
+
+def unpack(packed: bytes) -> Corpus:
+    corpus, base_files = pickle.loads(packed)
+    if base_files:
+        corpus.start_from(unpack_base(base_files))
+    return corpus
+
+
+def ship(corpus: Corpus) -> ray.ObjectRef:
+    return ray.put(pack(corpus))
 
 
 @lru_cache(maxsize=1)
-def _unpack(corpus: ray.ObjectRef) -> Corpus:
-    unpacked, base_files = pickle.loads(ray.get(corpus))
-    if base_files:
-        unpacked.start_from(unpack_base(base_files))
-    return unpacked
+def _fetch(corpus: ray.ObjectRef) -> Corpus:
+    return unpack(ray.get(corpus))

@@ -1,9 +1,8 @@
-"""Ray Tune runs the dispatcher's tasks, stops the poor ones early, and restarts those whose worker dies."""
+"""Ray Tune runs the dispatcher's tasks, stops those that it ends early, and tells it whose worker died."""
 
 import gc
 import logging
 import pickle
-import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,7 +24,7 @@ from search.common.scratch import scratch_folder
 from search.execution.cluster.placement import Placement
 from search.execution.cluster.session import has_died, own_raylet, ray_session
 from search.execution.tune.dispatcher import Dispatcher
-from search.execution.tune.entry import start
+from search.execution.tune.entry import request, start
 from search.execution.tune.trainable import ship
 from search.policy.next_runs import NextRun
 from search.space.space import Space
@@ -33,9 +32,6 @@ from search.store.lease import Lease
 from search.store.runs import Run
 from search.store.search import Search
 from search.store.storage import Storage
-
-# A run whose process or node dies goes on from its checkpoint, this many times.
-RESTARTS = 3
 
 _TUNE_SETTINGS = {
     # The search keeps its own state. Tune's snapshots and log files would only grow with every trial.
@@ -61,24 +57,29 @@ class Executor:
     ) -> None:
         """One Tune experiment serves all the stages, so that its workers stay warm."""
         corpus = Corpus.prepare(search.inputs, self.tokenizers, search.space.possible("head.layers"))
-        _run_tune(Dispatcher(search, stages, self.placement, lease, on_change), self.placement, corpus)
+        _run_tune(Dispatcher(search, stages, self.placement, lease, on_change), corpus)
 
 
 @contextmanager
-def executor_for(space: Space, storage: Storage, address: str | None) -> Iterator[Executor]:
-    tokenizers = {encoder: load_tokenizer(encoder) for encoder in space.possible("model.encoder")}
+def executor_for(
+    space: Space, storage: Storage, address: str | None, tokenizers: dict[str, Tokenizer] | None = None
+) -> Iterator[Executor]:
+    """`tokenizers` are those of a plan that was made in this process."""
+    tokenizers = tokenizers or {
+        encoder: load_tokenizer(encoder) for encoder in space.possible("model.encoder")
+    }
     with ray_session(address):
         placement = Placement.plan(space)
         placement.check_storage(storage)
         yield Executor(tokenizers, placement)
 
 
-def _run_tune(dispatcher: Dispatcher, placement: Placement, corpus: Corpus) -> None:
+def _run_tune(dispatcher: Dispatcher, corpus: Corpus) -> None:
     link = _Link(dispatcher)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     try:
         with scratch_folder() as scratch, environment(_TUNE_SETTINGS):
-            _tuner(link, placement, corpus, str(scratch)).fit()
+            _tuner(link, corpus, str(scratch)).fit()
     except KeyboardInterrupt:
         link.halt = KeyboardInterrupt()
     except _RayDied:
@@ -118,10 +119,10 @@ class _Link:
             return None
 
 
-def _tuner(link: _Link, placement: Placement, corpus: Corpus, scratch: str) -> tune.Tuner:
+def _tuner(link: _Link, corpus: Corpus, scratch: str) -> tune.Tuner:
     function = tune.with_parameters(partial(start, corpus=[ship(corpus)]))
     return tune.Tuner(
-        tune.with_resources(function, placement.request()),
+        tune.with_resources(function, request),
         tune_config=tune.TuneConfig(
             search_alg=_Searcher(link),
             num_samples=-1,
@@ -133,7 +134,6 @@ def _tuner(link: _Link, placement: Placement, corpus: Corpus, scratch: str) -> t
             storage_path=scratch,
             callbacks=[_Listener(link)],
             stop=_Stopper(link),
-            failure_config=tune.FailureConfig(max_failures=RESTARTS),
             verbose=0,
         ),
     )
@@ -173,10 +173,7 @@ class _Listener(tune.Callback):
     def _on_lost_worker(self, trial: Trial) -> None:
         # Not `trial.get_error()`: that reads a copy which is made only with a snapshot.
         story = Path(trial.error_file).read_text()
-        raised = re.findall(r"^[\w.]*Error: .+", story, re.MULTILINE)
-        cause = raised[-1] if raised else "memory may be short"
-        message = {"error": f"its worker died {RESTARTS + 1} times; {cause}", "traceback": story}
-        self._link.dispatcher.on_message({"run": trial.config["run"], **message})
+        self._link.dispatcher.on_lost_worker(trial.config["run"], story)
 
 
 class _Stopper(tune.Stopper):

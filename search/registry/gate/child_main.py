@@ -3,6 +3,7 @@
 This runs as a script and imports no `bertoxic`, so that the copy inside the model is the one that runs.
 """
 
+import gc
 import json
 import os
 import sys
@@ -33,6 +34,7 @@ def answers(folder: str) -> Iterator[Any]:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(200_000)  # Or a fifth of the time goes to looking for garbage.
     with os.fdopen(os.dup(1), "w") as parent:
         os.dup2(2, 1)  # What a library prints is no answer.
         try:

@@ -1,7 +1,6 @@
 """Measure a detector for its model card, and write the card."""
 
 import textwrap
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -19,12 +18,14 @@ from bertoxic.models.hardware.devices import Device
 from bertoxic.recipe.data_settings import is_built_in
 from bertoxic.runtime.graphs import thread_count
 from bertoxic.runtime.model import read_layout
+from bertoxic.training.evaluation import sample_speed
 from search.registry.gate.steps import as_markdown
 from search.registry.version.audit import Audit, short_audit
 from search.registry.version.evidence import Evidence, Result
 from search.registry.version.headline import with_headline
 from search.registry.version.served import Staged
 
+TIMED_POSTS = 200
 LIMITS = """\
 - It marks words like those marked in its training posts. It does not judge whether a post is acceptable.
 - Quoted abuse and mentions of a group can be marked; abuse without a rude word is often missed.
@@ -43,12 +44,12 @@ def make_card(staged: Staged, splits: Splits) -> Card:
     detector, record = staged.detector, staged.record
 
     def results(posts: Sequence[Post]) -> list[Result]:
-        return list(map(Result, posts, f1_per_post(detector.predict(post.text for post in posts), posts)))
+        return list(
+            map(Result, posts, f1_per_post(staged.form.predict([post.text for post in posts]), posts))
+        )
 
     harmless = [result.f1 for result in results(list(map(Post, splits.harmless_report)))]
-    start = time.perf_counter()  # Only now, so that the model is warm.
-    dev = results(splits.dev)
-    speed = len(dev) / (time.perf_counter() - start)
+    speed = sample_speed(detector.predict, splits.dev, TIMED_POSTS)
     judging = splits.judging_keys()
     toxic = [post.text for post in splits.holdout or splits.dev if post.spans]
     on_folds = zip(selection_posts(splits, detector.recipe.data), record.folds_f1_per_post, strict=False)
@@ -56,7 +57,7 @@ def make_card(staged: Staged, splits: Splits) -> Card:
     evidence = Evidence(
         # The gate checks a model in torch, and one whose weights score otherwise, against its training.
         dev_f1=(record if staged.has_onnx and staged.scores_as_trained else detector.record).dev.f1,
-        dev=dev,
+        dev=results(splits.dev),
         holdout=results(splits.holdout),
         harmless_tuning=splits.harmless_tuning,
         harmless_report=splits.harmless_report,
@@ -76,7 +77,7 @@ def make_card(staged: Staged, splits: Splits) -> Card:
             Result(Post(f"#{number}".ljust(len(post.text)), post.spans), f1)
             for number, (post, f1) in enumerate(distinct.values())
         ],
-        caught=Rate.of(detector.predict(toxic), f"toxic {'held-out' if splits.holdout else 'dev'} posts")
+        caught=Rate.of(staged.form.predict(toxic), f"toxic {'held-out' if splits.holdout else 'dev'} posts")
         if toxic
         else None,
     )

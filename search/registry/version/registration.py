@@ -10,7 +10,7 @@ from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.data.splits import Splits
-from bertoxic.detector import Detector
+from bertoxic.detector import Detector, splits_of
 from bertoxic.recipe.schema import digest
 from bertoxic.training.inputs import possible_in
 from search.registry.gate.ledger import check_registry, open_ledger
@@ -25,7 +25,12 @@ from search.store.connection import connect_registry
 
 
 def register(
-    folder: str | Path, name: str, *, run_id: str | None, splits: Splits, key: str | None = None
+    folder: str | Path,
+    name: str,
+    *,
+    run_id: str | None = None,
+    splits: Splits | None = None,
+    key: str | None = None,
 ) -> int:
     """Measure a saved detector in the form that will serve it, and add it as a new version. No alias moves.
 
@@ -33,11 +38,11 @@ def register(
         folder: The detector's folder.
         name: The registry name.
         run_id: The MLflow run that trained it, if any.
-        splits: The posts that it was trained and tuned with.
+        splits: The posts that it was trained and tuned with. Unset: they are read again, as its recipe says.
         key: Calls with the same key, one after another, make one version between them.
 
     Example:
-        registry.register("my-model", "mine", run_id=None, splits=splits_of(Detector.load("my-model")))
+        registry.register("my-model", "mine")
     """
     check_registry(name)
     client = connect_registry()
@@ -48,7 +53,7 @@ def register(
 
     source = Path(folder).resolve()
     detector = Detector.load(source, "cpu", "fp32")
-    _check_data(detector, splits)
+    _check_data(detector, splits := splits or splits_of(detector))
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         staged = stage(source, detector, splits, Path(scratch, Path(DETECTOR_IN_MODEL).name))
         return _add_version(client, name, staged, make_card(staged, splits), run_id, tags)

@@ -17,12 +17,16 @@ from search.registry.gate.decision import REPRODUCTION_TOLERANCE
 
 class Staged(NamedTuple):
     folder: Path
-    detector: Detector
+    form: Form
     """As it will be served."""
     record: TrainingRecord
     """With the scores of that form."""
     scores_as_trained: bool
     """False if its weights do not give the dev F1 that their training recorded."""
+
+    @property
+    def detector(self) -> Detector:
+        return self.form.detector
 
     @property
     def has_onnx(self) -> bool:
@@ -51,4 +55,4 @@ def stage(source: Path, detector: Detector, splits: Splits, folder: Path) -> Sta
     if not holds and record.scored_in not in {served.form.detector.precision, *served.tried} - {"int8"}:
         # Rounding alone can flip enough spans to look like a fault, so like is compared with like.
         holds = agrees(Form(Detector.load(source, None, record.scored_in)))
-    return Staged(folder, served.form.detector, served.record, holds)
+    return Staged(folder, served.form, served.record, holds)

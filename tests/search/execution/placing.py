@@ -15,9 +15,10 @@ from bertoxic.recipe.schema import Recipe
 from bertoxic.training.corpus import Corpus
 from search.execution.cluster import cards
 from search.execution.cluster.nodes import Autoscaler, live_nodes
-from search.execution.cluster.placement import Placement, Workers
+from search.execution.cluster.placement import Placement
 from search.execution.cluster.session import ray_session
-from search.execution.tune.trainable import Task, run_task, ship
+from search.execution.task import Task, Workers
+from search.execution.tune.trainable import run_task, ship
 from search.space.space import Space
 from search.store.storage import Storage
 
@@ -37,7 +38,7 @@ def cards_taken(placement):
     def where():
         return [ray.get_runtime_context().get_node_id(), os.environ["CUDA_VISIBLE_DEVICES"]]
 
-    groups = [placement.request().to_placement_group() for _ in range(placement.slots())]
+    groups = [placement.workers.request().to_placement_group() for _ in range(placement.slots())]
     asked = [where.options(scheduling_strategy=PlacementGroupSchedulingStrategy(g)).remote() for g in groups]
     taken = ray.get(asked, timeout=120)
     for group in groups:

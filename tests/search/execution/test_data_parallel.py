@@ -16,9 +16,9 @@ from safetensors.torch import load_file
 from bertoxic import Recipe
 from bertoxic.training import parallel
 from bertoxic.training.corpus import Corpus
-from search.execution.cluster.placement import Workers
+from search.execution.task import Task, Workers
 from search.execution.tune.data_parallel import train_together
-from search.execution.tune.trainable import Task, run_task, ship
+from search.execution.tune.trainable import run_task, ship
 from search.store.storage import Storage
 from tests.search.execution.waiting import end_without_starting_over, stored_run, wait_for
 

@@ -77,7 +77,7 @@ def test_the_smallest_card_decides_the_share(plan):
 
 def test_a_gpu_that_torch_cannot_use_leaves_the_trials_to_the_cpu_and_is_named(plan, tmp_path):
     placement = plan([machine(8, 1, card=OLD_DRIVER)])
-    assert set(placement.request().required_resources) == {"CPU", "memory"}
+    assert set(placement.workers.request().required_resources) == {"CPU", "memory"}
     assert placement.notices(stored_search(tmp_path)) == [
         "The GPU of this machine goes unused: its driver is too old (see docs/how-to/install.md).",
         "Trials train on the CPU, up to 8 at once.",
@@ -121,7 +121,7 @@ def test_a_share_is_never_pieced_together_from_two_cards(plan):
 
 def test_the_launchers_cluster_is_planned_for_before_its_workers_start(plan):
     placement = plan([IDLE_HEAD], autoscaler=LAUNCHER)
-    assert (placement.request().required_resources, placement.slots()) == ({"CPU": 1, "GPU": 0.5}, 16)
+    assert (placement.workers.request().required_resources, placement.slots()) == ({"CPU": 1, "GPU": 0.5}, 16)
     assert plan([IDLE_HEAD, machine(4, 1, 12e9, card=23)], autoscaler=LAUNCHER).slots() == 16
     assert plan([IDLE_HEAD], autoscaler=LAUNCHER, max_concurrent=3).slots() == 3
 
@@ -130,7 +130,7 @@ def test_a_data_parallel_trial_spans_nodes_and_reserves_nothing_twice(plan):
     placement = plan([IDLE_HEAD, *[machine(4, 1)] * 5], gpus_per_trial=2, cpus_per_trial=6)
     assert (placement.workers.count, placement.slots()) == (2, 2)
     assert placement.workers.each.items() >= {"CPU": 3, "GPU": 1}.items()
-    assert set(placement.request().required_resources) == {HEAD}
+    assert set(placement.workers.request().required_resources) == {HEAD}
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_a_demand_that_can_never_be_met_is_refused(plan, nodes, asked, cause):
 def test_auto_runs_anywhere_and_never_oversubscribes(plan, nodes, shape, trials):
     placement = plan(nodes, shape, trials=trials)
     assert bool(placement.gpus) == any(node["GPU"] for node in nodes)
-    for name, amount in placement.request().required_resources.items():
+    for name, amount in placement.workers.request().required_resources.items():
         assert placement.slots() * amount <= sum(node[name] for node in nodes)
 
 
@@ -180,3 +180,25 @@ def test_worker_types_can_be_declared(monkeypatch):
         monkeypatch.setenv("BERTOXIC_WORKER_TYPES", mistake)
         with pytest.raises(BertoxicError, match="Write it like this"):
             Autoscaler.find()
+
+
+def test_trials_keep_off_a_node_whose_card_has_broken_until_none_is_left(plan):
+    placement = plan(nodes := [machine(8, 1), machine(8, 1)])
+    assert not placement.recheck_cards("id0") and placement.slots() == 6
+    nodes[0]["found"] = nodes[1]["found"] = NodeCards(problem="it has fallen off the bus")
+    assert placement.recheck_cards("id0")
+    assert (placement.slots(), placement.workers.labels) == (3, {cards.NODE_LABEL: "!in(id0)"})
+    with pytest.raises(BertoxicError, match=r"No usable GPU is left.*fallen off"):
+        placement.recheck_cards("id1")
+
+
+@pytest.mark.parametrize(("mode", "share"), [("Default", 0.3333), ("Exclusive_Process", 1)])
+def test_a_card_that_takes_one_process_is_not_shared(plan, tmp_path, monkeypatch, mode, share):
+    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho {mode}")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(cards, "cuda_problem", lambda card: None)
+    answers = {"device_count": 1, "get_device_name": "Card", "mem_get_info": (15e9, 16e9)}
+    for name, answer in answers.items():
+        monkeypatch.setattr(f"torch.cuda.{name}", lambda *card, answer=answer: answer)
+    assert plan([machine(8, 1, card=cards.inspect_cards())]).gpus == share

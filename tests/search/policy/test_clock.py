@@ -4,6 +4,7 @@ import pytest
 
 from bertoxic.models.backbones.encoders import Shape
 from search.policy.clock import Clock
+from search.policy.costs import CLOSING_OVERHEAD_SECONDS as OVERHEAD
 from search.policy.costs import Costs
 from tests.search.searches import RATES, Desk, stored_search
 
@@ -23,12 +24,12 @@ def searched(folder, speed=1, **settings):
 def test_the_closing_work_is_timed_by_the_driver_s_cpu_however_fast_the_trials_predicted(tmp_path):
     on_gpu, on_cpu = (searched(tmp_path / str(speed), speed) for speed in (5000, 5))
     assert kept_back(on_gpu, 20e9) == kept_back(on_cpu, 20e9) > 150
-    assert kept_back(on_gpu, 20e9) - 30 == pytest.approx(10 * (kept_back(on_gpu, 200e9) - 30))
+    assert kept_back(on_gpu, 20e9) - OVERHEAD == pytest.approx(10 * (kept_back(on_gpu, 200e9) - OVERHEAD))
 
 
 def test_a_vote_s_members_all_count_and_training_keeps_most_of_the_time(tmp_path):
     alone, voting = searched(tmp_path / "1"), searched(tmp_path / "3", vote=3)
-    assert kept_back(voting, 90e9) - 30 == pytest.approx(3 * (kept_back(alone, 90e9) - 30))
+    assert kept_back(voting, 90e9) - OVERHEAD == pytest.approx(3 * (kept_back(alone, 90e9) - OVERHEAD))
     assert kept_back(alone, 1e6) == pytest.approx(0.4 * HOUR)
 
 

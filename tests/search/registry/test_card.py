@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from bertoxic import Detector
+from bertoxic.export.serving import Form
 from search.registry.version.card import make_card
 from search.registry.version.headline import MAX_CARD_LENGTH, with_headline
 from search.registry.version.served import Staged
@@ -13,7 +14,7 @@ def card(detector_folder, splits):
     def make(keys=(), holdout=None, **record):
         detector = Detector.load(detector_folder)
         detector = replace(detector, recipe=detector.recipe.replace(keys))
-        staged = Staged(detector_folder, detector, replace(detector.record, **record), True)
+        staged = Staged(detector_folder, Form(detector), replace(detector.record, **record), True)
         some = {"holdout": splits.holdout[:holdout], "harmless_report": ["You idiot."] + ["Thanks!"] * 9}
         return make_card(staged, replace(splits, **some)).text
 

@@ -61,7 +61,7 @@ def test_all_trials_of_a_shipped_space_log_the_same_parameters(tmp_path):
         space = search.space = Space.load(name)
         ends = [{key: axis.extremes()[end] for key, axis in space.axes.items()} for end in (0, -1)]
         runs = [add_run(search, "any", keys, [0.5]) for keys in space.start_with or ends]
-        assert len({frozenset(views.parameters(space, run)) for run in runs}) == 1
+        assert len({frozenset(views.parameters(views.blank_parameters(space), run)) for run in runs}) == 1
 
 
 def test_the_view_has_the_drawn_settings_and_its_chart_loses_no_trial(tmp_path):

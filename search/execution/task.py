@@ -1,0 +1,48 @@
+"""What the driver sends a worker."""
+
+from dataclasses import dataclass, field
+
+from ray.tune import PlacementGroupFactory
+
+from bertoxic.recipe.schema import Recipe
+from search.common.internals import HEAD
+from search.store.storage import Storage
+
+
+@dataclass(frozen=True)
+class Workers:
+    """The processes of one trial. More than one train data-parallel."""
+
+    count: int
+    each: dict[str, float]
+    labels: dict[str, str] = field(default_factory=dict)
+    """Ray's selector of the nodes that they may run on."""
+
+    def request(self) -> PlacementGroupFactory:
+        """What Tune reserves. Ray Train reserves its own workers; their trial waits for them on the head."""
+        if self.count > 1:
+            return PlacementGroupFactory([{HEAD: 0.001}])
+        return PlacementGroupFactory(
+            [self.each], bundle_label_selector=[self.labels] if self.labels else None
+        )
+
+
+@dataclass(frozen=True)
+class Task:
+    """One run, as a worker needs it."""
+
+    run_id: str
+    recipe: Recipe
+    deadline: float | None
+    folder: Storage
+    earlier_folder: Storage | None
+    checkpoint_seconds: float
+    device: str
+    workers: Workers
+    keeps_weights: bool = True
+    voters: tuple[str, ...] = ()
+    """The runs that it joins, if it is a search's own vote."""
+    may_vote: bool = False
+    """Its predictions are stored, for the search to choose a vote from."""
+    shares_features: bool = False
+    """With other nodes, through the search's storage."""
