@@ -2,7 +2,8 @@
 
     python -m benchmarks.gpu_check [--device cuda|cpu] [--size full|small]
 
-It needs no network, no data, and neither Ray nor MLflow. It exits with 1 if a check fails.
+It needs no network and no data. Where Ray and MLflow are installed, it also runs a short search. It exits
+with 1 if a check fails.
 """
 
 import argparse
@@ -33,6 +34,8 @@ def main() -> int:
             # One card, as transformers' Trainer would spread over all.
             CUDA_VISIBLE_DEVICES=os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0],
         )
+        for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "BERTOXIC_STORAGE", "RAY_ADDRESS"):
+            os.environ.pop(name, None)  # The search must not reach the user's own registry.
         from benchmarks.gpu_check.checks import run_checks
 
         size = options.size or ("full" if options.device == "cuda" else "small")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.gpu_check import agreement, recovery, speed
+from benchmarks.gpu_check import agreement, recovery, searching, speed
 from benchmarks.gpu_check.setting import HALF_PRECISIONS, SIZES, CheckFailedError, Setting, expect
 from benchmarks.ratios import print_setting
 from bertoxic import BertoxicError
@@ -55,6 +55,7 @@ def all_checks(setting: Setting) -> dict[str, Check]:
     checks["training benchmark"] = partial(speed.training_benchmark, setting)
     checks["prediction benchmark"] = partial(speed.prediction_benchmark, setting)
     checks["trials share the device"] = partial(speed.sharing_benchmark, setting)
+    checks["a whole search"] = partial(searching.whole_search, setting)
     return checks
 
 

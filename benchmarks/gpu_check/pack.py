@@ -19,7 +19,15 @@ from pathlib import Path
 from benchmarks.gpu_check import launcher
 
 ROOT = Path(__file__).parents[2]
-SOURCES = ("bertoxic", "benchmarks", "tests/__init__.py", "tests/encoders.py", "LICENSE")
+SOURCES = (
+    "bertoxic",
+    "search",
+    "search_spaces",
+    "benchmarks",
+    "tests/__init__.py",
+    "tests/encoders.py",
+    "LICENSE",
+)
 # Those of the project's dependencies that the check imports, but for torch.
 NEEDED = (
     *("filelock", "huggingface-hub", "nltk", "numpy", "platformdirs", "psutil", "pydantic", "pyyaml"),

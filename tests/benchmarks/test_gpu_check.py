@@ -11,7 +11,7 @@ import pytest
 import torch
 from packaging.requirements import Requirement
 
-from benchmarks.gpu_check import agreement, checks, pack, recovery
+from benchmarks.gpu_check import agreement, checks, pack, recovery, searching
 from benchmarks.gpu_check.setting import SIZES, CheckFailedError, Setting
 from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
 from bertoxic.models.backbones.packing import chunks
@@ -65,6 +65,7 @@ def test_the_packed_check_passes_with_only_the_packages_that_it_names(tmp_path):
         "Trainer with its",
         "the pipeline",
         "2 trials in all",
+        "lacks ray",
         "checks passed",
     ):
         assert line in done.stdout
@@ -73,6 +74,11 @@ def test_the_packed_check_passes_with_only_the_packages_that_it_names(tmp_path):
 @pytest.fixture
 def setting(tmp_path, home):
     return Setting(Device.choose("cpu", "fp32"), SIZES["small"], tmp_path)
+
+
+@pytest.mark.system
+def test_the_whole_search_passes_where_its_libraries_are_installed(setting, ready_home):
+    assert searching.whole_search(setting).endswith("and a champion")
 
 
 def test_it_notices_steps_that_half_precision_loses(setting, monkeypatch):
