@@ -3,23 +3,26 @@
 Each side trains on the same file and is scored once, on a test part that steers nothing. FOLDER keeps each
 finished score, so a run that was stopped goes on. The data folder must also hold vihos/train.csv and dev.csv
 (ViHOS), reviews/CR_full_span_dataset.csv (ToxiSpanSE) and olid-br/majority_vote.csv (OLID-BR).
+The side FLAML needs `pip install "flaml[automl]"`.
 """
 
 import argparse
 import io
 import json
 import os
-import re
 import subprocess
 import sys
 import tarfile
 import time
-from collections import Counter
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
+import psutil
+import torch
+
+from benchmarks import peers
+from benchmarks.peers import Predict
 from bertoxic import Post, Span, train
 from bertoxic.core.settings import data_dir
 from bertoxic.data.datasets.hatexplain import load_hatexplain
@@ -36,7 +39,10 @@ from search.planning.plan import resolve
 RELEASE = "1605acf"
 SETS = ("SemEval", "ViHOS", "Code reviews", "OLID-BR", "HateXplain")
 FOREIGN = ("ViHOS", "OLID-BR")
-Predict = Callable[[list[str]], list[Post]]
+ENCODERS = {
+    False: "sentence-transformers/all-MiniLM-L6-v2",
+    True: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
 
 
 def train_and_test(name: str, folder: Path) -> tuple[str, list[Post]]:
@@ -63,34 +69,13 @@ def train_and_test(name: str, folder: Path) -> tuple[str, list[Post]]:
     return str(folder / "train.jsonl"), placer.once(test)
 
 
-def word_list(name: str, source: str, folder: Path) -> Predict:
-    """The words that are marked in some share of their uses. The dev posts choose the share."""
-    splits = load_splits(DataSettings(train=source))
-    used, marked = Counter(), Counter()
-    for post in splits.train + splits.holdout:
-        offsets = post.offsets()
-        for word in re.finditer(r"\w+", post.text):
-            used[word[0].lower()] += 1
-            marked[word[0].lower()] += word.start() in offsets
-
-    def predict(share: float, texts: list[str]) -> list[Post]:
-        rude = {word for word, count in marked.items() if count > share * (used[word] + 1)}
-        found = ([w for w in re.finditer(r"\w+", text) if w[0].lower() in rude] for text in texts)
-        return [
-            Post(text, tuple(Span(*w.span()) for w in own)) for text, own in zip(texts, found, strict=True)
-        ]
-
-    lists, texts = [partial(predict, share / 10) for share in range(1, 8)], [post.text for post in splits.dev]
-    return max(lists, key=lambda each: fmean(f1_per_post(each(texts), splits.dev)))
-
-
-def baseline(name: str, source: str, folder: Path) -> Predict:
+def baseline(source: str) -> Iterator[Predict]:
     """The first trial of `quick`."""
-    return train(resolve("quick", {"data.train": source})[0].first_recipe).predict
+    yield train(resolve("quick", {"data.train": source})[0].first_recipe).predict
 
 
-def searched(commit: str | None, name: str, source: str, folder: Path) -> Predict:
-    """Five minutes from an empty home. An earlier commit's space is the one that its docs advise."""
+def searched(commit: str | None, budget: str, name: str, source: str, folder: Path) -> Iterator[Predict]:
+    """From an empty home. An earlier commit's space is the one that its docs advise."""
     variables = {
         name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW_TR", "OMP"))
     }
@@ -102,40 +87,55 @@ def searched(commit: str | None, name: str, source: str, folder: Path) -> Predic
         variables["PYTHONPATH"] = str(folder / "source")
     space = "multilingual" if commit and name in FOREIGN else "quick"
     command = [sys.executable, "-P", "-m", "search.cli"]
-    options = ["--time", "5m", "--set", f"data.train={source}", "--set", "registry_name=bertoxic", "--json"]
+    options = ["--time", budget, "--set", f"data.train={source}", "--set", "registry_name=bertoxic", "--json"]
     # That public set would otherwise bring the test part in.
     options += ["--set", "hatexplain.filter=none"] * (name == "HateXplain")
-    result = subprocess.check_output([*command, "search", space, *options], env=variables)
+    result = subprocess.check_output([*command, "search", space, *options], env=variables, cwd=folder)
     (folder / "result.json").write_bytes(result)
 
     def predict(texts: list[str]) -> list[Post]:
         (file := folder / "test.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in texts))
         options = ["--model", json.loads(result)["model_uri"], "--input", file, "--format", "jsonl"]
-        lines = subprocess.check_output([*command, "predict", *options], env=variables).splitlines()
+        lines = subprocess.check_output(
+            [*command, "predict", *options], env=variables, cwd=folder
+        ).splitlines()
         spans = ([Span(span["start"], span["end"]) for span in json.loads(line)["spans"]] for line in lines)
         return [Post(text, tuple(own)) for text, own in zip(texts, spans, strict=True)]
 
-    return predict
+    yield predict
 
 
-SIDES = {
-    "quick": partial(searched, None),
-    "Its baseline": baseline,
-    "A word list": word_list,
-    RELEASE: partial(searched, RELEASE),
-}
+SEARCHES = {"quick": (None, "5m"), "quick, 90 s": (None, "90s"), RELEASE: (RELEASE, "5m")}
+PEERS = {"A word list": peers.word_list, "spaCy": peers.spacy, "Trainer": peers.trainer, "FLAML": peers.flaml}
+SIDES = [*SEARCHES, "Its baseline", *PEERS]
 
 
 def measure(name: str, side: str, folder: Path) -> dict:
-    if not (file := folder / "scores.json").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        source, test = train_and_test(name, folder)
-        started = time.monotonic()
-        predict = SIDES[side](name, source, folder)
-        seconds = time.monotonic() - started
-        f1s, nothing = f1_per_post(predict([post.text for post in test]), test), [not p.spans for p in test]
-        file.write_text(json.dumps({"seconds": seconds, "f1": f1s, "nothing": fmean(nothing)}))
-    return json.loads(file.read_bytes())
+    """A search is charged the clock's time on all cores, and any other side the time of its one thread."""
+    if (file := folder / "scores.json").exists():
+        return json.loads(file.read_bytes())
+    folder.mkdir(parents=True, exist_ok=True)
+    source, test = train_and_test(name, folder)
+    now = (lambda: time.monotonic() * psutil.cpu_count()) if side in SEARCHES else time.process_time
+    started, curve, f1s = now(), [], []
+
+    def clock() -> float:
+        return now() - started
+
+    if side in SEARCHES:
+        models = searched(*SEARCHES[side], name, source, folder)
+    elif side in PEERS:
+        models = PEERS[side](load_splits(DataSettings(train=source)), ENCODERS[name in FOREIGN], clock)
+    else:
+        models = baseline(source)
+    for predict in models:
+        seconds = clock()
+        f1s = f1_per_post(predict([post.text for post in test]), test)
+        curve.append((seconds, fmean(f1s)))
+        started = now() - seconds  # Scoring the test part is no cost of the side's.
+    found = {"core_seconds": clock(), "curve": curve, "f1": f1s, "nothing": fmean(not p.spans for p in test)}
+    file.write_text(json.dumps(found))
+    return found
 
 
 def main() -> None:
@@ -144,14 +144,15 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES))
     options = parser.parse_args()
-    print(f"| Set | Posts | Marking nothing | Side | Seconds | Test F1 | Against {options.sides[0]} |")
+    torch.set_num_threads(1)
+    print(f"| Set | Posts | Marking nothing | Side | Core seconds | Test F1 | Against {options.sides[0]} |")
     for name in options.sets:
         first = None
         for side in options.sides:
             found = measure(name, side, options.folder.resolve() / name / side)
             first, f1 = first or found, fmean(found["f1"])
             gap = Estimate.of_gap(found["f1"], first["f1"])
-            cells = [name, len(found["f1"]), f"{found['nothing']:.3f}", side, f"{found['seconds']:.0f}"]
+            cells = [name, len(found["f1"]), f"{found['nothing']:.3f}", side, f"{found['core_seconds']:.0f}"]
             print("|", " | ".join(map(str, cells)), f"| {f1:.3f} | {gap.mean:+.3f} ({gap.ends('+.3f')}) |")
 
 

@@ -15,7 +15,7 @@ from statistics import fmean
 
 from bertoxic.core.settings import data_dir
 from search import run_search
-from search.policy.pruning import PRUNERS, should_prune
+from search.policy.pruning import PRUNERS, Pruning
 from search.policy.selection import pick_finalists
 from search.store.runs import Run
 from search.store.search import Search
@@ -25,14 +25,15 @@ def replay(whole: Search, trials: list[Run], pruner: str) -> Search:
     """The search as it would have ended, had it run these trials one after the other."""
     space = whole.space.with_overrides({"pruner": pruner}).content
     search = Search(whole.folder, whole.record.model_copy(update={"space": space}))
+    pruning = Pruning(search)
     for trial in trials:
         run = search.runs[trial.id] = trial.model_copy(
             update={"state": "running", "outcome": None, "reports": []}
         )
         for report in trial.reports:
             run.reports.append(report)
-            if should_prune(search, run):
-                run.state = "pruned"
+            if pruning.should_prune(run):
+                search.runs[trial.id] = run.model_copy(update={"state": "pruned"})
                 break
         else:
             search.runs[trial.id] = trial
