@@ -26,17 +26,21 @@ lint: install-dev
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
+# Its searches stay in this folder, and touch neither your home nor your server.
+BENCH := dist/bench-$(shell date +%m%d-%H%M)
+bench: export BERTOXIC_HOME = $(abspath $(BENCH))/SemEval/quick/home
+bench: export BERTOXIC_STORAGE =
+bench: export MLFLOW_TRACKING_URI =
+bench: export MLFLOW_REGISTRY_URI =
+bench: export RAY_ADDRESS =
 bench: install-dev
-	$(BIN)/python -m benchmarks.training
-	$(BIN)/python -m benchmarks.training_abreast
-	$(BIN)/python -m benchmarks.prediction
-	$(BIN)/python -m benchmarks.cold_start
-	$(BIN)/python -m benchmarks.searching
-	$(BIN)/python -m benchmarks.utilisation
-	$(BIN)/python -m benchmarks.pruning
+	$(BIN)/python -m benchmarks.five_sets $(BENCH) --sets SemEval --sides quick "A word list"
+	$(BIN)/bertoxic search small
+	$(BIN)/python -m benchmarks.stream bertoxic bertoxic-small
+	$(BIN)/python -m benchmarks.driver
+	$(BIN)/python -m benchmarks.driver --trials 400 --workers 24 --seconds 5
+	$(BIN)/python -m benchmarks.busy
 	$(BIN)/python -m benchmarks.encoding
-	$(BIN)/python -m benchmarks.features
-	$(BIN)/python -m benchmarks.memory --tokens 30000
 
 # One file that tests a GPU machine, for that machine's Python and processor.
 FOR_PYTHON ?= 3.12

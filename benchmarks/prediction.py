@@ -106,15 +106,20 @@ def checkpoint_of(folder: Path, detector: Detector, output: Path) -> Path:
     try:
         export_checkpoint(folder, output)
     except NotExportableError:
-        encoder = members_of(detector.recipe)[0].model.encoder
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        transformers.AutoModelForTokenClassification.from_pretrained(encoder).save_pretrained(output)
-        transformers.AutoTokenizer.from_pretrained(encoder).save_pretrained(output)
-        # The older transformers, which Optimum needs, knows this class.
-        settings = json.loads((output / "tokenizer_config.json").read_bytes())
-        settings["tokenizer_class"] = "PreTrainedTokenizerFast"
-        (output / "tokenizer_config.json").write_text(json.dumps(settings))
+        untrained_checkpoint(members_of(detector.recipe)[0].model.encoder, output)
+    return output
+
+
+def untrained_checkpoint(encoder: str, output: Path) -> Path:
+    """The whole encoder under a classifier, which is as fast as a trained one."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    transformers.AutoModelForTokenClassification.from_pretrained(encoder).save_pretrained(output)
+    transformers.AutoTokenizer.from_pretrained(encoder).save_pretrained(output)
+    # The older transformers, which Optimum needs, knows this class.
+    settings = json.loads((output / "tokenizer_config.json").read_bytes())
+    settings["tokenizer_class"] = "PreTrainedTokenizerFast"
+    (output / "tokenizer_config.json").write_text(json.dumps(settings))
     return output
 
 

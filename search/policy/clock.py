@@ -1,6 +1,7 @@
 """Share a time budget between the trials, their retraining and the registration of the winner."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
@@ -52,21 +53,19 @@ class Clock:
     def closing_seconds(self) -> float:
         tallies = map(self.search.runs.tally, self.search.space.each_family)
         runs = (run for own in tallies for run in own.leaders + own.trials[-LATEST_RUNS:])
-        sizes = {
+        backbones = {
             (run.recipe["model.kind"], run.recipe.get("model.encoder")): run for run in runs if not run.error
         }
-        voters = max(1, self.search.space.settings.vote)
-        # A vote of heads runs their encoder once.
-        size = sum(
-            self.costs.size(Recipe.from_keys(run.recipe)) * (1 if run.variant.shares_encoder else voters)
-            for run in sizes.values()
-        )
-        return self._closing(size)
+        voters, members = max(1, self.search.space.settings.vote), []
+        for run in backbones.values():
+            # A vote of heads runs their encoder once.
+            members += [Recipe.from_keys(run.recipe)] * (1 if run.variant.shares_encoder else voters)
+        return self._closing(members)
 
-    def _closing(self, size: int) -> float:
+    def _closing(self, members: Sequence[Recipe]) -> float:
         space = self.search.space
         cascades = space.settings.vote > 0 and any(not variant(kind).has_encoder for kind in space.families)
-        return self.costs.closing(self.search.inputs.splits, size, cascades)
+        return self.costs.closing(self.search.inputs.splits, members, cascades)
 
     def training_deadline(self) -> float:
         """When all training must end."""
@@ -115,7 +114,18 @@ class Clock:
 
     def fits(self, recipe: Recipe, seconds: float) -> bool:
         """Whether a trial that starts now would finish, and leave time to register a model of its size."""
-        kind = recipe.model.kind
-        if self.search.space.families and not self.search.runs.tally(kind).trials:
-            seconds += self._closing(self.costs.size(recipe)) - self._closing(0)
-        return self.now + seconds < self._deadline_of(kind)
+        if self.search.space.families and self._is_untried(recipe):
+            seconds += self._closing([recipe]) - self._closing([])
+        return self.now + seconds < self._deadline_of(recipe.model.kind)
+
+    def fits_encoder(self, recipe: Recipe) -> bool:
+        """The times of a family's trials say nothing of an encoder that none of them had."""
+        if self.budget == math.inf or not self.search.space.families or not self._is_untried(recipe):
+            return True
+        costs, inputs = self.costs, self.search.inputs
+        is_first = not self.search.runs.tally(recipe.model.kind).trials
+        return is_first or self.fits(recipe, costs.training(recipe, inputs) + costs.encoding(recipe, inputs))
+
+    def _is_untried(self, recipe: Recipe) -> bool:
+        encoder, own = recipe.to_keys().get("model.encoder"), self.search.runs.tally(recipe.model.kind)
+        return all(run.recipe.get("model.encoder") != encoder for run in own.trials)

@@ -5,7 +5,7 @@ The times are rough, and were checked on one CPU. A search goes by them only unt
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TYPE_CHECKING
@@ -30,6 +30,8 @@ GPU_FLOPS = 2e13
 CLOSING_OVERHEAD_SECONDS = 20
 # What writing a model as ONNX and opening it again costs, in tokens that could be predicted instead.
 EXPORT_IN_TOKENS = 10_000
+# In operations that take as long: saving, converting and loading one weight of an encoder's vocabulary.
+EMBEDDING_WEIGHT = 12_000
 # The shares of labelled and of harmless text that a cascade's encoder reads.
 PASSED_ON = 0.7, 0.3
 
@@ -89,14 +91,17 @@ class Costs:
         read = layer_numbers(own.get("head.layers", ["100%"]), recipe.model.encoder, shape.depth)
         return shape.size * (own.get("model.depth") or read[-1]) // shape.depth
 
-    def closing(self, splits: Splits, size: int, cascades: bool = False) -> float:
+    def closing(self, splits: Splits, members: Sequence[Recipe], cascades: bool = False) -> float:
         """Seconds for the work after the last run. The driver's CPU does it, however fast the trials were."""
         # Dev is read in two precisions, and at the gate.
         labelled = sum(len(post.text) for post in 3 * splits.dev + splits.holdout)
         harmless = sum(map(len, splits.harmless_tuning + splits.harmless_report))
         shares = PASSED_ON if cascades else (1, 1)
         tokens = (shares[0] * labelled + shares[1] * harmless) / CHARACTERS_PER_TOKEN + EXPORT_IN_TOKENS
-        return CLOSING_OVERHEAD_SECONDS + 2 * size * tokens / ENCODING_EFFICIENCY / self.flops / self.cores
+        reading = 2 * sum(map(self.size, members)) * tokens / ENCODING_EFFICIENCY / self.cores
+        shapes = filter(None, (self.shapes.get(each.to_keys().get("model.encoder", "")) for each in members))
+        copying = EMBEDDING_WEIGHT * sum(shape.parameters - shape.size for shape in shapes)
+        return CLOSING_OVERHEAD_SECONDS + (reading + copying) / self.flops
 
     @property
     def _rate(self) -> float:

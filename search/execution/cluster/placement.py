@@ -153,7 +153,7 @@ class Placement:
         lines = [*self.cards.complaints(), f"Trials train on {where}, up to {self.slots()} at once."]
         space, inputs = search.space, search.inputs
         budget = space.settings.budget.seconds or math.inf
-        closing = self.costs.closing(inputs.splits, self.costs.size(space.first_recipe))
+        closing = self.costs.closing(inputs.splits, [space.first_recipe])
         first = 0 if search.runs else self._first_trial_seconds(space, inputs)
         if first + closing > budget:
             lines.append(

@@ -60,10 +60,7 @@ def test_no_bound_is_fitted_on_english_comments(tmp_path):
 
 def test_english_posts_change_nothing(tmp_path):
     english = write_posts(tmp_path / "posts.jsonl", load_posts("sample:train", DataSettings()))
-    assert resolve("best", {"data.train": english})[0].possible("train.group_swaps") == [
-        1500,
-        4000,
-    ]
+    assert resolve("best", {"data.train": english})[0].possible("train.group_swaps") == [3000]
 
 
 def test_unmarked_posts_need_a_holdout(foreign):

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from search.analysis.axes import trials_by_value
 from search.policy.costs import Costs
 from tests.search.searches import Desk, stored_search
@@ -35,6 +37,18 @@ def test_a_family_that_could_not_finish_is_never_started(tmp_path, monkeypatch):
     figures = dict.fromkeys(KINDS, 0.6), {"frozen": 1, "transformer": 700}
     assert set(played(tmp_path / "short", *figures, trials=3, time="10m")) == {"frozen"}
     assert set(played(tmp_path / "long", *figures, trials=3, time="1h")) == set(KINDS)
+
+
+@pytest.mark.parametrize(("time", "used"), [("10m", {"small"}), ("1h", {"small", "large"})])
+def test_nor_is_a_further_encoder_of_a_family_that_is_under_way(time, used, tmp_path, monkeypatch):
+    monkeypatch.setattr(Costs, "encoding", lambda _, recipe, __: 700 * (recipe.model.encoder == "large"))
+    kinds = {"frozen": DROPOUT | {"model.encoder": {"choice": ["small", "large"]}}, "ngram": DROPOUT}
+    budget = {"trials": 20, "time": time}
+    desk = Desk(
+        stored_search(tmp_path, {}, kinds=kinds, budget=budget, sampler="random", confirm={"seeds": 0})
+    )
+    desk.play(lambda job: 0.5)
+    assert {run.recipe["model.encoder"] for run in desk.search.runs.tally("frozen").trials} == used
 
 
 def test_a_key_that_one_family_draws_and_another_leaves_unset_is_reported_on(tmp_path):

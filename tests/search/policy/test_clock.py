@@ -27,6 +27,12 @@ def test_the_closing_work_is_timed_by_the_driver_s_cpu_however_fast_the_trials_p
     assert kept_back(on_gpu, 20e9) - OVERHEAD == pytest.approx(10 * (kept_back(on_gpu, 200e9) - OVERHEAD))
 
 
+def test_a_large_vocabulary_takes_longer_to_register(tmp_path):
+    search, multilingual = searched(tmp_path), {"base": Shape(280_000_000, 85_000_000, 768, 12)}
+    closing = Clock(search, 0, 0, 1, Costs(30e9, multilingual)).closing_seconds()
+    assert closing > kept_back(search) + 30
+
+
 def test_a_vote_s_members_all_count_and_training_keeps_most_of_the_time(tmp_path):
     alone, voting = searched(tmp_path / "1"), searched(tmp_path / "3", vote=3)
     assert kept_back(voting, 90e9) - OVERHEAD == pytest.approx(3 * (kept_back(alone, 90e9) - OVERHEAD))
