@@ -32,7 +32,7 @@ def main() -> None:
             beside = seconds_of_a_search()
         finally:
             other.kill()
-    print(f"{alone:.0f} s alone, and {beside:.0f} s beside a busy program: {beside / alone:.2f} times as long.")
+    print(f"{alone:.0f} s alone, and {beside:.0f} s beside a busy program ({beside / alone:.2f} times).")
 
 
 if __name__ == "__main__":

@@ -33,17 +33,12 @@ class TokenPredictions:
 
     @classmethod
     def of(cls, tokens: Sequence[Tokens], probabilities: Sequence[NDArray[np.float32]]) -> Self:
-        table = np.concatenate(tokens)
-        post = np.repeat(np.arange(len(tokens)), list(map(len, tokens)))
-        columns = (
-            post,
-            table[:, START],
-            table[:, END],
-            table[:, OPENS_WORD] > 0,
-            np.concatenate(probabilities),
+        shown = shown_tokens(table := np.concatenate(tokens))
+        post, table = np.repeat(np.arange(len(tokens)), list(map(len, tokens)))[shown], table[shown]
+        found = np.concatenate(probabilities)[shown]
+        return cls(
+            len(tokens), post, table[:, START].copy(), table[:, END].copy(), table[:, OPENS_WORD] > 0, found
         )
-        shown = shown_tokens(table)
-        return cls(len(tokens), *(column[shown] for column in columns))
 
     @classmethod
     def join(cls, pieces: Sequence[Self]) -> Self:

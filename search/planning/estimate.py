@@ -52,10 +52,10 @@ def estimate(plan: Plan) -> SearchCost:
     retrainings = most_retrainings(space, trials)
     heads = {each.model.encoder: each for each in recipes if costs.encoding(each, inputs)}.values()
     encoding = sum(costs.encoding(each, inputs) for each in heads)
-    largest = max((member for recipe in recipes for member in members_of(recipe)), key=costs.size)
+    dearest = max((member for recipe in recipes for member in members_of(recipe)), key=costs.size)
 
     def total(whole_trials: float) -> float:
-        seconds = STARTING_SECONDS + encoding / at_once + costs.closing(inputs.splits, [largest])
+        seconds = STARTING_SECONDS + encoding / at_once + costs.closing(inputs.splits, [dearest])
         seconds += typical * (max(1, whole_trials / at_once) + math.ceil(retrainings / at_once))
         return min(seconds, settings.budget.seconds or math.inf)
 

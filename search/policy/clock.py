@@ -27,6 +27,7 @@ class Clock:
     slots: int
     """How many runs go on at once."""
     costs: Costs = field(default_factory=Costs)
+    _fitting: dict[tuple[str, str], bool] = field(default_factory=dict, init=False)
 
     @property
     def budget(self) -> float:
@@ -122,9 +123,11 @@ class Clock:
         """The times of a family's trials say nothing of an encoder that none of them had."""
         if self.budget == math.inf or not self.search.space.families or not self._is_untried(recipe):
             return True
-        costs, inputs = self.costs, self.search.inputs
-        is_first = not self.search.runs.tally(recipe.model.kind).trials
-        return is_first or self.fits(recipe, costs.training(recipe, inputs) + costs.encoding(recipe, inputs))
+        costs, inputs, key = self.costs, self.search.inputs, (recipe.model.kind, recipe.model.encoder)
+        if key not in self._fitting:  # A sampler may ask about thousands of recipes.
+            seconds = costs.training(recipe, inputs) + costs.encoding(recipe, inputs)
+            self._fitting[key] = not self.search.runs.tally(key[0]).trials or self.fits(recipe, seconds)
+        return self._fitting[key]
 
     def _is_untried(self, recipe: Recipe) -> bool:
         encoder, own = recipe.to_keys().get("model.encoder"), self.search.runs.tally(recipe.model.kind)

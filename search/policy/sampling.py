@@ -56,8 +56,8 @@ class Sampling:
         for run in earlier:
             self._past.put(run)
 
-    def propose(self, tally: Tally) -> Proposal | None:
-        """A recipe that is new. None when the space has no more, or while running trials must end first."""
+    def propose(self, tally: Tally, fits: Callable[[Recipe], bool] = lambda recipe: True) -> Proposal | None:
+        """A new recipe that fits. None when the space has no more, or while running trials must end first."""
         space, trials = self._space, tally.trials
         if space.grid:
             return Proposal(space.grid[len(trials)].recipe, True) if len(trials) < len(space.grid) else None
@@ -65,24 +65,28 @@ class Sampling:
             return None
         self._tried |= _fingerprints(trials[self._counted :])
         self._counted, seed = len(trials), int(digest([space.settings.seed, len(trials)]), 16) % 2**32
+
+        def is_wanted(recipe: Recipe) -> bool:
+            return self._is_new(recipe) and fits(recipe)
+
         with warnings.catch_warnings(action="ignore"):
             study = self._own.following(trials) if self._own else self._study(tally, seed)
             # Each request makes at most one trial, and they come first.
             requests = _requests(space, self._earlier) if all(run.requested for run in trials) else []
             for params in requests[len(trials) :]:
                 study.enqueue_trial(params)
-                if recipe := self._ask(study, lambda recipe: recipe.fingerprint() not in self._tried):
+                if recipe := self._ask(study, lambda new: new.fingerprint() not in self._tried and fits(new)):
                     return Proposal(recipe, True)
             recipe = None if self._own else _first_draw(space, trials, self._earlier)
-            if recipe and self._is_new(recipe):
+            if recipe and is_wanted(recipe):
                 return Proposal(recipe, False)
             for _ in range(OWN_SAMPLER_ATTEMPTS if self._own else SAMPLER_ATTEMPTS):
                 if self._own and self._own.is_stopped:
                     return None
-                if recipe := self._ask(study, self._is_new):
+                if recipe := self._ask(study, is_wanted):
                     return Proposal(recipe, False)
         # A grid's sampler repeats itself until its last trials have ended, and only then says so.
-        recipe = None if self._own and tally.states["running"] else _draw_new(space, seed, self._is_new)
+        recipe = None if self._own and tally.states["running"] else _draw_new(space, seed, is_wanted)
         return Proposal(recipe, False) if recipe else None
 
     def _is_new(self, recipe: Recipe) -> bool:

@@ -32,7 +32,8 @@ class Reused(Generic[T]):
         self._kept: dict[Hashable, tuple[T, int]] = {}
 
     def get(self, key: Hashable, trials: int, build: Callable[[], T]) -> T:
-        value, left = self._kept.pop(key, None) or (build(), min(MOST_REUSES, trials // TRIALS_FOR_A_REUSE))
+        kept = self._kept.pop(key, None)
+        value, left = kept or (build(), min(MOST_REUSES, trials // TRIALS_FOR_A_REUSE))
         if left > 1:
             self._kept[key] = value, left - 1
         return value

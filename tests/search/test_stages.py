@@ -11,6 +11,7 @@ from optuna.trial import TrialState
 
 from bertoxic import BertoxicError
 from search import driver
+from search.policy.costs import CLOSING_OVERHEAD_SECONDS
 from search.policy.next_runs import HOPELESS_FAILURES
 from search.policy.study import as_optuna_trial
 from search.store.search import Search, open_earlier
@@ -230,11 +231,11 @@ def test_a_time_budget_leaves_room_to_confirm_and_to_register(tmp_path):
     desk = Desk(search)
     desk.finish(desk.next_job(), 0.5, seconds=100)
     second = desk.next_job()
-    assert second.deadline < time.time() + 1000 - 2 * 100 - 30
+    assert second.deadline < time.time() + 1000 - 2 * 100 - CLOSING_OVERHEAD_SECONDS
     desk.finish(second, 0.4, seconds=100)
     rest = reopened(search, spent=720).play(lambda job: 0.5, seconds=100)
     assert [job.run_id for job in rest] == ["trial-001-seed-1", "trial-001-seed-2"]
-    assert all(job.deadline < time.time() + 280 - 30 for job in rest)
+    assert all(job.deadline < time.time() + 280 - CLOSING_OVERHEAD_SECONDS for job in rest)
 
 
 def test_with_no_time_left_trials_go_on_only_until_one_gives_a_model(tmp_path):

@@ -83,9 +83,10 @@ def examples(
 ) -> list[list[Example]]:
     """Those of each post."""
     targets = list(map(token_targets, posts, tokens))
-    for own in targets if head == "tokens" and damp_above else []:
+    if head == "tokens" and damp_above:
         # F1 counts every post alike, but the loss counts every token, so a long span would weigh too much.
-        own *= (damp_above / max(damp_above, own.sum())) ** 0.5
+        for own in targets:
+            own *= (damp_above / max(damp_above, own.sum())) ** 0.5
     read = windows_of(
         [post.text for post in posts], tokens, tokenizer, window, context if head == "tokens" else "post"
     )

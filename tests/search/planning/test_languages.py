@@ -59,7 +59,8 @@ def test_no_bound_is_fitted_on_english_comments(tmp_path):
 
 
 def test_english_posts_change_nothing(tmp_path):
-    english = write_posts(tmp_path / "posts.jsonl", load_posts("sample:train", DataSettings()))
+    toxic = [post for post in load_posts("sample:train", DataSettings()) if post.spans]
+    english = write_posts(tmp_path / "posts.jsonl", toxic)
     assert resolve("best", {"data.train": english})[0].possible("train.group_swaps") == [3000]
 
 
