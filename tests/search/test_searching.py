@@ -31,7 +31,7 @@ from search.tracking.observer import Observer
 from tests.commands import bertoxic_in_process
 from tests.search.searches import assert_mirrored, lay_out_as_semeval, mlflow_runs, write_space
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.system]
 
 GOOD, POOR = 5e-3, 1e-7
 REGISTRY = "searching"
@@ -233,7 +233,6 @@ def test_resuming_a_finished_search_changes_nothing(first):
     assert (Search.open("first"), registry.versions(REGISTRY)) == (stored, versions)
 
 
-@pytest.mark.system
 def test_the_winner_is_the_same_without_the_test_file_and_despite_ctrl_c(first, twin):
     # In a notebook Ray lives on, and a resume would wait for what the stopped search still held.
     assert twin.groups_when_stopped == {"REMOVED"}
@@ -242,7 +241,6 @@ def test_the_winner_is_the_same_without_the_test_file_and_despite_ctrl_c(first, 
     assert_mirrored(Search.open("twin"))
 
 
-@pytest.mark.system
 def test_resume_extends_a_finished_search(twin):
     with pytest.raises(BertoxicError, match="already has 3 trials"):
         resume_search("twin", trials=2)
@@ -280,7 +278,6 @@ def test_bad_trials_fail_alone_and_a_worse_winner_does_not_displace_the_champion
     assert_mirrored(search)
 
 
-@pytest.mark.system
 def test_when_every_trial_fails_a_resume_tries_them_again(first, tiny_keys, tmp_path):
     hollow, versions = without_weights(tiny_keys["model.encoder"], tmp_path), registry.versions(REGISTRY)
     keys = tiny_keys | {"model.encoder": hollow, "train.learning_rate": {"choice": [POOR, 2 * POOR]}}
