@@ -47,6 +47,19 @@ kinds:
     model.encoder: sentence-transformers/all-MiniLM-L6-v2
     train.learning_rate: {log_uniform: [8e-5, 3e-4]}
     train.epochs: {choice: [1, 2]}
+# Each encoder gets a trial that is not pruned, as far as the time allows. The vote gains most from them.
+start_with:
+  - &head
+    model.kind: frozen
+    model.encoder: sentence-transformers/all-mpnet-base-v2
+    head.width: 64
+    head.context: 5
+    head.learning_rate: 4e-3
+    train.weight_decay: 0.1
+    train.dropout: 0.1
+    train.damp_above: 4
+  - {<<: *head, model.encoder: unitary/toxic-bert}
+  - {<<: *head, model.encoder: FacebookAI/roberta-base}
 conditions:
   - if: [given budget.trials, not given budget.time]
     because: A number of trials was given, and no time

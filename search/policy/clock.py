@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from statistics import median
 
 from bertoxic.recipe.schema import Recipe
@@ -106,9 +107,11 @@ class Clock:
         if run.voters:
             return sum(self.seconds_to_repeat(self.search.runs[voter]) for voter in run.voters)
         # The first heads also waited for their encoder, which a later one need not.
-        timed = self._timed(run.recipe["model.kind"]) if run.variant.shares_encoder else []
+        heads = self._timed(run.recipe["model.kind"]) if run.variant.shares_encoder else []
+        alike = (each for each in heads if each.recipe["model.encoder"] == run.recipe["model.encoder"])
+        timed = list(islice(alike, self.slots + LATEST_RUNS))
         if any(run is first for first in timed[: self.slots]):
-            later = [each.seconds for each in timed[self.slots : self.slots + LATEST_RUNS]]
+            later = [each.seconds for each in timed[self.slots :]]
             recipe, inputs = Recipe.from_keys(run.recipe), self.search.inputs
             return min(run.seconds, median(later) if later else self.costs.training(recipe, inputs))
         return run.seconds

@@ -58,3 +58,17 @@ def test_a_key_that_one_family_draws_and_another_leaves_unset_is_reported_on(tmp
     search = stored_search(tmp_path, {}, kinds=kinds, budget={"trials": 3}, confirm={"seeds": 0})
     Desk(search).play(lambda job: 0.5)
     assert sum(map(len, trials_by_value(search)["train.dropout"].values())) == 2
+
+
+def test_a_cheap_family_crowds_out_no_encoder_and_their_first_wait_is_not_held_against_them(tmp_path):
+    encoders = ["one", "two", "three"]
+    kinds = {"ngram": DROPOUT, "frozen": DROPOUT | {"model.encoder": {"choice": encoders}}}
+    starts = [{"model.kind": "frozen", "model.encoder": name} for name in encoders]
+    settings = {"budget": {"trials": 30}, "sampler": "random", "confirm": {"seeds": 0}}
+    desk, seen = Desk(stored_search(tmp_path, {}, kinds=kinds, start_with=starts, **settings)), []
+    while job := desk.next_job():
+        name = job.recipe.to_keys().get("model.encoder")
+        desk.finish(job, 0.6, 600 if name and name not in seen else 10)
+        seen.append(name)
+    assert set(seen[:4]) == {None, *encoders}
+    assert 10 <= seen.count(None) <= 20
