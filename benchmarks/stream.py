@@ -17,6 +17,8 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
+import psutil
+
 from benchmarks.prediction import piped, untrained_checkpoint
 from benchmarks.ratios import print_ratio
 from bertoxic import Detector, Recipe, score
@@ -43,11 +45,14 @@ def predicted(folder: Path, texts: list[str], scratch: Path) -> tuple[float, flo
     (file := scratch / "posts.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in texts))
     command = [sys.executable, "-m", "search.cli", "predict", "--model", folder, "--input", file]
     with subprocess.Popen([*command, "--format", "jsonl"], stdout=subprocess.PIPE) as process:
-        lines = sum(1 for _ in process.stdout)
+        # The child's own record of its peak would include this process's memory.
+        child, peak, lines = psutil.Process(process.pid), 0, 0
+        for lines, _ in enumerate(process.stdout, start=1):
+            peak = max(peak, child.memory_info().rss) if lines % 1000 == 1 else peak
         _, status, usage = os.wait4(process.pid, 0)
     if status or lines != len(texts):
         sys.exit(f"predict ended with status {status} after {lines:,} of {len(texts):,} posts.")
-    return len(texts) / (usage.ru_utime + usage.ru_stime), usage.ru_maxrss / 1000
+    return len(texts) / (usage.ru_utime + usage.ru_stime), peak / 1e6
 
 
 def without_cut(folder: Path, copy: Path) -> Path | None:

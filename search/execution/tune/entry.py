@@ -1,8 +1,4 @@
-"""What Tune starts on a worker. It loads torch only once the worker has its task.
-
-Tune ends a worker that is still starting as soon as another falls free. If starting took longer than a trial
-does, no second worker would ever get to work.
-"""
+"""What Tune starts on a worker. It loads torch only with its task, so Tune finds the worker ready sooner."""
 
 import pickle
 from typing import Any

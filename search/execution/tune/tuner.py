@@ -13,6 +13,7 @@ from typing import Any
 
 from ray import tune
 from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from bertoxic.core.errors import BertoxicError
@@ -125,6 +126,7 @@ def _tuner(link: _Link, corpus: Corpus, scratch: str) -> tune.Tuner:
         tune.with_resources(function, request),
         tune_config=tune.TuneConfig(
             search_alg=_Searcher(link),
+            scheduler=_Scheduler(),
             num_samples=-1,
             reuse_actors=True,
             trial_dirname_creator=lambda trial: trial.trial_id,
@@ -152,6 +154,15 @@ class _Searcher(Searcher):
 
     def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
         """The dispatcher has already heard of it."""
+
+
+class _Scheduler(FIFOScheduler):
+    def choose_trial_to_run(self, tune_controller: Any) -> None:
+        """Tune then gives a free worker to the new trial.
+
+        It would otherwise give it to the oldest that waits, and end the worker that is starting for that one.
+        With short trials, most workers would never get past their start.
+        """
 
 
 class _Listener(tune.Callback):
