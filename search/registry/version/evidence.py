@@ -54,7 +54,7 @@ class Evidence:
     Their texts are blanked out.
     """
     caught: Rate | None = None
-    """The toxic posts of the holdout, or else of dev, and how many of them get a span."""
+    """The toxic posts of the holdout, or else of the folds or of dev, and how many of them get a span."""
 
     @property
     def harmless(self) -> list[Result]:
@@ -63,7 +63,7 @@ class Evidence:
     @property
     def toxic_f1(self) -> float | None:
         """On the posts of `caught`. Harmless posts, which score 1 when left alone, cannot flatter it."""
-        f1s = [result.f1 for result in self.holdout or self.dev if result.post.spans]
+        f1s = [result.f1 for result in self.holdout or self.folds or self.dev if result.post.spans]
         return fmean(f1s) if f1s else None
 
     def rate(self, false_alarms: float) -> Rate:
