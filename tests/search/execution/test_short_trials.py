@@ -1,13 +1,13 @@
 """Trials that end sooner than a worker starts."""
 
 import os
-import time
 from functools import partial
 
 import pytest
 
 from search import run_search
 from search.execution.tune.entry import start
+from tests.search.execution.waiting import wait_for
 
 
 class SlowToStart:
@@ -23,19 +23,13 @@ class SlowToStart:
             with (self.folder / "workers").open("a") as file:
                 print(os.getpid(), file=file)
             if (self.folder / "workers").read_text().split()[0] != str(os.getpid()):
-                wait_for(lambda: len(list(self.folder.glob("trial-*"))) >= 2)
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
+                wait_for(lambda: len(list(self.folder.glob("trial-*"))) >= 2, "a second trial")
 
 
 def start_and_sign(slow, config, corpus):
     (slow.folder / config["run"]).write_text(str(os.getpid()))
     if config["run"] == "trial-003":
-        wait_for(lambda: len(list(slow.folder.glob("trial-*"))) == 3)
+        wait_for(lambda: len(list(slow.folder.glob("trial-*"))) == 3, "all three trials")
     start(config, corpus)
 
 
