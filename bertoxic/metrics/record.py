@@ -66,8 +66,6 @@ class TrainingRecord:
     folds: Scores | None = None
     """With `data.folds`: on the training posts, each predicted by a model that did not train on it."""
     folds_f1_per_post: tuple[float, ...] = ()
-    folds_unmarked: tuple[int, ...] = ()
-    """The places of those of these posts that got no span. Kept only where there is no holdout."""
     rounding: float = 0
     """How far today's code may move its dev F1, if that rounds otherwise than the code that trained it."""
     split_by_exact_text: bool = False

@@ -38,11 +38,6 @@ class Evaluation:
     harmless: TokenPredictions
     posts_per_second: float = 0
 
-    @property
-    def unmarked(self) -> tuple[int, ...]:
-        """The places of the posts that get no span."""
-        return tuple(np.flatnonzero(self.dev.scores < self.decoder.post_threshold).tolist())
-
 
 def evaluate(
     predict: Callable[[Sequence[str]], TokenPredictions], inputs: Inputs, settings: DecoderSettings

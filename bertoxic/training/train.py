@@ -119,7 +119,6 @@ def train_on(
         slack=best.objective.slack,
         folds=on_folds.scores if on_folds else None,
         folds_f1_per_post=tuple(on_folds.f1_per_post.round(4).tolist()) if on_folds else (),
-        folds_unmarked=on_folds.unmarked if on_folds and not corpus.splits.holdout else (),
         rounding=GPU_ROUNDING * (chosen.is_gpu and model.precision != "fp32"),
         split_by_exact_text=corpus.splits.by_exact_text,
     )

@@ -257,7 +257,6 @@ def _with_bounds(new: Detector, splits: Splits, request: Request) -> Detector:
         new.record,
         folds=None,
         folds_f1_per_post=(),
-        folds_unmarked=(),
         data_versions=splits.versions(),
         harmless_source=source,
         other_alarms_tuning={},

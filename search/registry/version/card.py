@@ -51,13 +51,11 @@ def make_card(staged: Staged, splits: Splits) -> Card:
     harmless = [result.f1 for result in results(list(map(Post, splits.harmless_report)))]
     speed = sample_speed(detector.predict, splits.dev, TIMED_POSTS)
     judging = splits.judging_keys()
-    by_folds = record.folds_f1_per_post and not splits.holdout
-    folded = selection_posts(splits, detector.recipe.data) if by_folds else []
-    places = {post_key(post.text): place for place, post in enumerate(folded)}
-    if places:
-        toxic_places = {place for place in places.values() if folded[place].spans}
-        marked = len(toxic_places - set(record.folds_unmarked))
-        caught = Rate(marked, len(toxic_places), "toxic cross-validated posts")
+    on_folds = zip(selection_posts(splits, detector.recipe.data), record.folds_f1_per_post, strict=False)
+    distinct = {post_key(post.text): Result(post, f1) for post, f1 in on_folds if not splits.holdout}
+    if distinct:
+        f1s = [f1 for post, f1 in distinct.values() if post.spans]
+        caught = Rate(sum(f1 > 0 for f1 in f1s), len(f1s), "toxic cross-validated posts")
     else:
         toxic = [post.text for post in splits.holdout or splits.dev if post.spans]
         caught = Rate.of(staged.form.predict(toxic), f"toxic {'held-out' if splits.holdout else 'dev'} posts")
@@ -81,8 +79,8 @@ def make_card(staged: Staged, splits: Splits) -> Card:
         audit=short_audit(detector.predict) if record.english else None,
         # Their scores and spans are enough, and every account can read the registry.
         folds=[
-            Result(Post(f"#{n}".ljust(len(folded[n].text)), folded[n].spans), record.folds_f1_per_post[n])
-            for n in places.values()
+            Result(Post(f"#{number}".ljust(len(post.text)), post.spans), f1)
+            for number, (post, f1) in enumerate(distinct.values())
         ],
         caught=caught if caught.posts else None,
     )

@@ -54,7 +54,10 @@ class Evidence:
     Their texts are blanked out.
     """
     caught: Rate | None = None
-    """The toxic posts of the holdout, or else of the folds or of dev, and how many of them get a span."""
+    """The toxic posts of the holdout, or else of the folds or of dev, and how many of them get a span.
+
+    The folds keep only each post's F1, so there the span must touch a labelled one.
+    """
 
     @property
     def harmless(self) -> list[Result]:
