@@ -27,6 +27,7 @@ def _recipe_2(recipe: Content) -> None:
     # Only a run's own file lists all its keys, and it is there to train that model again.
     if recipe.keys() >= {"data.drop_dev_from_train", "model.window", "train.max_grad_norm"}:
         recipe.setdefault("model.context", "post")
+        recipe.setdefault("head.longest_span", 0)
 
 
 def _detector_2(manifest: Content) -> None:
@@ -87,6 +88,7 @@ def _run_2(run: Content) -> None:
 def _keys_2(keys: Content) -> None:
     """Posts are read as they were: each as a whole, with every span label, and without replies."""
     keys["model.context"] = "post"
+    keys["head.longest_span"] = 0  # Heads scored each token apart.
 
     def pinned(source: Any) -> Any:
         if isinstance(source, list):

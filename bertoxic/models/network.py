@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from bertoxic.models.backbones import packing
+from bertoxic.models.backbones.spans import SpanHead
 from bertoxic.models.hardware.devices import Device, within_memory
 from bertoxic.text.predicting import Head
 from bertoxic.text.windows import Windows
@@ -161,10 +162,11 @@ def worst_words(hidden: Tensor, lengths: NDArray, device: Device) -> Tensor:
     return pooled.scatter_reduce(0, owners, hidden, "amax", include_self=False)
 
 
-def new_heads(names: Sequence[Head], width: int) -> nn.ModuleDict:
+def new_heads(names: Sequence[Head], width: int, longest_span: int = 0) -> nn.ModuleDict:
     heads = nn.ModuleDict()
     for name in names:
-        heads[name] = head = nn.Linear(width, 2)
+        extracts = name == "tokens" and longest_span
+        heads[name] = head = SpanHead(width, longest_span) if extracts else nn.Linear(width, 2)
         nn.init.normal_(head.weight, std=0.02)
         nn.init.zeros_(head.bias)
     return heads

@@ -83,6 +83,8 @@ class HeadSettings(Settings):
     """The number of residual convolutions."""
     context: Literal[1, 3, 5, 7, 9] = 5
     """The tokens that each convolution reads."""
+    longest_span: int = Field(8, ge=0, le=32)
+    """It scores whole spans of up to this many tokens. With 0, it scores each token apart."""
     learning_rate: float | None = Field(2e-3, gt=0)
     """Its peak learning rate, far above an encoder's. With null, `train.learning_rate` is used."""
 
@@ -101,6 +103,8 @@ class NgramSettings(Settings):
     """The units in each embedding and layer."""
     blocks: int = Field(3, ge=0, le=16)
     """The number of residual convolutions. They reach 1, 2, 4 and 8 words to each side, in turn."""
+    longest_span: int = Field(6, ge=0, le=32)
+    """It scores whole spans of up to this many words. With 0, it scores each word apart."""
     learning_rate: float | None = Field(5e-3, gt=0)
     """Its peak learning rate. With null, `train.learning_rate` is used."""
     batch_size: int | None = Field(64, ge=1)

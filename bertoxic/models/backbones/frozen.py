@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from bertoxic.models.backbones.encoder_inputs import longest_window
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder, layer_names, layer_outputs
+from bertoxic.models.backbones.spans import token_logits
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.network import HEADS_FILE, Encoders, Head, Network, Stage, new_heads, worst_words
 from bertoxic.recipe.layers import layer_numbers
@@ -57,7 +58,7 @@ class FrozenNetwork(Network):
         convolutions = (nn.Linear((2 * self.reach + 1) * width, width) for _ in range(shape.blocks))
         self.blocks = nn.ModuleList(convolutions)
         self.dropout = nn.Dropout(0.1)
-        self.heads = new_heads(heads, width)
+        self.heads = new_heads(heads, width, shape.longest_span)
         self.size = encoder.size(layers[-1]) + sum(parameter.numel() for parameter in self.parameters())
         self.to(device.place).eval()
 
@@ -123,7 +124,10 @@ class FrozenNetwork(Network):
 
         if head == "tokens":
             rows = np.concatenate([first + places for first, places in zip(firsts, asked, strict=False)])
-            return self.heads[head](hidden).index_select(0, self.device.put(rows)).float()
+            ends = np.zeros(len(is_filled), np.int64)
+            ends[filled] = (firsts[:-1] + lengths)[owners]
+            logits = token_logits(self.heads[head], hidden, self.device.put(ends))
+            return logits.index_select(0, self.device.put(rows)).float()
         own = hidden.index_select(0, self.device.put(filled))
         return self.heads[head](worst_words(own, lengths, self.device)).float()
 
@@ -156,7 +160,9 @@ class FrozenNetwork(Network):
         def logits(*features: Tensor) -> list[Tensor]:
             # The head has learned from features that were rounded so.
             hidden = self.hidden(torch.stack(features).bfloat16())
-            return [self.heads[head](hidden if head == "tokens" else hidden.amax(0, keepdim=True))]
+            if head == "tokens":
+                return [token_logits(self.heads[head], hidden, hidden.size(0))]
+            return [self.heads[head](hidden.amax(0, keepdim=True))]
 
         return Stage(self, logits, layer_names(self.layers))
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from bertoxic.models.backbones.spans import token_logits
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.network import HEADS_FILE, Encoders, Head, Network, Stage, new_heads, worst_words
 from bertoxic.recipe.schema import NgramSettings, Recipe
@@ -54,7 +55,7 @@ class NgramNetwork(Network):
         self.register_buffer("squares", torch.zeros(shape.rows))
         self.dropout = nn.Dropout(DROPOUT)
         self.blocks = nn.ModuleList(nn.Linear(3 * shape.width, shape.width) for _ in range(shape.blocks))
-        self.heads = new_heads(heads, shape.width)
+        self.heads = new_heads(heads, shape.width, shape.longest_span)
         self.size = sum(parameter.numel() for parameter in self.parameters())
         self._gradients: list[tuple[Tensor, Tensor, Tensor]] = []
         self.eval()
@@ -89,12 +90,12 @@ class NgramNetwork(Network):
         (spellings, words), lengths = distinct(np.concatenate(sequences)), np.array(list(map(len, sequences)))
         vectors = self.dropout(self._embed(torch.from_numpy(spellings.astype(np.float64))))
         ends = np.cumsum(lengths)
-        bounds = (torch.from_numpy(np.repeat(edges, lengths))[:, None] for edges in (ends - lengths, ends))
+        bounds = [torch.from_numpy(np.repeat(edges, lengths))[:, None] for edges in (ends - lengths, ends)]
         hidden = self._read(vectors.index_select(0, torch.from_numpy(words)), *bounds)
         if head == "sentences":
             return self.heads[head](worst_words(hidden, lengths, self.device))
         rows = np.concatenate(asked) + np.repeat(ends - lengths, [len(places) for places in asked])
-        return self.heads[head](hidden).index_select(0, torch.from_numpy(rows))
+        return token_logits(self.heads[head], hidden, bounds[1][:, 0]).index_select(0, torch.from_numpy(rows))
 
     def _hash(self, spellings: Tensor) -> tuple[Tensor, Tensor]:
         """For each word and each of `NGRAMS`: its row, and whether the word is long enough to have it."""
@@ -147,7 +148,7 @@ class NgramNetwork(Network):
 
     def head_stage(self, head: Head) -> Stage:
         def of_words(vectors: Tensor, starts: Tensor, ends: Tensor) -> list[Tensor]:
-            return [self.heads[head](self._read(vectors, starts, ends))]
+            return [token_logits(self.heads[head], self._read(vectors, starts, ends), ends[:, 0])]
 
         def of_sentence(vectors: Tensor) -> list[Tensor]:
             return [self.heads[head](self._read(vectors, 0, vectors.size(0)).amax(0, keepdim=True))]
