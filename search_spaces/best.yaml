@@ -47,6 +47,7 @@ kinds:
     model.encoder: sentence-transformers/all-MiniLM-L6-v2
     train.learning_rate: {log_uniform: [8e-5, 3e-4]}
     train.epochs: {choice: [1, 2]}
+    train.rated_posts: 0 # They would add half to the time of the dearest trial.
 # Each encoder gets a trial that is not pruned, as far as the time allows. The vote gains most from them.
 start_with:
   - &head
@@ -60,6 +61,7 @@ start_with:
     train.damp_above: 4
   - {<<: *head, model.encoder: unitary/toxic-bert}
   - {<<: *head, model.encoder: FacebookAI/roberta-base}
+  - {model.kind: transformer, train.learning_rate: 2e-4, train.epochs: 1, train.damp_above: 4}
 conditions:
   - if: [given budget.trials, not given budget.time]
     because: A number of trials was given, and no time
