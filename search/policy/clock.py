@@ -134,4 +134,4 @@ class Clock:
 
     def _is_untried(self, recipe: Recipe) -> bool:
         encoder, own = recipe.to_keys().get("model.encoder"), self.search.runs.tally(recipe.model.kind)
-        return all(run.recipe.get("model.encoder") != encoder for run in own.trials)
+        return all(run.error or run.recipe.get("model.encoder") != encoder for run in own.trials)

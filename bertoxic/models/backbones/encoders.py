@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.models.backbones.hub import encoder_error, revision_of
+from bertoxic.models.backbones.hub import encoder_error, is_cached, revision_of
 from bertoxic.text.tokens import Tokenizer
 
 # Tests hold each of these against the plain model. Any other family is padded, one post to a row.
@@ -108,7 +108,11 @@ def load_tokenizer(name: str) -> Tokenizer:
     with _explained(name) as transformers:
         if transformers.AutoConfig.from_pretrained(name, **_source(name)).is_encoder_decoder:
             raise ValueError("it is an encoder-decoder model")
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **_source(name))
+        # Otherwise it lists the Hub's files, and retries for over a minute on a machine that is offline.
+        is_local = is_cached(name, "tokenizer.json")
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            name, local_files_only=is_local, **_source(name)
+        )
         if not tokenizer.is_fast:
             raise ValueError("its tokenizer gives no character offsets")
         # Where it finds no tokenizer's files, transformers makes one up that has only the special tokens.

@@ -8,7 +8,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from bertoxic.core.errors import BertoxicError
 
@@ -54,6 +54,12 @@ def encoders_at(revisions: Revisions) -> Iterator[None]:
 
 def revision_of(name: str | Path) -> str | None:
     return _pinned.get({}).get(str(name))
+
+
+def is_cached(name: str, file: str) -> bool:
+    return Path(name).is_dir() or isinstance(
+        try_to_load_from_cache(name, file, revision=revision_of(name)), str
+    )
 
 
 def encoder_versions(revisions: Mapping[str, str]) -> dict[str, str]:

@@ -81,3 +81,14 @@ def test_a_tokenizer_that_needs_sentencepiece_asks_for_it(tmp_path, monkeypatch)
     monkeypatch.setitem(sys.modules, "sentencepiece", None)
     with pytest.raises(BertoxicError, match="`pip install sentencepiece`"):
         load_tokenizer(str(tmp_path))
+
+
+def test_a_cached_tokenizer_loads_without_a_word_to_the_hub(hub, tiny_encoder, monkeypatch):
+    class NoHub:
+        def __getattr__(self, name):
+            pytest.fail("It asked the Hub.")
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    monkeypatch.setattr("huggingface_hub.utils._http._GLOBAL_CLIENT", NoHub())
+    with encoders_at({NAME: FIRST}):
+        assert load_tokenizer(NAME).words() == load_tokenizer(tiny_encoder).words()

@@ -1,10 +1,12 @@
 """How a search shares its time between families of models. No Ray runs here."""
 
 from collections import Counter
+from functools import partial
 
 import pytest
 
 from search.analysis.axes import trials_by_value
+from search.policy.clock import Clock
 from search.policy.costs import Costs
 from tests.search.searches import Desk, stored_search
 
@@ -51,6 +53,18 @@ def test_nor_is_a_further_encoder_of_a_family_that_is_under_way(time, used, tmp_
     heads = desk.search.runs.tally("frozen").trials
     assert {run.recipe["model.encoder"] for run in heads} == used
     assert len(heads) >= 8, "An encoder that does not fit must not hold up its family."
+
+
+def test_a_trial_that_failed_has_not_paid_for_its_encoder(tmp_path, monkeypatch):
+    monkeypatch.setattr(Costs, "encoding", lambda *_: 700)
+    search = stored_search(tmp_path, {}, kinds={"frozen": DROPOUT, "ngram": DROPOUT}, budget={"time": "1h"})
+    desk = Desk(search)
+    while (job := desk.next_job()).recipe.model.kind != "frozen":
+        desk.finish(job, 0.5)
+    late = partial(Clock, search, 0, 3000, 1)
+    assert late().fits_encoder(job.recipe)
+    desk.fail(job)
+    assert not late().fits_encoder(job.recipe)
 
 
 def test_a_key_that_one_family_draws_and_another_leaves_unset_is_reported_on(tmp_path):
