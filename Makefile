@@ -36,6 +36,7 @@ bench: export RAY_ADDRESS =
 bench: install-dev
 	$(BIN)/python -m benchmarks.five_sets $(BENCH) --sets SemEval --sides quick "A word list"
 	$(BIN)/bertoxic search small
+	$(BIN)/bertoxic evaluate --model bertoxic-small --split test
 	$(BIN)/python -m benchmarks.stream bertoxic bertoxic-small
 	$(BIN)/python -m benchmarks.driver
 	$(BIN)/python -m benchmarks.driver --trials 400 --workers 24 --seconds 5

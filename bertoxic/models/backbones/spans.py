@@ -36,8 +36,8 @@ class SpanHead(nn.Linear):
         scores = first + mean + ahead(last) + LENGTH_RATE * self.lengths[:, None]
         odds = scores.clamp(-HIGHEST_SCORE, HIGHEST_SCORE).exp() * (rows + steps[:, None] < ends)
         reaching = nn.functional.pad((holds * odds[:, None]).sum(0), (longest, 0))
-        total = sum(reaching[step, longest - step : longest - step + count] for step in range(longest))
-        return nn.functional.pad(torch.log(total + 1e-20)[:, None], (1, 0))
+        held = [reaching[step, longest - step : longest - step + count] for step in range(longest)]
+        return nn.functional.pad(torch.log(torch.stack(held).sum(0) + 1e-20)[:, None], (1, 0))
 
 
 def token_logits(head: nn.Module, hidden: Tensor, ends: Tensor | int) -> Tensor:
