@@ -17,6 +17,7 @@ from bertoxic.training.inputs import Inputs
 from search import driver
 from search.analysis.results import SearchResult
 from search.common.names import default_name
+from search.execution.cluster.session import ray_address
 from search.execution.tune.domains import as_written
 from search.execution.tune.tuner import executor_for
 from search.planning.plan import make_plan
@@ -139,7 +140,7 @@ def search_space(
     started = started or wall.time()
     name = default_name(source) if name is None else name
     check_name_is_free(name, launch.storage)
-    plan = make_plan(source, overrides, on_cluster=bool(launch.address and launch.address != "local"))
+    plan = make_plan(source, overrides, on_cluster=ray_address(launch.address) != "local")
     for notice in plan.notices():
         launch.observer.on_notice(notice)
     # Already now, as a teacher may take long to label the posts.

@@ -68,7 +68,7 @@ class Facts:
                 harmless = [not post.spans for post in splits.train]
                 return fmean(harmless + [not label.is_toxic for label in splits.post_labels]) >= MANY_HARMLESS
             case "has" if subject == "encoder":
-                return all(map(_is_at_hand, space.possible("model.encoder")))
+                return all(_is_at_hand(encoder, not self.base) for encoder in space.possible("model.encoder"))
             case "under":
                 return len(self.splits(space).train) < int(subject.split()[0])
             case "gpu":
@@ -89,9 +89,9 @@ class Facts:
         return sees_gpu() if asked == "auto" else asked > 0
 
 
-def _is_at_hand(encoder: str) -> bool:
+def _is_at_hand(encoder: str, needs_weights: bool) -> bool:
     try:
-        check_encoder(encoder)
+        check_encoder(encoder, needs_weights)
     except BertoxicError:
         return False
     return True

@@ -57,7 +57,7 @@ def make_plan(source: Source, overrides: Mapping[str, Any], on_cluster: bool = F
     if "spacy" in space.possible("model.kind"):
         import_spacy()
     for encoder in space.possible("model.encoder"):
-        check_encoder(encoder)
+        check_encoder(encoder, needs_weights=not facts.base)
     check_layers(space)
     written = Space.load(source)
     # A file's key that an override has silenced is no mistake.

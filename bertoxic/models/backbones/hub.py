@@ -2,17 +2,25 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import RemoteEntryNotFoundError
 
 from bertoxic.core.errors import BertoxicError
 
 CONFIG_FILE = "config.json"
+# What transformers looks for. An index lists the shards of a large model.
+WEIGHTS_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
 # How the name of an encoder's revision begins, among the versions of a training's sources.
 VERSION_PREFIX = "encoder."
 
@@ -22,9 +30,12 @@ Revisions = dict[str, str]
 _pinned: ContextVar[Revisions] = ContextVar("pinned")
 
 
-def check_encoder(name: str) -> None:
+def check_encoder(name: str, needs_weights: bool = True) -> None:
+    """A training that starts from a base model has the weights from there."""
     try:
         (Path(name) / CONFIG_FILE).stat() if Path(name).is_dir() else _fetch_config(name)
+        if needs_weights and not _has_weights(name):
+            raise ValueError("it has no weights for torch")
     except (OSError, ValueError) as error:
         raise encoder_error(name, error) from None
 
@@ -99,3 +110,15 @@ def encoder_error(name: str | Path, error: Exception) -> BertoxicError:
 @cache
 def _fetch_config(name: str) -> None:
     hf_hub_download(name, CONFIG_FILE)
+
+
+def _has_weights(name: str) -> bool:
+    if Path(name).is_dir():
+        return any((Path(name) / file).is_file() for file in WEIGHTS_FILES)
+    # The cache comes first, as a machine that is offline retries for long.
+    if any(is_cached(name, file) for file in WEIGHTS_FILES):
+        return True
+    for file in WEIGHTS_FILES:
+        with suppress(RemoteEntryNotFoundError):
+            return bool(hf_hub_download(name, file, dry_run=True))
+    return False

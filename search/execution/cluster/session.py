@@ -22,13 +22,17 @@ LONGEST_PLACE = 11
 _SPILLING = "RAY_object_spilling_directory"
 
 
+def ray_address(given: str | None) -> str:
+    return given or os.environ.get("RAY_ADDRESS") or "local"
+
+
 @contextmanager
 def ray_session(address: str | None = None) -> Iterator[None]:
     """Use the Ray that this process has, or the one at `address` or RAY_ADDRESS, or start one."""
     if ray.is_initialized():
         yield
         return
-    address = address or os.environ.get("RAY_ADDRESS") or "local"
+    address = ray_address(address)
     with ExitStack() as cleanup:
         cleanup.enter_context(ray_news_on_standard_error())
         try:

@@ -7,7 +7,7 @@ import pytest
 
 from bertoxic import BertoxicError, Recipe, train
 from bertoxic.models.backbones.encoders import count_layers, load_encoder, load_tokenizer, shape_of_encoder
-from bertoxic.models.backbones.hub import current_revisions, encoders_at
+from bertoxic.models.backbones.hub import check_encoder, current_revisions, encoders_at
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
@@ -92,3 +92,14 @@ def test_a_cached_tokenizer_loads_without_a_word_to_the_hub(hub, tiny_encoder, m
     monkeypatch.setattr("huggingface_hub.utils._http._GLOBAL_CLIENT", NoHub())
     with encoders_at({NAME: FIRST}):
         assert load_tokenizer(NAME).words() == load_tokenizer(tiny_encoder).words()
+
+
+@pytest.mark.parametrize("is_folder", [False, True])
+def test_an_encoder_without_its_weights_is_refused_by_the_check(hub, is_folder):
+    [weights] = hub.rglob("model.safetensors")
+    name = str(weights.parent) if is_folder else NAME
+    check_encoder(name)
+    weights.unlink()
+    check_encoder(name, needs_weights=False)
+    with pytest.raises(BertoxicError, match="Cannot load the encoder"):
+        check_encoder(name)

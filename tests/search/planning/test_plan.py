@@ -7,6 +7,7 @@ import pytest
 
 from bertoxic import BertoxicError, Recipe
 from bertoxic.training.corpus import Corpus
+from search import run_search
 from search.planning.plan import make_plan, resolve
 from search.space.space import Space, shipped_spaces
 from tests.commands import bertoxic_in_process
@@ -41,6 +42,14 @@ def test_a_condition_holds_back_for_what_the_user_set(tmp_path):
     assert resolve(file, {"resources.gpus_per_trial": 1}, on_cluster=True)[0].base.train.batch_size == 64
     with pytest.raises(BertoxicError, match=r"Set resources\.gpus_per_trial"):
         resolve(file, {}, on_cluster=True)
+
+
+def test_a_cluster_that_only_the_environment_names_is_not_taken_for_this_machine(tmp_path, monkeypatch):
+    conditions = [{"if": "gpu", "because": "Fast", "set": {"train.batch_size": 64}}]
+    file = write_space(tmp_path, {"data.train": "sample:train"}, conditions=conditions)
+    monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:1")
+    with pytest.raises(BertoxicError, match=r"Set resources\.gpus_per_trial"):
+        run_search(file)
 
 
 @pytest.mark.parametrize(
