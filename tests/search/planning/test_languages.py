@@ -38,7 +38,7 @@ def test_a_shipped_space_leaves_its_english_parts_out(name, foreign):
 
 
 def test_the_language_picks_the_encoder(foreign, monkeypatch):
-    monkeypatch.setattr("search.planning.facts._is_at_hand", lambda encoder: True)
+    monkeypatch.setattr("search.planning.facts._is_at_hand", lambda *_: True)
     space = resolve("quick", {"data.train": foreign})[0]
     assert space.possible("model.encoder") == [MULTILINGUAL_ENCODER]
     assert list(space.families) == ["ngram", "frozen", "transformer"]

@@ -151,7 +151,7 @@ def bare_machine(monkeypatch, tmp_path):
     monkeypatch.setenv("BERTOXIC_DATA_DIR", str(tmp_path))
     monkeypatch.setenv("WNSEARCHDIR", str(tmp_path))
     monkeypatch.setattr("nltk.data.path", [str(tmp_path)])
-    monkeypatch.setattr("search.planning.facts._is_at_hand", lambda encoder: False)
+    monkeypatch.setattr("search.planning.facts._is_at_hand", lambda *_: False)
 
 
 def test_quick_makes_do_without_the_data_and_wordnet(bare_machine):
