@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import product
 from math import ceil, floor
+from statistics import fmean
 from time import perf_counter
 
 import numpy as np
@@ -66,13 +67,12 @@ def best_decoder(
     may_miss = allowed_marks(1 - (settings.min_recall or 0), len(toxic))
 
     def evaluate_decoder(decoder: Decoder, per_post: NDArray[np.float64]) -> Evaluation:
-        f1, precision, recall = per_post.mean(axis=1).tolist()
         marks = {kind: int((scores >= decoder.post_threshold).sum()) for kind, scores in by_kind.items()}
         slack = sum(min(0, most - marks[kind]) / len(by_kind[kind]) for kind, most in allowed.items())
         slack += min(0, may_miss - int((toxic < decoder.post_threshold).sum())) / max(1, len(toxic))
         alarms = {kind: count / len(by_kind[kind]) for kind, count in marks.items()}
-        scores = Scores(f1, precision, recall, dev.posts)
-        return Evaluation(decoder, scores, per_post[0], alarms, Objective(slack, f1), dev, harmless)
+        means = _means(per_post)
+        return Evaluation(decoder, means, per_post[0], alarms, Objective(slack, means.f1), dev, harmless)
 
     highest = (len(toxic) and highest_floor(toxic, may_miss)) or 1
     lowest = max(
@@ -90,9 +90,15 @@ def best_decoder(
 def rescore(found: Evaluation, predictions: TokenPredictions, gold: Sequence[Post]) -> Evaluation:
     """Its decoder on other posts."""
     per_post = DecoderScorer(predictions, gold).score(found.decoder)
-    f1, precision, recall = per_post.mean(axis=1).tolist()
-    scores, objective = Scores(f1, precision, recall, len(gold)), found.objective._replace(score=f1)
+    scores = _means(per_post)
+    objective = found.objective._replace(score=scores.f1)
     return replace(found, scores=scores, f1_per_post=per_post[0], objective=objective, dev=predictions)
+
+
+def _means(per_post: NDArray[np.float64]) -> Scores:
+    # numpy's mean rounds otherwise than the metric's, and the same model would then have two F1s.
+    f1, precision, recall = (fmean(row.data) for row in per_post)
+    return Scores(f1, precision, recall, per_post.shape[1])
 
 
 def sample_speed(

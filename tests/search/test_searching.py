@@ -114,8 +114,11 @@ def champion():
     return connect().get_model_version_by_alias(REGISTRY, "champion").version
 
 
-def without_weights(encoder, folder):
-    return str(shutil.copytree(encoder, folder / "hollow", ignore=shutil.ignore_patterns("*.safetensors")))
+def with_empty_weights(encoder, folder):
+    """It passes the plan, and fails in a trial."""
+    copy = shutil.copytree(encoder, folder / "hollow")
+    (copy / "model.safetensors").write_bytes(b"")
+    return str(copy)
 
 
 def test_the_result_has_the_promised_shape(first):
@@ -260,7 +263,7 @@ def test_bad_trials_fail_alone_and_a_worse_winner_does_not_displace_the_champion
         raise KeyError("no page")
 
     monkeypatch.setattr("search.report.publishing.publish_report", broken_report)
-    encoders = [tiny_keys["model.encoder"], without_weights(tiny_keys["model.encoder"], tmp_path)]
+    encoders = [tiny_keys["model.encoder"], with_empty_weights(tiny_keys["model.encoder"], tmp_path)]
     keys = tiny_keys | {
         "model.encoder": {"choice": encoders},
         "train.learning_rate": {"choice": [POOR, 1e30]},
@@ -279,7 +282,7 @@ def test_bad_trials_fail_alone_and_a_worse_winner_does_not_displace_the_champion
 
 
 def test_when_every_trial_fails_a_resume_tries_them_again(first, tiny_keys, tmp_path):
-    hollow, versions = without_weights(tiny_keys["model.encoder"], tmp_path), registry.versions(REGISTRY)
+    hollow, versions = with_empty_weights(tiny_keys["model.encoder"], tmp_path), registry.versions(REGISTRY)
     keys = tiny_keys | {"model.encoder": hollow, "train.learning_rate": {"choice": [POOR, 2 * POOR]}}
     space = write_space(tmp_path, keys, **UNCONFIRMED)
     said = bertoxic_in_process("search", space, "--name", "hollow", expect=2).stderr

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.models.backbones.hub import encoder_error, is_cached, revision_of
@@ -139,6 +140,10 @@ def _explained(name: str | Path) -> Iterator[Any]:
         with _quiet():
             yield transformers
     except (OSError, ValueError, ImportError) as error:
+        raise encoder_error(name, error) from None
+    except SafetensorError as error:
+        if isinstance(name, Path):  # A part of a detector, which reports its own damage.
+            raise
         raise encoder_error(name, error) from None
 
 

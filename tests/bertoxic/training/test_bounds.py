@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from bertoxic import Post, Recipe, Span, train
+from bertoxic.metrics.span_scores import score
 from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.training.bounds import TuningTexts, notices_of_few_texts
@@ -25,6 +26,15 @@ def fit(**bounds):
     scorer = DecoderScorer(dev, [Post("fool", (Span(0, 4),))] * 50)
     harmless = predictions([0.0] * 200 + [0.0] * 92 + [0.6] * 8)
     return best_decoder(dev, harmless, TUNING, scorer, DecoderSettings(**bounds))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_chosen_decoder_has_the_scores_of_the_metric_to_the_last_digit(seed):
+    random = np.random.default_rng(seed)
+    gold = [Post("foolishness", (Span(0, int(end)),)) for end in random.integers(1, 12, 300)]
+    dev = predictions(random.random(300))
+    found = best_decoder(dev, predictions([0.0] * 300), TUNING, DecoderScorer(dev, gold), DecoderSettings())
+    assert found.scores == score(found.decoder.posts([post.text for post in gold], dev), gold)
 
 
 def test_one_kind_cannot_hide_among_the_others():
