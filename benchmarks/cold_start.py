@@ -25,8 +25,9 @@ RELEASE = "16cd953"
 ROOT = Path(__file__).parents[1]
 COMMENT = "What an idiot you are."
 CROWN = """
-from search.store.connection import connect
-connect().set_registered_model_alias("bertoxic", "champion", "1")
+import os, mlflow
+client = mlflow.MlflowClient(f"sqlite:///{os.environ['BERTOXIC_HOME']}/mlflow.db")
+client.set_registered_model_alias("bertoxic", "champion", "1")
 """
 # A child's peak counts the memory of its parent, so a small process starts each command.
 PEAK = """

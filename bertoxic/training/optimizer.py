@@ -105,7 +105,7 @@ class Optimizer:
             toxic = device.put(np.concatenate(labels, dtype=np.float32))
             if any(flagged := [groups[index][0].is_flagged for index in chunk]):
                 lengths = [sum(len(each.labels) for each in groups[index]) for index in chunk]
-                toxic = toxic + guessed_labels(logits, lengths, flagged, device)
+                toxic = toxic + guessed_labels(logits, lengths, flagged, batch.trust, device)
             loss = self._loss(logits, torch.stack([1 - toxic, toxic], dim=1)) / label_count
             self._scaler.scale(loss).backward()
             total += loss.detach()

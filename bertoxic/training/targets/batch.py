@@ -24,6 +24,8 @@ class Example(NamedTuple):
 class Batch(NamedTuple):
     head: Head
     examples: list[Example]
+    trust: float = 1
+    """How much the network's own guesses count as the labels of the flagged posts, from 0 to 1."""
 
     @property
     def tokens(self) -> int:

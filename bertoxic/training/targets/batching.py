@@ -20,6 +20,7 @@ from bertoxic.text.tokens import END, OPENS_WORD, START, Tokenizer, Tokens, show
 from bertoxic.text.words import WordTokenizer
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.targets.batch import Batch, Example
+from bertoxic.training.targets.post_labels import trust_by_step
 from bertoxic.training.targets.posts import sentence_sources, span_sources
 
 SOURCES = {"tokens": span_sources, "sentences": sentence_sources}
@@ -69,6 +70,8 @@ def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: 
         tokens += batch.tokens
         if settings.max_tokens and tokens >= settings.max_tokens:
             break
+    shares = trust_by_step(len(batches), sum(bool(post.spans) for post in corpus.splits.train))
+    batches = [batch._replace(trust=share) for batch, share in zip(batches, shares, strict=True)]
     return Schedule(batches, steps_per_epoch)
 
 

@@ -12,11 +12,20 @@ from bertoxic.models.hardware.devices import Device
 NEAR_THE_TOP = 0.5
 
 
+def trust_by_step(steps: int, posts_with_spans: int) -> list[float]:
+    """A new network would learn its random first guesses, so they count little while real spans teach it."""
+    warm_up = max(1, min(steps, posts_with_spans) / 3)
+    return [min(1, number / warm_up) for number in range(1, steps + 1)]
+
+
 @torch.no_grad()
-def guessed_labels(logits: Tensor, lengths: Sequence[int], flagged: Sequence[bool], device: Device) -> Tensor:
+def guessed_labels(
+    logits: Tensor, lengths: Sequence[int], flagged: Sequence[bool], trust: float, device: Device
+) -> Tensor:
     """A label for each row of the logits, which hold examples of these lengths. It is 0 in all others."""
     owners = device.put(np.repeat(np.arange(len(lengths)), lengths))
     probabilities = logits.softmax(-1)[:, 1]
     tops = probabilities.new_zeros(len(lengths)).scatter_reduce(0, owners, probabilities, "amax")[owners]
     is_flagged = device.put(np.repeat(flagged, lengths))
-    return ((probabilities >= NEAR_THE_TOP * tops) & is_flagged).float()
+    # A label that equals its probability teaches nothing.
+    return probabilities.lerp((probabilities >= NEAR_THE_TOP * tops).float(), trust) * is_flagged

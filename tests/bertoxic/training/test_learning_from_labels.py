@@ -7,14 +7,22 @@ import torch
 from bertoxic import Recipe, train
 from bertoxic.models.hardware.devices import Device
 from bertoxic.recipe.variants import BACKBONES
-from bertoxic.training.targets.post_labels import guessed_labels
+from bertoxic.training.targets.post_labels import guessed_labels, trust_by_step
 
 
 def test_only_the_likeliest_tokens_of_flagged_posts_are_labelled():
     probabilities = torch.tensor([0.9, 0.1, 0.001, 0.02, 0.015, 0.7])
     logits = torch.stack([1 - probabilities, probabilities], dim=1).log()
-    labels = guessed_labels(logits, [2, 3, 1], [False, True, True], Device.choose("cpu"))
+    labels = guessed_labels(logits, [2, 3, 1], [False, True, True], 1, Device.choose("cpu"))
     assert labels.tolist() == [0, 0, 0, 1, 1, 1]
+    untrusted = guessed_labels(logits, [2, 3, 1], [False, True, True], 0, Device.choose("cpu"))
+    assert untrusted.tolist() == pytest.approx([0, 0, *probabilities[2:].tolist()])
+
+
+def test_guesses_are_trusted_the_later_the_more_spans_there_are_to_learn_from():
+    assert trust_by_step(12, 0) == [1] * 12
+    assert trust_by_step(12, 6) == [0.5] + [1] * 11
+    assert trust_by_step(12, 1000) == [0.25, 0.5, 0.75] + [1] * 9
 
 
 @pytest.mark.parametrize("label", [0, 1])
