@@ -20,14 +20,14 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.ratios import print_ratio
 from benchmarks.shapes import MINILM
+from search.store.embedded import sqlite_uri
 
 RELEASE = "16cd953"
 ROOT = Path(__file__).parents[1]
 COMMENT = "What an idiot you are."
 CROWN = """
-import os, mlflow
-client = mlflow.MlflowClient(f"sqlite:///{os.environ['BERTOXIC_HOME']}/mlflow.db")
-client.set_registered_model_alias("bertoxic", "champion", "1")
+import sys, mlflow
+mlflow.MlflowClient(sys.argv[1]).set_registered_model_alias("bertoxic", "champion", "1")
 """
 # A child's peak counts the memory of its parent, so a small process starts each command.
 PEAK = """
@@ -68,7 +68,7 @@ def main() -> None:
         python(release, *command, "train", "recipe.yaml", "--output", "model")
         for code in (release, ROOT):
             python(code, *command, "models", "register", "bertoxic", "model")
-            python(code, "-c", CROWN)
+            python(code, "-c", CROWN, sqlite_uri(scratch / "homes" / code.name / "mlflow.db"))
         python(ROOT, *command, "export", "--format", "onnx", "--output", "exported")
 
         sides = {
