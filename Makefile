@@ -6,7 +6,7 @@ INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --con
 # tests/conftest.py forms the groups and puts the long ones first.
 PYTEST = $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo test test-system test-installs lint bench gpu-check install install-dev constraints
+.PHONY: demo test test-system test-installs lint bench install install-dev constraints
 
 demo: install
 	$(BIN)/bertoxic search quick
@@ -42,12 +42,6 @@ bench: install-dev
 	$(BIN)/python -m benchmarks.driver --trials 400 --workers 24 --seconds 5
 	$(BIN)/python -m benchmarks.busy
 	$(BIN)/python -m benchmarks.encoding
-
-# One file that tests a GPU machine, for that machine's Python and processor.
-FOR_PYTHON ?= 3.12
-FOR_MACHINE ?= x86_64
-gpu-check: | $(BIN)/python
-	$(BIN)/python -m benchmarks.gpu_check.pack --python $(FOR_PYTHON) --machine $(FOR_MACHINE)
 
 install: $(VENV)/.installed
 install-dev: $(VENV)/.installed-dev

@@ -1,169 +1,64 @@
-"""Training tokens a second, beside transformers' Trainer and this machine's matrix-product rate.
+"""Fine-tuning `bert-base` on SemEval's posts, in real tokens a second, beside transformers' Trainer.
 
-    python -m benchmarks.training [--rounds 3] [--steps N] [--synthetic] [--tuned-only]
+    python -m benchmarks.training [--rounds 3] [--steps 8]
 
-The encoder has the shape of bert-base-cased and random weights. With --synthetic, post lengths are drawn
-to resemble the real ones, so that nothing is downloaded and only torch and transformers are needed
-(with accelerate, for the Trainer).
+This command is for a CPU, and `benchmarks.gpu` for a GPU. On a shared host, a core's speed changes from
+minute to minute. So both sides run at once on one core of a Linux machine, and each meets the same speeds.
 """
 
 import argparse
+import multiprocessing
+import os
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
-from copy import deepcopy
 from io import StringIO
-from types import SimpleNamespace
+from threading import Barrier
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
 from numpy.typing import NDArray
-from torch.nn.utils.rnn import pad_sequence
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
-from benchmarks.ratios import now, peak_memory, print_ratio, print_setting, reset_peak_memory
-from bertoxic.models.backbones.encoders import fast_path_options
-from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
+from benchmarks.ratios import now, print_ratio, print_setting
+from bertoxic import Recipe
+from bertoxic.data.sources import load_posts
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.methods.losses import cross_entropy
-from bertoxic.training.optimizer import Optimizer
+from bertoxic.models.methods.tagger import TAGGER
+from bertoxic.training.corpus import Corpus
+from bertoxic.training.learner import new_learner
 from bertoxic.training.reproducible import reproducible
-from bertoxic.training.targets.batch import Batch, Example
 
-BATCH_SIZE = 16
-VOCABULARY = 28996
-Posts = list[NDArray[np.int32]]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--steps", type=int, help="timed steps a round (default: 4, or 150 on a GPU)")
-    parser.add_argument("--synthetic", action="store_true")
-    parser.add_argument("--tuned-only", action="store_true", help="leave out the slow default Trainer")
-    options = parser.parse_args()
-    device = Device.choose()
-    if not device.is_gpu:
-        torch.set_num_threads(1)
-    transformers.logging.set_verbosity_error()
-    print_setting(device)
-
-    posts = synthetic_posts(VOCABULARY) if options.synthetic else real_posts()
-    config = transformers.BertConfig(vocab_size=VOCABULARY)
-    steps = options.steps or (150 if device.is_gpu else 4)
-    peak = compare_training(device, config, posts, steps, options.rounds, options.tuned_only, frozen=(0, 6))
-    print(f"Our peak memory: {peak / 1e9:.2f} GB")
-
-
-def compare_training(
-    device: Device,
-    config: Any,
-    posts: Posts,
-    steps: int,
-    rounds: int,
-    tuned_only: bool = False,
-    frozen: tuple[int, ...] = (),
-) -> int:
-    """Print the ratios, also for each number of `frozen` layers. Returns our first round's peak memory."""
-    shuffled, grouped = shuffled_and_grouped(posts, steps)
-    peers: dict[str, Callable[[], float]] = {
-        "Trainer with its defaults": lambda: trainer_rate(config, shuffled, device),
-        f"Trainer with length grouping, {device.precision}": lambda: trainer_rate(
-            config, grouped, device, **half_precision(device)
-        ),
-        "the matrix-product rate": lambda: matrix_product_rate(config, device),
-    }
-    if tuned_only:
-        del peers["Trainer with its defaults"]
-    ours: list[float] = []
-    partly_frozen: dict[int, list[float]] = {layers: [] for layers in frozen}
-    theirs: dict[str, list[float]] = {name: [] for name in peers}
-    peak = 0
-    reset_peak_memory(device)
-    for _ in range(rounds):
-        ours.append(our_rate(config, shuffled, device))
-        peak = peak or peak_memory(device)
-        for layers, rates in partly_frozen.items():
-            rates.append(our_rate(config, shuffled, device, frozen_layers=layers))
-        for name, measure in peers.items():
-            theirs[name].append(measure())
-    print("Real tokens a second, ours / theirs = median ratio (lowest to highest round)")
-    for name, rates in theirs.items():
-        print_ratio(name, ours, rates)
-    for layers, rates in partly_frozen.items():
-        print_ratio(f"Embeddings and {layers} layers frozen / none", rates, ours)
-    return peak
-
-
-def real_posts() -> Posts:
-    from bertoxic.data.sources import load_posts
-    from bertoxic.recipe.data_settings import DataSettings
-
-    tokenizer = transformers.AutoTokenizer.from_pretrained("google-bert/bert-base-cased")
-    texts = [post.text for post in load_posts("semeval:train", DataSettings())]
-    return [np.array(ids, np.int32) for ids in tokenizer(texts, truncation=True)["input_ids"]]
-
-
-def synthetic_posts(vocabulary: int) -> Posts:
-    random = np.random.default_rng(0)
-    lengths = random.lognormal(np.log(36), 0.9, 8000).clip(4, 250).astype(int)
-    return [random.integers(1000, vocabulary, length, np.int32) for length in lengths]
-
-
-def shuffled_and_grouped(posts: Posts, count: int) -> tuple[list[Posts], list[Posts]]:
-    shuffled = np.random.default_rng(0).permutation(len(posts)).tolist()
-    by_length = get_length_grouped_indices(list(map(len, posts)), BATCH_SIZE, generator=torch.manual_seed(0))
-    return typical_batches(posts, shuffled, count), typical_batches(posts, by_length, count)
-
-
-def half_precision(device: Device) -> dict[str, Any]:
-    """The Trainer's arguments for our precision."""
-    return {device.precision: True} if device.precision != "fp32" else {}
-
-
-def typical_batches(posts: Posts, order: list[int], count: int) -> list[Posts]:
-    """Batches of one epoch at evenly spaced quantiles of padded size, so that a few stand for all."""
-    starts = range(0, len(order) - BATCH_SIZE + 1, BATCH_SIZE)
-    epoch = [[posts[index] for index in order[start : start + BATCH_SIZE]] for start in starts]
-    epoch.sort(key=lambda batch: max(map(len, batch)))
-    return [epoch[int((number + 0.5) * len(epoch) / count)] for number in range(count)]
+# Whole posts, 16 to a batch, as the Trainer reads them.
+RECIPE = Recipe.from_keys({"model.context": "post", "train.harmless_sentences": 0, "train.epochs": 1})
+PATIENCE_SECONDS = 600
+Posts = list[NDArray[np.int64]]
 
 
 def our_rate(
-    config: Any,
-    batches: list[Posts],
-    device: Device,
-    frozen_layers: int | None = None,
-    on_warm: Callable[[], object] = lambda: None,
+    recipe: Recipe, corpus: Corpus, device: Device, steps: int, on_warm: Callable[[], object] = lambda: None
 ) -> float:
-    encoder = transformers.AutoModel.from_config(deepcopy(config), **fast_path_options(config))
-    settings: Any = SimpleNamespace(
-        seed=0, learning_rate=5e-5, weight_decay=0.01, warmup=0.1, max_grad_norm=1
-    )
-    warm_up = warm_up_batches(batches, device)
-    network = FineTunedNetwork(encoder, ["tokens"], 512, device)
-    network.freeze(frozen_layers is not None, frozen_layers or 0)
-    optimizer = Optimizer(network, settings, len(warm_up + batches), cross_entropy)
+    """The steps of a real run, with deterministic algorithms. A GPU has met each of their shapes before."""
     with reproducible(device, None):
-        for number, batch in enumerate(warm_up + batches):
-            if number == len(warm_up):
-                on_warm()
-                started = now(device)
-            examples = [Example(ids, np.arange(len(ids)), ids % 10 == 0) for ids in batch]
-            optimizer.step(Batch("tokens", examples), number + 1)
-        return count_tokens(batches) / (now(device) - started)
+        learner = new_learner(recipe, corpus, TAGGER, device, cross_entropy)
+        numbers = range(1, min(steps, learner.steps) + 1)
+        for number in numbers if device.is_gpu else [1]:
+            learner.step(number)
+        on_warm()
+        started = now(device)
+        tokens = sum(learner.step(number)[1] for number in numbers)
+        return tokens / (now(device) - started)
 
 
-def trainer_rate(
-    config: Any,
-    batches: list[Posts],
-    device: Device,
-    on_warm: Callable[[], object] = lambda: None,
-    **arguments: Any,
-) -> float:
-    warm_up, marks = warm_up_batches(batches, device), []
+def trainer_rate(device: Device, steps: int, on_warm: Callable[[], object] = lambda: None) -> float:
+    """Tuned: in our precision, on posts grouped by length, and on a GPU padded to multiples of 32."""
+    batches, marks = _grouped_batches(steps), []
+    warm_up = batches if device.is_gpu else [batches[0][:2]]
+    multiple = 32 if device.is_gpu else 1
 
     class Stopwatch(transformers.TrainerCallback):
         def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -173,13 +68,18 @@ def trainer_rate(
                 marks.append(now(device))
 
     def pad(rows: list[dict[str, Posts]]) -> dict[str, torch.Tensor]:
-        ids = pad_sequence([torch.from_numpy(post).long() for post in rows[0]["input_ids"]], batch_first=True)
+        posts = rows[0]["input_ids"]
+        width = -(-max(map(len, posts)) // multiple) * multiple
+        ids = torch.from_numpy(np.stack([np.pad(post, (0, width - len(post))) for post in posts]))
         labels = (ids % 10 == 0).long().masked_fill(ids == 0, -100)
         return {"input_ids": ids, "attention_mask": (ids > 0).long(), "labels": labels}
 
+    transformers.logging.set_verbosity_error()
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(StringIO()):
         transformers.Trainer(
-            transformers.BertForTokenClassification(deepcopy(config)),
+            transformers.AutoModelForTokenClassification.from_pretrained(
+                RECIPE.model.encoder, dtype="float32"
+            ),
             # A row of the data set is a whole batch, as its sampler made it over the full training set.
             transformers.TrainingArguments(
                 scratch,
@@ -190,34 +90,53 @@ def trainer_rate(
                 report_to="none",
                 disable_tqdm=True,
                 use_cpu=not device.is_gpu,
-                **arguments,
+                **({device.precision: True} if device.precision != "fp32" else {}),
             ),
             data_collator=pad,
             train_dataset=[{"input_ids": batch} for batch in warm_up + batches],
             callbacks=[Stopwatch()],
         ).train()
-    return count_tokens(batches) / (marks[1] - marks[0])
+    return sum(len(post) for batch in batches for post in batch) / (marks[1] - marks[0])
 
 
-def matrix_product_rate(config: Any, device: Device) -> float:
-    """Tokens a second if training were nothing but large matrix products: six operations a weight."""
-    size, repeats = (8192, 50) if device.is_gpu else (min(2048, 8 * config.hidden_size), 10)
-    matrix = torch.randn(size, size, dtype=device.dtype, device=device.place)
-    product = matrix @ matrix
-    started = now(device)
-    for _ in range(repeats):
-        torch.mm(matrix, matrix, out=product)
-    weights = 12 * config.num_hidden_layers * config.hidden_size**2
-    return 2 * size**3 * repeats / (now(device) - started) / (6 * weights)
+def _grouped_batches(count: int) -> list[Posts]:
+    """Those of one epoch at evenly spaced quantiles of padded size, so that a few stand for all."""
+    tokenizer, size = (
+        transformers.AutoTokenizer.from_pretrained(RECIPE.model.encoder),
+        RECIPE.train.batch_size,
+    )
+    texts = [post.text for post in load_posts("semeval:train", RECIPE.data)]
+    posts = list(map(np.array, tokenizer(texts, truncation=True)["input_ids"]))
+    order = get_length_grouped_indices(list(map(len, posts)), size, generator=torch.manual_seed(0))
+    epoch = [
+        [posts[index] for index in order[at : at + size]] for at in range(0, len(order) - size + 1, size)
+    ]
+    epoch.sort(key=lambda batch: max(map(len, batch)))
+    return [epoch[int((number + 0.5) * len(epoch) / count)] for number in range(count)]
 
 
-def warm_up_batches(batches: list[Posts], device: Device) -> list[Posts]:
-    # A GPU picks its kernels shape by shape; on a CPU one small step sets up the optimizer.
-    return batches if device.is_gpu else [batches[0][:2]]
+def _side(is_ours: bool, device: Device, steps: int, start: Barrier) -> float:
+    torch.set_num_threads(1)
+    if is_ours:
+        return our_rate(RECIPE, Corpus.for_recipe(RECIPE), device, steps, start.wait)
+    return trainer_rate(device, steps, start.wait)
 
 
-def count_tokens(batches: list[Posts]) -> int:
-    return sum(len(post) for batch in batches for post in batch)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--steps", type=int, default=8)
+    options = parser.parse_args()
+    print_setting(device := Device.choose("cpu"))
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, ProcessPoolExecutor(2, context) as pool:
+        start, rounds = manager.Barrier(2, timeout=PATIENCE_SECONDS), []
+        for _ in range(options.rounds):
+            running = [pool.submit(_side, is_ours, device, options.steps, start) for is_ours in (True, False)]
+            rounds.append([side.result() for side in running])
+    print("Real tokens in a CPU second, ours / theirs = median ratio (lowest to highest round)")
+    print_ratio("A tuned Trainer", *zip(*rounds, strict=True))
 
 
 if __name__ == "__main__":

@@ -169,7 +169,7 @@ def start(
     inputs = inputs.pinning(space.possible("model.encoder"))
     with (
         encoders_at(inputs.revisions),
-        executor_for(space, Storage.root(launch.storage), launch.address, tokenizers) as executor,
+        executor_for(space, inputs, Storage.root(launch.storage), launch.address, tokenizers) as executor,
     ):
         executor.placement.check_budget(space, inputs)
         search = Search(check_name_is_free(name, launch.storage), record)
@@ -205,7 +205,9 @@ def resume(name: str, trials: int | None, time_budget: str | None, launch: Launc
         if goes_back or not search.record.is_trained:
             _check_registry(search.space)
             cleanup.enter_context(encoders_at(search.inputs.revisions))
-            executor = cleanup.enter_context(executor_for(search.space, folder, launch.address))
+            executor = cleanup.enter_context(
+                executor_for(search.space, search.inputs, folder, launch.address)
+            )
         if goes_back:
             lease.started = resumed
             driver.search_again(search)

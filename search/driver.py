@@ -33,7 +33,7 @@ def drive(search: Search, lease: Lease, executor: Executor | None, observer: Obs
         if executor:
             for notice in executor.placement.notices(search):
                 observer.on_notice(notice)
-            executor.train(search, training_stages(search), lease, tracker.on_run)
+            executor.train(search, training_stages(search), lease, tracker.on_run, observer.on_notice)
         if search.record.stage == "registering":
             lease.check()
             observer.on_closing()

@@ -1,11 +1,16 @@
 # The paper's encoder over all of its variants. Meant for GPUs.
 budget: {trials: 48}
+pruner: none
+confirm: {seeds: 0}
 space:
   model.encoder: google-bert/bert-base-cased
   model.ensemble: {choice: [none, late_fusion, multi_task]}
-  train.epochs: {choice: [2, 3]}
-  train.batch_size: {choice: [16, 32]}
-  train.learning_rate: {log_uniform: [1e-5, 1e-4]}
+  train.epochs: 2
+  train.batch_size: 4000 tokens
+  train.learning_rate: {log_uniform: [5e-5, 1.5e-4]}
+  train.min_steps: 150 # More epochs, for small data sets.
+  train.reports_per_epoch: 2
+  train.compile: true
   eda.operations: {subset: [sr, ri, rs, rd]}
   eda.alpha: {uniform: [0.05, 0.9]}
   hatexplain.filter: {choice: [none, all, toxic_only]}
@@ -15,9 +20,7 @@ space:
 start_with:
   - &paper
     model.ensemble: none
-    train.epochs: 2
-    train.batch_size: 16
-    train.learning_rate: 5e-5
+    train.learning_rate: 1e-4
     eda.operations: []
     hatexplain.filter: none
   - {<<: *paper, eda.operations: [sr], eda.alpha: 0.8}

@@ -33,11 +33,13 @@ class Form:
     """A detector in one precision. It predicts each text once, however often it is asked."""
 
     detector: Detector
+    stand_in: Detector | None = None
+    """The same weights in the same precision, on a GPU."""
     _posts: dict[str, Post] = field(default_factory=dict)
 
     def predict(self, texts: Sequence[str]) -> list[Post]:
         new = [text for text in dict.fromkeys(texts) if text not in self._posts]
-        self._posts.update(zip(new, self.detector.predict(new), strict=True))
+        self._posts.update(zip(new, (self.stand_in or self.detector).predict(new), strict=True))
         return [self._posts[text] for text in texts]
 
     def f1(self, gold: Sequence[Post]) -> float:
@@ -56,11 +58,13 @@ class Served:
     """By precision."""
 
 
-def write_served(detector: Detector, splits: Splits | None, folder: Path) -> Served:
+def write_served(
+    detector: Detector, splits: Splits | None, folder: Path, on_gpu: Detector | None = None
+) -> Served:
     """`detector` is on the CPU, in fp32. Without its posts int8 cannot be judged, and is not used."""
     with TemporaryDirectory(dir=folder.parent, prefix=".exporting-", ignore_cleanup_errors=True) as scratch:
         models = {"fp32": trace(detector, Path(scratch, "fp32"))}
-        forms = {"fp32": Form(served_by(models["fp32"], detector))}
+        forms = {"fp32": Form(served_by(models["fp32"], detector), on_gpu)}
         harmless = _harmless(detector, splits) if splits else {}
         if splits is None:
             precision, why = "fp32", "Its dev posts were not at hand, so int8 could not be judged."

@@ -28,6 +28,7 @@ HEADS_FILE = "heads.safetensors"
 
 # Gives the encoder of a name. A worker keeps the latest for its next trials.
 Encoders = Callable[[str], "FrozenEncoder"]
+Forward = Callable[[Head, Sequence[NDArray], Sequence[NDArray]], Tensor]
 
 
 class FeatureStore(Protocol):
@@ -109,6 +110,10 @@ class Network(nn.Module, ABC):
 
     def start(self, sequences: Sequence[NDArray], is_new: bool) -> None:
         """Hear of the sequences that it is about to train on, in order."""
+
+    def training_forward(self, kept: dict, compiles: bool) -> Forward:
+        """`forward` for the steps of a training. What it puts into `kept` is there for the next training."""
+        return self
 
     def prepare(self, sequences: Sequence[NDArray]) -> None:
         """Hear of the sequences that are about to be read."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
@@ -122,8 +123,8 @@ class TrainSettings(Settings):
     """A cap on the tokens that each network trains on. The learning-rate schedule shrinks to fit."""
     min_steps: int = Field(0, ge=0)
     """Adds epochs until there are this many steps, so that one recipe suits small data sets too."""
-    batch_size: int = Field(16, ge=1)
-    """The posts in a batch. One that does not fit in memory is split, with the same gradient."""
+    batch_size: int | str = 16
+    """The posts in a batch, or its most tokens, as in `4000 tokens`. Splitting one keeps its gradient."""
     learning_rate: float = Field(5e-5, gt=0)
     """AdamW's peak learning rate, between a linear warm-up and a linear decay."""
     weight_decay: float = Field(0.01, ge=0)
@@ -168,8 +169,17 @@ class TrainSettings(Settings):
     """Stop after this many scores on dev without a better one. 0 never stops."""
     precision: Literal["auto", "fp32", "bf16", "fp16", "int8"] = "auto"
     """`auto` suits the hardware. int8 is for frozen encoders, and what is trained on them is in fp32."""
+    compile: bool | None = None
+    """Whether a GPU first compiles a fine-tuned encoder's layers. Unset: if the run is long enough."""
     threads: int | None = Field(None, ge=1)
     """CPU threads. They change the rounding, so a search records them for an exact rerun."""
+
+    @field_validator("batch_size")
+    @classmethod
+    def _counts_posts_or_tokens(cls, size: int | str) -> int | str:
+        if not (match := re.fullmatch(r"([1-9]\d*)( ?tokens)?", str(size))):
+            raise ValueError("give a number of posts, such as 16, or of tokens, such as `4000 tokens`")
+        return f"{match[1]} tokens" if match[2] else int(size)
 
 
 class SpacySettings(Settings):
@@ -303,6 +313,10 @@ def members_of(recipe: Recipe) -> list[Recipe]:
     return [effective(member) for member in members]
 
 
+def uses_gpu(recipe: Recipe) -> bool:
+    return any(variant(member.model.kind).uses_gpu for member in members_of(recipe))
+
+
 def train_settings(recipe: Recipe) -> TrainSettings:
     """`recipe.train`, with the values that its backbone's own keys put in the place of some."""
     section = variant(recipe.model.kind).section
@@ -310,6 +324,11 @@ def train_settings(recipe: Recipe) -> TrainSettings:
     return recipe.train.model_copy(
         update={name: own[name] for name in own.keys() & TrainSettings.model_fields}
     )
+
+
+def batch_tokens(size: int | str, tokens_per_post: float = 1) -> float:
+    """The tokens in a batch of this `train.batch_size`."""
+    return size * tokens_per_post if isinstance(size, int) else int(size.split()[0])
 
 
 def effective(recipe: Recipe) -> Recipe:

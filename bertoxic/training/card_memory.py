@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import torch
 
 from bertoxic.models.backbones.encoders import Shape
-from bertoxic.recipe.schema import DEFAULT_VOTERS
+from bertoxic.recipe.schema import DEFAULT_VOTERS, batch_tokens
 from bertoxic.recipe.variants import variant
 from bertoxic.training.inputs import Possible
 
@@ -31,7 +31,7 @@ SCORING_BYTES, FEATURE_BYTES = 1e6, 0.8e6
 def card_bytes(shapes: Sequence[Shape], possible: Possible, voters: int = 0) -> float:
     """The most that a run of these recipes needs. `voters` is the size of a search's own vote."""
     networks = max(voters, 1) * count_networks(possible)
-    tokens = TOKENS_PER_POST * max(possible("train.batch_size"), default=0)
+    tokens = max((batch_tokens(size, TOKENS_PER_POST) for size in possible("train.batch_size")), default=0)
     per_unit = FP32_ACTIVATION_BYTES if "fp32" in possible("train.precision") else ACTIVATION_BYTES
     needs = [0.0]
     for shape in shapes:

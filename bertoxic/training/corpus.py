@@ -48,6 +48,7 @@ class Corpus:
     base: Detector | None = None
     """The model that training starts from. It is set where the training runs."""
     # What a warm worker keeps from one trial to the next.
+    graphs: dict = field(default_factory=dict, init=False)
     _examples: dict[tuple[str, int], dict[Hashable, list[Example]]] = field(default_factory=dict, init=False)
     _made_up: dict[Hashable, list[Post]] = field(default_factory=dict, init=False)
     _encoders: dict[str, FrozenEncoder] = field(default_factory=dict, init=False)
@@ -116,7 +117,7 @@ class Corpus:
         texts = {post.text for post in posts}
         splits = replace(self.splits, train=[post for post in self.splits.train if post.text not in texts])
         other = replace(self, inputs=replace(self.inputs, splits=splits))
-        other._examples, other._encoders = self._examples, self._encoders  # noqa: SLF001
+        other.graphs, other._examples, other._encoders = self.graphs, self._examples, self._encoders  # noqa: SLF001
         return other
 
     def trained_on(self, recipe: Recipe) -> list[str]:

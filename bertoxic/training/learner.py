@@ -9,12 +9,13 @@ from bertoxic.models.base import Learner, Part, network_class
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.methods.losses import Loss
 from bertoxic.models.network import FeatureStore, Network
-from bertoxic.recipe.schema import Recipe, TrainSettings, train_settings
+from bertoxic.recipe.schema import Recipe, train_settings
 from bertoxic.recipe.variants import variant
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import REPORT_GRID, report_count
 from bertoxic.training.optimizer import Optimizer
-from bertoxic.training.targets.batching import Schedule, plan_batches
+from bertoxic.training.targets.batch import Batch
+from bertoxic.training.targets.batching import plan_batches
 from bertoxic.training.warm_start import network_from
 
 # Without `train.reports_per_epoch`, a run reports at each quarter. One that is shorter takes seconds,
@@ -23,19 +24,16 @@ LONG_RUN_STEPS = 2000
 
 
 class NetworkLearner(Learner):
-    def __init__(
-        self, network: Network, plan: Schedule, settings: TrainSettings, loss: Loss, reports: int
-    ) -> None:
-        self.steps, self.reports = len(plan.batches), reports
-        self.network, self._batches = network, plan.batches
-        self._optimizer = Optimizer(network, settings, self.steps, loss)
+    def __init__(self, network: Network, batches: list[Batch], optimizer: Optimizer, reports: int) -> None:
+        self.steps, self.reports = len(batches), reports
+        self.network, self._batches, self._optimizer = network, batches, optimizer
 
     def step(self, number: int) -> tuple[Tensor, int]:
         batch = self._batches[number - 1]
         return self._optimizer.step(batch, number), batch.tokens
 
     def copy_weights(self) -> dict[str, Tensor]:
-        return {name: value.to("cpu", copy=True) for name, value in self.network.state_dict().items()}
+        return {name: value.clone() for name, value in self.network.state_dict().items()}
 
     def load_weights(self, weights: dict[str, Tensor]) -> None:
         self.network.load_state_dict(weights)
@@ -65,4 +63,6 @@ def new_learner(
     reports = report_count(len(plan.batches) / plan.steps_per_epoch, settings.reports_per_epoch)
     if not variant(recipe.model.kind).reads("train.reports_per_epoch"):
         reports = 1 if len(plan.batches) < LONG_RUN_STEPS else REPORT_GRID
-    return NetworkLearner(network, plan, settings, loss, reports)
+    forward = network.training_forward(corpus.graphs, bool(settings.compile))
+    optimizer = Optimizer(network, settings, len(plan.batches), loss, forward)
+    return NetworkLearner(network, plan.batches, optimizer, reports)

@@ -1,6 +1,6 @@
 """One step of training: the gradient of a batch, clipped, into AdamW."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,18 +9,24 @@ from torch import Tensor, nn
 from bertoxic.models.backbones import packing
 from bertoxic.models.hardware.devices import is_out_of_memory
 from bertoxic.models.methods.losses import Loss
-from bertoxic.models.network import Network
+from bertoxic.models.network import Forward, Network
+from bertoxic.recipe.schema import TrainSettings
 from bertoxic.training import parallel
 from bertoxic.training.targets.batch import Batch
 from bertoxic.training.targets.post_labels import guessed_labels
 
-if TYPE_CHECKING:  # The training benchmark runs where only torch and transformers are installed.
-    from bertoxic.recipe.schema import TrainSettings
-
 
 class Optimizer:
-    def __init__(self, network: Network, settings: "TrainSettings", steps: int, loss: Loss) -> None:
+    def __init__(
+        self,
+        network: Network,
+        settings: TrainSettings,
+        steps: int,
+        loss: Loss,
+        forward: Forward | None = None,
+    ) -> None:
         self._network, self._settings, self._steps, self._loss = network, settings, steps, loss
+        self._forward = forward or network
         self._warmup = settings.warmup if settings.warmup >= 1 else settings.warmup * steps
         # As in transformers' Trainer, biases and norms do not decay.
         self._trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
@@ -69,6 +75,7 @@ class Optimizer:
                 if not is_out_of_memory(error) or self.tokens_per_pass <= longest:
                     raise
             self.tokens_per_pass = min(self.tokens_per_pass, batch.tokens) // 2
+            self._forward = self._network
         if self._network.splits_batches:
             parallel.add_up(loss, self._network.trained_by(batch.head))
         return loss
@@ -101,7 +108,7 @@ class Optimizer:
                 *(each for index in chunk for each in groups[index]), strict=True
             )
             with device.autocast():
-                logits = self._network(batch.head, sequences, asked)
+                logits = self._forward(batch.head, sequences, asked)
             toxic = device.put(np.concatenate(labels, dtype=np.float32))
             if any(flagged := [groups[index][0].is_flagged for index in chunk]):
                 lengths = [sum(len(each.labels) for each in groups[index]) for index in chunk]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bertoxic.models.backbones.frozen_encoder import INT8_FAMILIES, FrozenEncoder
 from bertoxic.models.backbones.sharing import by_encoder
 from bertoxic.models.hardware.devices import Device, runs_int8
-from bertoxic.recipe.schema import Recipe, members_of
+from bertoxic.recipe.schema import Recipe, members_of, uses_gpu
 from bertoxic.recipe.variants import variant
 from bertoxic.training.corpus import Corpus
 
@@ -16,7 +16,7 @@ MIN_INT8_WIDTH = 384
 
 def device_for(recipe: Recipe, corpus: Corpus, name: str | None) -> Device:
     """On a CPU without bf16, `auto` runs frozen encoders in int8."""
-    if not any(variant(member.model.kind).uses_gpu for member in members_of(recipe)):
+    if not uses_gpu(recipe):
         return Device.choose("cpu", "fp32")
     device = Device.choose(name, recipe.train.precision)
     configs = (encoder.module.config for encoder in _shared_encoders(recipe, corpus))

@@ -59,11 +59,8 @@ class RecipeTrainer:
 
     def train_network(self, part: Part) -> Network:
         network = (self._take_over(part) or self._train(part)).with_cache(self.cache)
-        if (kind := variant(self.recipe.model.kind)).uses_gpu:
-            # A GPU's half precision rounds unlike any other machine's, so a fine-tuned model is scored in
-            # fp32. A head is scored on the features that are there.
-            is_exact = self.device.is_gpu and kind.fine_tunes
-            network.device = replace(self.device, precision="fp32") if is_exact else self.device
+        if variant(self.recipe.model.kind).uses_gpu:
+            network.device = self.device
         return network
 
     def train_member(self, name: str, recipe: Recipe) -> Model:

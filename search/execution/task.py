@@ -17,6 +17,8 @@ class Workers:
     each: dict[str, float]
     labels: dict[str, str] = field(default_factory=dict)
     """Ray's selector of the nodes that they may run on."""
+    gpu_memory: float = 0
+    """The share of its GPU's memory that each may use."""
 
     def request(self) -> PlacementGroupFactory:
         """What Tune reserves. Ray Train reserves its own workers; their trial waits for them on the head."""
@@ -25,6 +27,18 @@ class Workers:
         return PlacementGroupFactory(
             [self.each], bundle_label_selector=[self.labels] if self.labels else None
         )
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Workers that ask Ray for the same, so that one can take over the next run from another."""
+
+    workers: Workers
+    size: int
+
+    @property
+    def has_gpu(self) -> bool:
+        return "GPU" in self.workers.each
 
 
 @dataclass(frozen=True)
@@ -46,3 +60,5 @@ class Task:
     """Its predictions are stored, for the search to choose a vote from."""
     shares_features: bool = False
     """With other nodes, through the search's storage."""
+    clock_start: float | None = None
+    """Set if the search's clock may stop while the task waits for a node. Its deadline then moves too."""

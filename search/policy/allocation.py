@@ -23,7 +23,8 @@ def next_families(search: Search, clock: Clock) -> list[str]:
         own = search.runs.tally(kind)
         is_hopeless = kind and not own.best and own.ended >= MOST_WASTED
         seconds = clock.seconds_for(family.first_recipe) if kind or clock.budget < math.inf else 0
-        if not is_hopeless and (must_start or clock.fits(family.first_recipe, seconds)):
+        has_room = not kind or clock.has_room(kind)
+        if has_room and not is_hopeless and (must_start or clock.fits(family.first_recipe, seconds)):
             is_asked_for = overall.best and len(own.trials) < len(family.start_with)
             ranked.append((0 if is_asked_for else _cost_of_a_gain(own, seconds, overall.best), seconds, kind))
     return [kind for *_, kind in sorted(ranked, key=lambda entry: entry[:2])]

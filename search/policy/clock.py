@@ -1,8 +1,9 @@
 """Share a time budget between the trials, their retraining and the registration of the winner."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from statistics import median
 
@@ -28,6 +29,8 @@ class Clock:
     slots: int
     """How many runs go on at once."""
     costs: Costs = field(default_factory=Costs)
+    has_room: Callable[[str], bool] = lambda kind: True
+    """Whether a worker is free for this `model.kind`."""
     _fitting: dict[tuple[str, str], bool] = field(default_factory=dict, init=False)
 
     @property
@@ -40,9 +43,9 @@ class Clock:
         is_first = not tally.whole and next((t for t in tally.trials if not t.ended), run).id == run.id
         if run.kind == "vote" or is_first:
             return math.inf
-        return (
-            self._deadline_of(run.recipe["model.kind"]) if run.kind == "trial" else self.training_deadline()
-        )
+        # A fine-tuning that runs late has cost too much to be thrown away for a retraining.
+        is_cheap_trial = run.kind == "trial" and not run.variant.fine_tunes
+        return self._deadline_of(run.recipe["model.kind"]) if is_cheap_trial else self.training_deadline()
 
     def _deadline_of(self, kind: str) -> float:
         """A first model of another family is worth more than retraining those that are there."""
@@ -122,15 +125,30 @@ class Clock:
             seconds += self._closing([recipe]) - self._closing([])
         return self.now + seconds < self._deadline_of(recipe.model.kind)
 
-    def fits_encoder(self, recipe: Recipe) -> bool:
-        """The times of a family's trials say nothing of an encoder that none of them had."""
-        if self.budget == math.inf or not self.search.space.families or not self._is_untried(recipe):
+    def admits(self, recipe: Recipe) -> bool:
+        """For what a family's usual time does not tell: another encoder, or a longer fine-tuning."""
+        kind, costs, inputs = recipe.model.kind, self.costs, self.search.inputs
+        if self.budget == math.inf:
             return True
-        costs, inputs, key = self.costs, self.search.inputs, (recipe.model.kind, recipe.model.encoder)
-        if key not in self._fitting:  # A sampler may ask about thousands of recipes.
-            seconds = costs.training(recipe, inputs) + costs.encoding(recipe, inputs)
-            self._fitting[key] = not self.search.runs.tally(key[0]).trials or self.fits(recipe, seconds)
-        return self._fitting[key]
+        if self.search.space.families and self._is_untried(recipe):
+            if (key := (kind, recipe.model.encoder)) not in self._fitting:  # It is asked thousands of times.
+                seconds = costs.training(recipe, inputs) + costs.encoding(recipe, inputs)
+                self._fitting[key] = not self.search.runs.tally(kind).trials or self.fits(recipe, seconds)
+            return self._fitting[key]
+        if not (variant(kind).fine_tunes and self._timed(kind)):
+            return True
+        return self.now + self._slowdown * costs.training(recipe, inputs) < self._trials_end
+
+    @cached_property
+    def _trials_end(self) -> float:
+        return self.trial_deadline()
+
+    @cached_property
+    def _slowdown(self) -> float:
+        """The time of the latest fine-tunings over their estimate, with others running beside them."""
+        runs = [run for run in self.search.runs.tally().whole if run.variant.fine_tunes][-LATEST_RUNS:]
+        estimates = (self.costs.training(Recipe.from_keys(run.recipe), self.search.inputs) for run in runs)
+        return median(run.seconds / estimate for run, estimate in zip(runs, estimates, strict=True))
 
     def _is_untried(self, recipe: Recipe) -> bool:
         encoder, own = recipe.to_keys().get("model.encoder"), self.search.runs.tally(recipe.model.kind)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from bertoxic.data.splits import Splits
 from bertoxic.recipe.layers import layer_numbers
-from bertoxic.recipe.schema import Recipe, members_of, train_settings
+from bertoxic.recipe.schema import Recipe, batch_tokens, members_of, train_settings
 from bertoxic.recipe.variants import variant
 from bertoxic.training.inputs import Inputs
 
@@ -57,7 +57,7 @@ class Costs:
         posts, tokens = _epoch(recipe, inputs)
         if not kind.network:
             return recipe.spacy.passes * tokens * SPACY_TOKEN / self.flops if kind.package else 0
-        steps = math.ceil(posts / settings.batch_size)
+        steps = math.ceil(tokens / batch_tokens(settings.batch_size, tokens / posts))
         epochs = max(settings.epochs, settings.min_steps / steps)
         epochs = min(epochs, (settings.max_tokens or math.inf) / tokens)
         looks = 1 if recipe.data.folds else max(4, epochs * settings.reports_per_epoch)

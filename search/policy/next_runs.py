@@ -43,7 +43,7 @@ def next_trial(samplings: Mapping[str, Sampling], search: Search, clock: Clock) 
     if len(tally.trials) >= search.space.settings.budget.trials or hopeless:
         return None
     for kind in next_families(search, clock):
-        if proposal := samplings[kind].propose(search.runs.tally(kind), clock.fits_encoder):
+        if proposal := samplings[kind].propose(search.runs.tally(kind), clock.admits):
             run_id = f"trial-{len(tally.trials) + 1:03}"
             return _new_run(run_id, "trial", proposal.recipe, clock, requested=proposal.requested)
     return None

@@ -68,6 +68,11 @@ class Lease:
         if time.time() - self._renewed > BEAT_SECONDS * (MISSED_BEATS - 1):
             self._renew()
 
+    def stop_clock(self, seconds: float) -> None:
+        """So much of the time that has passed does not count."""
+        self.started += seconds
+        self._renew()
+
     def _keep_beating(self) -> None:
         while not self._done.wait(BEAT_SECONDS):
             with suppress(BertoxicError):  # `check` meets it again, in the thread that can stop the search.
@@ -114,6 +119,12 @@ class Lease:
 
 def last_driver(search: Search) -> Driver | None:
     return _read(search.folder / "driver.json")
+
+
+def clock_start(folder: Storage) -> float | None:
+    """`Lease.started`, for a worker."""
+    driver = _read(folder / "driver.json")
+    return driver.beat - driver.seconds_used if driver else None
 
 
 def runs_here(driver: Driver) -> bool:

@@ -16,6 +16,7 @@ from bertoxic.metrics.span_scores import Objective, Scores
 from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.training.inputs import Inputs
 from search.driver import training_stages
+from search.execution.task import Pool, Workers
 from search.execution.tune.dispatcher import Dispatcher
 from search.policy.costs import Costs
 from search.space.space import Space
@@ -96,9 +97,10 @@ def scores(f1):
 class Desk:
     """The real dispatcher and stages, with the test in the place of Tune and the workers."""
 
-    def __init__(self, search, slots=1, spent=0, on_change=lambda run: None):
-        placement = SimpleNamespace(cpus=1, gpus=0, workers=None, spans_nodes=False, slots=lambda: slots)
-        placement.costs = Costs()
+    def __init__(self, search, slots=1, spent=0, on_change=lambda run: None, pools=()):
+        pools = pools or [Pool(Workers(1, {"CPU": 1}), slots)]
+        placement = SimpleNamespace(cpus=1, gpus=0, spans_nodes=False, max_concurrent=None, costs=Costs())
+        vars(placement).update(slots=lambda: slots, pools=lambda: pools, has_node=lambda: True)
         lease = SimpleNamespace(started=time.time() - spent, check=lambda: None)
         self.search = search
         self.dispatcher = Dispatcher(search, training_stages(search), placement, lease, on_change)

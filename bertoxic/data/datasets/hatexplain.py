@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -43,8 +44,15 @@ class HateXplain:
         return cls(fitting, len(posts) - len(fitting))
 
     def posts(self, settings: HateXplainSettings) -> list[Post]:
-        rated = [] if settings.filter == "none" else some_of(self.rated, settings.max_posts)
-        return [_as_post(post, settings) for post in rated if settings.filter == "all" or post.toxic]
+        if settings not in self._made:
+            rated = [] if settings.filter == "none" else some_of(self.rated, settings.max_posts)
+            wanted = (post for post in rated if settings.filter == "all" or post.toxic)
+            self._made[settings] = [_as_post(post, settings) for post in wanted]
+        return self._made[settings]
+
+    @cached_property
+    def _made(self) -> dict[HateXplainSettings, list[Post]]:
+        return {}
 
 
 def load_hatexplain() -> HateXplain:

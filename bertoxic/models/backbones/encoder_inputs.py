@@ -19,14 +19,19 @@ def encoder_inputs(
     config, lengths = encoder.config, [len(ids) for ids in sequences]
     packed = can_pack(config)
     layout = packing.pack(lengths, config.hidden_size) if packed else packing.one_per_row(lengths)
-    ids, positions, numbers = device.put(packing.fill(layout, sequences, config.pad_token_id or 0))
-    if not packed:
-        return {"input_ids": ids, "attention_mask": (numbers > 0).long()}, layout.firsts
+    grids = device.put(packing.fill(layout, sequences, config.pad_token_id or 0))
+    if packed:
+        return packed_inputs(encoder, grids, device.dtype), layout.firsts
+    return {"input_ids": grids[0], "attention_mask": (grids[2] > 0).long()}, layout.firsts
+
+
+def packed_inputs(encoder: Any, grids: Tensor, dtype: torch.dtype) -> dict[str, Tensor]:
+    """From the grids of `packing.fill`."""
+    ids, positions, numbers = grids
     # Additive, since transformers' eager attention misreads a boolean 4D mask.
     apart = numbers[:, None, :, None] != numbers[:, None, None, :]
-    mask = torch.zeros_like(apart, dtype=device.dtype).masked_fill_(apart, -torch.inf)
-    positions = positions + _first_position(encoder)
-    return {"input_ids": ids, "attention_mask": mask, "position_ids": positions}, layout.firsts
+    mask = torch.zeros_like(apart, dtype=dtype).masked_fill_(apart, -torch.inf)
+    return {"input_ids": ids, "attention_mask": mask, "position_ids": positions + _first_position(encoder)}
 
 
 def longest_window(encoder: Any, wanted: int) -> int:

@@ -31,7 +31,9 @@ def load_encoder(name: str | Path, depth: int | None = None) -> Any:
         which = str(name), revision_of(name)
         source: dict[str, Any] = _source(name) | {"local_files_only": which in _downloaded}
         options = fast_path_options(transformers.AutoConfig.from_pretrained(name, **source))
-        encoder = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, **source, **options)
+        # Kernels from the Hub would be code from there, and may round otherwise from one day to the next.
+        options |= {"dtype": torch.float32, "use_kernels": False}
+        encoder = transformers.AutoModel.from_pretrained(name, **source, **options)
     _downloaded.add(which)
     if depth:
         check_depth(depth, str(name))

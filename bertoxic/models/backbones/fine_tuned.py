@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,16 +12,19 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from bertoxic.models.backbones.cuda_graphs import Encode, GraphedEncoder
 from bertoxic.models.backbones.encoder_inputs import encoder_inputs, longest_window, tokens_to_predict_at_once
 from bertoxic.models.backbones.encoders import can_pack, layers_of, load_encoder, save_encoder
 from bertoxic.models.hardware.devices import Device
-from bertoxic.models.network import HEADS_FILE, Encoders, Head, Network, Stage, new_heads
+from bertoxic.models.network import HEADS_FILE, Encoders, Forward, Head, Network, Stage, new_heads
 from bertoxic.recipe.schema import Recipe
 
 # Tokens x hidden size x layers in one pass on a CPU: about 600 MB of activations.
 # There, running out of memory usually kills the process, so a long batch is split beforehand.
 # Each further pass casts all the weights and adds up all the gradients again, so most batches should fit.
 CPU_ACTIVATIONS, CPU_BF16_ACTIVATIONS = 6_000_000, 11_000_000
+# On a GPU, for an encoder that cannot be packed. In one pass, the longest sentence would widen the rest.
+PADDED_SLOTS = 8192
 
 
 class FineTunedNetwork(Network):
@@ -80,14 +84,31 @@ class FineTunedNetwork(Network):
         per_token = config.hidden_size * config.num_hidden_layers
         stays_in_bf16 = self.device.precision == "bf16" and not self.is_padded
         activations = CPU_BF16_ACTIVATIONS if stays_in_bf16 else CPU_ACTIVATIONS
-        return 2**20 if self.device.is_gpu else activations // per_token
+        on_gpu = PADDED_SLOTS if self.is_padded else 2**20
+        return on_gpu if self.device.is_gpu else activations // per_token
 
-    def forward(self, head: Head, sequences: Sequence[NDArray], asked: Sequence[NDArray]) -> Tensor:
-        inputs, firsts = encoder_inputs(self.encoder, sequences, self.device)
+    def training_forward(self, kept: dict, compiles: bool) -> Forward:
+        if self.is_padded or not self.device.is_gpu:
+            return self
+        if (key := GraphedEncoder.key(self.encoder, self.device, compiles)) not in kept or kept[
+            key
+        ].has_failed:
+            kept.clear()  # Each holds a step's activations.
+            kept[key] = GraphedEncoder(self.encoder, self.device, compiles)
+        return partial(self, replay=kept[key].for_encoder(self.encoder))
+
+    def forward(
+        self, head: Head, sequences: Sequence[NDArray], asked: Sequence[NDArray], replay: Encode | None = None
+    ) -> Tensor:
+        hidden, firsts = (replay and replay(sequences)) or self._encode(sequences)
         slots = np.concatenate([first + places for first, places in zip(firsts, asked, strict=True)])
         # The head runs on every slot, as their count takes few values and that of the asked ones many.
-        logits = self.heads[head](self.dropout(self.encoder(**inputs).last_hidden_state))
+        logits = self.heads[head](self.dropout(hidden))
         return logits.flatten(0, 1).index_select(0, self.device.put(slots)).float()
+
+    def _encode(self, sequences: Sequence[NDArray]) -> tuple[Tensor, list[int]]:
+        inputs, firsts = encoder_inputs(self.encoder, sequences, self.device)
+        return self.encoder(**inputs).last_hidden_state, firsts
 
     def encoder_stage(self, readers: Sequence[Self]) -> Stage:
         return Stage(

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 WIDTH_STEP = 16
 # In a padded row this wide, attention takes as much memory as all the rest.
 ATTENTION_WIDTH = 256
+# Of a grid for a CUDA graph. Nearly every sentence fits into such a row.
+NARROWEST_GRID = 128
 
 
 class Packing(NamedTuple):
@@ -29,6 +31,13 @@ def pack(lengths: Sequence[int], hidden_size: int) -> Packing:
     narrowest = -(-max(lengths) // WIDTH_STEP) * WIDTH_STEP
     layouts = (_first_fit(lengths, narrowest + step * WIDTH_STEP) for step in range(6))
     return min(layouts, key=lambda layout: layout.rows * layout.width * (4 * hidden_size + layout.width))
+
+
+def pack_coarsely(lengths: Sequence[int]) -> Packing:
+    """In one of few shapes: the width is a power of two, and the rows have three significant bits."""
+    layout = _first_fit(lengths, max(NARROWEST_GRID, 1 << (max(lengths) - 1).bit_length()))
+    step = 1 << max(0, layout.rows.bit_length() - 3)
+    return layout._replace(rows=-(-layout.rows // step) * step)
 
 
 def fill(layout: Packing, sequences: Sequence[NDArray], pad_id: int) -> NDArray[np.int64]:

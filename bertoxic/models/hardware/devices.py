@@ -4,7 +4,7 @@ import os
 import platform
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -25,6 +25,8 @@ _CARD_ERROR = re.compile(r"(CUDA|HIP|cuDNN)( driver)? error|CUBLAS_STATUS_|no CU
 # A kernel takes a millisecond to build again, so the caches need to hold only those of one pass.
 for _capacity in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
     os.environ.setdefault(_capacity, "64")
+# Without it, torch 2.9 refuses a GPU's matrix products under deterministic algorithms.
+os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,12 @@ class Device:
         """Copy to the device without making the host wait for it."""
         tensor = torch.from_numpy(array)
         return (tensor.pin_memory() if self.is_gpu else tensor).to(self.place, non_blocking=True)
+
+
+@torch.no_grad()
+def copy_all(targets: Sequence[torch.Tensor], sources: Sequence[torch.Tensor]) -> None:
+    """In a few kernels, where a loop would launch one for each tensor."""
+    torch._foreach_copy_(list(targets), list(sources))
 
 
 def is_out_of_memory(error: BaseException) -> bool:

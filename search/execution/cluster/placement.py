@@ -27,7 +27,7 @@ from search.execution.cluster.nodes import (
     missing_folders,
     storage_problem,
 )
-from search.execution.task import Workers
+from search.execution.task import Pool, Workers
 from search.policy.costs import Costs, core_flops
 from search.space.space import Space
 from search.store.search import Search
@@ -38,6 +38,8 @@ BYTES_PER_PARAMETER = 7 * 4
 BYTES_BESIDES = 1.5e9
 # Ray counts resources in these parts of one.
 PARTS = 10_000
+# Processes on one GPU take turns. It takes this many fine-tunings for one to have work while others prepare.
+FINE_TUNINGS_PER_GPU = 3
 # An estimate of less is mostly start-up, and too rough to refuse a search by.
 LEAST_REFUSED_SECONDS = 60
 
@@ -56,6 +58,10 @@ class Placement:
     cards: Cards = field(default_factory=Cards)
     costs: Costs = field(default_factory=Costs)
     nodes: Callable[[], list[Node]] = field(default=lambda: live_nodes(), compare=False)
+    has_cpu_trials: bool = False
+    """Some of its trials have no use for a GPU."""
+    spreads: bool = False
+    """Each GPU gets a trial before any gets a second."""
 
     @classmethod
     def plan(cls, space: Space) -> Self:
@@ -84,11 +90,17 @@ class Placement:
         memory = max((shape.parameters for shape in shapes), default=0) * BYTES_PER_PARAMETER + BYTES_BESIDES
 
         gpus = asked.gpus_per_trial if _wants_cards(space) else 0
+        running = sum(node.get("GPU", 0) for node in live if node.get("CPU"))
+        # With an autoscaler, full GPUs are better, as they leave nodes idle that it can stop.
+        spreads = gpus == "auto" and running > 1 and not autoscaler.workers
         if gpus == "auto":
-            running = sum(node.get("GPU", 0) for node in live if node.get("CPU"))
+            wanted = at_once / max(1, running)
+            if any(variant(kind).fine_tunes for kind in space.possible("model.kind")):
+                wanted = min(wanted, FINE_TUNINGS_PER_GPU)
             each = {"CPU": 1 if asked.cpus_per_trial == "auto" else asked.cpus_per_trial, "memory": memory}
-            on_card = card_bytes(shapes, space.possible, space.settings.vote)
-            sharing = trials_to_a_card(usable, at_once / max(1, running), each, on_card)
+            sharing = trials_to_a_card(
+                usable, wanted, each, card_bytes(shapes, space.possible, space.settings.vote)
+            )
             gpus = sharing and PARTS // sharing / PARTS
         processes, gpus = max(1, int(gpus)), min(gpus, 1)
         fitting = [node for node in usable if node.get("GPU", 0) >= gpus]
@@ -117,6 +129,8 @@ class Placement:
             cards,
             Costs(core_flops(), dict(zip(encoders, shapes, strict=True)), cpus, bool(gpus), thread_count()),
             nodes,
+            not all(variant(kind).uses_gpu for kind in space.possible("model.kind")),
+            spreads,
         )
         if (room := placement._room()) < processes:
             raise BertoxicError(
@@ -126,11 +140,39 @@ class Placement:
             )
         return placement
 
+    def pools(self) -> list[Pool]:
+        """A run goes to the first of its kind, with a GPU or without, that has room."""
+        slots, nodes = self.slots(), list(map(self.cards.resources_of, self.nodes()))
+        pools = [Pool(self._workers(self.gpus, self.memory), slots)]
+        if self.spreads and 0 < self.gpus < 1:
+            # Ray fills one GPU before it begins the next. But no two trials that ask for over half share one.
+            firsts = min(slots, sum(min(int(node.get("GPU", 0)), self._room_on(node)) for node in nodes))
+            first, rest = PARTS // 2 + 1, (PARTS // 2 - 1) // (self._per_gpu - 1)
+            pools = [
+                Pool(self._workers(first / PARTS, self.memory), firsts),
+                Pool(self._workers(rest / PARTS, self.memory), slots - firsts),
+            ]
+        if self.gpus and self.has_cpu_trials and self.processes == 1:
+            pools.append(
+                Pool(self._workers(0, self.memory and BYTES_BESIDES), sum(map(self._spare_on, nodes)))
+            )
+        return [pool for pool in pools if pool.size]
+
+    def has_node(self) -> bool:
+        """Whether the nodes that run now can take a trial."""
+        return sum(self._room_on(self.cards.resources_of(node)) for node in self.nodes()) >= self.processes
+
+    def _workers(self, gpus: float, memory: float) -> Workers:
+        each = {
+            name: amount
+            for name, amount in {"CPU": self.cpus, "GPU": gpus, "memory": memory}.items()
+            if amount
+        }
+        return Workers(self.processes, each, self.cards.labels() if gpus else {}, gpus and self.gpus)
+
     @property
-    def workers(self) -> Workers:
-        needs = {"CPU": self.cpus, "GPU": self.gpus, "memory": self.memory}
-        each = {name: amount for name, amount in needs.items() if amount}
-        return Workers(self.processes, each, self.cards.labels() if self.gpus else {})
+    def _per_gpu(self) -> int:
+        return int(1 / self.gpus + 1e-9)
 
     def recheck_cards(self, node_id: str) -> bool:
         """Whether a new process finds that node's cards unusable too. Later trials then keep off it."""
@@ -149,8 +191,10 @@ class Placement:
         elif self.processes > 1:
             where = f"{self.cards}, each on {self.processes} cards"
         else:
-            where = f"{self.cards}, {int(1 / self.gpus + 1e-9)} to a card"
+            where = f"{self.cards}, {self._per_gpu} to a card"
         lines = [*self.cards.complaints(), f"Trials train on {where}, up to {self.slots()} at once."]
+        if self.gpus and not (last := self.pools()[-1]).has_gpu:
+            lines[-1] += f" Up to {last.size} more, which need no GPU, train on the spare cores."
         space, inputs = search.space, search.inputs
         budget = space.settings.budget.seconds or math.inf
         closing = self.costs.closing(inputs.splits, [space.first_recipe])
@@ -219,9 +263,15 @@ class Placement:
 
     def _room_on(self, node: Amounts) -> int:
         # Shares of a card cannot be pieced together from what is left of several.
-        fits = [int(node.get("GPU", 0)) * int(1 / self.gpus + 1e-9)] if self.gpus else []
+        fits = [int(node.get("GPU", 0)) * self._per_gpu] if self.gpus else []
         fits += [int(node.get("memory", 0) // self.memory)] if self.memory else []
         return min([int(node.get("CPU", 0) // self.cpus), *fits])
+
+    def _spare_on(self, node: Amounts) -> int:
+        """How many trials without a GPU fit beside those that have one."""
+        taken = self._room_on(node)
+        fits = [(node.get("memory", 0) - taken * self.memory) // BYTES_BESIDES] if self.memory else []
+        return int(min([node.get("CPU", 0) // self.cpus - taken, *fits]))
 
 
 def _wants_cards(space: Space) -> bool:

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from bertoxic.metrics.record import Report
-from bertoxic.recipe.schema import Recipe
+from bertoxic.recipe.schema import Recipe, uses_gpu
+from bertoxic.recipe.variants import variant
 from search.execution.cluster.placement import Placement
-from search.execution.task import Task
+from search.execution.task import Pool, Task
 from search.policy.clock import Clock
 from search.policy.next_runs import NextRun
 from search.policy.pruning import Pruning, is_useless_fragment
@@ -21,7 +22,7 @@ from search.store.search import Search
 from search.store.storage import StorageError
 from search.store.weights import checkpoint_interval, discard_weights, with_weights
 
-SLOTS_CHECK_SECONDS = 2
+CLUSTER_CHECK_SECONDS = 2
 # A run whose process or node dies goes on from its checkpoint, this many times.
 RESTARTS = 3
 
@@ -36,13 +37,17 @@ class Dispatcher:
         placement: Placement,
         lease: Lease,
         on_change: Callable[[Run], None],
+        on_notice: Callable[[str], None] = lambda notice: None,
     ) -> None:
         self.search, self._placement, self._lease, self._on_change = search, placement, lease, on_change
         self._stages, self._stage = stages, next(stages, None)
-        self._interrupted = [run for run in search.runs.values() if run.state == "running"]
-        self._active: set[str] = set()
+        self._on_notice = on_notice
+        # Interrupted runs, and one that waits for its kind of worker.
+        self._queue = [run for run in search.runs.values() if run.state == "running"]
+        self._active: dict[str, Pool] = {}
         self._with_weights = with_weights(search)
-        self._slots, self._slots_checked = 1, -math.inf
+        self._pools: list[Pool] = []
+        self._slots, self._checked, self._has_node = 1, -math.inf, True
         self._waits_for_an_end = False
         self._pruning = Pruning(search)
         self._losses: Counter[str] = Counter()
@@ -54,19 +59,22 @@ class Dispatcher:
 
     def next_task(self) -> Task | None:
         """None while no worker is free, while the next step waits for running ones, and when all is done."""
-        if time.monotonic() > self._slots_checked + SLOTS_CHECK_SECONDS:
-            self._slots, self._slots_checked = self._placement.slots(), time.monotonic()
-        if len(self._active) >= self._slots or self._waits_for_an_end:
+        if time.monotonic() > self._checked + CLUSTER_CHECK_SECONDS:
+            self._check_cluster()
+        if self._waits_for_an_end or not (self._free_pool(True) or self._free_pool(False)):
             return None
         self._lease.check()
-        clock = Clock(self.search, self._lease.started, time.time(), self._slots, self._placement.costs)
-        run = self._interrupted.pop(0) if self._interrupted else self._next_run(clock)
-        if run is None:
-            self._waits_for_an_end = True
+        placement, started = self._placement, self._lease.started
+        clock = Clock(self.search, started, time.time(), self._slots, placement.costs, self._has_room)
+        if not self._queue:
+            self._queue += filter(None, [self._next_run(clock)])
+            self._waits_for_an_end = not self._queue
+        recipe = Recipe.from_keys(self._queue[0].recipe) if self._queue else None
+        if not recipe or not (pool := self._free_pool(uses_gpu(recipe))):
             return None
-        threads = run.recipe["train.threads"] or self._placement.cpus
-        run = run.model_copy(update={"recipe": run.recipe | {"train.threads": threads}})
-        self._active.add(run.id)
+        run, threads = self._queue.pop(0), {"train.threads": recipe.train.threads or placement.cpus}
+        run = run.model_copy(update={"recipe": run.recipe | threads})
+        self._active[run.id] = pool
         self._save(run)
         deadline = clock.deadline(run)
         return Task(
@@ -76,14 +84,37 @@ class Dispatcher:
             self.search.folder,
             self.search.earlier_folder,
             checkpoint_interval(),
-            "cuda" if self._placement.gpus else "cpu",
-            self._placement.workers,
+            "cuda" if pool.has_gpu else "cpu",
+            pool.workers,
             keeps_weights=run.kind != "retraining" or run.may_win,
             voters=tuple(run.voters),
             may_vote=self.search.space.settings.vote > 0 and (run.kind == "trial" or run.may_win),
-            # A card encodes posts sooner than the storage hands over their features.
-            shares_features=self._placement.spans_nodes and not self._placement.gpus,
+            # A GPU encodes posts sooner than the storage hands over their features.
+            shares_features=placement.spans_nodes and not placement.gpus,
+            clock_start=started if placement.spans_nodes else None,
         )
+
+    def _check_cluster(self) -> None:
+        if not self._has_node:
+            self._lease.stop_clock(time.monotonic() - self._checked)
+        had_node, self._has_node = self._has_node, self._placement.has_node()
+        if had_node and not self._has_node:
+            self._on_notice(
+                "Waiting for a node that can take a trial. The time budget stands still meanwhile."
+            )
+        self._pools, self._slots = self._placement.pools(), self._placement.slots()
+        self._checked = time.monotonic()
+
+    def _free_pool(self, wants_gpu: bool) -> Pool | None:
+        """A run goes to the other kind of worker only if the cluster has none of its own kind."""
+        if len(self._active) >= (self._placement.max_concurrent or math.inf):
+            return None
+        suitable = [pool for pool in self._pools if pool.has_gpu == wants_gpu] or self._pools
+        busy = [pool.workers.each for pool in self._active.values()]
+        return next((pool for pool in suitable if busy.count(pool.workers.each) < pool.size), None)
+
+    def _has_room(self, kind: str) -> bool:
+        return bool(self._free_pool(variant(kind).uses_gpu))
 
     def on_message(self, message: dict[str, Any]) -> bool:
         """Store what a worker says. Returns whether its run has ended."""
@@ -92,7 +123,7 @@ class Dispatcher:
         if "card_error" in message:
             self._card_errors[message["run"]] = message["card_error"]
             self._losses[message["run"]] -= self._placement.recheck_cards(message["node"])
-            self._slots_checked = -math.inf
+            self._check_cluster()
             return False  # Its worker now ends itself.
         self._lease.check()
         run = self.search.runs[message["run"]].model_copy()
@@ -121,8 +152,8 @@ class Dispatcher:
             error = f"its worker died {RESTARTS + 1} times; {cause}"
             self.on_message({"run": run_id, "error": error, "traceback": story})
         else:
-            self._active.discard(run_id)
-            self._interrupted.append(self.search.runs[run_id])
+            del self._active[run_id]
+            self._queue.append(self.search.runs[run_id])
             self._waits_for_an_end = False
 
     def _next_run(self, clock: Clock) -> Run | None:
@@ -136,7 +167,7 @@ class Dispatcher:
         run.ended = time.time()
         self._save(run)
         self._pruning.on_end(run)
-        self._active.discard(run.id)
+        self._active.pop(run.id, None)
         self._waits_for_an_end = False
         (self.search.folder / "checkpoints" / run.id).delete()
         if run.id in self._with_weights:

@@ -5,6 +5,7 @@ import pickle
 import time
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -25,6 +26,7 @@ from bertoxic.training.train import train_on
 from search.execution.base_model import pack_base, unpack_base
 from search.execution.task import Task
 from search.store.features import StoredExchange
+from search.store.lease import clock_start
 from search.store.predictions import RunPredictions, fetch_predictions, store_predictions
 from search.store.runs import Outcome, Run
 from search.store.search import read_stored
@@ -82,7 +84,9 @@ def run_task(task: Task, corpus: ray.ObjectRef, on_report: Callable[[Report], No
     if task.device == "cpu":
         # Ray shows every card to a process that asked for none.
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    keep_to_share(task.workers.each.get("GPU", 0))
+    keep_to_share(task.workers.gpu_memory)
+    if task.deadline and task.clock_start and (started := clock_start(task.folder)):
+        task = replace(task, deadline=task.deadline + started - task.clock_start)
     # It is there already if the driver died between the end of this run and the news of it.
     detector = fetch_detector(task.folder, task.run_id)
     cache = FeatureCache(StoredExchange(task.folder) if task.shares_features else None, task.deadline)

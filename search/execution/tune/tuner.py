@@ -4,7 +4,9 @@ import gc
 import logging
 import pickle
 import shutil
+import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -20,8 +22,10 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.models.backbones.encoders import load_tokenizer
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.corpus import Corpus
+from bertoxic.training.inputs import Inputs
 from search.common.environment import environment
 from search.common.scratch import scratch_folder
+from search.execution.cluster.nodes import MOST_WORKERS
 from search.execution.cluster.placement import Placement
 from search.execution.cluster.session import has_died, own_raylet, ray_session
 from search.execution.tune.dispatcher import Dispatcher
@@ -34,6 +38,7 @@ from search.store.runs import Run
 from search.store.search import Search
 from search.store.storage import Storage
 
+LONGEST_START_SECONDS = 30
 _TUNE_SETTINGS = {
     # The search keeps its own state. Tune's snapshots and log files would only grow with every trial.
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
@@ -50,37 +55,47 @@ _TUNE_SETTINGS = {
 class Executor:
     """A cluster that has been found fit for a search."""
 
-    tokenizers: dict[str, Tokenizer]
+    corpus: Future[Corpus]
     placement: Placement
 
     def train(
-        self, search: Search, stages: Iterator[NextRun], lease: Lease, on_change: Callable[[Run], None]
+        self,
+        search: Search,
+        stages: Iterator[NextRun],
+        lease: Lease,
+        on_change: Callable[[Run], None],
+        on_notice: Callable[[str], None],
     ) -> None:
         """One Tune experiment serves all the stages, so that its workers stay warm."""
-        corpus = Corpus.prepare(search.inputs, self.tokenizers, search.space.possible("head.layers"))
-        _run_tune(Dispatcher(search, stages, self.placement, lease, on_change), corpus)
+        dispatcher = Dispatcher(search, stages, self.placement, lease, on_change, on_notice)
+        _run_tune(dispatcher, self.corpus.result(), keeps_workers=not self.placement.autoscaler.workers)
 
 
 @contextmanager
 def executor_for(
-    space: Space, storage: Storage, address: str | None, tokenizers: dict[str, Tokenizer] | None = None
+    space: Space,
+    inputs: Inputs,
+    storage: Storage,
+    address: str | None,
+    tokenizers: dict[str, Tokenizer] | None = None,
 ) -> Iterator[Executor]:
     """`tokenizers` are those of a plan that was made in this process."""
     tokenizers = tokenizers or {
         encoder: load_tokenizer(encoder) for encoder in space.possible("model.encoder")
     }
-    with ray_session(address):
+    with ray_session(address), ThreadPoolExecutor(1) as meanwhile:
+        corpus = meanwhile.submit(Corpus.prepare, inputs, tokenizers, space.possible("head.layers"))
         placement = Placement.plan(space)
         placement.check_storage(storage)
-        yield Executor(tokenizers, placement)
+        yield Executor(corpus, placement)
 
 
-def _run_tune(dispatcher: Dispatcher, corpus: Corpus) -> None:
+def _run_tune(dispatcher: Dispatcher, corpus: Corpus, keeps_workers: bool) -> None:
     link = _Link(dispatcher)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     try:
         with scratch_folder() as scratch, environment(_TUNE_SETTINGS):
-            _tuner(link, corpus, str(scratch)).fit()
+            _tuner(link, corpus, str(scratch), _Scheduler(keeps_workers)).fit()
     except KeyboardInterrupt:
         link.halt = KeyboardInterrupt()
     except _RayDied:
@@ -120,13 +135,13 @@ class _Link:
             return None
 
 
-def _tuner(link: _Link, corpus: Corpus, scratch: str) -> tune.Tuner:
+def _tuner(link: _Link, corpus: Corpus, scratch: str, scheduler: FIFOScheduler) -> tune.Tuner:
     function = tune.with_parameters(partial(start, corpus=[ship(corpus)]))
     return tune.Tuner(
         tune.with_resources(function, request),
         tune_config=tune.TuneConfig(
             search_alg=_Searcher(link),
-            scheduler=_Scheduler(),
+            scheduler=scheduler,
             num_samples=-1,
             reuse_actors=True,
             trial_dirname_creator=lambda trial: trial.trial_id,
@@ -157,12 +172,36 @@ class _Searcher(Searcher):
 
 
 class _Scheduler(FIFOScheduler):
+    """Keeps idle workers for later runs, as a new one takes longer to start than a GPU takes to train."""
+
+    def __init__(self, keeps_workers: bool) -> None:
+        super().__init__()
+        self._keeps_workers = keeps_workers
+        self._waiting: dict[Trial, float] = {}
+        self._kept: set[tune.PlacementGroupFactory] = set()
+
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        self._waiting[trial] = time.monotonic()
+
     def choose_trial_to_run(self, tune_controller: Any) -> None:
-        """Tune then gives a free worker to the new trial.
+        """With none chosen, Tune gives a free worker to the new trial.
 
         It would otherwise give it to the oldest that waits, and end the worker that is starting for that one.
         With short trials, most workers would never get past their start.
         """
+        self._waiting = {trial: at for trial, at in self._waiting.items() if trial.status == Trial.PENDING}
+        # Idle workers may hold what a trial is waiting for.
+        is_starved = any(time.monotonic() - at > LONGEST_START_SECONDS for at in self._waiting.values())
+        wanted = self._kept | {trial.placement_group_factory for trial in self._waiting}
+        wanted = wanted if self._keeps_workers and not is_starved else set()
+        for each in wanted ^ self._kept:
+            change_idle_workers(tune_controller, each, MOST_WORKERS if each in wanted else -MOST_WORKERS)
+        self._kept = wanted
+
+
+def change_idle_workers(controller: Any, request: Any, by: int) -> None:
+    """Let Tune keep so many more idle workers. It keeps only one, and only while no other trial starts."""
+    controller._tune_controller._actor_cache.increase_max(request, by)  # noqa: SLF001
 
 
 class _Listener(tune.Callback):

@@ -2,9 +2,12 @@
 
 import logging
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
+
+import torch
 
 from bertoxic.data.splits import Splits
 from bertoxic.detector import ONNX_FOLDER, Detector
@@ -12,6 +15,9 @@ from bertoxic.export.sample import NotExportableError
 from bertoxic.export.serving import Form, Served, write_served
 from bertoxic.metrics.record import TrainingRecord
 from bertoxic.metrics.span_scores import false_alarm_rate, score
+from bertoxic.models.hardware.gpus import sees_gpu
+from bertoxic.recipe.schema import members_of
+from bertoxic.recipe.variants import variant
 from search.registry.gate.decision import REPRODUCTION_TOLERANCE
 
 
@@ -39,7 +45,7 @@ def stage(source: Path, detector: Detector, splits: Splits, folder: Path) -> Sta
     shutil.copytree(source, folder, ignore=lambda where, _: [ONNX_FOLDER] if Path(where) == source else [])
     record = detector.record
     try:
-        served = write_served(detector, splits, folder / ONNX_FOLDER)
+        served = write_served(detector, splits, folder / ONNX_FOLDER, _on_gpu(source, detector))
     except NotExportableError as error:
         if error.has_transformer:
             logging.getLogger(__name__).warning("This version will be served through torch, as %s.", error)
@@ -56,3 +62,11 @@ def stage(source: Path, detector: Detector, splits: Splits, folder: Path) -> Sta
         # Rounding alone can flip enough spans to look like a fault, so like is compared with like.
         holds = agrees(Form(Detector.load(source, None, record.scored_in)))
     return Staged(folder, served.form, served.record, holds)
+
+
+def _on_gpu(source: Path, detector: Detector) -> Detector | None:
+    """In fp32 a GPU gives a fine-tuned model's answers, and a CPU would take minutes for them."""
+    if any(variant(member.model.kind).fine_tunes for member in members_of(detector.recipe)) and sees_gpu():
+        with suppress(torch.OutOfMemoryError):
+            return Detector.load(source, "cuda", "fp32")
+    return None

@@ -8,7 +8,7 @@ import sys
 import time
 from copy import deepcopy
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from types import SimpleNamespace
 
 import pytest
@@ -133,12 +133,14 @@ def test_a_post_longer_than_the_window_is_read_to_its_end(detector):
     assert Span(len(text) - 14, len(text) - 9) in detector.predict([text])[0].spans
 
 
+@pytest.mark.parametrize("place", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("detector", NETWORKS, indirect=True)
-def test_an_interrupted_run_ends_as_if_it_had_not_been(detector, monkeypatch):
-    saved, reports, corpus = {}, [], Corpus.for_recipe(detector.recipe)
-    if len(detector.record.reports) < 3:
+def test_an_interrupted_run_ends_as_if_it_had_not_been(detector, place, monkeypatch):
+    recipe = detector.recipe.replace({"train.precision": "auto"} if place == "cuda" else {})
+    saved, reports, corpus = {}, [], Corpus.for_recipe(recipe)
+    if len(detector.record.reports) < 3 or place == "cuda":
         monkeypatch.setattr("bertoxic.training.learner.LONG_RUN_STEPS", 0)
-        detector = train_on(corpus, detector.recipe, Callbacks(), device="cpu")
+        detector = train_on(Corpus.for_recipe(recipe), recipe, Callbacks(), device=place)
     memory = SimpleNamespace(
         is_due=lambda: True,
         save=lambda part, state: saved.update({part: deepcopy(state)}),
@@ -150,9 +152,9 @@ def test_an_interrupted_run_ends_as_if_it_had_not_been(detector, monkeypatch):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train_on(corpus, detector.recipe, Callbacks(interrupt, memory), device="cpu")
+        train_on(corpus, detector.recipe, Callbacks(interrupt, memory), device=place)
     assert saved.keys() == weights(detector).keys()
-    resumed = train_on(corpus, detector.recipe, Callbacks(reports.append, memory), device="cpu")
+    resumed = train_on(corpus, detector.recipe, Callbacks(reports.append, memory), device=place)
     assert tuple(reports) == detector.record.reports
     torch.testing.assert_close(weights(resumed), weights(detector), atol=0, rtol=0)
 
@@ -283,6 +285,28 @@ def test_each_operation_adds_one_copy_and_the_cap_ends_the_plan(recipe, corpus):
     assert sum(capped[:-1]) < 900 <= sum(capped)
 
 
+@pytest.mark.parametrize("heads", [["tokens"], ["tokens", "sentences"]])
+@pytest.mark.parametrize("most", [1, 100, 700])
+def test_steps_of_so_many_tokens_are_full_and_hold_each_post_once_an_epoch(recipe, corpus, heads, most):
+    def plan(size):
+        return plan_batches(recipe.replace({"train.epochs": 1, "train.batch_size": size}), corpus, heads, 512)
+
+    def content(batches):
+        return sorted((batch.head, each.ids.tobytes()) for batch in batches for each in batch.examples)
+
+    single, (batches, steps_per_epoch) = plan(1).batches, plan(f"{most} tokens")
+    longest = max(batch.tokens for batch in single)
+    assert content(batches) == content(single) and steps_per_epoch == len(batches)
+    assert max(batch.tokens for batch in batches) <= max(most, longest)
+    assert sum(batch.tokens <= most - longest for batch in batches) <= len(heads)
+
+
+@pytest.mark.parametrize("size", [0, -1, 1.5, True, "0 tokens", "many", "16 posts", None])
+def test_a_batch_size_is_a_number_of_posts_or_of_tokens(size):
+    with pytest.raises(BertoxicError, match=r"train\.batch_size cannot be"):
+        Recipe.from_keys({"train.batch_size": size})
+
+
 def test_training_never_sees_the_holdout(recipe, corpus, detector):
     holdout = load_splits(recipe.data).holdout
     assert holdout and all(hash_position(post.text) < 0.1 for post in holdout)
@@ -341,6 +365,23 @@ def test_on_a_gpu_it_repeats_itself_and_then_runs_on_a_cpu(trained, kind, ensemb
     )
     assert score(on_cpu, dev).f1 == pytest.approx(first.record.dev.f1)
     assert first.record.dev.f1 > 0.8
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+@pytest.mark.parametrize(
+    "name", [f"{kind} {method}" for kind in ("transformer", "frozen") for method in METHODS]
+)
+def test_on_a_gpu_its_losses_are_those_of_a_cpu(trained, name, precision, monkeypatch):
+    # Each device draws its own dropout, and fp16 would skip its first steps to find its scale.
+    monkeypatch.setattr(torch.amp, "GradScaler", partial(torch.amp.GradScaler, init_scale=256))
+    recipe = trained(name).recipe.replace({"train.dropout": 0, "train.epochs": 2})
+    corpus = Corpus.for_recipe(recipe)
+    exact, halved = (
+        [report.loss for report in train_on(corpus, each, Callbacks(), device=place).record.reports]
+        for each, place in [(recipe, "cpu"), (recipe.replace({"train.precision": precision}), "cuda")]
+    )
+    assert halved == pytest.approx(exact, abs=0.1 * exact[0])
 
 
 def test_saving_replaces_nothing(detector_folder, tmp_path):

@@ -62,9 +62,9 @@ def test_a_trial_that_failed_has_not_paid_for_its_encoder(tmp_path, monkeypatch)
     while (job := desk.next_job()).recipe.model.kind != "frozen":
         desk.finish(job, 0.5)
     late = partial(Clock, search, 0, 3000, 1)
-    assert late().fits_encoder(job.recipe)
+    assert late().admits(job.recipe)
     desk.fail(job)
-    assert not late().fits_encoder(job.recipe)
+    assert not late().admits(job.recipe)
 
 
 def test_a_key_that_one_family_draws_and_another_leaves_unset_is_reported_on(tmp_path):
