@@ -85,8 +85,7 @@ def run_task(task: Task, corpus: ray.ObjectRef, on_report: Callable[[Report], No
         # Ray shows every card to a process that asked for none.
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     keep_to_share(task.workers.gpu_memory)
-    if task.deadline and task.clock_start and (started := clock_start(task.folder)):
-        task = replace(task, deadline=task.deadline + started - task.clock_start)
+    task = with_current_deadline(task)
     # It is there already if the driver died between the end of this run and the news of it.
     detector = fetch_detector(task.folder, task.run_id)
     cache = FeatureCache(StoredExchange(task.folder) if task.shares_features else None, task.deadline)
@@ -111,6 +110,12 @@ def run_task(task: Task, corpus: ray.ObjectRef, on_report: Callable[[Report], No
         size=detector.size,
         cache_was_full=cache.is_full,
     )
+
+
+def with_current_deadline(task: Task) -> Task:
+    if task.deadline and task.clock_start and (started := clock_start(task.folder)):
+        return replace(task, deadline=task.deadline + started - task.clock_start)
+    return task
 
 
 def _reusable(task: Task) -> list[Detector]:

@@ -34,12 +34,18 @@ def refusal(action, *arguments):
 def cards_taken(placement):
     """The node and the cards of each of as many trials as the search would keep going."""
 
-    @ray.remote(num_cpus=placement.cpus, num_gpus=placement.gpus)
+    @ray.remote(num_cpus=placement.cpus)
     def where():
         return [ray.get_runtime_context().get_node_id(), os.environ["CUDA_VISIBLE_DEVICES"]]
 
-    groups = [placement.workers.request().to_placement_group() for _ in range(placement.slots())]
-    asked = [where.options(scheduling_strategy=PlacementGroupSchedulingStrategy(g)).remote() for g in groups]
+    workers = [pool.workers for pool in placement.pools() for _ in range(pool.size)]
+    groups = [each.request().to_placement_group() for each in workers]
+    asked = [
+        where.options(
+            num_gpus=own.each["GPU"], scheduling_strategy=PlacementGroupSchedulingStrategy(group)
+        ).remote()
+        for own, group in zip(workers, groups, strict=True)
+    ]
     taken = ray.get(asked, timeout=120)
     for group in groups:
         ray.util.remove_placement_group(group)

@@ -1,6 +1,9 @@
 """The arithmetic of placement, on described clusters. test_autoscaling.py holds it against real ones."""
 
+import time
+from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -9,17 +12,22 @@ from hypothesis import strategies as st
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.models.backbones.encoders import Shape
+from search.driver import training_stages
 from search.execution.cluster import cards
 from search.execution.cluster import placement as planning
 from search.execution.cluster.cards import NodeCards
 from search.execution.cluster.nodes import HEAD, Autoscaler, Node
 from search.execution.cluster.placement import Placement
+from search.execution.tune.dispatcher import Dispatcher
+from search.execution.tune.trainable import with_current_deadline
 from search.space.space import Space
+from search.store.lease import Lease
 from search.store.storage import Storage
-from tests.search.searches import stored_search
+from tests.search.searches import Desk, stored_search
 
 SMALL, BASE, LARGE = Shape(23e6, 11e6, 384, 6), Shape(110e6, 85e6, 768, 12), Shape(355e6, 303e6, 1024, 24)
 HEADS = {"model.kind": "frozen"}
+MIXED = {"model.kind": {"choice": ["ngram", "transformer"]}}
 OLD_DRIVER = NodeCards(problem="its driver is too old")
 IDLE_HEAD = {HEAD: 1, "memory": 16e9}
 LAUNCHER = Autoscaler.of(yaml.safe_load((Path(__file__).parents[3] / "ray_cluster.yaml").read_text()))
@@ -34,8 +42,10 @@ def machine(cpus, gpus=0, memory=128e9, card=15):
 @pytest.fixture
 def plan(monkeypatch):
     def plan(nodes, shape=BASE, autoscaler=None, trials=24, keys=None, **asked):
-        live = [Node(f"id{number}", f"node{number}", node) for number, node in enumerate(nodes)]
-        monkeypatch.setattr(planning, "live_nodes", lambda: live)
+        def live():
+            return [Node(f"id{number}", f"node{number}", node) for number, node in enumerate(nodes)]
+
+        monkeypatch.setattr(planning, "live_nodes", live)
         monkeypatch.setattr(planning, "shape_of_encoder", lambda name: shape)
         monkeypatch.setattr(planning, "core_flops", lambda: 50e9)
         monkeypatch.setattr(cards, "ask", lambda nodes, _, apart: [(n, n.resources["found"]) for n in nodes])
@@ -50,10 +60,12 @@ def plan(monkeypatch):
 @pytest.mark.parametrize(
     ("node", "shape", "keys", "trials", "to_a_card"),
     [
-        (machine(32, 1, card=84), BASE, {}, 48, 17),
-        (machine(32, 1, card=84), LARGE, {}, 48, 6),
-        (machine(32, 1, card=84), BASE, {"train.batch_size": {"choice": [16, 64]}}, 48, 9),
-        (machine(32, 1, card=84), BASE, {"model.ensemble": "vote"}, 48, 14),
+        # More fine-tunings would only take turns.
+        (machine(32, 1, card=84), BASE, {}, 48, 3),
+        (machine(32, 1, card=84), LARGE, {}, 48, 3),
+        (machine(32, 1, card=24), BASE, {"train.batch_size": {"choice": [16, 64]}}, 48, 2),
+        (machine(32, 1, card=24), BASE, {"train.batch_size": "8192 tokens"}, 48, 2),
+        (machine(32, 1, card=16), BASE, {"model.ensemble": "vote"}, 48, 2),
         (machine(64, 1, 512e9, card=84), SMALL, HEADS, 48, 30),
         (machine(8, 1), BASE, {}, 24, 3),
         (machine(8, 1), SMALL, HEADS, 24, 5),
@@ -64,7 +76,9 @@ def plan(monkeypatch):
         (machine(32, 4, card=84), SMALL, {}, 4, 1),
     ],
 )
-def test_auto_fills_a_card_with_as_many_trials_as_fit(plan, node, shape, keys, trials, to_a_card):
+def test_auto_puts_as_many_trials_on_a_gpu_as_fit_and_keep_it_busy(
+    plan, node, shape, keys, trials, to_a_card
+):
     placement = plan([node], shape, trials=trials, keys=keys)
     assert placement.slots() == to_a_card * node["GPU"]
     assert placement.gpus == pytest.approx(1 / to_a_card, abs=1e-4)
@@ -77,7 +91,7 @@ def test_the_smallest_card_decides_the_share(plan):
 
 def test_a_gpu_that_torch_cannot_use_leaves_the_trials_to_the_cpu_and_is_named(plan, tmp_path):
     placement = plan([machine(8, 1, card=OLD_DRIVER)])
-    assert set(placement.workers.request().required_resources) == {"CPU", "memory"}
+    assert set(placement.pools()[0].workers.request().required_resources) == {"CPU", "memory"}
     assert placement.notices(stored_search(tmp_path)) == [
         "The GPU of this machine goes unused: its driver is too old (see docs/how-to/install.md).",
         "Trials train on the CPU, up to 8 at once.",
@@ -86,7 +100,7 @@ def test_a_gpu_that_torch_cannot_use_leaves_the_trials_to_the_cpu_and_is_named(p
 
 def test_trials_keep_off_the_one_node_whose_gpu_torch_cannot_use(plan, tmp_path):
     placement = plan([machine(8, 1), machine(8, 1, card=OLD_DRIVER)])
-    assert placement.workers.labels == {"ray.io/node-id": "!in(id1)"}
+    assert placement.pools()[0].workers.labels == {"ray.io/node-id": "!in(id1)"}
     complaint, devices = placement.notices(stored_search(tmp_path))
     assert complaint.startswith("The GPU of node1 goes unused")
     assert devices == "Trials train on Card, 3 to a card, up to 3 at once."
@@ -121,16 +135,19 @@ def test_a_share_is_never_pieced_together_from_two_cards(plan):
 
 def test_the_launchers_cluster_is_planned_for_before_its_workers_start(plan):
     placement = plan([IDLE_HEAD], autoscaler=LAUNCHER)
-    assert (placement.workers.request().required_resources, placement.slots()) == ({"CPU": 1, "GPU": 0.5}, 16)
+    assert (placement.pools()[0].workers.request().required_resources, placement.slots()) == (
+        {"CPU": 1, "GPU": 0.5},
+        16,
+    )
     assert plan([IDLE_HEAD, machine(4, 1, 12e9, card=23)], autoscaler=LAUNCHER).slots() == 16
     assert plan([IDLE_HEAD], autoscaler=LAUNCHER, max_concurrent=3).slots() == 3
 
 
 def test_a_data_parallel_trial_spans_nodes_and_reserves_nothing_twice(plan):
     placement = plan([IDLE_HEAD, *[machine(4, 1)] * 5], gpus_per_trial=2, cpus_per_trial=6)
-    assert (placement.workers.count, placement.slots()) == (2, 2)
-    assert placement.workers.each.items() >= {"CPU": 3, "GPU": 1}.items()
-    assert set(placement.workers.request().required_resources) == {HEAD}
+    assert (placement.pools()[0].workers.count, placement.slots()) == (2, 2)
+    assert placement.pools()[0].workers.each.items() >= {"CPU": 3, "GPU": 1}.items()
+    assert set(placement.pools()[0].workers.request().required_resources) == {HEAD}
 
 
 @pytest.mark.parametrize(
@@ -157,12 +174,73 @@ def test_a_demand_that_can_never_be_met_is_refused(plan, nodes, asked, cause):
     ),
     st.sampled_from([SMALL, BASE, LARGE]),
     st.integers(1, 100),
+    st.sampled_from([{}, HEADS, MIXED]),
 )
-def test_auto_runs_anywhere_and_never_oversubscribes(plan, nodes, shape, trials):
-    placement = plan(nodes, shape, trials=trials)
+def test_auto_runs_anywhere_and_never_oversubscribes(plan, nodes, shape, trials, keys):
+    placement, asked = plan(nodes, shape, trials=trials, keys=keys), Counter()
     assert bool(placement.gpus) == any(node["GPU"] for node in nodes)
-    for name, amount in placement.workers.request().required_resources.items():
-        assert placement.slots() * amount <= sum(node[name] for node in nodes)
+    assert (
+        sum(pool.size for pool in placement.pools() if pool.has_gpu == bool(placement.gpus))
+        == placement.slots()
+    )
+    for pool in placement.pools():
+        asked.update({name: pool.size * amount for name, amount in pool.workers.each.items()})
+    for name, amount in asked.items():
+        assert amount <= sum(node[name] for node in nodes) + 1e-6
+
+
+def test_n_grams_get_the_cores_that_the_gpu_s_trials_leave(plan):
+    on_gpu, on_cpu = plan([machine(16, 1, card=84)], keys=MIXED).pools()
+    assert (on_gpu.size, on_cpu.size, on_cpu.has_gpu) == (3, 13, False)
+    assert [pool.has_gpu for pool in plan([machine(2, 1, card=84)], keys=MIXED).pools()] == [True]
+
+
+def test_each_family_runs_in_its_own_pool_and_none_holds_up_the_other(plan, tmp_path):
+    pools = plan([machine(5, 1, card=84)], keys=MIXED).pools()
+    kinds = {"ngram": {}, "transformer": {}}
+    search = stored_search(tmp_path, {"train.dropout": {"uniform": [0, 0.3]}}, kinds=kinds, sampler="random")
+    desk = Desk(search, slots=3, pools=pools)
+    jobs = list(iter(desk.next_job, None))
+    assert Counter((job.recipe.model.kind, job.device, "GPU" in job.workers.each) for job in jobs) == {
+        ("ngram", "cpu", False): 2,
+        ("transformer", "cuda", True): 3,
+    }
+    for ended in (jobs[0], jobs[-1]):
+        desk.finish(ended, 0.5)
+        assert [job.workers for job in iter(desk.next_job, None)] == [ended.workers]
+
+
+def test_a_listed_recipe_waits_for_its_kind_of_worker(plan, tmp_path):
+    recipes = [{"name": str(seed), "train.seed": seed} for seed in range(4)] + [
+        {"name": "n", "model.kind": "ngram"}
+    ]
+    desk = Desk(
+        stored_search(tmp_path, {}, recipes=recipes), pools=plan([machine(5, 1)], SMALL, keys=MIXED).pools()
+    )
+    first, *others = iter(desk.next_job, None)
+    assert len(others) == 2 and len(desk.search.runs) == 3
+    desk.finish(first, 0.5)
+    assert [job.device for job in iter(desk.next_job, None)] == ["cuda", "cpu"]
+
+
+def test_the_clock_stands_still_while_no_node_can_take_a_trial(plan, tmp_path, monkeypatch):
+    search, notices, now = stored_search(tmp_path, budget={"time": "70s"}), [], [time.time()]
+    placement = plan(nodes := [IDLE_HEAD], SMALL, LAUNCHER)
+    monkeypatch.setattr("search.store.lease.SETTLE_SECONDS", 0)
+    for module in ("execution.tune.dispatcher", "store.lease"):
+        clock = SimpleNamespace(time=lambda: now[0], monotonic=lambda: now[0], sleep=time.sleep)
+        monkeypatch.setattr(f"search.{module}.time", clock)
+    with Lease(search.folder, search.name) as lease:
+        dispatcher = Dispatcher(search, training_stages(search), placement, lease, id, notices.append)
+        queued, began = list(iter(dispatcher.next_task, None)), lease.started
+        now[0] += 75
+        dispatcher.next_task()
+        nodes.append(machine(4, 1))
+        for seconds in (5, 10):
+            now[0] += seconds
+            dispatcher.next_task()
+        assert (lease.started - began, len(notices)) == (pytest.approx(80), 1)
+        assert with_current_deadline(queued[1]).deadline == pytest.approx(queued[1].deadline + 80, abs=0.01)
 
 
 def test_the_home_folder_serves_one_machine_only(plan, home, tmp_path):
@@ -187,7 +265,7 @@ def test_trials_keep_off_a_node_whose_card_has_broken_until_none_is_left(plan):
     assert not placement.recheck_cards("id0") and placement.slots() == 6
     nodes[0]["found"] = nodes[1]["found"] = NodeCards(problem="it has fallen off the bus")
     assert placement.recheck_cards("id0")
-    assert (placement.slots(), placement.workers.labels) == (3, {cards.NODE_LABEL: "!in(id0)"})
+    assert (placement.slots(), placement.pools()[0].workers.labels) == (3, {cards.NODE_LABEL: "!in(id0)"})
     with pytest.raises(BertoxicError, match=r"No usable GPU is left.*fallen off"):
         placement.recheck_cards("id1")
 

@@ -47,3 +47,19 @@ def test_the_first_trial_has_no_deadline_and_a_fragment_never_wins_in_its_place(
     desk.finish(first, 0.1)
     assert desk.next_job() is None and desk.search.record.winner.weights == first.run_id
     assert desk.search.runs[second.run_id].was_cut_short
+
+
+def test_no_fine_tuning_starts_that_would_end_late_at_the_pace_of_the_earlier_ones(tmp_path):
+    keys = RATES | {"model.encoder": "base", "train.epochs": {"choice": [1, 8]}}
+    search = stored_search(tmp_path, keys, budget={"time": "1h"}, confirm={"seeds": 0})
+    desk = Desk(search)
+    desk.finish(short := desk.next_job(), 0.5, seconds=100)
+    costs = Costs(30e9, SHAPES)
+    end = Clock(search, 0, 0, 3, costs).trial_deadline()
+
+    def admitted(seconds_left):
+        clock = Clock(search, 0, end - seconds_left, 3, costs)
+        return [clock.admits(short.recipe.replace({"train.epochs": epochs})) for epochs in (1, 8)]
+
+    assert short.recipe.train.epochs == 1
+    assert list(map(admitted, (90, 110, 900))) == [[False, False], [True, False], [True, True]]
