@@ -33,6 +33,7 @@ ROUNDING = 1e-4
 VARIANTS = {
     "16cd953": ["plain", "late_fusion", "multi_task", "vote", "distilled", "random", "spacy"],
     "1605acf": ["frozen", "late_fusion", "multi_task", "vote", "vote_of_heads"],
+    "bdc873d": ["frozen", "vote", "cascade", "phrases", "own_posts"],
 }
 # For slow tests to which a second home adds nothing.
 only_first = pytest.mark.parametrize("written", ["16cd953"], indirect=True)
@@ -124,6 +125,8 @@ def said(written, monkeypatch, tmp_path):
     said["result"]["reason"] = "Version 1 was promoted, as there was no champion."
     # The release was wrong to let an interval reach past an F1 of 1.
     said["result"]["holdout_interval"][1] = min(1.0, said["result"]["holdout_interval"][1])
+    for status in said["status"]:
+        status.pop("disk_bytes", None)  # The copy above has made files of the hard links.
     return said
 
 
@@ -179,9 +182,17 @@ def test_saved_detectors_predict_alike(said, variant):
     assert_holds(predictions(bertoxic.Detector.load("again")), released["predictions"], ROUNDING)
 
 
-@pytest.mark.parametrize(("uri", "number"), [("models:/old/1", "1"), ("models:/old@champion", "2")])
-def test_registered_versions_predict_alike(said, written, monkeypatch, uri, number):
-    released = said["versions"][number]
+@pytest.mark.parametrize("written", ["bdc873d"], indirect=True)
+def test_a_model_of_a_users_file_keeps_its_splits(said):
+    released = said["detectors"]["own_posts"]
+    on_dev = run_json("evaluate", "--model", released["folder"], "--split", "dev")
+    assert_holds(on_dev, released["record"]["dev"], 1e-9)
+    assert run_json("models register", "own", released["folder"])["version"] == 1
+
+
+@pytest.mark.parametrize("alias", ["/1", "@champion"])
+def test_registered_versions_predict_alike(said, written, monkeypatch, alias):
+    released, uri = said["versions"][alias], f"models:/old{alias}"
     assert_holds(predictions(search.load_detector(uri)), released, ROUNDING)
     assert_holds(json_lines(run("predict", "--model", uri, "--format", "jsonl", *TEXTS)), released, ROUNDING)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "")
@@ -202,16 +213,18 @@ def test_the_champion_scores_the_same(said):
     if len(set(released["f1_interval"])) == 1:  # The release was wrong to give an interval no width.
         del released["f1_interval"]
     assert_holds(run_json("evaluate", "--model", "old", "--split", "test"), released, 1e-9)
-    assert len(registry.versions("old")[1].test_uses) == 2
+    assert len(registry.versions("old")[-1].test_uses) == 2
 
 
 def test_the_champion_rolls_back_and_the_gate_judges_old_versions(said):
     assert registry.rollback("old", "The first was better.").version == 1
-    assert_holds(predictions(search.load_detector("old")), said["versions"]["1"], ROUNDING)
+    assert_holds(predictions(search.load_detector("old")), said["versions"]["/1"], ROUNDING)
     rejection = said["models list"]["history"][1]
-    assert_holds(registry.promote("old", 2, confidence=0.999999).evidence, rejection["evidence"], 1e-9)
+    assert_holds(
+        registry.promote("old", said["newest"], confidence=0.999999).evidence, rejection["evidence"], 1e-9
+    )
 
-    forced = registry.promote("old", 2, force_reason="On second thought.")
+    forced = registry.promote("old", said["newest"], force_reason="On second thought.")
     assert forced.promoted
     assert forced.evidence["reproduced_dev_f1"] == pytest.approx(forced.evidence["dev_f1"], abs=0.002)
     steps = registry.history("old")
@@ -263,8 +276,8 @@ def test_the_interrupted_search_goes_on_from_its_checkpoint(said, written, ray):
     losses = [report["loss"] for report in said["unbroken"]["reports"]]
     assert [report.loss for report in record.reports] == pytest.approx(losses, abs=1e-3)
 
-    assert result.model_uri == "models:/old/3"
-    assert registry.history("old")[-1].version == 3
+    assert result.model_uri == f"models:/old/{said['newest'] + 1}"
+    assert registry.history("old")[-1].version == said["newest"] + 1
     assert mlflow_states(written, "interrupted") == ["FINISHED"] * 4
 
 
@@ -295,4 +308,4 @@ def test_a_search_of_the_space_file_starts_from_the_finished_one(said, written, 
     assert_holds(trial, {key: best[key] for key in ("state", "recipe", "dev_f1")}, 0.02)
     record = json.loads((written / "home" / "searches" / result["name"] / "search.json").read_bytes())
     assert [each["id"] for each in record["earlier"]] == ["trial-001", "trial-002", "trial-003"]
-    assert result["model_uri"] == "models:/old/3"
+    assert result["model_uri"] == f"models:/old/{said['newest'] + 1}"

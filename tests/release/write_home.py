@@ -24,13 +24,18 @@ from tests.release.using import TEXTS, run, run_json, write_posts
 SOURCE, FOLDER, KEYS = Path(sys.argv[2]), Path(sys.argv[3]), json.loads(sys.argv[4])
 # The first release has no frozen encoder and no ONNX form.
 FIRST = sys.argv[1] == "16cd953"
+# The third has n-grams, cascades and phrases.
+THIRD = sys.argv[1] == "bdc873d"
 api = import_module("search.api")
 launching = import_module("search.driver") if FIRST else api
-session = import_module("search.cluster.session" if FIRST else "search.execution.session")
+session = import_module(
+    f"search.{'cluster' if FIRST else 'execution.cluster' if THIRD else 'execution'}.session"
+)
 SEARCHES = FOLDER / "home" / "searches"
 # More than any tiny run trains on. See `mark_checkpoint`.
 MARK = 10**9
 FROZEN = {"model.kind": "frozen", "head.learning_rate": 1e-2}
+NGRAM = {"model.kind": "ngram", "ngram.min_steps": 100, "ngram.rows": 9999}
 
 
 def imported_from():
@@ -40,6 +45,16 @@ def imported_from():
 def write_yaml(name, content):
     (FOLDER / name).write_text(yaml.safe_dump(content))
     return FOLDER / name
+
+
+def write_own_posts():
+    """The sample, and posts from a template, which the release put on both sides of its splits."""
+    spam = "Member {0}, you idiot: ring 555-{1} to claim the prize that waits for you."
+    rows = [spam.format(chr(65 + number % 26), 1000 + number) for number in range(60)]
+    rows = [json.dumps({"text": text, "spans": [[14, 19]]}) + "\n" for text in rows]
+    sample = (SOURCE / "bertoxic" / "data" / "bundled" / "sample_train.jsonl").read_text()
+    (FOLDER / "own.jsonl").write_text(sample + "".join(rows))
+    return str(FOLDER / "own.jsonl")
 
 
 def save_detectors():
@@ -60,7 +75,11 @@ def save_detectors():
         "multi_task": multi_task | {"model.depth": 1},
         "vote_of_heads": FROZEN | {"model.ensemble": "vote", "model.members": heads},
     }
-    for name, keys in (first if FIRST else second).items():
+    third = {
+        "cascade": {"model.ensemble": "vote", "model.members": [FROZEN, NGRAM], "model.cascade": 0.2},
+        "own_posts": NGRAM | {"data.train": write_own_posts(), "data.folds": 2},
+    }
+    for name, keys in (first if FIRST else third if THIRD else second).items():
         folders[name] = FOLDER / "detectors" / name
         bertoxic.train(recipe.replace(keys)).save(folders[name])
     return folders
@@ -108,9 +127,10 @@ def run_finished_search():
         space["space"]["model.kind"] = {"choice": ["frozen", "transformer"]}
         space["start_with"] = [
             {"model.kind": "frozen", "model.ensemble": "none"},
-            {"model.kind": "transformer", "model.ensemble": "late_fusion"},
+            # The best of the four, so that an extension keeps the winner.
+            {"model.kind": "transformer", "model.ensemble": "none" if THIRD else "late_fusion"},
         ]
-        space["pruning"] = False
+        space |= {"pruner": "none"} if THIRD else {"pruning": False}
     result = search.run_search(write_yaml("space.yaml", space), name="finished")
     states = ["complete", "complete", "pruned" if FIRST else "complete"]
     assert [trial.state for trial in result.trials] == states, result.trials
@@ -157,9 +177,18 @@ def mark_checkpoint():
     torch.save(state, file)
 
 
-def register_second_version(folders):
+def register_more_versions(folders):
     if FIRST:
         run("models register", "old", folders["multi_task"])
+        return
+    if THIRD:
+        run("models register", "old", folders["cascade"])
+        (FOLDER / "allow.txt").write_text("only a fool\n")
+        (FOLDER / "deny.txt").write_text("café owner\n")
+        run("models calibrate", "old", 2, "--allow", FOLDER / "allow.txt", "--deny", FOLDER / "deny.txt")
+        plain, with_phrases = (search.load_detector(f"models:/old/{number}") for number in (2, 3))
+        assert predictions(plain) != predictions(with_phrases)
+        with_phrases.save(folders.setdefault("phrases", FOLDER / "detectors" / "phrases"))
         return
     # A tiny model gains nothing from int8, so it would never get that form.
     with patch.multiple("bertoxic.export.serving", MIN_SIZE=0, choose=lambda *_: ("int8", "As asked.")):
@@ -176,9 +205,10 @@ def main():
         unbroken = run_interrupted_search()
     mark_checkpoint()
     folders = save_detectors()
-    register_second_version(folders)
-    assert not registry.promote("old", 2, confidence=0.999999).promoted
-    registry.promote("old", 2, force_reason="Its spans read better.")
+    register_more_versions(folders)
+    newest = len(registry.versions("old"))
+    assert not registry.promote("old", newest, confidence=0.999999).promoted
+    registry.promote("old", newest, force_reason="Its spans read better.")
     evaluation = run_json("evaluate", "--model", "old", "--split", "test")
     said = {
         "result": result,
@@ -186,7 +216,10 @@ def main():
         "mark": MARK,
         "recipe": bertoxic.Recipe.load(FOLDER / "recipe.yaml").to_keys(),
         "detectors": {name: describe(folder) for name, folder in folders.items()},
-        "versions": {number: predictions(search.load_detector(f"models:/old/{number}")) for number in (1, 2)},
+        "newest": newest,
+        "versions": {
+            alias: predictions(search.load_detector(f"models:/old{alias}")) for alias in ("/1", "@champion")
+        },
         "evaluate": evaluation,
         "table": run_json("table", "finished"),
         # After the table, which notes its use of the test split on the winner's version.
