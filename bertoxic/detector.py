@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
@@ -62,7 +63,7 @@ class Detector:
         """One post for each text, in order, with its toxic spans and its score.
 
         Args:
-            texts: The comments.
+            texts: The comments, or a table such as a DataFrame that has them in its column `text`.
             threshold: Posts whose score is under this get no span. Unset: the detector's own.
             mask: Give each text with stars for its spans and for every word that reaches the threshold.
             mask_unit: Mask each such `word`, its `sentence` or the whole `post`. It implies `mask`.
@@ -147,7 +148,7 @@ class Detector:
                 recipe,
                 Decoder(**manifest["decoder"]),
                 record,
-                _load_served(folder, device, precision)
+                _load_served(folder, recipe, device, precision)
                 or _load_in_torch(folder, recipe, record, device, precision),
                 frozenset(np.load(folder / HASHES_FILE).tolist()),
                 frozenset(
@@ -160,8 +161,17 @@ class Detector:
             ) from None
 
 
-def _load_served(folder: Path, device: str | None, precision: str) -> OnnxModel | None:
-    if device or not (folder / ONNX_FOLDER).is_dir() or (precision != "int8" and sees_gpu()):
+def _load_served(folder: Path, recipe: Recipe, device: str | None, precision: str) -> OnnxModel | None:
+    if device or not (folder / ONNX_FOLDER).is_dir():
+        return None
+    has_encoder = any(variant(each.model.kind).has_encoder for each in members_of(recipe))
+    # A version's requirements list neither package, and a host may have torch for something else.
+    if (
+        has_encoder
+        and precision != "int8"
+        and all(map(find_spec, ("safetensors", "transformers")))
+        and sees_gpu()
+    ):
         return None
     served = OnnxModel(folder / ONNX_FOLDER)
     return served if precision in ("auto", served.precision) else None
@@ -229,11 +239,13 @@ def harmless_report_of(detector: Detector) -> list[str]:
     return load_harmless_report(*_as_trained(detector))
 
 
-def _as_trained(detector: Detector, data: DataSettings | None = None) -> tuple[DataSettings, Set[int], bool]:
-    data = data or detector.recipe.data
-    source = data.harmless_source(detector.record.harmless_source)
+def _as_trained(
+    detector: Detector, data: DataSettings | None = None
+) -> tuple[DataSettings, Set[int], bool, bool]:
+    data, record = data or detector.recipe.data, detector.record
+    source = data.harmless_source(record.harmless_source)
     data = data.model_copy(update={"test": None, "harmless": source})
-    return data, detector._inherited_hashes, detector.record.split_by_exact_text  # noqa: SLF001
+    return data, detector._inherited_hashes, record.split_by_exact_text, record.split_by_template  # noqa: SLF001
 
 
 def check_unused(folder: Path) -> None:

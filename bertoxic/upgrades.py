@@ -76,6 +76,10 @@ def _inputs_2(inputs: Content) -> None:
     inputs["teacher"] = inputs.pop("lessons", {})
 
 
+def _inputs_3(inputs: Content) -> None:
+    inputs["splits"]["may_balance"] = False  # Its runs have plain F1s, with which new ones must compare.
+
+
 def _run_2(run: Content) -> None:
     _keys_2(run["recipe"])
     _reports_2(run)
@@ -122,7 +126,7 @@ _STEPS: dict[str, list[Callable[[Content], None]]] = {
     "evidence": [_evidence_2, _evidence_3],
     # The files in a search's folder.
     "search": [_search_2],
-    "inputs": [_inputs_2],
+    "inputs": [_inputs_2, _inputs_3],
     "run": [_run_2],
     "checkpoint": [_reports_2],
 }

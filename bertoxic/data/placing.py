@@ -1,6 +1,6 @@
 """Where a post falls among the splits. All its forms fall together, and stay there as a file grows."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Set
 from functools import cache
 from typing import TypeVar
 
@@ -17,23 +17,28 @@ class Placer:
         learned: Set[int] = frozenset(),
         texts: Iterable[str] = (),
         public: Iterable[str] = (),
+        templates: Mapping[str, str] = {},
     ) -> None:
         """`by_exact_text` gives the splits of stored models and searches that were made without keys.
 
         `learned` has the hashes of what an earlier model trained on, and `texts` every form that is at hand.
         The `public` sets never grow, so their posts keep the places that all stored models gave them.
+        `templates` names, by its key, the template of each post that has one. Its posts fall together too.
         """
-        self.by_exact_text, self._hashes = by_exact_text, learned
+        self.by_exact_text, self._hashes, self._templates = by_exact_text, learned, templates
         self.key = str if by_exact_text else cache(post_key)
-        self._learned = {self.key(text) for text in texts if self._is_hashed(text)} if learned else set()
+        self._learned = {self.group(text) for text in texts if self._is_hashed(text)} if learned else set()
         self._public = {self.key(text): text for text in reversed(list(public))}
+
+    def group(self, text: str) -> str:
+        return self._templates.get(key := self.key(text), key)
 
     def position(self, text: str) -> float:
         """From 0 to 1."""
-        return hash_position(self._public.get(self.key(text), self.key(text)))
+        return hash_position(self._public.get(self.key(text), self.group(text)))
 
     def is_learned(self, text: str) -> bool:
-        return self.key(text) in self._learned or self._is_hashed(text)
+        return self.group(text) in self._learned or self._is_hashed(text)
 
     def _is_hashed(self, text: str) -> bool:
         return text_hash(text) in self._hashes if self.by_exact_text else is_among(text, self._hashes)

@@ -7,9 +7,11 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.soft_labels import SoftLabels
 from bertoxic.core.spans import Post, PostLabel
 from bertoxic.data.harmless import choose_harmless, named_harmless, own_harmless
-from bertoxic.data.hashes import key_hash, post_key, text_hash
+from bertoxic.data.hashes import post_key, text_hash
 from bertoxic.data.placing import Placer
-from bertoxic.data.sources import read_source
+from bertoxic.data.sources import posts_by_row, read_source
+from bertoxic.data.templates import find_templates
+from bertoxic.metrics.span_scores import RARE, toxic_share
 from bertoxic.recipe.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSettings, is_built_in
 from bertoxic.recipe.schema import digest
 
@@ -37,6 +39,13 @@ class Splits:
     """How each source of `train` was read."""
     other_forms: list[str] = field(default_factory=list)
     """Texts that were left out, as they are forms of the posts that score a model."""
+    templates: dict[str, str] = field(default_factory=dict)
+    """As in `Placer`."""
+    may_balance: bool = True
+
+    def is_balanced(self, posts: Sequence[Post]) -> bool:
+        """Whether models are compared on these posts by their balanced F1."""
+        return self.may_balance and 0 < toxic_share(posts) < RARE
 
     def judging_keys(self) -> set[str]:
         """The keys of the posts that score a model, on which nothing may train."""
@@ -56,7 +65,9 @@ class Splits:
         return hashes | {"harmless": digest([self.harmless_tuning, self.harmless_report])}
 
 
-def load_splits(data: DataSettings, learned: Set[int] = frozenset(), by_exact_text: bool = False) -> Splits:
+def load_splits(
+    data: DataSettings, learned: Set[int] = frozenset(), by_exact_text: bool = False, by_template: bool = True
+) -> Splits:
     """`learned` has the hashes of what a base model or a teacher trained on, which can only train again."""
     _check_test_set(data)
     read = {source: read_source(source, data).announced() for source in data.train_sources}
@@ -65,7 +76,11 @@ def load_splits(data: DataSettings, learned: Set[int] = frozenset(), by_exact_te
     public = [post.text for source in read if is_built_in(source) for post in read[source].posts]
     named_dev = _judging_posts(data.dev_source, data, bool(posts)) if data.dev_source else []
     texts = [post.text for post in posts + named_dev] + [label.text for label in labels]
-    placer = Placer(by_exact_text, learned, texts, public)
+    mine = [
+        post for source in read if not is_built_in(source) for post in posts_by_row(read[source]).values()
+    ]
+    templates = find_templates(mine) if by_template and not by_exact_text else {}
+    placer = Placer(by_exact_text, learned, texts, public, templates)
     if not posts:
         # Without any spans, the labels of whole posts must judge as well as train.
         posts, labels = [each.as_post() for each in _new_labels(labels, placer) if each.text.strip()], []
@@ -99,19 +114,23 @@ def load_splits(data: DataSettings, learned: Set[int] = frozenset(), by_exact_te
         by_exact_text,
         {source: labelled.read_as for source, labelled in read.items()},
         [text for text in dict.fromkeys(texts) if text not in judging and placer.key(text) in judging_keys],
+        templates,
     )
 
 
-def load_harmless_report(data: DataSettings, learned: Set[int], by_exact_text: bool) -> list[str]:
+def load_harmless_report(
+    data: DataSettings, learned: Set[int], by_exact_text: bool, by_template: bool
+) -> list[str]:
     """Without the labelled posts, if they cannot hold any of these."""
     if data.harmless in (WIKIPEDIA, BUNDLED) or (by_exact_text and data.harmless not in (None, UNMARKED)):
         return named_harmless(str(data.harmless), data, Placer(by_exact_text, learned)).report
-    return load_splits(data, learned, by_exact_text).harmless_report
+    return load_splits(data, learned, by_exact_text, by_template).harmless_report
 
 
 def folds_of(splits: Splits, count: int) -> list[list[Post]]:
-    """The forms of a post share a fold."""
-    hashes = [(text_hash if splits.by_exact_text else key_hash)(post.text) for post in splits.train]
+    """The forms of a post share a fold, and so do the posts of a template."""
+    placer = Placer(splits.by_exact_text, templates=splits.templates)
+    hashes = [text_hash(placer.group(post.text)) for post in splits.train]
     pairs = list(zip(splits.train, hashes, strict=True))
     return [[post for post, own in pairs if own % count == fold] for fold in range(count)]
 
@@ -132,6 +151,11 @@ def check_folds(splits: Splits, data: DataSettings) -> None:
         raise BertoxicError(
             f"{data.train_name} has too few posts with a span to put one in each of {data.folds} folds. "
             "Lower data.folds, or set it to 0."
+        )
+    if not data.folds and not any(post.spans for post in splits.dev):
+        raise BertoxicError(
+            f"None of the {len(splits.dev):,} dev posts is toxic, so marking nothing would win. "
+            "Set data.folds to 2, or name posts with spans in data.dev."
         )
 
 

@@ -24,6 +24,8 @@ class Report:
     """The report with the highest keeps its weights."""
     dev: Scores | None
     """Span scores under the best decoder so far. A sentence classifier has none."""
+    folds_f1: float | None = None
+    """The plain F1 on the folds so far, where the objective is the balanced one."""
 
     def of_member(self, name: str) -> Self:
         """As a report of the vote that this network is in. A member's scores are not the vote's."""
@@ -69,9 +71,12 @@ class TrainingRecord:
     rounding: float = 0
     """How far today's code may move its dev F1, if that rounds otherwise than the code that trained it."""
     split_by_exact_text: bool = False
-    """As in the `Splits` that it trained on."""
+    split_by_template: bool = False
+    """Both as in the `Splits` that it trained on."""
+    balanced_f1: float | None = None
+    """Where toxic posts are rare: on the folds or else on dev, with both kinds of post weighted equally."""
 
     @property
     def selection_f1(self) -> float:
         """The F1 by which a search compares it with others."""
-        return (self.folds or self.dev).f1
+        return (self.folds or self.dev).f1 if self.balanced_f1 is None else self.balanced_f1

@@ -9,6 +9,9 @@ from typing import NamedTuple
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 
+# Under this share of toxic posts, the plain F1 of marking nothing beats that of many useful models.
+RARE = 0.15
+
 
 @dataclass(frozen=True, slots=True)
 class Scores:
@@ -24,7 +27,7 @@ class Objective(NamedTuple):
     slack: float
     """0 within the bound. Otherwise negative: the bound minus the share of false alarms."""
     score: float
-    """Dev F1. A sentence classifier has minus its Brier score."""
+    """Dev F1, balanced where toxic posts are rare. A sentence classifier has minus its Brier score."""
 
     @property
     def within_bound(self) -> bool:
@@ -60,6 +63,17 @@ def f1_per_post(predicted: Sequence[Post], gold: Sequence[Post]) -> list[float]:
         _score_post(mine.offsets(), right.offsets_against(mine))[0]
         for mine, right in zip(predicted, gold, strict=True)
     ]
+
+
+def toxic_share(posts: Sequence[Post]) -> float:
+    return fmean(bool(post.spans) for post in posts)
+
+
+def class_weights(posts: Sequence[Post], balanced: bool = True) -> list[float]:
+    """With a mean of 1. Balanced, toxic and harmless posts weigh the same, so marking nothing scores 0.5."""
+    if not balanced or (share := toxic_share(posts)) in (0, 1):
+        return [1] * len(posts)
+    return [0.5 / (share if post.spans else 1 - share) for post in posts]
 
 
 def false_alarm_rate(predicted: Sequence[Post]) -> float:

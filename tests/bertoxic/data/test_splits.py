@@ -1,12 +1,15 @@
 import json
+from dataclasses import replace
+from random import Random
+from string import ascii_lowercase
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bertoxic import BertoxicError
+from bertoxic import BertoxicError, Post
 from bertoxic.data.hashes import hash_position, post_key, text_hash
-from bertoxic.data.splits import folds_of, load_splits
+from bertoxic.data.splits import check_folds, folds_of, load_splits
 from bertoxic.recipe.data_settings import DataSettings
 
 
@@ -126,3 +129,63 @@ def test_a_harmless_file_that_overlaps_the_training_file_judges_on_no_post_that_
     assert not set(keys(splits.harmless_report)) & set(keys(splits.dev))
     assert set(splits.harmless_report) < set(grown.harmless_report)
     assert set(splits.harmless_tuning) < set(grown.harmless_tuning)
+
+
+NAMES = ["anna", "Bob", "Carl Meyer", "@dora_1", "Emil", "fay", "Gus van Dam", "HANA"]
+
+
+def spam(random, templates, each):
+    """Posts that differ in a name and a number, with the number of their template."""
+    posts = {}
+    for number in range(templates):
+        body = " ".join(
+            "".join(Random(f"{number} {word}").choices(ascii_lowercase, k=5)) for word in range(6)
+        )
+        for _ in range(each):
+            posts[f"Hey {random.choice(NAMES)}, {body}! Call {random.randrange(10**6)}"] = number
+    return posts
+
+
+def write_texts(path, posts):
+    path.write_text("".join(json.dumps({"text": text, "spans": [[0, 3]]}) + "\n" for text in posts))
+    return DataSettings(train=str(path), harmless="sample:harmless")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_posts_of_a_template_share_a_side_and_a_fold_and_keep_it_as_the_file_grows(seed, tmp_path):
+    random, others = Random(seed), [f"post {number}" for number in range(100)]
+    first = spam(random, 60, 6)
+    grown = first | spam(random, 80, 10)
+
+    def sides(templates, **options):
+        posts = random.sample([*templates, *others], len(templates) + len(others))
+        splits = load_splits(write_texts(tmp_path / "a.jsonl", posts), **options)
+        parts = [splits.dev, splits.holdout, *folds_of(splits, 3)]
+        return {post.text: side for side, part in enumerate(parts) for post in part}
+
+    before, after, stored = sides(first), sides(grown), sides(grown, by_template=False)
+    assert len({(grown[text], after[text]) for text in grown}) == 80
+    assert len({after[text] for text in grown}) == 5
+    assert before.items() <= after.items()
+    assert all(after[text] == stored[text] for text in others)
+    assert all((stored[text] == 1) == (hash_position(post_key(text)) < 0.1) for text in grown)
+
+
+def test_no_post_judges_whose_template_an_earlier_model_learned(tmp_path):
+    posts = spam(Random(0), 80, 5)
+    learned = {number: text_hash(post_key(text)) for text, number in posts.items() if number < 40}
+    splits = load_splits(write_texts(tmp_path / "a.jsonl", posts), set(learned.values()))
+    assert min(posts[post.text] for post in splits.dev + splits.holdout) >= 40
+
+
+def test_a_file_of_too_few_templates_is_split_by_post_and_says_so(tmp_path, caplog):
+    splits = load_splits(write_texts(tmp_path / "a.jsonl", spam(Random(0), 2, 100)))
+    assert splits.dev and splits.holdout and "2 template(s)" in caplog.text
+
+
+def test_a_dev_set_without_a_toxic_post_cannot_choose(tmp_path):
+    files = {"train": write(tmp_path / "a.jsonl", range(99)), "dev": "sample:dev"}
+    splits = replace(load_splits(DataSettings(**files)), dev=[Post("Fine.")])
+    check_folds(splits, DataSettings(**files, folds=2))
+    with pytest.raises(BertoxicError, match="marking nothing would win"):
+        check_folds(splits, DataSettings(**files))

@@ -1,0 +1,81 @@
+"""Near duplicates: posts from one template, such as spam that differs only in a name and a number."""
+
+import logging
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from zlib import crc32
+
+import numpy as np
+
+from bertoxic.core.spans import Post
+from bertoxic.data.hashes import post_key, text_hash
+
+# Two posts are linked if they share this many words, and this part of all their words (Jaccard).
+MIN_SHARED, MIN_JACCARD = 6, 0.6
+# Two posts can be alike by chance.
+MIN_POSTS = 3
+# Fewer different toxic posts cannot fill train, dev and the holdout.
+MIN_TEMPLATES = 10
+# MinHash. It finds all but one in a hundred of the weakest links, and a template has many links.
+BANDS, ROWS = 20, 3
+
+_VARIABLE = re.compile(r"https?://\S+|@\w+|\b\w*\d\w*")
+# A character is a word in the scripts that have no spaces.
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\s!-/:-@\[-`{-~\u2000-\u206f\u3000-\u303f]+")
+
+
+def find_templates(posts: Sequence[Post]) -> dict[str, str]:
+    """For the key of each post that has a template, a name that depends on the template's own words alone.
+
+    So a template keeps its place among the splits, in whatever order its posts come, and however many.
+    """
+    texts = {post_key(text): text for text in sorted({post.text for post in posts})}
+    words = {key: own for key, text in texts.items() if len(own := _words(text)) >= MIN_SHARED}
+    groups = defaultdict(list)
+    for key, group in zip(words, _link(list(words.values())) if words else [], strict=True):
+        groups[group].append(key)
+    names: dict[str, str] = {}
+    for keys in (keys for keys in groups.values() if len(keys) >= MIN_POSTS):
+        counts = Counter(word for key in keys for word in words[key])
+        fixed = [word for word, count in counts.items() if count > 0.75 * max(counts.values())]
+        # Only the longest, so that a word which is nearly fixed seldom changes the name.
+        names |= dict.fromkeys(keys, " ".join(sorted(fixed, key=lambda word: (-len(word), word))[:4]))
+    toxic = {post_key(post.text) for post in posts if post.spans} if names else set()
+    if (count := len({names.get(key, key) for key in toxic})) < MIN_TEMPLATES <= len(toxic):
+        logging.getLogger(__name__).warning(
+            "The toxic posts come from %d template(s), too few to hold any out. "
+            "So the scores hold only for further posts of those templates.",
+            count,
+        )
+        return {}
+    return names
+
+
+def _words(text: str) -> set[str]:
+    """All numbers, links and handles are alike. They count as three words, being the sign of a template."""
+    return set(_WORD.findall(_VARIABLE.sub(" 0 1 2 ", unicodedata.normalize("NFKC", text).casefold())))
+
+
+def _link(posts: Sequence[set[str]]) -> list[int]:
+    """The connected component of each post."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    hashes = np.array([crc32(word.encode(errors="replace")) for own in posts for word in own], np.uint64)
+    starts, pairs = np.cumsum([0, *map(len, posts[:-1])]), set[tuple[int, int]]()
+    for band in range(BANDS):
+        factors = [np.uint64(text_hash(f"{band} {row}") | 1) for row in range(ROWS)]
+        signatures = np.sum([np.minimum.reduceat(hashes * factor, starts) for factor in factors], axis=0)
+        order = np.argsort(signatures, kind="stable")
+        [same] = np.nonzero(np.diff(signatures[order]) == 0)
+        pairs.update(zip(order[same].tolist(), order[same + 1].tolist(), strict=True))
+    links = [
+        (a, b)
+        for a, b in pairs
+        if (shared := len(posts[a] & posts[b])) >= MIN_SHARED
+        and shared >= MIN_JACCARD * (len(posts[a]) + len(posts[b]) - shared)
+    ]
+    graph = coo_array((np.ones(len(links)), np.array(links, int).reshape(-1, 2).T), shape=(len(posts),) * 2)
+    return connected_components(graph, directed=False)[1].tolist()
