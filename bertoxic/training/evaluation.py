@@ -13,17 +13,21 @@ from numpy.typing import NDArray
 
 from bertoxic.core.spans import Post
 from bertoxic.metrics.rates import allowed_marks
-from bertoxic.metrics.span_scores import Objective, Scores
+from bertoxic.metrics.span_scores import Objective, Scores, class_weights
 from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.text.decoding import Decoder, TokenPredictions
 from bertoxic.text.segments import origins_of
-from bertoxic.training.bounds import TuningTexts
+from bertoxic.training.bounds import POSTS, TuningTexts
 from bertoxic.training.inputs import Inputs
 
 RATIOS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
 # Nearly every dev post has a span, so dev F1 alone would drive the floor to zero.
 # The most cautious floor comes first, and so wins a tie.
-FLOORS = (0.9, 0.7, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1)
+FLOORS: tuple[float, ...] = (0.9, 0.7, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1)
+# A model that saw few toxic posts is seldom sure of one, and so few cannot place a floor well. So the floor
+# goes low enough to catch half of them, as far as that keeps 5% of false alarms.
+RARE_FLOORS = (*FLOORS, 0.07, 0.05, 0.03, 0.02, 0.01, 0.005, 0.002)
+RARE_RECALL, RARE_FALSE_ALARMS = 0.5, 0.05
 TIMED_POSTS = 48
 
 
@@ -38,6 +42,8 @@ class Evaluation:
     dev: TokenPredictions
     harmless: TokenPredictions
     posts_per_second: float = 0
+    balanced_f1: float | None = None
+    """The objective's score, if that is not the plain F1."""
 
 
 def evaluate(
@@ -47,7 +53,8 @@ def evaluate(
     started = perf_counter()
     dev = predict([post.text for post in splits.dev])
     speed = dev.posts / (perf_counter() - started)
-    found = best_decoder(dev, predict(tuning.texts), tuning, DecoderScorer(dev, splits.dev), settings)
+    scorer = DecoderScorer(dev, splits.dev, splits.is_balanced(splits.dev))
+    found = best_decoder(dev, predict(tuning.texts), tuning, scorer, settings)
     return replace(found, posts_per_second=speed)
 
 
@@ -72,27 +79,31 @@ def best_decoder(
         slack += min(0, may_miss - int((toxic < decoder.post_threshold).sum())) / max(1, len(toxic))
         alarms = {kind: count / len(by_kind[kind]) for kind, count in marks.items()}
         means = _means(per_post)
-        return Evaluation(decoder, means, per_post[0], alarms, Objective(slack, means.f1), dev, harmless)
+        balanced = fmean((per_post[0] * scorer.weights).data) if scorer.is_balanced else None
+        objective = Objective(slack, means.f1 if balanced is None else balanced)
+        return Evaluation(decoder, means, per_post[0], alarms, objective, dev, harmless, 0, balanced)
 
     highest = (len(toxic) and highest_floor(toxic, may_miss)) or 1
-    lowest = max(
-        [min(FLOORS[-1], highest), *(lowest_floor(by_kind[kind], most) for kind, most in allowed.items())]
-    )
-    floors = [each for each in dict.fromkeys(min(each, highest) for each in FLOORS) if each > lowest] + [
-        lowest
-    ]
-    decoders = candidates(settings, floors)
+    usual, least = FLOORS, min(FLOORS[-1], highest)
+    if scorer.is_balanced and len(rare := dev.scores[scorer.is_toxic]):
+        usual, least = RARE_FLOORS, RARE_FLOORS[-1]
+        for own in (dev.scores[~scorer.is_toxic], by_kind[POSTS]) if POSTS not in allowed else ():
+            least = max(least, lowest_floor(own, allowed_marks(RARE_FALSE_ALARMS, len(own))))
+        least = min(least, highest)
+        if not settings.min_recall:
+            highest = highest_floor(rare, allowed_marks(1 - RARE_RECALL, len(rare)))
+    lowest = max([least, *(lowest_floor(by_kind[kind], most) for kind, most in allowed.items())])
+    floors = [each for each in dict.fromkeys(min(each, highest) for each in usual) if each > lowest]
+    decoders = candidates(settings, [*floors, lowest])
     return max(
         map(evaluate_decoder, decoders, scorer.scores(decoders, dev)), key=lambda found: found.objective
     )
 
 
 def rescore(found: Evaluation, predictions: TokenPredictions, gold: Sequence[Post]) -> Evaluation:
-    """Its decoder on other posts."""
+    """Its decoder on other posts. They choose nothing, so the objective stays."""
     per_post = DecoderScorer(predictions, gold).score(found.decoder)
-    scores = _means(per_post)
-    objective = found.objective._replace(score=scores.f1)
-    return replace(found, scores=scores, f1_per_post=per_post[0], objective=objective, dev=predictions)
+    return replace(found, scores=_means(per_post), f1_per_post=per_post[0], dev=predictions)
 
 
 def _means(per_post: NDArray[np.float64]) -> Scores:
@@ -147,8 +158,9 @@ def candidates(settings: DecoderSettings, floors: Sequence[float]) -> list[Decod
 class DecoderScorer:
     """The official metric from character counts per token, so that trying a decoder builds no spans."""
 
-    def __init__(self, predictions: TokenPredictions, gold: Sequence[Post]) -> None:
-        self._predictions = predictions
+    def __init__(self, predictions: TokenPredictions, gold: Sequence[Post], balanced: bool = False) -> None:
+        self._predictions, self.is_balanced = predictions, balanced
+        self.weights = np.array(class_weights(gold, balanced))
         texts = [post.text for post in gold]
         origins, self._opens = origins_of(texts), cache(partial(predictions.opens, texts=texts))
         is_gold = np.zeros(origins[-1], bool)

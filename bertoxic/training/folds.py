@@ -71,7 +71,8 @@ class CrossValidation:
 
     def _fit_decoder(self, trainer: RecipeTrainer, harmless: TokenPredictions) -> Evaluation:
         predictions = TokenPredictions.join(self._predictions)
-        scorer = DecoderScorer(predictions, self._posts)
+        splits = self._corpus.splits
+        scorer = DecoderScorer(predictions, self._posts, splits.is_balanced(splits.train))
         return best_decoder(
             predictions, harmless, self._corpus.inputs.tuning, scorer, trainer.decoder_settings
         )
@@ -82,7 +83,8 @@ class CrossValidation:
         step = len(self.reports) + 1
         loss = sum(run.reports[-1].loss for run in trainer.fits if run.reports)
         progress = 1 if is_last else step / (self._recipe.data.folds + 1)
-        self.reports.append(Report(FOLDS, step, progress, loss, on_folds.objective, on_dev.scores))
+        plain = None if on_folds.balanced_f1 is None else on_folds.scores.f1
+        self.reports.append(Report(FOLDS, step, progress, loss, on_folds.objective, on_dev.scores, plain))
         self._on_report(self.reports[-1])
 
 

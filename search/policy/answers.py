@@ -68,7 +68,7 @@ def answers(search: Search) -> list[Answer]:
         own = [run for run in whole if run.of == winner.trial]
         for change in ablations_of(search.space, search.runs[winner.trial].recipe):
             found.append(replace(_answer(search, change, own), setting="an ablation of the winner"))
-    return [replace(answer, f1_name=search.space.f1_name) for answer in found]
+    return [replace(answer, f1_name=search.f1_name) for answer in found]
 
 
 def can_be_paired(search: Search) -> bool:
@@ -83,9 +83,10 @@ def _posts(search: Search) -> int:
     return len(splits.train if search.space.base.data.folds else splits.dev)
 
 
-def _f1s(run: Run) -> tuple[float, ...]:
+def _f1s(search: Search, run: Run) -> NDArray[np.float64]:
     assert run.outcome
-    return run.outcome.record.folds_f1_per_post or run.outcome.record.dev_f1_per_post
+    f1s = np.array(run.outcome.record.folds_f1_per_post or run.outcome.record.dev_f1_per_post)
+    return f1s * search.weights if search.is_balanced else f1s
 
 
 def _answer(search: Search, technique: Technique, whole: list[Run]) -> Answer:
@@ -98,11 +99,11 @@ def _answer(search: Search, technique: Technique, whole: list[Run]) -> Answer:
     # Runs that share a partner share its luck, so they count as one.
     by_partner = defaultdict(list)
     for on, off in pairs:
-        by_partner[off.id].append(np.subtract(_f1s(on), _f1s(off)))
+        by_partner[off.id].append(_f1s(search, on) - _f1s(search, off))
     rows = np.array([np.mean(differences, axis=0) for differences in by_partner.values()])
     if len(rows) >= PAIRS_WITH_OWN_SPREAD:
         effect = Estimate.of_effect(rows)
-    elif noise := _seed_noise(whole, pairs[0].off):
+    elif noise := _seed_noise(search, whole, pairs[0].off):
         effect = Estimate.of_effect(rows, noise.between_two())
     else:
         effect = Estimate.of_gap(rows.mean(axis=0).tolist(), [0] * rows.shape[1])
@@ -113,13 +114,12 @@ def _answer(search: Search, technique: Technique, whole: list[Run]) -> Answer:
     return replace(answer, remark=" ".join([*remarks, *_broken_bounds(pairs)]))
 
 
-def _seed_noise(whole: list[Run], like: Run) -> SeedNoise | None:
-    repeats: dict[str, dict[int, tuple[float, ...]]] = defaultdict(dict)
+def _seed_noise(search: Search, whole: list[Run], like: Run) -> SeedNoise | None:
+    repeats: dict[str, dict[int, NDArray[np.float64]]] = defaultdict(dict)
     for run in whole:
         if run.recipe["model.kind"] == like.recipe["model.kind"]:
-            repeats[fingerprint(run.recipe, "train.seed")][run.recipe["train.seed"]] = _f1s(run)
-    scores: list[NDArray[np.float64]] = [np.array(list(by_seed.values())) for by_seed in repeats.values()]
-    return SeedNoise.pooled(scores)
+            repeats[fingerprint(run.recipe, "train.seed")][run.recipe["train.seed"]] = _f1s(search, run)
+    return SeedNoise.pooled([np.array(list(by_seed.values())) for by_seed in repeats.values()])
 
 
 def _nearest_listed(search: Search, technique: Technique, whole: list[Run]) -> tuple[list[Pair], list[str]]:

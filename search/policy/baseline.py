@@ -1,12 +1,12 @@
 """What a search gained: its winner against the recipe that a user would have trained without it."""
 
-from collections.abc import Callable
 from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from bertoxic.metrics.estimates import Estimate
+from bertoxic.metrics.span_scores import class_weights
 from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.recipe.variants import variant
 from search.policy.techniques import fingerprint
@@ -64,13 +64,14 @@ def compare(search: Search) -> Comparison | None:
     ]
     compared = pairs or [(winner, baseline)]
 
-    def gain(scores: Callable[[Run], tuple[float, ...]]) -> Estimate:
-        if len(compared) == 1:
-            return Estimate.of_gap(*map(scores, compared[0]))
-        return Estimate.of_effect(np.array([np.subtract(scores(a), scores(b)) for a, b in compared]))
+    def gain(on_folds: bool) -> Estimate:
+        rows = np.array([np.subtract(_f1s(a, on_folds), _f1s(b, on_folds)) for a, b in compared])
+        if search.is_balanced:
+            rows = rows * (search.weights if on_folds else class_weights(search.inputs.splits.dev))
+        return Estimate.of_effect(rows) if rows[1:].size else Estimate.of_gap(rows[0], [0] * rows.size)
 
     has_folds = all(run.folds_f1 is not None for pair in compared for run in pair)
-    return Comparison(baseline, gain(f1s_of), len(pairs), gain(_f1s_on_folds) if has_folds else None)
+    return Comparison(baseline, gain(False), len(pairs), gain(True) if has_folds else None)
 
 
 def describe_gain(search: Search) -> str:
@@ -89,8 +90,9 @@ def describe_gain(search: Search) -> str:
             f"({on_folds.in_words('+z.4f')})."
         )
     return (
-        f"The winner's gain over the baseline, {baseline.id}, is {gain.mean:+z.4f} of dev F1 "
-        f"({gain.in_words('+z.4f')}), {how}. {caution}{'' if found.is_clear else ' The gain is not clear.'}"
+        f"The winner's gain over the baseline, {baseline.id}, is {gain.mean:+z.4f} of "
+        f"{'balanced ' * search.is_balanced}dev F1 ({gain.in_words('+z.4f')}), {how}. "
+        f"{caution}{'' if found.is_clear else ' The gain is not clear.'}"
     )
 
 
@@ -101,11 +103,6 @@ def _winning_run(search: Search) -> Run | None:
     return weights if weights.kind == "vote" else search.runs[winner.trial]
 
 
-def f1s_of(run: Run) -> tuple[float, ...]:
+def _f1s(run: Run, on_folds: bool) -> tuple[float, ...]:
     assert run.outcome
-    return run.outcome.record.dev_f1_per_post
-
-
-def _f1s_on_folds(run: Run) -> tuple[float, ...]:
-    assert run.outcome
-    return run.outcome.record.folds_f1_per_post
+    return run.outcome.record.folds_f1_per_post if on_folds else run.outcome.record.dev_f1_per_post

@@ -1,14 +1,19 @@
 """The winner's figures in words, so that the summary, the parent run and the report say the same."""
 
 from collections.abc import Sequence
-from statistics import fmean
 
 from bertoxic.data.splits import selection_posts
 from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.rates import Rate
+from bertoxic.metrics.span_scores import toxic_share
 from search.policy.sampling import has_untried
 from search.store.runs import Run
 from search.store.search import Search, Winner
+
+BALANCED = (
+    "Toxic posts are rare, so the runs are ranked by a balanced F1, which weights toxic and harmless posts "
+    "equally. Marking nothing scores 0.5 in it."
+)
 
 
 def harmless_name(search: Search) -> str:
@@ -40,7 +45,7 @@ def describe_tuning_posts(search: Search, runs: Sequence[Run]) -> str:
 def empty_f1(search: Search) -> float:
     """The F1 of marking nothing: on the holdout, or if there is none, on the posts that chose the winner."""
     splits = search.inputs.splits
-    return fmean(not post.spans for post in splits.holdout or selection_posts(splits, search.space.base.data))
+    return 1 - toxic_share(splits.holdout or selection_posts(splits, search.space.base.data))
 
 
 def describe_winner(search: Search, winner: Winner) -> str:

@@ -63,7 +63,7 @@ def best_weights(search: Search, trial: str) -> Run:
 
 def select(search: Search) -> Winner:
     finalists, confirm = confirmed_finalists(search), search.space.settings.confirm
-    name = search.space.f1_name
+    name = search.f1_name
     if not finalists:
         trial = search.record.finalists[0]
         cause = "confirmation is off" if not confirm.seeds else "no retraining on a fresh seed finished"

@@ -53,7 +53,7 @@ def choose_vote(search: Search) -> VoteChoice | None:
     posts = selection_posts(search.inputs.splits, search.space.base.data)
     settings, lead = Recipe.from_keys(runs[0].recipe).decoder, stored[runs[0].id]
     texts, tuning = [post.text for post in posts], search.inputs.tuning
-    scorer = DecoderScorer(lead.dev, posts)
+    scorer = DecoderScorer(lead.dev, posts, search.is_balanced)
     # Votes are compared under the winner's ratio, as trying all would take several times as long.
     ratio = best_decoder(lead.dev, lead.harmless, tuning, scorer, settings).decoder.ratio
     settings = settings.model_copy(update={"ratio": ratio})
@@ -69,16 +69,18 @@ def choose_vote(search: Search) -> VoteChoice | None:
         if speed_of([search.runs[member] for member in members]) < (runs[0].min_speed or 0):
             return None
         found = evaluate(members)
-        return found.f1_per_post if found.objective.within_bound else None
+        return found.f1_per_post * scorer.weights if found.objective.within_bound else None
 
     first, *others = stored
-    if not (chosen := select_members(first, others, most, score, evaluate([first]).f1_per_post)):
+    if not (
+        chosen := select_members(first, others, most, score, evaluate([first]).f1_per_post * scorer.weights)
+    ):
         return None
     kinds = {member: search.runs[member].recipe["model.kind"] for member in chosen.members}
     rests = {kind: [member for member in kinds if kinds[member] != kind] for kind in kinds.values()}
-    whole, voters = evaluate(chosen.members), [search.runs[member] for member in kinds]
-    added = {kind: whole.scores.f1 - evaluate(rest).scores.f1 for kind, rest in rests.items() if rest}
-    cut = _fit_cut(voters, [stored[member] for member in kinds], posts, tuning, settings)
+    whole, voters = evaluate(chosen.members).objective.score, [search.runs[member] for member in kinds]
+    added = {kind: whole - evaluate(rest).objective.score for kind, rest in rests.items() if rest}
+    cut = _fit_cut(voters, [stored[member] for member in kinds], posts, tuning, settings, search.is_balanced)
     return VoteChoice(voters, chosen.held_out_gain, added, cut)
 
 
@@ -88,12 +90,13 @@ def _fit_cut(
     posts: Sequence[Post],
     tuning: TuningTexts,
     settings: DecoderSettings,
+    balanced: bool,
 ) -> float | None:
     """The highest cut of a cascade that keeps the vote's F1 and recall of posts, if it spares much work."""
     if not (cascade := cascade_of(vote_of([Recipe.from_keys(run.recipe) for run in voters], CUTS[0]))):
         return None
     (on_posts, on_tuning), texts = zip(*stored, strict=True), [post.text for post in posts]
-    scorer = DecoderScorer(on_posts[list(cascade.is_cheap).index(True)], posts)
+    scorer = DecoderScorer(on_posts[list(cascade.is_cheap).index(True)], posts, balanced)
 
     def figures(cut: float) -> NDArray:
         own = replace(cascade, cut=cut)
@@ -101,7 +104,7 @@ def _fit_cut(
             own.replay(on_posts, texts), own.replay(on_tuning, tuning.texts), tuning, scorer, settings
         )
         caught = found.dev.scores[scorer.is_toxic] >= found.decoder.post_threshold
-        return np.array([found.scores.f1, caught.sum() / max(1, len(caught)), found.objective.slack])
+        return np.array([found.objective.score, caught.sum() / max(1, len(caught)), found.objective.slack])
 
     least = figures(0) - (MOST_F1_LOSS, MOST_RECALL_LOSS, 0)
     cut = next((cut for cut in CUTS if (figures(cut) >= least).all()), None)
@@ -138,7 +141,7 @@ def pick_winner(search: Search, choice: VoteChoice | None) -> Winner:
     alone, margin = search.runs[winner.weights], search.space.settings.confirm.margin
     lead = vote.objective.score - alone.objective.score
     story = (
-        f"{winner.why} A vote of {', '.join(vote.voters)} has {search.space.f1_name} "
+        f"{winner.why} A vote of {', '.join(vote.voters)} has {search.f1_name} "
         f"{vote.objective.score:.4f}, against {alone.objective.score:.4f} for {alone.id} alone"
     )
     if choice.held_out_gain is not None and choice.members[0] == alone:

@@ -175,11 +175,6 @@ class Space:
         return self.complete(self.baseline)
 
     @property
-    def f1_name(self) -> str:
-        """What to call the score by which its search chooses."""
-        return "cross-validated F1" if self.base.data.folds else "dev F1"
-
-    @property
     def baseline(self) -> dict[str, Any]:
         """The drawn keys of the recipe to beat: the first of `start_with`, or else the defaults."""
         if self.families:

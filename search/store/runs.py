@@ -74,12 +74,15 @@ class Run(BaseModel):
     @property
     def folds_f1(self) -> float | None:
         """With `data.folds`: on the folds that it finished."""
-        is_scored = self.outcome.record.folds if self.outcome else self.dev and self.recipe.get("data.folds")
-        return self.objective.score if is_scored else None
+        if self.outcome:
+            return folds.f1 if (folds := self.outcome.record.folds) else None
+        if self.dev and self.recipe.get("data.folds"):
+            return standing_report(self.span_reports).folds_f1 or self.objective.score
+        return None
 
     @property
     def selection_f1(self) -> float | None:
-        """What the search goes by: the F1 on the folds if it has any, and else that on dev."""
+        """What the search goes by: the F1 on the folds or else on dev, balanced if toxic posts are rare."""
         return self.objective.score if self.dev else None
 
     @property

@@ -28,7 +28,9 @@ from pydantic import BaseModel, TypeAdapter
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
+from bertoxic.data.splits import selection_posts
 from bertoxic.metrics.rates import Rate
+from bertoxic.metrics.span_scores import class_weights
 from bertoxic.training.inputs import Inputs
 from bertoxic.upgrades import stamped, upgraded
 from search.space.space import Space
@@ -147,6 +149,23 @@ class Search:
     @cached_property
     def inputs(self) -> Inputs:
         return read_stored(self.folder / "inputs.json", Inputs)
+
+    @cached_property
+    def is_balanced(self) -> bool:
+        splits = self.inputs.splits
+        return splits.is_balanced(splits.train if self.space.base.data.folds else splits.dev)
+
+    @cached_property
+    def weights(self) -> list[float]:
+        """Of the posts on which it chooses, in the order of their scores."""
+        return class_weights(selection_posts(self.inputs.splits, self.space.base.data), self.is_balanced)
+
+    @property
+    def f1_name(self) -> str:
+        """What to call the score by which it chooses."""
+        return (
+            f"{'balanced ' * self.is_balanced}{'cross-validated' if self.space.base.data.folds else 'dev'} F1"
+        )
 
     @cached_property
     def earlier_folder(self) -> Storage | None:

@@ -243,6 +243,8 @@ def _metrics(run: Run) -> Iterator[Metric]:
                 "posts_per_second": record.posts_per_second,
                 "size": run.outcome.size,
             }
+            if record.balanced_f1 is not None:
+                final["balanced_f1"] = record.balanced_f1
         points.append((max((report.step for report in run.span_reports), default=0) + 1, final))
     for order, (step, values) in enumerate(points):
         yield from (Metric(key, value, _millis(run.started) + order, step) for key, value in values.items())

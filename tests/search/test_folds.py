@@ -27,6 +27,17 @@ def test_the_folds_choose_and_dev_does_not(tmp_path):
     assert (search.record.finalists, search.record.winner.trial) == (["trial-002", "trial-003"], "trial-002")
 
 
+def test_the_balanced_f1_chooses_and_the_plain_one_is_shown(tmp_path):
+    search = stored_search(
+        tmp_path, RATES | {"data.folds": 3}, budget={"trials": 2}, confirm={"finalists": 2}
+    )
+    desk, silent_and_useful = Desk(search), {"trial-001": (0.99, 0.5), "trial-002": (0.96, 0.7)}
+    while job := desk.next_job():
+        f1, balanced = silent_and_useful[job.run_id[:9]]
+        desk.finish(job, f1, folds=scores(f1), folds_f1_per_post=(f1,) * 10, balanced_f1=balanced)
+    assert (search.record.winner.trial, search.runs["trial-002"].folds_f1) == ("trial-002", 0.96)
+
+
 def test_a_trial_is_judged_by_all_its_folds_so_far_and_not_by_its_best(tmp_path):
     desk = Desk(stored_search(tmp_path, RATES | {"data.folds": 3}, budget={"trials": 3}), slots=2)
     first, second = desk.next_job(), desk.next_job()

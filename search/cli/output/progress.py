@@ -113,6 +113,8 @@ class SearchProgress(Observer):
 
 def _scores(run: Run) -> str:
     on_folds = "" if run.folds_f1 is None else f"cross-validated F1 {run.folds_f1:.4f}, "
+    if run.selection_f1 not in (run.folds_f1, run.dev_f1):
+        on_folds = f"balanced F1 {run.selection_f1:.4f}, {on_folds}"
     return "" if run.dev_f1 is None else f"{on_folds}dev F1 {run.dev_f1:.4f}"
 
 

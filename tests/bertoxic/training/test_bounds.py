@@ -48,6 +48,25 @@ def test_a_bound_allows_for_the_size_of_the_sample():
     assert fit(max_mention_alarms=0.13, floor=0.5).objective.within_bound
 
 
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("shift", "least_recall", "most_alarms"), [(2, 0.4, 0.05), (5, 0.95, 0.03)])
+def test_silence_does_not_win_where_toxic_posts_are_rare(seed, shift, least_recall, most_alarms):
+    """With one toxic post in a hundred, and scores that overlap as those of a model of few posts do."""
+    random = np.random.default_rng(seed)
+
+    def scores(count, shift):
+        return 1 / (1 + np.exp(5 - shift - random.normal(size=count)))
+
+    gold = [Post("fool", (Span(0, 4),))] * 40 + [Post("fine")] * 4000
+    dev, tuning = predictions([*scores(40, shift), *scores(4000, 0)]), predictions(scores(300, 0))
+    found = best_decoder(dev, tuning, TUNING, DecoderScorer(dev, gold, balanced=True), DecoderSettings())
+    recall, alarms = (np.mean(scores(9999, each) >= found.decoder.floor) for each in (shift, 0))
+    assert recall > least_recall and alarms < most_alarms
+    assert found.scores == score(found.decoder.posts([post.text for post in gold], dev), gold)
+    balanced = (found.f1_per_post[:40].mean() + found.f1_per_post[40:].mean()) / 2
+    assert found.objective == (0, pytest.approx(balanced))
+
+
 def test_a_least_recall_lowers_the_floor_as_far_as_the_false_alarms_allow():
     dev = predictions([0.01, 0.05, 0.06] + [0.9] * 47 + [0.3] * 100)
     scorer = DecoderScorer(dev, [Post("fool", (Span(0, 4),))] * 50 + [Post("fine")] * 100)

@@ -1,3 +1,4 @@
+import json
 import time
 from dataclasses import replace
 
@@ -6,8 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Detector, Post, Recipe, train
+from bertoxic.data.datasets.wikipedia import load_wikipedia
+from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import Splits, folds_of, selection_posts
+from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.span_scores import f1_per_post, score
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.targets.posts import span_sources
@@ -110,3 +115,19 @@ def test_too_few_folds_or_posts_are_refused(recipe, tmp_path):
     keys = {"data.train": str(tmp_path / "few.csv"), "data.dev": "sample:dev", "data.holdout": 0}
     with pytest.raises(BertoxicError, match="too few posts with a span"):
         train(recipe.replace(keys))
+
+
+@pytest.mark.parametrize("folds", [0, 2])
+def test_a_model_of_rare_abuse_catches_new_abuse(real_data, tmp_path, folds):
+    toxic = [post for post in load_posts("semeval:train", DataSettings()) if post.spans]
+    harmless = list(map(Post, load_wikipedia().train))
+    rows = (json.dumps(post.to_dict()) for post in toxic[:50] + harmless[:2500])
+    (tmp_path / "rare.jsonl").write_text("\n".join(rows))
+    keys = {"data.train": str(tmp_path / "rare.jsonl"), "data.folds": folds, "model.kind": "ngram"}
+    detector = train(Recipe.from_keys(keys | {"ngram.min_steps": 100, "train.threads": 1}))
+    recall, alarms = (
+        Rate.of(detector.predict(post.text for post in posts[-1000:])).share for posts in (toxic, harmless)
+    )
+    assert recall > 0.35 and alarms < 0.05
+    record = detector.record
+    assert 0.5 < record.selection_f1 < 0.9 < (record.folds or record.dev).f1

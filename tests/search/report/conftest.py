@@ -22,8 +22,8 @@ def published(detector_folder, tmp_path_factory):
     splits = load_splits(DataSettings(train="sample:train"))
     # A span on a space is never found, so this post is among the worst.
     hostile = Post(f" {HOSTILE} \ud800 {'w' * 300}", (Span(0, 1),))
-    inputs = Inputs(replace(splits, dev=[hostile, *splits.dev]), HateXplain([], 0), {})
-    write_stored(search.folder / "inputs.json", inputs)
+    search.inputs = Inputs(replace(splits, dev=[hostile, *splits.dev]), HateXplain([], 0), {})
+    write_stored(search.folder / "inputs.json", search.inputs)
     (search.folder / "models" / search.record.winner.weights).upload(detector_folder, last="detector.json")
     client = connect()
     experiment = experiment_id(client, experiment_name(search.name))
