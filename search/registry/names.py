@@ -11,3 +11,8 @@ EVIDENCE_TAG = "bertoxic.evidence"
 FILES_TAG = "bertoxic.files"
 KEY_TAG = "bertoxic.key"
 TEST_USE_TAG = "test_use."
+UPLOADER_TAG = "bertoxic.uploader"
+
+RESTART_SERVERS = (
+    "A running `mlflow models serve` keeps the model that it started with. Restart it to serve this one."
+)

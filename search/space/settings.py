@@ -69,10 +69,12 @@ class Gate(Settings):
     """How much F1 a challenger may lose."""
     false_alarm_margin: float | None = Field(None, ge=0, le=1)
     """By what share of the harmless posts its false alarms may rise. Unset: 0.02, and more on few posts."""
+    recall_margin: float | None = Field(None, ge=0, le=1)
+    """By what share of the toxic posts its recall may fall. Unset: 0.05, and up to 0.1 on few posts."""
     speedup: float = Field(1.5, ge=MIN_SPEEDUP)
     """How many times as fast it must be, to win by speed."""
     cases: str | None = Field(None, min_length=1)
-    """A file of labelled posts that a champion must get right, every one."""
+    """A file of labelled posts that a champion must get right, every one. Unset: those of the name."""
 
 
 class SearchSettings(Settings):

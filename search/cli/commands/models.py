@@ -11,6 +11,7 @@ import typer
 from rich.table import Table
 
 from bertoxic.core.errors import BertoxicError
+from bertoxic.core.spans import Post
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.sources import read_cases
 from bertoxic.metrics.rates import Rate
@@ -18,6 +19,7 @@ from search import registry
 from search.cli.file_options import file_options
 from search.cli.output.console import JsonFlag, notice, print_json, printable, results, say
 from search.cli.output.rates import rate_json
+from search.registry.names import RESTART_SERVERS
 from search.space.settings import Gate
 
 commands = typer.Typer(
@@ -129,11 +131,21 @@ def promote(
         float | None,
         typer.Option(help="How far its false alarms may rise. Default: 0.02, and more on under 2,000 posts."),
     ] = None,
+    recall_margin: Annotated[
+        float | None,
+        typer.Option(
+            help="How far its recall may fall. Default: 0.05, and up to 0.1 on under 200 toxic posts."
+        ),
+    ] = None,
     speedup: Annotated[
         float, typer.Option(help="How many times as fast it must be, to win by speed.")
     ] = _GATE.speedup,
     cases: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Labelled posts that it must get right, every one.")
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Labelled posts that it must get right. They stay with the name. An empty file clears them.",
+        ),
     ] = None,
     force: Annotated[
         str | None, typer.Option(metavar="REASON", help="Skip the comparison, and record this reason.")
@@ -149,8 +161,9 @@ def promote(
         confidence=confidence,
         f1_margin=f1_margin,
         false_alarm_margin=false_alarm_margin,
+        recall_margin=recall_margin,
         speedup=speedup,
-        cases=read_cases(cases, layout) if cases else None,
+        cases=_cases(cases, layout) if cases else None,
         force_reason=force,
     )
     _show(name, decision, as_json)
@@ -257,12 +270,19 @@ def _register(folder: Path, name: str, run_id: str | None) -> int:
     return registry.register(folder, name, run_id=run_id, splits=splits)
 
 
+def _cases(source: str, layout: Layout) -> list[Post]:
+    is_empty = Path(source).is_file() and not Path(source).stat().st_size
+    return [] if is_empty else read_cases(source, layout)
+
+
 def _show(name: str, decision: "registry.Decision", as_json: bool) -> None:
     if as_json:
         print_json({"name": name, **asdict(decision)})
     else:
         say(decision.reason)
         say(f"models:/{name}@{decision.alias} is version {decision.version}.")
+    if decision.promoted:
+        notice(RESTART_SERVERS)
 
 
 def _figure(value: float | None, style: str) -> str:

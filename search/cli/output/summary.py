@@ -3,6 +3,8 @@
 import shlex
 import shutil
 import sys
+from collections.abc import Callable
+from operator import attrgetter
 from pathlib import Path
 
 from rich.table import Table
@@ -13,6 +15,7 @@ from search.cli.output.console import notice, print_json, printable, results, sa
 from search.policy import figures
 from search.policy.baseline import describe_gain
 from search.policy.techniques import SWITCHES
+from search.registry.names import RESTART_SERVERS
 from search.report.shipping import advise
 from search.space.distributions import show
 from search.store.connection import shown_uri
@@ -26,10 +29,12 @@ def show_result(search: Search, as_json: bool) -> None:
     result = SearchResult.of(search)
     for cause in search.failure_causes():
         notice(cause)
+    winner, verdict = search.record.winner, search.record.verdict
+    if verdict and verdict.promoted and verdict.version > 1:
+        notice(RESTART_SERVERS)
     if as_json:
         print_json(result.to_dict())
         return
-    winner, verdict = search.record.winner, search.record.verdict
     assert winner and verdict
     _show_leaderboard(search)
     if result.front:
@@ -90,8 +95,12 @@ def describe(search: Search, run: Run) -> str:
 
 def _show_leaderboard(search: Search) -> None:
     trials = ranked_runs(search)
-    has_folds = bool(search.space.base.data.folds)
-    scores = ["folds F1", "dev F1"] if has_folds else ["dev F1"]
+    scores: dict[str, Callable[[Run], float | None]] = {}
+    if search.is_balanced:
+        scores["balanced F1"] = attrgetter("selection_f1")
+    elif search.space.base.data.folds:
+        scores["folds F1"] = attrgetter("folds_f1")
+    scores["dev F1"] = search.dev_f1
     table = Table("run", "state", *scores, "false alarms", box=None, pad_edge=False, padding=(0, 1))
     table.add_column("recipe", overflow="fold")
     for column in table.columns[:-2]:
@@ -103,11 +112,13 @@ def _show_leaderboard(search: Search) -> None:
         table.add_row(
             run.id,
             _state(run) if place else "winner",
-            *("" if f1 is None else f"{f1:.4f}" for f1 in [run.folds_f1, search.dev_f1(run)][-len(scores) :]),
+            *("" if (f1 := score(run)) is None else f"{f1:.4f}" for score in scores.values()),
             f"{run.outcome.record.false_alarms_tuning:.1%}" if run.outcome else "",
             printable(describe(search, search.runs[str(run.of)] if run.may_win else run)),
         )
     results.print(table)
+    if search.is_balanced:
+        say(figures.BALANCED)
     say(figures.describe_tuning_posts(search, trials[:LEADERBOARD_ROWS]))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from bertoxic.core.spans import Post
 from bertoxic.data.hashes import post_key
@@ -15,12 +15,14 @@ from search.registry.version.evidence import Evidence, posts_of
 # Per-post F1 is mostly 0 or 1, and on fewer posts the t-test's error rate is not what it states.
 MIN_POSTS = 20
 
+Predict = Callable[[Sequence[str]], Sequence[Post]]
+
 
 @dataclass(frozen=True)
 class Candidate:
     version: int
     evidence: Evidence
-    predict: Callable[[Sequence[str]], Sequence[Post]]
+    predict: Predict
     """May load the model, which is slow."""
     trained_on: Callable[[str], bool]
     """An earlier release's model knows a post only in the exact forms that it trained on."""
@@ -77,6 +79,17 @@ class PairedScores(NamedTuple):
     challenger: Sequence[float]
     champion: Sequence[float]
     biased: bool = False
+
+    @classmethod
+    def caught(cls, name: str, *samples: Self) -> Self:
+        """For each toxic post of the samples, once: 1 if a mark touches one of its spans, and else 0."""
+        rows = {
+            post_key(post.text): (post, float(mine > 0), float(theirs > 0))
+            for each in samples
+            for post, mine, theirs in zip(each.posts, each.challenger, each.champion, strict=True)
+            if post.spans
+        }.values()
+        return cls(name, [row[0] for row in rows], [row[1] for row in rows], [row[2] for row in rows])
 
 
 def fair_scores(challenger: Candidate, champion: Candidate) -> tuple[list[PairedScores], list[PairedScores]]:

@@ -10,9 +10,16 @@ import numpy as np
 from bertoxic.core.spans import Post, Span
 from bertoxic.data.files.opening import excerpt
 from bertoxic.metrics.rates import Rate
-from bertoxic.metrics.span_scores import f1_per_post
+from bertoxic.metrics.span_scores import RARE, class_weights, f1_per_post, toxic_share
 from bertoxic.metrics.statistics import paired_test
-from search.registry.gate.candidates import MIN_POSTS, Candidate, FairPosts, PairedScores, fair_scores
+from search.registry.gate.candidates import (
+    MIN_POSTS,
+    Candidate,
+    FairPosts,
+    PairedScores,
+    Predict,
+    fair_scores,
+)
 from search.registry.gate.comparison import Comparison
 from search.registry.version.evidence import Evidence, posts_of
 from search.space.settings import Gate
@@ -50,12 +57,10 @@ def check_bounds(challenger: Candidate) -> GateResult | None:
     return GateResult(False, f"Version {challenger.version} {cause}.", figures)
 
 
-def failed_cases(candidate: Candidate, cases: Sequence[Post]) -> dict[int, str]:
+def failed_cases(predict: Predict, cases: Sequence[Post]) -> dict[int, str]:
     """What it gets wrong, by the case's number. Its spans and the case's need only overlap."""
     failed = {}
-    for number, (case, post) in enumerate(
-        zip(cases, candidate.predict([each.text for each in cases]), strict=True), 1
-    ):
+    for number, (case, post) in enumerate(zip(cases, predict([each.text for each in cases]), strict=True), 1):
         if case.spans and not post.spans:
             failed[number] = "marks nothing"
         elif not case.is_flagged:
@@ -68,12 +73,12 @@ def failed_cases(candidate: Candidate, cases: Sequence[Post]) -> dict[int, str]:
     return failed
 
 
-def check_cases(challenger: Candidate, cases: Sequence[Post]) -> GateResult | None:
-    if not (failed := cases and failed_cases(challenger, cases)):
+def check_cases(version: int, predict: Predict, cases: Sequence[Post]) -> GateResult | None:
+    if not (failed := cases and failed_cases(predict, cases)):
         return None
     shown = [f"it {how} in {excerpt(cases[number - 1].text)}" for number, how in failed.items()][:CASES_SHOWN]
     rest = f"; and {len(failed) - len(shown):,} more" * (len(failed) > len(shown))
-    reason = f"Version {challenger.version} fails {len(failed):,} of the gate's {len(cases):,} cases"
+    reason = f"Version {version} fails {len(failed):,} of the gate's {len(cases):,} cases"
     return GateResult(False, f"{reason}: {'; '.join(shown)}{rest}.", {"failed_cases": list(failed)[:500]})
 
 
@@ -86,14 +91,13 @@ def check_first_champion(challenger: Candidate, rules: Gate) -> GateResult:
     elif sum(bool(post.spans) for post in posts) < MIN_POSTS:
         name = "holdout and dev" if posts else "dev"
         posts = fair.unseen(posts + posts_of(evidence.dev), dev_is_fair=True)
-    if not (toxic := sum(bool(post.spans) for post in posts)):
+    if not any(post.spans for post in posts):
         return GateResult(False, f"Version {challenger.version} has no post with a span to be judged on.")
     # Where nearly all posts are harmless, marking nothing would otherwise beat every useful model.
-    weight = min(1, toxic / max(1, len(posts) - toxic))
-    weights = np.array([1 if post.spans else weight for post in posts])
+    weights = class_weights(posts, is_balanced := toxic_share(posts) < 0.5)
     all_marked = [Post(post.text, (Span(0, len(post.text)),)) for post in posts]
     mine, nothing, everything = (
-        np.multiply(f1s, weights / weights.mean()).tolist()
+        np.multiply(f1s, weights).tolist()
         for f1s in (challenger.f1(posts), [not post.spans for post in posts], f1_per_post(all_marked, posts))
     )
     rival, theirs = max(("nothing", nothing), ("everything", everything), key=lambda each: sum(each[1]))
@@ -109,7 +113,7 @@ def check_first_champion(challenger: Candidate, rules: Gate) -> GateResult:
     return GateResult(
         passed,
         f"Version {challenger.version} {verdict}: F1 {fmean(mine):.3f} against {fmean(theirs):.3f} on "
-        f"{len(posts):,} {name} posts{', with toxic and harmless ones weighted equally' * (weight < 1)}.",
+        f"{len(posts):,} {name} posts{', with toxic and harmless ones weighted equally' * is_balanced}.",
         {
             "judged_on": f"{name} posts",
             "posts": len(posts),
@@ -139,15 +143,18 @@ def compare(
 ) -> GateResult:
     """The challenger has passed the `cases`."""
     labelled, harmless = fair_scores(challenger, champion)
-    if not labelled or not harmless:
-        return GateResult(
-            False,
-            f"Version {challenger.version} cannot be compared with version {champion.version}, as fewer than "
-            f"{MIN_POSTS} {'harmless' if labelled else 'labelled'} posts are new to both.",
-        )
+    for lack, has_enough in {
+        f"fewer than {MIN_POSTS} labelled posts": labelled,
+        f"fewer than {MIN_POSTS} harmless posts": harmless,
+        "too few toxic posts": len(PairedScores.caught("", *labelled).posts) > 1,
+    }.items():
+        if not has_enough:
+            pair = f"Version {challenger.version} cannot be compared with version {champion.version}"
+            return GateResult(False, f"{pair}, as {lack} are new to both.")
     race = race if _may_be_faster(challenger.evidence, champion.evidence) else None
-    mended = len(failed_cases(champion, cases)) if cases else 0
-    return judge((challenger.version, champion.version), labelled, harmless, rules, race, mended)
+    mended = len(failed_cases(champion.predict, cases)) if cases else 0
+    recall = Comparison.of_recall(labelled, rules)
+    return judge((challenger.version, champion.version), labelled, harmless, rules, race, mended, recall)
 
 
 def judge(
@@ -157,14 +164,17 @@ def judge(
     rules: Gate,
     race: Race | None = None,
     mended_cases: int = 0,
+    recall: Sequence[Comparison] = (),
 ) -> GateResult:
     """A gain must show on the first sample of its kind. The margins must hold on all."""
     f1 = [Comparison.of_f1(sample, rules) for sample in labelled]
     alarms = [Comparison.of_false_alarms(sample, rules) for sample in harmless]
-    gains = [first.measure for first in (f1[0], alarms[0]) if first.is_better]
+    # Where toxic posts are rare, F1 mostly counts false alarms, and cannot show a gain in recall.
+    may_gain = [f1[0], alarms[0], *recall[: toxic_share(labelled[0].posts) < RARE]]
+    gains = [each.measure for each in may_gain if each.is_better]
     gains += [f"{mended_cases:,} of the gate's cases"] if mended_cases else []
-    losses = [each for each in f1 + alarms if not each.is_within_margin]
-    details = [str(each) for each in f1 + alarms]
+    losses = [each for each in (*f1, *alarms, *recall) if not each.is_within_margin]
+    details = [str(each) for each in (*f1, *alarms, *recall)]
     # Timing is slow, so it is done only where it decides.
     speedup = race([post.text for post in labelled[0].posts]) if race and not gains and not losses else None
     if speedup is not None and speedup >= rules.speedup:
@@ -180,7 +190,7 @@ def judge(
             else (f"is not shown to beat {champion} in F1 or false alarms, and")
         )
         verdict = f"{standing} may be too much worse in {worse}, {sure}"
-        details = [str(each) for each in (f1[0], alarms[0]) if each.is_better] + list(map(str, losses))
+        details = [str(each) for each in may_gain if each.is_better] + list(map(str, losses))
     elif gains:
         verdict = f"beats {champion} in {' and '.join(gains)}, and keeps the margins, {sure}"
     else:
@@ -202,6 +212,7 @@ def judge(
         "better_in": gains,
         "speedup": speedup,
         "comparisons": [each.figures() for each in f1 + alarms],
+        "recall": [each.figures() for each in recall],
     }
     reason = f"Version {versions[0]} {verdict}: {'; '.join(details)}."
     return GateResult(bool(gains) and not losses, reason, figures)

@@ -1,6 +1,8 @@
 """Move the champion: forward through the gate, or back to an earlier one."""
 
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
@@ -24,12 +26,14 @@ from search.registry.gate.steps import Action, Step
 from search.registry.names import CHALLENGER, CHAMPION, DETECTOR_IN_MODEL
 from search.registry.version.catalog import all_versions, get_model, get_version, local_folder
 from search.registry.version.edits import edit_notice, was_edited
-from search.registry.version.evidence import load_evidence
+from search.registry.version.evidence import load_cases, load_evidence, store_cases
 from search.registry.version.headline import update_headlines
+from search.registry.version.rules import phrases_of
 from search.space.settings import MIN_SPEEDUP, Gate
 from search.store.connection import connect_registry
 
 MAX_REASON_LENGTH = 500
+CASES = "cases"
 VERDICTS = {"promoted", "forced", "rejected"}
 _USUAL = Gate()
 
@@ -41,7 +45,7 @@ class Decision:
     version: int
     promoted: bool
     alias: str
-    """The alias that the version was given: `champion` or `challenger`."""
+    """The version's alias: `champion` or `challenger`."""
     reason: str
     evidence: dict[str, Any] = field(default_factory=dict)
 
@@ -53,6 +57,7 @@ def promote(
     confidence: float = _USUAL.confidence,
     f1_margin: float = _USUAL.f1_margin,
     false_alarm_margin: float | None = _USUAL.false_alarm_margin,
+    recall_margin: float | None = _USUAL.recall_margin,
     speedup: float = _USUAL.speedup,
     cases: str | Path | Sequence[Post] | None = None,
     force_reason: str | None = None,
@@ -60,7 +65,8 @@ def promote(
 ) -> Decision:
     """Make the version champion if it passes the gate, and challenger if not.
 
-    Repeating a call adds nothing to the history while the champion stays the same.
+    Repeating a call adds nothing to the history while the champion stays the same. A running
+    `mlflow models serve` keeps the old champion until it is restarted.
 
     Args:
         name: The registry name.
@@ -68,26 +74,28 @@ def promote(
         confidence: As the key `gate.confidence`.
         f1_margin: As `gate.f1_margin`.
         false_alarm_margin: As `gate.false_alarm_margin`.
+        recall_margin: As `gate.recall_margin`.
         speedup: As `gate.speedup`.
-        cases: As `gate.cases`, or those posts themselves.
+        cases: As `gate.cases`, or those posts themselves. They take the place of the name's own.
         force_reason: Skip the comparison, and record this reason.
         once: A version that was ever judged keeps that verdict, so that no later rollback is undone.
 
     Example:
         registry.promote("bertoxic", 2).promoted
     """
-    rules = _check_rules(confidence, f1_margin, false_alarm_margin, speedup)
+    rules = _check_rules(confidence, f1_margin, false_alarm_margin, recall_margin, speedup)
     force_reason = None if force_reason is None else _check_reason(force_reason)
-    cases = read_cases(str(cases), Layout()) if isinstance(cases, str | Path) else cases or ()
+    cases = read_cases(str(cases), Layout()) if isinstance(cases, str | Path) else cases
     client, version = connect_registry(), int(version)
     get_version(client, name, version)
     ledger = open_ledger(client, name)
-    decision = _decide(ledger, _Checks(client, name, version, rules, cases, force_reason), once)
+    given = None if cases is None else store_cases(client, ledger.run_id, cases)
+    decision = _decide(ledger, _Checks(client, name, version, rules, force_reason), given, once)
     update_headlines(client, name, ledger.read().steps)
     return decision
 
 
-def _decide(ledger: Ledger, checks: "_Checks", once: bool) -> Decision:
+def _decide(ledger: Ledger, checks: "_Checks", given_cases: str | None, once: bool) -> Decision:
     version, force_reason = checks.version, checks.force_reason
     while True:
         state = ledger.settle()
@@ -98,24 +106,37 @@ def _decide(ledger: Ledger, checks: "_Checks", once: bool) -> Decision:
         standing = [
             step for step in verdicts if {s.champion for s in state.steps[step.number - 1 :]} == {champion}
         ]
-        if champion == version:
-            already = Decision(version, True, CHAMPION, f"Version {version} was the champion already.")
-            return next((_decision(step) for step in standing if step.action != "rejected"), already)
-        verdict = checks.against(champion)
-        if not verdict.passed and standing and standing[-1].reason == verdict.reason:
-            return _decision(standing[-1])
+        kept = _cases_after(state.steps)
+        cases = kept if given_cases is None else given_cases
+        verdict = checks.against(champion, load_cases(ledger.client, ledger.run_id, cases))
         action: Action = "rejected" if not verdict.passed else "forced" if force_reason else "promoted"
         after = _crown(state.expected, version) if verdict.passed else state.expected | {CHALLENGER: version}
-        step = replace(state.next_step(action, version, verdict.reason, after), evidence=verdict.figures)
+        if champion == version:
+            action, after = "checked", state.expected
+        elif verdict.passed:
+            verdict = replace(
+                verdict, reason=verdict.reason + _dropped(ledger, (champion, version), (kept, cases))
+            )
+        figures = verdict.figures | ({CASES: cases} if cases != kept else {})
+        alias = CHAMPION if after.get(CHAMPION) == version else CHALLENGER
+        decision = Decision(version, verdict.passed, alias, verdict.reason, figures)
+        if cases == kept and action == "checked":
+            earlier = (_decision(step) for step in standing if verdict.passed and step.action != "rejected")
+            return next(earlier, decision)
+        if cases == kept and action == "rejected" and standing and standing[-1].reason == verdict.reason:
+            return _decision(standing[-1])
+        step = replace(state.next_step(action, version, verdict.reason, after), evidence=figures)
         # Judging is slow. Settling again records a move by hand made meanwhile, which then takes this number.
         ledger.settle()
         if ledger.claim(step):
             ledger.settle()
-            return _decision(step)
+            return decision
 
 
 def rollback(name: str, reason: str | None = None) -> Decision:
     """Return to the champion before this one. Each further call goes back one more.
+
+    The phrases and cases of that time return with it. Restart a running `mlflow models serve` to serve it.
 
     Args:
         name: The registry name.
@@ -139,8 +160,12 @@ def rollback(name: str, reason: str | None = None) -> Decision:
                 f"`bertoxic models promote {name} VERSION --force REASON`."
             )
         replaced = f"version {champion}" if champion else "no champion"
+        last = max(step.number for step in state.steps if step.champion == target)
+        now, then = _cases_after(state.steps), _cases_after(state.steps[:last])
         why = f"Rolled back from {replaced} to version {target}{because}"
+        why += _dropped(ledger, (champion, target), (now, then))
         step = state.next_step("rolled back", target, why, _crown(state.expected, target))
+        step = replace(step, evidence={CASES: then} if then != now else {})
         if ledger.claim(step):
             update_headlines(client, name, ledger.settle().steps)
             return _decision(step)
@@ -155,32 +180,41 @@ class _Checks:
         name: str,
         version: int,
         rules: Gate,
-        cases: Sequence[Post],
         force_reason: str | None,
     ) -> None:
         self.client, self.name, self.version = client, name, version
-        self.rules, self.cases, self.force_reason = rules, cases, force_reason
+        self.rules, self.force_reason = rules, force_reason
         self._predict, self._hashes = cache(self._probe), cache(self._read_hashes)
 
-    def against(self, champion: int | None) -> GateResult:
+    def against(self, champion: int | None, cases: Sequence[Post]) -> GateResult:
         try:
-            return self._forced() if self.force_reason else self._gated(champion)
+            if champion == self.version:
+                return self._as_champion(() if self.force_reason else cases)
+            return self._forced() if self.force_reason else self._gated(champion, cases)
         except ModelFailedError as error:
             return GateResult(False, str(error))
 
-    def _gated(self, champion_version: int | None) -> GateResult:
+    def _as_champion(self, cases: Sequence[Post]) -> GateResult:
+        if refusal := gate.check_cases(self.version, partial(self._predicted, self.version), cases):
+            return replace(refusal, reason=f"{refusal.reason} It stays the champion until one passes them.")
+        passes = f", and passes the gate's {len(cases):,} cases" * bool(cases)
+        return GateResult(True, f"Version {self.version} was the champion already{passes}.")
+
+    def _gated(self, champion_version: int | None, cases: Sequence[Post]) -> GateResult:
         challenger = self._candidate(self.version)
         if challenger is None:
             return _not_ours(self.version)
         if challenger.edited:
             return GateResult(False, edit_notice(get_version(self.client, self.name, self.version)))
-        if refusal := gate.check_bounds(challenger) or gate.check_cases(challenger, self.cases):
+        if refusal := gate.check_bounds(challenger) or gate.check_cases(
+            self.version, challenger.predict, cases
+        ):
             return refusal
         if champion_version is None:
             verdict = gate.check_first_champion(challenger, self.rules)
         elif champion := self._candidate(champion_version):
             verdict = gate.compare(
-                challenger, champion, self.rules, partial(self._race, champion_version), self.cases
+                challenger, champion, self.rules, partial(self._race, champion_version), cases
             )
         else:
             return _not_ours(champion_version)
@@ -210,10 +244,13 @@ class _Checks:
         return Candidate(
             version,
             evidence,
-            lambda texts: self._predict(version, tuple(texts)),
+            partial(self._predicted, version),
             lambda text: is_among(text, self._hashes(version)),
             was_edited(self.client, found),
         )
+
+    def _predicted(self, version: int, texts: Sequence[str]) -> list[Post]:
+        return self._predict(version, tuple(texts))
 
     def _probe(self, version: int, texts: Sequence[str]) -> list[Post]:
         return probe(self._folder(version), texts, f"Version {version}")
@@ -226,6 +263,32 @@ class _Checks:
 
     def _folder(self, version: int) -> Path:
         return local_folder(self.client, get_version(self.client, self.name, version))
+
+
+def _cases_after(steps: Sequence[Step]) -> str:
+    """Where the name's cases are stored. A step that changes them says so."""
+    return next((step.evidence[CASES] for step in reversed(steps) if CASES in step.evidence), "")
+
+
+def _dropped(ledger: Ledger, champions: tuple[int | None, int], cases: tuple[str, str]) -> str:
+    """A sentence on the rules that a change of champion takes away. Lost files must not block the change."""
+
+    def phrases(version: int | None) -> set[tuple[str, str]]:
+        lists = phrases_of(ledger.client, ledger.name, version) if version else {}
+        return {(kind, phrase) for kind, own in lists.items() for phrase in own}
+
+    lost: Counter[str] = Counter()
+    with suppress(BertoxicError):
+        if old := phrases(champions[0]):
+            lost.update(
+                f"{'allowed' if kind == 'allow' else 'denied'} phrase"
+                for kind, _ in old - phrases(champions[1])
+            )
+    with suppress(BertoxicError):
+        before, after = (set(load_cases(ledger.client, ledger.run_id, path)) for path in cases)
+        lost["case"] = len(before - after)
+    counts = [f"{count:,} {what}{'s' * (count > 1)}" for what, count in sorted(lost.items()) if count]
+    return f" This drops {' and '.join(counts)}." if counts else ""
 
 
 def _not_ours(version: int) -> GateResult:
@@ -256,15 +319,23 @@ def _decision(step: Step) -> Decision:
     return Decision(step.version, promoted, CHAMPION if promoted else CHALLENGER, step.reason, step.evidence)
 
 
-def _check_rules(confidence: float, f1: float, false_alarms: float | None, speedup: float) -> Gate:
+def _check_rules(
+    confidence: float, f1: float, false_alarms: float | None, recall: float | None, speedup: float
+) -> Gate:
     if not 0.5 <= confidence < 1:
         raise BertoxicError(f"The confidence must be from 0.5 to below 1, such as 0.95, not {confidence}.")
-    for margin in (f1, false_alarms or 0):
+    for margin in (f1, false_alarms or 0, recall or 0):
         if not 0 <= margin <= 1:
             raise BertoxicError(f"A margin must be from 0 to 1, such as 0.02, not {margin}.")
     if not speedup >= MIN_SPEEDUP:
         raise BertoxicError(f"The speedup must be {MIN_SPEEDUP} or more, as noise can reach {speedup}.")
-    return Gate(confidence=confidence, f1_margin=f1, false_alarm_margin=false_alarms, speedup=speedup)
+    return Gate(
+        confidence=confidence,
+        f1_margin=f1,
+        false_alarm_margin=false_alarms,
+        recall_margin=recall,
+        speedup=speedup,
+    )
 
 
 def _check_reason(reason: str) -> str:

@@ -14,12 +14,12 @@ from search.registry.version.catalog import timestamp
 
 MAX_NOTE_LENGTH = 8000
 
-Action = Literal["promoted", "forced", "rejected", "rolled back", "moved by hand"]
+Action = Literal["promoted", "forced", "rejected", "checked", "rolled back", "moved by hand"]
 
 
 @dataclass(frozen=True)
 class Step:
-    """One promotion, rejection or rollback in a model's history."""
+    """One promotion, rejection or rollback in a model's history, or a check of its champion on new cases."""
 
     number: int
     action: Action

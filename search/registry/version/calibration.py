@@ -27,7 +27,7 @@ from bertoxic.metrics.rates import Rate, allowed_marks, posts_to_show
 from bertoxic.text.decoding import check_threshold
 from bertoxic.training.evaluation import highest_floor, lowest_floor
 from search.registry.gate.candidates import MIN_POSTS, Candidate, FairPosts
-from search.registry.gate.comparison import F1, FALSE_ALARMS
+from search.registry.gate.comparison import F1, FALSE_ALARMS, RECALL
 from search.registry.gate.decision import GateResult, compare
 from search.registry.names import CHAMPION, DETECTOR_IN_MODEL
 from search.registry.version.catalog import aliases_of, get_model, get_version, local_folder
@@ -296,8 +296,13 @@ def _outlook(verdict: GateResult | None) -> tuple[str, list[str]]:
         )
         return outlook, ["--force", "Our own rules"]
     options = []
-    for measure, option in ((F1, "--f1-margin"), (FALSE_ALARMS, "--false-alarm-margin")):
-        compared = [each for each in verdict.figures["comparisons"] if each["measure"] == measure]
+    comparisons = verdict.figures["comparisons"] + verdict.figures["recall"]
+    for measure, option in {
+        F1: "--f1-margin",
+        FALSE_ALARMS: "--false-alarm-margin",
+        RECALL: "--recall-margin",
+    }.items():
+        compared = [each for each in comparisons if each["measure"] == measure]
         if any(each["largest_loss"] > each["margin"] for each in compared):
             # With room for a post that another process rounds the other way.
             margin = max(each["largest_loss"] + 1 / each["posts"] for each in compared)

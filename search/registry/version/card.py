@@ -77,7 +77,7 @@ def make_card(staged: Staged, splits: Splits) -> Card:
         size=detector.size,
         precision=detector.precision,
         audit=short_audit(detector.predict) if record.english else None,
-        # Their scores and spans are enough, and every account can read the registry.
+        # Their scores and spans are enough.
         folds=[
             Result(Post(f"#{number}".ljust(len(post.text)), post.spans), f1)
             for number, (post, f1) in enumerate(distinct.values())

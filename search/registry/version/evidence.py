@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
+from bertoxic.data.splits import posts_version
 from bertoxic.metrics.rates import Rate
 from bertoxic.upgrades import stamped, upgraded
 from search.registry.names import EVIDENCE_TAG
@@ -78,9 +79,13 @@ def posts_of(results: Sequence[Result]) -> list[Post]:
     return [result.post for result in results]
 
 
+def evidence_path(model_id: str) -> str:
+    return f"evidence/{model_id}.json"
+
+
 def store_evidence(client: MlflowClient, run_id: str, model_id: str, evidence: Evidence) -> str:
     """Keep it among the run's artifacts, as the posts may be private and the model is handed out."""
-    path, content = f"evidence/{model_id}.json", TypeAdapter(Evidence).dump_python(evidence)
+    path, content = evidence_path(model_id), TypeAdapter(Evidence).dump_python(evidence)
     client.log_text(run_id, json.dumps(stamped("evidence", content)), path)
     return f"{run_id}/{path}"
 
@@ -91,6 +96,24 @@ def load_evidence(client: MlflowClient, version: ModelVersion) -> Evidence | Non
         return None
     run_id, _, path = version.tags[EVIDENCE_TAG].partition("/")
     label = f"version {version.version} of '{version.name}'"
+    return TypeAdapter(Evidence).validate_python(_read(client, run_id, path, "evidence", label))
+
+
+def store_cases(client: MlflowClient, run_id: str, cases: Sequence[Post]) -> str:
+    """Beside the evidence. The path depends on the cases alone, and is empty for none."""
+    if not cases:
+        return ""
+    path, content = f"cases/{posts_version(cases)}.json", TypeAdapter(list[Post]).dump_python(list(cases))
+    client.log_text(run_id, json.dumps(stamped("cases", {"posts": content})), path)
+    return path
+
+
+def load_cases(client: MlflowClient, run_id: str, path: str) -> list[Post]:
+    stored = _read(client, run_id, path, "cases", "the gate")["posts"] if path else []
+    return TypeAdapter(list[Post]).validate_python(stored)
+
+
+def _read(client: MlflowClient, run_id: str, path: str, kind: str, label: str) -> dict[str, Any]:
     with TemporaryDirectory() as scratch:
         try:
             stored = json.loads(Path(client.download_artifacts(run_id, path, scratch)).read_bytes())
@@ -99,4 +122,4 @@ def load_evidence(client: MlflowClient, version: ModelVersion) -> Evidence | Non
                 f"The posts stored with {label} cannot be read: {error} "
                 "Check that this host reaches MLflow's artifacts."
             ) from None
-    return TypeAdapter(Evidence).validate_python(upgraded("evidence", stored, label))
+    return upgraded(kind, stored, label)

@@ -1,11 +1,20 @@
 """Add a saved detector to the registry as a new version."""
 
 import json
+import os
+import shutil
+import socket
+import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
 from mlflow import MlflowClient
-from mlflow.entities import Metric
+from mlflow.entities import LoggedModel, Metric
+from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
 from bertoxic.core.errors import BertoxicError
@@ -13,15 +22,18 @@ from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector, splits_of
 from bertoxic.recipe.schema import digest
 from bertoxic.training.inputs import possible_in
-from search.registry.gate.ledger import check_registry, open_ledger
-from search.registry.names import DETECTOR_IN_MODEL, EVIDENCE_TAG, FILES_TAG, KEY_TAG
+from search.registry.gate.ledger import Ledger, check_registry, open_ledger
+from search.registry.names import DETECTOR_IN_MODEL, EVIDENCE_TAG, FILES_TAG, KEY_TAG, UPLOADER_TAG
 from search.registry.version.bundle import upload_bundle
 from search.registry.version.card import Card, make_card
-from search.registry.version.catalog import all_versions
+from search.registry.version.catalog import all_pages, all_versions
 from search.registry.version.edits import files_version
-from search.registry.version.evidence import store_evidence
+from search.registry.version.evidence import evidence_path, store_evidence
 from search.registry.version.served import Staged, stage
 from search.store.connection import connect_registry
+
+# After this, any upload counts as abandoned.
+UPLOAD_SECONDS = 24 * 3600
 
 
 def register(
@@ -62,21 +74,53 @@ def register(
 def _add_version(
     client: MlflowClient, name: str, staged: Staged, card: Card, run_id: str | None, tags: dict[str, str]
 ) -> int:
-    ledger, folder, detector = open_ledger(client, name), staged.folder, staged.detector
+    ledger = open_ledger(client, name)
     # Not the search's experiment: clearing out an old search must not take the champion's weights along.
     experiment = client.get_run(ledger.run_id).info.experiment_id
-    if tags:
-        # Uploads of earlier calls that died before they made the version.
-        for leftover in client.search_logged_models([experiment], f"tags.`{KEY_TAG}` = '{tags[KEY_TAG]}'"):
-            if leftover.status != "READY":
-                client.delete_logged_model(leftover.model_id)
+    stored_as = name.replace(".", "-")
+    for earlier in list(all_pages(client.search_logged_models, [experiment], f"name = '{stored_as}'")):
+        if _is_abandoned(earlier):
+            _discard(client, ledger.run_id, earlier)
     model = client.create_logged_model(
         experiment,
-        name.replace(".", "-"),
+        stored_as,
         source_run_id=run_id,
-        tags=tags,
-        params={key: str(value) for key, value in detector.recipe.to_keys().items()},
+        tags=tags | {UPLOADER_TAG: f"{socket.gethostname()} {os.getpid()}"},
+        params={key: str(value) for key, value in staged.detector.recipe.to_keys().items()},
     )
+    try:
+        return _upload(ledger, model, staged, card, tags)
+    except BaseException:
+        _discard(client, ledger.run_id, model)
+        raise
+
+
+def _is_abandoned(model: LoggedModel) -> bool:
+    """Whether a registration began to upload it, and was killed."""
+    if UPLOADER_TAG not in model.tags and model.status == "READY":
+        return False
+    host, _, process = model.tags.get(UPLOADER_TAG, "").rpartition(" ")
+    has_died = host == socket.gethostname() and not psutil.pid_exists(int(process))
+    return has_died or time.time() - model.creation_timestamp / 1000 > UPLOAD_SECONDS
+
+
+def _discard(client: MlflowClient, run_id: str, model: LoggedModel) -> None:
+    """With its files, which MLflow would keep. What cannot be removed now is left to a later call."""
+    with suppress(MlflowException, OSError):
+        # The version may have been made although its reply was lost.
+        if client.search_model_versions(f"source_path = '{model.model_uri}'"):
+            return
+        get_artifact_repository(model.artifact_location).delete_artifacts()
+        if model.artifact_location.startswith(("file:", "/")):
+            shutil.rmtree(Path(local_file_uri_to_path(model.artifact_location)).parent, ignore_errors=True)
+        get_artifact_repository(client.get_run(run_id).info.artifact_uri).delete_artifacts(
+            evidence_path(model.model_id)
+        )
+        client.delete_logged_model(model.model_id)
+
+
+def _upload(ledger: Ledger, model: LoggedModel, staged: Staged, card: Card, tags: dict[str, str]) -> int:
+    client, name, folder, detector = ledger.client, ledger.name, staged.folder, staged.detector
     upload_bundle(client, folder, model, detector)
     tags[EVIDENCE_TAG] = store_evidence(client, ledger.run_id, model.model_id, card.evidence)
     tags[FILES_TAG] = files_version(folder)
@@ -89,11 +133,17 @@ def _add_version(
     client.log_batch(ledger.run_id, [Metric(*each, at, 0, model.model_id) for each in card.figures.items()])
     # Last, and one transaction with its tags and card: a version is complete or does not exist.
     version = client.create_model_version(
-        name, model.model_uri, run_id, tags, description=card.text, model_id=model.model_id
+        name,
+        model.model_uri,
+        model.source_run_id or None,
+        tags,
+        description=card.text,
+        model_id=model.model_id,
     )
     # Without it that page says "Not registered". Only a server sets it unasked.
     registered = json.dumps([{"name": name, "version": int(version.version)}])
     client.set_logged_model_tags(model.model_id, {MLFLOW_MODEL_VERSIONS: registered})
+    client.delete_logged_model_tag(model.model_id, UPLOADER_TAG)
     return int(version.version)
 
 

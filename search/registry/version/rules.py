@@ -3,6 +3,9 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+from mlflow import MlflowClient
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.data.files.layout import Layout
@@ -46,21 +49,20 @@ def with_decoder(detector: Detector, decoder: Decoder, splits: Splits) -> Detect
     return replace(new, record=record)
 
 
+def phrases_of(client: MlflowClient, name: str, version: int) -> dict[str, Any]:
+    """Those of its lists `allow` and `deny` that are not empty."""
+    manifest = local_folder(client, get_version(client, name, version)) / DETECTOR_IN_MODEL / MANIFEST_FILE
+    stored = upgraded("detector", json.loads(manifest.read_bytes()), manifest) if manifest.exists() else {}
+    return {kind: own for kind in ("allow", "deny") if (own := stored.get("decoder", {}).get(kind))}
+
+
 def with_champions_phrases(folder: Path, name: str, splits: Splits, output: Path) -> Path:
     """The detector's folder, or `output` for a copy that has the phrases of the champion of that name."""
     client = connect_registry()
     model = find_model(client, name)
-    if model and (champion := aliases_of(model).get(CHAMPION)):
-        manifest = (
-            local_folder(client, get_version(client, name, champion)) / DETECTOR_IN_MODEL / MANIFEST_FILE
-        )
-        stored = (
-            upgraded("detector", json.loads(manifest.read_bytes()), manifest) if manifest.exists() else {}
-        )
-        if phrases := {
-            kind: own for kind in ("allow", "deny") if (own := stored.get("decoder", {}).get(kind))
-        }:
-            new = Detector.load(folder)
-            with_decoder(new, replace(new.decoder, **phrases), splits).save(output)
-            return output
-    return folder
+    champion = aliases_of(model).get(CHAMPION) if model else None
+    if not champion or not (phrases := phrases_of(client, name, champion)):
+        return folder
+    new = Detector.load(folder)
+    with_decoder(new, replace(new.decoder, **phrases), splits).save(output)
+    return output

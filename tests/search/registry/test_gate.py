@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from bertoxic import Post, Span
 from bertoxic.core.spans import SOMEWHERE
 from search.registry.gate.candidates import MIN_POSTS, Candidate, PairedScores
+from search.registry.gate.comparison import Comparison
 from search.registry.gate.decision import (
     check_bounds,
     check_cases,
@@ -21,7 +22,8 @@ from search.space.settings import Gate
 
 
 def posts(label, count=60):
-    return [Post(f"{label} {number}") for number in range(count)]
+    spans = () if "harmless" in label else (Span(0, 1),)
+    return [Post(f"{label} {number}", spans) for number in range(count)]
 
 
 DEV, HOLDOUT, OTHER, HARMLESS = posts("dev"), posts("holdout"), posts("other"), posts("harmless", 2000)
@@ -74,7 +76,8 @@ def test_a_shared_holdout_decides_without_loading_a_model():
     assert verdict.reason == (
         "Version 2 beats version 1 in F1, and keeps the margins, at 95% confidence: F1 0.700 against 0.600 "
         "on 60 holdout posts, within the margin of 0.02; false alarms on 0.0% of 2,000 harmless posts "
-        "(95% interval 0.0% to 0.2%) against 0.0% (0.0% to 0.2%), within the margin of 2 points."
+        "(95% interval 0.0% to 0.2%) against 0.0% (0.0% to 0.2%), within the margin of 2 points; "
+        "recall 100.0% against 100.0% on 60 toxic posts, within the margin of 9.1 points."
     )
     assert runs == []
 
@@ -146,6 +149,48 @@ def test_speed_is_timed_only_where_it_decides(challenger, ratio, timed, passes):
     assert ("in speed" in verdict.reason and "2.0 times as fast" in verdict.reason) == (timed and passes)
 
 
+def rare(version, toxic, caught, false_alarms, **options):
+    """Its holdout is a stream: these toxic posts among the harmless ones."""
+    marks = toxic[caught:] + HARMLESS[:false_alarms]
+    return contestant(version, 0.8, **{"holdout": toxic + HARMLESS, "marks": marks} | options)
+
+
+@pytest.mark.parametrize(
+    ("toxic", "mine", "theirs", "passes"),
+    [
+        (12, (0, 0), (6, 60), False),  # Marks nothing, and so has the better F1 and no false alarms.
+        (12, (6, 0), (6, 60), False),  # Too few to show that it keeps the recall.
+        (1, (1, 0), (0, 60), False),
+        (0, (0, 0), (0, 60), False),
+        (60, (30, 0), (30, 60), True),
+        (60, (24, 0), (30, 60), False),
+        (60, (50, 60), (30, 60), True),  # Only its recall is better.
+        (12, (12, 60), (3, 60), True),
+    ],
+)
+def test_a_challenger_must_be_shown_to_keep_the_recall_of_rare_abuse(toxic, mine, theirs, passes):
+    toxic = posts("toxic", toxic)
+    assert compare(rare(2, toxic, *mine), rare(1, toxic, *theirs), USUAL).passed is passes
+
+
+def test_new_abuse_does_not_make_up_for_the_kind_that_the_champion_catches():
+    old, new = posts("old", 12), posts("new", 200)
+    champion = rare(1, old, 0, 0, marks=old[6:] + new)
+    for lost, passes in [(old[6:], True), (old, False)]:
+        assert compare(rare(2, new, 0, 0, marks=lost), champion, USUAL).passed is passes
+
+
+@pytest.mark.parametrize("toxic", [15, 60, 400])
+def test_a_challenger_that_truly_loses_the_margin_of_recall_seldom_passes(toxic):
+    random, sample, passed = np.random.default_rng(0), posts("toxic", toxic), 0
+    for _ in range(200):
+        draws = random.random(toxic)
+        # It loses 13% of the posts, and finds 3% of others.
+        scores = PairedScores("posts", sample, 1.0 * ((draws > 0.13) & (draws < 0.53)), 1.0 * (draws < 0.5))
+        passed += all(each.is_within_margin for each in Comparison.of_recall([scores], USUAL))
+    assert passed <= 12
+
+
 def test_a_few_equal_posts_do_not_show_the_margin():
     verdict = compare(contestant(2, 0.6), contestant(1, 0.6, marks=HARMLESS[:100]), USUAL)
     assert not verdict.passed
@@ -177,7 +222,7 @@ def test_the_champions_holdout_serves_a_challenger_that_has_none():
 
 
 def test_the_forms_of_a_post_are_one_piece_of_evidence():
-    forms = [Post(post.text.title() + " " * extra) for post in HOLDOUT[:30] for extra in range(5)]
+    forms = [Post(post.text.title() + " " * extra, post.spans) for post in HOLDOUT[:30] for extra in range(5)]
     verdict = compare(contestant(2, 0.7, holdout=forms), contestant(1, 0.6, holdout=forms), USUAL)
     assert verdict.figures["posts"] == 30
 
@@ -281,14 +326,14 @@ def test_every_case_must_be_right_and_mending_one_is_a_gain():
 
     text, first, last = "silly old garbage", Span(0, 5), Span(10, 17)
     cases = [Post(text, (Span(0, 9),)), Post(text, SOMEWHERE), Post(text), Post(text, (first, last))]
-    refusal = check_cases(marking(2, first), cases)
+    refusal = check_cases(2, marking(2, first).predict, cases)
     assert refusal.figures == {"failed_cases": [3, 4]} and not refusal.passed
     assert (
         f"fails 2 of the gate's 4 cases: it marks 'silly' in '{text}'; it misses 'garbage'" in refusal.reason
     )
-    assert check_cases(marking(2), cases).figures == {"failed_cases": [1, 2, 4]}
+    assert check_cases(2, marking(2).predict, cases).figures == {"failed_cases": [1, 2, 4]}
 
     new, old = marking(2, first), marking(1, first, last)
-    assert check_cases(new, cases[:2]) is None and not compare(new, old, USUAL).passed
+    assert check_cases(2, new.predict, cases[:2]) is None and not compare(new, old, USUAL).passed
     verdict = compare(new, old, USUAL, cases=cases[:2])
     assert verdict.passed and "beats version 1 in 1 of the gate's cases" in verdict.reason

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from mlflow import MlflowClient
 
-from bertoxic import BertoxicError, Detector, Post, Recipe, train
+from bertoxic import BertoxicError, Detector, Post, Recipe, Span, train
 from bertoxic.data.hashes import text_hash
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import load_splits
@@ -22,6 +22,7 @@ from search.registry.names import EVIDENCE_TAG, HISTORY_RUN_TAG
 from search.registry.version import catalog
 from search.registry.version.figures import false_alarms_of, stored_audit
 from search.store.connection import connect
+from tests.commands import bertoxic_in_process
 
 
 def aliases(name):
@@ -92,6 +93,37 @@ class TestDecisions:
         assert registry.promote(name, 2, force_reason="half the cost").reason.endswith("half the cost")
         assert steps(name) == [("promoted", 1), ("rejected", 2), ("forced", 2)]
         assert aliases(name) == {"champion": 2}
+
+    def test_cases_hold_for_the_champion_and_stay_with_the_name(self, name, add_version, tmp_path):
+        right, wrong = [Post("Thank you!")], [Post("What an idiot you are.")]
+        assert registry.promote(name, add_version(0.4), cases=right).promoted
+        for cases in (right + wrong, None):
+            refused = registry.promote(name, 1, cases=cases)
+            assert (refused.promoted, refused.alias) == (False, "champion")
+            assert refused.evidence["failed_cases"] == [2]
+        assert registry.promote(name, add_version(0.6), once=True).evidence["failed_cases"] == [2]
+        assert steps(name) == [("promoted", 1), ("checked", 1), ("rejected", 2)]
+
+        (tmp_path / "none.csv").touch()
+        done = bertoxic_in_process("models", "promote", name, 2, "--cases", tmp_path / "none.csv")
+        assert aliases(name) == {"champion": 2}
+        assert "drops 2 cases" in done.stdout and "mlflow models serve" in done.stderr
+
+    def test_a_rollback_says_which_rules_it_drops(self, name, add_version, tmp_path):
+        registry.promote(name, add_version(0.5))
+        (tmp_path / "deny.txt").write_text("nuke\nspork\n")
+        bertoxic_in_process("models", "calibrate", name, 1, "--deny", tmp_path / "deny.txt")
+        registry.promote(name, 2, cases=[Post("A spork", (Span(2, 7),))], force_reason="Our rules")
+        done = bertoxic_in_process("models", "rollback", name)
+        assert "drops 1 case and 2 denied phrases" in done.stdout and "mlflow models serve" in done.stderr
+        assert registry.promote(name, add_version(0.7)).promoted
+        assert "drops" not in registry.rollback(name).reason
+
+    def test_a_threshold_that_silences_the_champion_is_refused(self, name, detector_folder, splits):
+        registry.promote(name, registry.register(detector_folder, name, splits=splits))
+        bertoxic_in_process("models", "calibrate", name, 1, "--threshold", 1)
+        [recall] = registry.promote(name, 2, f1_margin=1).evidence["recall"]
+        assert recall["challenger"] == 0 and recall["largest_loss"] > 0.9 and aliases(name)["champion"] == 1
 
     def test_a_move_by_hand_is_respected_and_recorded(self, name, add_version):
         registry.promote(name, add_version(0.4))

@@ -19,7 +19,7 @@ from bertoxic import BertoxicError, Detector
 from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.span_scores import Scores, f1_per_post
 from search import registry
-from search.registry.version import catalog
+from search.registry.version import catalog, registration
 from search.store.connection import connect, experiment_id
 
 TEXTS = ["What an idiot you are.", "", "NA", "Thanks 😀, that helped."]
@@ -151,6 +151,32 @@ def test_a_key_gives_one_version_wherever_the_first_call_died(name, add_version,
     assert [add_version(0.5, key="it's a key") for _ in range(2)] == [1, 1]
     assert [version.version for version in registry.versions(name)] == [1]
     assert add_version(0.5, key="another") == 2
+
+
+def test_an_interrupted_registration_leaves_no_files(name, add_version, monkeypatch):
+    def stored():
+        folder = Path(os.environ["BERTOXIC_HOME"], "artifacts", "bertoxic-registry")
+        return {*folder.glob("models/*"), *folder.glob("*/artifacts/evidence/*")}
+
+    def interrupt(*arguments, **options):
+        raise KeyboardInterrupt
+
+    def left_by_an_interrupt(**patches):
+        before = stored()
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(MlflowClient, "create_model_version", interrupt)
+            for target, value in patches.items():
+                patch.setattr(registration, target, value)
+            add_version(0.5)
+        return stored() - before
+
+    assert not left_by_an_interrupt()
+    # A kill leaves no time to tidy up. The files stay as long as their process lives.
+    left = left_by_an_interrupt(_discard=lambda *_: None)
+    assert add_version(0.5) == 1 and len(left & stored()) == 2
+    monkeypatch.setattr("psutil.pid_exists", lambda pid: False)
+    assert add_version(0.5) == 2 and not left & stored()
+    assert registry.load_detector(f"models:/{name}/1").predict(["What an idiot you are."])[0].spans
 
 
 def test_other_posts_than_those_trained_with_are_refused(name, detector_folder, splits):

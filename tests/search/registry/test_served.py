@@ -122,6 +122,19 @@ def test_a_gpu_or_a_stated_device_gets_torch(champion, monkeypatch):
     )
     monkeypatch.setattr("bertoxic.detector.sees_gpu", lambda: True)
     assert registry.load_detector("served").precision == "fp32"
+    # A host may have torch, and otherwise only the version's requirements.
+    monkeypatch.setitem(sys.modules, "safetensors", None)
+    assert registry.load_detector("served").predict([RUDE]) == champion.predict([RUDE])
+
+
+def test_files_that_are_links_into_a_cache_load(champion, tmp_path):
+    """As DVC leaves them."""
+    folder = shutil.copytree(look_up("served").folder, tmp_path / "model")
+    for number, file in enumerate([path for path in folder.rglob("*") if path.is_file()]):
+        (tmp_path / str(number)).mkdir()
+        file.symlink_to(file.rename(tmp_path / str(number) / "content"))
+    assert Detector.load(folder).predict([RUDE]) == champion.predict([RUDE])
+    assert Detector.load(folder, "cpu").predict([RUDE])[0].spans
 
 
 @pytest.mark.parametrize("keys", [{"model.kind": "random"}, {"train.max_tokens": 100}])
