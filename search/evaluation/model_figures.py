@@ -59,7 +59,7 @@ class PostFigures(NamedTuple):
 
     recall: Rate | None
     alarms: Rate | None
-    """On the harmless posts that come closest to the user's stream."""
+    """On the set of harmless posts, or else as `own_alarms`."""
     own_alarms: Rate | None
     """On those among the labelled posts."""
     own_precision: Precision | None
@@ -72,8 +72,6 @@ class PostFigures(NamedTuple):
 class Evaluation:
     labelled: Predicted
     harmless: Predicted
-    prefers_own: bool
-    """Whether harmless posts among the labelled ones come closer to the user's stream than `harmless`."""
     prevalence: float | None = None
 
     @property
@@ -95,8 +93,7 @@ class Evaluation:
     def of_posts(self, threshold: float | None = None) -> PostFigures:
         """As the posts were predicted, or as they would have been at another threshold."""
         recall, own = self.labelled.rate(True, threshold), self.labelled.rate(False, threshold)
-        other = self.harmless.rate(False, threshold)
-        alarms = own or other if self.prefers_own else other or own
+        alarms = self.harmless.rate(False, threshold) or own
         precision = own_precision = precision_on(recall, own) if recall and own else None
         if self.prevalence is not None:
             precision = precision_at(self.prevalence, recall, alarms) if recall and alarms else None

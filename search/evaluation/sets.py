@@ -1,7 +1,7 @@
 """The posts that a model is evaluated on, and what is known of each."""
 
 from collections.abc import Callable, Iterable, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -41,16 +41,14 @@ class EvaluationSet:
     examples: Sequence[Example]
     harmless_name: str
     """Its harmless posts, in words that follow their count."""
-    shows_false_alarms: bool = False
-    """Whether the user labelled some of its posts as harmless, so that it needs no others beside it."""
+
+    @property
+    def has_harmless(self) -> bool:
+        return any(example.text.strip() and not example.is_toxic for example in self.examples)
 
 
 def input_set(path: str, layout: Layout, by: str | None) -> EvaluationSet:
-    labelled = read_labelled(path, layout).announced()
-    has_post_labels = "label_column" in labelled.read_as and bool(layout.label_column or not labelled.posts)
-    examples = _examples(labelled, path, by)
-    has_harmless = any(example.text.strip() and not example.is_toxic for example in examples)
-    return EvaluationSet(examples, _name_of(path), has_post_labels and has_harmless)
+    return EvaluationSet(_examples(read_labelled(path, layout).announced(), path, by), _name_of(path))
 
 
 def harmless_set(path: str, layout: Layout, by: str | None, needs_column: bool) -> EvaluationSet:
@@ -114,12 +112,14 @@ def own_harmless_set(detector: "Detector", beside: EvaluationSet, notify: Notify
     return EvaluationSet(examples, data.harmless_name(recorded))
 
 
-def count_trained_on(detector: "Detector", posts: EvaluationSet, notify: Notify) -> int:
-    if seen := sum(detector.trained_on(example.text) for example in posts.examples):
+def unseen(detector: "Detector", posts: EvaluationSet, notify: Notify) -> tuple[EvaluationSet, int]:
+    """Without the posts that the model trained on, unless that leaves none. And how many those are."""
+    new = [example for example in posts.examples if not detector.trained_on(example.text)]
+    if seen := len(posts.examples) - len(new):
         what = "posts" if any(example.is_toxic for example in posts.examples) else posts.harmless_name
-        count = len(posts.examples)
-        notify(f"The model trained on {seen:,} of these {count:,} {what}, which flatters its score.")
-    return seen
+        outcome = "which are left out" if new else "which flatters its score"
+        notify(f"The model trained on {seen:,} of these {len(posts.examples):,} {what}, {outcome}.")
+    return replace(posts, examples=new or posts.examples), seen
 
 
 def is_test_set(path: str, data: DataSettings) -> bool:

@@ -242,7 +242,8 @@ def test_evaluate(detector_folder, awkward, tmp_path):
         ),
     )
     assert_keys(scores, f"{SCORES} f1_interval false_alarms harmless_posts trained_on")
-    assert scores["f1"] == bertoxic.score(detector.predict(post.text for post in POSTS), POSTS).f1
+    unseen = [post for post in POSTS if not detector.trained_on(post.text)]
+    assert scores["f1"] == bertoxic.score(detector.predict(post.text for post in unseen), unseen).f1
     assert scores["harmless_posts"] == 2
     on_dev = run_json("evaluate", "--model", detector_folder, "--split", "dev")
     assert on_dev["f1"] == pytest.approx(detector.record.dev.f1)

@@ -22,7 +22,7 @@ import bertoxic
 import search
 from search import registry
 from tests.release.test_interface import RELEASED
-from tests.release.using import TEXTS, assert_holds, json_lines, run, run_json
+from tests.release.using import POSTS, TEXTS, assert_holds, json_lines, run, run_json
 from tests.startup import sitecustomize
 
 pytestmark = [pytest.mark.system, pytest.mark.long]
@@ -121,8 +121,8 @@ def said(written, monkeypatch, tmp_path):
         monkeypatch.delenv(inherited, raising=False)
     monkeypatch.chdir(tmp_path)
     said = json.loads((written / "said.json").read_bytes())
-    # The release's wording became false once the champion was replaced.
-    said["result"]["reason"] = "Version 1 was promoted, as there was no champion."
+    if written.name != "bdc873d":  # The release's wording became false once the champion was replaced.
+        said["result"]["reason"] = "Version 1 was promoted, as there was no champion."
     # The release was wrong to let an interval reach past an F1 of 1.
     said["result"]["holdout_interval"][1] = min(1.0, said["result"]["holdout_interval"][1])
     for status in said["status"]:
@@ -209,9 +209,21 @@ def test_versions_and_history_read_the_same(said):
 
 
 def test_the_champion_scores_the_same(said):
-    released = dict(said["evaluate"])
-    if len(set(released["f1_interval"])) == 1:  # The release was wrong to give an interval no width.
-        del released["f1_interval"]
+    # The release was wrong to score the posts that the model trained on.
+    champion = search.load_detector("old")
+    pairs = [
+        (
+            bertoxic.Post(
+                post.text, tuple(bertoxic.Span(span["start"], span["end"]) for span in row["spans"])
+            ),
+            post,
+        )
+        for row, post in zip(said["versions"]["@champion"], POSTS, strict=False)
+    ]
+    assert bertoxic.score(*zip(*pairs, strict=True)).f1 == pytest.approx(said["evaluate"]["f1"])
+    unseen = [pair for pair in pairs if not champion.trained_on(pair[1].text)]
+    released = {key: said["evaluate"][key] for key in ("false_alarms", "harmless_posts")}
+    released |= asdict(bertoxic.score(*zip(*unseen, strict=True))) | {"trained_on": len(pairs) - len(unseen)}
     assert_holds(run_json("evaluate", "--model", "old", "--split", "test"), released, 1e-9)
     assert len(registry.versions("old")[-1].test_uses) == 2
 

@@ -94,27 +94,27 @@ def evaluate(
     data = detector.recipe.data.model_copy(update=stated)
     if split:
         labelled = (sets.own_test_set if split == "test" else sets.own_dev_set)(detector, data, notice)
-    if labelled and not others and not labelled.shows_false_alarms:
+    labelled, seen = sets.unseen(detector, labelled, notice) if labelled else (None, 0)
+    if labelled and not others and not (file and labelled.has_harmless):
         others = sets.own_harmless_set(detector, labelled, notice)
+    others, seen_harmless = sets.unseen(detector, others, notice) if others else (None, 0)
 
     predict = partial(predict_with_progress, detector, threshold=threshold)
-    evaluation = Evaluation(
-        Predicted.of(labelled, predict),
-        Predicted.of(others, predict),
-        bool(file and not harmless),
-        prevalence,
-    )
+    evaluation = Evaluation(Predicted.of(labelled, predict), Predicted.of(others, predict), prevalence)
     used = detector.decoder.at(threshold).post_threshold
     if split == "test" and (spans := evaluation.of_spans()):
         record_test_use(model, spans.scores, data.test_source + f" at threshold {used:g}" * bool(threshold))
     # A table to choose a threshold from would let the test set steer that choice.
     is_test = split == "test" or any(sets.is_test_set(path, data) for path in (file, harmless) if path)
     table = None if is_test else evaluation.over_thresholds(used)
-    seen = [sets.count_trained_on(detector, posts, notice) for posts in (labelled, others) if posts]
 
     if as_json:
         named = {"test_set": data.test_source} if split == "test" else {}
-        print_json(output.as_json(evaluation, used, table, by) | {"trained_on": seen[0]} | named)
+        print_json(
+            output.as_json(evaluation, used, table, by)
+            | {"trained_on": seen if labelled else seen_harmless}
+            | named
+        )
     else:
         test_set = [("Test set", data.test_source)] if split == "test" else []
         _show([*output.as_lines(evaluation, used), *test_set])

@@ -20,8 +20,6 @@ Table = Mapping[float, PostFigures]
 def as_json(evaluation: Evaluation, threshold: float, table: Table | None, by: str | None) -> dict[str, Any]:
     figures = evaluation.of_posts()
     found = _figures_json(evaluation)
-    # These keys are about the model's own harmless posts also where the labelled ones have some.
-    found |= _alarms_json(evaluation.harmless.rate(False, None) or figures.alarms)
     found |= {"threshold": threshold, "prevalence": evaluation.prevalence}
     found["input"] = {
         **_share_json("post_precision", figures.own_precision),
@@ -72,7 +70,7 @@ def as_lines(evaluation: Evaluation, threshold: float) -> Iterator[tuple[str, st
         yield from (
             ("Post precision", line) for line in _precision_lines(figures, figures.recall, evaluation)
         )
-    rates = [figures.alarms, figures.own_alarms, evaluation.harmless.rate(False, None)]
+    rates = [figures.alarms, figures.own_alarms]
     yield from (("False alarms", str(rate)) for rate in dict.fromkeys(rates) if rate)
     yield "Threshold", f"{threshold:g}"
 

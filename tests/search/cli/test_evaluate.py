@@ -34,10 +34,10 @@ def evaluate(trained, tmp_path, monkeypatch):
             for text, score in zip(texts, scores, strict=True)
         ]
 
-    def evaluate(*arguments, files=None, keys=None, as_json=True):
+    def evaluate(*arguments, files=None, keys=None, as_json=True, trained_on=()):
         detector = SimpleNamespace(
             predict=predict,
-            trained_on=lambda text: text == "0.15",
+            trained_on=trained_on.__contains__,
             recipe=trained.recipe.replace(keys or {}),
             record=trained.record,
             decoder=trained.decoder.at(0.5),
@@ -63,7 +63,7 @@ def figures(shown):
 def test_post_labels_give_post_figures_from_one_pass(evaluate):
     shown = evaluate("--input", "stream.csv")
     assert figures(shown) == [2 / 3, 2 / 3, 1 / 5]
-    assert (shown["f1"], shown["empty_f1"], shown["posts"], shown["trained_on"]) == (None, None, 8, 1)
+    assert (shown["f1"], shown["empty_f1"], shown["posts"], shown["trained_on"]) == (None, None, 8, 0)
     assert (shown["harmless_posts"], shown["harmless_name"]) == (5, "harmless posts from stream.csv")
     table = {row["threshold"]: figures(row) for row in shown["thresholds"]}
     assert (table[0.2], table[0.5], table[0.95]) == ([1, 3 / 5, 2 / 5], figures(shown), [0, None, 0])
@@ -90,8 +90,15 @@ def test_harmless_posts_alone(evaluate):
         ("news", 0.5),
         ("(empty)", 1),
     ]
-    result = evaluate("--harmless", "stream.csv", as_json=False)
+    result = evaluate("--harmless", "stream.csv", as_json=False, trained_on=["0.15"])
     assert "recall" not in result.stdout and "trained on 1 of these 5 harmless posts" in result.stderr
+
+
+def test_posts_that_the_model_trained_on_are_left_out_unless_that_leaves_none(evaluate):
+    shown = evaluate("--input", "stream.csv", trained_on=["0.9", "0.15"])
+    assert (figures(shown), shown["posts"], shown["trained_on"]) == ([1 / 2, 1 / 2, 1 / 4], 6, 2)
+    shown = evaluate("--input", "stream.csv", trained_on=STREAM)
+    assert (figures(shown), shown["posts"], shown["trained_on"]) == ([2 / 3, 2 / 3, 1 / 5], 8, 8)
 
 
 def test_slices(evaluate):
@@ -114,11 +121,12 @@ def test_a_slices_name_stays_text_on_one_line(evaluate):
 SPANS = "text,spans\n0.9,[0]\n0.1,[0]\n0.8,[]\n0.2,[]\n0.0,[]\n"
 
 
-def test_a_file_of_spans_shows_its_own_false_alarms_beside_the_models(evaluate):
+def test_a_file_of_spans_shows_its_own_false_alarms_if_it_has_harmless_posts(evaluate):
     shown = evaluate("--input", "a.csv", files={"a.csv": SPANS})
-    assert (shown["f1"], shown["empty_f1"], figures(shown)) == (0.6, 0.6, [0.5, 0.5, 0])
-    assert "in English" in shown["harmless_name"] and shown["input"]["false_alarms"] == 1 / 3
-    assert shown["thresholds"][0]["harmless_name"] == "harmless posts from a.csv"
+    assert (shown["f1"], shown["empty_f1"], figures(shown)) == (0.6, 0.6, [0.5, 0.5, 1 / 3])
+    assert shown["harmless_name"] == shown["thresholds"][0]["harmless_name"] == "harmless posts from a.csv"
+    shown = evaluate("--input", "a.csv", files={"a.csv": "text,spans\n0.9,[0]\n"})
+    assert "in English" in shown["harmless_name"] and shown["input"]["false_alarms"] is None
 
 
 def test_a_toxic_post_without_a_span_is_no_false_alarm(evaluate):

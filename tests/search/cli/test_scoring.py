@@ -110,10 +110,9 @@ def test_evaluate_on_dev_repeats_the_training_record(detector_folder):
 def test_evaluate_agrees_with_predict_and_score(detector_folder, tmp_path):
     import bertoxic.data
 
-    file, model = Path(bertoxic.data.__file__).with_name("bundled") / "sample_train.jsonl", detector_folder
+    file, model = Path(bertoxic.data.__file__).with_name("bundled") / "sample_dev.jsonl", detector_folder
     (tmp_path / "harmless.txt").write_text("What an idiot you are.\n...\n")
     result = run("evaluate", "--model", model, "--input", file, "--harmless", tmp_path / "harmless.txt")
-    assert "The model trained on" in result.stderr
     assert "50.0% of 2 harmless posts" in result.stdout
     for output_format in ("jsonl", "semeval"):
         predicted = run("predict", "--model", model, "--input", file, "--format", output_format).stdout
