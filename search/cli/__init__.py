@@ -1,7 +1,12 @@
 """The `bertoxic` command. Commands import heavy libraries when they run, so that `--help` is instant."""
 
-import typer
+from collections import Counter
+from typing import Any
 
+import typer
+from typer.core import TyperGroup
+
+from bertoxic.core.errors import BertoxicError
 from search.cli.commands import (
     audit,
     data,
@@ -18,7 +23,24 @@ from search.cli.commands import (
 from search.cli.failures import one_line_errors
 from search.common.environment import collect_garbage_less
 
+
+class _OptionsOnce(TyperGroup):
+    """Click would keep the last value of an option that is given twice."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command:
+            parser = command.make_parser(typer.Context(command, resilient_parsing=True))
+            for option, count in Counter(parser.parse_args(list(rest))[2]).items():
+                is_switch = getattr(option, "is_flag", False) and not option.secondary_opts
+                if count > 1 and not option.multiple and not is_switch:
+                    flags = " or ".join(option.opts + option.secondary_opts)
+                    raise BertoxicError(f"{flags} is given {count} times, and `{name}` takes it once.")
+        return name, command, rest
+
+
 app = typer.Typer(
+    cls=_OptionsOnce,
     help="Search for the best model that marks the toxic words in a comment.",
     no_args_is_help=True,
     add_completion=False,
@@ -32,9 +54,9 @@ app.add_typer(trying.commands)
 app.add_typer(scoring.commands)
 app.add_typer(audit.commands)
 app.add_typer(jobs.commands)
-app.add_typer(models.commands, name="models")
+app.add_typer(models.commands, name="models", cls=_OptionsOnce)
 data.commands.add_typer(labelling.commands)
-app.add_typer(data.commands, name="data")
+app.add_typer(data.commands, name="data", cls=_OptionsOnce)
 
 
 @app.callback()

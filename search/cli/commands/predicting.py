@@ -26,11 +26,36 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-DEFAULT_MODEL = "bertoxic"
+DEFAULT_MODEL, SAMPLE_MODEL = "bertoxic", "bertoxic-sample"
+
+
+def default_model() -> str:
+    """Without the public data, `quick` trains on the sample. That model stands in for a real one."""
+    from search.registry.serving.lookup import look_up
+
+    if not look_up(SAMPLE_MODEL) or look_up(DEFAULT_MODEL):
+        return DEFAULT_MODEL
+    from search.registry.version.catalog import find_model
+    from search.store.connection import connect_registry
+
+    if find_model(connect_registry(), DEFAULT_MODEL):
+        return DEFAULT_MODEL
+    notice(f"There is no model {DEFAULT_MODEL} yet, so this is {SAMPLE_MODEL}, which knows only the sample.")
+    return SAMPLE_MODEL
+
+
+def _model_or_default(context: typer.Context, model: str) -> str:
+    source = context.get_parameter_source("model")
+    return default_model() if source and source.name == "DEFAULT" else model
+
+
 ModelOption = Annotated[
     str,
     typer.Option(
-        "--model", metavar="MODEL", help="A registry name (meaning its champion), a models:/ URI or a folder."
+        "--model",
+        metavar="MODEL",
+        callback=_model_or_default,
+        help="A registry name (meaning its champion), a models:/ URI or a folder.",
     ),
 ]
 

@@ -11,6 +11,7 @@ from bertoxic.core.spans import Post
 from bertoxic.data.files.chunks import chunks
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.readers import Comment, read_comments
+from search.cli.commands.predicting import default_model
 from search.cli.file_options import ABOUT_SPANS, file_options
 from search.cli.output.console import say
 from search.cli.output.progress_of_posts import PostProgress
@@ -48,7 +49,7 @@ def try_models(
     from search.ui.try_page import NamedModel, try_app
 
     with listen(port) as listener:
-        named = _named(models or ["bertoxic"])
+        named = _named(models or [default_model()])
         if file and len(named) < 2:
             raise BertoxicError(f"--input compares models, and there is only {named[0][0]}. Add a --model.")
         comments = list(read_comments(file, layout)) if file else []

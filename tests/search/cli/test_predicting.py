@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from bertoxic import BertoxicError, Detector, Post, Span
+from search import registry
 from search.cli import app
 from search.cli.output import progress_of_posts
 from search.cli.output.prediction_formats import json_line, semeval_line, text_line
+from search.store.connection import connect
 from tests.commands import COMMAND
 
 RUDE = "What an idiot you are."
@@ -21,8 +23,8 @@ ODD = [RUDE, "", "😀 idiot 😀", "שלום, مرحبا", "\x1b]0;title\x07\r\
 
 @pytest.fixture
 def predict(detector_folder):
-    def run(*arguments):
-        command = ["predict", "--model", str(detector_folder), *map(str, arguments)]
+    def run(*arguments, model=detector_folder):
+        command = ["predict", "--model", str(model), *map(str, arguments)]
         return CliRunner().invoke(app, command, catch_exceptions=False)
 
     return run
@@ -60,7 +62,47 @@ def test_the_threshold_moves_the_spans_and_not_the_score(predict):
     assert json.loads(predict(RUDE, "--format", "jsonl", "--threshold", 1).stdout) == usual | {"spans": []}
     assert json.loads(predict(RUDE, "--format", "jsonl", "--mask").stdout)["score"] == usual["score"] > 0.5
     with pytest.raises(BertoxicError, match="over 0 and up to 1"):
-        predict(RUDE, "--threshold", 50, "--model", "./none")
+        predict(RUDE, "--threshold", 50, model="./none")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "predict --model a text --model=b",
+        "predict --quoting --no-quoting",
+        "search quick --trials 1 --trials 2",
+        "models promote a 1 --cases a --cases b",
+        "data check a --encoding a --encoding b",
+    ],
+)
+def test_an_option_that_takes_one_value_is_refused_twice(command):
+    with pytest.raises(BertoxicError, match="is given 2 times"):
+        CliRunner().invoke(app, command.split(), catch_exceptions=False)
+
+
+def test_a_table_gives_the_posts_of_its_text_column(detector_folder):
+    import pandas as pd
+    import pyarrow as pa
+
+    detector, columns = Detector.load(detector_folder), {"id": [7, 8], "text": [RUDE, "Thanks."]}
+    for table in (columns, pd.DataFrame(columns), pa.table(columns), pd.Series(columns["text"])):
+        assert detector.predict(table) == detector.predict(columns["text"])
+    with pytest.raises(BertoxicError, match="column `text`"):
+        detector.predict(pd.DataFrame({"comment": [RUDE]}))
+
+
+def test_the_samples_model_is_the_default_until_there_is_a_real_one(ready_home, detector_folder):
+    def run(*arguments):
+        return CliRunner().invoke(app, ["predict", RUDE, *arguments], catch_exceptions=False).stdout
+
+    registry.register(detector_folder, "bertoxic-sample")
+    connect().set_registered_model_alias("bertoxic-sample", "champion", 1)
+    assert run() == "What an [[idiot]] you are.\n"
+    with pytest.raises(BertoxicError, match="No model 'bertoxic'"):
+        run("--model", "bertoxic")
+    connect().create_registered_model("bertoxic")
+    with pytest.raises(BertoxicError, match="'bertoxic' has no champion"):
+        run()
 
 
 def test_a_file_given_as_a_comment_gets_a_hint(predict, odd_file):
