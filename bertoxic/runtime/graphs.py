@@ -30,6 +30,12 @@ class Graph:
         if not optimised:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
+            if isinstance(source, Path) and (weights := source.with_suffix(".weights")).is_symlink():
+                # As DVC and git-annex leave them. ONNX Runtime follows no link out of the graph's folder.
+                self._weights = np.fromfile(weights, np.uint8)
+                options.add_external_initializers_from_files_in_memory(
+                    [weights.name], [self._weights], [len(self._weights)]
+                )
             self._session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
         except Exception as error:  # Its errors have no other base in common.
             raise ValueError(f"ONNX Runtime cannot load a graph: {error}") from None

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from huggingface_hub.errors import RemoteEntryNotFoundError
+from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
 
 from bertoxic.core.errors import BertoxicError
 
@@ -28,6 +28,10 @@ VERSION_PREFIX = "encoder."
 Revisions = dict[str, str]
 
 _pinned: ContextVar[Revisions] = ContextVar("pinned")
+
+
+class LoginError(BertoxicError):
+    """The Hub does not give this machine's account, if it has one, the encoder."""
 
 
 def check_encoder(name: str, needs_weights: bool = True) -> None:
@@ -85,6 +89,12 @@ def encoder_error(name: str | Path, error: Exception) -> BertoxicError:
             f"'{name}' belongs to a detector, and is no encoder with a tokenizer of its own. "
             "To start from a detector, name the detector in data.base_model."
         )
+    if _is_refusal(error):
+        return LoginError(
+            f"The encoder '{name}' is gated or private, or its name is misspelt. Ask for access at "
+            f"https://huggingface.co/{name}, and run `hf auth login` or set HF_TOKEN on every machine that "
+            "trains. `bertoxic submit --env HF_TOKEN` hands it to a cluster."
+        )
     if "trust_remote_code" in str(error):
         return BertoxicError(
             f"The encoder '{name}' brings code of its own, which is never run here. "
@@ -105,6 +115,13 @@ def encoder_error(name: str | Path, error: Exception) -> BertoxicError:
         f"Cannot load the encoder '{name}': {cause}. "
         "Give a model that huggingface.co serves to this machine, or a folder saved by transformers."
     )
+
+
+def _is_refusal(error: BaseException | None) -> bool:
+    """transformers wraps the Hub's errors in its own."""
+    if isinstance(error, HfHubHTTPError):
+        return error.response.status_code in (401, 403)
+    return error is not None and _is_refusal(error.__cause__)
 
 
 @cache

@@ -2,12 +2,15 @@ import json
 import pickle
 import shutil
 import sys
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 import pytest
+from huggingface_hub import constants
 
 from bertoxic import BertoxicError, Recipe, train
 from bertoxic.models.backbones.encoders import count_layers, load_encoder, load_tokenizer, shape_of_encoder
-from bertoxic.models.backbones.hub import check_encoder, current_revisions, encoders_at
+from bertoxic.models.backbones.hub import LoginError, check_encoder, current_revisions, encoders_at
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
@@ -103,3 +106,29 @@ def test_an_encoder_without_its_weights_is_refused_by_the_check(hub, is_folder):
     check_encoder(name, needs_weights=False)
     with pytest.raises(BertoxicError, match="Cannot load the encoder"):
         check_encoder(name)
+
+
+@pytest.mark.parametrize(("status", "code"), [(401, "GatedRepo"), (403, "GatedRepo"), (401, "RepoNotFound")])
+def test_an_encoder_that_the_hub_refuses_asks_for_a_login(hub, monkeypatch, status, code):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(status)
+            self.send_header("X-Error-Code", code)
+            self.end_headers()
+
+        do_HEAD = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(
+            constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
+        )
+        try:
+            for load in (check_encoder, load_encoder, load_tokenizer):
+                with pytest.raises(LoginError, match=r"hf auth login.*HF_TOKEN"):
+                    load("someone/gated")
+        finally:
+            server.shutdown()
