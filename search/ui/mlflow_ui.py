@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import sys
 import warnings
 from pathlib import Path
 from urllib.parse import quote, urlencode
@@ -10,8 +11,8 @@ from urllib.parse import quote, urlencode
 from jinja2.utils import htmlsafe_json_dumps
 from mlflow.entities import Experiment
 from starlette.requests import Request
-from starlette.responses import HTMLResponse
-from starlette.routing import Route
+from starlette.responses import HTMLResponse, JSONResponse
+from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from bertoxic.core.settings import home
@@ -34,11 +35,14 @@ for (const [id, created, view] of %s) {
 
 
 def mlflow_app() -> ASGIApp:
-    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+    os.environ.update(MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", MLFLOW_ENABLE_AI_GATEWAY="false")
+    # The first requests would import it in several threads at once, which fails. There are no logins here.
+    sys.modules.setdefault("mlflow.server.auth", None)  # type: ignore[arg-type]
     # It logs as errors the refusals that its own page expects.
     logging.getLogger("mlflow.server").setLevel(logging.CRITICAL)
     with warnings.catch_warnings(action="ignore"):
         from mlflow.server import app as flask_app
+        from mlflow.server.assistant.api import assistant_router
         from mlflow.server.fastapi_app import app
         from mlflow.server.handlers import initialize_backend_stores
 
@@ -56,7 +60,9 @@ def mlflow_app() -> ASGIApp:
 
     registry = tracking_uri() if is_remote(registry_uri()) else registry_uri()
     initialize_backend_stores(tracking_uri(), registry, (home() / "artifacts").as_uri())
-    app.router.routes.insert(0, Route("/", index))
+    # The Assistant runs commands for whoever reaches loopback, which every user of this machine does.
+    no_assistant = Mount(assistant_router.prefix, JSONResponse({"detail": "The Assistant is off."}, 404))
+    app.router.routes[:0] = [Route("/", index), no_assistant]
     return app
 
 

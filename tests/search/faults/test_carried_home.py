@@ -4,6 +4,8 @@ import shutil
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -44,6 +46,13 @@ def assert_the_ui_shows_files(run_id):
         port = free.getsockname()[1]
     with driving("ui", "--port", port) as ui:
         ui.wait_until(lambda: is_listening(port))
+        # A page's first requests come at once.
+        search = partial(requests.post, json={"experiment_ids": ["0"]}, timeout=120)
+        with ThreadPoolExecutor(8) as pool:
+            assert all(pool.map(search, [f"http://127.0.0.1:{port}/ajax-api/2.0/mlflow/runs/search"] * 8))
+        assistant = f"http://127.0.0.1:{port}/ajax-api/3.0/mlflow/assistant"
+        for method, path in [("GET", "config"), ("PUT", "config"), ("POST", "message")]:
+            assert requests.request(method, f"{assistant}/{path}", json={}, timeout=120).status_code == 404
         for page in (
             f"get-artifact?run_uuid={run_id}&path=space.yaml",
             "model-versions/get-artifact?name=bertoxic&version=1&path=MLmodel",
