@@ -102,8 +102,16 @@ def explain(error: Exception) -> str:
     where = " or ".join(map(shown_uri, dict.fromkeys([tracking_uri(), registry_uri()])))
     if _is_locked(error):
         return _locked(where)
+    if is_denied(error):
+        return (
+            f"MLflow at {where} keeps this from you, as it is another account's. Ask its owner for a grant."
+        )
     state = f"refused a request: {first_line(error)}" if answers() else "does not answer."
     return f"MLflow at {where} {state}"
+
+
+def is_denied(error: Exception) -> bool:
+    return getattr(error, "error_code", None) == "PERMISSION_DENIED"
 
 
 def first_line(error: Exception) -> str:

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from mlflow.entities import ViewType
+from mlflow.exceptions import MlflowException
 
 from bertoxic.core.errors import BertoxicError
 from search.registry.version.catalog import rename_keys
 from search.store import tags
-from search.store.connection import connect, experiment_id, explained, shown_uri
+from search.store.connection import connect, experiment_id, explain, is_denied, shown_uri
 from search.store.search import Search, home_folder
 from search.store.storage import Storage
 
@@ -24,8 +25,10 @@ class NameInUseError(BertoxicError):
 
 def check_name_is_free(name: str, storage: str | None) -> Storage:
     folder = Storage.root(storage) / tags.check_search_name(name)
-    with explained():
+    try:
         experiment = connect().get_experiment_by_name(tags.experiment_name(name))
+    except MlflowException as error:
+        raise NameInUseError(name) if is_denied(error) else BertoxicError(explain(error)) from None
     if experiment or (folder / "search.json").exists():
         raise NameInUseError(name)
     # These two are what a start leaves when it is killed before the search exists.

@@ -9,6 +9,7 @@ import requests
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
+from bertoxic import Post
 from bertoxic.metrics.span_scores import Scores
 from search import registry
 from tests.commands import bertoxic_in_process
@@ -91,7 +92,9 @@ def test_a_run_is_kept_in_postgres_and_s3_across_a_crash(team, log_in, s3, tmp_p
     assert (tmp_path / "weights").read_bytes() == weights
 
 
-def test_an_account_changes_anothers_model_only_by_a_grant(team, log_in, detector_folder, probe_in_process):
+def test_an_account_reads_or_changes_anothers_model_only_by_a_grant(
+    team, log_in, detector_folder, probe_in_process, tmp_path
+):
     from mlflow.server.auth.client import AuthServiceClient
 
     def register(name, expect=0):
@@ -102,15 +105,40 @@ def test_an_account_changes_anothers_model_only_by_a_grant(team, log_in, detecto
     for name in ("ada", "bob"):
         accounts.create_user(name, f"the password of {name}")
     log_in("ada", "the password of ada")
-    register("adas")
-    assert registry.promote("adas", 1).promoted
+    ada = MlflowClient(team.url)
+    registry.register(
+        detector_folder, "adas", run_id=ada.create_run(ada.create_experiment("bertoxic/hers")).info.run_id
+    )
+    assert registry.promote("adas", 1, cases=[Post("Thank you!")]).promoted
+    experiment = ada.get_experiment_by_name("bertoxic-registry/adas").experiment_id
+    run, _, evidence = ada.get_model_version("adas", "1").tags["bertoxic.evidence"].partition("/")
+    for path in (
+        f"get-artifact?run_uuid={run}&path={evidence}",
+        f"api/2.0/mlflow-artifacts/artifacts/{experiment}/{run}/artifacts/{evidence}",
+        f"api/2.0/mlflow/runs/get?run_id={run}",
+        "api/2.0/mlflow/model-versions/get?name=adas&version=1",
+    ):
+        answers = (
+            requests.get(f"{team.url}/{path}", auth=(name, f"the password of {name}"))
+            for name in ("ada", "bob")
+        )
+        assert [answer.status_code for answer in answers] == [200, 403]
 
-    bob = log_in("bob", "the password of bob")
+    log_in("bob", "the password of bob")
     register("bobs")
+    assert (
+        "Choose another --name" in bertoxic_in_process("search", "quick", "--name", "hers", expect=2).stderr
+    )
+    assert "another account's" in register("adas", expect=2)
+    assert "another account's" in bertoxic_in_process("predict", "--model", "adas", "Hi", expect=2).stderr
+
+    log_in("ada", "the password of ada")
+    accounts.grant_user_permission("bob", "registered_model", "adas", "READ")
+    accounts.grant_user_permission("bob", "experiment", experiment, "READ")
+    bob = log_in("bob", "the password of bob")
     assert registry.load_detector("adas").predict(["What an idiot you are."])[0].spans
     registry.record_test_use("adas", Scores(1, 1, 1, 1))
-    experiment = bob.get_experiment_by_name("bertoxic-registry/adas").experiment_id
-    assert f"MANAGE on it and on experiment {experiment}" in register("adas", expect=2)
+    assert "MANAGE on it and on the experiment bertoxic-registry/adas" in register("adas", expect=2)
     model = bob.get_model_version("adas", "1").source.removeprefix("models:/")
     for change in [
         lambda: bob.delete_registered_model_alias("adas", "champion"),
@@ -121,12 +149,14 @@ def test_an_account_changes_anothers_model_only_by_a_grant(team, log_in, detecto
             change()
 
     log_in("ada", "the password of ada")
-    accounts.grant_user_permission("bob", "registered_model", "adas", "MANAGE")
-    accounts.grant_user_permission("bob", "experiment", experiment, "MANAGE")
+    for resource in [("registered_model", "adas"), ("experiment", experiment)]:
+        accounts.revoke_user_permission("bob", *resource)
+        accounts.grant_user_permission("bob", *resource, "MANAGE")
     log_in("bob", "the password of bob")
-    register("adas")
+    (tmp_path / "deny.txt").write_text("spork")
+    bertoxic_in_process("models", "calibrate", "adas", 1, "--deny", tmp_path / "deny.txt")
     assert registry.promote("adas", 2, force_reason="To try it.").promoted
-    assert registry.rollback("adas").version == 1
+    assert "1 denied phrase" in registry.rollback("adas").reason
 
 
 def test_pyarrow_reaches_the_storage_with_the_variables_alone(team, s3):

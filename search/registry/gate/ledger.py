@@ -186,26 +186,26 @@ def check_registry(name: str) -> None:
     """Refuse now what would keep a winner from being registered later."""
     client = connect_registry()
     model, is_server = find_model(client, name), is_remote(client.tracking_uri)
-    experiment: Experiment | None
-    if run_id := model and model.tags.get(HISTORY_RUN_TAG):
-        experiment = client.get_experiment(_get_run(client, name, run_id).info.experiment_id)
-    else:
-        experiment = client.get_experiment_by_name(_experiment(client, name))
-    if experiment:
-        experiment_id(client, experiment.name)  # Says how to bring back a deleted one.
-    if not is_server:
-        return
-    with _refusing(
-        "ENDPOINT_NOT_FOUND",
-        f"The server at {shown_uri(client.tracking_uri)} runs MLflow 2, which cannot hold these models. "
-        "Upgrade it to MLflow 3, or unset MLFLOW_TRACKING_URI and MLFLOW_REGISTRY_URI.",
-    ):
-        client.search_logged_models(["0"], max_results=1)
-    with _refusing(
+    with _explaining(
         "PERMISSION_DENIED",
         f"The model '{name}' is another account's. Choose a registry_name of your own, or ask its owner for "
-        f"MANAGE on it{f' and on experiment {experiment.experiment_id}' if experiment else ''}.",
+        f"MANAGE on it and on the experiment {_experiment(client, name)}.",
     ):
+        experiment: Experiment | None
+        if run_id := model and model.tags.get(HISTORY_RUN_TAG):
+            experiment = client.get_experiment(_get_run(client, name, run_id).info.experiment_id)
+        else:
+            experiment = client.get_experiment_by_name(_experiment(client, name))
+        if experiment:
+            experiment_id(client, experiment.name)  # Says how to bring back a deleted one.
+        if not is_server:
+            return
+        with _explaining(
+            "ENDPOINT_NOT_FOUND",
+            f"The server at {shown_uri(client.tracking_uri)} runs MLflow 2, which cannot hold these models. "
+            "Upgrade it to MLflow 3, or unset MLFLOW_TRACKING_URI and MLFLOW_REGISTRY_URI.",
+        ):
+            client.search_logged_models([experiment.experiment_id if experiment else "0"], max_results=1)
         # Only a write shows the right to write. These change nothing that is read.
         if experiment:
             client.set_experiment_tag(experiment.experiment_id, "bertoxic.registry", "yes")
@@ -214,13 +214,13 @@ def check_registry(name: str) -> None:
 
 
 @contextmanager
-def _refusing(code: str, message: str) -> Iterator[None]:
-    """Any other failure is left to the call that needs an answer."""
+def _explaining(code: str, message: str) -> Iterator[None]:
     try:
         yield
     except MlflowException as error:
         if error.error_code == code:
             raise BertoxicError(message) from None
+        raise
 
 
 def _experiment(client: MlflowClient, name: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
@@ -278,7 +279,7 @@ def _dropped(ledger: Ledger, champions: tuple[int | None, int], cases: tuple[str
         return {(kind, phrase) for kind, own in lists.items() for phrase in own}
 
     lost: Counter[str] = Counter()
-    with suppress(BertoxicError):
+    with suppress(BertoxicError, MlflowException, OSError):
         if old := phrases(champions[0]):
             lost.update(
                 f"{'allowed' if kind == 'allow' else 'denied'} phrase"

@@ -50,13 +50,13 @@ def record_test_use(model: str, scores: Scores, test_set: str | None = None) -> 
     from mlflow.exceptions import MlflowException
 
     from search.registry.version.catalog import resolve, tag_test_use
-    from search.store.connection import connect_registry
+    from search.store.connection import connect_registry, is_denied
 
     client = connect_registry()
     try:
         tag_test_use(client, resolve(client, _loaded.get(model, model)), scores, test_set)
     except MlflowException as error:
-        if error.error_code != "PERMISSION_DENIED":
+        if not is_denied(error):
             raise
         logging.getLogger(__name__).warning(
             "The model is another account's, so this use is not on its record."

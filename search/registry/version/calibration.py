@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
 from numpy.typing import NDArray
 
 from bertoxic.core.errors import BertoxicError
@@ -36,7 +37,7 @@ from search.registry.version.evidence import Evidence, load_evidence
 from search.registry.version.registration import register
 from search.registry.version.rules import read_phrases, with_decoder
 from search.space.settings import Gate
-from search.store.connection import connect_registry
+from search.store.connection import connect_registry, is_denied
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,9 @@ def calibrate(name: str, version: int, request: Request, layout: Layout) -> Cali
     new = _with_bounds(with_decoder(new, new.decoder.at(threshold), splits), splits, request)
     with TemporaryDirectory() as scratch:
         new.save(Path(scratch, "detector"))
-        number = register(Path(scratch, "detector"), name, run_id=found.run_id or None, splits=splits)
+        number = register(
+            Path(scratch, "detector"), name, run_id=_readable(client, found.run_id), splits=splits
+        )
 
     # Registration makes the form that serves it anew, and the gate will judge that.
     new = Detector.load(local_folder(client, get_version(client, name, number)) / DETECTOR_IN_MODEL)
@@ -180,6 +183,14 @@ def calibrate(name: str, version: int, request: Request, layout: Layout) -> Cali
 
 def posts_to_fit(bound: float) -> int:
     return max(MIN_POSTS, posts_to_show(bound))
+
+
+def _readable(client: MlflowClient, run_id: str | None) -> str | None:
+    """A server links a version only to a run that the account may read."""
+    try:
+        return client.get_run(run_id).info.run_id if run_id else None
+    except MlflowException as error:
+        return None if is_denied(error) else run_id
 
 
 def _once(texts: Sequence[str]) -> list[str]:

@@ -24,7 +24,7 @@ from bertoxic.recipe.schema import digest
 from search.common.names import NAME, check_name
 from search.registry.names import CHAMPION, EVIDENCE_TAG, KEY_TAG, TEST_USE_TAG
 from search.registry.version.edits import edit_notice, was_edited
-from search.store.connection import connect_registry, registry_uri, shown_uri
+from search.store.connection import connect_registry, is_denied, is_remote, registry_uri, shown_uri
 
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[^/@]+)|/(?P<number>[0-9]{1,9}|latest))/?")
 _LOGGED_MODEL_URI = re.compile(r"models:/m-[0-9a-f]{32}")
@@ -75,14 +75,16 @@ def get_model(client: MlflowClient, name: str) -> RegisteredModel:
         if others
         else "Run `bertoxic search quick` first"
     )
-    raise BertoxicError(f"No model '{name}' is registered in {shown_uri(registry_uri())}. {step}.")
+    hidden = " If it is another account's, ask its owner for a grant." * is_remote(registry_uri())
+    raise BertoxicError(f"No model '{name}' is registered in {shown_uri(registry_uri())}. {step}.{hidden}")
 
 
 def find_model(client: MlflowClient, name: str) -> RegisteredModel | None:
     try:
         return client.get_registered_model(check_name(name))
     except MlflowException as error:
-        if is_missing(error):
+        # A server with logins refuses a name that is free, as it does another account's.
+        if is_missing(error) or is_denied(error):
             return None
         raise
 

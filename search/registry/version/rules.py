@@ -3,9 +3,11 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from mlflow import MlflowClient
+from mlflow.artifacts import download_artifacts
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.data.files.layout import Layout
@@ -16,8 +18,8 @@ from bertoxic.metrics.span_scores import f1_per_post, false_alarm_rate, score
 from bertoxic.text.decoding import Decoder
 from bertoxic.text.phrases import words_of
 from bertoxic.upgrades import upgraded
-from search.registry.names import CHAMPION, DETECTOR_IN_MODEL
-from search.registry.version.catalog import aliases_of, find_model, get_version, local_folder
+from search.registry.names import CHAMPION, DETECTOR_IN_MODEL, EVIDENCE_TAG
+from search.registry.version.catalog import aliases_of, find_model, get_version
 from search.store.connection import connect_registry
 
 MAX_PHRASE_CHARACTERS = 200
@@ -51,9 +53,15 @@ def with_decoder(detector: Detector, decoder: Decoder, splits: Splits) -> Detect
 
 def phrases_of(client: MlflowClient, name: str, version: int) -> dict[str, Any]:
     """Those of its lists `allow` and `deny` that are not empty."""
-    manifest = local_folder(client, get_version(client, name, version)) / DETECTOR_IN_MODEL / MANIFEST_FILE
-    stored = upgraded("detector", json.loads(manifest.read_bytes()), manifest) if manifest.exists() else {}
-    return {kind: own for kind in ("allow", "deny") if (own := stored.get("decoder", {}).get(kind))}
+    if EVIDENCE_TAG not in get_version(client, name, version).tags:
+        return {}
+    manifest = (
+        f"{client.get_model_version_download_uri(name, str(version))}/{DETECTOR_IN_MODEL}/{MANIFEST_FILE}"
+    )
+    with TemporaryDirectory() as scratch:
+        file = download_artifacts(manifest, dst_path=scratch, tracking_uri=client.tracking_uri)
+        stored = upgraded("detector", json.loads(Path(file).read_bytes()), manifest)
+    return {kind: own for kind in ("allow", "deny") if (own := stored["decoder"].get(kind))}
 
 
 def with_champions_phrases(folder: Path, name: str, splits: Splits, output: Path) -> Path:
