@@ -42,6 +42,11 @@ def _onnx_2(layout: Content) -> None:
         network["context"] = "post"
 
 
+def _onnx_3(layout: Content) -> None:
+    for network in (each for member in layout["members"] for each in member["networks"]):
+        network["takes_batches"] = False
+
+
 def _evidence_2(evidence: Content) -> None:
     if "That was never a penalty." in evidence["harmless_tuning"] + evidence["harmless_report"]:
         evidence["harmless_name"] = "model-written harmless comments in English"  # The bundled ones.
@@ -122,7 +127,7 @@ _STEPS: dict[str, list[Callable[[Content], None]]] = {
     "space": [_space_2],
     "recipe": [_recipe_2],
     "detector": [_detector_2],
-    "onnx": [_onnx_2],
+    "onnx": [_onnx_2, _onnx_3],
     "evidence": [_evidence_2, _evidence_3],
     # The files in a search's folder.
     "search": [_search_2],

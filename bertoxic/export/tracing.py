@@ -1,4 +1,4 @@
-"""Trace a model's networks into ONNX graphs. Each graph reads one window, without padding."""
+"""Trace a model's networks into ONNX graphs. No graph reads any padding."""
 
 import json
 import shutil
@@ -7,8 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from bertoxic.detector import Detector
@@ -58,7 +60,9 @@ def quantise(model: OnnxModel, folder: Path) -> OnnxModel:
     for member in model.layout["members"]:
         for network in member["networks"]:
             if not (target := folder / network["encoder"]).exists():
-                ids = sample_ids(Tokenizer.load(folder / member["tokenizer"]), network["window"])
+                ids = _sample(
+                    Tokenizer.load(folder / member["tokenizer"]), network["window"], network["takes_batches"]
+                )
                 int8.quantise(graph := onnx.load(model.folder / target.name), {IDS: ids})
                 save_graph(graph, target)
     write_layout(folder, model.layout | {"precision": "int8"})
@@ -67,6 +71,12 @@ def quantise(model: OnnxModel, folder: Path) -> OnnxModel:
 
 def write_layout(folder: Path, layout: dict[str, Any]) -> None:
     (folder / LAYOUT_FILE).write_text(json.dumps(layout, indent=1), encoding="utf-8")
+
+
+def _sample(tokenizer: Tokenizer, window: int, takes_batches: bool) -> NDArray:
+    """A batch has two rows, as tracing takes a length of one for a constant."""
+    ids = sample_ids(tokenizer, window)
+    return np.stack([ids, ids]) if takes_batches else ids
 
 
 def _members_networks(model: Model) -> tuple[Method, list[tuple[Network, Head]]]:
@@ -85,7 +95,7 @@ class _Tracer:
 
     def __init__(self, folder: Path, networks: Sequence[Network]) -> None:
         self._folder, self._networks = folder, networks
-        self._encoders: dict[object, tuple[str, dict[str, Tensor]]] = {}
+        self._encoders: dict[object, tuple[str, dict[str, Tensor], bool]] = {}
         self._tokenizers: dict[bytes, str] = {}
 
     def member(self, model: Method, networks: Sequence[tuple[Network, Head]]) -> dict[str, Any]:
@@ -109,11 +119,13 @@ class _Tracer:
             stage = network.encoder_stage(
                 [each for each in self._networks if (each.shared_encoder or each) == key]
             )
-            ids = torch.from_numpy(sample_ids(tokenizer, network.window))
-            name = self._save("encoder", traced(stage.weights, stage.function, {IDS: ids}, stage.names))
-            self._encoders[key] = name, dict(zip(stage.names, stage.function(ids), strict=True))
-        encoder, features = self._encoders[key]
-        weights, logits, names, takes_bounds = network.head_stage(head)
+            ids = torch.from_numpy(_sample(tokenizer, network.window, stage.takes_batches))
+            free_axes = {IDS: [0, 1]} if stage.takes_batches else {}
+            graph = traced(stage.weights, stage.function, {IDS: ids}, stage.names, free_axes)
+            features = dict(zip(stage.names, stage.function(ids), strict=True))
+            self._encoders[key] = self._save("encoder", graph), features, stage.takes_batches
+        encoder, features, takes_batches = self._encoders[key]
+        weights, logits, names, takes_bounds, _ = network.head_stage(head)
         inputs = {name: features[name] for name in names}
         if takes_bounds:
             rows = len(features[names[0]])
@@ -130,6 +142,7 @@ class _Tracer:
             "window": network.window,
             "context": network.context,
             "takes_bounds": takes_bounds,
+            "takes_batches": takes_batches,
         }
 
     def _save(self, kind: str, graph: onnx.ModelProto) -> str:

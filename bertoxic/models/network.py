@@ -54,6 +54,8 @@ class Stage(NamedTuple):
     takes_bounds: bool = False
     """Of a head on features that depend on their token alone. It reads many windows at once, and also takes
     the rows at which each token's window starts and ends."""
+    takes_batches: bool = False
+    """Of an encoder whose ids have a row for each of several windows."""
 
 
 class Network(nn.Module, ABC):
@@ -111,8 +113,10 @@ class Network(nn.Module, ABC):
     def start(self, sequences: Sequence[NDArray], is_new: bool) -> None:
         """Hear of the sequences that it is about to train on, in order."""
 
-    def training_forward(self, kept: dict, compiles: bool) -> Forward:
-        """`forward` for the steps of a training. What it puts into `kept` is there for the next training."""
+    def training_forward(
+        self, kept: dict, batches: Sequence[Sequence[NDArray]], compiles: bool | None
+    ) -> Forward:
+        """`forward` for a training on these batches. What it puts into `kept` is there for the next one."""
         return self
 
     def prepare(self, sequences: Sequence[NDArray]) -> None:

@@ -1,10 +1,10 @@
 """Any neural variant as ONNX graphs: a list of members, each a tagger and perhaps a sentence classifier."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import pairwise
+from itertools import chain, groupby, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,8 @@ LAYOUT_FILE, PROBE_FILE = "model.json", "overflow-probe.onnx"
 IDS, BOUNDS, PROBABILITIES = "ids", ("starts", "ends"), "probabilities"
 # What a call holds should fit the cache of a core.
 TOKENS_AT_ONCE, WORDS_AT_ONCE = 1024, 128
+# An encoder's weights are read once for each call, which takes longer than a sentence's products do.
+BATCH_TOKENS = 256
 
 # What the encoders have put out so far, by encoder and window.
 Features = dict[tuple[Graph, bytes], dict[str, NDArray]]
@@ -41,6 +43,8 @@ class OnnxNetwork:
     """None if no other member reads its encoder."""
     takes_bounds: bool = False
     """Its head reads many windows in one call."""
+    takes_batches: bool = False
+    """Its encoder reads several windows of one length in one call, and answers each as it would alone."""
 
     def probabilities(self, head: Head, windows: Windows) -> NDArray[np.float32]:
         if self.takes_bounds:
@@ -53,19 +57,26 @@ class OnnxNetwork:
                 partial(self._many, features, words), [lot for lot in lots if len(lot) > 1]
             )
         else:
-            answers = map_on_cores(self._one, windows.each(windows.ids))
+            sequences = windows.each(windows.ids)
+            batches = list(_of_one_length(sequences, BATCH_TOKENS if self.takes_batches else 0))
+            found = map_on_cores(lambda batch: self._batch([sequences[index] for index in batch]), batches)
+            by_index = dict(zip(chain(*batches), chain(*found), strict=True))
+            answers = [by_index[index] for index in range(len(sequences))]
         return (
             np.concatenate(answers)[windows.is_own]
             if head == "tokens"
             else np.array([own[0] for own in answers])
         )
 
-    def _one(self, ids: NDArray) -> NDArray:
-        # Stored int8 graphs take their scales from all that a call holds, so a batch would mix posts.
+    def _batch(self, sequences: list[NDArray]) -> list[NDArray]:
         known = {} if self.shared is None else self.shared
-        if (key := (self.encoder, ids.tobytes())) not in known:
-            known[key] = self._encode(ids)
-        return self.head.run(known[key])[PROBABILITIES]
+        keys = [(self.encoder, ids.tobytes()) for ids in sequences]
+        if new := {key: ids for key, ids in zip(keys, sequences, strict=True) if key not in known}:
+            features = self._encode(np.stack(list(new.values())) if self.takes_batches else sequences[0])
+            size = len(sequences[0])
+            for number, key in enumerate(new):
+                known[key] = {name: rows[number * size :][:size] for name, rows in features.items()}
+        return [self.head.run(known[key])[PROBABILITIES] for key in keys]
 
     def _many(self, features: dict[str, NDArray], words: NDArray, edges: NDArray) -> NDArray:
         own = {name: rows.take(words[edges[0] : edges[-1]], axis=0) for name, rows in features.items()}
@@ -124,12 +135,22 @@ class OnnxModel:
                 network["context"],
                 features if network["encoder"] in self._shared else None,
                 network.get("takes_bounds", False),
+                network["takes_batches"],
             )
             for network in self._members[number]["networks"]
         )
         if splitter := self._splitters[number]:
             return fuse_late(tagger, classifier[0], self._tokenizers[number], splitter, texts)
         return predict_tokens(tagger, self._tokenizers[number], texts)
+
+
+def _of_one_length(sequences: Sequence[NDArray], most_tokens: int) -> Iterator[list[int]]:
+    """Their indices in batches, the longest first, so that no core is left with a long one at the end."""
+    lengths = list(map(len, sequences))
+    order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
+    for length, alike in groupby(order, lengths.__getitem__):
+        indices, size = list(alike), max(1, most_tokens // length)
+        yield from (indices[first : first + size] for first in range(0, len(indices), size))
 
 
 def read_layout(folder: Path) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """How much of a GPU's memory a training takes, and keeping it to its share of a card.
 
-The figures are worked out from the tensors that a training holds. The GPU check compares them with its peaks.
+The figures are worked out from the tensors that a training holds. `benchmarks.gpu` measures the peaks.
 """
 
 from collections.abc import Sequence
@@ -16,12 +16,12 @@ from bertoxic.training.inputs import Possible
 CONTEXT_BYTES = 0.8e9
 # For the gaps between the allocator's blocks.
 MARGIN = 1.25
-# Beside the weights: gradients, Adam's two moments, and a copy in half precision.
-TRAINING_BYTES_PER_PARAMETER = 14
+# Beside the weights: gradients, Adam's two moments, the best weights, and a copy in half precision.
+TRAINING_BYTES_PER_PARAMETER = 18
 # A worker keeps two frozen encoders, each in half precision and in fp32.
 FROZEN_BYTES_PER_PARAMETER = 12
 # For a token, a layer and a unit of width. fp32 takes more.
-ACTIVATION_BYTES, FP32_ACTIVATION_BYTES = 64, 100
+ACTIVATION_BYTES, FP32_ACTIVATION_BYTES = 40, 100
 # Over twice SemEval's mean. A batch that has more is split into passes.
 TOKENS_PER_POST = 128
 # For a unit of width: a pass of the encoder over dev, and one layer's features of dev.

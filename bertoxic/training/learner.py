@@ -59,10 +59,11 @@ def new_learner(
     if settings.dropout is not None:
         network.set_dropout(settings.dropout)
     plan = plan_batches(recipe, corpus, part.heads, network.window)
-    network.start([example.ids for batch in plan.batches for example in batch.examples], not corpus.base)
+    sequences = [[example.ids for example in batch.examples] for batch in plan.batches]
+    network.start([ids for batch in sequences for ids in batch], not corpus.base)
     reports = report_count(len(plan.batches) / plan.steps_per_epoch, settings.reports_per_epoch)
     if not variant(recipe.model.kind).reads("train.reports_per_epoch"):
         reports = 1 if len(plan.batches) < LONG_RUN_STEPS else REPORT_GRID
-    forward = network.training_forward(corpus.graphs, bool(settings.compile))
+    forward = network.training_forward(corpus.graphs, sequences, settings.compile)
     optimizer = Optimizer(network, settings, len(plan.batches), loss, forward)
     return NetworkLearner(network, plan.batches, optimizer, reports)

@@ -5,7 +5,9 @@ the loss and the optimizer are few kernels, and stay eager. So a user's loss nee
 """
 
 import logging
-from collections.abc import Callable, Hashable, Iterator, Sequence
+import warnings
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
@@ -20,9 +22,24 @@ from bertoxic.models.backbones.encoder_inputs import packed_inputs
 from bertoxic.models.backbones.encoders import layers_of
 from bertoxic.models.hardware.devices import Device, copy_all
 
+# Compiling one shape takes as long as it saves in about so many steps.
+STEPS_THAT_REPAY = 5000
+# Of a run's steps. Where compiling is asked for, a rarer shape would still not repay it.
+COMMON_SHARE = 0.25
+
+Shape = tuple[int, int]
 Replay = Callable[[], None]
 # From sequences to a grid of hidden states, and where each sequence begins in it. With None, run eagerly.
 Encode = Callable[[Sequence[NDArray]], tuple[Tensor, list[int]] | None]
+
+
+def shapes_to_compile(batches: Sequence[Sequence[NDArray]], asked: bool | None) -> set[Shape]:
+    """Compiling changes the rounding, so only the run decides this, and not what a worker has done before."""
+    least = COMMON_SHARE * len(batches) if asked else STEPS_THAT_REPAY
+    if asked is False or len(batches) < least:
+        return set()
+    counts = Counter(packing.pack_coarsely(list(map(len, batch)))[:2] for batch in batches)
+    return {shape for shape, count in counts.items() if count >= least}
 
 
 class GraphedEncoder:
@@ -32,37 +49,44 @@ class GraphedEncoder:
     and serve the next one too.
     """
 
-    def __init__(self, encoder: Any, device: Device, compiles: bool) -> None:
-        self._device, self._compiles, self.has_failed = device, compiles, False
+    def __init__(self, encoder: Any, device: Device) -> None:
+        self._device, self.has_failed = device, False
         self._copy = deepcopy(encoder).to(device.dtype).train()
         self._weights = _trained(self._copy)
         self._gradients = [torch.empty_like(each) for each in _trained(encoder)]
-        self._passes: dict[tuple[int, int], tuple[_Pass, *tuple[Replay, ...]]] = {}
-        self._record = _Recorder().record if device.is_gpu else _warmed_up
-        for layer in layers_of(self._copy) if compiles else []:
-            layer.compile(dynamic=False)
+        self._has_compiled = False
+        self._forget_graphs()
+
+    def _forget_graphs(self) -> None:
+        self._passes: dict[tuple[Shape, bool], tuple[_Pass, Sequence[Replay]]] = {}
+        self._record = _Recorder().record if self._device.is_gpu else _warmed_up
 
     @staticmethod
-    def key(encoder: Any, device: Device, compiles: bool) -> Hashable:
+    def key(encoder: Any, device: Device) -> Hashable:
         """Equal for encoders that the same graphs can train."""
         dropouts = tuple(module.p for module in encoder.modules() if isinstance(module, nn.Dropout))
         trained = tuple(each.requires_grad for each in encoder.parameters())
-        return encoder.config.to_json_string(), dropouts, trained, device, compiles
+        return encoder.config.to_json_string(), dropouts, trained, device
 
-    def for_encoder(self, encoder: Any) -> Encode:
+    def for_encoder(self, encoder: Any, compiled: Collection[Shape] = ()) -> Encode:
         self._copy.load_state_dict(encoder.state_dict())
         without_casts = torch.autocast(self._device.place.type, enabled=False)
-        return without_casts(partial(self._encode, _trained(encoder)))
+        return without_casts(partial(self._encode, _trained(encoder), compiled))
 
-    def _encode(self, weights: list[Tensor], sequences: Sequence[NDArray]) -> tuple[Tensor, list[int]] | None:
+    def _encode(
+        self, weights: list[Tensor], compiled: Collection[Shape], sequences: Sequence[NDArray]
+    ) -> tuple[Tensor, list[int]] | None:
         # A replay replaces the gradients, so a further pass of the same batch must add to them eagerly.
         if self.has_failed or not weights or weights[0].grad is not None:
             return None
         layout = packing.pack_coarsely(list(map(len, sequences)))
         grids = self._device.put(packing.fill(layout, sequences, self._copy.config.pad_token_id or 0))
-        if (shape := layout[:2]) not in self._passes and not self._capture(shape, grids):
-            return None
-        buffers, forward, backward = self._passes[shape]
+        if (key := (layout[:2], layout[:2] in compiled)) not in self._passes:
+            if not (found := (key[1] and self._capture(grids, True)) or self._capture(grids, False)):
+                self.has_failed = True
+                return None
+            self._passes[key] = found
+        buffers, (forward, backward) = self._passes[key]
 
         def on_gradient(gradient: Tensor) -> None:
             buffers.upstream.copy_(gradient)
@@ -77,17 +101,24 @@ class GraphedEncoder:
         hidden.register_hook(on_gradient)
         return hidden, layout.firsts
 
-    def _capture(self, shape: tuple[int, int], grids: Tensor) -> bool:
+    def _capture(self, grids: Tensor, compiles: bool) -> "tuple[_Pass, Sequence[Replay]] | None":
         own = _Pass(self._copy, self._weights, self._gradients, grids)
         try:
-            with torch.random.fork_rng([grids.device] if grids.is_cuda else []):
-                self._passes[shape] = (own, *self._record(own.forward, own.backward))
+            if compiles and not self._has_compiled:
+                torch.compiler.reset()  # It compiles one function only so often, and then no more.
+                for layer in layers_of(self._copy):
+                    layer.compile(dynamic=False)
+                self._has_compiled = True
+            with (
+                torch.random.fork_rng([grids.device] if grids.is_cuda else []),
+                torch.compiler.set_stance("default" if compiles else "force_eager"),
+            ):
+                return own, self._record(own.forward, own.backward)
         except RuntimeError as error:
-            cause = str(error).strip().partition("\n")[0]
-            logging.getLogger(__name__).warning("Training goes on without CUDA graphs: %s", cause)
-            self._passes.clear()
-            self.has_failed = True
-        return not self.has_failed
+            what, cause = "compiling" if compiles else "CUDA graphs", str(error).strip().partition("\n")[0]
+            logging.getLogger(__name__).warning("Training goes on without %s: %s", what, cause)
+            self._forget_graphs()
+            return None
 
 
 class _Pass:
@@ -128,15 +159,21 @@ class _Recorder:
 
     @contextmanager
     def _capturing(self, graph: torch.cuda.CUDAGraph) -> Iterator[None]:
-        # Waiting for the GPU would spoil the capture and torch's generator with it. This refuses it first.
-        mode = torch.cuda.get_sync_debug_mode()
-        torch.cuda.set_sync_debug_mode("error")
+        generator = torch.cuda.default_generators[self._stream.device_index]
+        mode, state = torch.cuda.get_sync_debug_mode(), generator.clone_state()
         graph.capture_begin(self._pool, capture_error_mode="thread_local")
         try:
+            # Waiting for the GPU would spoil the capture. With this, torch raises before it waits.
+            with warnings.catch_warnings(action="ignore"):
+                torch.cuda.set_sync_debug_mode("error")
             yield
         finally:
             torch.cuda.set_sync_debug_mode(mode)
-            graph.capture_end()
+            try:
+                graph.capture_end()
+            except RuntimeError:
+                generator.graphsafe_set_state(state)  # A spoiled capture leaves it unable to draw.
+                raise
 
 
 def _warmed_up(*functions: Replay) -> tuple[Replay, ...]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from bertoxic.models.backbones.cuda_graphs import Encode, GraphedEncoder
+from bertoxic.models.backbones.cuda_graphs import Encode, GraphedEncoder, shapes_to_compile
 from bertoxic.models.backbones.encoder_inputs import encoder_inputs, longest_window, tokens_to_predict_at_once
 from bertoxic.models.backbones.encoders import can_pack, layers_of, load_encoder, save_encoder
 from bertoxic.models.hardware.devices import Device
@@ -87,15 +87,15 @@ class FineTunedNetwork(Network):
         on_gpu = PADDED_SLOTS if self.is_padded else 2**20
         return on_gpu if self.device.is_gpu else activations // per_token
 
-    def training_forward(self, kept: dict, compiles: bool) -> Forward:
+    def training_forward(
+        self, kept: dict, batches: Sequence[Sequence[NDArray]], compiles: bool | None
+    ) -> Forward:
         if self.is_padded or not self.device.is_gpu:
             return self
-        if (key := GraphedEncoder.key(self.encoder, self.device, compiles)) not in kept or kept[
-            key
-        ].has_failed:
+        if (key := GraphedEncoder.key(self.encoder, self.device)) not in kept or kept[key].has_failed:
             kept.clear()  # Each holds a step's activations.
-            kept[key] = GraphedEncoder(self.encoder, self.device, compiles)
-        return partial(self, replay=kept[key].for_encoder(self.encoder))
+            kept[key] = GraphedEncoder(self.encoder, self.device)
+        return partial(self, replay=kept[key].for_encoder(self.encoder, shapes_to_compile(batches, compiles)))
 
     def forward(
         self, head: Head, sequences: Sequence[NDArray], asked: Sequence[NDArray], replay: Encode | None = None
@@ -111,9 +111,10 @@ class FineTunedNetwork(Network):
         return self.encoder(**inputs).last_hidden_state, firsts
 
     def encoder_stage(self, readers: Sequence[Self]) -> Stage:
-        return Stage(
-            self.encoder, lambda ids: [self.encoder(input_ids=ids[None]).last_hidden_state[0]], ["last"]
-        )
+        def hidden(ids: Tensor) -> list[Tensor]:
+            return [self.encoder(input_ids=ids).last_hidden_state.flatten(0, 1)]
+
+        return Stage(self.encoder, hidden, ["last"], takes_batches=True)
 
     def head_stage(self, head: Head) -> Stage:
         return Stage(self.heads, lambda hidden: [self.heads[head](hidden)], ["last"])

@@ -152,8 +152,9 @@ class FrozenNetwork(Network):
         # A reader that was loaded by itself lacks the layers over its own.
         module = max(readers, key=lambda reader: reader.layers[-1]).encoder.module
         layers = sorted({layer for reader in readers for layer in reader.layers})
+        names = layer_names(layers)
         return Stage(
-            module, lambda ids: layer_outputs(module, {"input_ids": ids[None]}, layers), layer_names(layers)
+            module, lambda ids: layer_outputs(module, {"input_ids": ids}, layers), names, takes_batches=True
         )
 
     def head_stage(self, head: Head) -> Stage:

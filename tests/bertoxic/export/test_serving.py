@@ -104,11 +104,11 @@ def test_the_choice(speed_up, missed, before, after, bound, precision, reason, m
 
 def test_a_cascade_is_served_as_it_was_trained_and_spares_its_encoder(saved, tmp_path, monkeypatch):
     detector = Detector.load(saved("cascade"), "cpu", "fp32")
-    model, read, encode = trace(detector, tmp_path / "onnx"), [], OnnxNetwork._one
+    model, read, encode = trace(detector, tmp_path / "onnx"), [], OnnxNetwork._batch
     texts = [post.text for post in splits_of(detector).dev] + ["", " \n", "idiot " * 700]
     ours, served = (each.predict_tokens(texts).probabilities for each in (detector.model, model))
     assert np.abs(ours - served).max() < 0.002
-    monkeypatch.setattr(OnnxNetwork, "_one", lambda network, ids: read.append(ids) or encode(network, ids))
+    monkeypatch.setattr(OnnxNetwork, "_batch", lambda network, ids: read.extend(ids) or encode(network, ids))
     model.predict_tokens(["Thanks, that helped. What an idiot you are. Thank you.", "Good morning."])
     assert len(read) == 1
     alone = np.concatenate([model.predict_tokens([text]).probabilities for text in texts])

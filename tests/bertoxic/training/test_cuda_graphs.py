@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from bertoxic import Detector, Recipe, train
 from bertoxic.models.backbones import cuda_graphs, packing
-from bertoxic.models.backbones.cuda_graphs import GraphedEncoder
+from bertoxic.models.backbones.cuda_graphs import GraphedEncoder, shapes_to_compile
 from bertoxic.models.backbones.encoders import PACKED_FAMILIES, load_encoder
 from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
 from bertoxic.models.hardware.devices import Device
@@ -76,7 +76,7 @@ def test_the_gradient_is_the_plain_one_in_every_shape_and_for_the_next_trial(
         with torch.no_grad():
             for weights in network.parameters():
                 weights.add_(torch.randn_like(weights), alpha=0.02)
-        graphs = graphs or GraphedEncoder(network.encoder, network.device, False)
+        graphs = graphs or GraphedEncoder(network.encoder, network.device)
         replayed, plain = optimizer_of(network, graphs), optimizer_of(network)
         for number, lengths in enumerate(LENGTHS, start=1):
             own = batch(lengths, "tokens" if number % 2 else "sentences")
@@ -88,7 +88,7 @@ def test_the_gradient_is_the_plain_one_in_every_shape_and_for_the_next_trial(
 @pytest.mark.parametrize("place", PLACES)
 def test_in_bf16_it_is_near_the_one_in_fp32(tiny_encoder, place):
     network, own = network_of(tiny_encoder, place, "bf16"), batch(LENGTHS[0])
-    halved = gradient(optimizer_of(network, GraphedEncoder(network.encoder, network.device, False)), own)
+    halved = gradient(optimizer_of(network, GraphedEncoder(network.encoder, network.device)), own)
     exact = gradient(optimizer_of(network_of(tiny_encoder, place)), own)
     assert 0 < (halved - exact).norm() < 0.03 * exact.norm()
 
@@ -102,7 +102,7 @@ def test_a_split_batch_and_a_loss_that_reads_its_rows_keep_their_gradient(tiny_e
         return cross_entropy(logits[targets[:, 1] > 0.5], targets[targets[:, 1] > 0.5])
 
     network, own = network_of(tiny_encoder, place), batch(LENGTHS[2])
-    split = optimizer_of(network, graphs := GraphedEncoder(network.encoder, network.device, False), loss)
+    split = optimizer_of(network, graphs := GraphedEncoder(network.encoder, network.device), loss)
     split.tokens_per_pass = 200
     found = gradient(split, own)
     assert graphs._passes and len(rows) > 1 and sum(rows) == own.tokens
@@ -128,6 +128,24 @@ def test_a_coarse_grid_holds_each_sequence_whole_and_adds_under_a_quarter_of_row
     assert np.bincount(numbers.flatten())[1:].tolist() == lengths
     assert all((numbers == number).any(axis=1).sum() == 1 for number in range(1, len(lengths) + 1))
     assert layout.width in (128, 256, 512) and layout.rows < 1.25 * ids.any(axis=1).sum()
+
+
+@pytest.mark.parametrize(
+    ("asked", "common", "compiled"),
+    [(None, 90, set()), (None, 5000, {(1, 128)}), (True, 90, {(1, 128)}), (False, 5000, set())],
+)
+def test_only_a_shape_that_repays_it_is_compiled(asked, common, compiled):
+    assert shapes_to_compile([[np.zeros(9)]] * common + [[np.zeros(200)]] * 10, asked) == compiled
+
+
+def test_without_a_compiler_the_layers_are_replayed_as_they_are(tiny_encoder, monkeypatch):
+    def refuse(layer, **options):
+        raise RuntimeError("Failed to find C compiler.")
+
+    monkeypatch.setattr(torch.nn.Module, "compile", refuse)
+    graphs = GraphedEncoder((network := network_of(tiny_encoder, "cpu")).encoder, network.device)
+    hidden, _ = graphs.for_encoder(network.encoder, {(1, 128)})([ids := np.arange(4, 50)])
+    torch.testing.assert_close(hidden[0, : len(ids)], network.encoder(torch.tensor(ids)[None])[0][0])
 
 
 def wait_for_the_gpu(module, inputs):
@@ -158,7 +176,7 @@ def test_after_a_failed_capture_it_trains_as_it_would_have_eagerly(tiny_encoder,
     def trained(is_graphed):
         network = network_of(tiny_encoder, place, dropout=0.1)
         network.encoder.encoder.layer[1].register_forward_pre_hook(fault)
-        graphs = GraphedEncoder(network.encoder, network.device, False) if is_graphed else None
+        graphs = GraphedEncoder(network.encoder, network.device) if is_graphed else None
         optimizer = optimizer_of(network, graphs)
         with reproducible(network.device, None):
             for number in range(1, 4):
@@ -173,7 +191,7 @@ def test_after_a_failed_capture_it_trains_as_it_would_have_eagerly(tiny_encoder,
 @pytest.mark.gpu
 def test_each_replay_draws_the_dropout_of_its_seed(tiny_encoder):
     network = network_of(tiny_encoder, "cuda", dropout=0.1)
-    encode = GraphedEncoder(network.encoder, network.device, False).for_encoder(network.encoder)
+    encode = GraphedEncoder(network.encoder, network.device).for_encoder(network.encoder)
 
     def hidden(seed):
         torch.cuda.manual_seed(seed)
@@ -195,6 +213,7 @@ def test_a_warm_worker_ends_with_the_weights_of_a_new_process(tiny_keys, compile
     train_on(corpus, recipe.replace({"train.seed": 1, "train.batch_size": 3, "train.epochs": 1}), Callbacks())
     [graphs] = corpus.graphs.values()
     warm = train_on(corpus, recipe, Callbacks())
+    assert any(is_compiled for _, is_compiled in graphs._passes) == compiles
     assert list(corpus.graphs.values()) == [graphs] and not graphs.has_failed and warm.record.dev.f1 > 0.8
     ours, theirs = (each.model.all_networks()[0] for each in (warm, Detector.load(tmp_path / "out")))
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=0, rtol=0)
