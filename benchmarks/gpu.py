@@ -74,6 +74,9 @@ def search(home: Path, *arguments: str) -> None:
         f"{median(run['seconds'] for run in trials):.0f} s. Holdout F1: {result['holdout_f1']}.",
         flush=True,
     )
+    for each in (each for each in result["effects"] if each["interval"]):
+        reach = (each["interval"][1] - each["interval"][0]) / 2
+        print(f"  {each['key']} {each['value']}: {each['f1']:+.4f} ±{reach:.4f}, {each['conclusion']}")
 
 
 def paper(home: Path) -> None:

@@ -12,6 +12,7 @@ from search.policy import next_runs
 from search.policy.next_runs import NextRun
 from search.policy.retention import worth_keeping
 from search.policy.selection import pick_finalists
+from search.policy.study import Reused
 from search.policy.voting import choose_vote, pick_winner
 from search.report.publishing import try_to_publish
 from search.space.space import with_budget
@@ -49,7 +50,7 @@ def training_stages(search: Search) -> Iterator[NextRun]:
     """Yields each stage's rule for what to train next, and goes on when all its runs have ended."""
     record = search.record
     if record.stage == "searching":
-        yield partial(next_runs.next_trial, next_runs.samplings_of(search))
+        yield partial(next_runs.next_trial, next_runs.samplings_of(search), Reused())
         record.finalists = pick_finalists(search)
         _enter(search, "confirming" if record.finalists else "registering")
     if record.stage == "confirming":

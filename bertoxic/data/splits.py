@@ -183,7 +183,11 @@ def _split(
 ) -> tuple[list[Post], list[Post], list[Post]]:
     """The posts with spans, as train, dev and holdout."""
     # The far end of the hash range from the holdout, so that neither share moves the other.
-    candidates = named_dev or [post for post in posts if placer.position(post.text) >= 1 - DEV_SHARE]
+    share = data.dev_share or DEV_SHARE * (not named_dev)
+    moved = placer.without(
+        (post for post in posts if placer.position(post.text) >= 1 - share), placer.keys(named_dev)
+    )
+    candidates = named_dev + placer.once(moved)
     dev = [post for post in candidates if not placer.is_learned(post.text)]
     if candidates and not dev:
         raise BertoxicError(
@@ -196,8 +200,7 @@ def _split(
     for post in posts:
         is_held = placer.position(post.text) < data.holdout and not placer.is_learned(post.text)
         (held if is_held else train).append(post)
-    if data.drop_dev_from_train or not named_dev:
-        train = placer.without(train, in_dev)
+    train = placer.without(train, in_dev if data.drop_dev_from_train else in_dev - placer.keys(named_dev))
     if not dev or not any(post.spans for post in train):
         raise BertoxicError(
             f"{data.train_name} leaves {len(train)} posts to train on, "

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,30 +14,6 @@ from bertoxic.metrics.statistics import interval, t_quantile
 # A post's F1 is mostly 0 or 1, and Student's interval means little for fewer of those.
 MIN_POSTS = 10
 NO_WIDTH = 1e-9
-
-
-class SeedNoise(NamedTuple):
-    """The variance that the seed alone brings about."""
-
-    of_mean: float
-    of_post: float
-    """What is left in one post's score, beside the shift of the mean."""
-    freedom: int
-
-    @classmethod
-    def pooled(cls, repeats: Sequence[NDArray[np.float64]]) -> Self | None:
-        """From several recipes, each with a row per seed and a column per post. None if none was repeated."""
-        repeats = [scores for scores in repeats if min(scores.shape) > 1]
-        if not repeats:
-            return None
-        freedoms = [len(scores) - 1 for scores in repeats]
-        of_mean = np.average([scores.mean(axis=1).var(ddof=1) for scores in repeats], weights=freedoms)
-        of_post = np.average([_residual(scores) for scores in repeats], weights=freedoms)
-        return cls(float(of_mean), float(of_post), sum(freedoms))
-
-    def between_two(self) -> Self:
-        """That of the difference between two runs. A seed that they share can only lessen it."""
-        return type(self)(2 * self.of_mean, 2 * self.of_post, self.freedom)
 
 
 @dataclass(frozen=True)
@@ -60,24 +36,23 @@ class Estimate:
         return cls(fmean(differences), max(low, -1), min(high, 1), len(differences))
 
     @classmethod
-    def of_effect(cls, differences: NDArray[np.float64], noise: SeedNoise | None = None) -> Self:
+    def of_effect(cls, differences: NDArray[np.float64]) -> Self:
         """The difference in F1 between two recipes, from a row per seed and a column per post.
 
         Seeds and posts are crossed random effects. The spread of the seeds' means holds all the noise but the
         part of each post's difference that every seed shares, which is added. Each part gets its own Student
         factor (Banerjee's interval), as pooled degrees of freedom cover too little with two or three seeds.
-        `noise` stands in for that spread where the rows are too few to show it.
         """
         (seeds, posts), mean = differences.shape, float(differences.mean())
-        noise = noise or SeedNoise.pooled([differences])
-        if noise is None or posts < 2:
+        if min(seeds, posts) < 2:
             return cls(mean, -1, 1, posts)
-        shared = max(differences.mean(axis=0).var(ddof=1) - noise.of_post / seeds, 0)
+        of_mean, of_post = differences.mean(axis=1).var(ddof=1), _residual(differences)
+        shared = max(differences.mean(axis=0).var(ddof=1) - of_post / seeds, 0)
         post_factor = t_quantile(posts - 1, 0.975)
         # A few seeds can agree by chance more closely than the noise within the posts allows.
         seed_reach = max(
-            t_quantile(noise.freedom, 0.975) * math.sqrt(noise.of_mean / seeds),
-            post_factor * math.sqrt(noise.of_post / seeds / posts),
+            t_quantile(seeds - 1, 0.975) * math.sqrt(of_mean / seeds),
+            post_factor * math.sqrt(of_post / seeds / posts),
         )
         reach = math.hypot(seed_reach, post_factor * math.sqrt(shared / posts))
         return cls(mean, max(mean - reach, -1), min(mean + reach, 1), posts)

@@ -26,6 +26,8 @@ class Report:
     """Span scores under the best decoder so far. A sentence classifier has none."""
     folds_f1: float | None = None
     """The plain F1 on the folds so far, where the objective is the balanced one."""
+    f1_per_post: tuple[float, ...] = ()
+    """In the report on the first fold, which pruned trials have too."""
 
     def of_member(self, name: str) -> Self:
         """As a report of the vote that this network is in. A member's scores are not the vote's."""

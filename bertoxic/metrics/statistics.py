@@ -8,7 +8,11 @@ import numpy as np
 from scipy.special import bdtr, betaincinv, stdtr, stdtrit  # scipy.stats takes half a second more to load.
 
 
-def t_quantile(freedom: int, probability: float) -> float:
+def t_tail(freedom: float, value: float) -> float:
+    return float(stdtr(freedom, -value))
+
+
+def t_quantile(freedom: float, probability: float) -> float:
     return float(stdtrit(freedom, probability))
 
 

@@ -105,6 +105,8 @@ class DataSettings(Settings):
     """
     dev: OneSource | None = None
     """The posts on which choices are made. Unset: a built-in source's own, or else a tenth of `train`."""
+    dev_share: Annotated[float, Field(gt=0, le=0.45)] | None = None
+    """The share of `train` that goes to dev, beside any named one. Unset: a tenth if none is named."""
     test: OneSource | None = Field(None, min_length=1)
     """Scored only on request, after the search has chosen. Unset: SemEval's test set."""
     harmless: OneSource | None = None

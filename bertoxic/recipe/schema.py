@@ -161,8 +161,8 @@ class TrainSettings(Settings):
     """How many harmless sentences are added with the name of a group swapped in."""
     respellings: int = Field(0, ge=0, le=1_000_000)
     """How many toxic sentences are added with a toxic word respelt, as in `1d10t`."""
-    reports_per_epoch: int = Field(4, ge=1)
-    """How often an epoch scores the dev set. A run's total is rounded up to a multiple of four."""
+    reports_per_epoch: int = Field(4, ge=0)
+    """How often an epoch scores dev. A run's total is rounded up to a multiple of 4. 0: only at its end."""
     weights: Literal["best", "last"] = "best"
     """Keep the weights that were best on dev, or the last ones of a run that never stops early."""
     patience: int = Field(4, ge=0)

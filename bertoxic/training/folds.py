@@ -84,7 +84,10 @@ class CrossValidation:
         loss = sum(run.reports[-1].loss for run in trainer.fits if run.reports)
         progress = 1 if is_last else step / (self._recipe.data.folds + 1)
         plain = None if on_folds.balanced_f1 is None else on_folds.scores.f1
-        self.reports.append(Report(FOLDS, step, progress, loss, on_folds.objective, on_dev.scores, plain))
+        f1s = tuple(on_folds.f1_per_post.round(4).tolist()) if step == 1 and not is_last else ()
+        self.reports.append(
+            Report(FOLDS, step, progress, loss, on_folds.objective, on_dev.scores, plain, f1s)
+        )
         self._on_report(self.reports[-1])
 
 

@@ -123,4 +123,4 @@ def fit(
 
 
 def report_count(epochs: float, reports_per_epoch: int) -> int:
-    return REPORT_GRID * ceil(reports_per_epoch * epochs / REPORT_GRID)
+    return REPORT_GRID * ceil(reports_per_epoch * epochs / REPORT_GRID) or 1

@@ -1,9 +1,7 @@
 """Where the winner errs on dev. It is stored with the search, so that the report outlives the weights."""
 
-import tempfile
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 
 from search.evaluation.curves import Confusion, Curve
 from search.evaluation.mistakes import Match, Mistake, count_outcomes, worst_posts
@@ -50,10 +48,10 @@ def _examine(search: Search, weights: str) -> Diagnostics:
 
     dev = search.inputs.splits.dev
     texts = [post.text for post in dev]
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        detector = Detector.load(search.download_model(weights, Path(scratch)))
-        with closing(FeatureCache()) as cache:  # Where the trials ran on this machine, it has dev's features.
-            predictions = detector.model.with_cache(cache).predict_tokens(texts)
+    # Where the trials ran on this machine, the cache has dev's features.
+    with search.model_folder(weights) as folder, closing(FeatureCache()) as cache:
+        detector = Detector.load(folder)
+        predictions = detector.model.with_cache(cache).predict_tokens(texts)
     gold = np.concatenate([character_shares(post) for post in dev])
     toxic = spread_maximum(predictions.token_maxima(gold, texts), predictions.opens_word) > 0
     predicted = detector.decoder.posts(texts, predictions)

@@ -7,8 +7,9 @@ from typing import Any, Self
 from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.rates import Rate
 from search.policy import figures
-from search.policy.answers import Answer, answers
+from search.policy.answers import SIGNED, Answers
 from search.policy.baseline import compare
+from search.policy.effects import Effect
 from search.policy.front import pareto_front
 from search.store.runs import Run, RunState
 from search.store.search import Search, mlflow_id
@@ -36,22 +37,51 @@ class Gain:
 
 
 @dataclass(frozen=True)
+class SettingEffect:
+    """What one value of a drawn key does to F1."""
+
+    key: str
+    value: Any
+    against: Any
+    f1: float | None
+    """The F1 with the value, minus that with `against`. None if the trials are too few to estimate it."""
+    interval: tuple[float, float] | None
+    runs: int
+    """How many had the value."""
+    conclusion: str
+    """`helped`, `hurt`, `no clear difference`, `too few trials` or `too few posts`."""
+    family: str | None
+    """Set if it is estimated from the runs of this `model.kind` alone."""
+
+    @classmethod
+    def of(cls, effect: Effect) -> Self:
+        f1, ends = (found.mean, (found.low, found.high)) if (found := effect.estimate) else (None, None)
+        return cls(
+            effect.key, effect.value, effect.against, f1, ends, effect.runs, effect.conclusion, effect.family
+        )
+
+
+@dataclass(frozen=True)
 class Finding:
     """Whether a technique helped."""
 
     technique: str
     reading: str
     f1: float | None
-    """Dev F1 with it, minus that without. None if it was not measured."""
+    """The F1 with it, minus that without. None if it was not measured."""
     interval: tuple[float, float] | None
     pairs: int
+    """How many runs had it."""
     text: str
 
     @classmethod
-    def of(cls, answer: Answer) -> Self:
-        effect = answer.effect
-        f1, ends = (effect.mean, (effect.low, effect.high)) if effect else (None, None)
-        return cls(answer.technique, answer.reading, f1, ends, answer.pairs, str(answer))
+    def of(cls, technique: str, effect: Effect) -> Self:
+        own, found = SettingEffect.of(effect), effect.estimate
+        reading = (
+            own.conclusion if effect.is_clear else "made no clear difference" if found else "was not measured"
+        )
+        evidence = f"{found.mean:{SIGNED}} F1 ({found.in_words(SIGNED)})" if found else own.conclusion
+        return cls(technique, reading, own.f1, own.interval, own.runs, f"{technique} {reading}: {evidence}.")
 
 
 @dataclass(frozen=True)
@@ -114,13 +144,15 @@ class SearchResult:
     """The share of the toxic posts that the winner marks, on the holdout, or on dev if there is none."""
     toxic_f1: float | None = None
     """Its span F1 on those toxic posts."""
+    effects: list[SettingEffect] = field(default_factory=list)
+    """One for each value of each drawn key."""
 
     @classmethod
     def of(cls, search: Search) -> Self:
         winner, verdict = search.record.winner, search.record.verdict
         assert winner and verdict
         weights, holdout = search.runs[winner.weights], winner.holdout_f1 or []
-        found = compare(search)
+        found, answers = compare(search), Answers(search)
         rate = None if winner.false_alarms is None else figures.report_rate(search, winner.false_alarms)
         return cls(
             search.name,
@@ -141,13 +173,14 @@ class SearchResult:
             found and Trial.of(found.baseline),
             found and Gain(found.gain.mean, (found.gain.low, found.gain.high)),
             [FrontPoint.of(run, search) for run in pareto_front(search)],
-            [Finding.of(answer) for answer in answers(search)],
+            [Finding.of(*each) for each in answers.by_technique().items()],
             rate.interval if rate else None,
             _posts_of(rate) if rate else None,
             figures.empty_f1(search),
             figures.trials_left_out(search),
             winner.caught.share if winner.caught else None,
             winner.toxic_f1,
+            list(map(SettingEffect.of, answers.effects)),
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from bertoxic.metrics.rates import Rate
 from search.policy.baseline import baseline_trial
 from search.policy.figures import tuning_rate
 from search.policy.front import values_of
+from search.policy.selection import listed_by_mean
 from search.space.settings import ObjectiveName
 from search.store.runs import Run
 from search.store.search import Search
@@ -30,6 +31,8 @@ class Standing:
     run: Run
     reference: Run
     """The winner or, until there is one, the best trial."""
+    seeds: Sequence[Run] = ()
+    """All the trials of its listed recipe, if its row stands for them."""
 
     @property
     def is_winner(self) -> bool:
@@ -81,15 +84,24 @@ class Standing:
         return tuning_rate(self.search, self.run) if self.run.outcome else None
 
 
+def repeated_recipes(search: Search) -> dict[str, list[Run]]:
+    """For a list that trains its recipes on several seeds: each one's trials, by the id of the best."""
+    listed = listed_by_mean(search) if search.space.grid else []
+    return {runs[0].id: runs for runs in listed} if any(runs[1:] for runs in listed) else {}
+
+
 def ranked_runs(search: Search) -> list[Run]:
     """The winner, and then the trials. A winning retraining or vote has figures of its own, and so a row."""
     first = [search.runs[search.record.winner.weights]] if search.record.winner else []
-    return list({run.id: run for run in first + search.leaderboard()}.values())
+    trials = search.leaderboard()
+    if repeated := repeated_recipes(search):
+        trials = [search.runs[best] for best in repeated] + [run for run in trials if not run.outcome]
+    return list({run.id: run for run in first + trials}.values())
 
 
 def standings(search: Search) -> list[Standing]:
-    runs = ranked_runs(search)
-    return [Standing(search, run, runs[0]) for run in runs]
+    runs, repeated = ranked_runs(search), repeated_recipes(search)
+    return [Standing(search, run, runs[0], repeated.get(run.id, ())) for run in runs]
 
 
 def leaders(search: Search, models: Sequence[Standing]) -> list[tuple[Standing, list[str]]]:

@@ -1,15 +1,17 @@
 """Scores of all a search's kept models on its dev and test sets, once the search has chosen."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from io import BytesIO
+
+import numpy as np
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
+from bertoxic.data.hashes import is_among
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import posts_version
-from bertoxic.detector import MANIFEST_FILE, Detector
+from bertoxic.detector import HASHES_FILE, MANIFEST_FILE, Detector
 from bertoxic.metrics.span_scores import Scores, f1_per_post, false_alarm_rate, score
 from bertoxic.training.english import is_foreign
 from search.registry.serving.loading import record_test_use
@@ -40,8 +42,6 @@ class ModelScores:
     false_alarms: float
     """On the harmless posts that did not tune it."""
     test_version: str
-    trained_on: int
-    """How many of the test posts."""
 
 
 def source_of_test_set(search: Search) -> str | None:
@@ -58,7 +58,7 @@ def score_kept_models(search: Search, notify: Callable[[str], None]) -> list[Mod
             f"Let it end, or go on with `bertoxic resume {search.name}`."
         )
     source = source_of_test_set(search)
-    test, rows = load_posts(source, search.space.base.data) if source else [], []
+    test, rows = _unseen(search, load_posts(source, search.space.base.data), notify) if source else [], []
     for run in search.runs.values():
         file = search.folder / "scores" / f"{run.id}.json"
         if file.exists() and (stored := read_stored(file, ModelScores)).test_version == posts_version(test):
@@ -71,10 +71,20 @@ def score_kept_models(search: Search, notify: Callable[[str], None]) -> list[Mod
     return rows
 
 
+def _unseen(search: Search, test: list[Post], notify: Callable[[str], None]) -> list[Post]:
+    """Those that no kept model trained on, so that the rows stay paired. All, if that leaves none."""
+    files = (search.folder / "models" / run_id / HASHES_FILE for run_id in search.runs)
+    learned = {each for file in files if file.exists() for each in np.load(BytesIO(file.read())).tolist()}
+    new = [post for post in test if not is_among(post.text, learned)]
+    if seen := len(test) - len(new):
+        outcome = "which are left out" if new else "which flatters their scores"
+        notify(f"These models trained on {seen:,} of the {len(test):,} test posts, {outcome}.")
+    return new or test
+
+
 def _score(search: Search, run: Run, test: Sequence[Post]) -> ModelScores:
     splits = search.inputs.splits
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        folder = search.download_model(run.id, Path(scratch))
+    with search.model_folder(run.id) as folder:
         assert run.outcome
         detector = Detector.load(folder, precision=run.outcome.record.scored_in)
         return ModelScores(
@@ -83,7 +93,6 @@ def _score(search: Search, run: Run, test: Sequence[Post]) -> ModelScores:
             _score_split(detector, test) if test else None,
             false_alarm_rate(detector.predict(splits.harmless_report)),
             posts_version(test),
-            sum(detector.trained_on(post.text) for post in test),
         )
 
 

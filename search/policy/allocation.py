@@ -17,6 +17,9 @@ MOST_WASTED = 3
 def next_families(search: Search, clock: Clock) -> list[str]:
     """The kinds whose next trial would finish in time, the most promising first."""
     overall, ranked = search.runs.tally(), []
+    if not overall.trials:
+        # The baseline's comes first, and so has no deadline.
+        return list(search.space.each_family)
     # However short the time, a search goes on until it has a model.
     must_start = not overall.best and not overall.states["running"]
     for kind, family in search.space.each_family.items():

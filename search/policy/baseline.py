@@ -33,7 +33,8 @@ def baseline_trial(search: Search) -> Run | None:
     space = search.space
     # Without `start_with`, a search from an earlier one has that one's best to beat, its first trial.
     wanted = {} if search.record.earlier and not space.start_with else space.baseline
-    for run in takewhile(lambda run: run.requested, search.runs.tally().trials):
+    own = search.runs.tally(next(iter(space.each_family))).trials
+    for run in takewhile(lambda run: run.requested, own):
         if fingerprint(run.recipe | wanted) == fingerprint(run.recipe):
             return run if run.outcome else None
     return None

@@ -9,16 +9,16 @@ from statistics import median
 
 from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import variant
-from search.policy.answers import can_be_paired
 from search.policy.baseline import baseline_trial
 from search.policy.costs import Costs
-from search.policy.techniques import varied_techniques
 from search.store.runs import Run
 from search.store.search import Search
 
 # Shares of the budget.
 MOST_FOR_CONFIRMATION, MOST_FOR_MEASURING, MOST_FOR_CLOSING = 0.3, 0.2, 0.4
 LATEST_RUNS = 20
+# A trial that meets its deadline still scores and stores its model.
+SLACK = 1.25
 
 
 @dataclass(frozen=True)
@@ -82,17 +82,16 @@ class Clock:
         """When the trials must end. Until one is done, having a winner counts for more than confirming it."""
         search, confirm = self.search, self.search.space.settings.confirm
         whole, leader = search.runs.tally().whole, search.runs.tally().best
-        if self.budget == math.inf or not leader:
+        # Listed recipes were asked for, and retrainings get only what they leave.
+        if self.budget == math.inf or not leader or search.space.grid:
             return self.training_deadline()
-        confirming = (
-            1.1 * math.ceil(confirm.finalists * confirm.seeds / self.slots) * self.seconds_to_repeat(leader)
-        )
+        # The last trial to end may bring a slower family to the top.
+        leaders = filter(None, (search.runs.tally(kind).best for kind in search.space.each_family))
+        slowest = max(map(self.seconds_to_repeat, leaders))
+        confirming = SLACK * math.ceil(confirm.finalists * confirm.seeds / self.slots) * slowest
         measuring, baseline = 0.0, baseline_trial(search)
         if baseline and len(whole) > confirm.finalists:
-            pairs = len(varied_techniques(search.space)) if can_be_paired(search) else 0
-            measuring = (
-                1.1 * math.ceil((confirm.seeds + pairs) / self.slots) * self.seconds_to_repeat(baseline)
-            )
+            measuring = SLACK * math.ceil(confirm.seeds / self.slots) * self.seconds_to_repeat(baseline)
         return (
             self.training_deadline()
             - min(confirming, MOST_FOR_CONFIRMATION * self.budget)

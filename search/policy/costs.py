@@ -24,8 +24,8 @@ CHARACTERS_PER_TOKEN, CHARACTERS_PER_SENTENCE = 4.2, 75
 TRAINING_EFFICIENCY, PREDICTING_EFFICIENCY, ENCODING_EFFICIENCY = 0.5, 0.5, 0.9
 # In operations that take as long: a token in a small network, a token in spaCy, and a step whatever its size.
 CHEAP_TOKEN, SPACY_TOKEN, STEP = 3e5, 2e7, 2e8
-# A modest card in half precision. No GPU has been timed.
-GPU_FLOPS = 2e13
+# A mid-range GPU in half precision.
+GPU_FLOPS = 1e14
 # The upload, the report, and the start of the gate's processes.
 CLOSING_OVERHEAD_SECONDS = 20
 # What writing a model as ONNX and opening it again costs, in tokens that could be predicted instead.
@@ -46,6 +46,8 @@ class Costs:
     on_gpu: bool = False
     cores: int = 1
     """The driver's, which share the closing work."""
+    int8_gain: float = 1
+    """How many times as fast as in fp32 the driver scores the winner."""
 
     def training(self, recipe: Recipe, inputs: Inputs) -> float:
         """Seconds for one run, once a frozen encoder has read its posts."""
@@ -60,7 +62,8 @@ class Costs:
         steps = math.ceil(tokens / batch_tokens(settings.batch_size, tokens / posts))
         epochs = max(settings.epochs, settings.min_steps / steps)
         epochs = min(epochs, (settings.max_tokens or math.inf) / tokens)
-        looks = 1 if recipe.data.folds else max(4, epochs * settings.reports_per_epoch)
+        looks = max(4, epochs * settings.reports_per_epoch) if settings.reports_per_epoch else 1
+        looks = 1 if recipe.data.folds else looks
         judged = looks * _judged_tokens(inputs)
         size = self.size(recipe) if kind.fine_tunes else 0
         products = 2 * size * (3 * epochs * tokens / TRAINING_EFFICIENCY + judged / PREDICTING_EFFICIENCY)
@@ -93,12 +96,16 @@ class Costs:
 
     def closing(self, splits: Splits, members: Sequence[Recipe], cascades: bool = False) -> float:
         """Seconds for the work after the last run. The driver's CPU does it, however fast the trials were."""
-        # Dev is read in two precisions, and at the gate.
-        labelled = sum(len(post.text) for post in 3 * splits.dev + splits.holdout)
+        # Dev is read in int8, at the gate, and in fp32 unless a GPU does that.
+        labelled = sum(
+            len(post.text) for post in (2 if self.int8_gain > 1 else 3) * splits.dev + splits.holdout
+        )
         harmless = sum(map(len, splits.harmless_tuning + splits.harmless_report))
         shares = PASSED_ON if cascades else (1, 1)
         tokens = (shares[0] * labelled + shares[1] * harmless) / CHARACTERS_PER_TOKEN + EXPORT_IN_TOKENS
-        reading = 2 * sum(map(self.size, members)) * tokens / ENCODING_EFFICIENCY / self.cores
+        reading = (
+            2 * sum(map(self.size, members)) * tokens / ENCODING_EFFICIENCY / self.cores / self.int8_gain
+        )
         shapes = filter(None, (self.shapes.get(each.to_keys().get("model.encoder", "")) for each in members))
         copying = EMBEDDING_WEIGHT * sum(shape.parameters - shape.size for shape in shapes)
         return CLOSING_OVERHEAD_SECONDS + (reading + copying) / self.flops
@@ -122,6 +129,13 @@ def core_flops() -> float:
             torch.mm(matrix, matrix)
             seconds.append(time.perf_counter() - started)
     return 2 * len(matrix) ** 3 / min(seconds)
+
+
+def int8_gain() -> float:
+    """Where a GPU scores the fp32 form, all that is left to the CPU is in int8."""
+    import torch
+
+    return 4 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 1.5
 
 
 def _epoch(recipe: Recipe, inputs: Inputs) -> tuple[int, float]:

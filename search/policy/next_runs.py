@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
+from functools import partial
 from itertools import chain
 from typing import Any
 
 from bertoxic.recipe.schema import Recipe, digest, members_of, vote_of
-from bertoxic.recipe.variants import variant
 from search.policy.allocation import next_families
-from search.policy.answers import can_be_paired
 from search.policy.baseline import baseline_trial, on_fresh_seed, vote_to_compare
 from search.policy.clock import MOST_FOR_MEASURING, Clock
+from search.policy.effects import Effect, harmful_settings
 from search.policy.sampling import Sampling
 from search.policy.selection import select
-from search.policy.techniques import Technique, ablations_of, fingerprint, pairs_of, varied_techniques
+from search.policy.study import Reused
 from search.policy.voting import VoteChoice, standing_vote
 from search.space.space import Space
 from search.store.runs import Kind, Run
@@ -24,8 +24,6 @@ NextRun = Callable[[Search, Clock], Run | None]
 # This many failures without one success point to the set-up, not to the recipes.
 HOPELESS_FAILURES = 8
 MIN_ABLATION_SEEDS = 2
-# Every technique gets one pair of runs. Further pairs are trained only up to these limits.
-MOST_PAIRS, MOST_PAIRED_RUNS = 3, 8
 
 
 def samplings_of(search: Search) -> dict[str, Sampling]:
@@ -37,13 +35,20 @@ def samplings_of(search: Search) -> dict[str, Sampling]:
     return found
 
 
-def next_trial(samplings: Mapping[str, Sampling], search: Search, clock: Clock) -> Run | None:
+def next_trial(
+    samplings: Mapping[str, Sampling], harmful: Reused[list[Effect]], search: Search, clock: Clock
+) -> Run | None:
     tally = search.runs.tally()
     hopeless = tally.states["failed"] >= HOPELESS_FAILURES and not tally.states["complete"]
     if len(tally.trials) >= search.space.settings.budget.trials or hopeless:
         return None
+    shunned = harmful.get(None, len(tally.trials), partial(harmful_settings, search))
+
+    def is_promising(recipe: Recipe) -> bool:
+        return not any(effect.applies_to(recipe) for effect in shunned)
+
     for kind in next_families(search, clock):
-        if proposal := samplings[kind].propose(search.runs.tally(kind), clock.admits):
+        if proposal := samplings[kind].propose(search.runs.tally(kind), clock.admits, is_promising):
             run_id = f"trial-{len(tally.trials) + 1:03}"
             return _new_run(run_id, "trial", proposal.recipe, clock, requested=proposal.requested)
     return None
@@ -57,7 +62,7 @@ def next_confirmation(search: Search, clock: Clock) -> Run | None:
         for trial in search.record.finalists
     )
     # The baseline need not wait for the winner, and workers would otherwise stand idle.
-    baseline = chain(_on_fresh_seeds(baseline_trial(search), clock), _missing_pairs(search, clock))
+    baseline = _on_fresh_seeds(baseline_trial(search), clock)
     return _first_in_time(wanted, search, clock) or _first_in_time(
         _affordable(baseline, clock), search, clock
     )
@@ -88,15 +93,10 @@ def _affordable(runs: Iterator[Run], clock: Clock) -> Iterator[Run]:
 
 def most_retrainings(space: Space, trials: int) -> int:
     settings, first = space.settings, space.first_recipe
-    changes = len(list(ablations_of(space, first.to_keys()))) + 1 if settings.ablate else 0
-    is_paired = variant(first.model.kind).is_cheap and settings.confirm.seeds and not space.grid
-    techniques = len(varied_techniques(space)) if is_paired else 0
+    changes = len(_ablations_of(space, first.to_keys())) + 1 if settings.ablate else 0
     # The baseline is retrained too, if it can be other than a finalist.
-    return (
-        min(trials, settings.confirm.finalists + 1) * settings.confirm.seeds
-        + changes * max(MIN_ABLATION_SEEDS, settings.confirm.seeds)
-        + max(techniques, min(MOST_PAIRS * techniques, MOST_PAIRED_RUNS))
-    )
+    recipes, seeds = min(trials, settings.confirm.finalists + 1), settings.confirm.seeds
+    return recipes * seeds + changes * max(MIN_ABLATION_SEEDS, seeds)
 
 
 def _on_fresh_seeds(run: Run | None, clock: Clock) -> Iterator[Run]:
@@ -106,38 +106,14 @@ def _on_fresh_seeds(run: Run | None, clock: Clock) -> Iterator[Run]:
             yield _retraining(f"comparison-{number}", run, f"confirmation {number}", clock)
 
 
-def _missing_pairs(search: Search, clock: Clock) -> Iterator[Run]:
-    """The baseline with one technique switched. Its own runs are the other side, for all the techniques."""
-    baseline = baseline_trial(search)
-    if not baseline or not can_be_paired(search):
-        return
-    usable = [run for run in search.runs.values() if run.is_whole or run.state == "running"]
-    known, keys = {fingerprint(run.recipe) for run in usable}, baseline.recipe
-    spent = sum("-pair-" in run_id for run_id in search.runs)
-    for number in range(min(MOST_PAIRS, 1 + search.space.settings.confirm.seeds)):
-        if number and spent >= MOST_PAIRED_RUNS:
-            return
-        # First on the trial's own seed, on which late fusion takes over its tagger.
-        seed = f"confirmation {number}" if number else None
-        for index, technique in enumerate(varied_techniques(search.space), start=1):
-            if len(pairs_of(technique, usable)) > number or technique.key not in keys:
-                continue
-            on = {} if technique.is_on(keys) else _as_best_tried(search, technique)
-            for side, own in (("without", {technique.key: technique.off}), ("with", on)):
-                name, change = f"{side}-{index}-pair-{number + 1}", f"{side} {technique.name}"
-                if (
-                    fingerprint((run := _retraining(name, baseline, seed, clock, own, change)).recipe)
-                    not in known
-                ):
-                    yield run
-
-
-def _as_best_tried(search: Search, technique: Technique) -> dict[str, Any]:
-    """The technique's keys in the best trial that had it, whose texts are encoded already."""
-    if best := next((run for run in search.leaderboard() if run.dev and technique.is_on(run.recipe)), None):
-        return technique.own_keys(best.recipe)
-    values = reversed(search.space.possible(technique.key))
-    return next({technique.key: value} for value in values if technique.is_on({technique.key: value}))
+def _ablations_of(space: Space, keys: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each single change to this recipe, by name: another option of a choice, or the far end of a range."""
+    return {
+        name: {key: value}
+        for key, axis in space.family_of(keys).axes.items()
+        if key in keys and key != "train.seed"
+        for name, value in axis.alternatives(keys[key]).items()
+    }
 
 
 def _ablations(search: Search, clock: Clock) -> Iterator[Run]:
@@ -145,10 +121,9 @@ def _ablations(search: Search, clock: Clock) -> Iterator[Run]:
     if not search.space.settings.ablate or not search.record.winner:
         return
     won = search.runs[search.record.winner.trial]
-    changes: dict[str | None, dict[str, Any]] = {None: {}}
-    changes |= {each.name: {each.key: each.options[0]} for each in ablations_of(search.space, won.recipe)}
+    changes: list[tuple[str | None, dict]] = [(None, {}), *_ablations_of(search.space, won.recipe).items()]
     for number in range(1, max(MIN_ABLATION_SEEDS, search.space.settings.confirm.seeds) + 1):
-        for index, (name, keys) in enumerate(changes.items()):
+        for index, (name, keys) in enumerate(changes):
             # Not the confirmation's seeds: the winner was picked for doing well on those.
             yield _retraining(f"ablation-{index}-seed-{number}", won, f"ablation {number}", clock, keys, name)
 

@@ -1,9 +1,7 @@
 """Whose weights a search keeps."""
 
-from search.policy.answers import can_be_paired
-from search.policy.baseline import baseline_trial
 from search.policy.front import pareto_front
-from search.policy.selection import best_weights, pick_finalists
+from search.policy.selection import best_weights, by_recipe, pick_finalists
 from search.policy.voting import vote_candidates
 from search.store.search import Search
 
@@ -22,10 +20,9 @@ def worth_keeping(search: Search) -> set[str]:
         kept |= {
             run.id for run in [run for run in trials if run.recipe.get("model.ensemble") == "late_fusion"][:1]
         }
-    is_pairing = record.stage in {"searching", "confirming"} and can_be_paired(search)
-    if is_pairing and "late_fusion" in search.space.possible("model.ensemble"):
-        # Its tagger serves the run that measures late fusion.
-        kept |= {run.id for run in [baseline_trial(search)] if run}
+    if len(search.of_kind("trial")) < len(search.space.grid) or (search.space.grid and record.is_searching):
+        # Any listed recipe may yet have the best mean.
+        kept |= {runs[0].id for runs in by_recipe(trials)}
     return kept | ({record.winner.weights} if record.winner else set())
 
 
@@ -33,5 +30,5 @@ def not_worth_keeping(search: Search, with_weights: set[str]) -> set[str]:
     """A trial that has lost its weights never comes to the top again, so only the others are looked at."""
     if search.space.settings.keep == "all":
         return set()
-    baseline = [run.id for run in [baseline_trial(search)] if run]
-    return with_weights - worth_keeping(search.only([*with_weights, *baseline]))
+    # A list's means need all its trials, and it has few.
+    return with_weights - worth_keeping(search if search.space.grid else search.only(with_weights))

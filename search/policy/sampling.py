@@ -1,7 +1,7 @@
 """Which recipe to try next: those that the user asked for, and then what Optuna's sampler proposes."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,9 +11,11 @@ from optuna.samplers import BaseSampler, GPSampler, RandomSampler, TPESampler
 from optuna.trial import Trial, TrialState
 
 from bertoxic.recipe.schema import Recipe, digest
-from search.policy.spread import spread_recipe
+from search.policy.design import balanced_recipes
+from search.policy.effects import MIN_FREEDOM
 from search.policy.study import Reused, as_optuna_trial, study_of, tell
 from search.policy.techniques import fingerprint
+from search.policy.terms import terms_of
 from search.space.settings import SamplerName
 from search.space.space import Space
 from search.store.runs import Run
@@ -30,12 +32,14 @@ SAMPLERS: dict[SamplerName, Callable[[int, int], BaseSampler]] = {
         independent_sampler=TPESampler(seed=seed),
         warn_independent_sampling=False,
     ),
-    "random": lambda seed, startup: RandomSampler(seed),
+    **dict.fromkeys(("random", "balanced"), lambda seed, startup: RandomSampler(seed)),
 }
 # Near its optimum a sampler repeats itself. Random draws then find what is left of a small space.
 SAMPLER_ATTEMPTS, OWN_SAMPLER_ATTEMPTS = 3, 30
 RANDOM_ATTEMPTS = 3000
 LATEST_TRIALS = 100
+
+Filter = Callable[[Recipe], bool]
 
 
 class Proposal(NamedTuple):
@@ -51,13 +55,17 @@ class Sampling:
         self._space, self._earlier, self._past = space, earlier, Tally()
         self._tried: set[str] = set()
         self._tried_earlier, self._counted = _fingerprints(earlier), 0
+        self._opening = _opening_trials(space)
         self._studies: Reused[optuna.Study] = Reused()
         self._own = own and _LastingStudy(space, earlier, own)
         for run in earlier:
             self._past.put(run)
 
-    def propose(self, tally: Tally, fits: Callable[[Recipe], bool] = lambda recipe: True) -> Proposal | None:
-        """A new recipe that fits. None when the space has no more, or while running trials must end first."""
+    def propose(self, tally: Tally, fits: Filter = bool, is_promising: Filter = bool) -> Proposal | None:
+        """A new recipe that fits. None when the space has no more, or while running trials must end first.
+
+        A drawn one must be promising too.
+        """
         space, trials = self._space, tally.trials
         if space.grid:
             return Proposal(space.grid[len(trials)].recipe, True) if len(trials) < len(space.grid) else None
@@ -67,7 +75,7 @@ class Sampling:
         self._counted, seed = len(trials), int(digest([space.settings.seed, len(trials)]), 16) % 2**32
 
         def is_wanted(recipe: Recipe) -> bool:
-            return self._is_new(recipe) and fits(recipe)
+            return self._is_new(recipe) and is_promising(recipe) and fits(recipe)
 
         with warnings.catch_warnings(action="ignore"):
             study = self._own.following(trials) if self._own else self._study(tally, seed)
@@ -77,8 +85,7 @@ class Sampling:
                 study.enqueue_trial(params)
                 if recipe := self._ask(study, lambda new: new.fingerprint() not in self._tried and fits(new)):
                     return Proposal(recipe, True)
-            recipe = None if self._own else _first_draw(space, trials, self._earlier)
-            if recipe and is_wanted(recipe):
+            if not self._own and (recipe := next(filter(is_wanted, self._designed(trials)), None)):
                 return Proposal(recipe, False)
             for _ in range(OWN_SAMPLER_ATTEMPTS if self._own else SAMPLER_ATTEMPTS):
                 if self._own and self._own.is_stopped:
@@ -89,6 +96,15 @@ class Sampling:
         recipe = None if self._own and tally.states["running"] else _draw_new(space, seed, is_wanted)
         return Proposal(recipe, False) if recipe else None
 
+    def _designed(self, trials: Sequence[Run]) -> Iterable[Recipe]:
+        """What the effects are estimated from and a sampler learns from, until that takes over."""
+        space, tried = self._space, [run.recipe for run in [*self._earlier, *trials][-LATEST_TRIALS:]]
+        sampler, left = space.settings.sampler, self._opening - len(trials) - len(self._earlier)
+        if sampler == "random" or not space.axes or (left <= 0 and sampler != "balanced"):
+            return ()
+        drawn = sum(not run.requested for run in trials)
+        return balanced_recipes(space, tried, drawn, self._opening if sampler == "balanced" else drawn + left)
+
     def _is_new(self, recipe: Recipe) -> bool:
         # Even where an earlier search has tried everything, this one needs a trial of its own.
         own = recipe.fingerprint()
@@ -96,7 +112,7 @@ class Sampling:
 
     def _study(self, tally: Tally, seed: int) -> optuna.Study:
         """Of the best and the latest trials, as a sampler's time grows with the trials that it reads."""
-        space, startup = self._space, _random_trials(self._space)
+        space, startup = self._space, self._opening
 
         def build() -> optuna.Study:
             # Once the first draws have all begun, it learns from those of them that have ended.
@@ -107,7 +123,7 @@ class Sampling:
 
         return self._studies.get(None, len(tally.trials), build)
 
-    def _ask(self, study: optuna.Study, is_new: Callable[[Recipe], bool]) -> Recipe | None:
+    def _ask(self, study: optuna.Study, is_new: Filter) -> Recipe | None:
         trial = study.ask()
         recipe = self._space.draw(partial(_suggest, trial))
         if not is_new(recipe):
@@ -120,8 +136,8 @@ class Sampling:
     def _must_wait(self, tally: Tally) -> bool:
         """If all trials started at once, none could learn. So after a third, half must have ended."""
         space, count = self._space, len(tally.trials)
-        first_wave = max(_random_trials(space), space.settings.budget.trials // 3, len(space.start_with))
-        is_learning = bool(self._own) or space.settings.sampler != "random"
+        first_wave = max(self._opening, space.settings.budget.trials // 3, len(space.start_with))
+        is_learning = bool(self._own) or space.settings.sampler not in {"random", "balanced"}
         return is_learning and count >= first_wave and 2 * tally.states["running"] > count
 
 
@@ -162,24 +178,17 @@ def has_untried(space: Space, trials: Sequence[Run], earlier: Sequence[Run]) -> 
     return _draw_new(space, 0, lambda recipe: recipe.fingerprint() not in tried) is not None
 
 
-def _first_draw(space: Space, trials: Sequence[Run], earlier: Sequence[Run]) -> Recipe | None:
-    """What a sampler learns from, until there are enough trials for it to take over."""
-    left = _random_trials(space) - len(trials) - len(earlier)
-    if space.settings.sampler == "random" or not space.axes or left <= 0:
-        return None
-    drawn = sum(not run.requested for run in trials)
-    return spread_recipe(space, drawn, drawn + left)
-
-
-def _draw_new(space: Space, seed: int, is_new: Callable[[Recipe], bool]) -> Recipe | None:
+def _draw_new(space: Space, seed: int, is_new: Filter) -> Recipe | None:
     blank = optuna.create_trial(state=TrialState.RUNNING)
     draw = partial(RandomSampler(seed).sample_independent, study_of([]), blank)
     recipes = (space.draw(draw) for _ in range(RANDOM_ATTEMPTS if space.axes else 1))
     return next(filter(is_new, recipes), None)
 
 
-def _random_trials(space: Space) -> int:
-    return min(10, max(4, space.settings.budget.trials // 3))
+def _opening_trials(space: Space) -> int:
+    """Enough to estimate every setting's effect, within half of the trials."""
+    trials, terms = space.settings.budget.trials, sum(map(len, terms_of(space, [space])))
+    return max(min(10, max(4, trials // 3)), min(terms + 1 + MIN_FREEDOM, trials // 2))
 
 
 def _requests(space: Space, earlier: Sequence[Run]) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Choose a search's winner, on dev or on folds of the training posts."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -24,18 +25,33 @@ def choose_winner(finalists: Sequence[Finalist], margin: float) -> Finalist:
     return min(close, key=lambda finalist: (finalist.size, -fmean(finalist.f1s)))
 
 
+def by_recipe(ranked: Iterable[Run]) -> list[list[Run]]:
+    """The runs of each recipe on all its seeds, in the order in which they come."""
+    found = defaultdict(list)
+    for run in ranked:
+        found[fingerprint(run.recipe, "train.seed")].append(run)
+    return list(found.values())
+
+
+def listed_by_mean(search: Search) -> list[list[Run]]:
+    """Each listed recipe's complete trials. The best mean comes first, and of its trials the best."""
+    complete = by_recipe(run for run in search.leaderboard() if run.outcome)
+    return sorted(
+        complete,
+        key=lambda runs: list(map(fmean, zip(*(run.objective for run in runs), strict=True))),
+        reverse=True,
+    )
+
+
 def pick_finalists(search: Search) -> list[str]:
     """The best of each family, then the next best. Those that break a bound count only if all are."""
     complete = [run for run in search.leaderboard() if run.outcome]
+    complete = [runs[0] for runs in listed_by_mean(search)] if search.space.grid else complete
     ranked = [run for run in complete if run.objective.within_bound] or complete
     # A cheaper family can win only if it has a finalist.
     firsts = {run.recipe["model.kind"]: run.id for run in reversed(ranked) if search.space.families}
-    by_recipe: dict[str, Run] = {}
-    for run in sorted(ranked, key=lambda run: run.id not in firsts.values()):
-        by_recipe.setdefault(fingerprint(run.recipe, "train.seed"), run)
-        if len(by_recipe) == search.space.settings.confirm.finalists:
-            break
-    return [run.id for run in by_recipe.values()]
+    recipes = by_recipe(sorted(ranked, key=lambda run: run.id not in firsts.values()))
+    return [runs[0].id for runs in recipes[: search.space.settings.confirm.finalists]]
 
 
 def confirmations(search: Search, trial: str) -> list[Run]:
@@ -67,7 +83,9 @@ def select(search: Search) -> Winner:
     if not finalists:
         trial = search.record.finalists[0]
         cause = "confirmation is off" if not confirm.seeds else "no retraining on a fresh seed finished"
-        why = f"Its trial had the best {name}, which may be luck: {cause}."
+        is_repeated = search.space.grid and len(listed_by_mean(search)[0]) > 1
+        who = "Its recipe, as a mean over seeds," if is_repeated else "Its trial"
+        why = f"{who} had the best {name}, which may be luck: {cause}."
         return Winner(trial=trial, weights=best_weights(search, trial).id, why=why)
     winner = choose_winner(finalists, confirm.margin)
     mean, best = fmean(winner.f1s), max(fmean(finalist.f1s) for finalist in finalists)

@@ -7,22 +7,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
-from statistics import median
 from typing import Self
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from bertoxic.data.datasets.hatecheck import KINDS_OF_ABUSE
 from bertoxic.metrics.estimates import Estimate
 from bertoxic.recipe.schema import Recipe
-from search.analysis.axes import trials_by_value
 from search.analysis.diagnostics import find_diagnostics
 from search.analysis.standings import leaders, standings
 from search.common.durations import duration
 from search.policy import figures
-from search.policy.answers import SIGNED, answers
+from search.policy.answers import SIGNED, Answers, label
 from search.policy.baseline import compare, describe_gain
 from search.policy.front import pareto_front
 from search.policy.selection import confirmed_finalists
@@ -64,40 +62,49 @@ def render_report(search: Search, *, lasting: bool = False) -> str:
     weights = search.runs[winner.weights] if winner else None
     votes = [run for run in search.of_kind("vote") if run.outcome]
     vote = weights if weights and weights.voters else votes[-1] if votes else None
-    page = _template().render(
-        search=search,
-        settings=search.space.settings,
-        now=time.time(),
-        is_over=search.record.is_trained,
-        models=models,
-        trials=trials,
-        states=Counter(trial.run.state for trial in trials),
-        failures=Counter(run.error for run in search.runs.values() if run.error).most_common(),
-        reference=next((model.run for model in models[:1] if model.run.outcome), None),
-        winner=winner,
-        comparison=compare(search) if search.record.is_trained else None,
-        gain=describe_gain(search) if search.record.is_trained else "",
-        answers=answers(search),
-        leaders=leaders(search, models),
-        front=pareto_front(search),
-        verdict=verdict,
-        advice=verdict and (lasting_advice if lasting else advise)(search, verdict),
-        audit=verdict and winner_audit(search, verdict),
-        weights=weights,
-        vote=vote,
-        voting=[search.runs[voter].recipe["model.kind"] for voter in vote.voters] if vote else [],
-        recipe=weights and Recipe.from_keys(weights.recipe).to_yaml(),
-        holdout=winner and (f1s := winner.holdout_f1 or winner.folds_f1) and Estimate.of_f1(f1s),
-        finalists=confirmed_finalists(search),
-        axes=trials_by_value(search),
-        diagnostics=find_diagnostics(search),
+    page = (
+        _templates()
+        .get_template("page.html")
+        .render(
+            search=search,
+            settings=search.space.settings,
+            now=time.time(),
+            is_over=search.record.is_trained,
+            models=models,
+            trials=trials,
+            states=Counter(trial.run.state for trial in trials),
+            failures=Counter(run.error for run in search.runs.values() if run.error).most_common(),
+            reference=next((model.run for model in models[:1] if model.run.outcome), None),
+            winner=winner,
+            comparison=compare(search) if search.record.is_trained else None,
+            gain=describe_gain(search) if search.record.is_trained else "",
+            answers=Answers(search),
+            leaders=leaders(search, models),
+            front=pareto_front(search),
+            verdict=verdict,
+            advice=verdict and (lasting_advice if lasting else advise)(search, verdict),
+            audit=verdict and winner_audit(search, verdict),
+            weights=weights,
+            vote=vote,
+            voting=[search.runs[voter].recipe["model.kind"] for voter in vote.voters] if vote else [],
+            recipe=weights and Recipe.from_keys(weights.recipe).to_yaml(),
+            holdout=winner and (f1s := winner.holdout_f1 or winner.folds_f1) and Estimate.of_f1(f1s),
+            finalists=confirmed_finalists(search),
+            diagnostics=find_diagnostics(search),
+        )
     )
     # A post may hold a lone surrogate, which no UTF-8 file can.
     return page.encode(errors="replace").decode()
 
 
+def render_effects(search: Search) -> str | None:
+    """The report's forest plot, as an SVG file."""
+    answers = Answers(search)
+    return _templates().get_template("effects.svg.j2").render(answers=answers) if answers.shown else None
+
+
 @cache
-def _template() -> Template:
+def _templates() -> Environment:
     templates = Environment(loader=PackageLoader("search.report"), autoescape=True, undefined=StrictUndefined)
     templates.globals |= {
         "charts": charts,
@@ -109,7 +116,7 @@ def _template() -> Template:
     templates.filters |= {
         "show": show,
         "short_key": lambda key: key.removeprefix("model.").removeprefix("train."),
-        "median": median,
+        "label": label,
         "dev_f1s": lambda runs, search: list(map(search.dev_f1, runs)),
         "date": lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC",
         "duration": duration,
@@ -122,7 +129,7 @@ def _template() -> Template:
         "whole": "{:,.0f}".format,
         "counted": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
     }
-    return templates.get_template("page.html")
+    return templates
 
 
 def _with_minus(text: str) -> str:

@@ -12,10 +12,12 @@ def publish_report(search: Search) -> None:
     """Store what the page needs of the winner's weights, and log the page to the parent run. Repeatable."""
     # Imported only now: not even a broken plotting library may cost a search.
     from search.analysis.diagnostics import store_diagnostics
-    from search.report.page import render_report
+    from search.report.page import render_effects, render_report
 
     store_diagnostics(search)
     connect().log_text(search.record.run_id, render_report(search, lasting=True), REPORT_FILE)
+    if plot := render_effects(search):
+        connect().log_text(search.record.run_id, plot, "effects.svg")
 
 
 def try_to_publish(search: Search, notify: Callable[[str], None]) -> None:

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from bertoxic.recipe.config import Settings
 from search.common.names import NAME
 
-SamplerName = Literal["tpe", "gp", "random"]
+SamplerName = Literal["tpe", "gp", "random", "balanced"]
 PrunerName = Literal["median", "percentile", "successive_halving", "none"]
 ObjectiveName = Literal["f1", "false_alarms", "speed"]
 
@@ -41,7 +41,7 @@ class Resources(Settings):
     cpus_per_trial: Annotated[int, Field(ge=1)] | Literal["auto"] = "auto"
     """`auto` gives one core, or more when the trials or the memory are too few to fill the cores."""
     gpus_per_trial: Annotated[float, Field(ge=0)] | Literal["auto"] = "auto"
-    """A share of a card, or a number of cards. `auto` fits as many trials on a card as it can."""
+    """A share of a GPU, or a number of GPUs. `auto` puts as many trials on a GPU as keep it busy."""
     max_concurrent: int | None = Field(None, ge=1)
     """A limit on the trials that run at once."""
 
@@ -85,7 +85,7 @@ class SearchSettings(Settings):
     budget: Budget = Budget()
     resources: Resources = Resources()
     sampler: SamplerName = "tpe"
-    """Optuna's sampler, which proposes the recipes."""
+    """Optuna's sampler. `tpe` and `gp` open with a balanced design, and `balanced` keeps to that."""
     pruner: PrunerName = "median"
     """Optuna's pruner, which stops weak trials early."""
     objectives: tuple[ObjectiveName, ...] = ("f1",)

@@ -81,6 +81,11 @@ class Run(BaseModel):
         return None
 
     @property
+    def first_fold(self) -> tuple[float, ...]:
+        """The F1 on each of its posts. Empty without folds."""
+        return self.reports[0].f1_per_post if self.reports else ()
+
+    @property
     def selection_f1(self) -> float | None:
         """What the search goes by: the F1 on the folds or else on dev, balanced if toxic posts are rare."""
         return self.objective.score if self.dev else None

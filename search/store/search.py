@@ -15,11 +15,13 @@ checkpoints/ID/    the state of a run in progress
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from mlflow.entities import Experiment
@@ -212,6 +214,16 @@ class Search:
     def save_run(self, run: Run) -> None:
         write_stored(self.folder / "runs" / f"{run.id}.json", run)
         self.runs[run.id] = run
+
+    @contextmanager
+    def model_folder(self, run_id: str) -> Iterator[Path]:
+        """To be read. On a disk that is the stored one, as copying an encoder takes seconds."""
+        stored = self.folder / "models" / run_id
+        if "://" not in stored.uri and (stored / "detector.json").exists():
+            yield Path(stored.uri)
+            return
+        with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            yield self.download_model(run_id, Path(scratch))
 
     def download_model(self, run_id: str, into: Path) -> Path:
         if not (self.folder / "models" / run_id / "detector.json").exists():

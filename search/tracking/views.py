@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from bertoxic.recipe.data_settings import without_reader_version
 from search.policy import figures
-from search.policy.answers import answers
+from search.policy.answers import SIGNED, Answers, label
 from search.policy.baseline import describe_gain
 from search.registry.gate.steps import as_markdown
 from search.registry.names import CHAMPION
@@ -97,5 +97,9 @@ def story(search: Search, winner: Winner, verdict: Verdict) -> str:
         f"{winner.why} {describe_gain(search)} {figures.describe_left_out(search)}",
     ]
     first, *others = (as_markdown(paragraph.strip()) for paragraph in paragraphs)
-    lines = "\n".join(f"- {as_markdown(str(answer))}" for answer in answers(search))
+    lines = "\n".join(
+        f"- {as_markdown(label(each))}: {each.conclusion}, {found.mean:{SIGNED}} ({found.ends(SIGNED)})"
+        for each in Answers(search).shown
+        if (found := each.estimate)
+    )
     return "\n\n".join(filter(None, [first, lines, *others]))[:MAX_STORY_LENGTH]

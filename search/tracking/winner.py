@@ -25,8 +25,7 @@ def register_winner(search: Search, tracker: Tracker) -> None:
             f"Start a new search, or mend the set-up and try again with `bertoxic resume {search.name}`."
         )
     if record.verdict is None:
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = search.download_model(winner.weights, Path(scratch))
+        with search.model_folder(winner.weights) as folder:
             tracker.flush(SERVER_PATIENCE_SECONDS)
             outlast_outage(lambda: _register(search, winner, folder, tracker.mlflow_id(winner.weights)))
 

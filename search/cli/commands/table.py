@@ -59,8 +59,6 @@ def table(
         }
         for row in rows
     ]
-    if seen := max(row.trained_on for row in rows):
-        notice(f"These models trained on {seen:,} of the test posts, which flatters their scores.")
     rate = report_rate(search, base.false_alarms)
     harmless = f"{rate.posts:,} {rate.name}"
     if as_json:

@@ -4,15 +4,18 @@ import shlex
 import shutil
 import sys
 from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
+from statistics import fmean
 
 from rich.table import Table
 
 from search.analysis.results import SearchResult
-from search.analysis.standings import ranked_runs
+from search.analysis.standings import ranked_runs, repeated_recipes
 from search.cli.output.console import notice, print_json, printable, results, say
 from search.policy import figures
+from search.policy.answers import SIGNED, Answers, label
 from search.policy.baseline import describe_gain
 from search.policy.techniques import SWITCHES
 from search.registry.names import RESTART_SERVERS
@@ -41,9 +44,8 @@ def show_result(search: Search, as_json: bool) -> None:
         _show_front(search, result)
     if left_out := figures.describe_left_out(search):
         say(left_out)
-    for lines in ([answer.text for answer in result.answers], _about_winner(search, winner)):
-        if lines:
-            say("\n" + "\n".join(filter(None, lines)))
+    _show_effects(Answers(search))
+    say("\n" + "\n".join(filter(None, _about_winner(search, winner))))
     advice = advise(search, verdict)
     say(
         " ".join(filter(None, [result.reason, advice.change, "" if advice.ships_winner else advice.headline]))
@@ -88,6 +90,7 @@ def describe(search: Search, run: Run) -> str:
         dict.fromkeys(["model.kind"] * bool(search.space.families)) | search.space.family_of(run.recipe).axes
     )
     keys = [key for key in drawn if run.recipe.get(key) is not None and key not in off]
+    keys = [key for key in keys if key != "train.seed"] or keys
     return search.space.name_of(run.recipe) or " ".join(
         f"{key.split('.')[1]}={show(run.recipe[key])}" for key in keys
     )
@@ -101,6 +104,9 @@ def _show_leaderboard(search: Search) -> None:
     elif search.space.base.data.folds:
         scores["folds F1"] = attrgetter("folds_f1")
     scores["dev F1"] = search.dev_f1
+    if seeds := repeated_recipes(search):
+        # A listed recipe's row gives its means.
+        scores = {f"mean {name}": partial(_mean, score, seeds) for name, score in scores.items()}
     table = Table("run", "state", *scores, "false alarms", box=None, pad_edge=False, padding=(0, 1))
     table.add_column("recipe", overflow="fold")
     for column in table.columns[:-2]:
@@ -120,6 +126,24 @@ def _show_leaderboard(search: Search) -> None:
     if search.is_balanced:
         say(figures.BALANCED)
     say(figures.describe_tuning_posts(search, trials[:LEADERBOARD_ROWS]))
+
+
+def _mean(score: Callable[[Run], float | None], seeds: dict[str, list[Run]], run: Run) -> float | None:
+    return fmean(score(each) or 0 for each in seeds[run.id]) if run.id in seeds else score(run)
+
+
+def _show_effects(answers: Answers) -> None:
+    table = Table("what helped", "F1", "95% interval", "", box=None, pad_edge=False, padding=(0, 1))
+    for column in table.columns[1:]:
+        column.no_wrap = True
+    for effect in answers.shown:
+        found = effect.estimate
+        cells = (format(found.mean, SIGNED), found.ends(SIGNED)) if found else ("", "")
+        table.add_row(printable(label(effect)), *cells, effect.conclusion)
+    if table.rows:
+        say()
+        results.print(table)
+        say(" ".join(answers.notes()))
 
 
 def _state(run: Run) -> str:

@@ -28,7 +28,7 @@ from search.execution.cluster.nodes import (
     storage_problem,
 )
 from search.execution.task import Pool, Workers
-from search.policy.costs import Costs, core_flops
+from search.policy.costs import Costs, core_flops, int8_gain
 from search.space.space import Space
 from search.store.search import Search
 from search.store.storage import Storage
@@ -118,6 +118,12 @@ class Placement:
         if all(node["CPU"] < cpus for node in fitting):
             raise BertoxicError(f"No node can give a trial {cpus} CPUs. Lower resources.cpus_per_trial.")
 
+        spans_nodes = len(usable) > 1 or bool(autoscaler.workers)
+        by_name, gain = (
+            dict(zip(encoders, shapes, strict=True)),
+            int8_gain() if gpus and not spans_nodes else 1,
+        )
+        costs = Costs(core_flops(), by_name, cpus, bool(gpus), thread_count(), gain)
         placement = cls(
             cpus,
             gpus,
@@ -125,9 +131,9 @@ class Placement:
             asked.max_concurrent,
             processes,
             autoscaler,
-            len(usable) > 1 or bool(autoscaler.workers),
+            spans_nodes,
             cards,
-            Costs(core_flops(), dict(zip(encoders, shapes, strict=True)), cpus, bool(gpus), thread_count()),
+            costs,
             nodes,
             not all(variant(kind).uses_gpu for kind in space.possible("model.kind")),
             spreads,
@@ -216,8 +222,9 @@ class Placement:
             )
 
     def _first_trial_seconds(self, space: Space, inputs: Inputs) -> float:
-        recipes = (family.first_recipe for family in space.each_family.values())
-        return min(self.costs.training(each, inputs) + self.costs.encoding(each, inputs) for each in recipes)
+        return self.costs.training(space.first_recipe, inputs) + self.costs.encoding(
+            space.first_recipe, inputs
+        )
 
     def slots(self) -> int:
         """How many trials to keep going at once. Those that have to wait make the autoscaler add nodes."""

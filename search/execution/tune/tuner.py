@@ -178,7 +178,7 @@ class _Scheduler(FIFOScheduler):
         super().__init__()
         self._keeps_workers = keeps_workers
         self._waiting: dict[Trial, float] = {}
-        self._kept: set[tune.PlacementGroupFactory] = set()
+        self._kept: set[tune.PlacementGroupFactory | None] = set()
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
         self._waiting[trial] = time.monotonic()

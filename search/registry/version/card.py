@@ -76,7 +76,7 @@ def make_card(staged: Staged, splits: Splits) -> Card:
         other_alarms_tuning=record.other_alarms_tuning,
         size=detector.size,
         precision=detector.precision,
-        audit=short_audit(detector.predict) if record.english else None,
+        audit=short_audit(staged.form.predict) if record.english else None,
         # Their scores and spans are enough.
         folds=[
             Result(Post(f"#{number}".ljust(len(post.text)), post.spans), f1)

@@ -63,8 +63,8 @@ def plan(monkeypatch):
         # More fine-tunings would only take turns.
         (machine(32, 1, card=84), BASE, {}, 48, 3),
         (machine(32, 1, card=84), LARGE, {}, 48, 3),
-        (machine(32, 1, card=24), BASE, {"train.batch_size": {"choice": [16, 64]}}, 48, 2),
-        (machine(32, 1, card=24), BASE, {"train.batch_size": "8192 tokens"}, 48, 2),
+        (machine(32, 1, card=20), BASE, {"train.batch_size": {"choice": [16, 64]}}, 48, 2),
+        (machine(32, 1, card=20), BASE, {"train.batch_size": "8192 tokens"}, 48, 2),
         (machine(32, 1, card=16), BASE, {"model.ensemble": "vote"}, 48, 2),
         (machine(64, 1, 512e9, card=84), SMALL, HEADS, 48, 30),
         (machine(8, 1), BASE, {}, 24, 3),

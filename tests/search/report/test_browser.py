@@ -7,13 +7,16 @@ import shutil
 import socket
 import subprocess
 from contextlib import contextmanager
+from xml.etree import ElementTree
 
+import mlflow
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from bertoxic import Detector
 from bertoxic.data.sources import load_posts
 from bertoxic.recipe.data_settings import DataSettings
+from search.analysis.results import SearchResult
 from search.report.page import render_report
 from search.store.search import Search
 from tests.commands import COMMAND, bertoxic_in_process
@@ -72,7 +75,7 @@ def test_the_report_draws_and_users_text_is_inert(browser, published, width, the
         page.get_by_text("Content warning").click()
         assert post.is_visible()
 
-        assert page.locator("#axes th", has_text="<b>bold</b>").count() == 1
+        assert page.locator("#answers text", has_text="<b>bold</b>").count() == 1
         assert page.locator("main img, main a:not(nav a)").count() == 0
         assert page.evaluate("window.ran") is None
 
@@ -137,9 +140,10 @@ def planted(tiny_encoder, shared_ray, tmp_path_factory):
         "eda.operations": {"subset": ["rs"]},
         "eda.alpha": {"choice": [0.1, 0.5]},
         "eda.max_posts": 1,
+        "train.seed": {"int_uniform": [0, 999]},
         "hatexplain.filter": {"choice": ["none", "all"]},
     }
-    settings = {"budget": {"trials": 5}, "confirm": {"finalists": 1}}
+    settings = {"budget": {"trials": 10}, "confirm": {"seeds": 0}, "sampler": "balanced", "pruner": "none"}
     settings["resources"] = {"max_concurrent": 1, "cpus_per_trial": 1}
     space = write_space(folder, keys, **settings, registry_name="planted")
     done = bertoxic_in_process("search", space, "--name", "planted", env={"BERTOXIC_DATA_DIR": str(folder)})
@@ -150,13 +154,17 @@ def test_a_real_search_finds_a_planted_effect_and_a_planted_non_effect(browser, 
     search, summary = planted
     with opened(browser, search, 1280, tmp_path) as page:
         assert page.locator("h1").inner_text() == "Ship version 1 of planted, the champion."
-        eda, hatexplain = (" ".join(line.split()) for line in page.locator(".answer p").all_inner_texts())
+        rows = [" ".join(row.split()) for row in page.locator(".answer").all_text_contents()]
         assert page.locator("#answers").bounding_box()["y"] < 600
-    assert re.match(r"EDA .* made no clear difference: .* rules out a gain over 0\.[01]", eda)
-    assert re.match(r"HateXplain \(all\) hurt: \N{MINUS SIGN}0\.[2-9]\d+ dev F1 \(95% interval", hatexplain)
-    story = html.unescape(mlflow_runs(search)[0].data.tags["mlflow.note.content"])
-    for line in (eda, hatexplain):
-        assert all(line.replace("\N{MINUS SIGN}", "-") in text for text in (summary, story))
+    eda, _, hatexplain = SearchResult.of(search).effects
+    assert eda.conclusion not in {"helped", "hurt"} and abs(eda.f1) < 0.1
+    assert hatexplain.conclusion == "hurt" and hatexplain.f1 < -0.2
+    parent = mlflow_runs(search)[0]
+    story = html.unescape(parent.data.tags["mlflow.note.content"])
+    plot = mlflow.artifacts.load_text(f"{parent.info.artifact_uri}/effects.svg")
+    assert ElementTree.fromstring(plot).tag.endswith("svg")
+    for text in (rows[-1], summary, story, plot):
+        assert f"{hatexplain.f1:.3f}" in text.replace("\N{MINUS SIGN}", "-")
 
 
 @contextmanager

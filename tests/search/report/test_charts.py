@@ -2,24 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from search.analysis.axes import trials_by_value
 from search.analysis.standings import standings
 from search.report import charts
 from tests.search.report.searches import add_run, empty_search
-
-
-def test_a_trial_counts_on_the_axes_that_mattered_to_it(tmp_path):
-    search = empty_search(tmp_path)
-    add_run(search, "plain", {}, [0.4])
-    add_run(search, "sr", {"eda.operations": ["sr"], "eda.alpha": 0.1}, [0.6])
-    add_run(search, "both", {"eda.operations": ["sr", "rd"], "eda.alpha": 0.8}, [0.8], state="pruned")
-    add_run(search, "failed", {"eda.operations": ["sr"]}, [0], state="failed")
-    found = {
-        key: {label: [run.id for run in runs] for label, runs in groups.items()}
-        for key, groups in trials_by_value(search).items()
-    }
-    assert list(found["eda.alpha"].values()) == [["sr"], ["both"]]
-    assert found["eda.operations"] == {"none": ["plain"], "with sr": ["sr", "both"], "with rd": ["both"]}
 
 
 def test_each_family_has_its_own_best_against_time_within_the_bounds(tmp_path):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bertoxic.metrics.estimates import Estimate, SeedNoise
+from bertoxic.metrics.estimates import Estimate
 
 ROUNDS = 1000
 
@@ -33,23 +33,6 @@ def test_the_interval_covers_the_true_effect_whichever_noise_is_larger(seeds, se
 
 def test_the_interval_is_narrow_enough_to_find_a_clear_effect():
     assert np.mean([estimate.low > 0 for estimate in simulate(0.05, 3, 0.003, 0.1)]) >= 0.9
-
-
-@pytest.mark.parametrize("pairs", [1, 2])
-@pytest.mark.parametrize(("seed_noise", "post_noise"), [(0, 0), (0.02, 0), (0, 0.3), (0.01, 0.15)])
-def test_so_does_that_of_few_pairs_with_the_seed_noise_of_other_recipes(pairs, seed_noise, post_noise):
-    random, covered = np.random.default_rng(0), []
-
-    def runs(seeds):
-        return random.normal(0, seed_noise, (seeds, 1)) + random.normal(0, 0.1, (seeds, 200))
-
-    for _ in range(ROUNDS // 2):
-        plain = runs(4)
-        noise = SeedNoise.pooled([plain, runs(3), runs(3)]).between_two()
-        changed = runs(pairs) + 0.01 + random.normal(0, post_noise, 200)
-        estimate = Estimate.of_effect(changed - plain[:pairs], noise)
-        covered.append(estimate.low <= 0.01 <= estimate.high)
-    assert np.mean(covered) >= 0.93
 
 
 @pytest.mark.parametrize(

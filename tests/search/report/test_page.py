@@ -39,7 +39,8 @@ def test_the_verdict_comes_first_and_then_what_helped(published):
     parts = [
         "no better than version 1",
         "Gain over",
-        "Multi-task helped",
+        "model.ensemble multi_task against none +0.0",
+        ") helped",
         "Token recall",
         "False alarms in tuning",
         "Why it won",
@@ -61,7 +62,12 @@ def test_the_page_the_summary_and_the_result_give_the_same_figures(tmp_path, cap
     for text in (summary, page):
         assert "over its bound of 5.0%" in text and "Marking nothing scores 0.250" in text
         assert "200 model-written harmless comments in English that tuned each model" in text
-    assert len(result.answers) == 3 and all(answer.text in summary for answer in result.answers)
+    assert [answer.technique for answer in result.answers] == ["Late fusion", "Multi-task", "EDA"]
+    assert len(result.effects) == 6
+    for effect in result.effects:
+        shown = [f"{value:+z.3f}" for value in (effect.f1, *effect.interval)]
+        assert "{} {} to {} {}".format(*shown, effect.conclusion) in summary
+        assert "{} ({} to {}) {}".format(*shown, effect.conclusion) in page.replace("\N{MINUS SIGN}", "-")
 
 
 def test_the_winner_has_one_dev_f1_and_one_speed(tmp_path):
@@ -224,10 +230,9 @@ def test_a_search_whose_trials_all_failed(tmp_path):
 def test_an_unfinished_search_shows_what_there_is(tmp_path):
     search = empty_search(tmp_path)
     add_run(search, "trial-001", {}, [0.5], state="running", error=HOSTILE)
-    assert "EDA was not measured : no two runs differ in it alone so far." in words(search)
+    assert "eda.operations with sr too few trials" in words(search)
     add_run(search, "trial-002", {}, [0.5])
     text = words(search)
-    assert "No scored trial used this key." in text
     assert "No winner yet. trial-002 leads." in text
     assert "0.500 1 post is too few for an interval" in text
 

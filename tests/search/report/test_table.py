@@ -87,6 +87,15 @@ def test_a_lone_row_is_compared_with_nothing(listed, monkeypatch):
     assert re.search(r"False alarms are on \d+ .*harmless", table("listed", "--against", "Random"))
 
 
+@pytest.mark.parametrize(("new", "scored"), [(15, 15), (0, 20)])
+def test_posts_that_a_model_trained_on_are_left_out_unless_none_is_left(listed, monkeypatch, new, scored):
+    search, notices = Search.open("listed"), []
+    posts = search.inputs.splits.train[:20] + search.inputs.splits.holdout[:new]
+    monkeypatch.setattr("search.analysis.table.load_posts", lambda *_: posts)
+    assert {row.test.scores.posts for row in score_kept_models(search, notices.append)} == {scored}
+    assert "trained on 20 of" in notices[0]
+
+
 def test_an_unfinished_search_gets_no_test_scores(tmp_path):
     stored_search(tmp_path, name="early")
     with pytest.raises(BertoxicError, match="test scores must not steer it"):

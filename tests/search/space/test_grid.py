@@ -90,7 +90,7 @@ def test_the_best_transformers_vote_and_must_lead_by_the_margin(tmp_path, vote_f
     search = stored_search(
         tmp_path, {}, recipes=recipes, vote=2, keep=1, confirm={"seeds": 0, "finalists": 1}
     )
-    f1s = {"trial-001": 0.69, "trial-002": 0.5, "trial-003": 0.7, "trial-004": 0.6, "vote-1": vote_f1}
+    f1s = {"trial-001": 0.69, "trial-002": 0.685, "trial-003": 0.7, "trial-004": 0.688, "vote-1": vote_f1}
     vote = Desk(search).play(lambda job: f1s[job.run_id])[-1]
     assert search.runs["vote-1"].voters == ["trial-003", "trial-004"]
     assert [member.train.seed for member in members_of(vote.recipe)] == [1, 2]

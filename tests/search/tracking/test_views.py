@@ -80,6 +80,6 @@ def test_users_text_stays_text_in_the_story(tmp_path):
         add_run(search, f"trial-{number}", listed.recipe.to_keys(), [0.5] * 690, requested=True)
     record = finish(search).record
     story = views.story(search, record.winner, record.verdict)
-    assert "- model.encoder = &#33;&#91;x&#93;(y)" in story
+    assert "- model.encoder &#33;&#91;x&#93;(y) against" in story
     assert "The gate said then: " in story and "models:/bertoxic@champion" in story
     assert "8.2% of 400 model-written harmless comments in English (95% interval" in story

@@ -1,0 +1,79 @@
+"""A space's drawn settings as the columns of a linear model."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bertoxic.recipe.variants import KIND
+from search.policy.techniques import SWITCHES, Keys
+from search.space.distributions import Axis, Choice, Range, Subset, spanning_axis
+from search.space.space import Space
+
+WITHOUT = "without"
+
+
+@dataclass(frozen=True)
+class Term:
+    """One value of a key against another. For a range, its high end against its low one."""
+
+    axis: Axis
+    value: Any
+    against: Any
+
+    @property
+    def key(self) -> str:
+        return self.axis.key
+
+    def level(self, value: Any) -> float:
+        """1 at its value, and 0 at the one that it is held against."""
+        if isinstance(self.axis, Range):
+            scale = math.log if self.axis.distribution.log else float
+            return (scale(value) - scale(self.against)) / (scale(self.value) - scale(self.against))
+        return float(self.value in value if isinstance(self.axis, Subset) else self.value == value)
+
+
+def terms_of(space: Space, families: Sequence[Space]) -> list[list[Term]]:
+    """Those of each key that these families draw: the kind of model, the techniques, and then the rest."""
+    found = []
+    for key in sorted(space.axes, key=lambda key: (key != KIND, key not in SWITCHES)):
+        drawing = [family for family in families if key in family.axes and key in family.keys_in_use]
+        if key == KIND and space.families:
+            axis: Axis = Choice(KIND, [family.base.model.kind for family in families])
+        elif drawing and key != "train.seed":
+            own = [family.axes[key] for family in drawing]
+            axis = spanning_axis(key, [value for each in own for value in each.extremes()], own)
+        else:
+            continue
+        if isinstance(axis, Subset):
+            found.append([Term(axis, member, WITHOUT) for member in axis.members])
+            continue
+        options = axis.extremes()
+        usual = [SWITCHES[key][1]] if key in SWITCHES else []
+        usual += [family.baseline.get(key) for family in drawing if isinstance(axis, Choice)]
+        against = next((value for value in usual if value in options), options[0])
+        found.append([Term(axis, value, against) for value in options if value != against])
+    return list(filter(None, found))
+
+
+def drawn_values(space: Space, key: str, recipes: Sequence[Keys]) -> dict[int, Any]:
+    """By their place, for the recipes that drew this key and to which it matters."""
+    return {
+        place: keys[key]
+        for place, keys in enumerate(recipes)
+        if key in keys and (key == KIND or key in space.family_of(keys).axes)
+    }
+
+
+def columns(
+    terms: Sequence[Term], values: Mapping[int, Any], count: int, centred: bool
+) -> NDArray[np.float64]:
+    """For the terms of one key. If they are centred, EDA's operations count at the average alpha."""
+    middle = centred * (1 / (len(terms) + 1) if isinstance(terms[0].axis, Choice) else 0.5)
+    found = np.zeros((count, len(terms)))
+    for place, value in values.items():
+        found[place] = [term.level(value) - middle for term in terms]
+    return found
