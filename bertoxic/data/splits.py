@@ -10,7 +10,7 @@ from bertoxic.data.harmless import choose_harmless, named_harmless, own_harmless
 from bertoxic.data.hashes import post_key, text_hash
 from bertoxic.data.placing import Placer
 from bertoxic.data.sources import posts_by_row, read_source
-from bertoxic.data.templates import find_templates
+from bertoxic.data.templates import templates_to_split_by
 from bertoxic.metrics.span_scores import RARE, toxic_share
 from bertoxic.recipe.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSettings, is_built_in
 from bertoxic.recipe.schema import digest
@@ -79,7 +79,7 @@ def load_splits(
     mine = [
         post for source in read if not is_built_in(source) for post in posts_by_row(read[source]).values()
     ]
-    templates = find_templates(mine) if by_template and not by_exact_text else {}
+    templates = templates_to_split_by(mine) if by_template and not by_exact_text else {}
     placer = Placer(by_exact_text, learned, texts, public, templates)
     if not posts:
         # Without any spans, the labels of whole posts must judge as well as train.

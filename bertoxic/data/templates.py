@@ -42,6 +42,11 @@ def find_templates(posts: Sequence[Post]) -> dict[str, str]:
         fixed = [word for word, count in counts.items() if count > 0.75 * max(counts.values())]
         # Only the longest, so that a word which is nearly fixed seldom changes the name.
         names |= dict.fromkeys(keys, " ".join(sorted(fixed, key=lambda word: (-len(word), word))[:4]))
+    return names
+
+
+def templates_to_split_by(posts: Sequence[Post]) -> dict[str, str]:
+    names = find_templates(posts)
     toxic = {post_key(post.text) for post in posts if post.spans} if names else set()
     if (count := len({names.get(key, key) for key in toxic})) < MIN_TEMPLATES <= len(toxic):
         logging.getLogger(__name__).warning(
@@ -51,6 +56,12 @@ def find_templates(posts: Sequence[Post]) -> dict[str, str]:
         )
         return {}
     return names
+
+
+def groups_of(posts: Sequence[Post]) -> list[str]:
+    """For each post, its template or else its key. The posts of a group are one piece of evidence."""
+    names = find_templates(posts)
+    return [names.get(key, key) for key in (post_key(post.text) for post in posts)]
 
 
 def _words(text: str) -> set[str]:

@@ -48,9 +48,16 @@ class Estimate:
     posts: int
 
     @classmethod
-    def of_f1(cls, per_post: Sequence[float]) -> Self:
-        low, high = interval(per_post)
-        return cls(fmean(per_post), max(low, 0), min(high, 1), len(per_post)).widened(lowest=0)
+    def of_f1(cls, per_post: Sequence[float], groups: Sequence[str] = ()) -> Self:
+        """The posts of a group score alike, so with `groups` the interval is cluster-robust."""
+        mean, values = fmean(per_post), per_post
+        if len(set(groups)) < len(groups):
+            errors = np.bincount(
+                np.unique(np.array(groups, object), return_inverse=True)[1], np.subtract(per_post, mean)
+            )
+            values = (mean + errors * len(errors) / len(per_post)).tolist()
+        low, high = interval(values)
+        return cls(mean, max(low, 0), min(high, 1), len(per_post)).widened(lowest=0)
 
     @classmethod
     def of_gap(cls, first: Sequence[float], second: Sequence[float]) -> Self:

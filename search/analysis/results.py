@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass, field
 from statistics import fmean
 from typing import Any, Self
 
-from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.rates import Rate
 from search.policy import figures
 from search.policy.answers import Answer, answers
@@ -120,7 +119,7 @@ class SearchResult:
         winner, verdict = search.record.winner, search.record.verdict
         assert winner and verdict
         weights, holdout = search.runs[winner.weights], winner.holdout_f1 or []
-        found = compare(search)
+        found, expected = compare(search), figures.expectation(search, winner)
         rate = None if winner.false_alarms is None else figures.report_rate(search, winner.false_alarms)
         return cls(
             search.name,
@@ -132,7 +131,7 @@ class SearchResult:
                 winner.trial, weights.state, weights.recipe, search.dev_f1(weights), None, weights.folds_f1
             ),
             fmean(holdout) if holdout else None,
-            _interval(holdout) if len(holdout) > 1 else None,
+            (expected.low, expected.high) if expected and len(holdout) > 1 else None,
             winner.false_alarms,
             [Trial.of(run) for run in search.of_kind("trial")],
             [Trial.of(run) for run in search.of_kind("retraining") if run.may_win],
@@ -156,8 +155,3 @@ class SearchResult:
 
 def _posts_of(rate: Rate) -> str:
     return f"{rate.posts:,} {rate.name}"
-
-
-def _interval(f1s: list[float]) -> tuple[float, float]:
-    f1 = Estimate.of_f1(f1s)
-    return f1.low, f1.high

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import NamedTuple, Self
 
 from bertoxic.core.spans import Post
+from bertoxic.data.templates import groups_of
 from bertoxic.metrics import span_scores as metrics
 from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.post_scores import Precision, precision_at, precision_on
@@ -87,7 +88,7 @@ class Evaluation:
         if not known:
             return None
         gold, predicted = zip(*known, strict=True)
-        f1 = Estimate.of_f1(metrics.f1_per_post(predicted, gold))
+        f1 = Estimate.of_f1(metrics.f1_per_post(predicted, gold), groups_of(gold))
         return SpanFigures(metrics.score(predicted, gold), f1, fmean(not post.spans for post in gold))
 
     def of_posts(self, threshold: float | None = None) -> PostFigures:

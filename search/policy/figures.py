@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
-from bertoxic.data.splits import selection_posts
+from bertoxic.data.hashes import post_key
+from bertoxic.data.splits import Splits, selection_posts
+from bertoxic.data.templates import groups_of
 from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.span_scores import toxic_share
+from bertoxic.recipe.data_settings import DataSettings
 from search.policy.sampling import has_untried
 from search.store.runs import Run
 from search.store.search import Search, Winner
@@ -57,15 +60,25 @@ def describe_winner(search: Search, winner: Winner) -> str:
     return f"The winner is {weights.id}{retrained}."
 
 
+def expected_f1(splits: Splits, data: DataSettings, f1s: Sequence[float]) -> Estimate:
+    """From the F1 on each post of the holdout, or without one on each different post of the folds."""
+    posts = splits.holdout or list(
+        {post_key(post.text): post for post in selection_posts(splits, data)}.values()
+    )
+    return Estimate.of_f1(f1s, groups_of(posts) if len(posts) == len(f1s) else ())
+
+
+def expectation(search: Search, winner: Winner) -> Estimate | None:
+    f1s = winner.holdout_f1 or winner.folds_f1
+    return expected_f1(search.inputs.splits, search.space.base.data, f1s) if f1s else None
+
+
 def describe_expectation(search: Search, winner: Winner) -> str:
     nothing = f"Marking nothing scores {empty_f1(search):.3f}"
-    if winner.folds_f1:
-        f1 = Estimate.of_f1(winner.folds_f1)
-        return f"Expect F1 {f1.mean:.3f} ({f1.in_words()}), by the folds that chose it. {nothing} there."
-    if not winner.holdout_f1:
+    if not (f1 := expectation(search, winner)):
         return f"No posts were held out, so expect less than its dev F1. {nothing} on dev."
-    f1 = Estimate.of_f1(winner.holdout_f1)
-    return f"Expect F1 {f1.mean:.3f} ({f1.in_words()}), its score on the held-out posts. {nothing} there."
+    source = "by the folds that chose it" if winner.folds_f1 else "its score on the held-out posts"
+    return f"Expect F1 {f1.mean:.3f} ({f1.in_words()}), {source}. {nothing} there."
 
 
 def describe_caught(winner: Winner) -> str:

@@ -87,7 +87,7 @@ def render_report(search: Search, *, lasting: bool = False) -> str:
         vote=vote,
         voting=[search.runs[voter].recipe["model.kind"] for voter in vote.voters] if vote else [],
         recipe=weights and Recipe.from_keys(weights.recipe).to_yaml(),
-        holdout=winner and (f1s := winner.holdout_f1 or winner.folds_f1) and Estimate.of_f1(f1s),
+        holdout=winner and figures.expectation(search, winner),
         finalists=confirmed_finalists(search),
         axes=trials_by_value(search),
         diagnostics=find_diagnostics(search),

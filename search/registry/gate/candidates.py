@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 from bertoxic.core.spans import Post
 from bertoxic.data.hashes import post_key
+from bertoxic.data.templates import groups_of
 from bertoxic.metrics.span_scores import f1_per_post
 from search.registry.version.evidence import Evidence, posts_of
 
@@ -58,17 +59,18 @@ class FairPosts:
                 self._forms[post_key(text)].add(text)
 
     def unseen(self, posts: Sequence[Post], *, dev_is_fair: bool = False) -> list[Post]:
-        """Each in its first form, as five forms of a post are one piece of evidence."""
+        """Each in its first form, as five forms of a post are one piece of evidence. So are a template's."""
         first: dict[str, Post] = {}
         for post in posts:
             first.setdefault(key := post_key(post.text), post)
             self._forms[key].add(post.text)
-        return [
+        new = [
             post
             for key, post in first.items()
             if (dev_is_fair or key not in self._tuned)
             and not any(each.trained_on(text) for each in self._candidates for text in self._forms[key])
         ]
+        return list(dict(zip(groups_of(new), new, strict=True)).values())
 
 
 class PairedScores(NamedTuple):

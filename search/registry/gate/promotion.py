@@ -114,19 +114,16 @@ def _decide(ledger: Ledger, checks: "_Checks", given_cases: str | None, once: bo
         after = _crown(state.expected, version) if verdict.passed else state.expected | {CHALLENGER: version}
         if champion == version:
             action, after = "checked", state.expected
-        elif verdict.passed:
-            verdict = replace(
-                verdict, reason=verdict.reason + _dropped(ledger, (champion, version), (kept, cases))
-            )
+        reason = verdict.reason + _dropped(ledger, (champion, after.get(CHAMPION)), (kept, cases))
         figures = verdict.figures | ({CASES: cases} if cases != kept else {})
         alias = CHAMPION if after.get(CHAMPION) == version else CHALLENGER
-        decision = Decision(version, verdict.passed, alias, verdict.reason, figures)
+        decision = Decision(version, verdict.passed, alias, reason, figures)
         if cases == kept and action == "checked":
             earlier = (_decision(step) for step in standing if verdict.passed and step.action != "rejected")
             return next(earlier, decision)
-        if cases == kept and action == "rejected" and standing and standing[-1].reason == verdict.reason:
+        if cases == kept and action == "rejected" and standing and standing[-1].reason.startswith(reason):
             return _decision(standing[-1])
-        step = replace(state.next_step(action, version, verdict.reason, after), evidence=figures)
+        step = replace(state.next_step(action, version, reason, after), evidence=figures)
         # Judging is slow. Settling again records a move by hand made meanwhile, which then takes this number.
         ledger.settle()
         if ledger.claim(step):
@@ -271,8 +268,8 @@ def _cases_after(steps: Sequence[Step]) -> str:
     return next((step.evidence[CASES] for step in reversed(steps) if CASES in step.evidence), "")
 
 
-def _dropped(ledger: Ledger, champions: tuple[int | None, int], cases: tuple[str, str]) -> str:
-    """A sentence on the rules that a change of champion takes away. Lost files must not block the change."""
+def _dropped(ledger: Ledger, champions: tuple[int | None, int | None], cases: tuple[str, str]) -> str:
+    """A sentence on the rules that a step takes away. Lost files must not block the step."""
 
     def phrases(version: int | None) -> set[tuple[str, str]]:
         lists = phrases_of(ledger.client, ledger.name, version) if version else {}
@@ -280,7 +277,7 @@ def _dropped(ledger: Ledger, champions: tuple[int | None, int], cases: tuple[str
 
     lost: Counter[str] = Counter()
     with suppress(BertoxicError, MlflowException, OSError):
-        if old := phrases(champions[0]):
+        if champions[0] != champions[1] and (old := phrases(champions[0])):
             lost.update(
                 f"{'allowed' if kind == 'allow' else 'denied'} phrase"
                 for kind, _ in old - phrases(champions[1])

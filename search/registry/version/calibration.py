@@ -306,7 +306,7 @@ def _outlook(verdict: GateResult | None) -> tuple[str, list[str]]:
             "version gets right and the champion does not. Or, if the changes above are worth it to you:"
         )
         return outlook, ["--force", "Our own rules"]
-    options = []
+    options, worse = [], []
     comparisons = verdict.figures["comparisons"] + verdict.figures["recall"]
     for measure, option in {
         F1: "--f1-margin",
@@ -317,8 +317,9 @@ def _outlook(verdict: GateResult | None) -> tuple[str, list[str]]:
         if any(each["largest_loss"] > each["margin"] for each in compared):
             # With room for a post that another process rounds the other way.
             margin = max(each["largest_loss"] + 1 / each["posts"] for each in compared)
+            worse.append(measure)
             options += [option, f"{min(1, math.ceil(1000 * margin) / 1000):g}"]
     return (
-        f"It beats the champion in {' and '.join(verdict.figures['better_in'])}, but may lose more elsewhere "
-        "than the gate's usual margin. To accept that price, and make it the champion:"
+        f"It beats the champion in {' and '.join(verdict.figures['better_in'])}, but may lose more in "
+        f"{' and '.join(worse)} than the gate's usual margin. To accept that price, and make it the champion:"
     ), options

@@ -19,6 +19,7 @@ from bertoxic.recipe.data_settings import is_built_in
 from bertoxic.runtime.graphs import thread_count
 from bertoxic.runtime.model import read_layout
 from bertoxic.training.evaluation import sample_speed
+from search.policy.figures import expected_f1
 from search.registry.gate.steps import as_markdown
 from search.registry.version.audit import Audit, short_audit
 from search.registry.version.evidence import Evidence, Result
@@ -87,7 +88,9 @@ def make_card(staged: Staged, splits: Splits) -> Card:
     figures = {"dev_span_f1": record.dev.f1, "false_alarms": 1 - fmean(harmless), "posts_per_second": speed}
     if evidence.holdout:
         figures["holdout_span_f1"] = fmean(result.f1 for result in evidence.holdout)
-    return Card(evidence, _write(staged, evidence, figures), figures)
+    unseen = [result.f1 for result in evidence.holdout or evidence.folds]
+    expected = expected_f1(splits, detector.recipe.data, unseen) if unseen else None
+    return Card(evidence, _write(staged, evidence, figures, expected), figures)
 
 
 def _speed(staged: Staged, speed: float) -> str:
@@ -107,10 +110,10 @@ def _speed(staged: Staged, speed: float) -> str:
     )
 
 
-def _write(staged: Staged, evidence: Evidence, figures: dict[str, float]) -> str:
+def _write(staged: Staged, evidence: Evidence, figures: dict[str, float], expected: Estimate | None) -> str:
     detector, record = staged.detector, staged.record
     scores = [
-        _expectation(evidence),
+        _expectation(evidence, expected),
         _caught(evidence),
         f"Dev: F1 {record.dev.f1:.3f}, precision {record.dev.precision:.3f}, recall {record.dev.recall:.3f} "
         f"on {record.dev.posts:,} posts. "
@@ -141,11 +144,8 @@ def _write(staged: Staged, evidence: Evidence, figures: dict[str, float]) -> str
         # The recipe holds users' text, which an indented block keeps from being read as Markdown.
         "Recipe": f"Decoder: {detector.decoder}\n\n{textwrap.indent(detector.recipe.to_yaml(), '    ')}",
     }
-    expected = (
-        fmean(result.f1 for result in unseen) if (unseen := evidence.holdout or evidence.folds) else None
-    )
     return with_headline(
-        f"under {record.dev.f1:.3f}" if expected is None else f"{expected:.3f}",
+        f"under {record.dev.f1:.3f}" if expected is None else f"{expected.mean:.3f}",
         "\n\n".join(f"### {title}\n{text}" for title, text in sections.items() if text),
     )
 
@@ -156,10 +156,9 @@ def _caught(evidence: Evidence) -> str:
     return f"It catches {evidence.caught}, with F1 {evidence.toxic_f1:.3f} on them."
 
 
-def _expectation(evidence: Evidence) -> str:
-    if not (results := evidence.holdout or evidence.folds):
+def _expectation(evidence: Evidence, f1: Estimate | None) -> str:
+    if not f1:
         return "No posts were held out, so there is no unbiased figure. Expect less than the dev score."
-    f1 = Estimate.of_f1([result.f1 for result in results])
     if not evidence.holdout:
         return f"Cross-validated: **F1 {f1.mean:.3f}** ({f1.in_words()}) on {f1.posts:,} posts that chose it."
     posts = f"{f1.posts:,} posts that neither trained nor chose it"

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.statistics import interval, largest_loss, paired_test, sign_test
 
 f1 = st.integers(0, 20).map(lambda twentieths: twentieths / 20)
@@ -53,3 +54,14 @@ def test_the_largest_loss_covers_a_rare_loss_that_a_sample_can_miss(posts, share
 
     missed = sum(stats.binom.pmf(lost, posts, share) for lost in range(min(posts, 40)) if bound(lost) < share)
     assert missed <= 0.065
+
+
+def test_an_interval_holds_for_new_templates():
+    random, covered = np.random.default_rng(0), 0
+    for _ in range(300):
+        sizes = random.integers(5, 40, 15)
+        f1 = Estimate.of_f1(
+            random.random(15).repeat(sizes).tolist(), np.repeat(list("abcdefghijklmno"), sizes).tolist()
+        )
+        covered += f1.low <= 0.5 <= f1.high
+    assert 270 <= covered < 300

@@ -227,6 +227,12 @@ def test_the_forms_of_a_post_are_one_piece_of_evidence():
     assert verdict.figures["posts"] == 30
 
 
+def test_the_posts_of_a_template_are_one_piece_of_evidence():
+    holdout = HOLDOUT + posts("claim your prize and call", 500)
+    verdict = compare(contestant(2, 0.7, holdout=holdout), contestant(1, 0.6, holdout=holdout), USUAL)
+    assert verdict.figures["posts"] == len(HOLDOUT) + 1
+
+
 def test_a_post_that_either_has_seen_in_any_form_is_left_out():
     shouted = [Post(f"{post.text.upper()}!") for post in HOLDOUT]
     champion = contestant(1, 0.6, dev=shouted[:10], holdout=OTHER, trained_on=shouted[10:35])
