@@ -16,6 +16,8 @@ from bertoxic.data.hashes import post_key, text_hash
 MIN_SHARED, MIN_JACCARD = 6, 0.6
 # Two posts can be alike by chance.
 MIN_POSTS = 3
+# A harmless template with more of the posts is a lasting part of the stream, which every split should have.
+ROUTINE_SHARE = 0.2
 # Fewer different toxic posts cannot fill train, dev and the holdout.
 MIN_TEMPLATES = 10
 # MinHash. It finds all but one in a hundred of the weakest links, and a template has many links.
@@ -37,7 +39,11 @@ def find_templates(posts: Sequence[Post]) -> dict[str, str]:
     for key, group in zip(words, _link(list(words.values())) if words else [], strict=True):
         groups[group].append(key)
     names: dict[str, str] = {}
-    for keys in (keys for keys in groups.values() if len(keys) >= MIN_POSTS):
+    toxic = {post.text for post in posts if post.spans}
+    for keys in groups.values():
+        is_routine = len(keys) > ROUTINE_SHARE * len(texts) and toxic.isdisjoint(map(texts.get, keys))
+        if len(keys) < MIN_POSTS or is_routine:
+            continue
         counts = Counter(word for key in keys for word in words[key])
         fixed = [word for word, count in counts.items() if count > 0.75 * max(counts.values())]
         # Only the longest, so that a word which is nearly fixed seldom changes the name.

@@ -70,6 +70,8 @@ class FairPosts:
             if (dev_is_fair or key not in self._tuned)
             and not any(each.trained_on(text) for each in self._candidates for text in self._forms[key])
         ]
+        if not any(each.evidence.split_by_template for each in self._candidates):
+            return new
         return list(dict(zip(groups_of(new), new, strict=True)).values())
 
 

@@ -73,6 +73,7 @@ def make_card(staged: Staged, splits: Splits) -> Card:
         harmless_f1=harmless,
         other_forms=splits.other_forms
         + [post.text for post in splits.train if post_key(post.text) in judging],
+        split_by_template=record.split_by_template,
         kept_bounds=not record.slack,
         other_alarms_tuning=record.other_alarms_tuning,
         size=detector.size,

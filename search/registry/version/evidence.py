@@ -44,6 +44,7 @@ class Evidence:
     """On `harmless_report`. Empty where it was not recorded."""
     other_forms: list[str] = field(default_factory=list)
     """Its data's other spellings of all these posts, which another version may have trained on."""
+    split_by_template: bool = False
     kept_bounds: bool = True
     other_alarms_tuning: dict[str, float] = field(default_factory=dict)
     size: int | None = None

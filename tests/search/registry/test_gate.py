@@ -229,7 +229,8 @@ def test_the_forms_of_a_post_are_one_piece_of_evidence():
 
 def test_the_posts_of_a_template_are_one_piece_of_evidence():
     holdout = HOLDOUT + posts("claim your prize and call", 500)
-    verdict = compare(contestant(2, 0.7, holdout=holdout), contestant(1, 0.6, holdout=holdout), USUAL)
+    challenger = contestant(2, 0.7, holdout=holdout, split_by_template=True)
+    verdict = compare(challenger, contestant(1, 0.6, holdout=holdout), USUAL)
     assert verdict.figures["posts"] == len(HOLDOUT) + 1
 
 
