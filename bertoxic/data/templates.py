@@ -16,6 +16,8 @@ from bertoxic.data.hashes import post_key, text_hash
 MIN_SHARED, MIN_JACCARD = 6, 0.6
 # Two posts can be alike by chance.
 MIN_POSTS = 3
+# A harmless template with more of the posts is a lasting part of the stream, which every split should have.
+ROUTINE_SHARE = 0.2
 # Fewer different toxic posts cannot fill train, dev and the holdout.
 MIN_TEMPLATES = 10
 # MinHash. It finds all but one in a hundred of the weakest links, and a template has many links.
@@ -37,11 +39,20 @@ def find_templates(posts: Sequence[Post]) -> dict[str, str]:
     for key, group in zip(words, _link(list(words.values())) if words else [], strict=True):
         groups[group].append(key)
     names: dict[str, str] = {}
-    for keys in (keys for keys in groups.values() if len(keys) >= MIN_POSTS):
+    toxic = {post.text for post in posts if post.spans}
+    for keys in groups.values():
+        is_routine = len(keys) > ROUTINE_SHARE * len(texts) and toxic.isdisjoint(map(texts.get, keys))
+        if len(keys) < MIN_POSTS or is_routine:
+            continue
         counts = Counter(word for key in keys for word in words[key])
         fixed = [word for word, count in counts.items() if count > 0.75 * max(counts.values())]
         # Only the longest, so that a word which is nearly fixed seldom changes the name.
         names |= dict.fromkeys(keys, " ".join(sorted(fixed, key=lambda word: (-len(word), word))[:4]))
+    return names
+
+
+def templates_to_split_by(posts: Sequence[Post]) -> dict[str, str]:
+    names = find_templates(posts)
     toxic = {post_key(post.text) for post in posts if post.spans} if names else set()
     if (count := len({names.get(key, key) for key in toxic})) < MIN_TEMPLATES <= len(toxic):
         logging.getLogger(__name__).warning(
@@ -51,6 +62,12 @@ def find_templates(posts: Sequence[Post]) -> dict[str, str]:
         )
         return {}
     return names
+
+
+def groups_of(posts: Sequence[Post]) -> list[str]:
+    """For each post, its template or else its key. The posts of a group are one piece of evidence."""
+    names = find_templates(posts)
+    return [names.get(key, key) for key in (post_key(post.text) for post in posts)]
 
 
 def _words(text: str) -> set[str]:

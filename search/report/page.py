@@ -62,36 +62,33 @@ def render_report(search: Search, *, lasting: bool = False) -> str:
     weights = search.runs[winner.weights] if winner else None
     votes = [run for run in search.of_kind("vote") if run.outcome]
     vote = weights if weights and weights.voters else votes[-1] if votes else None
-    page = (
-        _templates()
-        .get_template("page.html")
-        .render(
-            search=search,
-            settings=search.space.settings,
-            now=time.time(),
-            is_over=search.record.is_trained,
-            models=models,
-            trials=trials,
-            states=Counter(trial.run.state for trial in trials),
-            failures=Counter(run.error for run in search.runs.values() if run.error).most_common(),
-            reference=next((model.run for model in models[:1] if model.run.outcome), None),
-            winner=winner,
-            comparison=compare(search) if search.record.is_trained else None,
-            gain=describe_gain(search) if search.record.is_trained else "",
-            answers=Answers(search),
-            leaders=leaders(search, models),
-            front=pareto_front(search),
-            verdict=verdict,
-            advice=verdict and (lasting_advice if lasting else advise)(search, verdict),
-            audit=verdict and winner_audit(search, verdict),
-            weights=weights,
-            vote=vote,
-            voting=[search.runs[voter].recipe["model.kind"] for voter in vote.voters] if vote else [],
-            recipe=weights and Recipe.from_keys(weights.recipe).to_yaml(),
-            holdout=winner and (f1s := winner.holdout_f1 or winner.folds_f1) and Estimate.of_f1(f1s),
-            finalists=confirmed_finalists(search),
-            diagnostics=find_diagnostics(search),
-        )
+    template = _templates().get_template("page.html")
+    page = template.render(
+        search=search,
+        settings=search.space.settings,
+        now=time.time(),
+        is_over=search.record.is_trained,
+        models=models,
+        trials=trials,
+        states=Counter(trial.run.state for trial in trials),
+        failures=Counter(run.error for run in search.runs.values() if run.error).most_common(),
+        reference=next((model.run for model in models[:1] if model.run.outcome), None),
+        winner=winner,
+        comparison=compare(search) if search.record.is_trained else None,
+        gain=describe_gain(search) if search.record.is_trained else "",
+        answers=Answers(search),
+        leaders=leaders(search, models),
+        front=pareto_front(search),
+        verdict=verdict,
+        advice=verdict and (lasting_advice if lasting else advise)(search, verdict),
+        audit=verdict and winner_audit(search, verdict),
+        weights=weights,
+        vote=vote,
+        voting=[search.runs[voter].recipe["model.kind"] for voter in vote.voters] if vote else [],
+        recipe=weights and Recipe.from_keys(weights.recipe).to_yaml(),
+        holdout=winner and figures.expectation(search, winner),
+        finalists=confirmed_finalists(search),
+        diagnostics=find_diagnostics(search),
     )
     # A post may hold a lone surrogate, which no UTF-8 file can.
     return page.encode(errors="replace").decode()
