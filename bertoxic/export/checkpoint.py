@@ -91,8 +91,8 @@ def _classifier_of(network: Any) -> Any:
 
 
 def _save_tokenizer(tokenizer: Tokenizer, network: Any, folder: Path) -> None:
-    tokenizer.save(folder / TOKENIZER_FILE)
-    stored = json.loads((folder / TOKENIZER_FILE).read_bytes())
+    (folder / TOKENIZER_FILE).write_bytes(content := tokenizer.to_json())
+    stored = json.loads(content)
     added = {token["id"]: token["content"] for token in stored["added_tokens"]}
     special = {
         "pad_token": added.get(network.encoder.config.pad_token_id),

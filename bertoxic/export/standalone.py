@@ -22,6 +22,8 @@ MODULES = {
     "text": (
         "characters",
         "decoding",
+        "homoglyphs",
+        "normalizing",
         "phrases",
         "predicting",
         "scripts",
@@ -36,7 +38,7 @@ MODULES = {
     "runtime": ("graphs", "model"),
 }
 # How many leading parts of its version a library must keep: some change their interface in minor ones.
-LIBRARIES = {"numpy": 1, "onnxruntime": 1, "nltk": 2, "tokenizers": 2}
+LIBRARIES = {"confusable-homoglyphs": 1, "numpy": 1, "onnxruntime": 1, "nltk": 2, "tokenizers": 2}
 SOURCE = Path(bertoxic.__file__).parent
 
 

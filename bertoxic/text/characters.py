@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-_USUAL = {"\n", *map(chr, range(32, 127))}
+_USUAL = bytes([*b"\t\n\r", *range(32, 127)])
+# The characters seen so far that are their own plain form.
+_KEPT: set[str] = set()
 # Besides the control and format characters: fillers and variation selectors, which show nothing either.
 _INVISIBLE = re.compile("[\u034f\u115f\u1160\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0000-\U000e0fff]")
 # What belongs to the emoji before it: a joiner, a variation selector, or the letters of a flag.
@@ -27,12 +29,17 @@ class PlainText(NamedTuple):
     text: str
     sources: NDArray[np.int64] | None = None
     """For each character, where it starts and ends in the text as given. None: nothing has moved."""
+    links: Sequence[tuple[int, int]] = ()
+    words: Sequence[tuple[int, int]] = ()
+    """Where the text as given has links, and words with signs in them."""
 
     @classmethod
     def of(cls, text: str) -> Self:
         """Without invisible characters, with ordinary forms of letters, and with their accents composed."""
-        unusual = () if text.isascii() and text.isprintable() else set(text) - _USUAL
-        if all(_form(each) == each for each in unusual) and unicodedata.is_normalized("NFC", text):
+        usual = not text.encode("ascii").translate(None, _USUAL) if text.isascii() else _KEPT.issuperset(text)
+        if not usual:
+            _KEPT.update(each for each in set(text) - _KEPT if _form(each) == each)
+        if (usual or _KEPT.issuperset(text)) and unicodedata.is_normalized("NFC", text):
             return cls(text)
         letters: list[str] = []
         sources: list[list[int]] = []
@@ -60,8 +67,7 @@ class PlainText(NamedTuple):
         if self.text.isascii() or all(_kind(each) != "s" for each in set(self.text)):
             return self
         kinds = "".join(map(_kind, self.text))
-        spaces: list[int] = []
-        inside: list[int] = []
+        changes: dict[int, str] = {}
         for run in _RUN.finditer(kinds):
             # A sign at a number, as in a price, is how the encoder has learnt it.
             if "s" not in run[0] or "a" not in run[0]:
@@ -71,22 +77,30 @@ class PlainText(NamedTuple):
             for symbols in _SYMBOLS.finditer(kinds, *run.span()):
                 edges = [edge for edge in symbols.span() if run.start() < edge < run.end()]
                 if joined and words[0][0] < symbols.start() < words[-1][0]:
-                    inside += range(*symbols.span())
+                    changes |= dict.fromkeys(range(*symbols.span()), "")
                 else:
-                    spaces += edges
-        return self.edited(spaces, inside)
+                    changes |= {edge: f" {self.text[edge]}" for edge in edges}
+        return self.edited(changes)
 
-    def edited(self, spaces: list[int], removed: Iterable[int] = ()) -> Self:
-        """With a space before each of the first positions, and without the characters at the second."""
-        copies = np.ones(len(self.text), np.int64)
-        copies[spaces] = 2
-        copies[list(removed)] = 0
-        if (copies == 1).all():
+    def edited(self, changes: Mapping[int, str], merges: bool = False) -> Self:
+        """With these strings in place of the characters at their positions.
+
+        With `merges`, a character that is taken out stays a part of the one before, so spans cover it.
+        """
+        if not changes:
             return self
-        code_points = np.repeat(np.frombuffer(self.text.encode("utf-32-le"), np.uint32), copies)
-        code_points[np.cumsum(copies)[spaces] - 2] = ord(" ")
-        sources = np.arange(len(copies))[:, None] + np.arange(2) if self.sources is None else self.sources
-        return type(self)(code_points.tobytes().decode("utf-32-le"), np.repeat(sources, copies, axis=0))
+        characters = list(self.text)
+        for place, new in changes.items():
+            characters[place] = new
+        if set(lengths := list(map(len, changes.values()))) == {1}:
+            return self._replace(text="".join(characters))
+        copies = np.ones(len(characters), np.int64)
+        copies[list(changes)] = lengths
+        sources = np.arange(len(copies))[:, None] + (0, 1) if self.sources is None else self.sources
+        new_sources = sources.repeat(copies, axis=0)
+        if merges and len(kept := np.flatnonzero(copies)):
+            new_sources[:, 1] = sources[np.append(kept[1:], len(copies)) - 1, 1].repeat(copies[kept])
+        return self._replace(text="".join(characters), sources=new_sources)
 
     def as_given(self, start: int, end: int) -> tuple[int, int]:
         """Where some of these characters stand in the text as given."""

@@ -1,5 +1,8 @@
 """From the probabilities of tokens to spans."""
 
+import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,9 +15,10 @@ from numpy.typing import NDArray
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import MaskUnit, Post, Span
+from bertoxic.text.normalizing import Normalizer, disguised_words
 from bertoxic.text.phrases import phrases_of
 from bertoxic.text.segments import breaks, breaks_of_all, origins_of
-from bertoxic.text.tokens import END, OPENS_WORD, START, Tokens, shown_tokens
+from bertoxic.text.tokens import END, IN_LINK, OPENS_WORD, START, Tokens, shown_tokens
 
 # Which tokens are toxic, and which of those continue the span of the token before.
 Marks = tuple[NDArray[np.bool_], NDArray[np.bool_]]
@@ -30,12 +34,17 @@ class TokenPredictions:
     ends: NDArray[np.int32]
     opens_word: NDArray[np.bool_]
     probabilities: NDArray[np.float32]
+    normalizer: Normalizer | None = field(default=None, compare=False)
+    """How the model read them, which is how phrases are matched."""
 
     @classmethod
     def of(cls, tokens: Sequence[Tokens], probabilities: Sequence[NDArray[np.float32]]) -> Self:
-        shown = shown_tokens(table := np.concatenate(tokens))
-        post, table = np.repeat(np.arange(len(tokens)), list(map(len, tokens)))[shown], table[shown]
-        found = np.concatenate(probabilities)[shown]
+        shown = shown_tokens(table := np.concatenate(tokens)[:, : OPENS_WORD + 1])
+        post, table = (
+            np.repeat(np.arange(len(tokens)), list(map(len, tokens)))[shown],
+            table.compress(shown, 0),
+        )
+        found = np.concatenate(probabilities)[shown] * (table[:, OPENS_WORD] != IN_LINK)
         return cls(
             len(tokens), post, table[:, START].copy(), table[:, END].copy(), table[:, OPENS_WORD] > 0, found
         )
@@ -48,11 +57,12 @@ class TokenPredictions:
             (piece.post + first, piece.starts, piece.ends, piece.opens_word, piece.probabilities)
             for piece, first in zip(pieces, firsts, strict=False)
         )
-        return cls(int(firsts[-1]), *map(np.concatenate, zip(*columns, strict=True)))
+        joined = cls(int(firsts[-1]), *map(np.concatenate, zip(*columns, strict=True)))
+        return replace(joined, normalizer=pieces[0].normalizer)
 
     @cached_property
     def opens_post(self) -> NDArray[np.bool_]:
-        return np.diff(self.post, prepend=-1) > 0
+        return self.post > np.concatenate([[-1], self.post])[:-1]
 
     @cached_property
     def word_probabilities(self) -> NDArray[np.float32]:
@@ -85,10 +95,10 @@ class TokenPredictions:
             np.maximum.reduceat(self.ends[toxic], firsts),
             np.maximum.reduceat(self.probabilities[toxic], firsts),
         )
-        spans: list[list[Span]] = [[] for _ in range(self.posts)]
+        spans: defaultdict[int, list[Span]] = defaultdict(list)
         for post, start, end, score in zip(*(column.tolist() for column in columns), strict=True):
             spans[post].append(Span(start, end, round(score, 4)))
-        return list(map(tuple, spans))
+        return [tuple(spans.get(post, ())) for post in range(self.posts)]
 
     def without(self, stretches: Sequence[Sequence[Span]], texts: Sequence[str]) -> Self:
         """With 0 for the tokens that lie wholly in their post's stretches."""
@@ -134,6 +144,8 @@ class Decoder:
     scope: Literal["paragraph", "post"] = "paragraph"
     allow: tuple[str, ...] = field(default=(), repr=False)
     deny: tuple[str, ...] = field(default=(), repr=False)
+    exact_phrases: bool = field(default=False, repr=False)
+    """They match in no disguise, as in a model that was stored so."""
 
     def __post_init__(self) -> None:
         for name in ("allow", "deny"):  # JSON gives lists.
@@ -164,7 +176,8 @@ class Decoder:
         self, texts: Sequence[str], predictions: TokenPredictions, mask: MaskUnit | None = None
     ) -> list[Post]:
         """With `mask`, the texts come with stars, and the spans and scores are the same."""
-        found = list(map(phrases_of(self.allow, self.deny).find, texts)) if self.allow or self.deny else []
+        normalizer = None if self.exact_phrases else predictions.normalizer or Normalizer()
+        found = phrases_of(self.allow, self.deny, normalizer).find(texts) if self.allow or self.deny else []
         if any(allowed for allowed, _ in found):
             predictions = predictions.without([allowed for allowed, _ in found], texts)
 
@@ -176,11 +189,14 @@ class Decoder:
 
         scopes = predictions.opens(self.scope, texts)
         spans = spans_of(*self.mark(predictions, scopes))
-        scores = [round(score, 4) for score in predictions.scores.tolist()]
+        scores = predictions.scores.astype(float).round(4).tolist()
         scores = [1.0 if found and found[post][1] else score for post, score in enumerate(scores)]
         if mask:
-            hidden = spans_of(*self._hide(predictions, scopes, predictions.opens("sentence", texts)))
-            texts = [_starred(text, own, mask) for text, own in zip(texts, hidden, strict=True)]
+            hidden = self._hide(predictions, scopes, predictions.opens("sentence", texts))
+            words = spans_of(hidden, hidden & ~predictions.opens_word)
+            texts = [
+                _starred(text, own, mask) if own else text for text, own in zip(texts, words, strict=True)
+            ]
         return list(map(Post, texts, spans, scores))
 
     def mark(self, predictions: TokenPredictions, scopes: NDArray[np.bool_]) -> Marks:
@@ -194,7 +210,7 @@ class Decoder:
 
     def _hide(
         self, predictions: TokenPredictions, scopes: NDArray[np.bool_], sentences: NDArray[np.bool_]
-    ) -> Marks:
+    ) -> NDArray[np.bool_]:
         """The spans and every word that reaches the threshold, in a way that a worse insult cannot undo."""
         least: NDArray | float = self.threshold
         if self.kind == "relative":
@@ -202,12 +218,12 @@ class Decoder:
             top = spread_maximum(predictions.probabilities, sentences)
             mildest = -spread_maximum(np.where(top >= self.floor, -top, -np.inf), scopes)
             least = np.minimum(self.floor, self.ratio * mildest)
-        return self._join(predictions.word_probabilities >= least, predictions, predictions.opens_post)
+        return predictions.word_probabilities >= least
 
     def _join(
         self, marked: NDArray[np.bool_], predictions: TokenPredictions, apart: NDArray[np.bool_]
     ) -> Marks:
-        joined = marked & np.roll(marked, 1) & ~apart
+        joined = marked & np.concatenate([[False], marked])[:-1] & ~apart
         if not self.fill_gaps:
             joined &= ~predictions.opens_word | (predictions.starts == np.roll(predictions.ends, 1))
         return marked, joined
@@ -225,19 +241,23 @@ def _overruled(spans: tuple[Span, ...], allowed: Sequence[Span], denied: Sequenc
     return tuple(Span(start, end, round(float(scores[start + 1 : end + 1].max()), 4)) for start, end in edges)
 
 
-def _starred(text: str, spans: Sequence[Span], unit: MaskUnit) -> str:
-    """A star for each character of the spans, or of each sentence or post that has one."""
+def _starred(text: str, words: Sequence[Span], unit: MaskUnit) -> str:
+    """A star for each character of the words, or of each sentence or post that has one. Line breaks stay."""
     hidden = np.zeros(len(text), bool)
-    for span in spans:
-        hidden[span.start : span.end] = True
-    if unit == "post" and spans:
+    for word in words:
+        # Punctuation is no word, unless it is denied. An emoji is one.
+        is_word = any(e.isalnum() or unicodedata.category(e) == "So" for e in text[word.start : word.end])
+        hidden[word.start : word.end] = is_word or word.score == 1 or unit != "word"
+    for start, end in disguised_words(text):
+        hidden[start:end] = hidden[start:end].any()
+    if unit == "post":
         hidden[:] = True
     elif unit == "sentence":
         for start, end in pairwise([0, *breaks(text, unit), len(text)]):
             hidden[start : start + len(text[start:end].rstrip())] |= hidden[start:end].any()
-    return (
-        "".join("*" if hides else each for each, hides in zip(text, hidden, strict=True)) if spans else text
-    )
+    for kept in re.finditer(r"\s+" if unit == "word" else "[\n-\r\x85\u2028\u2029]+", text):
+        hidden[kept.start() : kept.end()] = False
+    return "".join("*" if hides else each for each, hides in zip(text, hidden.tolist(), strict=True))
 
 
 def check_threshold(threshold: object) -> None:
@@ -248,4 +268,4 @@ def check_threshold(threshold: object) -> None:
 def spread_maximum(values: NDArray, opens_group: NDArray[np.bool_]) -> NDArray:
     """Give each entry the highest value of its group of neighbours."""
     firsts = np.flatnonzero(opens_group)
-    return np.maximum.reduceat(values, firsts).repeat(np.diff(firsts, append=len(values)))
+    return np.maximum.reduceat(values, firsts).repeat(np.concatenate([firsts, [len(values)]])[1:] - firsts)

@@ -61,17 +61,23 @@ def predict_posts(
     if isinstance(texts, str):
         raise BertoxicError("predict takes a list of texts. For one text, call predict([text]).")
     posts: list[Post] = []
-    for chunk in in_chunks(texts, lambda text: len(text) if isinstance(text, str) else 0, POSTS_AT_ONCE):
-        for number, text in enumerate(chunk, start=len(posts) + 1):
-            if not isinstance(text, str):
-                raise BertoxicError(f"Text number {number} is {text!r}, not a string.")
+    texts = (text if isinstance(text, str) else _missing(text, at) for at, text in enumerate(texts, 1))
+    for chunk in in_chunks(texts, len, POSTS_AT_ONCE):
         posts += decoder.posts(chunk, predict(chunk), unit)
     return posts
 
 
+def _missing(text: object, number: int) -> str:
+    """An empty cell, as JSON, NumPy and pandas write it, is an empty text."""
+    if str(text) not in ("None", "nan", "<NA>"):
+        raise BertoxicError(f"Text number {number} is {text!r}, not a string.")
+    return ""
+
+
 def predict_tokens(network: Predictor, tokenizer: Tokenizer, texts: Sequence[str]) -> TokenPredictions:
     tokens = tokenizer.encode(texts)
-    return TokenPredictions.of(tokens, [_tagged(network, tokenizer, texts, tokens)])
+    found = TokenPredictions.of(tokens, [_tagged(network, tokenizer, texts, tokens)])
+    return replace(found, normalizer=tokenizer.normalizer)
 
 
 def windows_of(
@@ -133,4 +139,6 @@ def fuse_late(
     )
     predictions = TokenPredictions.of(tokens, [answers])
     counts = in_toxic_sentence[origins[predictions.post] + predictions.starts]
-    return replace(predictions, probabilities=predictions.probabilities * counts)
+    return replace(
+        predictions, probabilities=predictions.probabilities * counts, normalizer=tokenizer.normalizer
+    )

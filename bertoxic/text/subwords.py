@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -12,6 +11,7 @@ import tokenizers
 from numpy.typing import NDArray
 
 from bertoxic.text.characters import PlainText
+from bertoxic.text.normalizing import Normalizer
 from bertoxic.text.scripts import UNSPACED, is_unspaced
 from bertoxic.text.tokens import Tokenizer, Tokens, as_given
 
@@ -32,8 +32,13 @@ class SubwordTokenizer(Tokenizer):
     def of(cls, saved: bytes) -> Self:
         return cls(tokenizers.Tokenizer.from_buffer(saved))
 
-    def save(self, path: Path) -> None:
-        self._backend.save(str(path))
+    def to_json(self) -> bytes:
+        return self._backend.to_str(pretty=True).encode()
+
+    def using(self, normalizer: Normalizer | None) -> Self:
+        other = super().using(normalizer)
+        other._remembered = self._remembered if normalizer == self.normalizer else {}
+        return other
 
     def words(self) -> set[str]:
         # Without the marks that stand for a space.
@@ -61,15 +66,14 @@ class SubwordTokenizer(Tokenizer):
         # But only if need be: a tokenizer cannot be changed while another thread uses it.
         if not self._backend.encode_special_tokens:
             self._backend.encode_special_tokens = True
-        plain = [self._plain(text) for text in texts]
+        plain = list(map(self._spaced, self.plain(texts)))
         tables = self._encode_plain([each.text for each in plain])
         return [as_given(table, each) for table, each in zip(tables, plain, strict=True)]
 
-    def _plain(self, text: str) -> PlainText:
-        plain = PlainText.of(text).without_touching_symbols(self._is_one_word)
-        if self._needs_space and (spaces := [each.end() for each in self._needs_space.finditer(plain.text)]):
-            return plain.edited(spaces)
-        return plain
+    def _spaced(self, plain: PlainText) -> PlainText:
+        plain = plain.without_touching_symbols(self._is_one_word)
+        found = self._needs_space.finditer(plain.text) if self._needs_space else ()
+        return plain.edited({each.end(): f" {plain.text[each.end()]}" for each in found})
 
     def _is_one_word(self, parts: list[str]) -> bool:
         """Whether the vocabulary knows the parts better together than apart."""

@@ -1,21 +1,29 @@
 """Texts as token ids, with the characters and the word that each token stands for."""
 
+import json
 import re
 from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
+from copy import copy
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bertoxic.text.characters import PlainText
+from bertoxic.text.normalizing import Normalizer
 
 # One row per token. START equals END for a token that shows no character of its own:
 # white space, or the later bytes of one character. Such a token gets no label and no score.
 Tokens = NDArray[np.int32]
 ID, START, END, OPENS_WORD = range(4)
+# In OPENS_WORD, a token that is never marked.
+IN_LINK = 2
 # All that is saved of a tokenizer without a vocabulary.
 WORDS_FILE = b'{"type": "words", "format": 1}'
+_ALPHABET = b'{"alphabet": '
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
 
@@ -24,19 +32,42 @@ class Tokenizer(ABC):
     prefix: NDArray
     suffix: NDArray
     """The ids that stand before and after each window."""
+    normalizer: Normalizer | None = Normalizer()
+    """None for a model that was stored without one, which so keeps its spans."""
 
     @staticmethod
     def load(path: Path) -> "Tokenizer":
-        if (content := path.read_bytes()) == WORDS_FILE:
+        normalizer = None
+        if (content := path.read_bytes()).startswith(_ALPHABET):
+            first, _, rest = content.partition(b",\n")
+            normalizer, content = Normalizer(**json.loads(first + b"}")), b"{" + rest
+        if content == WORDS_FILE:
             from bertoxic.text.words import WordTokenizer
 
-            return WordTokenizer()
+            return WordTokenizer().using(normalizer)
         from bertoxic.text.subwords import SubwordTokenizer
 
-        return SubwordTokenizer.of(content)
+        return SubwordTokenizer.of(content).using(normalizer)
+
+    def save(self, path: Path) -> None:
+        """The alphabet has the first line, so that a large vocabulary need not be parsed to part the two."""
+        first = self.normalizer and _ALPHABET + json.dumps(self.normalizer.alphabet).encode() + b",\n"
+        path.write_bytes((first or b"{") + self.to_json()[1:])
 
     @abstractmethod
-    def save(self, path: Path) -> None: ...
+    def to_json(self) -> bytes: ...
+
+    def using(self, normalizer: Normalizer | None) -> Self:
+        other = copy(self)
+        other.normalizer = normalizer
+        return other
+
+    def plain(self, texts: Sequence[str], blank: str = "") -> list[PlainText]:
+        return (
+            self.normalizer.normalize(texts, blank=blank)
+            if self.normalizer
+            else list(map(PlainText.of, texts))
+        )
 
     @abstractmethod
     def encode(self, texts: Sequence[str]) -> list[Tokens]: ...
@@ -73,13 +104,17 @@ def shown_tokens(tokens: Tokens) -> NDArray[np.bool_]:
 
 def as_given(tokens: Tokens, plain: PlainText) -> Tokens:
     """The tokens of a plain text, with offsets into the text that it was made from."""
-    if plain.sources is None:
-        return tokens
-    shown = shown_tokens(tokens)
-    starts, ends = np.zeros((2, len(tokens)), np.int64)
-    starts[shown] = plain.sources[tokens[shown, START], 0]
-    ends[shown] = plain.sources[tokens[shown, END] - 1, 1]
-    # Two tokens can share a ligature, which goes to the first.
-    ends = np.maximum.accumulate(ends)
-    tokens[:, START], tokens[:, END] = np.maximum(starts, np.concatenate([[0], ends])[:-1]), ends
+    if plain.sources is not None and len(plain.sources):
+        shown, rows = shown_tokens(tokens), plain.sources
+        # Two tokens can share a ligature, which goes to the first.
+        ends = np.maximum.accumulate(rows[:, 1].take(tokens[:, END] - 1, mode="clip") * shown)
+        starts = rows[:, 0].take(tokens[:, START], mode="clip") * shown
+        starts[1:] = np.maximum(starts[1:], ends[:-1])
+        tokens[:, START], tokens[:, END] = starts, ends
+    if plain.words or plain.links:
+        lefts, rights = tokens[:, START].tolist(), tokens[:, END].tolist()
+        for start, end in plain.words:
+            tokens[bisect_right(rights, start) + 1 : bisect_left(lefts, end), OPENS_WORD] = 0
+        for start, end in plain.links:
+            tokens[bisect_right(rights, start) : bisect_left(lefts, end), OPENS_WORD] = IN_LINK
     return tokens

@@ -1,14 +1,13 @@
 """Texts as words with their spellings, in any script and without a vocabulary."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bertoxic.text.characters import PlainText
 from bertoxic.text.scripts import is_unspaced
 from bertoxic.text.tokens import ID, OPENS_WORD, WORDS_FILE, Tokenizer, Tokens, as_given
 
@@ -18,6 +17,7 @@ _OPEN, _CLOSE = 1, 2
 _SPACE, _LETTER, _MARK, _UNSPACED, _SIGN = range(5)
 # In a script without spaces, a character is spelt as the text up to it, and then as the text from it on.
 _AROUND = np.array([-2, -1, 0, 0, 0, 0, 1, 2])
+_SYMBOL_BEFORE_LETTER = re.compile("[\u2190-\u2bff\ufe0f\U0001f000-\U0001faff][A-Za-z]")
 # They turn a spelling into one number, which sorts far quicker.
 _MIXERS = np.random.default_rng(0).integers(2**64, size=SPELLING, dtype=np.uint64)
 
@@ -27,15 +27,21 @@ class WordTokenizer(Tokenizer):
 
     prefix = suffix = np.zeros((0, SPELLING), np.uint16)
 
-    def save(self, path: Path) -> None:
-        path.write_bytes(WORDS_FILE)
+    def to_json(self) -> bytes:
+        return WORDS_FILE
 
     def ids(self, tokens: Tokens) -> NDArray:
         """Their spellings, which the table holds in its further columns."""
         return tokens[:, OPENS_WORD + 1 :].view(np.uint16)
 
     def encode(self, texts: Sequence[str]) -> list[Tokens]:
-        plain = [PlainText.of(text) for text in texts]
+        plain = self.plain(texts, blank=" ")
+        for number, each in enumerate(plain if self.normalizer else ()):
+            if not each.text.isascii() and _SYMBOL_BEFORE_LETTER.search(each.text):
+                # Without a vocabulary, only their lengths tell "id★iot" from "stupid★and".
+                plain[number] = each.without_touching_symbols(
+                    lambda parts: all(len(part) <= 3 and part.isascii() for part in parts)
+                )
         # All texts are handled as one, so that NumPy does the work. No spelling reaches over the gaps.
         gap = " " * SPELLING
         origins = np.cumsum([SPELLING] + [len(each.text) + SPELLING for each in plain])
@@ -84,12 +90,15 @@ def _kind_and_code(point: int) -> tuple[int, int]:
 
 def _cut(kinds: NDArray) -> tuple[NDArray, NDArray, NDArray]:
     """Where the tokens start and end, and whether each opens a word."""
-    places = np.arange(len(kinds))
+    is_mark = kinds == _MARK
     # A mark belongs to the character before it.
-    before = np.roll(kinds[np.maximum.accumulate(np.where(kinds == _MARK, 0, places))], 1)
-    follows = ((kinds == _LETTER) & (before == _LETTER)) | ((kinds == _MARK) & (np.roll(kinds, 1) != _SPACE))
-    within = places - np.maximum.accumulate(np.where(follows, 0, places))
-    edges = np.flatnonzero(within % (SPELLING - 2) == 0)
+    bases = kinds[np.maximum.accumulate(~is_mark * np.arange(len(kinds)))] if is_mark.any() else kinds
+    follows = np.zeros(len(kinds), bool)
+    follows[1:] = (kinds[1:] == _LETTER) & (bases[:-1] == _LETTER) | is_mark[1:] & (kinds[:-1] != _SPACE)
+    edges, longest = (~follows).nonzero()[0], SPELLING - 2
+    if long := (edges[1:] - edges[:-1] > longest).nonzero()[0].tolist():
+        cuts = [cut for at in long for cut in range(edges[at] + longest, edges[at + 1], longest)]
+        edges = np.insert(edges, edges.searchsorted(cuts), cuts)
     is_token = kinds[edges[:-1]] != _SPACE
     starts = edges[:-1][is_token]
     return starts, edges[1:][is_token], ~follows[starts]

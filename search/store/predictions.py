@@ -9,7 +9,7 @@ import numpy as np
 from bertoxic.text.decoding import TokenPredictions
 from search.store.storage import Storage
 
-_FIELDS = [field.name for field in fields(TokenPredictions)]
+_FIELDS = [field.name for field in fields(TokenPredictions) if field.compare]
 
 
 class RunPredictions(NamedTuple):

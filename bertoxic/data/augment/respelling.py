@@ -6,6 +6,7 @@ from random import Random
 
 from bertoxic.core.soft_labels import character_shares, spans_from_shares
 from bertoxic.core.spans import Post
+from bertoxic.text.normalizing import Normalizer
 from bertoxic.text.stop_words import STOP_WORDS
 
 LOOKALIKES = {"a": "4@", "b": "8", "e": "3", "g": "9", "i": "1!", "l": "1", "o": "0", "s": "5$", "t": "7"}
@@ -27,7 +28,9 @@ def respell(post: Post, random: Random) -> Post:
     word, shares = random.choice(toxic_words(post)), character_shares(post)
     start, end = word.span()
     ways = random.sample(_WAYS, len(_WAYS))
-    new = next(new for way in ways if (new := way(word[0], random)) != word[0])
+    # A form that the model reads as the word itself would teach it to doubt that word.
+    plain, *read = Normalizer().normalize([word[0], *(forms := [way(word[0], random) for way in ways])])
+    new = next(form for form, own in zip(forms, read, strict=True) if own.text.lower() != plain.text.lower())
     shares[start:end] = [max(shares[start:end])] * len(new)
     return Post(post.text[:start] + new + post.text[end:], spans_from_shares(shares))
 

@@ -64,6 +64,7 @@ def _texts(model_input: Any) -> list[str]:
     if not isinstance(texts, list | tuple):
         raise _refusal(f"The input is a {type(texts).__name__}. {_SHAPES}")
     texts = [item.get("text", item) if isinstance(item, dict) else item for item in texts]
+    texts = ["" if pd.isna(text) is True else text for text in texts]
     for position, text in enumerate(texts):
         if isinstance(text, dict):
             raise _refusal(f"Post {position} (counting from 0) has no `text`. {_SHAPES}")

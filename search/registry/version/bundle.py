@@ -17,7 +17,10 @@ from bertoxic.recipe.schema import members_of
 from bertoxic.recipe.variants import variant
 from search.common import internals
 
-REQUIREMENTS = ("mlflow", "nltk", "numpy", "pandas", "platformdirs", "pydantic", "pyyaml", "tokenizers")
+REQUIREMENTS = (
+    *("confusable-homoglyphs", "mlflow", "nltk", "numpy", "pandas"),
+    *("platformdirs", "pydantic", "pyyaml", "tokenizers"),
+)
 FOR_ONNX = ("onnxruntime",)
 FOR_TORCH = ("huggingface_hub", "safetensors", "torch", "transformers")
 

@@ -29,7 +29,7 @@ def spellings(text):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("You IDIOT's f*ck!", "You|IDIOT|'|s|f|*|ck|!"),
+        ("You IDIOT's f*ck!", "You|IDIOT|'|s|f|+*|+ck|!"),
         ("a Donaudampfschifffahrt", "a|Donaudampfschi|+fffahrt"),
         ("đô\u0300 ngu id\u200biot", "đô\u0300|ngu|id\u200biot"),
         ("तुम बेवकूफ़ हो", "तुम|बेवकूफ़|हो"),

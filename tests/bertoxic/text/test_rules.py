@@ -49,7 +49,7 @@ def test_words_are_compared_within_their_paragraph_unless_the_decoder_was_stored
     [
         (True, "Hi, Dr. No. He is a ******. That is ******.\nBye."),
         ("sentence", "Hi, Dr. No. *************** ***************\nBye."),
-        ("post", "*" * 48),
+        ("post", "*" * 43 + "\n****"),
     ],
 )
 def test_masking_hides_what_a_worse_word_keeps_out_of_the_spans(unit, masked):
@@ -63,7 +63,8 @@ def test_masking_hides_what_a_worse_word_keeps_out_of_the_spans(unit, masked):
 def test_no_sentence_before_or_after_uncovers_a_word(before, text, after, scope, kind):
     alone, within = (predict(each, True, kind, scope=scope) for each in (text, before + text + after))
     assert {len(before) + place for place in stars(alone)} <= stars(within)
-    assert alone.offsets() <= stars(alone) and len(alone.text) == len(text)
+    assert {at for at in alone.offsets() if text[at] != " "} <= stars(alone)
+    assert len(alone.text) == len(text)
     assert alone.spans == predict(text, False, kind, scope=scope).spans
     assert bool(stars(alone)) == bool(alone.spans)
 

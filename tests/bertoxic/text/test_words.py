@@ -97,7 +97,9 @@ def test_sentencepiece_reads_a_typed_special_token_as_text_and_a_clause_as_piece
     backend.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
     backend.add_special_tokens(special)
     tokenizer = SubwordTokenizer(backend)
-    ids, words = read(tokenizer, "a</s> <s> \uff1c/s\uff1e")
+    assert read(tokenizer, "a</s>") == read(tokenizer, "a")
+    # A stored model does not take <s> for markup.
+    ids, words = read(tokenizer.using(None), "a</s> <s> \uff1c/s\uff1e")
     assert min(ids) >= len(special) and "".join(words) == "a</s><s>\uff1c/s\uff1e"
     assert read(tokenizer, "你是笨蛋 มึงโง่")[1] == ["你是", "笨蛋", "มึง", "โง่"]
 

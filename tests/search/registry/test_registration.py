@@ -55,10 +55,13 @@ def test_the_model_takes_lists_and_frames(registered, expected):
     assert model.predict(pd.DataFrame({"id": list("abcd"), "text": TEXTS})) == named
     assert model.predict([{"id": post["id"], "text": post["text"]} for post in named]) == named
     assert model.predict([]) == []
+    empty = {"text": "", "spans": [], "score": 0}
+    assert model.predict(pd.DataFrame({"text": [TEXTS[0], None]})) == [expected[0], empty]
+    assert model.predict([None, {"id": 2, "text": None}]) == [empty, {"id": 2} | empty]
     assert model.metadata.signature.outputs.input_names() == list(expected[0])
     for wrong, cause in [
         (pd.DataFrame({"comment": TEXTS}), "no `text` column"),
-        (["fine", None], "Post 1 is a NoneType"),
+        (["fine", 7], "Post 1 is a int"),
         ("one string", "is a str"),
         ({"id": [1], "text": TEXTS}, "differ in length"),
         (["fine", "a" * 1_000_001], "Post 1 .* over the limit of 1,000,000"),

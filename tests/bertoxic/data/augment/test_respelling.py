@@ -18,7 +18,9 @@ def test_only_the_toxic_word_changes_and_its_span_follows(word, seed):
 
 def test_it_writes_as_people_do():
     made = {respell(Post("idiot", (Span(0, 5),)), Random(seed)).text for seed in range(600)}
-    assert {"1d10t", "id*ot", "i d i o t", "idoit", "idot", "idioot"} <= made
+    assert {"1d10t", "id*ot", "idi ot", "idoit", "idot", "idioot"} <= made
+    # The model reads these as the word itself.
+    assert made.isdisjoint({"i d i o t", "i.d.i.o.t", "idiooot", "id!ot"})
 
 
 def test_stop_words_in_a_span_stay():
