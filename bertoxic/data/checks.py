@@ -7,7 +7,7 @@ from itertools import combinations
 from statistics import median_low
 
 from bertoxic.core.spans import Post, PostLabel, Span
-from bertoxic.data.files.counting import cuts_word
+from bertoxic.data.files.counting import MISPLACED, cuts_word, misfit
 from bertoxic.data.files.opening import excerpt
 from bertoxic.data.hashes import post_key
 
@@ -49,7 +49,7 @@ def summarise(posts: Sequence[Post]) -> Summary:
         without_spans=sum(not post.spans for post in posts),
         duplicates=len(posts) - len(first_spans),
         conflicting_duplicates=sum(_marked(post) != first_spans[post_key(post.text)] for post in posts),
-        spans_cutting_words=sum(1 for _ in _cuts(posts)),
+        spans_cutting_words=len(_cuts(posts)),
     )
 
 
@@ -168,14 +168,15 @@ def _span_warnings(posts: Sequence[Post]) -> Iterator[str]:
             f"{summary.duplicates:,} of {summary.posts:,} posts repeat an earlier text, "
             f"{summary.conflicting_duplicates:,} of them with other spans. Keep one of each."
         )
-    if summary.spans_cutting_words > MANY_CUT_WORDS * summary.spans:
-        post, span = next(_cuts(posts))
+    # A span that only cuts a word may well be a stem.
+    shifted = [text[span.start : span.end] for text, span in _cuts(posts) if misfit(text, span) == MISPLACED]
+    if len(shifted) > MANY_CUT_WORDS * summary.spans:
         yield (
-            f"{summary.spans_cutting_words:,} of {summary.spans:,} spans cut a word, such as "
-            f"{excerpt(post.text[span.start : span.end])}. Check that the offsets start at 0, and "
-            "state how they count with --counting and --span-ends."
+            f"{len(shifted):,} of {summary.spans:,} spans seem shifted, such as {excerpt(shifted[0])}. "
+            "Check that the offsets start at 0, and count in the text just as it is saved."
         )
 
 
-def _cuts(posts: Sequence[Post]) -> Iterator[tuple[Post, Span]]:
-    return ((post, span) for post in posts for span in post.spans if cuts_word(post.text, span))
+def _cuts(posts: Sequence[Post]) -> list[tuple[str, Span]]:
+    spans = ((post.text, span) for post in posts for span in post.spans)
+    return [(text, span) for text, span in spans if cuts_word(text, span.start) or cuts_word(text, span.end)]

@@ -23,7 +23,7 @@ _HARMLESS_NAMES = {
     BUNDLED: "model-written harmless comments in English",
 }
 FileFormat = Literal["csv", "tsv", "jsonl", "json", "parquet", "text", "excel", "conll", "zip"]
-# What only a source can say of itself. The first reader is that of stored searches and detectors.
+# What only a source can say of itself. With the first reader, as in old recipes, every span label is toxic.
 _OWN_KEYS: dict[str, tuple[Any, ...]] = {"format": get_args(FileFormat), "reader_version": (1, 2)}
 
 
@@ -93,6 +93,7 @@ def _read_sources(given: Any) -> str | tuple[str, ...]:
     return sources[0] if len(sources) == 1 else sources
 
 
+Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 OneSource = Annotated[str, PlainValidator(_read_source), PlainSerializer(_written)]
 Sources = Annotated[str | tuple[str, ...], PlainValidator(_read_sources), PlainSerializer(_written)]
 
@@ -124,11 +125,11 @@ class DataSettings(Settings):
     # From here on, the keys of a layout.
     text_column: str | None = None
     """The column of the texts, or a dotted path such as `message.body`. Unset: found by its name."""
-    spans_column: str | None = Field(None, coerce_numbers_to_str=True)
-    """The column of the spans or tags. Unset: found by its name."""
+    spans_column: Name | tuple[Name, ...] | None = None
+    """The column of the spans or tags, or a list with one for each annotator. Unset: found by its name."""
     label_column: str | None = None
     """The column of the post labels. Unset: found by its name."""
-    toxic: tuple[Annotated[str, Field(coerce_numbers_to_str=True)], ...] = ()
+    toxic: tuple[Name, ...] = ()
     """The classes, tags or span labels that are toxic, or `all`. Needed where a file has several."""
     encoding: str | None = None
     """The encoding of a text file, such as `cp1252`. Unset: UTF-8."""

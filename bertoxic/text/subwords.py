@@ -37,7 +37,7 @@ class SubwordTokenizer(Tokenizer):
 
     def using(self, normalizer: Normalizer | None) -> Self:
         other = super().using(normalizer)
-        other._remembered = self._remembered if normalizer == self.normalizer else {}
+        other._remembered = self._remembered if normalizer == self.normalizer else {}  # noqa: SLF001
         return other
 
     def words(self) -> set[str]:

@@ -18,7 +18,11 @@ _OPTIONS: dict[str, tuple[str, str | None, str]] = {
         "NAME",
         "The column of the comments, or a dotted path such as message.body.",
     ),
-    "spans_column": ("--spans-column", "NAME", "The column of the spans or tags."),
+    "spans_column": (
+        "--spans-column",
+        "NAME",
+        "The column of the spans or tags. Repeat it for each annotator's.",
+    ),
     "label_column": ("--label-column", "NAME", "The column that says whether a whole post is toxic."),
     "toxic": ("--toxic", "CLASS", "A toxic class, tag or span label. Repeat it for several, or give all."),
     "id_column": ("--id-column", "NAME", "The column that names each post."),
@@ -38,7 +42,7 @@ ABOUT_SPANS = ("span_shape", "counting", "span_ends", "harmless_tag", "agreement
 
 def file_options(without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Give a command an option for each field of a Layout, and hand them to it as its argument `layout`."""
-    types, usual = get_type_hints(Layout) | {"toxic": list[str]}, Layout()
+    types, usual = get_type_hints(Layout) | {"toxic": list[str], "spans_column": list[str] | None}, Layout()
     without += ("toxic",) * ("label_column" in without)
     options = [
         inspect.Parameter(
@@ -58,6 +62,8 @@ def file_options(without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
         def with_layout(**arguments: Any) -> None:
             stated = {option.name: arguments.pop(option.name) for option in options}
             stated["toxic"] = tuple(stated.get("toxic") or ())
+            if columns := tuple(dict.fromkeys(stated.pop("spans_column", None) or ())):
+                stated["spans_column"] = columns if columns[1:] else columns[0]
             command(layout=Layout(**stated), **arguments)
 
         own = [each for each in inspect.signature(command).parameters.values() if each.name != "layout"]

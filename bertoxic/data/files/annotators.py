@@ -1,60 +1,88 @@
-"""Several annotators' spans for one post, as one set of spans and as shares."""
+"""Several annotators' spans for one post: whose count, and what they agree on."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 from bertoxic.core.spans import Agreement, Span, merge_spans
+from bertoxic.data.files.cells import items_of, parsed
+from bertoxic.data.files.entries import Entry
+from bertoxic.data.files.nesting import follow
+from bertoxic.data.files.shapes import written_spans
+from bertoxic.data.files.tools import SUGGESTION
 
 
-class Annotation(NamedTuple):
-    spans: tuple[Span, ...]
-    member: str = ""
-    """The annotator's file in doccano's archive."""
+def votes_of(post: Sequence[Entry]) -> list[tuple[Span, ...]]:
+    """The spans of each annotator who looked for some."""
+    votes: defaultdict[object, list[Span]] = defaultdict(list)
+    for entry in post:
+        for number, spans in enumerate(entry.spans):
+            votes[entry.position if entry.annotator is None else entry.annotator, number] += spans
+    return list(map(merge_spans, votes.values()))
 
 
-def agreed_spans(votes: Sequence[Annotation], agreement: Agreement) -> tuple[Span, ...]:
+def shares(votes: Sequence[Sequence[Span]]) -> Iterator[tuple[Span, int]]:
+    """Spans whose score is the share of annotators who marked them, each with their number."""
+    changes = Counter(span.start for spans in votes for span in spans)
+    changes.subtract(span.end for spans in votes for span in spans)
+    count = 0
+    for start, end in pairwise(sorted(edge for edge in changes if changes[edge])):
+        if count := count + changes[start]:
+            yield Span(start, end, None if count == len(votes) else round(count / len(votes), 3)), count
+
+
+def agreed_spans(votes: Sequence[Sequence[Span]], agreement: Agreement) -> tuple[Span, ...]:
     """As in SemEval, a majority is more than half."""
-    if len(votes) == 1:
-        return votes[0].spans
     needed = len(votes) // 2 + 1 if agreement == "majority" else 1
-    return merge_spans(Span(start, end) for start, end, count in _counts(votes) if count >= needed)
+    return merge_spans(Span(span.start, span.end) for span, count in shares(votes) if count >= needed)
 
 
-def shares(votes: Sequence[Annotation]) -> tuple[Span, ...]:
-    """Spans whose score is the share of annotators who marked them."""
-    return tuple(
-        Span(start, end, None if count == len(votes) else round(count / len(votes), 3))
-        for start, end, count in _counts(votes)
-    )
-
-
-def absentees(posts: Sequence[Sequence[Annotation]]) -> set[str]:
+def absentees(posts: Sequence[Sequence[Entry]]) -> set[str]:
     """The members of a doccano project whose empty rows say nothing.
 
     Each member's file lists every post, also those that they never opened. Someone who marked fewer than
     half of the posts in their file that others marked has not read them all.
     """
-    listed: Counter[str] = Counter()
-    marked: Counter[str] = Counter()
-    for votes in posts:
-        marking = sum(bool(vote.spans) for vote in votes)
-        for vote in votes:
-            if vote.member and marking > bool(vote.spans):
-                listed[vote.member] += 1
-                marked[vote.member] += bool(vote.spans)
-    return {member for member in listed if 2 * marked[member] < listed[member]}
+    balance: Counter[str] = Counter()
+    for post in posts:
+        for entry in post:
+            if entry.row.member and any(any(other.spans) for other in post if other is not entry):
+                balance[entry.row.member] += 1 if any(entry.spans) else -1
+    return {member for member, count in balance.items() if count < 0}
 
 
-def _counts(votes: Sequence[Annotation]) -> Iterator[tuple[int, int, int]]:
-    changes: Counter[int] = Counter()
-    for vote in votes:
-        for span in vote.spans:
-            changes[span.start] += 1
-            changes[span.end] -= 1
-    count = 0
-    for start, end in pairwise(sorted(edge for edge in changes if changes[edge])):
-        count += changes[start]
-        if count:
-            yield start, end, count
+def unreviewed(entries: Sequence[Entry]) -> Iterator[Entry]:
+    """The rows from `data suggest` that show no sign of a person having read them.
+
+    doccano gives the suggested marks to whoever imported them, and an empty row to every other member.
+    It shows the posts in order, so a person has read a batch as far as their last change.
+    """
+    batches: defaultdict[str, defaultdict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    for entry in entries:
+        if isinstance(parsed(entry.cells.get(SUGGESTION)), dict):
+            batches[str(follow(entry.cells, f"{SUGGESTION}.batch"))][entry.row.member].append(entry)
+    for batch, members in batches.items():
+        marked = {m: [at for at, e in enumerate(rows) if any(e.lists)] for m, rows in members.items()}
+        changed = {m: [at for at, e in enumerate(rows) if _is_changed(e)] for m, rows in members.items()}
+        active = [member for member in members if marked[member]]
+        importer = max(active, key=lambda m: len(set(marked[m]) - set(changed[m])), default=None)
+        size = str(max(map(len, members.values()))) if len(members) > 1 else batch.partition(" ")[0]
+        for member, rows in members.items():
+            read: Sequence[int] = changed[member] if member == importer else ()
+            if member in active and (member != importer or (read and len(active) == 1)):
+                # The only one with marks may or may not be the one who imported them.
+                last = min(marked[member][-1], read[-1] if read else len(rows))
+                is_ahead = all(marked[member][0] <= marked[m][0] for m in active if m != importer)
+                # An export of only the approved posts lacks the others.
+                is_approved = size.isdecimal() and len(rows) < int(size)
+                read = (
+                    range(len(rows)) if is_approved else range(0 if is_ahead else marked[member][0], last + 1)
+                )
+            yield from (entry for at, entry in enumerate(rows) if at not in read)
+
+
+def _is_changed(entry: Entry) -> bool:
+    suggested = [
+        tuple(each[:2]) for each in items_of(follow(entry.cells, f"{SUGGESTION}.label")) if type(each) is list
+    ]
+    return sorted(span[:2] for own in entry.lists for span in written_spans(own, "pairs")) != suggested

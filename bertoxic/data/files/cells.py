@@ -4,14 +4,18 @@ import ast
 import json
 import re
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from bertoxic.data.files.layout import Layout, Role, shown_paths
+from bertoxic.data.files.layout import Layout, Role, columns_called, shown_paths
 from bertoxic.data.files.opening import MAX_POST_CHARACTERS, FileFault, excerpt, too_long
 
 SHAPES = 'Write spans as [[start, end], ...], [{"start": 0, "end": 5}, ...], offsets [0, 1, ...] or words.'
-_START = re.compile(r"(start|begin)(s|[_ ]?(offset|char|index|idx|pos)s?)?")
+# As in toxic_span_start or startOffset. What counts tokens or time is no offset of a character.
+_START = re.compile(
+    r"(?i)(?!.*(?:token|word|time|line))(.*)(?:start|begin)((?:[_ ]?(?:offset|char|index|idx|pos))?s?)"
+)
 _WHOLE_NUMBER = re.compile(r"\s*(-?[0-9]{1,18})(\.0*)?\s*")
 _PIECE = re.compile(
     r"""(?P<numpy>,\s*dtype=[^)]{1,20}|(?:array|list|np\.\w{1,12})(?=\()|np\.(?=True|False))"""
@@ -20,16 +24,15 @@ _PIECE = re.compile(
 )
 
 
+class Votes(list[Any]):
+    """A value from each item of a list, as from each of several annotators."""
+
+
 def column(role: Role, cells: dict[str, Any], layout: Layout) -> str | None:
     columns = layout.columns(role, cells)
     if len(columns) > 1 and role in ("text", "spans", "id"):
         raise FileFault(f"has both '{columns[0]}' and '{columns[1]}'. Choose one with --{role}-column.")
     return columns[0] if columns else None
-
-
-def cell_of(role: Role, cells: dict[str, Any], layout: Layout) -> Any:
-    name = column(role, cells, layout)
-    return None if name is None else cells[name]
 
 
 def as_text(cell: Any, name: str = "text") -> str:
@@ -87,17 +90,16 @@ def items_of(cell: Any) -> list[Any]:
     return []
 
 
+def end_of(start: str, names: Iterable[str]) -> str | None:
+    """The name of the end that goes with `start`, `begin`, `start_offset`, `startOffset` and the like."""
+    found = _START.fullmatch(start.strip())
+    return next(iter(columns_called(f"{found[1]}end{found[2]}", names)), None) if found else None
+
+
 def bounds_of(fields: dict[Any, Any]) -> tuple[Any, Any] | None:
-    """The start and end in an object: `start`, `begin`, `start_offset`, `startOffset` and the like."""
-    by_name = {str(name).strip().lower(): value for name, value in fields.items()}
-    for name in sorted(by_name, key=len):
-        if (found := _START.fullmatch(name)) and (end := f"end{found[2] or ''}") in by_name:
-            return by_name[name], by_name[end]
-    return None
-
-
-def is_span(fields: dict[Any, Any]) -> bool:
-    return bounds_of(fields) is not None
+    """The start and end in an object, if it is a span."""
+    names = sorted((name for name in fields if isinstance(name, str)), key=len)
+    return next(((fields[name], fields[end]) for name in names if (end := end_of(name, names))), None)
 
 
 def whole_number(value: Any) -> int:

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from bertoxic.data.files.cells import Votes
 from bertoxic.data.files.layout import Layout
-from bertoxic.data.files.nesting import Votes
 from bertoxic.data.files.opening import FileFault, excerpt
 
 # A spreadsheet writes TRUE and FALSE in the language of its menus.
@@ -17,7 +17,7 @@ _WORDS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
 _WHOLE = re.compile(r"-?\d{1,15}([.,]0*)?([eE]\+?0+)?")
 _NUMBER = re.compile(r"(?P<number>[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?)\s*(?P<percent>%)?")
-# Only ever a reason to stop and ask.
+# Never enough on its own to decide a class.
 _SOUNDS_HARMLESS = re.compile(r"(no[nt]?|neither|normal|neutral|ok|clean|harmless|none)([\W_].*|toxic)?")
 _CLASSES_SHOWN = 12
 
@@ -64,14 +64,28 @@ def has_harmless_class(classes: Collection[str]) -> bool:
 
 
 def label_reader(
-    column: str, cells: Sequence[Any], layout: Layout, notices: list[str], is_needed: bool
+    column: str,
+    cells: Sequence[Any],
+    marked: Sequence[Any],
+    layout: Layout,
+    notices: list[str],
+    is_needed: bool,
 ) -> Callable[[Any], list[float]] | None:
-    """What turns a cell into each annotator's label. None for a column of classes that is not needed."""
+    """What turns a cell into each annotator's label. None for a column of classes that is not needed.
+
+    `marked` has the cells of the posts with a span.
+    """
     counts = count_classes(cells)
     others = [name for name in counts if share_of(name) is None]
     toxic = set() if any(0 < (share_of(name) or 0) < 1 for name in counts) else named_toxic(counts, layout)
     if "all" in layout.toxic and is_needed and len(others) == len(counts):
         toxic = toxic or set(counts)
+    if others and not (toxic or is_needed) and has_harmless_class(counts):
+        # Beside a harmless class, the spans show which are the toxic ones.
+        spanned = count_classes(marked)
+        toxic = {
+            name for name in counts if 5 * spanned[name] >= counts[name] and not has_harmless_class([name])
+        }
     what = f"the classes of the column '{column}'"
     if len(toxic) == len(counts) > 1 and has_harmless_class(counts):
         raise undecided(what, counts, "They can hardly all be toxic.")
@@ -98,8 +112,6 @@ def label_reader(
 
 def _are_slips(others: list[str], counts: Counter[str], layout: Layout) -> bool:
     """Whether these values among 0 and 1 are faults of their rows, and not classes."""
-    if layout.reader_version == 1:
-        return len(others) < len(counts)
     # Several well-known sets write -1 for a post that was not scored.
     if others == ["-1"]:
         return layout.skip_faulty_rows and {"0", "1"} <= counts.keys()
@@ -111,7 +123,7 @@ def toxic_classes(
     what: str, counts: Counter[str], layout: Layout, notices: list[str], names_posts: bool
 ) -> set[str]:
     """Of a file's span labels or tags. With `names_posts`, `--toxic` has been used on its post labels."""
-    if layout.reader_version == 1 or "all" in layout.toxic or not counts:
+    if "all" in layout.toxic or not counts:
         return set(counts)
     if toxic := named_toxic(counts, layout):
         notices.append(_decided(what, counts, toxic))

@@ -1,23 +1,23 @@
-"""How a file counts its offsets. The way under which its spans fit their quotes and words is taken."""
+"""How a file counts its offsets: as stated, as its quotes prove, or as its spans leave no doubt."""
 
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate
-from statistics import fmean
 from typing import NamedTuple, get_args
 
 from bertoxic.core.spans import Counting, Span, SpanEnds
 from bertoxic.data.files.layout import Layout, stated_as
 from bertoxic.data.files.opening import FileFault, excerpt
+from bertoxic.text.language import has_english_stop_words
 from bertoxic.text.scripts import is_unspaced
 
 COUNTINGS: tuple[Counting, ...] = get_args(Counting)
-# A way of counting wins if it alone fits this many times as often as its rival alone does.
-CLEAR_LEAD = 3
-FEWEST_TO_SHOW_ENDS = 3
-MOST = 0.8
+# How badly a span lies. One that only cuts a word may well be a stem.
+WHOLE, CUT, MISPLACED = 0, 1, 3
+# Korean writes them on to a word, and annotators leave them out.
+_PARTICLES = set("가이는은도를을의에야아들로와과만랑")
 
 
 class WrittenSpan(NamedTuple):
@@ -31,9 +31,9 @@ class WrittenSpan(NamedTuple):
 
 
 class PlacedSpan(NamedTuple):
-    place: str
-    text: str
     written: WrittenSpan
+    text: str
+    place: str
 
 
 class OffsetScheme(NamedTuple):
@@ -49,55 +49,71 @@ class OffsetScheme(NamedTuple):
         span = Span(bisect_left(edges, start), bisect_left(edges, end))
         return span if (edges[span.start], edges[span.end]) == (start, end) else None
 
-    def holds(self, written: WrittenSpan, text: str) -> bool:
-        """Whether the span lies on the text's characters, or ends just one past them."""
-        shorter = self.measure(written._replace(end=written.end - 1), text)
-        return bool(self.measure(written, text) or (shorter and shorter.start < shorter.end == len(text)))
-
-    def fits(self, written: WrittenSpan, text: str) -> bool:
-        span = self.measure(written, text)
-        if span is None:
-            return False
-        words = text[span.start : span.end]
-        if written.quote is not None:
-            return _letters(words) == _letters(written.quote)
-        return words == words.strip() and not cuts_word(text, span)
+    def misfit(self, written: WrittenSpan, text: str) -> int:
+        if (span := self.measure(written, text)) is None:
+            return MISPLACED
+        if written.quote is None:
+            return misfit(text, span)
+        return MISPLACED * (_letters(text[span.start : span.end]) != _letters(written.quote))
 
 
 def decide_scheme(placed: Sequence[PlacedSpan], layout: Layout, usual: Counting | None) -> OffsetScheme:
     """`usual` is the way of the tool that wrote the file. It settles what the spans leave open."""
-    countings = [layout.counting] if layout.counting else sorted(COUNTINGS, key=lambda each: each != usual)
-    ends = layout.span_ends or _decide_ends([each for each in placed if each.written.has_end], countings)
-    if len(countings) == 1:
-        return OffsetScheme(countings[0], ends)
+    ways = [layout.counting] if layout.counting else sorted(COUNTINGS, key=lambda each: each != usual)
+    ends = layout.span_ends or _decide_ends([each for each in placed if each.written.has_end], ways)
     # On other texts, all ways agree.
     telling = [each for each in placed if not each.text.isascii() or "\r\n" in each.text]
-    schemes = [OffsetScheme(counting, ends) for counting in countings]
-    fits = {scheme: [scheme.fits(written, text) for _, text, written in telling] for scheme in schemes}
-    outside = {
-        scheme: sum(not scheme.holds(written, text) for _, text, written in telling) for scheme in schemes
-    }
-    best = max(schemes, key=lambda scheme: sum(fits[scheme]) - outside[scheme])
+    schemes = [OffsetScheme(counting, ends) for counting in ways]
+    misfits = {scheme: [scheme.misfit(*each[:2]) for each in telling] for scheme in schemes}
+    best = min(schemes, key=lambda scheme: sum(misfits[scheme]))
     for rival in schemes:
         # A quote settles its own span.
-        at_stake = [
-            each
-            for each in telling
-            if each.written.quote is None
-            and rival.measure(each.written, each.text) not in (None, best.measure(each.written, each.text))
-        ]
-        pairs = list(zip(fits[best], fits[rival], strict=True))
-        wins, losses = pairs.count((True, False)), pairs.count((False, True))
-        # A reading that cannot be right is no rival.
-        if outside[rival] > max(losses, CLEAR_LEAD * outside[best]):
-            continue
+        at_stake = [e for e in telling if rival.measure(*e[:2]) not in (None, best.measure(*e[:2]))]
+        at_stake = [each for each in at_stake if each.written.quote is None]
         # Bytes are rare, and nobody lists single offsets in a browser: neither is a rival without evidence.
-        is_usual = best.counting == usual or rival.counting == "utf-8"
-        is_usual |= best.counting == "code-points" and not any(each.written.has_end for each in at_stake)
-        fewest = 2 if best.counting == "utf-8" else 1
-        if at_stake and not (wins >= max(fewest, CLEAR_LEAD * losses) or (is_usual and not losses)):
-            raise _left_open(at_stake[0], best, rival)
+        is_clear = best == schemes[0] and bool(usual or not any(each.written.has_end for each in at_stake))
+        pairs = list(zip(misfits[best], misfits[rival], strict=True))
+        # One span that the rival cuts may be a stem, but none has a space at its edge.
+        wins = sum(own < its for own, its in pairs) - (best != schemes[0] and MISPLACED not in misfits[rival])
+        is_clear |= wins >= max(1, 3 * sum(its == WHOLE < own for own, its in pairs))
+        if at_stake and not is_clear and rival.counting != "utf-8":
+            raise _left_open(at_stake[0], "counting", {scheme.counting: scheme for scheme in (best, rival)})
     return best
+
+
+def _decide_ends(placed: Sequence[PlacedSpan], ways: Sequence[Counting]) -> SpanEnds:
+    """Exclusive, unless nearly every span stops one letter short of its word's end."""
+    schemes = {ends: [OffsetScheme(way, ends) for way in ways] for ends in get_args(SpanEnds)}
+    short = [
+        (each, scheme)
+        for each in placed
+        if all(scheme.misfit(*each[:2]) for scheme in schemes["exclusive"])
+        for scheme in [scheme for scheme in schemes["inclusive"] if not scheme.misfit(*each[:2])][:1]
+    ]
+    if len(short) <= 0.7 * len(placed):
+        return "exclusive"
+    # A quote also fits a span that has a space too many.
+    if any(e.written.quote and not way.misfit(e.written._replace(quote=None), e.text) for e, way in short):
+        return "inclusive"
+    letters = {e.text[span.end - 1] for e, scheme in short if (span := scheme.measure(*e[:2]))}
+    if len(placed) < 3 or letters <= _PARTICLES:
+        return "exclusive"
+    # English has no other ending of one letter.
+    if letters != {"s"} and has_english_stop_words([each.text for each in placed]):
+        return "inclusive"
+    example, scheme = short[0]
+    raise _left_open(example, "span_ends", {ends: scheme._replace(ends=ends) for ends in schemes})
+
+
+def _left_open(example: PlacedSpan, key: str, schemes: dict[str, OffsetScheme]) -> FileFault:
+    written, text, place = example
+    first, second = (
+        f"{excerpt(text[span.start : span.end]) if span else 'outside its text'} with {stated_as(key, value)}"
+        for value, scheme in schemes.items()
+        for span in [scheme.measure(written, text)]
+    )
+    cause = f"the span {written.start} to {written.end} is {first}, and {second}."
+    return FileFault(f"{cause} The other rows do not show how the file counts, so state it.", place)
 
 
 def locate(
@@ -105,17 +121,17 @@ def locate(
 ) -> tuple[Span, str | None]:
     """The span in code points, and what had to be mended to get it."""
     span = scheme.measure(written, text)
-    if span and (written.quote is None or scheme.fits(written, text)):
+    if span and (written.quote is None or not scheme.misfit(written, text)):
         return span, None
-    if written.quote is not None and may_recount:
-        for other in (OffsetScheme(counting, scheme.ends) for counting in COUNTINGS):
-            if other.fits(written, text) and (found := other.measure(written, text)):
-                return found, f"fit their quotes only when counted as {other.counting}, and were read so"
+    for way in COUNTINGS if written.quote is not None and may_recount else ():
+        other = scheme._replace(counting=way)
+        if not other.misfit(written, text) and (found := other.measure(written, text)):
+            return found, f"fit their quotes only when counted as {way}, and were read so"
     shorter = written._replace(end=written.end - 1)
     cut = None if span else scheme.measure(shorter, text)
-    if cut and cut.start < cut.end == len(text) and (written.quote is None or scheme.fits(shorter, text)):
+    if cut and cut.start < cut.end == len(text) and not (written.quote and scheme.misfit(shorter, text)):
         return cut, "end one past their text, and were cut to it"
-    name = f"the span {written.start} to {written.end}"
+    name, length = f"the span {written.start} to {written.end}", _edges(text, scheme.counting)[-1]
     if written.start > written.end:
         raise FileFault(f"{name} ends before it starts. Give start, then end.")
     if span:
@@ -123,60 +139,27 @@ def locate(
             f"{name} covers {excerpt(text[span.start : span.end])}, but says {excerpt(written.quote)}. "
             "Was the text changed after it was labelled? Export the file again."
         )
-    length = _edges(text, scheme.counting)[-1]
     if written.start >= 0 and written.end < length:
-        raise FileFault(
-            f"{name} cuts a character in two when counted as {scheme.counting}. Check --counting."
-        )
+        raise FileFault(f"{name} cuts a character in two as {scheme.counting}. Check --counting.")
     raise FileFault(
         f"{name} is outside its text of {length} characters. "
         "Count from 0 in the text just as it is saved, and not as it was before a change."
     )
 
 
-def cuts_word(text: str, span: Span) -> bool:
+def misfit(text: str, span: Span) -> int:
+    words, cuts = text[span.start : span.end], cuts_word(text, span.start) or cuts_word(text, span.end)
+    return MISPLACED if words != words.strip() else CUT if cuts else WHOLE
+
+
+def cuts_word(text: str, edge: int) -> bool:
     """Where words have no spaces between them, nobody can tell."""
-    return any(
-        0 < edge < len(text) and _is_in_word(text[edge - 1]) and _is_in_word(text[edge])
-        for edge in (span.start, span.end)
-    )
+    return 0 < edge < len(text) and _is_in_word(text[edge - 1]) and _is_in_word(text[edge])
 
 
 def _is_in_word(character: str) -> bool:
     is_accent = unicodedata.category(character) in ("Mn", "Mc") and not "\ufe00" <= character <= "\ufe0f"
     return (character.isalnum() or is_accent) and not is_unspaced(character)
-
-
-def _decide_ends(placed: Sequence[PlacedSpan], countings: Sequence[Counting]) -> SpanEnds:
-    def share_fitting(ends: SpanEnds, spans: list[WrittenSpan]) -> float:
-        schemes = [OffsetScheme(counting, ends) for counting in countings]
-        texts = (each.text for each in placed)
-        return fmean(any(scheme.fits(*each) for scheme in schemes) for each in zip(spans, texts, strict=True))
-
-    if len(placed) < FEWEST_TO_SHOW_ENDS and not any(each.written.quote for each in placed):
-        return "exclusive"
-    quoted = [each.written for each in placed]
-    # A quote also fits a span that has a space too many, so the words' edges must agree.
-    unquoted = [written._replace(quote=None) for written in quoted]
-    is_inclusive = share_fitting("exclusive", quoted) < 1 / CLEAR_LEAD and all(
-        share_fitting("inclusive", spans) > MOST for spans in (quoted, unquoted)
-    )
-    return "inclusive" if is_inclusive else "exclusive"
-
-
-def _left_open(example: PlacedSpan, *schemes: OffsetScheme) -> FileFault:
-    place, text, written = example
-    first, second = (
-        f"{excerpt(text[span.start : span.end]) if span else 'outside its text'} as {scheme.counting}"
-        for scheme in schemes
-        for span in [scheme.measure(written, text)]
-    )
-    return FileFault(
-        f"the span {written.start} to {written.end} is {first} and {second}, and the other rows do not "
-        f"show how the file counts. State it, with {stated_as('counting', schemes[0].counting)} "
-        f"or --counting {schemes[1].counting}.",
-        place,
-    )
 
 
 @lru_cache(maxsize=2 * len(COUNTINGS))

@@ -27,7 +27,7 @@ def read_harmless_file(path: str | Path, layout: Layout) -> Labelled:
             are_labels = any(share_of(name) is not None for name in classes) or Layout().columns(
                 "label", classes
             )
-            are_mixed = layout.reader_version > 1 and len(classes) > 1 and has_harmless_class(classes)
+            are_mixed = len(classes) > 1 and has_harmless_class(classes)
             file.read_labels(bool(file.is_label_stated or are_labels or are_mixed))
         result = Labelled.of(file)
         result.name = str(path)

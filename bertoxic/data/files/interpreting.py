@@ -10,7 +10,9 @@ from bertoxic.data.files.counting import PlacedSpan, decide_scheme, locate
 from bertoxic.data.files.entries import Entries
 from bertoxic.data.files.opening import FileFault, excerpt
 from bertoxic.data.files.shapes import SpanList, decide_shape, find_phrases, is_flat, labels_of, written_spans
+from bertoxic.data.files.tools import usual_counting
 from bertoxic.data.files.words import places_of, tagged_spans, toxic_tags
+from bertoxic.text.language import has_english_stop_words
 
 
 def interpret(file: Entries) -> dict[str, str]:
@@ -23,7 +25,7 @@ def interpret(file: Entries) -> dict[str, str]:
     ]
     has_only_words = layout.columns("text", names) in ([], layout.columns("words", names))
     shape = layout.span_shape or decide_shape(lists, has_only_words)
-    read_as = {"spans_column": str(file.spans_column), "span_shape": shape}
+    read_as = {"spans_column": ", ".join(file.spans_columns), "span_shape": shape}
     classes = (
         count_classes(file.columns.cells(file.label_column)) if file.label_column and layout.toxic else ()
     )
@@ -62,7 +64,7 @@ def _read_tags(file: Entries, lists: list[SpanList], names_posts: bool, mended: 
                 places = places_of(entry.words, entry.text) or []
                 mended["Rows whose text lacks their words: {}. The words were joined instead."] += 1
             entry.spans = [tagged_spans(places, tags, toxic) for tags in entry.lists]
-            if entry.words is None and not is_by_character and file.layout.reader_version > 1:
+            if entry.words is None and not is_by_character:
                 entry.spans = [tuple(_unpunctuated(span, entry.text) for span in own) for own in entry.spans]
 
 
@@ -73,12 +75,13 @@ def _unpunctuated(span: Span, text: str) -> Span:
 
 
 def _read_words(file: Entries) -> None:
+    # In English, "ass" is not the stem of "assume".
+    takes_endings = not has_english_stop_words([entry.text for entry in file.sound])
+
     def find(items: list[Any], text: str) -> Iterator[Span]:
         for item in items:
-            if not (found := find_phrases(item, text)) and str(item).strip():
-                raise FileFault(
-                    f"{excerpt(item)} is not among the words of its text. Quote whole words of it."
-                )
+            if not (found := find_phrases(item, text, takes_endings)) and str(item).strip():
+                raise FileFault(f"{excerpt(item)} is not among the words of its text. Quote it as it stands.")
             yield from found
 
     for entry in file.sound:
@@ -91,8 +94,9 @@ def _read_offsets(file: Entries, shape: SpanShape, mended: Counter[str]) -> dict
     for entry in file.sound:
         with entry:
             written.append((entry, [written_spans(items, shape) for items in entry.lists]))
-    placed = [PlacedSpan(e.row.place, e.text, span) for e, lists in written for own in lists for span in own]
-    scheme = decide_scheme(placed, file.layout, file.usual_counting)
+    placed = [PlacedSpan(span, e.text, e.row.place) for e, lists in written for own in lists for span in own]
+    usual = "utf-16" if file.is_doccano else usual_counting([entry.row.cells for entry in file.all])
+    scheme = decide_scheme(placed, file.layout, usual)
     for entry, lists in written:
         with entry:
             found = [[locate(s, entry.text, scheme, not file.layout.counting) for s in own] for own in lists]

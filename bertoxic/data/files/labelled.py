@@ -11,8 +11,7 @@ from typing import Any, Self
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.soft_labels import SoftLabels
 from bertoxic.core.spans import Post, PostLabel
-from bertoxic.data.files import annotators
-from bertoxic.data.files.annotators import Annotation
+from bertoxic.data.files import annotators, tools
 from bertoxic.data.files.entries import Entries, Entry
 from bertoxic.data.files.formats import read_rows
 from bertoxic.data.files.interpreting import interpret
@@ -36,6 +35,8 @@ MEANINGS = {
 _UNSURPRISING = ("offsets", "pairs", "code-points", "exclusive")
 # A column that nobody named is taken for toxicity if it calls this share of the posts with spans toxic.
 _AGREEING = 0.8
+# Two columns say the same if they differ in no more than this share of the marked posts.
+_SLIPS = 0.02
 
 
 @dataclass
@@ -48,10 +49,7 @@ class Labelled:
     rows: list[int] = field(default_factory=list)
     """Which of those comments each post is."""
     post_labels: list[PostLabel] = field(default_factory=list)
-    """The posts that have a label as a whole, and no spans. A text that is toxic here is never harmless.
-
-    One may also stand in `posts`, without a span: if its cell says `[]`, and nobody named the label column.
-    """
+    """The posts that have a label as a whole, and no spans. A text that is toxic here is never harmless."""
     label_rows: list[int] = field(default_factory=list)
     """Which comment each of those is."""
     cells: list[dict[str, Any]] = field(default_factory=list, repr=False)
@@ -97,82 +95,116 @@ def read_labelled(path: str | Path, layout: Layout = _USUAL) -> Labelled:
 
 def labelled_of(rows: Iterable[Row], layout: Layout, labels: bool = True) -> Labelled:
     """Without `labels`, the file must have spans, and its post labels are passed over."""
-    file = Entries(rows, layout)
+    file = Entries(rows := list(rows), layout)
     file.read_spans()
-    if not file.spans_column and not (labels and file.label_column) and file.sound:
+    if not file.spans_columns and not (labels and file.label_column) and file.sound:
         names = {name: next(iter(file.columns.cells(name)), None) for name in file.columns.filled}
         other = " For labels of whole posts, name their column with --label-column, or data.label_column."
         missing = layout.explain_missing("label" if layout.label_column else "spans", names)
         raise FileFault(missing + other * (labels and not layout.label_column))
     if labels and file.label_column:
-        file.read_labels(file.is_label_stated or not file.spans_column)
-    read_as = interpret(file) if file.spans_column else {}
+        file.read_labels(file.is_label_stated or not file.spans_columns)
+    read_as = interpret(file) if file.spans_columns else {}
+    if labels and not (file.tools_column or (layout.spans_column and file.spans_columns)):
+        _check_other_columns(file, rows)
     result = replace(Labelled.of(file), read_as=read_as)
-
-    by_post: defaultdict[Hashable, list[Entry]] = defaultdict(list)
-    for entry in file.sound:
-        if entry.spans or entry.shares:
-            by_post[entry.post].append(entry)
-    result.unlabelled = len(file.all) - result.faulty - sum(map(len, by_post.values()))
-    posts = list(by_post.values())
-    _merge(posts, layout, result)
-    if labels and file.label_column:
-        _apply_labels(posts, file, result)
+    for entry in (unread := list(annotators.unreviewed(file.sound))):
+        entry.post = None
+    if count := len({entry.text for entry in unread} - {entry.text for entry in file.sound}):
+        result.notices.append(f"Posts that nobody seems to have reviewed since `data suggest`: {count:,}.")
+    _add_posts(file, result, file.label_column if labels else None)
     if not result.posts and not result.post_labels:
-        raise FileFault("holds no labelled posts. Give a text and its spans or label in each row.")
+        advice = result.notices or ["Give a text and its spans or label in each row."]
+        raise FileFault(" ".join(["holds no labelled posts.", *advice]))
     result.notices += _notices(file, layout, result)
     return result
 
 
-def _apply_labels(posts: list[list[Entry]], file: Entries, result: Labelled) -> None:
-    """Give `post_labels` the posts whose spans are unknown, and take them from `posts`."""
-    column, spanned = str(file.label_column), dict(zip(result.rows, result.posts, strict=True))
-    marked = {row for row, post in spanned.items() if post.spans}
-    shares = ((post[0], [share for entry in post for share in entry.shares]) for post in posts)
-    labels = {first.position: PostLabel(first.text, fmean(own)) for first, own in shares if own}
-    agree = [labels[row].is_toxic for row in marked & labels.keys()]
-    if not file.is_label_stated and sum(agree) < _AGREEING * len(agree):
-        result.unlabelled += sum(len(post) for post in posts if post[0].position not in spanned)
-        result.notices.append(
-            f"The column '{column}' was passed over, since it calls {agree.count(False):,} of {len(agree):,} "
-            f"posts with a span harmless. To use it, give {stated_as('label_column', column)}."
+def _check_other_columns(file: Entries, rows: list[Row]) -> None:
+    """Each that may hold spans is read too, so that none is dropped in silence, or suggested in vain."""
+
+    def marked(entry: Entry) -> list[str]:
+        return [w for own in entry.spans for s in own for w in entry.text[s.start : s.end].casefold().split()]
+
+    def differ(ours: list[str], its: list[str]) -> bool:
+        """A stem agrees with its word."""
+        sides = ((ours, its), (its, ours))
+        return any(
+            not any(a in b or b in a for b in other) for one, other in sides for a in one if a.isalnum()
         )
-        return
-    result.read_as["label_column"] = column
-    moved = twice = 0
-    for post in posts:
-        label = labels.get(row := post[0].position)
-        if row in marked or (row in spanned and label and not label.is_toxic):
+
+    readable = []
+    for name in file.columns.like_spans(as_rivals=bool(file.spans_columns)):
+        if name in file.spans_columns or name == file.label_column:
             continue
-        states_spans = any(entry.states_spans and entry.lists for entry in post)
-        if label:
+        try:
+            other = Entries(rows, replace(file.layout, spans_column=name, span_shape=None, toxic=("all",)))
+            other.read_spans()
+            interpret(other)
+        except FileFault:
+            continue
+        pairs = [(a, b) for a, b in zip(file.all, other.all, strict=True) if b.states_spans and not b.fault]
+        if 2 * sum(bool(marked(b)) for _, b in pairs) <= sum(bool(entry.fault) for entry in other.all):
+            continue
+        readable.append(repr(name))
+        apart = [a for a, b in pairs if a.post is not None and not a.fault and differ(marked(a), marked(b))]
+        if file.spans_columns and len(apart) > _SLIPS * sum(bool(marked(b)) for _, b in pairs):
+            raise FileFault(
+                f"has spans in both '{file.spans_columns[0]}' and '{name}', which disagree in {len(apart):,} "
+                "rows. Choose one with --spans-column, or with data.spans_column in a space.",
+                apart[0].row.place,
+            )
+    if readable and not file.spans_columns:
+        file.notices.append(
+            f"Only post labels were read. If {' or '.join(readable)} holds spans, name it with "
+            "--spans-column (in a space, data.spans_column), once for each annotator's column."
+        )
+
+
+def _add_posts(file: Entries, result: Labelled, column: str | None) -> None:
+    """Each goes to `posts` if its spans are known, and else to `post_labels` if `column` labels it."""
+    by_post: defaultdict[Hashable, list[Entry]] = defaultdict(list)
+    for entry in file.sound:
+        by_post[entry.post].append(entry)
+    absent = set() if file.layout.agreement else annotators.absentees(list(by_post.values()))
+    agreement, posts = file.layout.agreement or "majority", []
+    for rows in by_post.values():
+        votes = annotators.votes_of(
+            [e for e in rows if any(e.spans) or e.row.member not in absent] or rows[:1]
+        )
+        shares = [share for entry in rows for share in entry.shares]
+        label = PostLabel(rows[0].text, fmean(shares)) if shares else None
+        posts.append((rows, votes, annotators.agreed_spans(votes, agreement), label))
+    agree = [label.is_toxic for _, _, spans, label in posts if spans and label]
+    clash = f"calls {agree.count(False):,} of {len(agree):,} posts with a span harmless"
+    if not file.is_label_stated and sum(agree) < _AGREEING * len(agree):
+        advice = "If it holds post labels, name the toxic one with --toxic."
+        result.notices.append(f"The column '{column}' was passed over, since it {clash}. {advice}")
+        column = None
+    elif not all(agree):
+        result.notices.append(f"The column '{column}' {clash}. They count as toxic.")
+    result.unlabelled, unknown = len(file.all) - result.faulty - len(file.sound), 0
+    for rows, votes, spans, label in posts:
+        if column and label and not spans and (label.is_toxic or not votes):
             result.post_labels.append(label)
-            result.label_rows.append(row)
-            # SemEval's F1 counts a toxic post in which no span was found, so only the user leaves one out.
-            if states_spans and not file.is_label_stated:
-                twice += 1
-            elif spanned.pop(row, None):
-                moved += 1
-        elif file.is_label_stated and not states_spans:
-            del spanned[row]
-            result.unlabelled += len(post)
-    result.rows, result.posts = list(spanned), list(spanned.values())
-    kept = {post.text for post in result.posts}
-    result.votes = {text: shares for text, shares in result.votes.items() if text in kept}
-    if moved:
+            result.label_rows.append(rows[0].position)
+            unknown += bool(votes)
+        elif votes and (label or not column or any(entry.states_spans for entry in rows)):
+            result.posts.append(Post(rows[0].text, spans))
+            result.rows.append(rows[0].position)
+            if len(votes) > 1:
+                result.votes[rows[0].text] = tuple(span for span, _ in annotators.shares(votes))
+        else:
+            result.unlabelled += len(rows)
+    result.read_as |= ({"agreement": agreement} if result.votes else {}) | (
+        {"label_column": column} if column else {}
+    )
+    if unknown:
+        result.notices.append(f"Posts that '{column}' calls toxic, whose spans are unknown: {unknown:,}.")
+    if absent:
         result.notices.append(
-            f"Posts that '{column}' calls toxic, without a span: {moved:,}. They count as toxic posts whose "
-            "spans are unknown."
-        )
-    if twice:
-        result.notices.append(
-            f"Posts that '{column}' calls toxic, with an empty list of spans: {twice:,}. They do not count "
-            "as harmless, but F1 expects no span in them. If their spans are unknown, give "
-            f"{stated_as('label_column', column)}."
-        )
-    if not all(agree):
-        result.notices.append(
-            f"Posts that '{column}' calls harmless, with a span: {agree.count(False):,}. They count as toxic."
+            f"The empty rows of {', '.join(sorted(absent))} were not counted as votes, since most posts that "
+            f"others marked are empty there. To count them, give {stated_as('agreement', 'majority')}."
         )
 
 
@@ -183,47 +215,21 @@ def _notices(file: Entries, layout: Layout, result: Labelled) -> Iterator[str]:
             yield f"Read with {key} {value}: {MEANINGS[value]}."
     if result.unlabelled:
         yield f"Left out {result.unlabelled:,} of {len(file.all):,} rows as rejected, skipped or unlabelled."
-    if not file.spans_column and (name := file.columns.like_spans()):
-        yield f"Only post labels were read. If '{name}' holds spans, give {stated_as('spans_column', name)}."
+    if result.votes:
+        who = "any one" if layout.agreement == "any" else "more than half"
+        yield f"Posts with several annotators: {len(result.votes):,}. What {who} marked is toxic."
     has_labels = "label_column" in result.read_as
     if layout.label_column and not has_labels and not all(post.spans for post in result.posts):
         yield f"It has no labels in '{layout.label_column}', so its posts without a span count as harmless."
-    kept = set(result.rows)
-    empty = [
-        entry.has_blank_cell
-        for entry in file.all
-        if entry.lists == [[]] and entry.position in kept and not (has_labels and entry.shares)
-    ]
-    if file.is_doccano and (harmless := sum(not post.spans for post in result.posts)):
+    empty = [not entry.states_spans for entry in file.sound if entry.lists == [[]] and not has_labels]
+    is_suggested = tools.SUGGESTION in file.columns.filled
+    if file.is_doccano and not is_suggested and (harmless := sum(not post.spans for post in result.posts)):
         yield (
             f"Posts without a span: {harmless:,}. They count as harmless, but doccano also exports those "
             "that nobody has read. If there are any, export only the approved documents."
         )
-    elif any(empty) and (has_labels or not all(empty)):
+    elif any(empty) and not all(empty):
         yield (
             f"Rows with an empty spans cell: {sum(empty):,}. They count as harmless, as those with [] do. "
             "Remove them if nobody has labelled them."
         )
-
-
-def _merge(posts: list[list[Entry]], layout: Layout, result: Labelled) -> None:
-    """Give `posts` those for which someone looked for spans."""
-    marked = [(post[0], [Annotation(own, e.row.member) for e in post for own in e.spans]) for post in posts]
-    absent = set() if layout.agreement else annotators.absentees([votes for _, votes in marked])
-    agreement, merged = layout.agreement or "majority", 0
-    for entry, votes in marked:
-        if votes := [vote for vote in votes if vote.spans or vote.member not in absent] or votes[:1]:
-            result.posts.append(Post(entry.text, annotators.agreed_spans(votes, agreement)))
-            result.rows.append(entry.position)
-        if len(votes) > 1:
-            result.votes[entry.text] = annotators.shares(votes)
-            merged += 1
-    if absent:
-        result.notices.append(
-            f"The empty rows of {', '.join(sorted(absent))} were not counted as votes, since most posts that "
-            f"others marked are empty there. To count them, give {stated_as('agreement', 'majority')}."
-        )
-    if merged:
-        result.read_as["agreement"] = agreement
-        who = "more than half" if agreement == "majority" else "any one"
-        result.notices.append(f"Posts with several annotators: {merged:,}. What {who} marked is toxic.")

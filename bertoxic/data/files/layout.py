@@ -35,7 +35,8 @@ class Layout:
     """Unset: the usual column names, UTF-8, the format of the extension, and what the file shows."""
 
     text_column: str | None = None
-    spans_column: str | None = None
+    spans_column: str | tuple[str, ...] | None = None
+    """Several: one for each annotator."""
     id_column: str | None = None
     encoding: str | None = None
     format: FileFormat | None = None
@@ -49,13 +50,15 @@ class Layout:
     skip_faulty_rows: bool = False
     label_column: str | None = None
     toxic: tuple[str, ...] = ()
-    reader_version: int = 2
     needs_spans: bool = False
     """Not the user's to say: whether the file is read for its labels, or only for its texts."""
 
     @classmethod
     def of(cls, data: DataSettings, source: str = "") -> Self:
-        return cls(**data.model_dump(include={field.name for field in fields(cls)}) | dict(layout_of(source)))
+        stated = data.model_dump(include={field.name for field in fields(cls)}) | dict(layout_of(source))
+        # Stored recipes that are older than data.toxic took every span label.
+        is_first = stated.pop("reader_version", 2) == 1
+        return cls(**stated | ({"toxic": ("all",)} if is_first else {}))
 
     def is_header(self, names: list[str]) -> bool:
         return bool(self.holders("text", names) or self.columns("words", names))
@@ -76,7 +79,7 @@ class Layout:
 
     def wanted(self, role: Role) -> tuple[str, ...]:
         chosen = getattr(self, f"{role}_column", None)
-        return (chosen,) if chosen else USUAL_NAMES[role]
+        return (chosen,) if chosen and isinstance(chosen, str) else chosen or USUAL_NAMES[role]
 
     def explain_missing(self, role: Role, names: Iterable[str]) -> str:
         setting = "" if role == "id" else f", or with data.{role}_column in a space"

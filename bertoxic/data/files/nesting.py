@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from bertoxic.data.files.cells import is_span, parsed
+from bertoxic.data.files.cells import Votes, bounds_of, parsed
 from bertoxic.data.files.layout import Layout, columns_called
 from bertoxic.data.files.opening import Row
 
@@ -15,10 +15,6 @@ _is_named_for_replies = lru_cache(256)(
     re.compile(r"(?i:\w*repl(y|ies)|children|answers|thread|\w+comments)|comments").fullmatch
 )
 _DEEPEST = 6
-
-
-class Votes(list[Any]):
-    """A value from each item of a list, as from each of several annotators."""
 
 
 def follow(value: Any, path: str) -> Any:
@@ -43,7 +39,7 @@ def follow(value: Any, path: str) -> Any:
 
 def unnested(rows: Iterable[Row], layout: Layout) -> Iterator[Row]:
     """Each row with a column for each dotted path that the layout names, and after it its replies."""
-    stated = (layout.text_column, layout.spans_column, layout.label_column, layout.id_column)
+    stated = (layout.text_column, *layout.wanted("spans"), layout.label_column, layout.id_column)
     paths, text = {name: name for name in stated if name and "." in name}, layout.text_column or ""
     for top in rows:
         waiting = [(top, paths)]
@@ -53,7 +49,7 @@ def unnested(rows: Iterable[Row], layout: Layout) -> Iterator[Row]:
                 found = {name: follow(row.cells, way) for name, way in ways.items()}
                 cells = row.cells | {name: cell for name, cell in found.items() if cell is not MISSING}
                 yield row._replace(cells=cells) if found else row
-                inner = list(_replies(row, ways, layout)) if layout.reader_version > 1 else []
+                inner = list(_replies(row, ways, layout))
             waiting += reversed(inner)
 
 
@@ -84,7 +80,7 @@ def _replies(row: Row, ways: dict[str, str], layout: Layout) -> Iterator[Inner]:
         tails = (".".join(steps[count:]) for count in range(len(steps)))
         tail = next((tail for tail in tails if follow(cells, tail) is not MISSING), None)
         is_reply = is_named or (layout.columns("id", cells) and _fields(cells) == _fields(row.cells))
-        if is_reply and (tail or layout.columns("text", cells)) and not is_span(cells):
+        if is_reply and (tail or layout.columns("text", cells)) and not bounds_of(cells):
             reply = row._replace(place=f"{row.place}, reply {number}", cells=cells, is_reply=True)
             yield reply, ways | {text: tail} if tail else ways
 

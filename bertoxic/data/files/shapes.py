@@ -1,6 +1,7 @@
 """Which shape a file's spans have. One row seldom shows it, so all rows decide together."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -43,21 +44,31 @@ def are_lists_of_annotators(lists: Sequence[Any]) -> bool:
     return all(first is None for first in firsts) or any(runs) or are_flags(lists)
 
 
-def find_words(words: Any, text: str) -> list[Span]:
-    """Wherever they stand in the text as whole words, whatever their case and spacing."""
+def find_words(words: Any, text: str, takes_endings: bool = True) -> list[Span]:
+    """Wherever they stand in the text, whatever their case and spacing, also with an ending or a clitic.
+
+    Without `takes_endings`, a longer word counts only if the text lacks the word itself.
+    """
     words = _fields(words).get("text") if isinstance(words, dict) else words
     if not isinstance(words, str) or not words.strip() or len(words.strip()) > len(text):
         return []
     pattern = r"\s+".join(map(re.escape, words.split()))
-    spans = (Span(*found.span()) for found in re.finditer(pattern, text, re.IGNORECASE))
-    return [span for span in spans if not cuts_word(text, span)]
-
-
-def find_phrases(item: Any, text: str) -> list[Span]:
-    """As `find_words`, but one string may list several phrases. Empty unless each is found."""
-    if (whole := find_words(item, text)) or not isinstance(item, str):
+    spans = [Span(*found.span()) for found in re.finditer(pattern, text, re.IGNORECASE)]
+    stems = [span for span in spans if not cuts_word(text, span.start)]
+    whole = [span for span in stems if not cuts_word(text, span.end)]
+    # Any word has one or two Latin letters in it.
+    if (words.isascii() and len(words) < 3) or (whole and not takes_endings):
         return whole
-    parts = [find_words(part, text) for part in re.split(r"[,;|\n]", item) if part.strip()]
+    # Arabic and Hebrew write articles and prepositions on to the front of a word.
+    return spans if unicodedata.bidirectional(words.strip()[0]) in ("R", "AL") else stems or spans
+
+
+def find_phrases(item: Any, text: str, takes_endings: bool = True) -> list[Span]:
+    """As `find_words`, but one string may list several phrases. Empty unless each is found."""
+    if (whole := find_words(item, text, takes_endings)) or not isinstance(item, str):
+        return whole
+    listed = filter(str.strip, re.split("[,;|\n\u060c\u061b\u3001\uff0c\uff1b]", item))
+    parts = [find_words(part, text, takes_endings) for part in listed]
     return [span for part in parts for span in part] if all(parts) else []
 
 

@@ -9,6 +9,7 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.readers import read_comments
+from bertoxic.data.files.tools import SUGGESTION
 from bertoxic.data.sources import posts_by_row, read_to_steer
 from search.cli.commands.predicting import DEFAULT_MODEL
 from search.cli.file_options import file_options
@@ -72,6 +73,7 @@ def suggest(
 ) -> None:
     """Pick the posts that are most worth labelling next, and mark them beforehand."""
     from bertoxic.labelling.suggest import suggest
+    from bertoxic.recipe.schema import digest
 
     comments = list(read_comments(file, layout))
     known = [post for source in labelled or [] for post in _read(source, layout)]
@@ -81,8 +83,9 @@ def suggest(
     posts = detector.predict(texts) if detector else map(Post, texts)
     ids = ({} if (key := comments[place].id) is None else {"id": key} for place in places)
     if tool == "doccano":
-        for own, post in zip(ids, posts, strict=True):
-            print(json.dumps(own | _for_doccano(post)))
+        batch = {"batch": f"{len(texts)} posts, {digest(texts)}"}
+        for own, row in zip(ids, map(_for_doccano, posts), strict=True):
+            print(json.dumps(own | row | {SUGGESTION: batch | {"label": row["label"]}}))
     else:
         print(json.dumps(list(map(_for_label_studio, ids, posts)), indent=1))
     if len(places) < limit:

@@ -28,7 +28,13 @@ def test_summary():
 
 def test_sound_posts_get_no_warning():
     assert (
-        warnings({"train": many("a fool", Span(2, 6)), "dev": many("你是笨蛋啊", Span(2, 4)), "none": []})
+        warnings(
+            {
+                "train": many("a fool", Span(2, 6)),
+                "dev": many("你是笨蛋啊", Span(2, 4)),
+                "stem": many("aptalsin", Span(0, 5)),
+            }
+        )
         == []
     )
 
@@ -36,7 +42,7 @@ def test_sound_posts_get_no_warning():
 @pytest.mark.parametrize(
     ("posts", "warning"),
     [
-        (many("a fool", Span(2, 5)), "100 of 100 spans cut a word, such as 'foo'"),
+        (many("a fool", Span(3, 7)), "100 of 100 spans seem shifted, such as 'ool '"),
         (many("Hello"), "100 of 100 posts have no span"),
         (many("a fool", Span(2, 6)) * 2, "100 of 200 posts repeat"),
         (many("a fool", Span(2, 6))[:3], "too few posts"),

@@ -17,7 +17,7 @@ def test_check_describes_files_and_their_overlap(tmp_path):
     assert report["overlap"] == [{"files": [str(first), str(second)], "texts": 1}]
     shown = CliRunner().invoke(app, command).stdout
     assert "1 (50.0%)" in shown
-    assert "spans cut a word, such as 'foo'" in shown
+    assert "--span-ends" not in shown and "shifted" not in shown  # It may be a stem.
 
 
 def test_check_says_what_was_decided_and_shows_marked_words(tmp_path):

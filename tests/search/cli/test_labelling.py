@@ -73,15 +73,18 @@ def test_suggestions_are_uncertain_new_and_unlike_and_their_exports_read_back(tm
     command = ["data", "suggest", pool, "--labelled", write(tmp_path / "labels.jsonl", rows)]
     picks = lines(done := bertoxic_in_process(*command))
     assert len(picks) == 3 and picks[0]["text"].startswith(unsure) and "only 3 posts" in done.stderr
-    assert {"id": "c1", "text": texts[1], "label": [[15, 20, "toxic"]]} in picks
+    assert ("c1", texts[1], [[15, 20, "toxic"]]) in [(p["id"], p["text"], p["label"]) for p in picks]
 
     tasks = json.loads(bertoxic_in_process(*command, "--format", "label-studio").stdout)
     (tmp_path / "studio.json").write_text(
         json.dumps([task | {"annotations": task["predictions"]} for task in tasks])
     )
-    doccano = write(tmp_path / "doccano.jsonl", [pick | {"Comments": []} for pick in picks])
-    read = read_labelled(doccano).posts
-    assert read == read_labelled(tmp_path / "studio.json").posts
+    exported = [pick | {"Comments": []} for pick in picks]
+    unread = bertoxic_in_process("data", "check", write(tmp_path / "a.jsonl", exported), expect=2)
+    assert "nobody seems to have reviewed" in unread.stderr
+    exported[-1]["label"] = [[0, 2, "toxic"]]
+    *read, corrected = read_labelled(write(tmp_path / "doccano.jsonl", exported)).posts
+    assert read == read_labelled(tmp_path / "studio.json").posts[:-1] and corrected.offsets() == {0, 1}
     assert "idiot" in [post.text[span.start : span.end] for post in read for span in post.spans]
 
 

@@ -34,17 +34,16 @@ def rows_of_lines(source: Iterable[str], layout: Layout) -> Iterator[Row]:
     # A post of the one word "1" looks numbered, so the longer ones decide. -X- is CoNLL's empty cell.
     longer = [_is_numbered(post) for post in head if len(post) > 1]
     are_numbered = any(longer) or not (longer or any("-X-" in post[0][1] for post in head))
-    tag = _tag_column([cells for post in head for _, cells in post], are_numbered, layout)
+    tags = _tag_columns([cells for post in head for _, cells in post], are_numbered, layout)
     for post in chain(head, rest):
-        if short := [(number, cells) for number, cells in post if len(cells) < max(2, tag + 1)]:
+        if short := [
+            (number, cells) for number, cells in post if len(cells) < max(2, max(tags.values()) + 1)
+        ]:
             number, cells = short[0]
             yield Row(f"line {number}", {}, f"{excerpt(' '.join(cells))} should be a word and then its tag.")
             continue
-        word = int(are_numbered and _is_numbered(post))
-        words, tags = ([cells[at] for _, cells in post] for at in (word, tag))
-        yield Row(
-            f"line {post[0][0]}", {layout.text_column or "tokens": words, layout.spans_column or "tags": tags}
-        )
+        columns = {layout.text_column or "tokens": int(are_numbered and _is_numbered(post))} | tags
+        yield Row(f"line {post[0][0]}", {name: [c[at] for _, c in post] for name, at in columns.items()})
 
 
 def _posts(source: Iterable[str]) -> Iterator[Lines]:
@@ -74,19 +73,18 @@ def _is_numbered(post: Lines) -> bool:
     return all(len(cells) > 2 and cells[0] == str(index) for index, (_, cells) in enumerate(post, 1))
 
 
-def _tag_column(rows: list[list[str]], are_numbered: bool, layout: Layout) -> int:
+def _tag_columns(rows: list[list[str]], are_numbered: bool, layout: Layout) -> dict[str, int]:
     """The last, unless another holds tags too. Then the user gives its number."""
-    if not layout.needs_spans or layout.reader_version == 1:
-        return -1
-    if (layout.spans_column or "").isdecimal():
-        return int(str(layout.spans_column)) - 1
+    names = layout.wanted("spans") if layout.spans_column else ("tags",)
+    if all(map(str.isdecimal, names)):
+        return {name: int(name) - 1 for name in names}
     width = max(map(len, rows), default=0)
     columns = {at: Counter(c[at] for c in rows if len(c) == width) for at in range(1 + are_numbered, width)}
     tags = [
         at for at, found in columns.items() if "O" in found or set(found) == {"0", "1"} or at == width - 1
     ]
-    if len(tags) > 1:
+    if len(tags) > 1 and layout.needs_spans:
         shown = "; ".join(f"column {at + 1} has {listed(columns[at])}" for at in tags)
         option = stated_as("spans_column", str(tags[0] + 1))
         raise FileFault(f"has several columns of tags: {shown}. Choose one, as with {option}.")
-    return -1
+    return {names[0]: -1}

@@ -1,18 +1,19 @@
 """JSON Lines and JSON, one record at a time."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import IO, Any
 
-from bertoxic.data.files.cells import is_span
+from bertoxic.data.files.cells import bounds_of
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.nesting import MISSING, follow
 from bertoxic.data.files.opening import MAX_ROW_CHARACTERS, FileFault, Row, excerpt, lines, pieces
 
 _BLOCK = 1 << 16
-_NOT_SPACE = re.compile(r"\S")
+_BETWEEN = re.compile(r"[\s,]*")
 # A comment that reads 1.50 stays as written. NaN is how pandas writes a missing value.
 _DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=False)
 
@@ -44,7 +45,7 @@ def json_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
 
 
 def _rows(source: Iterator[str], layout: Layout) -> Iterator[Row]:
-    for number, record in enumerate(_Stream(source).records(layout), 1):
+    for number, record in enumerate(_records(source, layout), 1):
         yield _row(record, f"row {number}", layout)
 
 
@@ -59,7 +60,7 @@ def _unwrap(value: Any, layout: Layout) -> list[Any]:
     has_spans = bool(layout.columns("spans", value))
     if texts:
         # {"message": "ok", "items": [{"text": ...}]} wraps records; {"text": ..., "tokens": [...]} is one.
-        is_thread = any(texts[0] in items[0] for items in tables) and layout.reader_version > 1
+        is_thread = any(texts[0] in items[0] for items in tables)
         if has_spans or is_thread or texts[0].strip().lower() == layout.wanted("text")[0].lower():
             return [value]
     elif any(isinstance(lists[name][0], str) for name in layout.columns("words", lists)):
@@ -72,7 +73,7 @@ def _unwrap(value: Any, layout: Layout) -> list[Any]:
 def _is_record(value: Any, layout: Layout) -> bool:
     if not isinstance(value, dict):
         return _is_spacy_pair(value)
-    return layout.is_header(list(value)) and not is_span(value)
+    return layout.is_header(list(value)) and not bounds_of(value)
 
 
 def _is_spacy_pair(value: Any) -> bool:
@@ -94,60 +95,27 @@ def _invalid(error: Exception, place: str, advice: str) -> FileFault:
     return FileFault(f"is not valid JSON ({cause}). {advice}", place)
 
 
-class _Stream:
-    """Decodes a top-level list item by item, where `json.load` would hold all of it in memory."""
-
-    def __init__(self, source: Iterator[str]) -> None:
-        self._source, self._buffer, self._position, self._count = source, "", 0, 0
-
-    def records(self, layout: Layout) -> Iterator[Any]:
-        while self._peek():
-            if not self._take("["):
-                yield from _unwrap(self._value(), layout)
-                continue
-            while not self._take("]"):
-                yield self._value()
-                if not self._take(",") and self._peek() != "]":
-                    raise FileFault(
-                        "is followed by neither ',' nor ']'. Is the file cut short?", f"row {self._count}"
-                    )
-
-    def _value(self) -> Any:
-        self._count += 1
-        self._peek()
-        while True:
-            try:
-                value, self._position = _DECODER.raw_decode(self._buffer, self._position)
-            except (ValueError, RecursionError) as error:
-                place = f"row {self._count}"
-                if len(self._buffer) - self._position > MAX_ROW_CHARACTERS:
-                    advice = f"Or it is over the limit of {MAX_ROW_CHARACTERS:,} characters for one record."
-                    raise _invalid(error, place, advice) from None
-                if not self._read_more():
-                    raise _invalid(error, place, "Correct it, or export the file again.") from None
-            else:
-                return value
-
-    def _take(self, character: str) -> bool:
-        found = self._peek() == character
-        self._position += found
-        return found
-
-    def _peek(self) -> str:
-        """The next character after any white space, or nothing at the end of the file."""
-        while not (match := _NOT_SPACE.search(self._buffer, self._position)):
-            self._position = len(self._buffer)
-            if not self._read_more():
-                return ""
-        self._position = match.start()
-        return match[0]
-
-    def _read_more(self) -> bool:
-        unread = self._buffer[self._position :]
-        # Doubling keeps the time linear for a long record.
-        more, wanted = [], max(_BLOCK, len(unread))
-        while wanted > 0 and (piece := next(self._source, "")):
-            more.append(piece)
-            wanted -= len(piece)
-        self._buffer, self._position = unread + "".join(more), 0
-        return bool(more)
+def _records(source: Iterator[str], layout: Layout) -> Iterator[Any]:
+    """`json.load` would hold all of a list in memory, and ijson refuses NaN and alters broken emoji."""
+    text, at, in_list, number = "", 0, False, 1
+    while True:
+        at = gap.end() if (gap := _BETWEEN.match(text, at)) else at
+        if text.startswith("]" if in_list else "[", at):
+            at, in_list = at + 1, not in_list
+            continue
+        try:
+            value, at = _DECODER.raw_decode(text, at)
+        except (ValueError, RecursionError) as error:
+            # Doubling keeps the time linear for a long record.
+            text, at, more = text[at:], 0, io.StringIO()
+            while more.tell() <= max(_BLOCK, len(text)) and more.write(next(source, "")):
+                pass
+            if not (text or more.tell() or in_list):
+                return
+            if not more.tell() or len(text) > MAX_ROW_CHARACTERS:
+                advice = f"Is the file cut short, or a record over {MAX_ROW_CHARACTERS:,} characters?"
+                raise _invalid(error, f"row {number - (not text)}", advice) from None
+            text += more.getvalue()
+        else:
+            number += 1
+            yield from [value] if in_list else _unwrap(value, layout)

@@ -16,6 +16,7 @@ from bertoxic.data.files.formats import archives
 from bertoxic.data.files.labelled import read_labelled
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.readers import Comment, read_comments
+from bertoxic.recipe.data_settings import DataSettings
 from tests.bertoxic.data.files.test_labelled import marked, read
 
 CASES = Path(__file__).with_name("cases")
@@ -27,7 +28,8 @@ TEXTS = [
 ]
 RIGHT = [["idiot"], [], ["stupid", "clown"], []]
 TOXIC = [True, False, True, False]
-FIRST_READER = Layout(reader_version=1)
+STORED = DataSettings(train={"path": "a.csv", "reader_version": 1})
+FIRST_READER = Layout.of(STORED, STORED.train)
 
 
 def toxicity(labelled):
@@ -144,15 +146,6 @@ def test_parquet_names_the_labels_of_its_spans(tmp_path):
     table = pyarrow.table({"text": ["You fool"], "spans": [spans]}, metadata=metadata)
     pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
     assert marked(read_labelled(tmp_path / "a.parquet", Layout(toxic=("INSULT",)))) == [["fool"]]
-
-
-def test_what_the_first_reader_read_stays_as_it_was():
-    assert toxicity(read_labelled(CASES / "class-names.parquet", FIRST_READER)) == [False, True, False, True]
-    assert marked(read_labelled(CASES / "two-tag-columns.conll", FIRST_READER)) == [[]] * 4
-    skipping = Layout(reader_version=1, skip_faulty_rows=True, spans_column="spans")
-    assert toxicity(read_labelled(CASES / "three-classes.csv", skipping)) == [False, True]
-    assert marked(read_labelled(CASES / "studio-plus-harmless.csv", skipping)) == [RIGHT[0], RIGHT[2]]
-    assert len(list(read_comments(CASES / "nested-replies.json", FIRST_READER))) == 2
 
 
 def test_the_advice_on_two_columns_of_tags_works():
@@ -289,7 +282,7 @@ def test_the_published_sets(real_data):
     assert sum(not post.spans for post in reviews.posts) == 15_894
     assert "has made its text #ERROR!" in reviews.notices[0]
     olid = read_labelled(real_data / "olid-br" / "majority_vote.csv", Layout(skip_faulty_rows=True))
-    assert (len(olid.posts), olid.faulty) == (2869, 127)
+    assert (len(olid.posts), len(olid.post_labels), olid.faulty) == (2585, 284, 127)
     vihos = read_labelled(real_data / "vihos" / "dev.csv").posts
     rows = ({"text": p.text, "spans": [{"start": at, "end": at + 1} for at in p.offsets()]} for p in vihos)
     assert read(*rows).posts == vihos

@@ -321,7 +321,7 @@ def test_spellings_of_a_cell(cell):
         ([[8, 4]], "ends before it starts"),
         ([[4, 8.5]], "not a character offset"),
         (["toxic"], "not among the words"),
-        (["foo"], "not among the words"),
+        (["fo"], "not among the words"),
         ([0, 1, 0], "3 tags for 4 words"),
         ([[4, 5, 6]], "not a span"),
         ([{"start": 4}], "not a span"),

@@ -110,16 +110,21 @@ BOTH = [
 
 def test_a_toxic_post_without_a_span_is_a_post_label(saved):
     path, toxic = saved(BOTH), [RIGHT[0], PostLabel("Go away", 1)]
-    stated = read_labelled(path, Layout(label_column="label"))
-    assert (stated.posts, stated.post_labels) == ([MARKED, Post(HARMLESS), Post("Hello")], toxic)
-    assert (stated.rows, stated.label_rows, stated.unlabelled) == ([0, 1, 4], [2, 3], 1)
-    # An empty list is a verdict on the spans, which F1 has always counted.
-    found = read_labelled(path)
-    assert (found.rows, found.post_labels) == ([0, 1, 3, 4, 5], toxic)
-    assert "empty spans cell: 1." in str(found.notices)
+    for stated in (None, "label"):
+        found = read_labelled(path, Layout(label_column=stated))
+        assert (found.posts, found.post_labels) == ([MARKED, Post(HARMLESS), Post("Hello")], toxic)
+        assert (found.rows, found.label_rows, found.unlabelled) == ([0, 1, 4], [2, 3], 1)
 
 
-@pytest.mark.parametrize("pair", [(0, 1), (1, 2), ("OFF", "NOT")])
+@pytest.mark.parametrize("pair", [("OFF", "NOT"), ("toxic", "non_toxic"), ("hate", "normal"), (2, 0)])
+def test_the_spans_show_which_class_is_the_toxic_one(pair):
+    rows = [row | {"label": pair[1 - row["label"]]} for row in BOTH[:4]]
+    found = read(*rows, {"text": "Buy", "spans": [], "label": "spam"})
+    assert found.posts == [MARKED, Post(HARMLESS), Post("Buy")]
+    assert found.post_labels == [RIGHT[0], PostLabel("Go away", 1)]
+
+
+@pytest.mark.parametrize("pair", [(0, 1), (1, 2), ("news", "sport")])
 def test_beside_spans_a_column_that_means_something_else_is_passed_over(pair):
     rows = [BOTH[0] | {"label": pair[0]}, BOTH[1] | {"label": pair[1]}]
     found = read(*rows)
