@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import combinations
 from statistics import median_low
 
@@ -57,35 +57,12 @@ def _marked(post: Post) -> str:
     return post_key("".join(post.text[span.start : span.end] for span in post.spans))
 
 
-@dataclass(frozen=True)
-class LabelSummary:
-    posts: int
-    toxic: int
-    shares: int
-    """Labels between 0 and 1."""
-    shortest: int
-    median_length: int
-    longest: int
-    blank: int
-    duplicates: int
-    conflicting_duplicates: int
-    """The duplicates that are toxic where the first is harmless, or the reverse."""
-
-
-def summarise_labels(labels: Sequence[PostLabel]) -> LabelSummary:
-    texts = summarise([Post(label.text) for label in labels])
-    first = {post_key(label.text): label.is_toxic for label in reversed(labels)}
-    return LabelSummary(
-        posts=len(labels),
-        toxic=sum(label.is_toxic for label in labels),
-        shares=sum(0 < label.toxicity < 1 for label in labels),
-        shortest=texts.shortest,
-        median_length=texts.median_length,
-        longest=texts.longest,
-        blank=texts.blank,
-        duplicates=texts.duplicates,
-        conflicting_duplicates=sum(label.is_toxic != first[post_key(label.text)] for label in labels),
-    )
+def summarise_labels(labels: Sequence[PostLabel]) -> dict[str, int]:
+    """`shares` counts the labels between 0 and 1. A duplicate conflicts if only one of the two is toxic."""
+    whole = [Post(label.text, (Span(0, len(label.text)),) * label.is_toxic) for label in labels]
+    found = {name: value for name, value in asdict(summarise(whole)).items() if "spans" not in name}
+    toxic, shares = sum(each.is_toxic for each in labels), sum(0 < each.toxicity < 1 for each in labels)
+    return found | {"toxic": toxic, "shares": shares}
 
 
 def examples(posts: Sequence[Post]) -> list[str]:
@@ -145,11 +122,11 @@ def together(
 
 
 def _label_warnings(labels: Sequence[PostLabel]) -> Iterator[str]:
-    summary = summarise_labels(labels)
-    if summary.duplicates > MANY_REPEATS * summary.posts:
+    found = summarise_labels(labels)
+    if found["duplicates"] > MANY_REPEATS * len(labels):
         yield (
-            f"{summary.duplicates:,} of {summary.posts:,} post labels repeat an earlier text, "
-            f"{summary.conflicting_duplicates:,} of them with the other label. Keep one of each, or name "
+            f"{found['duplicates']:,} of {len(labels):,} post labels repeat an earlier text, "
+            f"{found['conflicting_duplicates']:,} of them with the other label. Keep one of each, or name "
             "their raters in a column 'annotator'."
         )
 

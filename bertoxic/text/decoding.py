@@ -57,8 +57,8 @@ class TokenPredictions:
             (piece.post + first, piece.starts, piece.ends, piece.opens_word, piece.probabilities)
             for piece, first in zip(pieces, firsts, strict=False)
         )
-        joined = cls(int(firsts[-1]), *map(np.concatenate, zip(*columns, strict=True)))
-        return replace(joined, normalizer=pieces[0].normalizer)
+        post, starts, ends, opens_word, probabilities = map(np.concatenate, zip(*columns, strict=True))
+        return cls(int(firsts[-1]), post, starts, ends, opens_word, probabilities, pieces[0].normalizer)
 
     @cached_property
     def opens_post(self) -> NDArray[np.bool_]:

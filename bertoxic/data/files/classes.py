@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from bertoxic.data.files.cells import Votes
@@ -46,7 +46,7 @@ def votes_in(cell: Any) -> list[list[str]]:
     ]
 
 
-def count_classes(cells: Sequence[Any]) -> Counter[str]:
+def count_classes(cells: Iterable[Any]) -> Counter[str]:
     counts = Counter(name for cell in cells for vote in votes_in(cell) for name in vote)
     # Beside 0 and 1, "None" is a missing value. Beside "sexism", it is a class.
     if all(share_of(name) is not None or name.lower() == "none" for name in counts):
@@ -63,51 +63,43 @@ def has_harmless_class(classes: Collection[str]) -> bool:
     return any(share_of(name) == 0 or _SOUNDS_HARMLESS.fullmatch(name.lower()) for name in classes)
 
 
-def label_reader(
-    column: str,
-    cells: Sequence[Any],
-    marked: Sequence[Any],
-    layout: Layout,
-    notices: list[str],
-    is_needed: bool,
-) -> Callable[[Any], list[float]] | None:
-    """What turns a cell into each annotator's label. None for a column of classes that is not needed.
+def toxic_labels(
+    column: str, counts: Counter[str], spanned: Counter[str] | None, layout: Layout, notices: list[str]
+) -> set[str] | None:
+    """The toxic classes of posts: none for a column of 0, 1 and shares, and None for one to pass over.
 
-    `marked` has the cells of the posts with a span.
+    `spanned` counts the posts with a span. It is None if the column is needed, and must not be passed over.
     """
-    counts = count_classes(cells)
-    others = [name for name in counts if share_of(name) is None]
+    others, what = (
+        [name for name in counts if share_of(name) is None],
+        f"the classes of the column '{column}'",
+    )
     toxic = set() if any(0 < (share_of(name) or 0) < 1 for name in counts) else named_toxic(counts, layout)
-    if "all" in layout.toxic and is_needed and len(others) == len(counts):
-        toxic = toxic or set(counts)
-    if others and not (toxic or is_needed) and has_harmless_class(counts):
+    if not toxic and spanned is None and "all" in layout.toxic and len(others) == len(counts):
+        toxic = set(counts)
+    elif not toxic and spanned and others and has_harmless_class(counts):
         # Beside a harmless class, the spans show which are the toxic ones.
-        spanned = count_classes(marked)
         toxic = {
             name for name in counts if 5 * spanned[name] >= counts[name] and not has_harmless_class([name])
         }
-    what = f"the classes of the column '{column}'"
     if len(toxic) == len(counts) > 1 and has_harmless_class(counts):
         raise undecided(what, counts, "They can hardly all be toxic.")
     if toxic:
         notices.append(_decided(what, counts, toxic))
-    elif others and not is_needed:
-        if len(counts) > 1:
-            notices.append(
-                f"The column '{column}' was passed over, as it holds classes: {listed(counts)}. If they are "
-                "post labels, name each toxic one with --toxic (in a space, data.toxic)."
-            )
+    elif others and spanned is not None:
+        passed = f"The column '{column}' was passed over, as it holds classes: {listed(counts)}."
+        notices += [f"{passed} Are they post labels? {_NAME_THEM}"] * (len(counts) > 1)
         return None
     elif others and not _are_slips(others, counts, layout):
         raise undecided(what, counts)
+    return toxic
 
-    def share(vote: list[str]) -> float:
-        label = vote[0] if len(vote) == 1 else vote
-        if (found := float(not toxic.isdisjoint(vote)) if toxic else share_of(label)) is None:
-            raise FileFault(f"{excerpt(label)} is no post label. Write 1 if it is toxic, and 0 if not.")
-        return found
 
-    return lambda cell: [share(vote) for vote in votes_in(cell) if all(name in counts for name in vote)]
+def toxicity(vote: list[str], toxic: set[str]) -> float:
+    label = vote[0] if len(vote) == 1 else vote
+    if (found := float(not toxic.isdisjoint(vote)) if toxic else share_of(label)) is None:
+        raise FileFault(f"{excerpt(label)} is no post label. Write 1 if it is toxic, and 0 if not.")
+    return found
 
 
 def _are_slips(others: list[str], counts: Counter[str], layout: Layout) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from bertoxic.core.spans import Span
 from bertoxic.data.files import tools
 from bertoxic.data.files.cells import Votes, is_blank, parsed
-from bertoxic.data.files.classes import label_reader
+from bertoxic.data.files.classes import count_classes, toxic_labels, toxicity, votes_in
 from bertoxic.data.files.columns import Columns
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.opening import FaultyRows, FileFault, Row
@@ -117,7 +117,7 @@ class Entries:
             with entry:
                 for names in groups:
                     # Prodigy and Label Studio leave the key out where nothing is marked.
-                    name = next((name for name in names if not is_blank(cells.get(name))), None)
+                    name = next((name for name in names if not is_blank(cells.get(name))), "")
                     if name or not (is_unread or names[0] in spares):
                         entry.states_spans |= bool(name)
                         entry.lists += tools.by_user(
@@ -156,14 +156,17 @@ class Entries:
 
     def read_labels(self, is_needed: bool) -> None:
         """A column of classes that is not needed, and that `--toxic` says nothing about, is passed over."""
-        sound = self.sound
-        cells = [parsed(entry.cells.get(self.label_column or "")) for entry in sound]
-        marked = [cell for entry, cell in zip(sound, cells, strict=True) if any(entry.lists)]
-        read = label_reader(str(self.label_column), cells, marked, self.layout, self.notices, is_needed)
-        self.label_column = self.label_column if read else None
-        for entry, cell in zip(sound, cells, strict=True):
+        rows = [(entry, parsed(entry.cells.get(self.label_column or ""))) for entry in self.sound]
+        counts = count_classes(cell for _, cell in rows)
+        spanned = None if is_needed else count_classes(cell for entry, cell in rows if any(entry.lists))
+        if (
+            toxic := toxic_labels(str(self.label_column), counts, spanned, self.layout, self.notices)
+        ) is None:
+            self.label_column = None
+            return
+        for entry, cell in rows:
             with entry:
-                entry.shares = read(cell) if read else []
+                entry.shares = [toxicity(vote, toxic) for vote in votes_in(cell) if counts.keys() >= {*vote}]
 
     def settle_faults(self) -> list[str]:
         faults, sound, is_labelled = FaultyRows(), self.sound, bool(self.spans_columns or self.label_column)

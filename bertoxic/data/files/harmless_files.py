@@ -1,6 +1,7 @@
 """A file of harmless posts, in any format that `predict` reads. If it has labels, they say which count."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -24,13 +25,10 @@ def read_harmless_file(path: str | Path, layout: Layout) -> Labelled:
         if file.label_column:
             # Harmless posts may have classes too, such as their topics. "toxic" and "not" are no topics.
             classes = count_classes(file.columns.cells(file.label_column))
-            are_labels = any(share_of(name) is not None for name in classes) or Layout().columns(
-                "label", classes
-            )
+            are_labels = any(share_of(n) is not None or Layout().columns("label", [n]) for n in classes)
             are_mixed = len(classes) > 1 and has_harmless_class(classes)
-            file.read_labels(bool(file.is_label_stated or are_labels or are_mixed))
-        result = Labelled.of(file)
-        result.name = str(path)
+            file.read_labels(file.is_label_stated or are_labels or are_mixed)
+        result = replace(Labelled.of(file), name=str(path))
         # No model marks a blank text, so it would only flatter the false-alarm rate.
         kept = filled = [entry for entry in file.sound if entry.text.strip()]
         if not filled:
@@ -43,9 +41,7 @@ def read_harmless_file(path: str | Path, layout: Layout) -> Labelled:
             kept = [e for e in filled if e.shares and not PostLabel(e.text, fmean(shares[e.text])).is_toxic]
             result.unlabelled, result.read_as["label_column"] = sum(not e.shares for e in filled), column
         if not kept:
-            raise FileFault(
-                f"has no post that '{column}' calls harmless. If they all are, remove that column."
-            )
+            raise FileFault(f"has no post that '{column}' calls harmless. If all are, remove that column.")
     if left_out := len(filled) - len(kept):
         result.notices.append(
             f"Kept the {len(kept):,} of {len(filled):,} rows that '{column}' calls harmless. Left out "

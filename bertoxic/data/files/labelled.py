@@ -126,12 +126,9 @@ def _check_other_columns(file: Entries, rows: list[Row]) -> None:
     def marked(entry: Entry) -> list[str]:
         return [w for own in entry.spans for s in own for w in entry.text[s.start : s.end].casefold().split()]
 
-    def differ(ours: list[str], its: list[str]) -> bool:
-        """A stem agrees with its word."""
-        sides = ((ours, its), (its, ours))
-        return any(
-            not any(a in b or b in a for b in other) for one, other in sides for a in one if a.isalnum()
-        )
+    def adds(ours: Entry, its: Entry) -> bool:
+        """Whether the first marks a word that the other does not. A stem agrees with its word."""
+        return any(a.isalnum() and not any(a in b or b in a for b in marked(its)) for a in marked(ours))
 
     readable = []
     for name in file.columns.like_spans(as_rivals=bool(file.spans_columns)):
@@ -147,7 +144,7 @@ def _check_other_columns(file: Entries, rows: list[Row]) -> None:
         if 2 * sum(bool(marked(b)) for _, b in pairs) <= sum(bool(entry.fault) for entry in other.all):
             continue
         readable.append(repr(name))
-        apart = [a for a, b in pairs if a.post is not None and not a.fault and differ(marked(a), marked(b))]
+        apart = [a for a, b in pairs if a.spans and (adds(a, b) or adds(b, a))]
         if file.spans_columns and len(apart) > _SLIPS * sum(bool(marked(b)) for _, b in pairs):
             raise FileFault(
                 f"has spans in both '{file.spans_columns[0]}' and '{name}', which disagree in {len(apart):,} "
@@ -196,9 +193,8 @@ def _add_posts(file: Entries, result: Labelled, column: str | None) -> None:
                 result.votes[rows[0].text] = tuple(span for span, _ in annotators.shares(votes))
         else:
             result.unlabelled += len(rows)
-    result.read_as |= ({"agreement": agreement} if result.votes else {}) | (
-        {"label_column": column} if column else {}
-    )
+    result.read_as |= {"agreement": agreement} if result.votes else {}
+    result.read_as |= {"label_column": column} if column else {}
     if unknown:
         result.notices.append(f"Posts that '{column}' calls toxic, whose spans are unknown: {unknown:,}.")
     if absent:

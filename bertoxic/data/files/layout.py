@@ -57,8 +57,9 @@ class Layout:
     def of(cls, data: DataSettings, source: str = "") -> Self:
         stated = data.model_dump(include={field.name for field in fields(cls)}) | dict(layout_of(source))
         # Stored recipes that are older than data.toxic took every span label.
-        is_first = stated.pop("reader_version", 2) == 1
-        return cls(**stated | ({"toxic": ("all",)} if is_first else {}))
+        if stated.pop("reader_version", 2) == 1:
+            stated["toxic"] = ("all",)
+        return cls(**stated)
 
     def is_header(self, names: list[str]) -> bool:
         return bool(self.holders("text", names) or self.columns("words", names))

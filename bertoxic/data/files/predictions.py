@@ -1,6 +1,5 @@
 """A file of predictions, lined up with the gold posts: a SemEval submission or JSON Lines, zipped or not."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from bertoxic.data.files.cells import as_list, whole_number
@@ -20,19 +19,18 @@ def read_predictions(path: str | Path, gold: Labelled) -> list[set[int]]:
         content = _read_lines(path)
         if "".join(content).lstrip().startswith("{"):
             return _from_json_lines(content, gold)
-        keys, offsets = _read_submission(content)
-        wanted = _positions(len(keys), gold)
-        ids = gold.ids if len(keys) == len(gold.ids) else [gold.ids[row] for row in gold.rows]
-        positions = [str(index) for index in range(len(keys))]
-        if keys in (positions, ids):
-            return [offsets[position] for position in wanted]
-        by_key = dict(zip(keys, offsets, strict=True))
+        rows = [_submitted(line, number) for number, line in enumerate(content, 1) if line.strip()]
+        wanted, by_key = _positions(len(rows), gold), dict(rows)
+        ids = gold.ids if len(rows) == len(gold.ids) else [gold.ids[row] for row in gold.rows]
+        positions = [str(index) for index in range(len(rows))]
+        if [key for key, _ in rows] in (positions, ids):
+            return [rows[position][1] for position in wanted]
         for order in (ids, positions):
             if len(by_key) == len(order) and by_key.keys() == set(order):
                 return [by_key[order[position]] for position in wanted]
+        numbers = f"the numbers 0 to {len(rows) - 1}"
         raise FileFault(
-            f"its lines should start with the numbers 0 to {len(keys) - 1}, or with the gold file's ids, "
-            "each of them once."
+            f"its lines should start with {numbers}, or with the gold file's ids, each of them once."
         )
 
 
@@ -61,26 +59,18 @@ def _from_json_lines(content: list[str], gold: Labelled) -> list[set[int]]:
     return [posts[position].offsets() for position in wanted]
 
 
-def _read_submission(content: Iterable[str]) -> tuple[list[str], list[set[int]]]:
-    keys, offsets = [], []
-    for number, line in enumerate(content, 1):
-        if not line.strip():
-            continue
-        key, tab, cell = line.partition("\t")
-        try:
-            if not tab:
-                raise FileFault("should be a number, a tab and a list of offsets, or a JSON object.")
-            # As in the official scorer, an offset outside its text is merely a wrong prediction.
-            offsets.append({whole_number(item) for item in as_list(cell)})
-        except FileFault as fault:
-            cause = (
-                f"{excerpt(cell.strip())} is not a list of offsets, such as [0, 1, 2]."
-                if tab
-                else fault.cause
-            )
-            raise FileFault(cause, f"line {number}") from None
-        keys.append(key.strip())
-    return keys, offsets
+def _submitted(line: str, number: int) -> tuple[str, set[int]]:
+    key, tab, cell = line.partition("\t")
+    if not tab:
+        raise FileFault(
+            "should be a number, a tab and a list of offsets, or a JSON object.", f"line {number}"
+        )
+    try:
+        # As in the official scorer, an offset outside its text is merely a wrong prediction.
+        return key.strip(), set(map(whole_number, as_list(cell)))
+    except FileFault:
+        cause = f"{excerpt(cell.strip())} is not a list of offsets, such as [0, 1, 2]."
+        raise FileFault(cause, f"line {number}") from None
 
 
 def _positions(count: int, gold: Labelled) -> list[int]:

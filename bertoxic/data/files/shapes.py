@@ -95,22 +95,16 @@ def decide_shape(lists: Sequence[SpanList], has_only_words: bool) -> SpanShape:
     if not flat:
         return "pairs"
     numbered = [(each, numbers) for each in flat if (numbers := _numbers(each.items)) is not None]
-    tags = sum(map(_are_tags, flat))
     others = len(filled) - sum(len(each.items) == each.words or _are_tags(each) for each in flat)
-    if tags > others or (has_only_words and not others):
+    if sum(map(_are_tags, flat)) > others or (has_only_words and not others):
         return "tags"
-    if not others and any(numbers in ([0, 1], [1, 0]) for _, numbers in numbered):
+    like_flags = [each for each, numbers in numbered if sorted(numbers) == [0, 1] and not others]
+    like_pairs = [each for each, numbers in numbered if _could_be_pairs(numbers)]
+    if like_flags or 2 * len(like_pairs) > len(numbered):
+        first, other = (like_flags[0], "tags") if like_flags else (like_pairs[0], "pairs")
         raise FileFault(
-            f"{excerpt(flat[0].items)} could be character offsets or a flag for each word. "
-            f"State which, with {stated_as('span_shape', 'offsets')} or --span-shape tags.",
-            flat[0].place,
-        )
-    open_rows = [(each, numbers) for each, numbers in numbered if _could_be_pairs(numbers)]
-    if 2 * len(open_rows) > len(numbered):
-        first, numbers = open_rows[0]
-        raise FileFault(
-            f"{excerpt(numbers)} could be start and end, or single offsets, and the other rows do not show "
-            f"which. State it, with {stated_as('span_shape', 'pairs')} or --span-shape offsets.",
+            f"{excerpt(first.items)} could be single offsets or {other}, and the other rows do not show "
+            f"which. State it, with {stated_as('span_shape', other)} or --span-shape offsets.",
             first.place,
         )
     return "offsets"

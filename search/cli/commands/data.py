@@ -68,7 +68,7 @@ def _as_json(labelled: Labelled) -> dict[str, Any]:
     labels = labelled.post_labels
     return {
         **asdict(checks.summarise(labelled.posts)),
-        "post_labels": asdict(checks.summarise_labels(labels)) if labels else None,
+        "post_labels": checks.summarise_labels(labels) if labels else None,
         "unlabelled_rows": labelled.unlabelled,
         "faulty_rows": labelled.faulty,
         "read_as": labelled.read_as,
@@ -78,10 +78,20 @@ def _as_json(labelled: Labelled) -> dict[str, Any]:
 
 
 def _describe(labelled: Labelled) -> Iterator[tuple[str, str]]:
-    if labelled.posts:
-        yield from _describe_spans(checks.summarise(labelled.posts)).items()
+    if posts := labelled.posts:
+        spans = checks.summarise(posts)
+        yield "posts", f"{spans.posts:,}"
+        yield from _describe_texts(asdict(spans), "other spans")
+        yield "posts without spans", f"{spans.without_spans:,} ({spans.without_spans / spans.posts:.1%})"
+        yield "spans", f"{spans.spans:,}"
+        yield "spans that cut words", f"{spans.spans_cutting_words:,}"
     if labelled.post_labels:
-        yield from _describe_labels(checks.summarise_labels(labelled.post_labels), not labelled.posts)
+        labels = checks.summarise_labels(labelled.post_labels)
+        yield "post labels", f"{labels['posts']:,}" + " (the file has no spans)" * (not posts)
+        yield "labelled toxic", f"{labels['toxic']:,} ({labels['toxic'] / labels['posts']:.1%})"
+        if labels["shares"]:
+            yield "shares of raters", f"{labels['shares']:,} (toxic from a half)"
+        yield from () if posts else _describe_texts(labels, "the other label")
     for key, value in labelled.read_as.items():
         meaning = f" ({MEANINGS[value]})" if not key.endswith("_column") and value in MEANINGS else ""
         yield key.replace("_", " "), f"{value}{meaning}"
@@ -90,31 +100,7 @@ def _describe(labelled: Labelled) -> Iterator[tuple[str, str]]:
         yield from (("" if number else label, example) for number, example in enumerate(own))
 
 
-def _describe_spans(summary: checks.Summary) -> dict[str, str]:
-    return {
-        "posts": f"{summary.posts:,}",
-        "characters a post": _lengths(summary),
-        "blank posts": f"{summary.blank:,}",
-        "posts without spans": f"{summary.without_spans:,} ({summary.without_spans / summary.posts:.1%})",
-        "duplicates": f"{summary.duplicates:,} ({summary.conflicting_duplicates:,} with other spans)",
-        "spans": f"{summary.spans:,}",
-        "spans that cut words": f"{summary.spans_cutting_words:,}",
-    }
-
-
-def _describe_labels(summary: checks.LabelSummary, are_alone: bool) -> Iterator[tuple[str, str]]:
-    yield "post labels", f"{summary.posts:,}" + " (the file has no spans)" * are_alone
-    yield "labelled toxic", f"{summary.toxic:,} ({summary.toxic / summary.posts:.1%})"
-    if summary.shares:
-        yield "shares of raters", f"{summary.shares:,} (toxic from a half)"
-    if are_alone:
-        yield "characters a post", _lengths(summary)
-        yield "blank posts", f"{summary.blank:,}"
-        yield (
-            "duplicates",
-            f"{summary.duplicates:,} ({summary.conflicting_duplicates:,} with the other label)",
-        )
-
-
-def _lengths(summary: checks.Summary | checks.LabelSummary) -> str:
-    return f"{summary.shortest:,} to {summary.longest:,}, median {summary.median_length:,}"
+def _describe_texts(found: dict[str, int], conflict: str) -> Iterator[tuple[str, str]]:
+    yield "characters a post", "{shortest:,} to {longest:,}, median {median_length:,}".format(**found)
+    yield "blank posts", f"{found['blank']:,}"
+    yield "duplicates", f"{found['duplicates']:,} ({found['conflicting_duplicates']:,} with {conflict})"

@@ -58,3 +58,11 @@ def test_the_advice_on_classes_works_when_it_is_followed(tmp_path):
         CliRunner().invoke(app, command, catch_exceptions=False)
     [file] = json.loads(CliRunner().invoke(app, [*command, "--toxic", "0", "--toxic", "1"]).stdout)["files"]
     assert (file["post_labels"]["posts"], file["post_labels"]["toxic"]) == (3, 2)
+
+
+def test_each_spans_column_is_an_annotator(tmp_path):
+    (tmp_path / "a.csv").write_text("text,ann,bo\nYou lazy clown,lazy clown,clown\n")
+    command = ["data", "check", str(tmp_path / "a.csv"), "--spans-column", "ann", "--spans-column", "bo"]
+    for agreement, example in [("majority", "You lazy [[clown]]"), ("any", "You [[lazy clown]]")]:
+        report = json.loads(CliRunner().invoke(app, [*command, "--agreement", agreement, "--json"]).stdout)
+        assert report["files"][0]["examples"] == [example]

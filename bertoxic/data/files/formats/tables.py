@@ -22,10 +22,10 @@ _READ: tuple[Role, ...] = ("text", "spans", "id")
 Record = tuple[str, list[str], str | None]
 
 
-class _Header(NamedTuple):
+class Header(NamedTuple):
     line: int
-    delimiter: str
     names: list[str]
+    delimiter: str = ""
 
 
 def table_rows(file: IO[bytes], layout: Layout, usual_delimiter: str) -> Iterator[Row]:
@@ -67,7 +67,7 @@ def named_rows(records: Iterable[Record], names: list[str], layout: Layout) -> I
         follows_gap = False
 
 
-def _records(source: Iterator[str], header: _Header, padded: bool, quoting: bool) -> Iterator[Record]:
+def _records(source: Iterator[str], header: Header, padded: bool, quoting: bool) -> Iterator[Record]:
     """The cells of each row, with its number as a spreadsheet shows it and, if that differs, its line."""
     taken: list[str] = []
 
@@ -104,7 +104,7 @@ def _records(source: Iterator[str], header: _Header, padded: bool, quoting: bool
         yield place, cells, None
 
 
-def _are_rows(taken: list[str], header: _Header) -> bool:
+def _are_rows(taken: list[str], header: Header) -> bool:
     """Whether the lines of one record each have a row's tabs, spans, tag or running number."""
     found = [line.rstrip("\r\n") for line in taken if line.strip()]
     split = [line.split(header.delimiter) for line in found]
@@ -121,26 +121,29 @@ def _are_rows(taken: list[str], header: _Header) -> bool:
     return is_numbered or all(map(spans.search, found))
 
 
-def is_header(names: list[str], line: int, layout: Layout) -> bool:
-    """Further down, `word` is more likely a post than the name of a column, unless tags are named too."""
-    has_words = layout.is_header(names) and (line == 0 or layout.columns("spans", names))
-    return bool(layout.holders("text", names) or has_words)
+def header_among(rows: Iterable[Header], layout: Layout) -> Header | None:
+    """The first that names the texts. Further down, `word` is more likely a post, unless tags are named."""
+    has_words = (row for row in rows if layout.is_header(row.names))
+    found = [
+        r
+        for r in has_words
+        if layout.holders("text", r.names) or not r.line or layout.columns("spans", r.names)
+    ]
+    # A title such as "Comment" also reads as a header, but of one column only.
+    return max(found, key=lambda row: sum(map(bool, row.names)) > 1, default=None)
 
 
-def _find_header(head: list[str], layout: Layout, usual_delimiter: str) -> _Header:
+def _find_header(head: list[str], layout: Layout, usual_delimiter: str) -> Header:
     """The first row that names the text column, under whichever delimiter makes it do so."""
     rows = [
-        _Header(line, delimiter, next(csv.reader(head[line:], delimiter=delimiter, skipinitialspace=True)))
+        Header(line, next(csv.reader(head[line:], delimiter=delimiter, skipinitialspace=True)), delimiter)
         for line in range(len(head))
         for delimiter in dict.fromkeys(usual_delimiter + DELIMITERS)
     ]
-    headers = [row for row in rows if is_header(row.names, row.line, layout)]
-    if not headers:
+    if not (header := header_among(rows, layout)):
         first = next(number for number, line in enumerate(head) if line.strip())
         names = max((row.names for row in rows if row.line == first), key=len)
         raise FileFault(f"{layout.explain_missing('text', names)} A table needs a header row.")
-    # A title such as "Comment" also reads as a header, but of one column only.
-    header = next((row for row in headers if sum(map(bool, row.names)) > 1), headers[0])
     if len(header.names) > 1:
         return header
     below = [row for row in rows if row.line > header.line and head[row.line].strip()]

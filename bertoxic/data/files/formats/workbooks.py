@@ -9,7 +9,7 @@ from string import ascii_uppercase
 from typing import IO, Any
 
 from bertoxic.data.files.formats.archives import members
-from bertoxic.data.files.formats.tables import LINES_TO_FIND_HEADER, is_header, named_rows
+from bertoxic.data.files.formats.tables import LINES_TO_FIND_HEADER, Header, header_among, named_rows
 from bertoxic.data.files.layout import Layout, stated_as
 from bertoxic.data.files.opening import FileFault, Row
 
@@ -21,23 +21,22 @@ _EMPTY_ROWS = re.compile(rb'(rows-repeated=")\d{4,}("[^<>]*>(<table:table-cell[^
 
 def workbook_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
     sheets = _read_sheets(file, layout)
-    headers = {name: line for name, rows in sheets.items() if (line := _header(rows, layout)) is not None}
+    heads = {name: map(Header, range(LINES_TO_FIND_HEADER), rows) for name, rows in sheets.items()}
+    headers = {name: found for name, head in heads.items() if (found := header_among(head, layout))}
     if not headers:
         names = next((row for rows in sheets.values() for row in rows if any(row)), [])
         raise FileFault(f"{layout.explain_missing('text', names)} A table needs a header row.")
     # A sheet of notes may have a cell that says "Comment", but it has neither spans nor labels.
     labelled = [
-        name
-        for name, line in headers.items()
-        if layout.holders("spans", sheets[name][line]) or layout.holders("label", sheets[name][line])
+        n for n, h in headers.items() if layout.holders("spans", h.names) + layout.holders("label", h.names)
     ]
     name, *others = labelled or headers
     if others:
+        option = stated_as("sheet", name)
         raise FileFault(
-            f"has posts on several sheets ({', '.join([name, *others])}). "
-            f"Choose one, as with {stated_as('sheet', name)}."
+            f"has posts on several sheets ({', '.join([name, *others])}). Choose one, as with {option}."
         )
-    rows, line = sheets[name], headers[name]
+    rows, line = sheets[name], headers[name].line
     # What stands to the right of the table is no part of it.
     width = max(at for at, cell in enumerate(rows[line], 1) if cell)
     # Unlike CSV, a sheet cannot tell an empty comment from an empty row.
@@ -94,12 +93,6 @@ def _read_sheets(file: IO[bytes], layout: Layout) -> dict[str, list[list[str]]]:
         }
     except CalamineError as error:
         raise FileFault(f"is not a workbook that can be read ({error}). Save it again as .xlsx.") from None
-
-
-def _header(rows: list[list[str]], layout: Layout) -> int | None:
-    found = [line for line, row in enumerate(rows[:LINES_TO_FIND_HEADER]) if is_header(row, line, layout)]
-    # A title such as "Comment" also reads as a header, but of one column only.
-    return next((line for line in found if sum(map(bool, rows[line])) > 1), found[0] if found else None)
 
 
 def _as_text(cell: Any) -> str:
