@@ -145,7 +145,7 @@ def _span_warnings(posts: Sequence[Post]) -> Iterator[str]:
             f"{summary.duplicates:,} of {summary.posts:,} posts repeat an earlier text, "
             f"{summary.conflicting_duplicates:,} of them with other spans. Keep one of each."
         )
-    # A span that only cuts a word may well be a stem.
+    # A span that cuts a word at one end only may well be a stem.
     shifted = [text[span.start : span.end] for text, span in _cuts(posts) if misfit(text, span) == MISPLACED]
     if len(shifted) > MANY_CUT_WORDS * summary.spans:
         yield (

@@ -121,7 +121,7 @@ def _join(rows: Sequence[tuple[dict[str, Any], str]], start: str, end: str) -> b
     def offsets(cell: Any) -> list[str]:
         items = re.split(r"[;|\s]+|,\s", cell) if is_bare(cell) else items_of(cell) or parsed(cell)
         found = (vote[0] for item in (items if type(items) is list else [cell]) for vote in votes_in(item))
-        return [each for each in found if each not in ("-1", "None")]
+        return [each for each in found if each not in ("-1", "\u22121", "None")]
 
     fit = [e.isdecimal() and int(e) <= 4 * len(text) for cells, text in rows for e in offsets(cells.get(end))]
     for cells, _ in rows if fmean(fit or [1]) > 0.5 else ():

@@ -14,7 +14,7 @@ from bertoxic.text.language import has_english_stop_words
 from bertoxic.text.scripts import is_unspaced
 
 COUNTINGS: tuple[Counting, ...] = get_args(Counting)
-# How badly a span lies. One that only cuts a word may well be a stem.
+# How badly a span lies. One that cuts a word at one end only may well be a stem.
 WHOLE, CUT, MISPLACED = 0, 1, 3
 # Korean writes them on to a word, and annotators leave them out.
 _PARTICLES = set("가이는은도를을의에야아들로와과만랑")
@@ -60,7 +60,7 @@ class OffsetScheme(NamedTuple):
 def decide_scheme(placed: Sequence[PlacedSpan], layout: Layout, usual: Counting | None) -> OffsetScheme:
     """`usual` is the way of the tool that wrote the file. It settles what the spans leave open."""
     ways = [layout.counting] if layout.counting else sorted(COUNTINGS, key=lambda each: each != usual)
-    ends = layout.span_ends or _decide_ends([each for each in placed if each.written.has_end], ways)
+    ends = layout.span_ends or _decide_ends([each for each in placed if each.written.has_end], ways[0])
     # On other texts, all ways agree.
     telling = [each for each in placed if not each.text.isascii() or "\r\n" in each.text]
     schemes = [OffsetScheme(counting, ends) for counting in ways]
@@ -70,39 +70,44 @@ def decide_scheme(placed: Sequence[PlacedSpan], layout: Layout, usual: Counting 
         # A quote settles its own span.
         at_stake = [e for e in telling if rival.measure(*e[:2]) not in (None, best.measure(*e[:2]))]
         at_stake = [each for each in at_stake if each.written.quote is None]
-        # Bytes are rare, and nobody lists single offsets in a browser: neither is a rival without evidence.
-        is_clear = best == schemes[0] and bool(usual or not any(each.written.has_end for each in at_stake))
         pairs = list(zip(misfits[best], misfits[rival], strict=True))
+        wins, losses = sum(own < its for own, its in pairs), sum(its == WHOLE < own for own, its in pairs)
+        # Bytes are rare, and nobody lists single offsets in a browser: neither is a rival without evidence.
+        is_usual = best == schemes[0] and (usual or not any(each.written.has_end for each in at_stake))
         # One span that the rival cuts may be a stem, but none has a space at its edge.
-        wins = sum(own < its for own, its in pairs) - (best != schemes[0] and MISPLACED not in misfits[rival])
-        is_clear |= wins >= max(1, 3 * sum(its == WHOLE < own for own, its in pairs))
-        if at_stake and not is_clear and rival.counting != "utf-8":
+        fewest = (
+            2 if best != schemes[0] and (MISPLACED not in misfits[rival] or best.counting == "utf-8") else 1
+        )
+        if (
+            at_stake
+            and wins < max(fewest, 3 * losses)
+            and (losses or not (is_usual or rival.counting == "utf-8"))
+        ):
             raise _left_open(at_stake[0], "counting", {scheme.counting: scheme for scheme in (best, rival)})
     return best
 
 
-def _decide_ends(placed: Sequence[PlacedSpan], ways: Sequence[Counting]) -> SpanEnds:
-    """Exclusive, unless nearly every span stops one letter short of its word's end."""
-    schemes = {ends: [OffsetScheme(way, ends) for way in ways] for ends in get_args(SpanEnds)}
+def _decide_ends(placed: Sequence[PlacedSpan], counting: Counting) -> SpanEnds:
+    """Exclusive, unless most spans stop one letter short of the end of a word, and that is no ending."""
+    schemes: dict[str, OffsetScheme] = {ends: OffsetScheme(counting, ends) for ends in get_args(SpanEnds)}
     short = [
-        (each, scheme)
+        (each, each.text[span.end - 1])
         for each in placed
-        if all(scheme.misfit(*each[:2]) for scheme in schemes["exclusive"])
-        for scheme in [scheme for scheme in schemes["inclusive"] if not scheme.misfit(*each[:2])][:1]
+        if schemes["exclusive"].misfit(*each[:2]) and not schemes["inclusive"].misfit(*each[:2])
+        if (span := schemes["inclusive"].measure(*each[:2])) and not misfit(each.text, span)
     ]
-    if len(short) <= 0.7 * len(placed):
-        return "exclusive"
-    # A quote also fits a span that has a space too many.
-    if any(e.written.quote and not way.misfit(e.written._replace(quote=None), e.text) for e, way in short):
+    letters = [letter for _, letter in short if letter not in _PARTICLES]
+    if 2 * len(short) > len(placed) and any(each.written.quote for each, _ in short):
         return "inclusive"
-    letters = {e.text[span.end - 1] for e, scheme in short if (span := scheme.measure(*e[:2]))}
-    if len(placed) < 3 or letters <= _PARTICLES:
+    if 2 * len(letters) <= len(placed) or len(placed) < 3:
         return "exclusive"
-    # English has no other ending of one letter.
-    if letters != {"s"} and has_english_stop_words([each.text for each in placed]):
+    # No language has a dozen endings of one letter, and English has one.
+    is_english = has_english_stop_words([each.text for each in placed]) and 2 * letters.count("s") < len(
+        letters
+    )
+    if is_english or len(set(letters)) > 12:
         return "inclusive"
-    example, scheme = short[0]
-    raise _left_open(example, "span_ends", {ends: scheme._replace(ends=ends) for ends in schemes})
+    raise _left_open(short[0][0], "span_ends", schemes)
 
 
 def _left_open(example: PlacedSpan, key: str, schemes: dict[str, OffsetScheme]) -> FileFault:
@@ -148,8 +153,8 @@ def locate(
 
 
 def misfit(text: str, span: Span) -> int:
-    words, cuts = text[span.start : span.end], cuts_word(text, span.start) or cuts_word(text, span.end)
-    return MISPLACED if words != words.strip() else CUT if cuts else WHOLE
+    words, cuts = text[span.start : span.end], cuts_word(text, span.start) + cuts_word(text, span.end)
+    return MISPLACED if words != words.strip() else (WHOLE, CUT, MISPLACED)[cuts]
 
 
 def cuts_word(text: str, edge: int) -> bool:
