@@ -71,28 +71,23 @@ def is_foreign(character: str, alphabet: str | None) -> bool:
     return character not in alphabet and character.lower() not in alphabet
 
 
-def unmasked(word: str, alphabet: str | None, amid_latin: bool) -> Sequence[str]:
-    """What to read for each of the word's characters. `amid_latin`: no word near it is of another script."""
+def unmasked(word: str, alphabet: str | None, near_latin: bool, near_others: bool) -> Sequence[str]:
+    """What to read for each of its characters, given which scripts the rest of its text surely has."""
     others = [each for each in word if each.isalpha() and script_of(each) != "LATIN"]
     latins = sum(script_of(each) == "LATIN" for each in word)
-    foreign = [is_foreign(each, alphabet) for each in word]
-    if others:
-        passes = all(map(latin, others))
-        if latins:
-            is_latin = passes and (latins > len(others) or any(is_foreign(each, alphabet) for each in others))
-        else:
-            # A real Russian or Greek word may happen to have only such letters.
-            is_odd = amid_latin or not _RUSSIAN_OR_GREEK.fullmatch(word)
-            is_latin = passes and is_odd and len(others) > 2 and any(is_foreign(e, alphabet) for e in others)
-        if not is_latin:
-            script = script_of(others[0]) if latins <= len(others) else "LATIN"
-            return [
-                "" if own and not latin(e) else _in_script(e, script)
-                for e, own in zip(word, foreign, strict=True)
-            ]
-    elif _VIETNAMESE.fullmatch(_TONE.sub("", unicodedata.normalize("NFD", word.lower()), count=1)):
+    if not others and _VIETNAMESE.fullmatch(_TONE.sub("", unicodedata.normalize("NFD", word.lower()), 1)):
         return word
-    return [latin(e) or "" if own or e in others else e for e, own in zip(word, foreign, strict=True)]
+    is_foreign_script = any(is_foreign(each, alphabet) for each in others)
+    # A real Russian or Greek word may happen to have only letters that look Latin.
+    is_odd = latins or (not near_others and (near_latin or not _RUSSIAN_OR_GREEK.fullmatch(word)))
+    if all(map(latin, others)) and (latins > len(others) or not others or (is_foreign_script and is_odd)):
+        read = {each: latin(each) or "" for each in {*others, *(e for e in word if is_foreign(e, alphabet))}}
+    else:
+        script = script_of(others[0]) if latins <= len(others) else "LATIN"
+        read = {
+            e: "" if is_foreign(e, alphabet) and not latin(e) else _in_script(e, script) for e in set(word)
+        }
+    return [read.get(each, each) for each in word]
 
 
 @lru_cache(maxsize=1 << 12)

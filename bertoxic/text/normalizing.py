@@ -17,26 +17,30 @@ from bertoxic.text.scripts import UNSPACED, is_unspaced
 Changes = Iterator[tuple[int, str]]
 
 _LETTER = rf"[^\W_{UNSPACED[1:-1]}]"
-_HOST = r"(?:[A-Za-z0-9-]{1,63}+\.){1,8}"
+_WIDE = "¡¢£¤¥§©®€†"
+_SIGNS = f"*#%^$@!&+|{_WIDE}"
+_HOST = rf"(?:(?:{_LETTER}|-){{1,63}}+\.){{1,8}}"
 _PATH = r"(?::\d+)?(?:[/?#](?:[^\s<>\"()\[\]\u3001\u3002]|\([^\s()]{0,99}\))*(?<![.,;:!?*~`|']))?"
+_BARE = rf"(?<!{_LETTER})(?<!\w[.+-])"
+# Without a scheme, "idiot.he said" is no link.
+_DOMAIN = r"(?:(?:com|org|net|edu|gov|COM|ORG)\b(?:\.[a-z]{2}\b)?|(?:[a-z]{2}|info|app|dev|xyz)(?=/\w))"
 _LINK = re.compile(
-    rf"(?<![A-Za-z0-9.+-])(?:(?i:(?:https?|ftps?)://(?:[\w.:-]{{1,99}}@)?|www\.(?={_LETTER}))"
-    rf"{_LETTER}(?:(?:{_LETTER}|[._-])*{_LETTER})?{_PATH}"
-    rf"|[A-Za-z0-9][\w.+%-]{{0,63}}+@{_HOST}(?:[a-z]{{2,24}}|[A-Z]{{2,24}})\b"
-    # Without a scheme, "idiot.he said" is no link.
-    rf"|{_HOST}(?:(?:com|org|net|edu|gov)\b(?:\.[a-z]{{2}}\b)?|[a-z]{{2}}(?=/\w)){_PATH})"
+    rf"(?i:(?:https?|ftps?)://(?:[\w.:-]{{1,99}}@)?|\bwww\.){_LETTER}(?:[._-]{{0,2}}{_LETTER})*{_PATH}"
+    rf"|{_BARE}[A-Za-z0-9](?:\.?[\w+%-]){{0,63}}+@{_HOST}(?:[a-z]{{2,24}}|[A-Z]{{2,24}})\b"
+    rf"|{_BARE}{_HOST}{_DOMAIN}{_PATH}"
 )
 _EMPHASIS = re.compile(
     r"([*_~|`])(?<![^\W_].)(?<!\1.)(\1{0,2})(?!\1|\s).{1,300}?(?<!\s)(?<!\1)(\1\2)(?![^\W_]|\1)"
 )
 _TAG = re.compile(
-    r"[<\[]/?(?:[bius]|em|strong|del|mark|code|span|spoiler|(p|br|div|li|quote)) ?/?[>\]]", re.I
+    r"[<\[]/?(?:[abius]|em|strong|del|mark|code|span|spoiler|(p|br|div|li|quote)) ?/?[>\]]", re.I
 )
 _CONSONANT = "[b-df-hj-np-tv-xz]"
 # A sign is a vowel only where the letters on one side of it cannot be a word.
 _SIGN_FOR_LETTER = re.compile(
-    rf"(?<=[a-z])(\$++)(?!\d)|(\$+)(?=[a-z])|\b{_CONSONANT}{{1,3}}([!@])(?={_CONSONANT})"
-    rf"|(?<=[a-z]{{2}})([!@])(?={_CONSONANT}{{1,2}}\b)|\b[a-z]{{2}}(!)(?=[a-z]{{2}}\b)",
+    rf"(?<=[a-z])(\$++)(?!\d)|(\${{1,3}})(?=[a-z])|\b{_CONSONANT}{{1,3}}([!@])(?={_CONSONANT})"
+    rf"|(?<=[a-z]{{2}})([!@])(?={_CONSONANT}{{1,2}}\b)|\b[a-z]{{2}}(!)(?=[a-z]{{2}}\b)"
+    r"|(@)(?=\$|ssh|ss\b)",
     re.IGNORECASE,
 )
 _LATIN = "[A-Za-z\u00c0-\u024f\u1e00-\u1eff]"
@@ -48,16 +52,20 @@ _SPELT_OUT = re.compile(
 _STRETCHED = re.compile(rf"([^\W\d_{UNSPACED[1:-1]}])\1\1+", re.IGNORECASE)
 # Where a stretched letter is likely a double one, as in "bully", "ass" and "fool".
 _DOUBLED = re.compile(r"[aeiouy]([bdfglmnprstz])\1+(?!\1)\w|[aeiouy][ls]|\wo+l", re.IGNORECASE)
-_JOINT = r"(?:[*#%^$@]|(?<!\w{3})[!&+|]|[!|](?=\w{1,2}\b))[*#%^$@!&+|]*+"
+_JOINT = rf"(?:[*#%^$@{_WIDE}]|(?<!\w{{3}})[!&+|]|[!|](?=\w{{1,2}}\b))[{_SIGNS}]*+"
 _WITH_SIGNS = re.compile(
     rf"(?<!{_LETTER})(?:\$?{_LETTER}++(?:(?:{_JOINT}{_LETTER}++)+\$*|\$+)|\${_LETTER}+|{_LETTER}{{1,2}}\*\*+)"
+)
+# Such a joint is far more often punctuation, so it only keeps a mask from leaving a part of the word.
+_WITH_A_GAP = re.compile(
+    rf"(?i)\b(?:{_CONSONANT}{{1,2}}[._?-]++[a-z]++|[a-z]++[._?-]++{_CONSONANT}{{1,2}})\b"
 )
 _WORD = re.compile("[lofm]+")
 _GAP = "\n" * 5
 # Each begins with a set of signs, which `re` finds ten times as fast as it tries the patterns above.
 _IN_LINK = re.compile(r"[.:](?:(?<=\w\.)\w\w|//)")
-_IN_WORD = re.compile(r"[*#%^$@!&+|](?:(?<=\$)|(?<=\w.)[\w*#%^$@!&+|])")
-_SIGN = re.compile(r"[.:*#%^$@!&+|_~`<\[](?:(?<=\$)|(?=[^\s.!])(?<!\w_))")
+_IN_WORD = re.compile(rf"[{_SIGNS}](?:(?<=\$)|(?<=\w.)[\w{_SIGNS}]|(?<=@)ss)")
+_SIGN = re.compile(rf"[.:{_SIGNS}_~`<\[](?:(?<=\$)|(?=[^\s.!])(?<!\w_))")
 _REST_OF_WORD = re.compile(r"\S*")
 
 
@@ -87,7 +95,7 @@ class Normalizer:
             plain = plain.edited(dict(self._letters(plain.text)), merges=True)
         for _ in signs.intersection("*_~|`<["):  # One kind of markup may hold another.
             plain = plain.edited(dict(_markup(plain.text, blank)))
-        if in_word := not signs.isdisjoint("*#%^$@!&+|"):
+        if in_word := not signs.isdisjoint(_SIGNS):
             plain = plain.edited(letters := dict(_signs(plain.text)))
             repeats |= bool(letters)
         # One disguise may hide another.
@@ -118,11 +126,12 @@ class Normalizer:
         if text.isascii():
             return
         kinds = "".join([_kind(each, self.alphabet) for each in text])
-        amid_latin = "l" in kinds and all(latin(each) is not None for each in set(text) if each.isalpha())
+        has_real_word = any(latin(each) is None for each in set(text) if _kind(each, self.alphabet) == "o")
+        has_latin = "l" in kinds
         for word in _WORD.finditer(kinds):
             if "f" in word[0] or ("l" in word[0] and "o" in word[0]):
                 start, written = word.start(), text[word.start() : word.end()]
-                read = unmasked(written, self.alphabet, amid_latin)
+                read = unmasked(written, self.alphabet, has_latin, has_real_word)
                 yield from ((start + at, new) for at, new in enumerate(read) if new != written[at])
 
 
@@ -147,7 +156,9 @@ def _near(hint: re.Pattern[str], pattern: re.Pattern[str], text: str) -> Iterato
 
 def disguised_words(text: str) -> list[tuple[int, int]]:
     """Where words have signs in them, as f**k and i.d.i.o.t do."""
-    return [found.span() for pattern in (_WITH_SIGNS, _SPELT_OUT) for found in pattern.finditer(text)]
+    return [
+        found.span() for pattern in (_WITH_SIGNS, _WITH_A_GAP, _SPELT_OUT) for found in pattern.finditer(text)
+    ]
 
 
 def _markup(text: str, blank: str) -> Changes:

@@ -114,7 +114,8 @@ class Phrases:
             start, end = plain.as_given(
                 bisect_right(sources, edges[2 * first]), bisect_left(sources, edges[2 * last + 1]) + 1
             )
-            if last > allowed_to and (has_link or not any(a < end and start < b for a, b in plain.links)):
+            link = bisect_left(plain.links, (end,))
+            if last > allowed_to and (has_link or not link or plain.links[link - 1][1] <= start):
                 (denied if is_denied else allowed).append(Span(start, end))
                 allowed_to = allowed_to if is_denied else last
         return merge_spans(allowed), merge_spans(denied)

@@ -31,7 +31,14 @@ TWINS |= {"m": "\u043c\u1d0d", "r": "\u0280ř", "n": "\u0274ñ"}
 MARKUP = ["**{}**", "_{}_", "~~{}~~", "||{}||", "`{}`", "**_{}_**", "<b>{}</b>", "[i]{}[/i]"]
 LINKS = [
     *("https://example.org/books/the-idiot", "HTTP://IDIOT.EXAMPLE/a?b=moron#idiot", "www.idiot.example"),
-    *("example.org/idiot", "idiot.com", "t.co/idiot", "https://example.org/The_Idiot_(moron)"),
+    *(
+        "example.org/idiot",
+        "idiot.com",
+        "t.co/idiot",
+        "IDIOT.COM/IDIOT",
+        "idiot@münchen.de",
+        "https://example.org/The_Idiot_(moron)",
+    ),
     *("idiot@example.org", "a.moron+idiot@mail.example.co.uk", "https://example.org:80/a,idiot"),
 ]
 
@@ -79,6 +86,7 @@ def test_a_disguise_does_not_lower_a_score_and_is_hidden_whole(model, disguise, 
     [
         ("This is sh!t, a$$hole, $hit, dumb@ss, b@stard", "This is shit, asshole, shit, dumbass, bastard"),
         ("This is \u0455hit, you \u0430\u0455\u0455", "This is shit, you ass"),
+        ("you \u0430$$, @$$hole, \u0456.d.\u0456.\u043e.t", "you ass, asshole, idiot"),
         ("a m o r o n, an a s s h o l e, plan a b c d", "a moron, an asshole, plan abcd"),
         ("fuuuck, asssss, foool, stupidddd, iiidiot", "fuck, ass, fool, stupid, idiot"),
         ("<p>fool</p>id<b></b>iot **f**k**", "   fool    idiot f**k"),
@@ -93,6 +101,7 @@ def test_what_is_read(written, read):
     "text",
     [
         "Ты сука, а сор и рост не он",  # noqa: RUF001
+        "Це ніс і рот",  # noqa: RUF001
         "Είσαι ηλίθιος και το ξέρεις",
         "Đồ ngu, đi ngủ đi, con chó",
         "तुम बेवकूफ़ हो, 哈哈哈哈, ㅋ",
@@ -136,7 +145,12 @@ def test_a_stored_model_keeps_its_spans_and_masks_whole_words(model, tmp_path):
 def test_nothing_inside_a_link_is_marked(model, link):
     strict = replace(model, decoder=replace(model.decoder, deny=("idiot", "moron")))
     for detector in (model, strict):
-        for text in (f"You idiot {link} moron", f"You idiot ({link}), moron", f"[idiot]({link}) moron"):
+        for text in (
+            f"You idiot {link} moron",
+            f"You idiot ({link}), moron",
+            f"[idiot]({link})",
+            f"idiot...{link}",
+        ):
             [post] = detector.predict([text], 0.01, mask=True)
             assert link in post.text and "idiot" not in post.text.replace(link, "")
             assert post.offsets().isdisjoint(range(text.index(link), text.index(link) + len(link)))
@@ -147,7 +161,7 @@ def test_mentions_and_code_are_text(model):
     assert all("idiot" in marked(post) for post in posts)
 
 
-WORDS = ["idiot", "moron", "you", "id*ot", "st#pid", "f**k", "i.d.i.o.t"]
+WORDS = ["idiot", "moron", "you", "id*ot", "st#pid", "f**k", "i.d.i.o.t", "id€ot", "mor.n"]
 BETWEEN = [" ", "\n", "\r\n", "\t", ", ", "! ", " (", ") ", " - ", "</b> <b>", "\u2028"]
 
 
