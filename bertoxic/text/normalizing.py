@@ -58,14 +58,16 @@ _WITH_SIGNS = re.compile(
 )
 # Such a joint is far more often punctuation, so it only keeps a mask from leaving a part of the word.
 _WITH_A_GAP = re.compile(
-    rf"(?i)\b(?:{_CONSONANT}{{1,2}}[._?-]++[a-z]++|[a-z]++[._?-]++{_CONSONANT}{{1,2}})\b"
+    rf"(?i)\b(?:{_CONSONANT}{{1,2}}[._?-][a-z]++|[a-z]++[._?-]{_CONSONANT}{{1,2}})\b(?![./:]\S)"
 )
 _WORD = re.compile("[lofm]+")
 _GAP = "\n" * 5
 # Each begins with a set of signs, which `re` finds ten times as fast as it tries the patterns above.
-_IN_LINK = re.compile(r"[.:](?:(?<=\w\.)\w\w|//)")
+_IN_LINK = re.compile(rf"[.:@](?:(?<=:)//|(?<=\w@)|(?<=(?i:www)\.)|(?<=\.){_DOMAIN})")
 _IN_WORD = re.compile(rf"[{_SIGNS}](?:(?<=\$)|(?<=\w.)[\w{_SIGNS}]|(?<=@)ss)")
-_SIGN = re.compile(rf"[.:{_SIGNS}_~`<\[](?:(?<=\$)|(?=[^\s.!])(?<!\w_))")
+_SIGN = re.compile(
+    rf"[.:{_SIGNS}_~`<\[](?:(?<=\$)|(?<![.:])(?=[^\s.!])(?<!\w_)|(?=//)|(?<=(?i:www)\.)|(?={_DOMAIN}))"
+)
 _REST_OF_WORD = re.compile(r"\S*")
 
 
@@ -87,7 +89,7 @@ class Normalizer:
     def _normalized(
         self, plain: PlainText, keeps_links: bool, blank: str, signs: set[str], foreign: bool, repeats: bool
     ) -> PlainText:
-        if not signs.isdisjoint(".:") and (found := [e.span() for e in _near(_IN_LINK, _LINK, plain.text)]):
+        if not signs.isdisjoint(".:@") and (found := [e.span() for e in _near(_IN_LINK, _LINK, plain.text)]):
             placeholders = {at: "http"[at - s : at - s + 1] for s, end in found for at in range(s, end)}
             plain = plain._replace(links=[plain.as_given(*span) for span in found])
             plain = plain.edited({} if keeps_links else placeholders)
