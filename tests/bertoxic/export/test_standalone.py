@@ -39,7 +39,7 @@ def exported(saved, tmp_path_factory):
 def bare_python(tmp_path_factory):
     """Runs Python where the libraries that it asks for are all that is installed."""
     site = tmp_path_factory.mktemp("site")
-    for library in ("numpy", "onnxruntime", "tokenizers", "nltk", "regex"):
+    for library in ("confusable-homoglyphs", "numpy", "onnxruntime", "tokenizers", "nltk", "regex"):
         for top, file in {file.parts[0]: file for file in files(library)}.items():
             if top != "..":
                 (site / top).symlink_to(Path(file.locate()).parents[len(file.parts) - 2])

@@ -15,7 +15,7 @@ from search.cli.commands.trying import _named
 from search.ui.try_page import MAX_CHARACTERS
 from tests.commands import bertoxic_in_process
 
-TOXIC = "😀 What an <b>idiot</b> you are, you stupid fool."
+TOXIC = "😀 What an <q>idiot</q> you are, you stupid fool."
 POSTS = ["Thanks, that helped.", *(f"{TOXIC} {number}" for number in range(101))]
 
 
@@ -53,7 +53,7 @@ def test_the_marks_and_probabilities_are_the_detectors(client, detector_folder, 
     assert marked(own) == "".join("".join(TOXIC[span.start : span.end] for span in post.spans).split()) != ""
     assert re.findall(r">([\d.]+)</small>", own) == [f"{word.score:.2f}" for word in words.spans]
     assert marked(mute) == ""
-    assert "&lt;" in own and "<b>idiot" not in own
+    assert "&lt;" in own and "<q>idiot" not in own
 
 
 def test_every_post_on_which_the_models_differ_is_listed(client, detector_folder):
