@@ -23,7 +23,7 @@ _HARMLESS_NAMES = {
     BUNDLED: "model-written harmless comments in English",
 }
 FileFormat = Literal["csv", "tsv", "jsonl", "json", "parquet", "text", "excel", "conll", "zip"]
-# What only a source can say of itself. With the first reader, as in old recipes, every span label is toxic.
+# What only a source can say of itself. The earlier readers are those of stored searches and detectors.
 _OWN_KEYS: dict[str, tuple[Any, ...]] = {"format": get_args(FileFormat), "reader_version": (1, 2)}
 
 
@@ -82,8 +82,10 @@ def without_reader_version(value: Any) -> Any:
     """A key's value as its user gave it, which fingerprints and MLflow's parameters were made from."""
     if isinstance(value, list):
         return list(map(without_reader_version, value))
-    is_upgraded = isinstance(value, dict) and value.keys() == {"path", "reader_version"}
-    return value["path"] if is_upgraded else value
+    if not isinstance(value, dict) or "reader_version" not in value:
+        return value
+    own = {key: each for key, each in value.items() if key != "reader_version"}
+    return own if len(own) > 1 else own["path"]
 
 
 def _read_sources(given: Any) -> str | tuple[str, ...]:

@@ -50,16 +50,14 @@ class Layout:
     skip_faulty_rows: bool = False
     label_column: str | None = None
     toxic: tuple[str, ...] = ()
+    reader_version: int = 3
+    """Lower for the files of a stored detector, whose scores can only be checked on the same posts."""
     needs_spans: bool = False
     """Not the user's to say: whether the file is read for its labels, or only for its texts."""
 
     @classmethod
     def of(cls, data: DataSettings, source: str = "") -> Self:
-        stated = data.model_dump(include={field.name for field in fields(cls)}) | dict(layout_of(source))
-        # Stored recipes that are older than data.toxic took every span label.
-        if stated.pop("reader_version", 2) == 1:
-            stated["toxic"] = ("all",)
-        return cls(**stated)
+        return cls(**data.model_dump(include={field.name for field in fields(cls)}) | dict(layout_of(source)))
 
     def is_header(self, names: list[str]) -> bool:
         return bool(self.holders("text", names) or self.columns("words", names))

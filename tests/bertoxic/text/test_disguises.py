@@ -225,3 +225,15 @@ def test_a_phrase_catches_no_other_word():
     assert denied("looser loser", "loser", allow=("looser",)) == ["loser"]
     assert denied("KILIBIK m\u043eron", KILIBIK, "moron", normalizer=None) == []
     assert Phrases(("niger",), (), ENGLISH).find(["nigger"]) == [((), ())]
+
+
+def test_a_stored_model_matches_its_phrases_as_it_did(model, tmp_path):
+    replace(model, decoder=replace(model.decoder, deny=("table",))).save(tmp_path / "saved")
+    assert Detector.load(tmp_path / "saved").predict(["A tablle"])[0].score == 1
+    manifest = json.loads((path := tmp_path / "saved" / "detector.json").read_bytes())
+    del manifest["decoder"]["exact_phrases"]
+    path.write_text(json.dumps(manifest | {"format": 2}))
+    assert [post.score == 1 for post in Detector.load(path.parent).predict(["A tablle", "A table"])] == [
+        False,
+        True,
+    ]

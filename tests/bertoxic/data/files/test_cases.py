@@ -16,7 +16,6 @@ from bertoxic.data.files.formats import archives
 from bertoxic.data.files.labelled import read_labelled
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.readers import Comment, read_comments
-from bertoxic.recipe.data_settings import DataSettings
 from tests.bertoxic.data.files.test_labelled import marked, read
 
 CASES = Path(__file__).with_name("cases")
@@ -28,8 +27,7 @@ TEXTS = [
 ]
 RIGHT = [["idiot"], [], ["stupid", "clown"], []]
 TOXIC = [True, False, True, False]
-STORED = DataSettings(train={"path": "a.csv", "reader_version": 1})
-FIRST_READER = Layout.of(STORED, STORED.train)
+FIRST_READER = Layout(reader_version=1)
 
 
 def toxicity(labelled):
@@ -146,6 +144,15 @@ def test_parquet_names_the_labels_of_its_spans(tmp_path):
     table = pyarrow.table({"text": ["You fool"], "spans": [spans]}, metadata=metadata)
     pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
     assert marked(read_labelled(tmp_path / "a.parquet", Layout(toxic=("INSULT",)))) == [["fool"]]
+
+
+def test_what_the_first_reader_read_stays_as_it_was():
+    assert toxicity(read_labelled(CASES / "class-names.parquet", FIRST_READER)) == [False, True, False, True]
+    assert marked(read_labelled(CASES / "two-tag-columns.conll", FIRST_READER)) == [[]] * 4
+    skipping = Layout(reader_version=1, skip_faulty_rows=True, spans_column="spans")
+    assert toxicity(read_labelled(CASES / "three-classes.csv", skipping)) == [False, True]
+    assert marked(read_labelled(CASES / "studio-plus-harmless.csv", skipping)) == [RIGHT[0], RIGHT[2]]
+    assert len(list(read_comments(CASES / "nested-replies.json", FIRST_READER))) == 2
 
 
 def test_the_advice_on_two_columns_of_tags_works():
