@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import PurePath
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, PlainSerializer, PlainValidator, field_validator
 
@@ -82,10 +82,8 @@ def without_reader_version(value: Any) -> Any:
     """A key's value as its user gave it, which fingerprints and MLflow's parameters were made from."""
     if isinstance(value, list):
         return list(map(without_reader_version, value))
-    if not isinstance(value, dict) or "reader_version" not in value:
-        return value
-    own = {key: each for key, each in value.items() if key != "reader_version"}
-    return own if len(own) > 1 else own["path"]
+    is_upgraded = isinstance(value, dict) and value.keys() == {"path", "reader_version"}
+    return value["path"] if is_upgraded else value
 
 
 def _read_sources(given: Any) -> str | tuple[str, ...]:
@@ -186,6 +184,20 @@ class DataSettings(Settings):
     @property
     def test_source(self) -> str:
         return self.test or "semeval:test"
+
+    def as_read_by(self, reader_version: int) -> Self:
+        """With that version on each file that names none."""
+
+        def pinned(source: Any) -> Any:
+            if isinstance(source, tuple) or not source:
+                return source and tuple(map(pinned, source))
+            own = Source(source[:])
+            own.layout = {"reader_version": reader_version, **layout_of(source)}
+            return own
+
+        return self.model_copy(
+            update={key: pinned(getattr(self, key)) for key in ("train", "dev", "harmless")}
+        )
 
     def is_test_source(self, source: str) -> bool:
         """Whatever columns are read from it."""
