@@ -1,8 +1,8 @@
 """From networks' answers to predicted posts. It is the same whether torch or ONNX Runtime runs them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal, Protocol, TypeVar, get_args
+from typing import Any, Literal, Protocol, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,6 +60,11 @@ def predict_posts(
         raise BertoxicError(f"The unit of masking is word, sentence or post, not {unit!r}.")
     if isinstance(texts, str):
         raise BertoxicError("predict takes a list of texts. For one text, call predict([text]).")
+    table: Any = texts  # Going through a table gives the names of its columns.
+    if isinstance(table, Mapping) or hasattr(table, "columns"):
+        if list(getattr(table, "column_names", getattr(table, "columns", table))).count("text") != 1:
+            raise BertoxicError("The table has no one column `text`. Give predict the column of comments.")
+        texts = table["text"].to_pylist() if hasattr(table["text"], "to_pylist") else table["text"]
     posts: list[Post] = []
     texts = (text if isinstance(text, str) else _missing(text, at) for at, text in enumerate(texts, 1))
     for chunk in in_chunks(texts, len, POSTS_AT_ONCE):

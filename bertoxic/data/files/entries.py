@@ -67,7 +67,8 @@ class Entries:
                 entry.post, entry.fault = None, None
         self.columns = Columns([(entry.cells, entry.text) for entry in self.all], layout)
         self.label_column = self.columns.label()
-        self.tools_column = None if layout.spans_column else tools.spans_column([e.cells for e in self.all])
+        self._of_tool = [] if layout.spans_column else tools.spans_columns([e.cells for e in self.all])
+        self.tools_column = self._of_tool[0] if len(self._of_tool) == 1 else None
         self.spans_columns: list[str] = []
         """Several, if each annotator has one."""
         self.is_doccano = any(entry.row.member or tools.is_doccano(entry.cells) for entry in self.all)
@@ -83,15 +84,11 @@ class Entries:
     def read_spans(self) -> None:
         layout, columns = self.layout, self.columns
         groups = [[self.tools_column]] if self.tools_column else columns.spans(self.label_column)
-        is_export = "annotation_id" in columns.filled and ("lead_time" in columns.filled or self.tools_column)
-        if (
-            is_export
-            and not (self.tools_column or self.label_column or layout.spans_column)
-            and ("label" not in columns.filled)
-        ):
-            raise FileFault(
-                "is an export of Label Studio without a span. Name their column with --spans-column."
-            )
+        is_export = "annotation_id" in columns.filled and ("lead_time" in columns.filled or self._of_tool)
+        is_named = layout.spans_column or self.label_column or "label" in columns.filled
+        if is_export and not (self._of_tool or is_named):
+            advice = "If another column holds the spans, name it with --spans-column."
+            raise FileFault(f"is an export of Label Studio in which no annotator has marked a span. {advice}")
         if groups and layout.columns("label", groups[0]) and not (columns.filled[groups[0][0]] or is_export):
             self.label_column, groups = self.label_column or groups[0][0], []
         if not groups and layout.label_column and not self.is_label_stated:

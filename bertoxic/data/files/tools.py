@@ -43,15 +43,15 @@ def plain_cells(row: Cells) -> Cells:
     return cells | {name: votes for name, votes in chosen.items() if name not in _ANNOTATIONS}
 
 
-def spans_column(rows: Sequence[Cells]) -> str | None:
-    """The column of the tool's own annotations, where imported columns stand beside it."""
+def spans_columns(rows: Sequence[Cells]) -> list[str]:
+    """The columns of the tool's own annotations, where imported columns stand beside it."""
     found = {name for cells in rows for name in _ANNOTATIONS if isinstance(cells.get(name), Votes)}
     if not found and any("annotation_id" in cells for cells in rows):
         # JSON-MIN and CSV call the column whatever the labelling interface called its labels.
         found = {name for cells in rows for name, cell in cells.items() if _are_regions(cell)}
     elif not found and any(map(is_doccano, rows)):
         found = {name for cells in rows for name in ("label", "entities") if items_of(cells.get(name))}
-    return found.pop() if len(found) == 1 else None
+    return sorted(found)
 
 
 def by_user(items: list[Any]) -> list[list[Any]]:

@@ -189,6 +189,7 @@ def test_a_missing_text_gets_an_empty_answer(model):
     assert [post.to_dict() for post in model.predict([None, np.nan, pd.NA])] == [
         {"text": "", "spans": [], "score": 0}
     ] * 3
+    assert model.predict(pd.DataFrame({"id": [1, 2], "text": ["Hi", None]})) == model.predict(["Hi", ""])
     with pytest.raises(BertoxicError, match="number 2 is 7"):
         model.predict(["a", 7])
 

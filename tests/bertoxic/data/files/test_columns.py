@@ -18,7 +18,7 @@ from bertoxic.data.files.tools import SUGGESTION
 from bertoxic.data.sources import load_posts
 from bertoxic.recipe.data_settings import DataSettings
 from tests.bertoxic.data.files.test_cases import CASES, refusal, toxicity
-from tests.bertoxic.data.files.test_labelled import BOUNDS, OFFSETS, RIGHT, TAGS, TEXTS, marked, read
+from tests.bertoxic.data.files.test_labelled import BOUNDS, OFFSETS, RIGHT, TAGS, TEXTS, marked, read, regions
 
 
 def case(name):
@@ -57,6 +57,14 @@ def test_a_second_column_may_agree_but_not_add_a_span(name):
     assert marked(read(*table(spans=OFFSETS, **{name: OTHERS[name]}))) == RIGHT
     with pytest.raises(FileFault, match=f"both 'spans' and '{name}'"):
         read(*table(spans=[OFFSETS[0], [], [2, 3, 4, 5]], **{name: OTHERS[name]}))
+
+
+def test_label_studios_raters_may_stand_beside_what_was_made_of_them():
+    final, own = [regions(post) for post in range(3)], [regions(0, [(0, 3)]), [], []]
+    rows = [row | {"annotation_id": 1} for row in table(spans=OFFSETS, final_label=final, rater1_label=own)]
+    assert marked(read(*rows)) == RIGHT
+    with pytest.raises(FileFault, match="both 'spans' and 'final_label'"):
+        read(*(row | {"spans": []} for row in rows))
 
 
 def test_columns_that_hold_something_else_are_no_rivals():
