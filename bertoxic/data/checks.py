@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import combinations
 from statistics import median_low
 
 from bertoxic.core.spans import Post, PostLabel, Span
-from bertoxic.data.files.counting import cuts_word
+from bertoxic.data.files.counting import MISPLACED, cuts_word, misfit
 from bertoxic.data.files.opening import excerpt
 from bertoxic.data.hashes import post_key
 
@@ -49,7 +49,7 @@ def summarise(posts: Sequence[Post]) -> Summary:
         without_spans=sum(not post.spans for post in posts),
         duplicates=len(posts) - len(first_spans),
         conflicting_duplicates=sum(_marked(post) != first_spans[post_key(post.text)] for post in posts),
-        spans_cutting_words=sum(1 for _ in _cuts(posts)),
+        spans_cutting_words=len(_cuts(posts)),
     )
 
 
@@ -57,35 +57,12 @@ def _marked(post: Post) -> str:
     return post_key("".join(post.text[span.start : span.end] for span in post.spans))
 
 
-@dataclass(frozen=True)
-class LabelSummary:
-    posts: int
-    toxic: int
-    shares: int
-    """Labels between 0 and 1."""
-    shortest: int
-    median_length: int
-    longest: int
-    blank: int
-    duplicates: int
-    conflicting_duplicates: int
-    """The duplicates that are toxic where the first is harmless, or the reverse."""
-
-
-def summarise_labels(labels: Sequence[PostLabel]) -> LabelSummary:
-    texts = summarise([Post(label.text) for label in labels])
-    first = {post_key(label.text): label.is_toxic for label in reversed(labels)}
-    return LabelSummary(
-        posts=len(labels),
-        toxic=sum(label.is_toxic for label in labels),
-        shares=sum(0 < label.toxicity < 1 for label in labels),
-        shortest=texts.shortest,
-        median_length=texts.median_length,
-        longest=texts.longest,
-        blank=texts.blank,
-        duplicates=texts.duplicates,
-        conflicting_duplicates=sum(label.is_toxic != first[post_key(label.text)] for label in labels),
-    )
+def summarise_labels(labels: Sequence[PostLabel]) -> dict[str, int]:
+    """`shares` counts the labels between 0 and 1. A duplicate conflicts if only one of the two is toxic."""
+    whole = [Post(label.text, (Span(0, len(label.text)),) * label.is_toxic) for label in labels]
+    found = {name: value for name, value in asdict(summarise(whole)).items() if "spans" not in name}
+    toxic, shares = sum(each.is_toxic for each in labels), sum(0 < each.toxicity < 1 for each in labels)
+    return found | {"toxic": toxic, "shares": shares}
 
 
 def examples(posts: Sequence[Post]) -> list[str]:
@@ -145,11 +122,11 @@ def together(
 
 
 def _label_warnings(labels: Sequence[PostLabel]) -> Iterator[str]:
-    summary = summarise_labels(labels)
-    if summary.duplicates > MANY_REPEATS * summary.posts:
+    found = summarise_labels(labels)
+    if found["duplicates"] > MANY_REPEATS * len(labels):
         yield (
-            f"{summary.duplicates:,} of {summary.posts:,} post labels repeat an earlier text, "
-            f"{summary.conflicting_duplicates:,} of them with the other label. Keep one of each, or name "
+            f"{found['duplicates']:,} of {len(labels):,} post labels repeat an earlier text, "
+            f"{found['conflicting_duplicates']:,} of them with the other label. Keep one of each, or name "
             "their raters in a column 'annotator'."
         )
 
@@ -168,14 +145,15 @@ def _span_warnings(posts: Sequence[Post]) -> Iterator[str]:
             f"{summary.duplicates:,} of {summary.posts:,} posts repeat an earlier text, "
             f"{summary.conflicting_duplicates:,} of them with other spans. Keep one of each."
         )
-    if summary.spans_cutting_words > MANY_CUT_WORDS * summary.spans:
-        post, span = next(_cuts(posts))
+    # A span that cuts a word at one end only may well be a stem.
+    shifted = [text[span.start : span.end] for text, span in _cuts(posts) if misfit(text, span) == MISPLACED]
+    if len(shifted) > MANY_CUT_WORDS * summary.spans:
         yield (
-            f"{summary.spans_cutting_words:,} of {summary.spans:,} spans cut a word, such as "
-            f"{excerpt(post.text[span.start : span.end])}. Check that the offsets start at 0, and "
-            "state how they count with --counting and --span-ends."
+            f"{len(shifted):,} of {summary.spans:,} spans seem shifted, such as {excerpt(shifted[0])}. "
+            "Check that the offsets start at 0, and count in the text just as it is saved."
         )
 
 
-def _cuts(posts: Sequence[Post]) -> Iterator[tuple[Post, Span]]:
-    return ((post, span) for post in posts for span in post.spans if cuts_word(post.text, span))
+def _cuts(posts: Sequence[Post]) -> list[tuple[str, Span]]:
+    spans = ((post.text, span) for post in posts for span in post.spans)
+    return [(text, span) for text, span in spans if cuts_word(text, span.start) or cuts_word(text, span.end)]

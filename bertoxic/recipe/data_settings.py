@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import PurePath
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, PlainSerializer, PlainValidator, field_validator
 
@@ -23,7 +23,7 @@ _HARMLESS_NAMES = {
     BUNDLED: "model-written harmless comments in English",
 }
 FileFormat = Literal["csv", "tsv", "jsonl", "json", "parquet", "text", "excel", "conll", "zip"]
-# What only a source can say of itself. The first reader is that of stored searches and detectors.
+# What only a source can say of itself. The earlier readers are those of stored searches and detectors.
 _OWN_KEYS: dict[str, tuple[Any, ...]] = {"format": get_args(FileFormat), "reader_version": (1, 2)}
 
 
@@ -93,6 +93,7 @@ def _read_sources(given: Any) -> str | tuple[str, ...]:
     return sources[0] if len(sources) == 1 else sources
 
 
+Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 OneSource = Annotated[str, PlainValidator(_read_source), PlainSerializer(_written)]
 Sources = Annotated[str | tuple[str, ...], PlainValidator(_read_sources), PlainSerializer(_written)]
 
@@ -126,11 +127,11 @@ class DataSettings(Settings):
     # From here on, the keys of a layout.
     text_column: str | None = None
     """The column of the texts, or a dotted path such as `message.body`. Unset: found by its name."""
-    spans_column: str | None = Field(None, coerce_numbers_to_str=True)
-    """The column of the spans or tags. Unset: found by its name."""
+    spans_column: Name | tuple[Name, ...] | None = None
+    """The column of the spans or tags, or a list with one for each annotator. Unset: found by its name."""
     label_column: str | None = None
     """The column of the post labels. Unset: found by its name."""
-    toxic: tuple[Annotated[str, Field(coerce_numbers_to_str=True)], ...] = ()
+    toxic: tuple[Name, ...] = ()
     """The classes, tags or span labels that are toxic, or `all`. Needed where a file has several."""
     encoding: str | None = None
     """The encoding of a text file, such as `cp1252`. Unset: UTF-8."""
@@ -185,6 +186,20 @@ class DataSettings(Settings):
     @property
     def test_source(self) -> str:
         return self.test or "semeval:test"
+
+    def as_read_by(self, reader_version: int) -> Self:
+        """With that version on each file that names none."""
+
+        def pinned(source: Any) -> Any:
+            if isinstance(source, tuple) or not source:
+                return source and tuple(map(pinned, source))
+            own = Source(source[:])
+            own.layout = {"reader_version": reader_version, **layout_of(source)}
+            return own
+
+        return self.model_copy(
+            update={key: pinned(getattr(self, key)) for key in ("train", "dev", "harmless")}
+        )
 
     def is_test_source(self, source: str) -> bool:
         """Whatever columns are read from it."""

@@ -1,6 +1,7 @@
 """Which shape a file's spans have. One row seldom shows it, so all rows decide together."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -43,21 +44,31 @@ def are_lists_of_annotators(lists: Sequence[Any]) -> bool:
     return all(first is None for first in firsts) or any(runs) or are_flags(lists)
 
 
-def find_words(words: Any, text: str) -> list[Span]:
-    """Wherever they stand in the text as whole words, whatever their case and spacing."""
+def find_words(words: Any, text: str, takes_endings: bool = True) -> list[Span]:
+    """Wherever they stand in the text, whatever their case and spacing, also with an ending or a clitic.
+
+    Without `takes_endings`, a longer word counts only if the text lacks the word itself.
+    """
     words = _fields(words).get("text") if isinstance(words, dict) else words
     if not isinstance(words, str) or not words.strip() or len(words.strip()) > len(text):
         return []
     pattern = r"\s+".join(map(re.escape, words.split()))
-    spans = (Span(*found.span()) for found in re.finditer(pattern, text, re.IGNORECASE))
-    return [span for span in spans if not cuts_word(text, span)]
-
-
-def find_phrases(item: Any, text: str) -> list[Span]:
-    """As `find_words`, but one string may list several phrases. Empty unless each is found."""
-    if (whole := find_words(item, text)) or not isinstance(item, str):
+    spans = [Span(*found.span()) for found in re.finditer(pattern, text, re.IGNORECASE)]
+    stems = [span for span in spans if not cuts_word(text, span.start)]
+    whole = [span for span in stems if not cuts_word(text, span.end)]
+    # Any word has one or two Latin letters in it.
+    if (words.isascii() and len(words) < 3) or (whole and not takes_endings):
         return whole
-    parts = [find_words(part, text) for part in re.split(r"[,;|\n]", item) if part.strip()]
+    # Arabic and Hebrew write articles and prepositions on to the front of a word.
+    return spans if unicodedata.bidirectional(words.strip()[0]) in ("R", "AL") else stems or spans
+
+
+def find_phrases(item: Any, text: str, takes_endings: bool = True) -> list[Span]:
+    """As `find_words`, but one string may list several phrases. Empty unless each is found."""
+    if (whole := find_words(item, text, takes_endings)) or not isinstance(item, str):
+        return whole
+    listed = filter(str.strip, re.split("[,;|\n\u060c\u061b\u3001\uff0c\uff1b]", item))
+    parts = [find_words(part, text, takes_endings) for part in listed]
     return [span for part in parts for span in part] if all(parts) else []
 
 
@@ -84,22 +95,16 @@ def decide_shape(lists: Sequence[SpanList], has_only_words: bool) -> SpanShape:
     if not flat:
         return "pairs"
     numbered = [(each, numbers) for each in flat if (numbers := _numbers(each.items)) is not None]
-    tags = sum(map(_are_tags, flat))
     others = len(filled) - sum(len(each.items) == each.words or _are_tags(each) for each in flat)
-    if tags > others or (has_only_words and not others):
+    if sum(map(_are_tags, flat)) > others or (has_only_words and not others):
         return "tags"
-    if not others and any(numbers in ([0, 1], [1, 0]) for _, numbers in numbered):
+    like_flags = [each for each, numbers in numbered if sorted(numbers) == [0, 1] and not others]
+    like_pairs = [each for each, numbers in numbered if _could_be_pairs(numbers)]
+    if like_flags or 2 * len(like_pairs) > len(numbered):
+        first, other = (like_flags[0], "tags") if like_flags else (like_pairs[0], "pairs")
         raise FileFault(
-            f"{excerpt(flat[0].items)} could be character offsets or a flag for each word. "
-            f"State which, with {stated_as('span_shape', 'offsets')} or --span-shape tags.",
-            flat[0].place,
-        )
-    open_rows = [(each, numbers) for each, numbers in numbered if _could_be_pairs(numbers)]
-    if 2 * len(open_rows) > len(numbered):
-        first, numbers = open_rows[0]
-        raise FileFault(
-            f"{excerpt(numbers)} could be start and end, or single offsets, and the other rows do not show "
-            f"which. State it, with {stated_as('span_shape', 'pairs')} or --span-shape offsets.",
+            f"{excerpt(first.items)} could be single offsets or {other}, and the other rows do not show "
+            f"which. State it, with {stated_as('span_shape', other)} or --span-shape offsets.",
             first.place,
         )
     return "offsets"

@@ -289,7 +289,7 @@ def test_the_published_sets(real_data):
     assert sum(not post.spans for post in reviews.posts) == 15_894
     assert "has made its text #ERROR!" in reviews.notices[0]
     olid = read_labelled(real_data / "olid-br" / "majority_vote.csv", Layout(skip_faulty_rows=True))
-    assert (len(olid.posts), olid.faulty) == (2869, 127)
+    assert (len(olid.posts), len(olid.post_labels), olid.faulty) == (2585, 284, 127)
     vihos = read_labelled(real_data / "vihos" / "dev.csv").posts
     rows = ({"text": p.text, "spans": [{"start": at, "end": at + 1} for at in p.offsets()]} for p in vihos)
     assert read(*rows).posts == vihos
