@@ -37,7 +37,7 @@ def main() -> None:
     without, with_them = map(
         min, zip(*((seconds(plain), seconds(ruled)) for _ in range(ROUNDS)), strict=True)
     )
-    hit = sum(any(phrases_of(phrases[::2], phrases[1::2]).find(text)) for text in texts) / len(texts)
+    hit = sum(map(any, phrases_of(phrases[::2], phrases[1::2], None).find(texts))) / len(texts)
     print(
         f"{len(texts) / without:,.0f} posts a second. "
         f"Phrases add {with_them / without - 1:.1%}, and are in {hit:.0%} of the posts."

@@ -244,7 +244,7 @@ def _as_trained(
 ) -> tuple[DataSettings, Set[int], bool, bool]:
     data, record = data or detector.recipe.data, detector.record
     source = data.harmless_source(record.harmless_source)
-    data = data.model_copy(update={"test": None, "harmless": source})
+    data = data.model_copy(update={"test": None, "harmless": source}).as_read_by(record.reader_version)
     return data, detector._inherited_hashes, record.split_by_exact_text, record.split_by_template  # noqa: SLF001
 
 

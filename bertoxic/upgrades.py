@@ -43,8 +43,18 @@ def _onnx_2(layout: Content) -> None:
 
 
 def _onnx_3(layout: Content) -> None:
+    _decoder_3(layout["decoder"])
     for network in (each for member in layout["members"] for each in member["networks"]):
         network["takes_batches"] = False
+
+
+def _detector_3(manifest: Content) -> None:
+    _decoder_3(manifest["decoder"])
+    manifest["record"]["reader_version"] = 2
+
+
+def _decoder_3(decoder: Content) -> None:
+    decoder["exact_phrases"] = bool(decoder.get("allow") or decoder.get("deny"))
 
 
 def _evidence_2(evidence: Content) -> None:
@@ -126,7 +136,7 @@ def _reports_2(holder: Content) -> None:
 _STEPS: dict[str, list[Callable[[Content], None]]] = {
     "space": [_space_2],
     "recipe": [_recipe_2],
-    "detector": [_detector_2],
+    "detector": [_detector_2, _detector_3],
     "onnx": [_onnx_2, _onnx_3],
     "evidence": [_evidence_2, _evidence_3],
     # The files in a search's folder.

@@ -20,6 +20,8 @@ from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
 from bertoxic.models.backbones.hub import encoder_versions
 from bertoxic.recipe.layers import Layer
 from bertoxic.recipe.schema import Recipe, describe_unused
+from bertoxic.text.homoglyphs import alphabet_of
+from bertoxic.text.normalizing import Normalizer
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.bounds import unmarked_sentences
@@ -45,6 +47,7 @@ class Corpus:
     splitter: SentenceSplitter = field(default_factory=SentenceSplitter)
     head_layers: Sequence[Sequence[Layer]] = ()
     """What the heads of other trials may read, so that one pass of a frozen encoder serves them all."""
+    normalizer: Normalizer = field(default_factory=Normalizer)
     base: Detector | None = None
     """The model that training starts from. It is set where the training runs."""
     # What a warm worker keeps from one trial to the next.
@@ -84,6 +87,8 @@ class Corpus:
         corpus = cls(
             replace(inputs, splits=splits), inputs.versions(), tokenizers, lookalikes, head_layers=head_layers
         )
+        texts = [post.text for post in splits.train] + [label.text for label in splits.post_labels]
+        corpus.normalizer = Normalizer(alphabet_of(texts))
         corpus._remember()
         return corpus
 
@@ -100,6 +105,7 @@ class Corpus:
         texts += [sentence.text for sentence in self.train_sentences + self.dev_sentences]
         texts += [" ".join(post.words) for post in self.inputs.hatexplain.rated]
         texts += self.inputs.comments + self.inputs.unlabelled + [post.text for post in self.inputs.rated]
+        self.tokenizers = {name: each.using(self.normalizer) for name, each in self.tokenizers.items()}
         for tokenizer in self.tokenizers.values():
             tokenizer.remember(texts)
 

@@ -121,6 +121,8 @@ def train_on(
         folds_f1_per_post=tuple(on_folds.f1_per_post.round(4).tolist()) if on_folds else (),
         rounding=GPU_ROUNDING * (chosen.is_gpu and model.precision != "fp32"),
         split_by_exact_text=corpus.splits.by_exact_text,
+        split_by_template=bool(corpus.splits.templates),
+        balanced_f1=(on_folds or best).balanced_f1,
     )
     inherited = {*learned_by(corpus.base), *corpus.inputs.learned_by_teacher}
     learned = set(map(key_hash, corpus.trained_on(recipe))) | inherited

@@ -65,6 +65,11 @@ def autoscaler_file() -> str | None:
     return None
 
 
+def change_idle_workers(controller: Any, request: Any, by: int) -> None:
+    """Let Tune keep so many more idle workers. It keeps only one, and only while no other trial starts."""
+    controller._tune_controller._actor_cache.increase_max(request, by)
+
+
 def forget_artifact_places() -> None:
     """MLflow remembers where a run's files are by its id alone, which the copy of a store has too."""
     from mlflow.tracking._tracking_service import utils

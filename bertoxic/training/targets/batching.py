@@ -32,9 +32,9 @@ class Schedule(NamedTuple):
 
 
 def tokenizer_for(recipe: Recipe, corpus: Corpus) -> Tokenizer:
-    return (
-        corpus.tokenizers[recipe.model.encoder] if variant(recipe.model.kind).has_encoder else WordTokenizer()
-    )
+    if variant(recipe.model.kind).has_encoder:
+        return corpus.tokenizers[recipe.model.encoder]
+    return WordTokenizer().using(corpus.normalizer)
 
 
 def plan_batches(recipe: Recipe, corpus: Corpus, heads: Sequence[Head], window: int) -> Schedule:

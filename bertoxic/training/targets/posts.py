@@ -12,6 +12,7 @@ from bertoxic.data.augment.groups import count_marked, mentions
 from bertoxic.data.augment.harmless import roughen
 from bertoxic.data.augment.respelling import respell, toxic_words
 from bertoxic.data.hashes import first_by_hash, post_key
+from bertoxic.metrics.span_scores import RARE
 from bertoxic.recipe.schema import Operation, Recipe
 from bertoxic.recipe.variants import variant
 from bertoxic.training.corpus import Corpus
@@ -44,6 +45,7 @@ class TrainingPost(NamedTuple):
 
 def span_sources(recipe: Recipe, corpus: Corpus) -> list[TrainingPost]:
     own = _training_posts(corpus)
+    repeats = _oversampling(own, corpus)
     targeted = [_with_targets(post, recipe, corpus) for post in own if not post.is_flagged]
     posts = targeted + _harmless_posts(recipe, corpus) + corpus.lookalikes * recipe.train.harmless_lookalikes
     taught = partial(_taught, recipe=recipe, corpus=corpus)
@@ -60,6 +62,8 @@ def span_sources(recipe: Recipe, corpus: Corpus) -> list[TrainingPost]:
         TrainingPost(Post(label.text), is_flagged=label.is_toxic) for label in corpus.splits.post_labels
     ]
     labelled += [TrainingPost(Post(post.text), is_flagged=True) for post in own if post.is_flagged]
+    labelled += [TrainingPost(Post(post.text), is_flagged=True) for post in repeats if post.is_flagged]
+    posts += [_with_targets(post, recipe, corpus) for post in repeats if not post.is_flagged]
     return [TrainingPost(post) for post in posts] + copies + labelled
 
 
@@ -68,7 +72,13 @@ def sentence_sources(recipe: Recipe, corpus: Corpus) -> list[TrainingPost]:
     if recipe.model.ensemble == "late_fusion":
         # Its classifier would otherwise veto the respelt words that its tagger has learned.
         sentences = sentences + _made_up(_respellings, recipe.train.respellings, recipe, corpus)
-    return list(map(TrainingPost, sentences))
+    return list(map(TrainingPost, sentences + _oversampling(corpus.train_sentences, corpus)))
+
+
+def _oversampling(posts: list[Post], corpus: Corpus) -> list[Post]:
+    """Repeats of rare toxic posts. With none in most batches, a network learns to mark nothing."""
+    toxic = [post for post in posts if post.spans] if corpus.splits.is_balanced(corpus.splits.train) else []
+    return toxic * (int(RARE * len(posts) / max(1, len(toxic))) - 1)
 
 
 def made_up_texts(corpus: Corpus, swaps: int, respellings: int) -> list[str]:

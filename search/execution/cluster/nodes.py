@@ -16,6 +16,7 @@ from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from bertoxic.core.errors import BertoxicError
+from bertoxic.models.backbones.hub import LoginError, check_encoder
 from search.common.internals import HEAD, autoscaler_file
 from search.store.storage import Storage, StorageError
 
@@ -121,6 +122,17 @@ def storage_problem(probe: Storage) -> str | None:
         probe.write(b"")
     except StorageError as error:
         return str(error)
+    return None
+
+
+def login_problem(encoders: list[str]) -> str | None:
+    """Only the Hub's refusal counts: a node that is offline may have the search's revision in its cache."""
+    for name in encoders:
+        try:
+            check_encoder(name)
+        except BertoxicError as error:
+            if isinstance(error, LoginError):
+                return str(error)
     return None
 
 

@@ -24,6 +24,7 @@ from search.execution.cluster.nodes import (
     Node,
     ask,
     live_nodes,
+    login_problem,
     missing_folders,
     storage_problem,
 )
@@ -69,6 +70,7 @@ class Placement:
         cards = Cards.find(live_nodes()) if _wants_cards(space) else Cards()
         placement = cls._on(space, live_nodes, Autoscaler.find(), cards)
         placement.check_folders([name for name in space.possible("model.encoder") if Path(name).is_dir()])
+        placement.check_logins([name for name in space.possible("model.encoder") if not Path(name).is_dir()])
         return placement
 
     @classmethod
@@ -257,6 +259,11 @@ class Placement:
                     f"The node {node.address} does not see the encoder's folder {missing[0]}. "
                     "Put it at that path on every node, or give a Hugging Face name."
                 )
+
+    def check_logins(self, encoders: list[str]) -> None:
+        for node, problem in ask(self._trainers() if encoders else [], login_problem, encoders):
+            if problem:
+                raise BertoxicError(f"On the node {node.address}: {problem}")
 
     def _trainers(self) -> list[Node]:
         return [node for node in live_nodes() if self._room_on(self.cards.resources_of(node))]

@@ -24,6 +24,7 @@ from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.inputs import Inputs
 from search.common.environment import environment
+from search.common.internals import change_idle_workers
 from search.common.scratch import scratch_folder
 from search.execution.cluster.nodes import MOST_WORKERS
 from search.execution.cluster.placement import Placement
@@ -197,11 +198,6 @@ class _Scheduler(FIFOScheduler):
         for each in wanted ^ self._kept:
             change_idle_workers(tune_controller, each, MOST_WORKERS if each in wanted else -MOST_WORKERS)
         self._kept = wanted
-
-
-def change_idle_workers(controller: Any, request: Any, by: int) -> None:
-    """Let Tune keep so many more idle workers. It keeps only one, and only while no other trial starts."""
-    controller._tune_controller._actor_cache.increase_max(request, by)  # noqa: SLF001
 
 
 class _Listener(tune.Callback):

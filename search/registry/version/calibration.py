@@ -144,7 +144,8 @@ def calibrate(name: str, version: int, request: Request, layout: Layout) -> Cali
         [], dev, holdout, *stored, other_forms=evidence.other_forms, recorded=old.record.data_versions
     )
 
-    new, threshold, left_out = replace(old, decoder=replace(old.decoder, **phrases)), request.threshold, 0
+    decoder = replace(old.decoder, **phrases, exact_phrases=old.decoder.exact_phrases and not phrases)
+    new, threshold, left_out = replace(old, decoder=decoder), request.threshold, 0
     if request.max_false_alarms:
         # As a file in data.harmless is halved, so that `evaluate` reports on the same half.
         fit, report = halves(harmless, Placer(old.record.split_by_exact_text))

@@ -131,9 +131,9 @@ def test_a_file_of_spans_shows_its_own_false_alarms_if_it_has_harmless_posts(eva
 
 def test_a_toxic_post_without_a_span_is_no_false_alarm(evaluate):
     files = {"a.csv": "text,spans,toxic\n0.9,[0],1\n0.8,[],1\n0.7,,1\n0.1,,0\n"}
-    for stated, posts in [([], 3), (["--label-column", "toxic"], 2)]:
+    for stated in ([], ["--label-column", "toxic"]):
         shown = evaluate("--input", "a.csv", *stated, files=files)
-        assert (figures(shown), shown["toxic_posts"], shown["posts"]) == ([1, 1, 0], 3, posts)
+        assert (figures(shown), shown["toxic_posts"], shown["posts"]) == ([1, 1, 0], 3, 2)
 
 
 def test_all_of_semeval_is_toxic_and_its_test_set_gets_no_table(evaluate, tmp_path, monkeypatch):
