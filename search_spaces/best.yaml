@@ -45,6 +45,7 @@ kinds:
     train.dropout: {uniform: [0, 0.3]}
   transformer:
     model.encoder: sentence-transformers/all-MiniLM-L6-v2
+    train.batch_size: 1500 tokens
     train.learning_rate: {log_uniform: [8e-5, 3e-4]}
     train.epochs: {choice: [1, 2]}
     train.rated_posts: 0 # They would add half to the time of the dearest trial.

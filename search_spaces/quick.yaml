@@ -24,7 +24,7 @@ space:
   decoder.max_false_alarms: 0.035 # With the allowance for the sample, it aims at 2.7%.
   decoder.max_sentence_alarms: 0.12
   decoder.max_mention_alarms: 0.05
-# Cheapest first. A family is started only if its first trial fits the time that is left.
+# The first holds the baseline. Any other family is started only if its first trial fits the time that is left.
 kinds:
   ngram:
     ngram.learning_rate: {log_uniform: [3e-3, 1.5e-2]}
@@ -42,6 +42,7 @@ kinds:
     train.epochs: 2
   transformer:
     model.encoder: sentence-transformers/all-MiniLM-L6-v2
+    train.batch_size: 1500 tokens
     train.learning_rate: {log_uniform: [8e-5, 3e-4]}
     train.epochs: {choice: [2, 3]}
 # With no start_with, the baseline is the first kind with each key's default, or else its first option.

@@ -27,7 +27,7 @@ kinds:
     model.encoder: sentence-transformers/all-MiniLM-L6-v2
     model.depth: {choice: [2, 3]}
     train.epochs: 1
-    train.batch_size: 32
+    train.batch_size: 1500 tokens
     train.learning_rate: {log_uniform: [1.5e-4, 8e-4]}
     train.dropout: {choice: [0, 0.1]}
 conditions:
