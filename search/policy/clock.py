@@ -43,9 +43,9 @@ class Clock:
         is_first = not tally.whole and next((t for t in tally.trials if not t.ended), run).id == run.id
         if run.kind == "vote" or is_first:
             return math.inf
-        # A fine-tuning that runs late has cost too much to be thrown away for a retraining.
-        is_cheap_trial = run.kind == "trial" and not run.variant.fine_tunes
-        return self._deadline_of(run.recipe["model.kind"]) if is_cheap_trial else self.training_deadline()
+        return (
+            self._deadline_of(run.recipe["model.kind"]) if run.kind == "trial" else self.training_deadline()
+        )
 
     def _deadline_of(self, kind: str) -> float:
         """A first model of another family is worth more than retraining those that are there."""
