@@ -18,9 +18,11 @@ MOST_ROWS = 12
 
 
 def label(effect: Effect) -> str:
-    is_member = effect.against == WITHOUT
-    setting = f"with {effect.value}" if is_member else f"{show(effect.value)} against {show(effect.against)}"
-    return f"{effect.key} {setting}" + (f", in {effect.family}" if effect.family else "")
+    is_switch = effect.against == WITHOUT or (
+        effect.key in SWITCHES and effect.against == SWITCHES[effect.key][1]
+    )
+    against = "" if is_switch else f" against {show(effect.against)}"
+    return f"{effect.key} {show(effect.value)}{against}" + (f", in {effect.family}" if effect.family else "")
 
 
 @dataclass
@@ -33,7 +35,9 @@ class Answers:
 
     @cached_property
     def effects(self) -> list[Effect]:
-        return estimate_effects(self._model, self.search)
+        """In the recipe's order, in which a technique's keys stand together."""
+        order = list(self.search.space.axes)
+        return sorted(estimate_effects(self._model, self.search), key=lambda each: order.index(each.key))
 
     @cached_property
     def shown(self) -> list[Effect]:
@@ -44,9 +48,7 @@ class Answers:
             for each in self.effects
             if each.is_clear or (each in overall and each.key.startswith(wanted))
         ]
-        # In the recipe's order, in which a technique's keys stand together.
-        order = list(self.search.space.axes)
-        return sorted(rows, key=lambda row: order.index(row.key)) or overall[:MOST_ROWS]
+        return rows or overall[:MOST_ROWS]
 
     def by_technique(self) -> dict[str, Effect]:
         """A technique's effect is the mean over the ways of switching it on."""

@@ -191,7 +191,8 @@ def test_table(first):
     for split in ("dev", "test"):
         assert_keys(row[split], f"{SCORES} f1_interval difference post_processing")
         assert_keys(row[split]["difference"], "mean low high")
-    assert (row["test"]["posts"], row["test"]["difference"]["mean"]) == (len(POSTS), 0)
+    # One of them is a training post too.
+    assert (row["test"]["posts"], row["test"]["difference"]["mean"]) == (len(POSTS) - 1, 0)
     assert run("table", "first").startswith("| Model")
 
 

@@ -247,7 +247,12 @@ def test_the_champion_rolls_back_and_the_gate_judges_old_versions(said):
 def test_searches_show_the_same_status_and_result(said):
     assert {each["state"] for each in said["status"]} == {"finished", "stopped"}
     assert_holds(run_json("status"), said["status"])
-    assert_holds(run_json("resume", "finished"), said["result"], 1e-9)
+    result, released = run_json("resume", "finished"), dict(said["result"])
+    # The same questions are answered, but anew, from all the runs and not from pairs.
+    for before, now in zip(released.pop("answers", []), result["answers"], strict=False):
+        assert (now["technique"], now.keys()) == (before["technique"], before.keys())
+    assert len(result["answers"]) >= len(said["result"].get("answers", []))
+    assert_holds(result, released, 1e-9)
     assert_holds(run_json("models list", "old"), said["models list"])
 
 
@@ -259,13 +264,17 @@ def test_searches_are_reported_on(said, name):
     assert ("1 vote." in page) == (name == "finished")
 
 
-def test_the_table_is_the_same_from_stored_scores_and_from_the_weights(said, written):
+def test_the_table_is_the_same_from_stored_scores_and_from_the_weights(said, written, monkeypatch):
     for scores in (row[split] for row in said["table"]["rows"] for split in ("dev", "test")):
         if len(set(scores["f1_interval"])) == 1:  # The release was wrong to give an interval no width.
             del scores["f1_interval"]
-    assert_holds(run_json("table", "finished"), said["table"], 1e-9)
-    shutil.rmtree(written / "home" / "searches" / "finished" / "scores")
-    assert_holds(run_json("table", "finished"), said["table"], 1e-9)
+    with monkeypatch.context() as patch:
+        # The releases also scored the one test post that their models trained on.
+        patch.setattr("search.analysis.table._unseen", lambda search, test, notify: test)
+        assert_holds(run_json("table", "finished"), said["table"], 1e-9)
+        shutil.rmtree(written / "home" / "searches" / "finished" / "scores")
+        assert_holds(run_json("table", "finished"), said["table"], 1e-9)
+    assert {row["test"]["posts"] for row in run_json("table", "finished")["rows"]} == {17}
 
 
 @only_first

@@ -119,7 +119,9 @@ def test_mlflow_serves_the_champion(name, add_version, tmp_path, probe_in_proces
         answers = requests.post(url, table, headers=as_csv, timeout=60).json()["predictions"]
         assert [post["text"] for post in answers] == ["None", "NA", "007", ""]
         assert requests.post(url, "id,text\n1,a,b\n", headers=as_csv, timeout=60).status_code == 400
-        for wrong in (3, None, ["secret"], "a" * 1_000_001):
+        for body in forms_of(["You idiot", None])[:3]:
+            assert requests.post(url, json=body, timeout=60).json()["predictions"][1]["spans"] == []
+        for wrong in (3, ["secret"], "a" * 1_000_001):
             for body in forms_of(["secret", wrong])[:3]:
                 refusal = requests.post(url, json=body, timeout=60)
                 assert refusal.status_code == 400

@@ -191,7 +191,7 @@ def test_the_links_of_ui_show_the_drawn_settings_also_after_back_and_reload(brow
 
         def assert_the_table():
             standings = page.locator(".ag-row [col-id*=standing]")
-            expect(standings).to_have_count(5, timeout=60_000)
+            expect(standings).to_have_count(len(search.runs), timeout=60_000)
             for column in ("dev_span_f1", "false_alarms", "standing", *search.space.axes):
                 expect(page.locator(f".ag-row [col-id*='{column}']").first).to_be_in_viewport(ratio=0.9)
             first, *others = page.locator(".ag-row a", has_text="trial-").all_inner_texts()

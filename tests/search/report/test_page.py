@@ -39,7 +39,7 @@ def test_the_verdict_comes_first_and_then_what_helped(published):
     parts = [
         "no better than version 1",
         "Gain over",
-        "model.ensemble multi_task against none +0.0",
+        "model.ensemble multi_task +0.0",
         ") helped",
         "Token recall",
         "False alarms in tuning",
@@ -230,7 +230,7 @@ def test_a_search_whose_trials_all_failed(tmp_path):
 def test_an_unfinished_search_shows_what_there_is(tmp_path):
     search = empty_search(tmp_path)
     add_run(search, "trial-001", {}, [0.5], state="running", error=HOSTILE)
-    assert "eda.operations with sr too few trials" in words(search)
+    assert "eda.operations sr too few trials" in words(search)
     add_run(search, "trial-002", {}, [0.5])
     text = words(search)
     assert "No winner yet. trial-002 leads." in text
