@@ -81,11 +81,8 @@ class EffectModel:
     """Each post's F1 as a sum of the effects of the settings. A repeat of a recipe and seed counts once."""
 
     def __init__(self, search: Search, runs: Iterable[Run], family: str | None = None) -> None:
-        runs, space = (
-            [run for run in runs if not (run.voters or search.runs[run.of or run.id].voters)],
-            search.space,
-        )
-        self._search, self._family = search, family
+        runs = [run for run in runs if not (run.voters or search.runs[run.of or run.id].voters)]
+        self._search, self._family, space = search, family, search.space
         # Pruning goes by the score, so leaving those trials out would hide what hurts.
         pruned = [run for run in runs if run.state == "pruned" and not run.cut_short]
         self.is_first_fold = any(run.first_fold for run in pruned)
@@ -128,7 +125,8 @@ class EffectModel:
             key
             for key in (space.axes if space.grid else ())
             if all(term.key != key for term in self._fitted)
-            and all(keys.get(key, (plain := space.baseline.get(key))) != plain is not None for keys in having)
+            and (plain := space.baseline.get(key)) is not None
+            and all(keys.get(key, plain) != plain for keys in having)
         )
         return replace(
             found, contrast=contrast if contrast.estimate.has_interval else None, includes=includes

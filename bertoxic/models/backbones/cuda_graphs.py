@@ -1,6 +1,6 @@
 """An encoder's forward and backward pass as CUDA graphs, with one pair for each shape of grid.
 
-The two passes are some 1,500 small kernels, which a host cannot launch as fast as a GPU runs them. The heads,
+The two passes are hundreds of small kernels, which a host cannot launch as fast as a GPU runs them. The heads,
 the loss and the optimizer are few kernels, and stay eager. So a user's loss need not be fit for capture.
 """
 
