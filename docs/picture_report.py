@@ -1,4 +1,4 @@
-"""Take the README's picture of a report: `python docs/picture_report.py NAME.html`. Needs Chromium."""
+"""Take the manual's picture of a report: `python docs/picture_report.py NAME.html`. Needs Chromium."""
 
 import io
 import shutil
@@ -26,5 +26,5 @@ def take(report: Path) -> Image.Image:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    take(Path(sys.argv[1])).convert("RGB").quantize(COLOURS).save(PICTURE, optimize=True)
+    take(Path(sys.argv[1])).convert("RGB").quantize(COLOURS, Image.Quantize.FASTOCTREE).save(PICTURE, optimize=True)
     print(f"{PICTURE}: {PICTURE.stat().st_size // 1000} kB")
