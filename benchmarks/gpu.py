@@ -21,13 +21,14 @@ from benchmarks.ratios import print_ratio, print_setting, reset_peak_memory
 PARTS = ("steps", "paper", "full", "large")
 ROUNDS, STEPS = 3, 100
 PAPER_ROWS = "only=[BERToxic, EDA, HateXplain, Multi-task, Late fusion]"
-LARGE = ("model.encoder=FacebookAI/roberta-large", "train.learning_rate=3e-5", "train.compile=false")
+LARGE = ("model.encoder=FacebookAI/roberta-large", "train.learning_rate=3e-5")
 
 
 def steps() -> None:
     import torch
 
     from benchmarks.training import RECIPE, our_rate, trainer_rate
+    from bertoxic.models.backbones import cuda_graphs
     from bertoxic.models.hardware.devices import Device
     from bertoxic.training.corpus import Corpus
 
@@ -36,7 +37,8 @@ def steps() -> None:
     print("Real tokens a second, ours / a tuned Trainer's at 16 posts = median ratio (lowest to highest)")
     for size, context in [(16, "post"), ("4000 tokens", "sentence")]:
         for compiles in (False, True):
-            keys = {"train.batch_size": size, "model.context": context, "train.compile": compiles}
+            keys = {"train.batch_size": size, "model.context": context}
+            cuda_graphs.STEPS_THAT_REPAY = STEPS // 4 if compiles else sys.maxsize
             corpus.graphs.clear()
             reset_peak_memory(device)
             ours = [our_rate(RECIPE.replace(keys), corpus, device, STEPS) for _ in range(ROUNDS)]

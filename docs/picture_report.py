@@ -26,5 +26,7 @@ def take(report: Path) -> Image.Image:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    take(Path(sys.argv[1])).convert("RGB").quantize(COLOURS, Image.Quantize.FASTOCTREE).save(PICTURE, optimize=True)
+    take(Path(sys.argv[1])).convert("RGB").quantize(COLOURS, Image.Quantize.FASTOCTREE).save(
+        PICTURE, optimize=True
+    )
     print(f"{PICTURE}: {PICTURE.stat().st_size // 1000} kB")

@@ -17,7 +17,6 @@ space:
   train.learning_rate: 1e-4
   train.min_steps: 150 # More epochs, for small data sets.
   train.reports_per_epoch: 0
-  train.compile: true # A worker's later trials repay it.
   decoder.max_false_alarms: 0.05
 conditions:
   - if: not english

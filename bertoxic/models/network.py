@@ -113,9 +113,7 @@ class Network(nn.Module, ABC):
     def start(self, sequences: Sequence[NDArray], is_new: bool) -> None:
         """Hear of the sequences that it is about to train on, in order."""
 
-    def training_forward(
-        self, kept: dict, batches: Sequence[Sequence[NDArray]], compiles: bool | None
-    ) -> Forward:
+    def training_forward(self, kept: dict, batches: Sequence[Sequence[NDArray]]) -> Forward:
         """`forward` for a training on these batches. What it puts into `kept` is there for the next one."""
         return self
 

@@ -169,8 +169,6 @@ class TrainSettings(Settings):
     """Stop after this many scores on dev without a better one. 0 never stops."""
     precision: Literal["auto", "fp32", "bf16", "fp16", "int8"] = "auto"
     """`auto` suits the hardware. int8 is for frozen encoders, and what is trained on them is in fp32."""
-    compile: bool | None = None
-    """Whether a GPU first compiles a fine-tuned encoder's layers. Unset: if the run is long enough."""
     threads: int | None = Field(None, ge=1)
     """CPU threads. They change the rounding, so a search records them for an exact rerun."""
 

@@ -19,7 +19,6 @@ _ENCODER = (
     "model.window",
     "train.freeze_",
     "train.precision",
-    "train.compile",
     "train.harmless_noise",
 )
 _SPACY = (*_ALWAYS, "spacy.", "eda.", "hatexplain.", "train.harmless_sentences", "train.patience")
@@ -71,7 +70,7 @@ BACKBONES = {
     ),
     "frozen": Variant(
         "bertoxic.models.backbones.frozen:FrozenNetwork",
-        ignores=("train.freeze_", "train.compile", "model.depth"),
+        ignores=("train.freeze_", "model.depth"),
         section="head",
         shape=(
             "model.encoder",

@@ -64,6 +64,6 @@ def new_learner(
     reports = report_count(len(plan.batches) / plan.steps_per_epoch, settings.reports_per_epoch)
     if not variant(recipe.model.kind).reads("train.reports_per_epoch"):
         reports = 1 if len(plan.batches) < LONG_RUN_STEPS else REPORT_GRID
-    forward = network.training_forward(corpus.graphs, sequences, settings.compile)
+    forward = network.training_forward(corpus.graphs, sequences)
     optimizer = Optimizer(network, settings, len(plan.batches), loss, forward)
     return NetworkLearner(network, plan.batches, optimizer, reports)

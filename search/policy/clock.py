@@ -10,7 +10,7 @@ from statistics import median
 from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import variant
 from search.policy.baseline import baseline_trial
-from search.policy.costs import Costs
+from search.policy.costs import Costs, encoders_in
 from search.store.runs import Run
 from search.store.search import Search
 
@@ -57,7 +57,8 @@ class Clock:
 
     def closing_seconds(self) -> float:
         tallies = map(self.search.runs.tally, self.search.space.each_family)
-        runs = (run for own in tallies for run in own.leaders + own.trials[-LATEST_RUNS:])
+        runs = [run for own in tallies for run in own.leaders + own.trials[-LATEST_RUNS:]]
+        runs.sort(key=lambda run: encoders_in(run.recipe))  # The dearest stands for its backbone.
         backbones = {
             (run.recipe["model.kind"], run.recipe.get("model.encoder")): run for run in runs if not run.error
         }

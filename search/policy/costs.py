@@ -8,12 +8,12 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bertoxic.data.splits import Splits
 from bertoxic.recipe.layers import layer_numbers
 from bertoxic.recipe.schema import Recipe, batch_tokens, members_of, train_settings
-from bertoxic.recipe.variants import variant
+from bertoxic.recipe.variants import ENSEMBLE, KIND, variant
 from bertoxic.training.inputs import Inputs
 
 if TYPE_CHECKING:
@@ -103,6 +103,7 @@ class Costs:
         harmless = sum(map(len, splits.harmless_tuning + splits.harmless_report))
         shares = PASSED_ON if cascades else (1, 1)
         tokens = (shares[0] * labelled + shares[1] * harmless) / CHARACTERS_PER_TOKEN + EXPORT_IN_TOKENS
+        members = [each for each in members for _ in range(encoders_in(each.to_keys()))]
         reading = (
             2 * sum(map(self.size, members)) * tokens / ENCODING_EFFICIENCY / self.cores / self.int8_gain
         )
@@ -113,6 +114,11 @@ class Costs:
     @property
     def _rate(self) -> float:
         return GPU_FLOPS if self.on_gpu else self.flops * self.threads
+
+
+def encoders_in(keys: Mapping[str, Any]) -> int:
+    """Late fusion fine-tunes one for its classifier too."""
+    return 2 if keys.get(ENSEMBLE) == "late_fusion" and variant(keys[KIND]).fine_tunes else 1
 
 
 def core_flops() -> float:

@@ -1,7 +1,7 @@
 """An encoder's forward and backward pass as CUDA graphs, with one pair for each shape of grid.
 
-The two passes are hundreds of small kernels, which a host cannot launch as fast as a GPU runs them. The heads,
-the loss and the optimizer are few kernels, and stay eager. So a user's loss need not be fit for capture.
+The two passes are hundreds of small kernels, which a host cannot launch as fast as a GPU runs them. The
+heads, the loss and the optimizer are few kernels, and stay eager. So a user's loss need not suit a capture.
 """
 
 import logging
@@ -22,10 +22,8 @@ from bertoxic.models.backbones.encoder_inputs import packed_inputs
 from bertoxic.models.backbones.encoders import layers_of
 from bertoxic.models.hardware.devices import Device, copy_all
 
-# Compiling one shape takes as long as it saves in about so many steps.
-STEPS_THAT_REPAY = 5000
-# Of a run's steps. Where compiling is asked for, a rarer shape would still not repay it.
-COMMON_SHARE = 0.25
+# On an H200, compiling one shape of `bert-base` takes 14 s, and saves half a millisecond in each step.
+STEPS_THAT_REPAY = 25_000
 
 Shape = tuple[int, int]
 Replay = Callable[[], None]
@@ -33,13 +31,12 @@ Replay = Callable[[], None]
 Encode = Callable[[Sequence[NDArray]], tuple[Tensor, list[int]] | None]
 
 
-def shapes_to_compile(batches: Sequence[Sequence[NDArray]], asked: bool | None) -> set[Shape]:
+def shapes_to_compile(batches: Sequence[Sequence[NDArray]]) -> set[Shape]:
     """Compiling changes the rounding, so only the run decides this, and not what a worker has done before."""
-    least = COMMON_SHARE * len(batches) if asked else STEPS_THAT_REPAY
-    if asked is False or len(batches) < least:
+    if len(batches) < STEPS_THAT_REPAY:
         return set()
     counts = Counter(packing.pack_coarsely(list(map(len, batch)))[:2] for batch in batches)
-    return {shape for shape, count in counts.items() if count >= least}
+    return {shape for shape, count in counts.items() if count >= STEPS_THAT_REPAY}
 
 
 class GraphedEncoder:

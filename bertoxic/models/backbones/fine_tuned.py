@@ -87,15 +87,13 @@ class FineTunedNetwork(Network):
         on_gpu = PADDED_SLOTS if self.is_padded else 2**20
         return on_gpu if self.device.is_gpu else activations // per_token
 
-    def training_forward(
-        self, kept: dict, batches: Sequence[Sequence[NDArray]], compiles: bool | None
-    ) -> Forward:
+    def training_forward(self, kept: dict, batches: Sequence[Sequence[NDArray]]) -> Forward:
         if self.is_padded or not self.device.is_gpu:
             return self
         if (key := GraphedEncoder.key(self.encoder, self.device)) not in kept or kept[key].has_failed:
             kept.clear()  # Each holds a step's activations.
             kept[key] = GraphedEncoder(self.encoder, self.device)
-        return partial(self, replay=kept[key].for_encoder(self.encoder, shapes_to_compile(batches, compiles)))
+        return partial(self, replay=kept[key].for_encoder(self.encoder, shapes_to_compile(batches)))
 
     def forward(
         self, head: Head, sequences: Sequence[NDArray], asked: Sequence[NDArray], replay: Encode | None = None

@@ -130,12 +130,10 @@ def test_a_coarse_grid_holds_each_sequence_whole_and_adds_under_a_quarter_of_row
     assert layout.width in (128, 256, 512) and layout.rows < 1.25 * ids.any(axis=1).sum()
 
 
-@pytest.mark.parametrize(
-    ("asked", "common", "compiled"),
-    [(None, 90, set()), (None, 5000, {(1, 128)}), (True, 90, {(1, 128)}), (False, 5000, set())],
-)
-def test_only_a_shape_that_repays_it_is_compiled(asked, common, compiled):
-    assert shapes_to_compile([[np.zeros(9)]] * common + [[np.zeros(200)]] * 10, asked) == compiled
+@pytest.mark.parametrize(("common", "compiled"), [(50, set()), (99, set()), (100, {(1, 128)})])
+def test_only_a_shape_that_repays_it_is_compiled(common, compiled, monkeypatch):
+    monkeypatch.setattr(cuda_graphs, "STEPS_THAT_REPAY", 100)
+    assert shapes_to_compile([[np.zeros(9)]] * common + [[np.zeros(200)]] * 10) == compiled
 
 
 def test_without_a_compiler_the_layers_are_replayed_as_they_are(tiny_encoder, monkeypatch):
@@ -203,15 +201,20 @@ def test_each_replay_draws_the_dropout_of_its_seed(tiny_encoder):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("compiles", [False, True])
-def test_a_warm_worker_ends_with_the_weights_of_a_new_process(tiny_keys, compiles, tmp_path):
-    keys = {"train.precision": "auto", "train.batch_size": "500 tokens", "train.compile": compiles}
-    recipe = Recipe.from_keys(tiny_keys | keys)
+def test_a_warm_worker_ends_with_the_weights_of_a_new_process(tiny_keys, compiles, tmp_path, monkeypatch):
+    recipe = Recipe.from_keys(tiny_keys | {"train.precision": "auto", "train.batch_size": "500 tokens"})
+    steps = 10 if compiles else cuda_graphs.STEPS_THAT_REPAY
     (tmp_path / "recipe.yaml").write_text(recipe.to_yaml())
-    command = [sys.executable, "-m", "search.cli", "train", "recipe.yaml", "--output", "out"]
+    script = (
+        f"import {cuda_graphs.__name__} as graphs, runpy; graphs.STEPS_THAT_REPAY = {steps};"
+        "runpy.run_module('search.cli', run_name='__main__')"
+    )
+    command = [sys.executable, "-c", script, "train", "recipe.yaml", "--output", "out"]
     subprocess.run(command, cwd=tmp_path, check=True)
     corpus = Corpus.for_recipe(recipe)
     train_on(corpus, recipe.replace({"train.seed": 1, "train.batch_size": 3, "train.epochs": 1}), Callbacks())
     [graphs] = corpus.graphs.values()
+    monkeypatch.setattr(cuda_graphs, "STEPS_THAT_REPAY", steps)
     warm = train_on(corpus, recipe, Callbacks())
     assert any(is_compiled for _, is_compiled in graphs._passes) == compiles
     assert list(corpus.graphs.values()) == [graphs] and not graphs.has_failed and warm.record.dev.f1 > 0.8

@@ -33,6 +33,17 @@ def test_a_large_vocabulary_takes_longer_to_register(tmp_path):
     assert closing > kept_back(search) + 30
 
 
+def test_time_is_kept_for_both_encoders_of_late_fusion_whichever_trial_came_last(tmp_path):
+    keys = {"model.encoder": "base", "model.ensemble": {"choice": ["none", "late_fusion"]}}
+    desk = Desk(stored_search(tmp_path / "fused", RATES | keys, budget={"time": "1h"}))
+    ensembles = []
+    while "late_fusion" not in ensembles or ensembles[-1] != "none":
+        desk.finish(job := desk.next_job(), 0.5)
+        ensembles.append(job.recipe.model.ensemble)
+    alone = kept_back(searched(tmp_path / "plain"), 90e9)
+    assert kept_back(desk.search, 90e9) - OVERHEAD == pytest.approx(2 * (alone - OVERHEAD))
+
+
 def test_a_vote_s_members_all_count_and_training_keeps_most_of_the_time(tmp_path):
     alone, voting = searched(tmp_path / "1"), searched(tmp_path / "3", vote=3)
     assert kept_back(voting, 90e9) - OVERHEAD == pytest.approx(3 * (kept_back(alone, 90e9) - OVERHEAD))
