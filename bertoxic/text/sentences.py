@@ -8,6 +8,7 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec, module_from_spec
 from itertools import pairwise
+from threading import Lock
 from types import ModuleType
 from typing import Any
 
@@ -18,6 +19,7 @@ ABBREVIATIONS = (
     *("mr", "mrs", "ms", "dr", "prof", "sen", "rep", "gov", "gen", "rev", "st", "jr", "sr", "pres"),
     *("vs", "etc", "e.g", "i.e", "a.m", "p.m", "u.s", "u.s.a", "u.k", "u.n", "d.c", "b.c", "inc", "ltd"),
 )
+_IMPORTING = Lock()
 _LINE = re.compile(r"\S(?:[^\n]*\S)?")
 _PIECE, _CONTEXT = 2000, 200
 
@@ -86,13 +88,14 @@ def _punkt_module() -> ModuleType:
         return import_module("nltk.tokenize.punkt")
     finally:
         # Whoever imports NLTK later gets all of it.
-        for name in [name for name in sys.modules if name.partition(".")[0] == "nltk"]:
+        for name in [name for name in sys.modules.copy() if name.partition(".")[0] == "nltk"]:
             del sys.modules[name]
 
 
 @cache
 def _punkt(abbreviations: tuple[str, ...]) -> Any:
-    punkt = _punkt_module()
+    with _IMPORTING:
+        punkt = _punkt_module()
     parameters = punkt.PunktParameters()
     parameters.abbrev_types = set(abbreviations)
     return punkt.PunktSentenceTokenizer(parameters)
