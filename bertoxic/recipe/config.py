@@ -25,8 +25,7 @@ class Settings(BaseModel):
     @classmethod
     def _refuse_switch_for_number(cls, value: Any, info: ValidationInfo) -> Any:
         # pydantic would read `epochs: yes` as 1.
-        kind = cls.model_fields[str(info.field_name)].annotation
-        if isinstance(value, bool) and kind not in (bool, bool | None):
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
             raise ValueError("this is not an on/off setting")
         return value
 
