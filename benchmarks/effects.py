@@ -18,11 +18,11 @@ from bertoxic.data.splits import Splits
 from bertoxic.metrics.record import FOLDS, Report, TrainingRecord
 from bertoxic.metrics.span_scores import Objective, Scores
 from bertoxic.training.inputs import Inputs
-from search.policy.answers import Answers
-from search.policy.clock import Clock
-from search.policy.next_runs import next_trial, samplings_of
-from search.policy.pruning import Pruning
-from search.policy.study import Reused
+from search.analysis.answers import Answers
+from search.scheduling.next_runs import next_trial, samplings_of
+from search.scheduling.pruning import Pruning
+from search.scheduling.study import Reused
+from search.scheduling.time_budget import Clock
 from search.space.space import Space
 from search.store.runs import Outcome, Run
 from search.store.search import Search, SearchRecord

@@ -15,8 +15,8 @@ from statistics import fmean
 
 from bertoxic.core.settings import data_dir
 from search import run_search
-from search.policy.pruning import PRUNERS, Pruning
-from search.policy.selection import pick_finalists
+from search.scheduling.pruning import PRUNERS, Pruning
+from search.selection.finalists import pick_finalists
 from search.store.runs import Run
 from search.store.search import Search
 

@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 from bertoxic.core.spans import Post
-from search.policy.selection import Finalist, choose_winner
 from search.registry.gate.candidates import PairedScores
 from search.registry.gate.decision import judge
+from search.selection.finalists import Finalist, choose_winner
 from search.space.settings import Gate
 
 NOISE_FILE = Path(__file__).with_name("selection_noise.csv")

@@ -21,8 +21,8 @@ from search.execution.cluster.session import ray_address
 from search.execution.tune.domains import as_written
 from search.execution.tune.tuner import executor_for
 from search.planning.plan import make_plan
-from search.policy.study import whole_study
 from search.registry.gate.ledger import check_registry
+from search.scheduling.study import whole_study
 from search.space.space import Source, Space, with_budget
 from search.store.connection import explained
 from search.store.lease import Lease, LeaseError

@@ -8,19 +8,19 @@ from functools import partial
 
 from bertoxic.core.errors import BertoxicError
 from search.execution.tune.tuner import Executor
-from search.policy import next_runs
-from search.policy.next_runs import NextRun
-from search.policy.retention import worth_keeping
-from search.policy.selection import pick_finalists
-from search.policy.study import Reused
-from search.policy.voting import choose_vote, pick_winner
-from search.report.publishing import try_to_publish
+from search.scheduling import next_runs
+from search.scheduling.next_runs import NextRun
+from search.scheduling.retention import worth_keeping
+from search.scheduling.study import Reused
+from search.selection.finalists import pick_finalists
+from search.selection.voting import choose_vote, pick_winner
 from search.space.space import with_budget
 from search.store.lease import Lease
 from search.store.search import Search, Stage
 from search.store.weights import discard_all_but
 from search.tracking.naming import adopt_parent_run
 from search.tracking.observer import Observer
+from search.tracking.publishing import try_to_publish
 from search.tracking.tracker import tracking
 from search.tracking.winner import register_winner
 

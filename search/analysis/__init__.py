@@ -1,1 +1,1 @@
-"""What a search's records show: its result, its standings, and what helped."""
+"""What the records show: the effects, the gain and the standings."""

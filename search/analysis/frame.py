@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from search.policy.figures import tuning_rate
+from search.analysis.figures import tuning_rate
 from search.store.runs import Run
 from search.store.search import Search
 

@@ -5,11 +5,11 @@ from statistics import fmean
 from typing import Any, Self
 
 from bertoxic.metrics.rates import Rate
-from search.policy import figures
-from search.policy.answers import SIGNED, Answers
-from search.policy.baseline import compare
-from search.policy.effects import Effect
-from search.policy.front import pareto_front
+from search.analysis import figures
+from search.analysis.answers import SIGNED, Answers
+from search.analysis.effects import Effect
+from search.analysis.gain import compare
+from search.selection.pareto import pareto_front
 from search.store.runs import Run, RunState
 from search.store.search import Search, mlflow_id
 

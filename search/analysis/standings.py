@@ -8,10 +8,10 @@ from typing import Any
 
 from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.rates import Rate
-from search.policy.baseline import baseline_trial
-from search.policy.figures import tuning_rate
-from search.policy.front import values_of
-from search.policy.selection import listed_by_mean
+from search.analysis.figures import tuning_rate
+from search.analysis.gain import baseline_trial
+from search.selection.finalists import listed_by_mean
+from search.selection.pareto import values_of
 from search.space.settings import ObjectiveName
 from search.store.runs import Run
 from search.store.search import Search

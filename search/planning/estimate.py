@@ -12,8 +12,8 @@ from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.training.card_memory import count_networks
 from search.execution.cluster.placement import BYTES_BESIDES, Placement
 from search.planning.plan import Plan
-from search.policy.next_runs import most_retrainings
-from search.policy.sampling import Sampling
+from search.scheduling.next_runs import most_retrainings
+from search.scheduling.sampling import Sampling
 from search.space.space import Space
 from search.store.runs import Run
 from search.store.tally import Tally

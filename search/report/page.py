@@ -16,16 +16,16 @@ from plotly.offline import get_plotlyjs
 from bertoxic.data.datasets.hatecheck import KINDS_OF_ABUSE
 from bertoxic.metrics.estimates import Estimate
 from bertoxic.recipe.schema import Recipe
-from search.analysis.diagnostics import find_diagnostics
+from search.analysis import figures
+from search.analysis.answers import SIGNED, Answers, label
+from search.analysis.gain import compare, describe_gain
 from search.analysis.standings import leaders, standings
 from search.common.durations import duration
-from search.policy import figures
-from search.policy.answers import SIGNED, Answers, label
-from search.policy.baseline import compare, describe_gain
-from search.policy.front import pareto_front
-from search.policy.selection import confirmed_finalists
+from search.evaluation.diagnostics import find_diagnostics
 from search.report import charts
 from search.report.shipping import advise, lasting_advice, winner_audit
+from search.selection.finalists import confirmed_finalists
+from search.selection.pareto import pareto_front
 from search.space.distributions import show
 from search.store.search import Search
 

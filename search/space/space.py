@@ -1,7 +1,7 @@
 """A Space is a set of recipes, with the settings of its search. It is checked whole when it is read."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from importlib.resources import files
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from optuna.distributions import BaseDistribution
+from optuna.samplers import RandomSampler
 
 from bertoxic.core.errors import BertoxicError, did_you_mean
 from bertoxic.recipe.conditions import matters
@@ -25,6 +26,7 @@ from search.space.settings import SearchSettings
 RECIPE_KEYS, DEFAULTS = Recipe.known_keys(), Recipe().all_keys()
 DATA_KEYS = [key for key in RECIPE_KEYS if key.startswith("data.")]
 SEARCH_KEYS = SearchSettings.known_keys()
+RANDOM_DRAWS = 3000
 LIST_KEYS = {"data.train", "data.toxic", "eda.operations", "model.members", "head.layers"}
 
 # The name of a shipped space, a space file, or its content.
@@ -198,6 +200,18 @@ class Space:
                     {name: suggest(name, how) for name, how in axis.distributions().items()}
                 )
         return Recipe.from_keys(keys)
+
+    def samples(self, seed: int = 0) -> Iterator[Recipe]:
+        """Random recipes, with repeats: enough to find what is left of a small space."""
+        if self.grid:
+            return (listed.recipe for listed in self.grid)
+        unused: Any = None  # It reads neither the study nor the trial.
+        draw = partial(RandomSampler(seed).sample_independent, unused, unused)
+        return (self.draw(draw) for _ in range(RANDOM_DRAWS if self.axes else 1))
+
+    def has_more_than(self, fingerprints: Collection[str]) -> bool:
+        recipes = (recipe for family in self.each_family.values() for recipe in family.samples())
+        return any(recipe.fingerprint() not in fingerprints for recipe in recipes)
 
     def complete(self, keys: Mapping[str, Any]) -> Recipe:
         """A recipe of these keys. A drawn key that they lack gets its range's middle, or its first option."""

@@ -1,14 +1,19 @@
 """A Run is one training within a search: a trial, a retraining of one, or a vote."""
 
+import json
 import math
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from bertoxic.metrics.record import Report, TrainingRecord, standing_report
 from bertoxic.metrics.span_scores import Objective, Scores
+from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import Variant, variant
 
+Keys = Mapping[str, Any]
 Kind = Literal["trial", "retraining", "vote"]
 RunState = Literal["running", "complete", "pruned", "failed"]
 
@@ -120,3 +125,12 @@ class Run(BaseModel):
         if self.recipe.get("decoder.min_recall") and not is_slow:
             return "too little recall for its false alarms"
         return "too slow" if is_slow else "too many false alarms"
+
+
+def fingerprint(keys: Keys, *ignored: str) -> str:
+    return _fingerprint(json.dumps(keys), ignored)
+
+
+@lru_cache(maxsize=100_000)
+def _fingerprint(keys: str, ignored: tuple[str, ...]) -> str:
+    return Recipe.from_keys(json.loads(keys)).fingerprint(*ignored)

@@ -13,8 +13,8 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 from bertoxic.core.version import code_version
 from bertoxic.metrics.span_scores import Scores
 from bertoxic.recipe.schema import Recipe
-from search.policy import figures
-from search.policy.baseline import compare
+from search.analysis import figures
+from search.analysis.gain import compare
 from search.registry.version.catalog import all_pages
 from search.store import tags
 from search.store.connection import connect

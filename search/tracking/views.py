@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 
 from bertoxic.recipe.data_settings import without_reader_version
-from search.policy import figures
-from search.policy.answers import SIGNED, Answers, label
-from search.policy.baseline import describe_gain
+from search.analysis import figures
+from search.analysis.answers import SIGNED, Answers, label
+from search.analysis.gain import describe_gain
 from search.registry.gate.steps import as_markdown
 from search.registry.names import CHAMPION
 from search.space.distributions import show, value_of

@@ -18,7 +18,7 @@ from bertoxic.training.inputs import Inputs
 from search.driver import training_stages
 from search.execution.task import Pool, Workers
 from search.execution.tune.dispatcher import Dispatcher
-from search.policy.costs import Costs
+from search.scheduling.costs import Costs
 from search.space.space import Space
 from search.store import tags
 from search.store.connection import connect

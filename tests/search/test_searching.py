@@ -44,7 +44,7 @@ def data(tmp_path_factory):
     folder = lay_out_as_semeval(tmp_path_factory.mktemp("data"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BERTOXIC_DATA_DIR", str(folder.parent))
-        patch.setattr("search.policy.sampling.RANDOM_ATTEMPTS", 200)
+        patch.setattr("search.scheduling.sampling.RANDOM_ATTEMPTS", 200)
         yield folder
 
 
@@ -262,7 +262,7 @@ def test_bad_trials_fail_alone_and_a_worse_winner_does_not_displace_the_champion
     def broken_report(search):
         raise KeyError("no page")
 
-    monkeypatch.setattr("search.report.publishing.publish_report", broken_report)
+    monkeypatch.setattr("search.tracking.publishing.publish_report", broken_report)
     encoders = [tiny_keys["model.encoder"], with_empty_weights(tiny_keys["model.encoder"], tmp_path)]
     keys = tiny_keys | {
         "model.encoder": {"choice": encoders},

@@ -11,9 +11,9 @@ from optuna.trial import TrialState
 
 from bertoxic import BertoxicError
 from search import driver
-from search.policy.costs import CLOSING_OVERHEAD_SECONDS
-from search.policy.next_runs import HOPELESS_FAILURES
-from search.policy.study import as_optuna_trial
+from search.scheduling.costs import CLOSING_OVERHEAD_SECONDS
+from search.scheduling.next_runs import HOPELESS_FAILURES
+from search.scheduling.study import as_optuna_trial
 from search.store.search import Search, open_earlier
 from search.store.storage import StorageError
 from search.store.weights import with_weights
@@ -26,7 +26,7 @@ SIX_RECIPES = {"train.batch_size": {"choice": [8, 16, 32]}, "train.epochs": {"ch
 @pytest.fixture(autouse=True, scope="module")
 def _quick_exhaustion():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("search.policy.sampling.RANDOM_ATTEMPTS", 200)
+        patch.setattr("search.scheduling.sampling.RANDOM_ATTEMPTS", 200)
         yield
 
 

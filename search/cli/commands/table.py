@@ -11,7 +11,7 @@ from search.cli import options
 from search.cli.output.console import JsonFlag, notice, print_json, say
 
 if TYPE_CHECKING:
-    from search.analysis.table import SplitScores
+    from search.evaluation.table import SplitScores
     from search.store.search import Search
 
 commands = typer.Typer()
@@ -28,9 +28,9 @@ def table(
     as_json: JsonFlag = False,
 ) -> None:
     """Score all of a finished search's kept models on its dev and test sets, and print the table."""
-    from search.analysis.table import score_kept_models, source_of_test_set
+    from search.analysis.figures import report_rate
     from search.evaluation.sets import note_foreign_test_set
-    from search.policy.figures import report_rate
+    from search.evaluation.table import score_kept_models, source_of_test_set
     from search.store.search import Search
 
     search = Search.open(name, storage)

@@ -11,13 +11,13 @@ from statistics import fmean
 
 from rich.table import Table
 
+from search.analysis import figures
+from search.analysis.answers import SIGNED, Answers, label
+from search.analysis.gain import describe_gain
 from search.analysis.results import SearchResult
 from search.analysis.standings import ranked_runs, repeated_recipes
+from search.analysis.techniques import SWITCHES
 from search.cli.output.console import notice, print_json, printable, results, say
-from search.policy import figures
-from search.policy.answers import SIGNED, Answers, label
-from search.policy.baseline import describe_gain
-from search.policy.techniques import SWITCHES
 from search.registry.names import RESTART_SERVERS
 from search.report.shipping import advise
 from search.space.distributions import show

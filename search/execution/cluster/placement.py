@@ -29,7 +29,7 @@ from search.execution.cluster.nodes import (
     storage_problem,
 )
 from search.execution.task import Pool, Workers
-from search.policy.costs import Costs, core_flops, int8_gain
+from search.scheduling.costs import Costs, core_flops, int8_gain
 from search.space.space import Space
 from search.store.search import Search
 from search.store.storage import Storage

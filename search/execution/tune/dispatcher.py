@@ -12,10 +12,10 @@ from bertoxic.recipe.schema import Recipe, uses_gpu
 from bertoxic.recipe.variants import variant
 from search.execution.cluster.placement import Placement
 from search.execution.task import Pool, Task
-from search.policy.clock import Clock
-from search.policy.next_runs import NextRun
-from search.policy.pruning import Pruning, is_useless_fragment
-from search.policy.retention import not_worth_keeping
+from search.scheduling.next_runs import NextRun
+from search.scheduling.pruning import Pruning, is_useless_fragment
+from search.scheduling.retention import not_worth_keeping
+from search.scheduling.time_budget import Clock
 from search.store.lease import Lease
 from search.store.runs import Run
 from search.store.search import Search

@@ -32,7 +32,7 @@ from search.execution.cluster.session import has_died, own_raylet, ray_session
 from search.execution.tune.dispatcher import Dispatcher
 from search.execution.tune.entry import request, start
 from search.execution.tune.trainable import ship
-from search.policy.next_runs import NextRun
+from search.scheduling.next_runs import NextRun
 from search.space.space import Space
 from search.store.lease import Lease
 from search.store.runs import Run

@@ -19,7 +19,7 @@ from bertoxic.recipe.data_settings import is_built_in
 from bertoxic.runtime.graphs import thread_count
 from bertoxic.runtime.model import read_layout
 from bertoxic.training.evaluation import sample_speed
-from search.policy.figures import expected_f1
+from search.analysis.figures import expected_f1
 from search.registry.gate.steps import as_markdown
 from search.registry.version.audit import Audit, short_audit
 from search.registry.version.evidence import Evidence, Result

@@ -8,7 +8,7 @@ from bertoxic.training.data_plan import DataPlan
 from bertoxic.training.inputs import possible_in
 from search.planning.estimate import estimate
 from search.planning.plan import make_plan
-from search.policy.costs import Costs
+from search.scheduling.costs import Costs
 from tests.search.searches import write_space
 
 

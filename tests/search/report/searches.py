@@ -9,7 +9,7 @@ from bertoxic.metrics.record import Report, TrainingRecord
 from bertoxic.metrics.span_scores import Objective, Scores
 from bertoxic.recipe.schema import Recipe
 from bertoxic.training.inputs import Inputs
-from search.policy.selection import pick_finalists, select
+from search.selection.finalists import pick_finalists, select
 from search.space.space import Space
 from search.store.runs import Outcome, Run
 from search.store.search import Search, SearchRecord, Verdict, write_stored

@@ -12,8 +12,8 @@ from bertoxic.data.sources import load_posts
 from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.training.inputs import Inputs
 from search import load_detector, registry, run_search
-from search.analysis.table import score_kept_models
 from search.cli import app
+from search.evaluation.table import score_kept_models
 from search.planning.plan import make_plan
 from search.store.search import Search, read_stored, write_stored
 from search.store.storage import Storage
@@ -70,7 +70,7 @@ def test_the_table_scores_every_kept_model_once(listed, monkeypatch):
     assert winner["f1"] == pytest.approx(score(predicted, test).f1)
     assert rows[2]["test"]["post_processing"]["both"]["f1"] == pytest.approx(rows[2]["test"]["f1"])
 
-    monkeypatch.setattr("search.analysis.table._score", None)
+    monkeypatch.setattr("search.evaluation.table._score", None)
     assert "| a \\| b " in table("listed")
     with pytest.raises(BertoxicError, match=r"no run or recipe 'spacy'.*spaCy"):
         table("listed", "--against", "spacy")
@@ -79,7 +79,7 @@ def test_the_table_scores_every_kept_model_once(listed, monkeypatch):
 def test_a_lone_row_is_compared_with_nothing(listed, monkeypatch):
     assert "Test F1 against" in table("listed")
     rows = score_kept_models(Search.open("listed"), print)
-    monkeypatch.setattr("search.analysis.table.score_kept_models", lambda *_: rows[:1])
+    monkeypatch.setattr("search.evaluation.table.score_kept_models", lambda *_: rows[:1])
     headings, _, row = (line.split("|") for line in table("listed", "--against", "Random").splitlines()[:3])
     assert [heading.strip() for heading in headings[-3:-1]] == ["Test F1", "False alarms"]
     assert re.fullmatch(rf"{rows[0].false_alarms:.1%} \(\S+% to \S+%\)", row[-2].strip())
@@ -91,7 +91,7 @@ def test_a_lone_row_is_compared_with_nothing(listed, monkeypatch):
 def test_posts_that_a_model_trained_on_are_left_out_unless_none_is_left(listed, monkeypatch, new, scored):
     search, notices = Search.open("listed"), []
     posts = search.inputs.splits.train[:20] + search.inputs.splits.holdout[:new]
-    monkeypatch.setattr("search.analysis.table.load_posts", lambda *_: posts)
+    monkeypatch.setattr("search.evaluation.table.load_posts", lambda *_: posts)
     assert {row.test.scores.posts for row in score_kept_models(search, notices.append)} == {scored}
     assert "trained on 20 of" in notices[0]
 

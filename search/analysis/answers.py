@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bertoxic.recipe.variants import ENSEMBLE
+from search.analysis.effects import USEFUL_REACH, Effect, EffectModel, estimate_effects, with_conclusions
+from search.analysis.techniques import ENSEMBLE_NAMES, SWITCHES
+from search.analysis.terms import WITHOUT
 from search.common.durations import duration
-from search.policy.effects import USEFUL_REACH, Effect, EffectModel, estimate_effects, with_conclusions
-from search.policy.techniques import ENSEMBLE_NAMES, SWITCHES
-from search.policy.terms import WITHOUT
 from search.space.distributions import Subset, show
 from search.store.search import Search
 

@@ -12,7 +12,7 @@ from ray import tune
 from bertoxic import BertoxicError
 from search import run_search
 from search.execution.tune.domains import as_written
-from search.policy.study import whole_study
+from search.scheduling.study import whole_study
 from search.space.space import Space
 from search.store.search import Search
 from tests.search.searches import Desk, stored_search

@@ -3,9 +3,9 @@ import math
 import pytest
 
 from bertoxic.models.backbones.encoders import Shape
-from search.policy.clock import Clock
-from search.policy.costs import CLOSING_OVERHEAD_SECONDS as OVERHEAD
-from search.policy.costs import Costs
+from search.scheduling.costs import CLOSING_OVERHEAD_SECONDS as OVERHEAD
+from search.scheduling.costs import Costs
+from search.scheduling.time_budget import Clock
 from tests.search.searches import RATES, Desk, stored_search
 
 HOUR, SHAPES = 3600, {"base": Shape(110_000_000, 85_000_000, 768, 12)}

@@ -15,8 +15,8 @@ from bertoxic.recipe.schema import DecoderSettings, Recipe, vote_of
 from bertoxic.text.voting import from_characters
 from bertoxic.training.bounds import TuningTexts
 from bertoxic.training.evaluation import DecoderScorer, Evaluation, best_decoder
-from search.policy.greedy import Members, select_members
-from search.policy.selection import select
+from search.selection.finalists import select
+from search.selection.greedy import Members, select_members
 from search.store.predictions import RunPredictions, fetch_predictions
 from search.store.runs import Run
 from search.store.search import Search, Winner

@@ -5,9 +5,9 @@ from functools import partial
 
 import pytest
 
-from search.policy.answers import Answers
-from search.policy.clock import Clock
-from search.policy.costs import Costs
+from search.analysis.answers import Answers
+from search.scheduling.costs import Costs
+from search.scheduling.time_budget import Clock
 from tests.search.searches import Desk, stored_search
 
 DROPOUT = {"train.dropout": {"uniform": [0, 0.5]}}

@@ -7,14 +7,14 @@ from itertools import chain
 from typing import Any
 
 from bertoxic.recipe.schema import Recipe, digest, members_of, vote_of
-from search.policy.allocation import next_families
-from search.policy.baseline import baseline_trial, on_fresh_seed, vote_to_compare
-from search.policy.clock import MOST_FOR_MEASURING, Clock
-from search.policy.effects import Effect, harmful_settings
-from search.policy.sampling import Sampling
-from search.policy.selection import select
-from search.policy.study import Reused
-from search.policy.voting import VoteChoice, standing_vote
+from search.analysis.effects import Effect, harmful_settings
+from search.analysis.gain import baseline_trial, on_fresh_seed, vote_to_compare
+from search.scheduling.families import next_families
+from search.scheduling.sampling import Sampling
+from search.scheduling.study import Reused
+from search.scheduling.time_budget import MOST_FOR_MEASURING, Clock
+from search.selection.finalists import select
+from search.selection.voting import VoteChoice, standing_vote
 from search.space.space import Space
 from search.store.runs import Kind, Run
 from search.store.search import Search

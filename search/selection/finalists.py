@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from search.policy.techniques import fingerprint
-from search.store.runs import Run
+from search.store.runs import Run, fingerprint
 from search.store.search import Search, Winner
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from search.policy.greedy import select_members
+from search.selection.greedy import select_members
 
 POSTS = 690
 NAMES = [f"other-{number}" for number in range(15)]

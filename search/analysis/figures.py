@@ -9,8 +9,7 @@ from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.span_scores import toxic_share
 from bertoxic.recipe.data_settings import DataSettings
-from search.policy.sampling import has_untried
-from search.store.runs import Run
+from search.store.runs import Run, fingerprint
 from search.store.search import Search, Winner
 
 BALANCED = (
@@ -107,8 +106,8 @@ def trials_left_out(search: Search) -> int:
     """Those for which the time budget left no time."""
     budget, trials = search.space.settings.budget, search.of_kind("trial")
     has_ended = budget.time and not search.record.is_searching and search.record.finalists
-    left = budget.trials - len(trials)
-    return left if has_ended and left > 0 and has_untried(search.space, trials, search.record.earlier) else 0
+    tried = {fingerprint(run.recipe) for run in [*search.record.earlier, *trials]}
+    return max(0, budget.trials - len(trials)) if has_ended and search.space.has_more_than(tried) else 0
 
 
 def describe_left_out(search: Search) -> str:

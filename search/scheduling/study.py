@@ -9,7 +9,7 @@ from optuna.trial import FrozenTrial, Trial, TrialState
 
 from bertoxic.metrics.record import Report
 from bertoxic.metrics.span_scores import Objective
-from search.policy.front import values_of
+from search.selection.pareto import values_of
 from search.space.space import Space
 from search.store.runs import Run
 from search.store.search import Search

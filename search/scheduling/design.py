@@ -8,8 +8,8 @@ import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from bertoxic.recipe.schema import Recipe, digest
-from search.policy.techniques import Keys
 from search.space.space import Space
+from search.store.runs import Keys
 
 CANDIDATES = 300
 

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bertoxic.recipe.variants import KIND
-from search.policy.techniques import SWITCHES, Keys
+from search.analysis.techniques import SWITCHES
 from search.space.distributions import Axis, Choice, Range, Subset, spanning_axis
 from search.space.space import Space
+from search.store.runs import Keys
 
 WITHOUT = "without"
 

@@ -1,11 +1,7 @@
-"""The keys that switch a technique, and the fingerprint of a recipe's keys."""
+"""The keys that switch a technique."""
 
-import json
-from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 
-from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import ENSEMBLE
 
 # Each key that switches a technique: its name, and the value that is off. Ensembles go by their own names.
@@ -25,14 +21,3 @@ SWITCHES: dict[str, tuple[str, Any]] = {
     "train.unlabelled_posts": ("Unlabelled posts", 0),
 }
 ENSEMBLE_NAMES = {"late_fusion": "Late fusion", "multi_task": "Multi-task", "vote": "A vote"}
-
-Keys = Mapping[str, Any]
-
-
-def fingerprint(keys: Keys, *ignored: str) -> str:
-    return _fingerprint(json.dumps(keys), ignored)
-
-
-@lru_cache(maxsize=100_000)
-def _fingerprint(keys: str, ignored: tuple[str, ...]) -> str:
-    return Recipe.from_keys(json.loads(keys)).fingerprint(*ignored)

@@ -11,14 +11,13 @@ from optuna.samplers import BaseSampler, GPSampler, RandomSampler, TPESampler
 from optuna.trial import Trial, TrialState
 
 from bertoxic.recipe.schema import Recipe, digest
-from search.policy.design import balanced_recipes
-from search.policy.effects import MIN_FREEDOM
-from search.policy.study import Reused, as_optuna_trial, study_of, tell
-from search.policy.techniques import fingerprint
-from search.policy.terms import terms_of
+from search.analysis.effects import MIN_FREEDOM
+from search.analysis.terms import terms_of
+from search.scheduling.design import balanced_recipes
+from search.scheduling.study import Reused, as_optuna_trial, study_of, tell
 from search.space.settings import SamplerName
 from search.space.space import Space
-from search.store.runs import Run
+from search.store.runs import Run, fingerprint
 from search.store.tally import Tally
 
 # Each takes a seed, and how many trials must have ended before it stops drawing at random.
@@ -36,7 +35,6 @@ SAMPLERS: dict[SamplerName, Callable[[int, int], BaseSampler]] = {
 }
 # Near its optimum a sampler repeats itself. Random draws then find what is left of a small space.
 SAMPLER_ATTEMPTS, OWN_SAMPLER_ATTEMPTS = 3, 30
-RANDOM_ATTEMPTS = 3000
 LATEST_TRIALS = 100
 
 Filter = Callable[[Recipe], bool]
@@ -93,7 +91,11 @@ class Sampling:
                 if recipe := self._ask(study, is_wanted):
                     return Proposal(recipe, False)
         # A grid's sampler repeats itself until its last trials have ended, and only then says so.
-        recipe = None if self._own and tally.states["running"] else _draw_new(space, seed, is_wanted)
+        recipe = (
+            None
+            if self._own and tally.states["running"]
+            else next(filter(is_wanted, space.samples(seed)), None)
+        )
         return Proposal(recipe, False) if recipe else None
 
     def _designed(self, trials: Sequence[Run]) -> Iterable[Recipe]:
@@ -167,22 +169,6 @@ class _LastingStudy:
 def _best_and_latest(tally: Tally) -> list[Run]:
     first = max(0, len(tally.trials) - LATEST_TRIALS)
     return [run for run in tally.leaders if tally.places[run.id] < first] + tally.trials[first:]
-
-
-def has_untried(space: Space, trials: Sequence[Run], earlier: Sequence[Run]) -> bool:
-    if space.families:
-        return any(has_untried(family, trials, earlier) for family in space.families.values())
-    if space.grid:
-        return len(trials) < len(space.grid)
-    tried = _fingerprints([*earlier, *trials])
-    return _draw_new(space, 0, lambda recipe: recipe.fingerprint() not in tried) is not None
-
-
-def _draw_new(space: Space, seed: int, is_new: Filter) -> Recipe | None:
-    blank = optuna.create_trial(state=TrialState.RUNNING)
-    draw = partial(RandomSampler(seed).sample_independent, study_of([]), blank)
-    recipes = (space.draw(draw) for _ in range(RANDOM_ATTEMPTS if space.axes else 1))
-    return next(filter(is_new, recipes), None)
 
 
 def _opening_trials(space: Space) -> int:

@@ -3,7 +3,7 @@
 import math
 from statistics import fmean
 
-from search.policy.clock import LATEST_RUNS, Clock
+from search.scheduling.time_budget import LATEST_RUNS, Clock
 from search.store.runs import Run
 from search.store.search import Search
 from search.store.tally import Tally

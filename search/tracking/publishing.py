@@ -11,7 +11,7 @@ from search.tracking.outage import outlast_outage
 def publish_report(search: Search) -> None:
     """Store what the page needs of the winner's weights, and log the page to the parent run. Repeatable."""
     # Imported only now: not even a broken plotting library may cost a search.
-    from search.analysis.diagnostics import store_diagnostics
+    from search.evaluation.diagnostics import store_diagnostics
     from search.report.page import render_effects, render_report
 
     store_diagnostics(search)

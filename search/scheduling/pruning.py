@@ -11,7 +11,7 @@ from optuna.pruners import BasePruner, MedianPruner, PercentilePruner, Successiv
 
 from bertoxic.metrics.record import Report, standing_report
 from bertoxic.metrics.statistics import t_quantile
-from search.policy.study import Reused, as_number, as_optuna_trial, step_of, study_of, tell
+from search.scheduling.study import Reused, as_number, as_optuna_trial, step_of, study_of, tell
 from search.space.settings import PrunerName
 from search.store.runs import Run
 from search.store.search import Search

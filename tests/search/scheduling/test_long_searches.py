@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from search.policy.retention import worth_keeping
+from search.scheduling.retention import worth_keeping
 from search.store.runs import Run
 from search.store.tally import LEADERS, Runs
 from search.store.weights import with_weights

@@ -9,8 +9,8 @@ from statistics import median
 
 from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import variant
-from search.policy.baseline import baseline_trial
-from search.policy.costs import Costs, encoders_in
+from search.analysis.gain import baseline_trial
+from search.scheduling.costs import Costs, encoders_in
 from search.store.runs import Run
 from search.store.search import Search
 

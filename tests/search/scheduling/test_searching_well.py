@@ -9,10 +9,10 @@ from bertoxic import BertoxicError, Recipe
 from bertoxic.recipe.schema import members_of
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.tokens import as_words
+from search.analysis.gain import baseline_trial, compare, describe_gain
 from search.planning.plan import check_layers
-from search.policy.baseline import baseline_trial, compare, describe_gain
-from search.policy.front import pareto_front
-from search.policy.pruning import PRUNERS
+from search.scheduling.pruning import PRUNERS
+from search.selection.pareto import pareto_front
 from search.space.space import Space
 from search.store.predictions import RunPredictions, store_predictions
 from search.store.weights import with_weights
@@ -24,7 +24,7 @@ SIZES = {"train.batch_size": {"choice": [8, 16, 32, 64]}}
 
 @pytest.fixture(autouse=True)
 def _quick_exhaustion(monkeypatch):
-    monkeypatch.setattr("search.policy.sampling.RANDOM_ATTEMPTS", 200)
+    monkeypatch.setattr("search.scheduling.sampling.RANDOM_ATTEMPTS", 200)
 
 
 def by_rate(job):

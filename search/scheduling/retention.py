@@ -1,8 +1,8 @@
 """Whose weights a search keeps."""
 
-from search.policy.front import pareto_front
-from search.policy.selection import best_weights, by_recipe, pick_finalists
-from search.policy.voting import vote_candidates
+from search.selection.finalists import best_weights, by_recipe, pick_finalists
+from search.selection.pareto import pareto_front
+from search.selection.voting import vote_candidates
 from search.store.search import Search
 
 

@@ -13,10 +13,9 @@ from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.regression import Contrast, Regression, holm_threshold
 from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import KIND
-from search.policy.techniques import fingerprint
-from search.policy.terms import WITHOUT, Term, columns, drawn_values, terms_of
+from search.analysis.terms import WITHOUT, Term, columns, drawn_values, terms_of
 from search.space.distributions import Choice, Range
-from search.store.runs import Run
+from search.store.runs import Run, fingerprint
 from search.store.search import Search
 
 Conclusion = Literal["helped", "hurt", "no clear difference", "too few trials", "too few posts"]

@@ -9,13 +9,13 @@ import pytest
 
 from benchmarks.effects import SEARCHES, simulate, summary
 from bertoxic.metrics.regression import Regression, holm_threshold
+from search.analysis.answers import Answers
+from search.analysis.effects import USEFUL_REACH
+from search.analysis.figures import trials_left_out
+from search.analysis.gain import baseline_trial, compare
 from search.analysis.standings import ranked_runs
-from search.policy.answers import Answers
-from search.policy.baseline import baseline_trial, compare
-from search.policy.effects import USEFUL_REACH
-from search.policy.figures import trials_left_out
-from search.policy.sampling import SAMPLERS
-from search.policy.techniques import SWITCHES
+from search.analysis.techniques import SWITCHES
+from search.scheduling.sampling import SAMPLERS
 from search.space.space import Space
 from search.store.weights import with_weights
 from tests.search.report.searches import add_run, empty_search

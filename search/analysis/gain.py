@@ -9,8 +9,7 @@ from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.span_scores import class_weights
 from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.recipe.variants import variant
-from search.policy.techniques import fingerprint
-from search.store.runs import Run
+from search.store.runs import Run, fingerprint
 from search.store.search import Search
 
 

@@ -1,1 +1,0 @@
-"""What to try, what to stop, what to keep and who wins: functions of the records, which write nothing."""

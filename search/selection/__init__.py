@@ -1,0 +1,1 @@
+"""Who wins: the finalists, the Pareto front and the vote."""
