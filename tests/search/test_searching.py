@@ -44,7 +44,7 @@ def data(tmp_path_factory):
     folder = lay_out_as_semeval(tmp_path_factory.mktemp("data"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BERTOXIC_DATA_DIR", str(folder.parent))
-        patch.setattr("search.scheduling.sampling.RANDOM_ATTEMPTS", 200)
+        patch.setattr("search.space.space.RANDOM_DRAWS", 200)
         yield folder
 
 

@@ -26,7 +26,7 @@ SIX_RECIPES = {"train.batch_size": {"choice": [8, 16, 32]}, "train.epochs": {"ch
 @pytest.fixture(autouse=True, scope="module")
 def _quick_exhaustion():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("search.scheduling.sampling.RANDOM_ATTEMPTS", 200)
+        patch.setattr("search.space.space.RANDOM_DRAWS", 200)
         yield
 
 

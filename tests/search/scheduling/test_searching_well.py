@@ -24,7 +24,7 @@ SIZES = {"train.batch_size": {"choice": [8, 16, 32, 64]}}
 
 @pytest.fixture(autouse=True)
 def _quick_exhaustion(monkeypatch):
-    monkeypatch.setattr("search.scheduling.sampling.RANDOM_ATTEMPTS", 200)
+    monkeypatch.setattr("search.space.space.RANDOM_DRAWS", 200)
 
 
 def by_rate(job):
