@@ -13,8 +13,8 @@ from bertoxic.metrics.record import Report
 from bertoxic.recipe.config import flatten
 from bertoxic.recipe.schema import Recipe, anchor_paths
 from bertoxic.recipe.variants import KIND
-from bertoxic.training.card_memory import keep_to_share
 from bertoxic.training.corpus import Corpus
+from bertoxic.training.gpu_memory import keep_to_share
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
 from search.execution.tune.domains import as_written

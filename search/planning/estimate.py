@@ -9,7 +9,7 @@ import psutil
 from bertoxic.core.settings import cache_bytes
 from bertoxic.models.hardware.devices import Device
 from bertoxic.recipe.schema import Recipe, members_of
-from bertoxic.training.card_memory import count_networks
+from bertoxic.training.gpu_memory import count_networks
 from search.execution.cluster.placement import BYTES_BESIDES, Placement
 from search.planning.plan import Plan
 from search.scheduling.next_runs import most_retrainings

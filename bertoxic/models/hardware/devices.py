@@ -19,7 +19,7 @@ T = TypeVar("T")
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.float32}
 # torch's own allocators on Linux, Windows and GPUs, and those of cuBLAS, cuDNN and their AMD counterparts.
 _NO_MEMORY = re.compile(r"can't allocate memory|not enough memory|out of memory|_ALLOC(ATION)?_FAILED")
-_CARD_ERROR = re.compile(r"(CUDA|HIP|cuDNN)( driver)? error|CUBLAS_STATUS_|no CUDA device that torch can use")
+_CUDA_ERROR = re.compile(r"(CUDA|HIP|cuDNN)( driver)? error|CUBLAS_STATUS_|no CUDA device that torch can use")
 
 # On a CPU, torch keeps half a megabyte for each shape that it meets, up to 1,024 of them, in two caches.
 # A kernel takes a millisecond to build again, so the caches need to hold only those of one pass.
@@ -99,9 +99,9 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(_NO_MEMORY.search(str(error)))
 
 
-def is_card_error(error: BaseException) -> bool:
+def is_cuda_error(error: BaseException) -> bool:
     """Whether it lasts until the process ends, as every CUDA error does but one of memory."""
-    return bool(_CARD_ERROR.search(str(error))) and not is_out_of_memory(error)
+    return bool(_CUDA_ERROR.search(str(error))) and not is_out_of_memory(error)
 
 
 def within_memory(run: Callable[[list[int]], T], groups: list[list[int]]) -> Iterator[tuple[list[int], T]]:
@@ -120,8 +120,8 @@ def within_memory(run: Callable[[list[int]], T], groups: list[list[int]]) -> Ite
 
 
 @cache
-def cuda_problem(card: int | None = None) -> str | None:
-    """Why torch cannot compute on this card, or on the current one. Its ROCm builds count as CUDA."""
+def cuda_problem(index: int | None = None) -> str | None:
+    """Why torch cannot compute on this GPU, or on the current one. Its ROCm builds count as CUDA."""
     if not torch.backends.cuda.is_built():
         if platform.system() == "Darwin":
             return "torch has no CUDA for a Mac"
@@ -129,14 +129,14 @@ def cuda_problem(card: int | None = None) -> str | None:
     build = f"torch {torch.__version__} is built for " + (
         f"ROCm {torch.version.hip}" if torch.version.hip else f"CUDA {torch.version.cuda}"
     )
-    # torch tells of an old driver only in a warning, and of an old card only once a kernel runs.
+    # torch tells of an old driver only in a warning, and of an old GPU only once a kernel runs.
     with warnings.catch_warnings(record=True) as heard:
         warnings.simplefilter("always")
         try:
             if not torch.cuda.is_available():
-                cause = _first_sentence(heard[0].message) if heard else "finds no card or driver of that kind"
+                cause = _first_sentence(heard[0].message) if heard else "finds no GPU or driver of that kind"
                 return f"{build}, and {'reports: ' * bool(heard)}{cause}"
-            torch.ones(1, device="cuda" if card is None else f"cuda:{card}").item()
+            torch.ones(1, device="cuda" if index is None else f"cuda:{index}").item()
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 return f"{build}, and reports: {_first_sentence(error)}"

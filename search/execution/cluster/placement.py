@@ -13,7 +13,7 @@ from bertoxic.models.backbones.encoders import shape_of_encoder
 from bertoxic.models.hardware.gpus import sees_gpu
 from bertoxic.recipe.variants import variant
 from bertoxic.runtime.graphs import thread_count
-from bertoxic.training.card_memory import card_bytes
+from bertoxic.training.gpu_memory import gpu_bytes
 from bertoxic.training.inputs import Inputs
 from search.common.durations import duration
 from search.common.internals import HEAD
@@ -101,7 +101,7 @@ class Placement:
                 wanted = min(wanted, FINE_TUNINGS_PER_GPU)
             each = {"CPU": 1 if asked.cpus_per_trial == "auto" else asked.cpus_per_trial, "memory": memory}
             sharing = trials_to_a_card(
-                usable, wanted, each, card_bytes(shapes, space.possible, space.settings.vote)
+                usable, wanted, each, gpu_bytes(shapes, space.possible, space.settings.vote)
             )
             gpus = sharing and PARTS // sharing / PARTS
         processes, gpus = max(1, int(gpus)), min(gpus, 1)

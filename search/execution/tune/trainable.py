@@ -15,12 +15,12 @@ from ray import tune
 from bertoxic.core.errors import BertoxicError
 from bertoxic.detector import Detector
 from bertoxic.metrics.record import Report
-from bertoxic.models.hardware.devices import is_card_error
+from bertoxic.models.hardware.devices import is_cuda_error
 from bertoxic.training import parallel
-from bertoxic.training.card_memory import keep_to_share
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.evaluation import Evaluation
 from bertoxic.training.features.cache import FeatureCache
+from bertoxic.training.gpu_memory import keep_to_share
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
 from search.execution.base_model import pack_base, unpack_base
@@ -67,7 +67,7 @@ def _attempt(task: Task, corpus: ray.ObjectRef, on_report: Callable[[Report], No
     except StorageError as error:
         return {"storage_error": str(error)}
     except Exception as error:
-        if is_card_error(error):
+        if is_cuda_error(error):
             cause = f"{type(error).__name__}: {str(error).strip().splitlines()[0]}"
             return {"card_error": cause, "node": ray.get_runtime_context().get_node_id()}
         return {"error": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}

@@ -12,7 +12,7 @@ from bertoxic import BertoxicError, Recipe, train
 from bertoxic.models.hardware.devices import Device, cuda_problem, is_out_of_memory
 from bertoxic.training.reproducible import reproducible
 
-CARD = Device(torch.device("cuda"), "fp32")
+GPU = Device(torch.device("cuda"), "fp32")
 OLD_DRIVER = (
     "CUDA initialization: The NVIDIA driver on your system is too old (found version 12020). Please update"
 )
@@ -70,13 +70,13 @@ def machine(monkeypatch):
     [
         ({"system": "Darwin", "cuda": None}, "no CUDA for a Mac"),
         ({"cuda": None}, "built for the CPU alone"),
-        ({}, "built for CUDA 13.0, and finds no card or driver of that kind"),
+        ({}, "built for CUDA 13.0, and finds no GPU or driver of that kind"),
         ({"warning": OLD_DRIVER}, "too old (found version 12020). Use"),
         ({"sees": True, "error": NO_KERNEL}, "no kernel image is available for execution on the device. Use"),
     ],
-    ids=["Apple Silicon", "a CPU build", "an AMD card", "an old driver", "an old card"],
+    ids=["Apple Silicon", "a CPU build", "an AMD GPU", "an old driver", "an old GPU"],
 )
-def test_without_a_card_that_torch_can_use_the_cpu_is_chosen_and_cuda_refused(machine, how, cause):
+def test_without_a_gpu_that_torch_can_use_the_cpu_is_chosen_and_cuda_refused(machine, how, cause):
     machine(**how)
     assert Device.choose().place.type == "cpu"
     with pytest.raises(BertoxicError, match=re.escape(cause)):
@@ -84,7 +84,7 @@ def test_without_a_card_that_torch_can_use_the_cpu_is_chosen_and_cuda_refused(ma
 
 
 @pytest.mark.parametrize("how", [{}, {"cuda": None, "hip": "7.2"}, {"error": "CUDA error: out of memory"}])
-def test_a_card_that_works_is_chosen_also_under_rocm_and_while_it_is_full(machine, how):
+def test_a_gpu_that_works_is_chosen_also_under_rocm_and_while_it_is_full(machine, how):
     machine(sees=True, **how)
     assert Device.choose(precision="fp32").is_gpu
 
@@ -114,7 +114,7 @@ def test_a_gpu_does_without_cudnn_s_attention_and_without_filling_new_memory(mon
 
     fork = torch.random.fork_rng
     monkeypatch.setattr(torch.random, "fork_rng", lambda devices: fork([]))
-    with reproducible(CARD, None), CARD.autocast():
+    with reproducible(GPU, None), GPU.autocast():
         assert settings() == (False, False, True)
     assert settings() == (True, True, False)
 

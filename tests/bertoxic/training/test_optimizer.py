@@ -79,7 +79,7 @@ def test_a_post_that_cannot_fit_alone_is_an_error(tiny_encoder):
 
 
 @pytest.mark.gpu
-def test_a_full_card_splits_the_batch_and_keeps_the_gradient(tiny_encoder):
+def test_a_full_gpu_splits_the_batch_and_keeps_the_gradient(tiny_encoder):
     lengths = [128] * 2000
     expected = gradient(make(tiny_encoder, "cuda", lengths=lengths))
     torch.cuda.empty_cache()

@@ -1,4 +1,4 @@
-"""How much of a GPU's memory a training takes, and keeping it to its share of a card.
+"""How much of a GPU's memory a training takes, and keeping it to its share of one.
 
 The figures are worked out from the tensors that a training holds. `benchmarks.gpu` measures the peaks.
 """
@@ -28,7 +28,7 @@ TOKENS_PER_POST = 128
 SCORING_BYTES, FEATURE_BYTES = 1e6, 0.8e6
 
 
-def card_bytes(shapes: Sequence[Shape], possible: Possible, voters: int = 0) -> float:
+def gpu_bytes(shapes: Sequence[Shape], possible: Possible, voters: int = 0) -> float:
     """The most that a run of these recipes needs. `voters` is the size of a search's own vote."""
     networks = max(voters, 1) * count_networks(possible)
     tokens = max((batch_tokens(size, TOKENS_PER_POST) for size in possible("train.batch_size")), default=0)
