@@ -1,12 +1,13 @@
 """The `bertoxic` command. Commands import heavy libraries when they run, so that `--help` is instant."""
 
 from collections import Counter
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from bertoxic.core.errors import BertoxicError
+from bertoxic.core.version import __version__
 from search.cli.commands import (
     audit,
     data,
@@ -59,8 +60,19 @@ data.commands.add_typer(labelling.commands)
 app.add_typer(data.commands, name="data", cls=_OptionsOnce)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"bertoxic {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def _tidy_up_after(context: typer.Context) -> None:
+def _before_any_command(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the release, and exit.")
+    ] = False,
+) -> None:
     # `predict` must start at once, and its temporary files are those of Ray, which has a folder of its own.
     if context.invoked_subcommand != "predict":
         from search.common.scratch import temporary_files_in_scratch
