@@ -55,10 +55,10 @@ class Meter(Observer):
         if run.ended:
             self.logged.setdefault(run.id, (time.time(), time.process_time()))
 
-    def on_closing(self) -> None:
+    def on_finalizing(self) -> None:
         while len(self.logged) < len(self.search.runs):
             time.sleep(0.1)
-        runs, moments = self.search.of_kind("trial"), list(self.logged.values())
+        runs, moments = self.search.runs_for("trial"), list(self.logged.values())
         tenth = len(runs) // 10
         print("| Trials | Trials a second | The driver's CPU for each, ms | Workers busy |")
         for last in (2 * tenth, 5 * tenth, 9 * tenth):

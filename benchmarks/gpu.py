@@ -62,7 +62,7 @@ def search(home: Path, *arguments: str) -> None:
     result, began, ended = command(home, "search", *arguments, "--name", home.name)
     (home / "result.json").write_text(json.dumps(result))
     runs = [json.loads(file.read_bytes()) for file in home.glob("searches/*/runs/*.json")]
-    trials = [run for run in runs if run["kind"] == "trial"]
+    trials = [run for run in runs if run["purpose"] == "trial"]
     states = Counter(
         "cut short"
         if run["cut_short"] or (run["outcome"] or {}).get("record", {}).get("cut_short")

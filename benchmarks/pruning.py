@@ -42,7 +42,7 @@ def replay(whole: Search, trials: list[Run], pruner: str) -> Search:
 
 def measure(whole: Search, pruner: str, orders: int) -> tuple[float, float, float, float]:
     """The shares of finalists and of best trials that are lost, the F1 lost, and the steps saved."""
-    finalists, trials = pick_finalists(whole), [run for run in whole.of_kind("trial") if run.outcome]
+    finalists, trials = pick_finalists(whole), [run for run in whole.runs_for("trial") if run.outcome]
     rows = []
     for seed in range(orders):
         order = sorted(Random(seed).sample(trials, len(trials)), key=lambda run: not run.requested)
@@ -55,7 +55,7 @@ def measure(whole: Search, pruner: str, orders: int) -> tuple[float, float, floa
 
 
 def _steps(search: Search) -> int:
-    parts = ({report.part: report.step for report in run.reports} for run in search.of_kind("trial"))
+    parts = ({report.part: report.step for report in run.reports} for run in search.runs_for("trial"))
     return sum(sum(steps.values()) for steps in parts)
 
 

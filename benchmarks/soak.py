@@ -154,7 +154,9 @@ class Soak:
 
     def _check_end(self, search: Search | None) -> None:
         assert search and search.record.is_finished and search.record.winner
-        assert len(search.of_kind("trial")) == TRIALS and not search.failure_causes(), search.failure_causes()
+        assert len(search.runs_for("trial")) == TRIALS and not search.failure_causes(), (
+            search.failure_causes()
+        )
         assert (search.folder / "models" / search.record.winner.weights / "detector.json").exists()
         assert_mirrored(search)
         assert len(registry.versions(self.name)) == len(registry.history(self.name)) == 1

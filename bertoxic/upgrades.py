@@ -7,6 +7,7 @@ first, so the steps for files that people write must leave today's keys alone.
 An export carries a copy of this module, so it imports no library.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from pathlib import Path
@@ -98,10 +99,22 @@ def _inputs_3(inputs: Content) -> None:
 def _run_2(run: Content) -> None:
     _keys_2(run["recipe"])
     _reports_2(run)
-    if run["kind"] in {"confirmation", "comparison", "ablation"}:
-        run["kind"], run["may_win"] = "retraining", run["kind"] == "confirmation"
     if run.get("outcome"):
         _record_2(run["outcome"]["record"], run["recipe"])
+
+
+def _search_3(search: Content) -> None:
+    for run in search.get("earlier", []):
+        _run_3(run)
+
+
+def _run_3(run: Content) -> None:
+    run["purpose"], may_win = run.pop("kind"), run.pop("may_win", False)
+    if run["purpose"] == "retraining":
+        others = "ablation" if "-ablation-" in run["id"] else "comparison"
+        run["purpose"] = "confirmation" if may_win else others
+    if seed := re.search(r"-(?:seed|comparison)-(\d+)$", run["id"]):
+        run["repeat"] = int(seed[1])
 
 
 def _keys_2(keys: Content) -> None:
@@ -140,9 +153,9 @@ _STEPS: dict[str, list[Callable[[Content], None]]] = {
     "onnx": [_onnx_2, _onnx_3],
     "evidence": [_evidence_2, _evidence_3],
     # The files in a search's folder.
-    "search": [_search_2],
+    "search": [_search_2, _search_3],
     "inputs": [_inputs_2, _inputs_3],
-    "run": [_run_2],
+    "run": [_run_2, _run_3],
     "checkpoint": [_reports_2],
 }
 

@@ -164,7 +164,7 @@ def start(
     record = SearchRecord(name=name, space=space.content, run_id="", created=started)
     if earlier_name:
         earlier = open_earlier(earlier_name, launch.storage)
-        record.earlier = [run for run in earlier.of_kind("trial") if run.state in {"complete", "pruned"}]
+        record.earlier = [run for run in earlier.runs_for("trial") if run.state in {"complete", "pruned"}]
         record.earlier_storage = earlier.folder.uri
     inputs = inputs.pinning(space.possible("model.encoder"))
     with (

@@ -37,7 +37,7 @@ def drive(search: Search, lease: Lease, executor: Executor | None, observer: Obs
             executor.train(search, training_stages(search), lease, tracker.on_run, observer.on_notice)
         if search.record.stage == "registering":
             lease.check()
-            observer.on_closing()
+            observer.on_finalizing()
             register_winner(search, tracker)
             try_to_publish(search, observer.on_notice)
             discard_all_but(search, worth_keeping(search))
@@ -59,7 +59,7 @@ def training_stages(search: Search) -> Iterator[NextRun]:
     if record.stage == "voting":
         choice = choose_vote(search)
         yield partial(next_runs.next_vote, choice)
-        record.crown(pick_winner(search, choice))
+        record.set_winner(pick_winner(search, choice))
         _enter(search, "measuring")
     if record.stage == "measuring":
         yield next_runs.next_measurement
@@ -68,7 +68,7 @@ def training_stages(search: Search) -> Iterator[NextRun]:
 
 def extend(search: Search, trials: int | None, time_budget: str | None) -> None:
     """Change the budget. It is stored by `search_again`, once the cluster has accepted it."""
-    done = len(search.of_kind("trial"))
+    done = len(search.runs_for("trial"))
     if trials is not None and trials < done:
         raise BertoxicError(
             f"Search '{search.name}' already has {done} trials. --trials counts them all, so give more."
@@ -80,7 +80,7 @@ def extend(search: Search, trials: int | None, time_budget: str | None) -> None:
 def search_again(search: Search) -> None:
     """Go back to the first stage. If all trials failed they run again, as the set-up may be mended."""
     blank = {"state": "running", "ended": None, "error": None, "traceback": None}
-    for run in search.of_kind("trial") if search.record.has_failed else []:
+    for run in search.runs_for("trial") if search.record.has_failed else []:
         if run.state == "failed":
             search.save_run(run.model_copy(update=blank))
     _enter(search, "searching")

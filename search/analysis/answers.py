@@ -107,7 +107,7 @@ class Answers:
         seconds = (growth - 1) * (
             max(run.ended or run.started for run in runs) - min(run.started for run in runs)
         )
-        trials = math.ceil(growth * len(search.runs.tally().trials))
+        trials = math.ceil(growth * len(search.runs.index().trials))
         return [
             f"About {duration(seconds)} more should be enough for ±{USEFUL_REACH}: "
             f"`bertoxic resume {search.name} --trials {trials} --time {math.ceil(1.5 * seconds / 60) + 1}m`."

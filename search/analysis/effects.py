@@ -134,7 +134,7 @@ class EffectModel:
     def _f1s(self, run: Run) -> Sequence[float]:
         if self.is_first_fold:
             return run.first_fold
-        record = run.outcome.record if run.outcome and run.is_whole else None
+        record = run.outcome.record if run.outcome and run.completed else None
         return (record.folds_f1_per_post or record.dev_f1_per_post) if record else ()
 
     def _design(self) -> tuple[list[Term], NDArray[np.float64]]:
@@ -186,6 +186,6 @@ def harmful_settings(search: Search) -> list[Effect]:
         or space.settings.objectives[1:]
     ):
         return []
-    effects = estimate_effects(EffectModel(search, search.runs.tally().trials[-LATEST_TRIALS:]), search)
+    effects = estimate_effects(EffectModel(search, search.runs.index().trials[-LATEST_TRIALS:]), search)
     is_choice = {key for key, axis in space.axes.items() if not isinstance(axis, Range)} - {KIND}
     return [effect for effect in effects if effect.conclusion == "hurt" and effect.key in is_choice]

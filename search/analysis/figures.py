@@ -53,7 +53,7 @@ def empty_f1(search: Search) -> float:
 def describe_winner(search: Search, winner: Winner) -> str:
     """Each figure of the winner is that of its registered weights, so those give it its name."""
     weights = search.runs[winner.weights]
-    if weights.kind == "vote":
+    if weights.purpose == "vote":
         return f"The winner is {weights.id}, a vote led by {winner.trial}."
     retrained = "" if weights.id == winner.trial else f", the recipe of {winner.trial} on a fresh seed"
     return f"The winner is {weights.id}{retrained}."
@@ -104,7 +104,7 @@ def describe_bound(search: Search, winner: Winner) -> str:
 
 def trials_left_out(search: Search) -> int:
     """Those for which the time budget left no time."""
-    budget, trials = search.space.settings.budget, search.of_kind("trial")
+    budget, trials = search.space.settings.budget, search.runs_for("trial")
     has_ended = budget.time and not search.record.is_searching and search.record.finalists
     tried = {fingerprint(run.recipe) for run in [*search.record.earlier, *trials]}
     return max(0, budget.trials - len(trials)) if has_ended and search.space.has_more_than(tried) else 0
@@ -115,7 +115,7 @@ def describe_left_out(search: Search) -> str:
         return ""
     budget, more = search.space.settings.budget, f"give more time to `bertoxic resume {search.name} --time`."
     if families := search.space.families:
-        tried = {run.recipe["model.kind"] for run in search.of_kind("trial") if run.is_whole}
+        tried = {run.recipe["model.kind"] for run in search.runs_for("trial") if run.completed}
         untried = " or ".join(kind for kind in families if kind not in tried)
         return (
             untried and f"No {untried} model fitted into the time budget of {budget.time}. To try one, {more}"

@@ -29,7 +29,7 @@ def load_trials(name: str, *, storage: str | None = None) -> pd.DataFrame:
 
 def _row(search: Search, run: Run) -> dict[str, object]:
     reached = run.span_reports[-1].progress if run.span_reports else 0.0
-    name, progress = search.space.name_of(run.recipe), 1.0 if run.is_whole else reached
+    name, progress = search.space.name_of(run.recipe), 1.0 if run.completed else reached
     values = [run.id, name, run.state, run.dev_f1, progress, run.broken_bound, run.seconds, run.error]
     if run.outcome:
         record = run.outcome.record

@@ -32,7 +32,7 @@ def baseline_trial(search: Search) -> Run | None:
     space = search.space
     # Without `start_with`, a search from an earlier one has that one's best to beat, its first trial.
     wanted = {} if search.record.earlier and not space.start_with else space.baseline
-    own = search.runs.tally(next(iter(space.each_family))).trials
+    own = search.runs.index(next(iter(space.each_family))).trials
     for run in takewhile(lambda run: run.requested, own):
         if fingerprint(run.recipe | wanted) == fingerprint(run.recipe):
             return run if run.outcome else None
@@ -42,14 +42,15 @@ def baseline_trial(search: Search) -> Run | None:
 def vote_to_compare(search: Search) -> Run | None:
     """A winning vote, to be retrained on the confirmation's seeds. A fine-tuned member costs too much."""
     winner = _winning_run(search)
-    if not winner or winner.kind != "vote" or not baseline_trial(search):
+    if not winner or winner.purpose != "vote" or not baseline_trial(search):
         return None
     members = members_of(Recipe.from_keys(winner.recipe))
     return winner if all(variant(member.model.kind).is_cheap for member in members) else None
 
 
 def on_fresh_seed(search: Search, run: Run, number: int) -> Run | None:
-    return search.runs.get(f"{run.id}-seed-{number}") or search.runs.get(f"{run.id}-comparison-{number}")
+    retrained = search.runs_for("confirmation", "comparison")
+    return next((each for each in retrained if (each.of, each.repeat) == (run.id, number)), None)
 
 
 def compare(search: Search) -> Comparison | None:
@@ -60,7 +61,7 @@ def compare(search: Search) -> Comparison | None:
         (mine, theirs)
         for number in range(1, search.space.settings.confirm.seeds + 1)
         for mine, theirs in [(on_fresh_seed(search, winner, number), on_fresh_seed(search, baseline, number))]
-        if mine and theirs and mine.is_whole and theirs.is_whole
+        if mine and theirs and mine.completed and theirs.completed
     ]
     compared = pairs or [(winner, baseline)]
 
@@ -100,7 +101,7 @@ def _winning_run(search: Search) -> Run | None:
     if not (winner := search.record.winner):
         return None
     weights = search.runs[winner.weights]
-    return weights if weights.kind == "vote" else search.runs[winner.trial]
+    return weights if weights.purpose == "vote" else search.runs[winner.trial]
 
 
 def _f1s(run: Run, on_folds: bool) -> tuple[float, ...]:

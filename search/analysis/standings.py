@@ -62,7 +62,7 @@ class Standing:
 
     @property
     def state(self) -> str:
-        is_cut_short = self.run.outcome and not self.run.is_whole
+        is_cut_short = self.run.outcome and not self.run.completed
         return self.run.broken_bound or ("cut short" if is_cut_short else self.run.state)
 
     @cached_property
@@ -107,7 +107,7 @@ def standings(search: Search) -> list[Standing]:
 def leaders(search: Search, models: Sequence[Standing]) -> list[tuple[Standing, list[str]]]:
     """Each once, with its roles. One that is clearly below both the baseline and the winner cannot lead."""
     whole, baseline = (
-        [model for model in models if model.run.is_whole or model.is_winner],
+        [model for model in models if model.run.completed or model.is_winner],
         baseline_trial(search),
     )
     roles: dict[str, list[str]] = defaultdict(list)

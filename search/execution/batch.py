@@ -74,11 +74,11 @@ def predict_on_ray(
 def _largest_pool() -> tuple[str, int]:
     """What a worker takes, a GPU or a CPU, and how many fit on the cluster as large as it may grow."""
     from search.common.internals import HEAD
-    from search.execution.cluster.cards import Cards
+    from search.execution.cluster.gpus import ClusterGpus
     from search.execution.cluster.nodes import Autoscaler, live_nodes
 
     nodes, autoscaler = live_nodes(), Autoscaler.find()
-    live = list(map(Cards.find(nodes).resources_of, nodes))
+    live = list(map(ClusterGpus.find(nodes).resources_of, nodes))
     for device in ("GPU", "CPU"):
 
         def room(node: dict[str, float], device: str = device) -> int:

@@ -15,8 +15,8 @@ from search.planning.plan import Plan
 from search.scheduling.next_runs import most_retrainings
 from search.scheduling.sampling import Sampling
 from search.space.space import Space
+from search.store.run_index import TrialIndex
 from search.store.runs import Run
-from search.store.tally import Tally
 
 SAMPLED_RECIPES = 16
 STARTING_SECONDS = 30
@@ -80,11 +80,11 @@ def estimate(plan: Plan) -> SearchCost:
 
 
 def _first_recipes(space: Space) -> list[Recipe]:
-    tally, sampling = Tally(), Sampling(space)
-    while len(tally.trials) < SAMPLED_RECIPES and (proposal := sampling.propose(tally)):
+    index, sampling = TrialIndex(), Sampling(space)
+    while len(index.trials) < SAMPLED_RECIPES and (proposal := sampling.propose(index)):
         # As failed, so that the sampler neither learns from it nor waits for it.
-        own = {"id": str(len(tally.trials)), "state": "failed", "requested": proposal.requested}
-        tally.put(
-            Run.model_validate(own | {"kind": "trial", "recipe": proposal.recipe.to_keys(), "started": 0})
+        own = {"id": str(len(index.trials)), "state": "failed", "requested": proposal.requested}
+        index.put(
+            Run.model_validate(own | {"purpose": "trial", "recipe": proposal.recipe.to_keys(), "started": 0})
         )
-    return [Recipe.from_keys(run.recipe) for run in tally.trials]
+    return [Recipe.from_keys(run.recipe) for run in index.trials]

@@ -58,9 +58,9 @@ def _ends(estimate: Estimate) -> tuple[float, float]:
 def render_report(search: Search, *, lasting: bool = False) -> str:
     """A `lasting` page says only what stays true, and so not which version is the champion."""
     models, winner, verdict = standings(search), search.record.winner, search.record.verdict
-    trials = [model for model in models if model.run.kind == "trial"]
+    trials = [model for model in models if model.run.purpose == "trial"]
     weights = search.runs[winner.weights] if winner else None
-    votes = [run for run in search.of_kind("vote") if run.outcome]
+    votes = [run for run in search.runs_for("vote") if run.outcome]
     vote = weights if weights and weights.voters else votes[-1] if votes else None
     template = _templates().get_template("page.html")
     page = template.render(

@@ -4,9 +4,9 @@ import math
 from statistics import fmean
 
 from search.scheduling.time_budget import LATEST_RUNS, Clock
+from search.store.run_index import TrialIndex
 from search.store.runs import Run
 from search.store.search import Search
-from search.store.tally import Tally
 
 # A family that is this far behind the best F1 gets half the time that it otherwise would.
 HALVING_GAP = 0.01
@@ -16,14 +16,14 @@ MOST_WASTED = 3
 
 def next_families(search: Search, clock: Clock) -> list[str]:
     """The kinds whose next trial would finish in time, the most promising first."""
-    overall, ranked = search.runs.tally(), []
+    overall, ranked = search.runs.index(), []
     if not overall.trials:
         # The baseline's comes first, and so has no deadline.
         return list(search.space.each_family)
     # However short the time, a search goes on until it has a model.
     must_start = not overall.best and not overall.states["running"]
     for kind, family in search.space.each_family.items():
-        own = search.runs.tally(kind)
+        own = search.runs.index(kind)
         is_hopeless = kind and not own.best and own.ended >= MOST_WASTED
         seconds = clock.seconds_for(family.first_recipe) if kind or clock.budget < math.inf else 0
         has_room = not kind or clock.has_room(kind)
@@ -33,7 +33,7 @@ def next_families(search: Search, clock: Clock) -> list[str]:
     return [kind for *_, kind in sorted(ranked, key=lambda entry: entry[:2])]
 
 
-def _cost_of_a_gain(own: Tally, seconds: float, best: Run | None) -> float:
+def _cost_of_a_gain(own: TrialIndex, seconds: float, best: Run | None) -> float:
     """`seconds` is what one more trial takes."""
     if best is None:
         return seconds

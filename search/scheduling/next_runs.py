@@ -16,7 +16,7 @@ from search.scheduling.time_budget import MOST_FOR_MEASURING, Clock
 from search.selection.finalists import select
 from search.selection.voting import VoteChoice, standing_vote
 from search.space.space import Space
-from search.store.runs import Kind, Run
+from search.store.runs import Purpose, Run
 from search.store.search import Search
 
 NextRun = Callable[[Search, Clock], Run | None]
@@ -38,18 +38,18 @@ def samplings_of(search: Search) -> dict[str, Sampling]:
 def next_trial(
     samplings: Mapping[str, Sampling], harmful: Reused[list[Effect]], search: Search, clock: Clock
 ) -> Run | None:
-    tally = search.runs.tally()
-    hopeless = tally.states["failed"] >= HOPELESS_FAILURES and not tally.states["complete"]
-    if len(tally.trials) >= search.space.settings.budget.trials or hopeless:
+    index = search.runs.index()
+    hopeless = index.states["failed"] >= HOPELESS_FAILURES and not index.states["complete"]
+    if len(index.trials) >= search.space.settings.budget.trials or hopeless:
         return None
-    shunned = harmful.get(None, len(tally.trials), partial(harmful_settings, search))
+    shunned = harmful.get(None, len(index.trials), partial(harmful_settings, search))
 
     def is_promising(recipe: Recipe) -> bool:
         return not any(effect.applies_to(recipe) for effect in shunned)
 
     for kind in next_families(search, clock):
-        if proposal := samplings[kind].propose(search.runs.tally(kind), clock.admits, is_promising):
-            run_id = f"trial-{len(tally.trials) + 1:03}"
+        if proposal := samplings[kind].propose(search.runs.index(kind), clock.admits, is_promising):
+            run_id = f"trial-{len(index.trials) + 1:03}"
             return _new_run(run_id, "trial", proposal.recipe, clock, requested=proposal.requested)
     return None
 
@@ -57,7 +57,7 @@ def next_trial(
 def next_confirmation(search: Search, clock: Clock) -> Run | None:
     # Seed by seed, so that the finalists are level whenever time runs out.
     wanted = (
-        _retraining(f"seed-{number}", search.runs[trial], f"confirmation {number}", clock, may_win=True)
+        _retraining(f"seed-{number}", "confirmation", search.runs[trial], number, clock)
         for number in range(1, search.space.settings.confirm.seeds + 1)
         for trial in search.record.finalists
     )
@@ -73,7 +73,7 @@ def next_vote(choice: VoteChoice | None, search: Search, clock: Clock) -> Run | 
     if not choice or standing_vote(search, choice):
         return None
     recipe = vote_of([Recipe.from_keys(run.recipe) for run in choice.members], choice.cascade)
-    run_id, voters = f"vote-{len(search.of_kind('vote')) + 1}", [run.id for run in choice.members]
+    run_id, voters = f"vote-{len(search.runs_for('vote')) + 1}", [run.id for run in choice.members]
     return _new_run(run_id, "vote", recipe, clock, of=select(search).trial, voters=voters, added=choice.added)
 
 
@@ -85,7 +85,7 @@ def next_measurement(search: Search, clock: Clock) -> Run | None:
 
 def _affordable(runs: Iterator[Run], clock: Clock) -> Iterator[Run]:
     """Retrainings that choose nothing, and were not asked for, share a part of the time."""
-    others = [run for run in clock.search.of_kind("retraining") if not run.may_win]
+    others = clock.search.runs_for("comparison", "ablation")
     spent = sum(run.seconds if run.ended else _seconds(run, clock) for run in others)
     room = MOST_FOR_MEASURING * clock.budget * clock.slots - spent
     return (run for run in runs if _seconds(run, clock) <= room)
@@ -103,7 +103,7 @@ def _on_fresh_seeds(run: Run | None, clock: Clock) -> Iterator[Run]:
     """On the confirmation's seeds, so that it pairs with the finalists, unless it is one of them."""
     for number in range(1, clock.search.space.settings.confirm.seeds + 1):
         if run and not on_fresh_seed(clock.search, run, number):
-            yield _retraining(f"comparison-{number}", run, f"confirmation {number}", clock)
+            yield _retraining(f"comparison-{number}", "comparison", run, number, clock)
 
 
 def _ablations_of(space: Space, keys: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -124,33 +124,30 @@ def _ablations(search: Search, clock: Clock) -> Iterator[Run]:
     changes: list[tuple[str | None, dict]] = [(None, {}), *_ablations_of(search.space, won.recipe).items()]
     for number in range(1, max(MIN_ABLATION_SEEDS, search.space.settings.confirm.seeds) + 1):
         for index, (name, keys) in enumerate(changes):
-            # Not the confirmation's seeds: the winner was picked for doing well on those.
-            yield _retraining(f"ablation-{index}-seed-{number}", won, f"ablation {number}", clock, keys, name)
+            yield _retraining(f"ablation-{index}-seed-{number}", "ablation", won, number, clock, keys, name)
 
 
 def _retraining(
     name: str,
+    purpose: Purpose,
     run: Run,
-    seed_name: str | None,
+    repeat: int,
     clock: Clock,
     keys: dict[str, Any] | None = None,
     change: str | None = None,
-    may_win: bool = False,
 ) -> Run:
-    """The run's recipe again, on the seed of that name, and with the `keys` that `change` describes."""
+    """The run's recipe again on a fresh seed, with the `keys` that `change` describes."""
     space = clock.search.space
-    seed = (
-        int(digest([space.settings.seed, seed_name]), 16) % 2**31 if seed_name else run.recipe["train.seed"]
-    )
-    if run.kind == "vote":
+    # Ablations have seeds of their own, as the winner was picked for doing well on the others.
+    series = "ablation" if purpose == "ablation" else "confirmation"
+    seed = int(digest([space.settings.seed, f"{series} {repeat}"]), 16) % 2**31
+    if run.purpose == "vote":
         members = enumerate(members_of(Recipe.from_keys(run.recipe)))
         reseeded = [member.replace({"train.seed": seed + number}) for number, member in members]
         recipe = vote_of(reseeded, run.recipe.get("model.cascade"))
     else:
         recipe = space.complete(run.recipe | (keys or {}) | {"train.seed": seed})
-    return _new_run(
-        f"{run.id}-{name}", "retraining", recipe, clock, of=run.id, change=change, may_win=may_win
-    )
+    return _new_run(f"{run.id}-{name}", purpose, recipe, clock, of=run.id, change=change, repeat=repeat)
 
 
 def _first_in_time(wanted: Iterator[Run], search: Search, clock: Clock) -> Run | None:
@@ -162,6 +159,8 @@ def _seconds(retraining: Run, clock: Clock) -> float:
     return clock.seconds_to_repeat(clock.search.runs[str(retraining.of)])
 
 
-def _new_run(run_id: str, kind: Kind, recipe: Recipe, clock: Clock, **details: Any) -> Run:
+def _new_run(run_id: str, purpose: Purpose, recipe: Recipe, clock: Clock, **details: Any) -> Run:
     bound = clock.search.space.settings.min_posts_per_second
-    return Run(id=run_id, kind=kind, recipe=recipe.to_keys(), started=clock.now, min_speed=bound, **details)
+    return Run(
+        id=run_id, purpose=purpose, recipe=recipe.to_keys(), started=clock.now, min_speed=bound, **details
+    )

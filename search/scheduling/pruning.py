@@ -40,9 +40,9 @@ class Pruning:
     def should_prune(self, run: Run) -> bool:
         """Judges the latest report of a trial that is running."""
         search, reports = self._search, run.span_reports
-        if run.kind != "trial" or not reports or reports[-1] != run.reports[-1]:
+        if run.purpose != "trial" or not reports or reports[-1] != run.reports[-1]:
             return False
-        states = search.runs.tally().states
+        states = search.runs.index().states
         # The trials that set the bar may have failed since, and then this one is the only hope.
         is_safe = run.requested or reports[-1].progress >= 1 or states["complete"] + states["running"] < 2
         with warnings.catch_warnings(action="ignore"):
@@ -63,7 +63,7 @@ class Pruning:
         search, kind = self._search, run.recipe["model.kind"]
         if kind not in self._studies:
             known = (
-                as_optuna_trial(search.space, each) for each in search.runs.tally(kind).trials if each.ended
+                as_optuna_trial(search.space, each) for each in search.runs.index(kind).trials if each.ended
             )
             self._studies[kind] = study_of(known, pruner=search.pruner, study_name=search.name)
         if run.id not in self._running:
@@ -72,7 +72,7 @@ class Pruning:
 
     def _is_behind(self, run: Run) -> bool:
         search, own = self._search, _curve(run.span_reports)
-        group, trials = _peer_group(search, run), len(search.runs.tally().trials)
+        group, trials = _peer_group(search, run), len(search.runs.index().trials)
         study, margins = self._peers.get(group, trials, partial(self._study_of_peers, run))
         if search.space.base.data.folds:
             # A fold's model has finished training. Optuna goes by the best step, but only the latest counts.
@@ -84,10 +84,10 @@ class Pruning:
     def _study_of_peers(self, run: Run) -> tuple[optuna.Study, dict[int, float]]:
         """With the margin at each rung."""
         search, group = self._search, _peer_group(self._search, run)
-        study, tally = study_of([], pruner=PRUNERS[search.space.settings.pruner]()), search.runs.tally()
+        study, index = study_of([], pruner=PRUNERS[search.space.settings.pruner]()), search.runs.index()
         peers = (
             each
-            for each in reversed(tally.trials)
+            for each in reversed(index.trials)
             if each.id != run.id and _peer_group(search, each) == group
         )
         curves = filter(None, (_curve(each.span_reports) for each in peers))
@@ -96,7 +96,7 @@ class Pruning:
             trial = study.ask()
             _is_pruned(trial, curve, asks=isinstance(study.pruner, SuccessiveHalvingPruner))
             study.tell(trial, max(curve.values()))
-        return study, {step: _margin(tally.whole[-LATEST_PEERS:], step) for step in RUNGS}
+        return study, {step: _margin(index.completed[-LATEST_PEERS:], step) for step in RUNGS}
 
 
 def _margin(whole: Sequence[Run], step: int) -> float:
@@ -149,7 +149,7 @@ def _is_pruned(trial: optuna.Trial, curve: dict[int, float], asks: bool = True) 
 
 def is_useless_fragment(search: Search, run: Run) -> bool:
     """What the clock left of a trial says little. It stands only if it beats every trial that finished."""
-    if run.kind != "trial" or run.is_whole:
+    if run.purpose != "trial" or run.completed:
         return False
-    whole = [other.objective for other in search.runs.tally().whole]
+    whole = [other.objective for other in search.runs.index().completed]
     return not whole or any(own >= run.objective or own.score >= run.objective.score for own in whole)

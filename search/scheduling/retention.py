@@ -14,13 +14,13 @@ def worth_keeping(search: Search) -> set[str]:
     kept = {run.id for run in trials[: settings.keep]}
     # A search that is extended chooses again among these.
     kept |= {best_weights(search, trial).id for trial in {*record.finalists, *pick_finalists(search)}}
-    kept |= {run.id for run in vote_candidates(search) + pareto_front(search) + search.of_kind("vote")[-1:]}
+    kept |= {run.id for run in vote_candidates(search) + pareto_front(search) + search.runs_for("vote")[-1:]}
     if record.is_searching:
         # Its sentence classifier serves later late-fusion trials.
         kept |= {
             run.id for run in [run for run in trials if run.recipe.get("model.ensemble") == "late_fusion"][:1]
         }
-    if len(search.of_kind("trial")) < len(search.space.grid) or (search.space.grid and record.is_searching):
+    if len(search.runs_for("trial")) < len(search.space.grid) or (search.space.grid and record.is_searching):
         # Any listed recipe may yet have the best mean.
         kept |= {runs[0].id for runs in by_recipe(trials)}
     return kept | ({record.winner.weights} if record.winner else set())

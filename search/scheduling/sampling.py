@@ -17,8 +17,8 @@ from search.scheduling.design import balanced_recipes
 from search.scheduling.study import Reused, as_optuna_trial, study_of, tell
 from search.space.settings import SamplerName
 from search.space.space import Space
+from search.store.run_index import TrialIndex
 from search.store.runs import Run, fingerprint
-from search.store.tally import Tally
 
 # Each takes a seed, and how many trials must have ended before it stops drawing at random.
 SAMPLERS: dict[SamplerName, Callable[[int, int], BaseSampler]] = {
@@ -50,7 +50,7 @@ class Sampling:
     """Of one family. With a built-in sampler, the same records of a short search give the same answer."""
 
     def __init__(self, space: Space, earlier: Sequence[Run] = (), own: BaseSampler | None = None) -> None:
-        self._space, self._earlier, self._past = space, earlier, Tally()
+        self._space, self._earlier, self._past = space, earlier, TrialIndex()
         self._tried: set[str] = set()
         self._tried_earlier, self._counted = _fingerprints(earlier), 0
         self._opening = _opening_trials(space)
@@ -59,15 +59,15 @@ class Sampling:
         for run in earlier:
             self._past.put(run)
 
-    def propose(self, tally: Tally, fits: Filter = bool, is_promising: Filter = bool) -> Proposal | None:
+    def propose(self, index: TrialIndex, fits: Filter = bool, is_promising: Filter = bool) -> Proposal | None:
         """A new recipe that fits. None when the space has no more, or while running trials must end first.
 
         A drawn one must be promising too.
         """
-        space, trials = self._space, tally.trials
+        space, trials = self._space, index.trials
         if space.grid:
             return Proposal(space.grid[len(trials)].recipe, True) if len(trials) < len(space.grid) else None
-        if self._must_wait(tally):
+        if self._must_wait(index):
             return None
         self._tried |= _fingerprints(trials[self._counted :])
         self._counted, seed = len(trials), int(digest([space.settings.seed, len(trials)]), 16) % 2**32
@@ -76,7 +76,7 @@ class Sampling:
             return self._is_new(recipe) and is_promising(recipe) and fits(recipe)
 
         with warnings.catch_warnings(action="ignore"):
-            study = self._own.following(trials) if self._own else self._study(tally, seed)
+            study = self._own.following(trials) if self._own else self._study(index, seed)
             # Each request makes at most one trial, and they come first.
             requests = _requests(space, self._earlier) if all(run.requested for run in trials) else []
             for params in requests[len(trials) :]:
@@ -93,7 +93,7 @@ class Sampling:
         # A grid's sampler repeats itself until its last trials have ended, and only then says so.
         recipe = (
             None
-            if self._own and tally.states["running"]
+            if self._own and index.states["running"]
             else next(filter(is_wanted, space.samples(seed)), None)
         )
         return Proposal(recipe, False) if recipe else None
@@ -112,18 +112,18 @@ class Sampling:
         own = recipe.fingerprint()
         return not self._tried or (own not in self._tried and own not in self._tried_earlier)
 
-    def _study(self, tally: Tally, seed: int) -> optuna.Study:
+    def _study(self, index: TrialIndex, seed: int) -> optuna.Study:
         """Of the best and the latest trials, as a sampler's time grows with the trials that it reads."""
         space, startup = self._space, self._opening
 
         def build() -> optuna.Study:
             # Once the first draws have all begun, it learns from those of them that have ended.
-            sampler = SAMPLERS[space.settings.sampler](seed, 2 if len(tally.trials) >= startup else startup)
-            runs = [run for each in (self._past, tally) for run in _best_and_latest(each)]
+            sampler = SAMPLERS[space.settings.sampler](seed, 2 if len(index.trials) >= startup else startup)
+            runs = [run for each in (self._past, index) for run in _best_and_latest(each)]
             known = (as_optuna_trial(space, run) for run in runs)
             return study_of(known, len(space.settings.objectives), sampler=sampler)
 
-        return self._studies.get(None, len(tally.trials), build)
+        return self._studies.get(None, len(index.trials), build)
 
     def _ask(self, study: optuna.Study, is_new: Filter) -> Recipe | None:
         trial = study.ask()
@@ -135,12 +135,12 @@ class Sampling:
             self._own.running[self._counted] = trial
         return recipe
 
-    def _must_wait(self, tally: Tally) -> bool:
+    def _must_wait(self, index: TrialIndex) -> bool:
         """If all trials started at once, none could learn. So after a third, half must have ended."""
-        space, count = self._space, len(tally.trials)
+        space, count = self._space, len(index.trials)
         first_wave = max(self._opening, space.settings.budget.trials // 3, len(space.start_with))
         is_learning = bool(self._own) or space.settings.sampler not in {"random", "balanced"}
-        return is_learning and count >= first_wave and 2 * tally.states["running"] > count
+        return is_learning and count >= first_wave and 2 * index.states["running"] > count
 
 
 class _LastingStudy:
@@ -166,9 +166,9 @@ class _LastingStudy:
         return self._study
 
 
-def _best_and_latest(tally: Tally) -> list[Run]:
-    first = max(0, len(tally.trials) - LATEST_TRIALS)
-    return [run for run in tally.leaders if tally.places[run.id] < first] + tally.trials[first:]
+def _best_and_latest(index: TrialIndex) -> list[Run]:
+    first = max(0, len(index.trials) - LATEST_TRIALS)
+    return [run for run in index.leaders if index.places[run.id] < first] + index.trials[first:]
 
 
 def _opening_trials(space: Space) -> int:

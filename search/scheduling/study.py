@@ -95,7 +95,7 @@ def tell(trial: Trial, space: Space, run: Run) -> None:
 def whole_study(search: Search) -> optuna.Study:
     """For people to read: the values are the F1s themselves, and the bounds are a constraint."""
     space, trials = search.space, []
-    for run in search.of_kind("trial"):
+    for run in search.runs_for("trial"):
         if trial := as_optuna_trial(space, run, lambda objective: objective.score):
             trial.datetime_start = datetime.fromtimestamp(run.started)
             trial.datetime_complete = datetime.fromtimestamp(run.ended) if run.ended else None

@@ -39,12 +39,14 @@ class Clock:
 
     def deadline(self, run: Run) -> float:
         """The first trial has none, as what a clock leaves of a model is no use. Nor has a vote."""
-        tally = self.search.runs.tally()
-        is_first = not tally.whole and next((t for t in tally.trials if not t.ended), run).id == run.id
-        if run.kind == "vote" or is_first:
+        index = self.search.runs.index()
+        is_first = not index.completed and next((t for t in index.trials if not t.ended), run).id == run.id
+        if run.purpose == "vote" or is_first:
             return math.inf
         return (
-            self._deadline_of(run.recipe["model.kind"]) if run.kind == "trial" else self.training_deadline()
+            self._deadline_of(run.recipe["model.kind"])
+            if run.purpose == "trial"
+            else self.training_deadline()
         )
 
     def _deadline_of(self, kind: str) -> float:
@@ -53,11 +55,11 @@ class Clock:
         return self.training_deadline() if is_first else self.trial_deadline()
 
     def _timed(self, kind: str) -> list[Run]:
-        return self.search.runs.tally(kind).whole
+        return self.search.runs.index(kind).completed
 
     def closing_seconds(self) -> float:
-        tallies = map(self.search.runs.tally, self.search.space.each_family)
-        runs = [run for own in tallies for run in own.leaders + own.trials[-LATEST_RUNS:]]
+        indexes = map(self.search.runs.index, self.search.space.each_family)
+        runs = [run for own in indexes for run in own.leaders + own.trials[-LATEST_RUNS:]]
         runs.sort(key=lambda run: encoders_in(run.recipe))  # The dearest stands for its backbone.
         backbones = {
             (run.recipe["model.kind"], run.recipe.get("model.encoder")): run for run in runs if not run.error
@@ -82,12 +84,12 @@ class Clock:
     def trial_deadline(self) -> float:
         """When the trials must end. Until one is done, having a winner counts for more than confirming it."""
         search, confirm = self.search, self.search.space.settings.confirm
-        whole, leader = search.runs.tally().whole, search.runs.tally().best
+        whole, leader = search.runs.index().completed, search.runs.index().best
         # Listed recipes were asked for, and retrainings get only what they leave.
         if self.budget == math.inf or not leader or search.space.grid:
             return self.training_deadline()
         # The last trial to end may bring a slower family to the top.
-        leaders = filter(None, (search.runs.tally(kind).best for kind in search.space.each_family))
+        leaders = filter(None, (search.runs.index(kind).best for kind in search.space.each_family))
         slowest = max(map(self.seconds_to_repeat, leaders))
         confirming = SLACK * math.ceil(confirm.finalists * confirm.seeds / self.slots) * slowest
         measuring, baseline = 0.0, baseline_trial(search)
@@ -133,7 +135,7 @@ class Clock:
         if self.search.space.families and self._is_untried(recipe):
             if (key := (kind, recipe.model.encoder)) not in self._fitting:  # It is asked thousands of times.
                 seconds = costs.training(recipe, inputs) + costs.encoding(recipe, inputs)
-                self._fitting[key] = not self.search.runs.tally(kind).trials or self.fits(recipe, seconds)
+                self._fitting[key] = not self.search.runs.index(kind).trials or self.fits(recipe, seconds)
             return self._fitting[key]
         if not (variant(kind).fine_tunes and self._timed(kind)):
             return True
@@ -146,10 +148,10 @@ class Clock:
     @cached_property
     def _slowdown(self) -> float:
         """The time of the latest fine-tunings over their estimate, with others running beside them."""
-        runs = [run for run in self.search.runs.tally().whole if run.variant.fine_tunes][-LATEST_RUNS:]
+        runs = [run for run in self.search.runs.index().completed if run.variant.fine_tunes][-LATEST_RUNS:]
         estimates = (self.costs.training(Recipe.from_keys(run.recipe), self.search.inputs) for run in runs)
         return median(run.seconds / estimate for run, estimate in zip(runs, estimates, strict=True))
 
     def _is_untried(self, recipe: Recipe) -> bool:
-        encoder, own = recipe.to_keys().get("model.encoder"), self.search.runs.tally(recipe.model.kind)
+        encoder, own = recipe.to_keys().get("model.encoder"), self.search.runs.index(recipe.model.kind)
         return all(run.error or run.recipe.get("model.encoder") != encoder for run in own.trials)

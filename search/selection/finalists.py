@@ -54,7 +54,7 @@ def pick_finalists(search: Search) -> list[str]:
 
 
 def confirmations(search: Search, trial: str) -> list[Run]:
-    return [run for run in search.of_kind("retraining") if run.may_win and run.of == trial and run.is_whole]
+    return [run for run in search.runs_for("confirmation") if run.of == trial and run.completed]
 
 
 def confirmed_finalists(search: Search) -> list[Finalist]:

@@ -22,7 +22,7 @@ def values_of(run: Run, objectives: Sequence[ObjectiveName]) -> list[float]:
 def pareto_front(search: Search) -> list[Run]:
     """Among the complete trials and the latest vote, best F1 first. Empty with only one objective."""
     objectives = search.space.settings.objectives
-    runs = search.of_kind("trial") + search.of_kind("vote")[-1:] if len(objectives) > 1 else []
+    runs = search.runs_for("trial") + search.runs_for("vote")[-1:] if len(objectives) > 1 else []
     points = [(values_of(run, objectives), run) for run in runs if run.outcome]
     front: list[tuple[list[float], Run]] = []
     for values, run in sorted(points, key=lambda point: point[0], reverse=True):

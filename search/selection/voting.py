@@ -127,7 +127,7 @@ def speed_of(voters: Sequence[Run]) -> float:
 
 def standing_vote(search: Search, choice: VoteChoice | None) -> Run | None:
     """The latest vote, if it is of these runs. An extended search may have found others."""
-    latest = search.of_kind("vote")[-1:] if choice else []
+    latest = search.runs_for("vote")[-1:] if choice else []
     return next(
         (vote for vote in latest if choice and vote.voters == [run.id for run in choice.members]), None
     )
@@ -157,7 +157,7 @@ def pick_winner(search: Search, choice: VoteChoice | None) -> Winner:
 def vote_candidates(search: Search) -> list[Run]:
     """The best runs, and the best of each backbone, in order. They keep their weights."""
     most = search.space.settings.vote
-    runs = [run for run in list(search.runs.values()) if most and (run.kind == "trial" or run.may_win)]
+    runs = [run for run in list(search.runs.values()) if most and run.is_candidate]
     seen: Counter[tuple] = Counter()
     best = []
     for run in sorted(filter(_can_vote, runs), key=lambda run: run.objective, reverse=True):
@@ -168,4 +168,4 @@ def vote_candidates(search: Search) -> list[Run]:
 
 
 def _can_vote(run: Run) -> bool:
-    return run.is_whole and bool(run.variant.network) and run.recipe.get("model.ensemble") != "vote"
+    return run.completed and bool(run.variant.network) and run.recipe.get("model.ensemble") != "vote"

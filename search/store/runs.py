@@ -14,7 +14,10 @@ from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import Variant, variant
 
 Keys = Mapping[str, Any]
-Kind = Literal["trial", "retraining", "vote"]
+# A confirmation retrains a finalist, and may win. A comparison retrains the baseline or a vote on the same
+# seeds, to measure the gain. An ablation retrains the winner with one change.
+Purpose = Literal["trial", "confirmation", "comparison", "ablation", "vote"]
+RETRAININGS: tuple[Purpose, ...] = ("confirmation", "comparison", "ablation")
 RunState = Literal["running", "complete", "pruned", "failed"]
 
 UNSCORED = Objective(-math.inf, -math.inf)
@@ -31,7 +34,7 @@ class Outcome(BaseModel):
 
 class Run(BaseModel):
     id: str
-    kind: Kind
+    purpose: Purpose
     recipe: dict[str, Any]
     of: str | None = None
     """The run whose recipe this one retrains, or the trial that a vote rivals."""
@@ -41,8 +44,8 @@ class Run(BaseModel):
     """For each kind of model in a vote of several: the F1 that the vote loses without it."""
     change: str | None = None
     """What a retraining changes besides the seed."""
-    may_win: bool = False
-    """A finalist's retraining, whose weights may be registered. Any other only measures."""
+    repeat: int = 0
+    """Which of the fresh seeds a retraining has, from 1."""
     requested: bool = False
     """A trial that `start_with` or `--from` asked for. It is never pruned."""
     min_speed: float | None = None
@@ -58,6 +61,11 @@ class Run(BaseModel):
     outcome: Outcome | None = None
     error: str | None = None
     traceback: str | None = None
+
+    @property
+    def is_candidate(self) -> bool:
+        """Its weights may win, alone or as members of a vote."""
+        return self.purpose in {"trial", "confirmation"}
 
     @property
     def span_reports(self) -> list[Report]:
@@ -104,7 +112,7 @@ class Run(BaseModel):
         return self.cut_short or bool(self.outcome and self.outcome.record.cut_short)
 
     @property
-    def is_whole(self) -> bool:
+    def completed(self) -> bool:
         """Complete, and not ended by the clock."""
         return self.outcome is not None and not self.outcome.record.cut_short
 

@@ -38,10 +38,10 @@ from bertoxic.upgrades import stamped, upgraded
 from search.space.space import Space
 from search.store import tags
 from search.store.connection import connect, explained, is_embedded, tracking_uri
-from search.store.runs import Kind, Run
+from search.store.run_index import Runs
+from search.store.runs import Purpose, Run
 from search.store.storage import Storage
 from search.store.tags import RUN_TAG, SEARCH_TAG, check_search_name, experiment_name
-from search.store.tally import Runs
 
 if TYPE_CHECKING:
     from optuna.pruners import BasePruner
@@ -109,7 +109,7 @@ class SearchRecord(BaseModel):
     def has_failed(self) -> bool:
         return self.is_trained and not self.winner
 
-    def crown(self, winner: Winner) -> None:
+    def set_winner(self, winner: Winner) -> None:
         """Weights that had won before keep their holdout scores and their verdict."""
         if self.winner and self.winner.weights == winner.weights:
             self.winner.why = winner.why
@@ -178,22 +178,24 @@ class Search:
         beside = Path(self.folder.uri).with_name(Path(stored).name)
         return Storage(str(beside) if (beside / "search.json").exists() else stored)
 
-    def of_kind(self, kind: Kind) -> list[Run]:
-        runs = self.runs.tally().trials if kind == "trial" else self.runs.others.values()
-        return [run for run in list(runs) if run.kind == kind]
+    def runs_for(self, *purposes: Purpose) -> list[Run]:
+        trials = self.runs.index().trials if "trial" in purposes else []
+        return trials + [run for run in list(self.runs.others.values()) if run.purpose in purposes]
 
     def only(self, trials: Iterable[str]) -> Self:
         """This search with those trials, and with its other runs and the trials that they belong to."""
-        tally, others = self.runs.tally(), self.runs.others
+        index, others = self.runs.index(), self.runs.others
         wanted = {*trials, *self.record.finalists, *(str(run.of) for run in others.values())}
-        places = sorted(tally.places[run_id] for run_id in wanted if run_id in tally.places)
+        places = sorted(index.places[run_id] for run_id in wanted if run_id in index.places)
         view = copy(self)
-        view.runs = Runs({tally.trials[place].id: tally.trials[place] for place in places} | others)
+        view.runs = Runs({index.trials[place].id: index.trials[place] for place in places} | others)
         return view
 
     def leaderboard(self) -> list[Run]:
         """The trials, best first: complete ones, then the others."""
-        return sorted(self.of_kind("trial"), key=lambda run: (bool(run.outcome), run.objective), reverse=True)
+        return sorted(
+            self.runs_for("trial"), key=lambda run: (bool(run.outcome), run.objective), reverse=True
+        )
 
     def dev_f1(self, run: Run) -> float | None:
         """The one to show: for the registered weights, that of the form that serves them."""

@@ -74,7 +74,7 @@ class Mirror:
 
     def _marks(self, run: Run) -> dict[str, str]:
         marks = _marks(run) | {"recipe_name": self._search.space.name_of(run.recipe)}
-        if run.kind == "trial":
+        if run.purpose == "trial":
             marks[views.STANDING_TAG] = views.standing(run, run.id in self._crowned)
             marks[RECIPE_TAG] = None if run.id in self._described else json.dumps(run.recipe)
         if run.outcome:
@@ -98,11 +98,11 @@ class Mirror:
             tags.HEARTBEAT_TAG: str(round(time.time())),
             tags.PLANNED_TRIALS_TAG: str(search.space.settings.budget.trials),
         }
-        tally = search.runs.tally()
-        scores = {"trials_done": float(ended := tally.ended)}
-        if tally.best:
-            scores["best_dev_span_f1"] = tally.best.dev_f1 or 0
-        at = _millis(tally.last_end or record.created)
+        index = search.runs.index()
+        scores = {"trials_done": float(ended := index.ended)}
+        if index.best:
+            scores["best_dev_span_f1"] = index.best.dev_f1 or 0
+        at = _millis(index.last_end or record.created)
         metrics = [Metric(key, value, at, ended) for key, value in scores.items()]
         self._client.log_batch(record.run_id, metrics, tags=[RunTag(*mark) for mark in marks.items()])
         winner, verdict = record.winner, record.verdict
@@ -192,7 +192,7 @@ class Mirror:
         self._look_up()
         if run.id not in self.ids:
             parent = self._ensure(self._search.runs[run.of]) if run.of else self._search.record.run_id
-            marks = {MLFLOW_PARENT_RUN_ID: parent, tags.RUN_TAG: run.id, tags.KIND_TAG: run.kind}
+            marks = {MLFLOW_PARENT_RUN_ID: parent, tags.RUN_TAG: run.id, tags.KIND_TAG: run.purpose}
             # If no answer comes, the run may have been made all the same, so the ids are looked up again.
             experiment, self._experiment = self._look_up(), None
             made = self._client.create_run(
@@ -248,7 +248,7 @@ def _metrics(run: Run) -> Iterator[Metric]:
         points.append((max((report.step for report in run.span_reports), default=0) + 1, final))
     for order, (step, values) in enumerate(points):
         yield from (Metric(key, value, _millis(run.started) + order, step) for key, value in values.items())
-    if run.ended and run.kind == "trial":
+    if run.ended and run.purpose == "trial":
         yield Metric(views.RANK_METRIC, views.rank_score(run), _millis(run.ended), 0)
 
 

@@ -61,7 +61,7 @@ def standing(run: Run, is_winner: bool) -> str:
         return run.broken_bound
     if run.state == "pruned" and run.span_reports:
         return f"pruned at {run.span_reports[-1].progress:.0%}"
-    return "cut short" if run.outcome and not run.is_whole else run.state
+    return "cut short" if run.outcome and not run.completed else run.state
 
 
 def rank_score(run: Run, is_winner: bool = False) -> float:

@@ -39,7 +39,7 @@ def test_few_labelled_posts_give_a_champion_and_a_forecast_from_the_folds(tiny_e
     assert len(search.record.winner.folds_f1) == len(search.inputs.splits.train)
     assert "cross-validated posts" in result["reason"]
     assert search.record.winner.caught.posts == sum(bool(post.spans) for post in search.inputs.splits.train)
-    [vote] = search.of_kind("vote")
+    [vote] = search.runs_for("vote")
     assert len(vote.reports) == 1, "A vote takes its members' folds, and trains none."
     assert "by the folds that chose it" in bertoxic_in_process("resume", search.name).stdout
     assert "Cross-validated: **F1" in registry.versions("labels")[0].card

@@ -133,8 +133,8 @@ def test_a_search_starts_from_the_champion_and_stays_with_it(tiny_keys, shared_r
     assert search.space.base.data.base_model == "models:/monthly/1"
     assert splits.holdout and not any(base.trained_on(post.text) for post in splits.dev + splits.holdout)
     texts = [post.text for post in splits.dev]
-    assert len(search.of_kind("trial")) == 2
-    for run in search.of_kind("trial"):
+    assert len(search.runs_for("trial")) == 2
+    for run in search.runs_for("trial"):
         trained = Detector.load(search.download_model(run.id, tmp_path / run.id))
         expected = base.model.predict_tokens(texts).probabilities
         assert trained.model.predict_tokens(texts).probabilities == pytest.approx(expected, abs=1e-4)

@@ -56,7 +56,7 @@ def test_finalists_are_confirmed_on_the_same_fresh_seeds_and_luck_does_not_win(t
     assert search.record.finalists == ["trial-002", "trial-003"]
     assert (search.record.winner.trial, search.record.winner.weights) == ("trial-003", "trial-003-seed-1")
     seeds = [
-        {run.recipe["train.seed"] for run in search.of_kind("retraining") if run.may_win and run.of == trial}
+        {run.recipe["train.seed"] for run in search.runs_for("confirmation") if run.of == trial}
         for trial in search.record.finalists
     ]
     assert seeds[0] == seeds[1] and len(seeds[0] - {0}) == 2
@@ -69,12 +69,12 @@ def test_ablations_change_one_key_of_the_winner_at_a_time(tmp_path):
     changed = [
         {key for key in winner if run.recipe[key] != winner[key]} - {"train.seed"}
         for run in search.runs.values()
-        if "-ablation-" in run.id
+        if run.purpose == "ablation"
     ]
     assert changed == 2 * [set(), {"train.epochs"}, {"train.batch_size"}, {"train.batch_size"}]
-    runs = search.of_kind("retraining")
-    assert not {run.recipe["train.seed"] for run in runs if run.may_win} & {
-        run.recipe["train.seed"] for run in runs if "-ablation-" in run.id
+    runs = search.runs_for("confirmation", "comparison", "ablation")
+    assert not {run.recipe["train.seed"] for run in runs if run.purpose == "confirmation"} & {
+        run.recipe["train.seed"] for run in runs if run.purpose == "ablation"
     }
 
 
@@ -103,7 +103,7 @@ def test_however_it_is_interrupted_and_extended_no_run_is_lost_or_repeated(tmp_p
             desk, going = reopened(search, slots=2), []
     search = Search.read(search.folder)
     assert sorted(ended) == sorted(search.runs)
-    assert len(search.of_kind("trial")) == (8 if extended else 5)
+    assert len(search.runs_for("trial")) == (8 if extended else 5)
     assert search.record.winner.weights in with_weights(search)
 
 
@@ -149,7 +149,7 @@ def test_optuna_hears_of_pruned_and_failed_trials(tmp_path):
     assert desk.report(desk.next_job(), 0.2, 0.25)
     desk.fail(desk.next_job())
     stored = Search.read(desk.search.folder)
-    trials = [as_optuna_trial(stored.space, run) for run in stored.of_kind("trial")]
+    trials = [as_optuna_trial(stored.space, run) for run in stored.runs_for("trial")]
     assert [(trial.state, trial.value) for trial in trials] == [
         (TrialState.COMPLETE, 0.6),
         (TrialState.PRUNED, 0.2),
@@ -186,7 +186,7 @@ def test_an_earlier_trial_that_the_space_cannot_draw_is_left_out(tmp_path, epoch
     later = stored_search(
         tmp_path, {"train.epochs": {"int_uniform": [1, 3]}}, "later", confirm=NO_CONFIRMATION
     )
-    later.record.earlier = earlier.of_kind("trial")
+    later.record.earlier = earlier.runs_for("trial")
     assert sorted(job.recipe.train.epochs for job in Desk(later).play(lambda job: 0.5)) == [1, 2, 3]
 
 
@@ -201,7 +201,7 @@ def test_a_search_from_an_earlier_one_begins_with_its_best_and_repeats_no_other(
     earlier = stored_search(tmp_path, SIX_RECIPES, "earlier", budget={"trials": 4}, confirm=NO_CONFIRMATION)
     before = Desk(earlier).play(lambda job: 0.9 if job.run_id == "trial-003" else 0.1)
     later = stored_search(tmp_path, SIX_RECIPES, "later", confirm=NO_CONFIRMATION)
-    later.record.earlier = earlier.of_kind("trial")
+    later.record.earlier = earlier.runs_for("trial")
     first, *others = Desk(later).play(lambda job: 0.5)
     assert first.recipe == before[2].recipe
     assert len(others) == 2 and not any(job.recipe == old.recipe for job in others for old in before)

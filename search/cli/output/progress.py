@@ -87,18 +87,18 @@ class SearchProgress(Observer):
                 completed=0.99 * run.reports[-1].progress if run.reports else 0,
                 note=score,
             )
-        tally, planned = self._search.runs.tally(), self._search.space.settings.budget.trials
-        best = f", best {_scores(tally.best)}" if tally.best else ""
+        index, planned = self._search.runs.index(), self._search.space.settings.budget.trials
+        best = f", best {_scores(index.best)}" if index.best else ""
         # One more than the trials, or the clock would stop while the finalists are still retrained.
         self._bars.update(
             self._overall,
             description=self._search.record.stage,
             total=planned + 1,
-            completed=tally.ended,
-            note=f"{tally.ended}/{planned} trials{best}",
+            completed=index.ended,
+            note=f"{index.ended}/{planned} trials{best}",
         )
 
-    def on_closing(self) -> None:
+    def on_finalizing(self) -> None:
         self._bars.update(self._overall, description="registering")
         self._doing = "registering"
         if self._search.record.winner:

@@ -83,7 +83,7 @@ def _about_winner(search: Search, winner: Winner) -> list[str]:
 
 def describe(search: Search, run: Run) -> str:
     """The name or the drawn part of a run's recipe, without the techniques that are off."""
-    if run.kind != "trial":
+    if run.purpose != "trial":
         return run.change or ", ".join(run.voters)
     off = {key for key, (_, value) in SWITCHES.items() if run.recipe.get(key) == value}
     drawn = (
@@ -120,7 +120,7 @@ def _show_leaderboard(search: Search) -> None:
             _state(run) if place else "winner",
             *("" if (f1 := score(run)) is None else f"{f1:.4f}" for score in scores.values()),
             f"{run.outcome.record.false_alarms_tuning:.1%}" if run.outcome else "",
-            printable(describe(search, search.runs[str(run.of)] if run.may_win else run)),
+            printable(describe(search, search.runs[str(run.of)] if run.purpose == "confirmation" else run)),
         )
     results.print(table)
     if search.is_balanced:

@@ -17,7 +17,7 @@ from bertoxic.training.gpu_memory import gpu_bytes
 from bertoxic.training.inputs import Inputs
 from search.common.durations import duration
 from search.common.internals import HEAD
-from search.execution.cluster.cards import Cards, NodeCards, inspect_cards, trials_to_a_card
+from search.execution.cluster.gpus import ClusterGpus, NodeGpus, inspect_gpus, trials_per_gpu
 from search.execution.cluster.nodes import (
     Amounts,
     Autoscaler,
@@ -56,7 +56,7 @@ class Placement:
     processes: int = 1
     autoscaler: Autoscaler = field(default_factory=Autoscaler)
     spans_nodes: bool = False
-    cards: Cards = field(default_factory=Cards)
+    cards: ClusterGpus = field(default_factory=ClusterGpus)
     costs: Costs = field(default_factory=Costs)
     nodes: Callable[[], list[Node]] = field(default=lambda: live_nodes(), compare=False)
     has_cpu_trials: bool = False
@@ -67,7 +67,7 @@ class Placement:
     @classmethod
     def plan(cls, space: Space) -> Self:
         """Refuses what the cluster could never run, even at its largest."""
-        cards = Cards.find(live_nodes()) if _wants_cards(space) else Cards()
+        cards = ClusterGpus.find(live_nodes()) if _wants_gpus(space) else ClusterGpus()
         placement = cls._on(space, live_nodes, Autoscaler.find(), cards)
         placement.check_folders([name for name in space.possible("model.encoder") if Path(name).is_dir()])
         placement.check_logins([name for name in space.possible("model.encoder") if not Path(name).is_dir()])
@@ -76,12 +76,14 @@ class Placement:
     @classmethod
     def here(cls, space: Space, cores: int, memory: float) -> Self:
         """On this machine alone, without Ray."""
-        found = inspect_cards() if _wants_cards(space) and sees_gpu() else NodeCards()
+        found = inspect_gpus() if _wants_gpus(space) and sees_gpu() else NodeGpus()
         node = Node("here", "this machine", {"CPU": cores, "GPU": len(found.names), "memory": memory})
-        return cls._on(space, lambda: [node], Autoscaler(), Cards({node.id: found}))
+        return cls._on(space, lambda: [node], Autoscaler(), ClusterGpus({node.id: found}))
 
     @classmethod
-    def _on(cls, space: Space, nodes: Callable[[], list[Node]], autoscaler: Autoscaler, cards: Cards) -> Self:
+    def _on(
+        cls, space: Space, nodes: Callable[[], list[Node]], autoscaler: Autoscaler, cards: ClusterGpus
+    ) -> Self:
         asked, encoders = space.settings.resources, list(dict.fromkeys(space.possible("model.encoder")))
         live = list(map(cards.resources_of, nodes()))
         usable = [node for node in live + autoscaler.workers if node.get("CPU")]
@@ -91,7 +93,7 @@ class Placement:
         shapes = [shape_of_encoder(encoder) for encoder in encoders]
         memory = max((shape.parameters for shape in shapes), default=0) * BYTES_PER_PARAMETER + BYTES_BESIDES
 
-        gpus = asked.gpus_per_trial if _wants_cards(space) else 0
+        gpus = asked.gpus_per_trial if _wants_gpus(space) else 0
         running = sum(node.get("GPU", 0) for node in live if node.get("CPU"))
         # With an autoscaler, full GPUs are better, as they leave nodes idle that it can stop.
         spreads = gpus == "auto" and running > 1 and not autoscaler.workers
@@ -100,7 +102,7 @@ class Placement:
             if any(variant(kind).fine_tunes for kind in space.possible("model.kind")):
                 wanted = min(wanted, FINE_TUNINGS_PER_GPU)
             each = {"CPU": 1 if asked.cpus_per_trial == "auto" else asked.cpus_per_trial, "memory": memory}
-            sharing = trials_to_a_card(
+            sharing = trials_per_gpu(
                 usable, wanted, each, gpu_bytes(shapes, space.possible, space.settings.vote)
             )
             gpus = sharing and PARTS // sharing / PARTS
@@ -182,9 +184,9 @@ class Placement:
     def _per_gpu(self) -> int:
         return int(1 / self.gpus + 1e-9)
 
-    def recheck_cards(self, node_id: str) -> bool:
+    def recheck_gpus(self, node_id: str) -> bool:
         """Whether a new process finds that node's cards unusable too. Later trials then keep off it."""
-        found = Cards.find([node for node in self.nodes() if node.id == node_id]).nodes.get(node_id)
+        found = ClusterGpus.find([node for node in self.nodes() if node.id == node_id]).nodes.get(node_id)
         if not found or not found.problem:
             return False
         self.cards.nodes[node_id] = found
@@ -288,7 +290,7 @@ class Placement:
         return int(min([node.get("CPU", 0) // self.cpus - taken, *fits]))
 
 
-def _wants_cards(space: Space) -> bool:
+def _wants_gpus(space: Space) -> bool:
     uses_gpu = any(variant(kind).uses_gpu for kind in space.possible("model.kind"))
     return uses_gpu and space.settings.resources.gpus_per_trial != 0
 

@@ -51,7 +51,7 @@ class Dispatcher:
         self._waits_for_an_end = False
         self._pruning = Pruning(search)
         self._losses: Counter[str] = Counter()
-        self._card_errors: dict[str, str] = {}
+        self._cuda_errors: dict[str, str] = {}
 
     @property
     def is_done(self) -> bool:
@@ -86,9 +86,9 @@ class Dispatcher:
             checkpoint_interval(),
             "cuda" if pool.has_gpu else "cpu",
             pool.workers,
-            keeps_weights=run.kind != "retraining" or run.may_win,
+            keeps_weights=run.is_candidate or run.purpose == "vote",
             voters=tuple(run.voters),
-            may_vote=self.search.space.settings.vote > 0 and (run.kind == "trial" or run.may_win),
+            may_vote=self.search.space.settings.vote > 0 and run.is_candidate,
             # A GPU encodes posts sooner than the storage hands over their features.
             shares_features=placement.spans_nodes and not placement.gpus,
             clock_start=started if placement.spans_nodes else None,
@@ -120,9 +120,9 @@ class Dispatcher:
         """Store what a worker says. Returns whether its run has ended."""
         if "storage_error" in message:
             raise StorageError(message["storage_error"])
-        if "card_error" in message:
-            self._card_errors[message["run"]] = message["card_error"]
-            self._losses[message["run"]] -= self._placement.recheck_cards(message["node"])
+        if "cuda_error" in message:
+            self._cuda_errors[message["run"]] = message["cuda_error"]
+            self._losses[message["run"]] -= self._placement.recheck_gpus(message["node"])
             self._check_cluster()
             return False  # Its worker now ends itself.
         self._lease.check()
@@ -147,7 +147,7 @@ class Dispatcher:
             return
         self._losses[run_id] += 1
         raised = ["memory may be short", *re.findall(r"^[\w.]*Error: .+", story, re.MULTILINE)]
-        cause = self._card_errors.pop(run_id, raised[-1])
+        cause = self._cuda_errors.pop(run_id, raised[-1])
         if self._losses[run_id] > RESTARTS:
             error = f"its worker died {RESTARTS + 1} times; {cause}"
             self.on_message({"run": run_id, "error": error, "traceback": story})

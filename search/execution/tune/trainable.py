@@ -35,7 +35,7 @@ from search.store.weights import StoredCheckpoints, fetch_detector, find_reusabl
 
 
 def trainable(task: Task, corpus: ray.ObjectRef) -> None:
-    """Sends a `report` for each look at dev, then one `outcome`, `error`, `storage_error` or `card_error`."""
+    """Sends a `report` for each look at dev, then one `outcome`, `error`, `storage_error` or `cuda_error`."""
     last = time.monotonic()
 
     def send(**message: Any) -> None:
@@ -54,8 +54,8 @@ def trainable(task: Task, corpus: ray.ObjectRef) -> None:
         from search.execution.tune.data_parallel import train_together  # Ray Train takes seconds to import.
 
         ending = train_together(task.workers, train, on_report, partial(_has_ended, task))
-    send(**ending, done="card_error" not in ending)
-    if "card_error" in ending:
+    send(**ending, done="cuda_error" not in ending)
+    if "cuda_error" in ending:
         os._exit(1)  # Tune would give this process the next trial, which would fail too.
 
 
@@ -69,7 +69,7 @@ def _attempt(task: Task, corpus: ray.ObjectRef, on_report: Callable[[Report], No
     except Exception as error:
         if is_cuda_error(error):
             cause = f"{type(error).__name__}: {str(error).strip().splitlines()[0]}"
-            return {"card_error": cause, "node": ray.get_runtime_context().get_node_id()}
+            return {"cuda_error": cause, "node": ray.get_runtime_context().get_node_id()}
         return {"error": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}
 
 

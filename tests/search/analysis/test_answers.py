@@ -64,7 +64,7 @@ def test_the_paper_s_question_is_balanced_wherever_it_ends_and_gets_its_answers(
         assert all(abs(sum(each) - count / 2) <= 2 for each in has)
         assert all(abs(np.corrcoef(*pair)[0, 1]) < 0.45 for pair in combinations(has, 2))
     found, truth = by_value(search), {"rs": 0.1, "late_fusion": -0.1}
-    assert len(found) == 10 and not search.of_kind("retraining")
+    assert len(found) == 10 and not search.runs_for("confirmation", "comparison", "ablation")
     for value, effect in found.items():
         assert effect.estimate.mean == pytest.approx(truth.get(value, 0), abs=0.002)
         assert effect.conclusion == {"rs": "helped", "late_fusion": "hurt"}.get(value, "no clear difference")
@@ -117,7 +117,7 @@ def test_families_have_a_term_each_and_their_own_effects(tmp_path):
     assert found == sorted(found) and found[::2] == pytest.approx([-0.05, -0.02], abs=0.002)
     overall = by_value(search)
     assert overall["frozen"].against == "ngram"
-    assert (overall["0.5"].against, overall["0.5"].runs) == (0, len(search.runs.tally("ngram").trials))
+    assert (overall["0.5"].against, overall["0.5"].runs) == (0, len(search.runs.index("ngram").trials))
 
 
 def noisy(search, count, posts=400, run_noise=0.0, post_noise=0.0, seeds=None):
@@ -228,7 +228,7 @@ def test_listed_recipes_keep_no_time_back_for_retrainings(tmp_path):
     while job := desk.next_job():
         desk.finish(job, score(job), seconds=38)
         desk.dispatcher._lease.started -= 38
-    assert len(search.of_kind("trial")) == 24
+    assert len(search.runs_for("trial")) == 24
 
 
 @pytest.mark.parametrize("slots", [1, 14])

@@ -109,9 +109,9 @@ def main(encoder, shared):
 
     good, old = (node.id for node in live_nodes() if node.resources.get("GPU"))
     # As plain objects, or each node would load torch to answer.
-    found = {good: cards.NodeCards(("Card",), 80), old: cards.NodeCards(problem="its driver is too old")}
+    found = {good: cards.NodeGpus(("Card",), 80), old: cards.NodeGpus(problem="its driver is too old")}
     found = {node: SimpleNamespace(**vars(answer)) for node, answer in found.items()}
-    cards.inspect_cards = lambda: found[ray.get_runtime_context().get_node_id()]
+    cards.inspect_gpus = lambda: found[ray.get_runtime_context().get_node_id()]
     mixed = replace(Placement.plan(space("auto")), autoscaler=Autoscaler())
     seen |= {"good_node": good, "cards_if_one_is_old": cards_taken(mixed)}
     seen["heads"] = list(heads_in_turn(encoder, shared, placement, [good, old]))

@@ -34,7 +34,7 @@ def test_it_trains_on_what_torch_can_use_and_resumes_with_its_first_revision(
         resume_search("pinned", trials=2)
 
     search = Search.open("pinned")
-    first, second = search.of_kind("trial")
+    first, second = search.runs_for("trial")
     assert search.inputs.revisions == {NAME: FIRST}
     assert first.outcome.size == second.outcome.size
     assert second.outcome.record.device.startswith("cpu") == bool(cuda_problem())

@@ -15,7 +15,7 @@ from bertoxic.models.backbones.encoders import Shape
 from search.driver import training_stages
 from search.execution.cluster import cards
 from search.execution.cluster import placement as planning
-from search.execution.cluster.cards import NodeCards
+from search.execution.cluster.gpus import NodeGpus
 from search.execution.cluster.nodes import HEAD, Autoscaler, Node
 from search.execution.cluster.placement import Placement
 from search.execution.tune.dispatcher import Dispatcher
@@ -28,14 +28,14 @@ from tests.search.searches import Desk, stored_search
 SMALL, BASE, LARGE = Shape(23e6, 11e6, 384, 6), Shape(110e6, 85e6, 768, 12), Shape(355e6, 303e6, 1024, 24)
 HEADS = {"model.kind": "frozen"}
 MIXED = {"model.kind": {"choice": ["ngram", "transformer"]}}
-OLD_DRIVER = NodeCards(problem="its driver is too old")
+OLD_DRIVER = NodeGpus(problem="its driver is too old")
 IDLE_HEAD = {HEAD: 1, "memory": 16e9}
 LAUNCHER = Autoscaler.of(yaml.safe_load((Path(__file__).parents[3] / "ray_cluster.yaml").read_text()))
 
 
 def machine(cpus, gpus=0, memory=128e9, card=15):
     """`card` is what torch finds there: gigabytes, or a problem."""
-    found = card if isinstance(card, NodeCards) else NodeCards(("Card",) * gpus, card)
+    found = card if isinstance(card, NodeGpus) else NodeGpus(("Card",) * gpus, card)
     return {"CPU": cpus, "GPU": gpus, "memory": memory, "found": found}
 
 
@@ -262,12 +262,12 @@ def test_worker_types_can_be_declared(monkeypatch):
 
 def test_trials_keep_off_a_node_whose_card_has_broken_until_none_is_left(plan):
     placement = plan(nodes := [machine(8, 1), machine(8, 1)])
-    assert not placement.recheck_cards("id0") and placement.slots() == 6
-    nodes[0]["found"] = nodes[1]["found"] = NodeCards(problem="it has fallen off the bus")
-    assert placement.recheck_cards("id0")
+    assert not placement.recheck_gpus("id0") and placement.slots() == 6
+    nodes[0]["found"] = nodes[1]["found"] = NodeGpus(problem="it has fallen off the bus")
+    assert placement.recheck_gpus("id0")
     assert (placement.slots(), placement.pools()[0].workers.labels) == (3, {cards.NODE_LABEL: "!in(id0)"})
     with pytest.raises(BertoxicError, match=r"No usable GPU is left.*fallen off"):
-        placement.recheck_cards("id1")
+        placement.recheck_gpus("id1")
 
 
 @pytest.mark.parametrize(("mode", "share"), [("Default", 0.3333), ("Exclusive_Process", 1)])
@@ -279,4 +279,4 @@ def test_a_card_that_takes_one_process_is_not_shared(plan, tmp_path, monkeypatch
     answers = {"device_count": 1, "get_device_name": "Card", "mem_get_info": (15e9, 16e9)}
     for name, answer in answers.items():
         monkeypatch.setattr(f"torch.cuda.{name}", lambda *card, answer=answer: answer)
-    assert plan([machine(8, 1, card=cards.inspect_cards())]).gpus == share
+    assert plan([machine(8, 1, card=cards.inspect_gpus())]).gpus == share

@@ -26,7 +26,7 @@ def sign_and_fail(folder, count, config, corpus):
 def test_trials_spread_over_all_gpus_before_two_share_one(tiny_encoder, tmp_path, monkeypatch):
     found = SimpleNamespace(names=("GPU",) * 3, free_gb=80, problem=None)
     monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 6, "GPU": 3}')
-    monkeypatch.setattr("search.execution.cluster.cards.inspect_cards", lambda: found)
+    monkeypatch.setattr("search.execution.cluster.gpus.inspect_gpus", lambda: found)
     monkeypatch.setattr("search.execution.tune.tuner.start", partial(sign_and_fail, tmp_path, 4))
     with pytest.raises(BertoxicError, match="Nothing computes here"):
         run_search(DROPOUT | {"model.encoder": tiny_encoder}, trials=4)

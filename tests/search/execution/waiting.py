@@ -29,7 +29,7 @@ def stored_run(folder, number):
         with suppress(BertoxicError):  # On S3, a file that grows while it is read arrives cut off.
             return read_stored(file, Run)
 
-    return wait_for(read, file.uri) if file.exists() else Run(id="", kind="trial", recipe={}, started=0)
+    return wait_for(read, file.uri) if file.exists() else Run(id="", purpose="trial", recipe={}, started=0)
 
 
 def end_without_starting_over(folder, number):

@@ -40,7 +40,7 @@ def test_a_broken_worker_is_replaced_and_costs_no_trial(shared_ray, tmp_path, mo
 @pytest.mark.parametrize("card_is_broken", [True, False])
 def test_only_a_recipe_that_breaks_sound_cards_again_and_again_has_failed(tmp_path, card_is_broken):
     desk = Desk(stored_search(tmp_path))
-    desk.dispatcher._placement.recheck_cards = lambda node: card_is_broken
+    desk.dispatcher._placement.recheck_gpus = lambda node: card_is_broken
     for _ in range(RESTARTS + 1):
         job = desk.next_job()
         assert job.run_id == "trial-001"

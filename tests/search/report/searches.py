@@ -38,7 +38,7 @@ def empty_search(folder, name="made-up", axes=AXES, **settings):
     return search
 
 
-def add_run(search, run_id, keys, per_post, kind="trial", state="complete", false_alarms=0.02, **details):
+def add_run(search, run_id, keys, per_post, purpose="trial", state="complete", false_alarms=0.02, **details):
     f1, number = float(np.mean(per_post)), len(search.runs)
     reports = [
         Report(
@@ -67,7 +67,7 @@ def add_run(search, run_id, keys, per_post, kind="trial", state="complete", fals
         outcome = Outcome(record=record, decoder="paper (threshold 0.5)", size=400_000)
     run = Run(
         id=run_id,
-        kind=kind,
+        purpose=purpose,
         recipe=Recipe.from_keys(search.space.fixed | keys).to_keys(),
         state=state,
         started=number,
@@ -124,9 +124,9 @@ def finish(search):
                 f"{trial}-seed-{seed}",
                 keys,
                 scores(keys, random),
-                "retraining",
+                "confirmation",
                 of=trial,
-                may_win=True,
+                repeat=seed,
             )
     winner = record.winner = select(search)
     won, changes = search.runs[winner.trial].recipe, {None: {}}
@@ -136,7 +136,7 @@ def finish(search):
     for seed in (4, 5, 6):
         for index, (name, change) in enumerate(changes.items()):
             keys, run_id = won | change | {"train.seed": seed}, f"{winner.trial}-ablation-{index}-seed-{seed}"
-            add_run(search, run_id, keys, scores(keys, random), "retraining", of=winner.trial, change=name)
+            add_run(search, run_id, keys, scores(keys, random), "ablation", of=winner.trial, change=name)
     winner.holdout_f1, winner.false_alarms = [1.0] * 9 + [0.0], 0.0825
     record.verdict = Verdict(version=2, promoted=False, reason="Version 2 is no better than version 1.")
     record.stage = "finished"

@@ -50,7 +50,7 @@ def test_nor_is_a_further_encoder_of_a_family_that_is_under_way(time, used, tmp_
         stored_search(tmp_path, {}, kinds=kinds, budget=budget, sampler="random", confirm={"seeds": 0})
     )
     desk.play(lambda job: 0.5)
-    heads = desk.search.runs.tally("frozen").trials
+    heads = desk.search.runs.index("frozen").trials
     assert {run.recipe["model.encoder"] for run in heads} == used
     assert len(heads) >= 8, "An encoder that does not fit must not hold up its family."
 

@@ -5,8 +5,8 @@ from random import Random
 import pytest
 
 from search.scheduling.retention import worth_keeping
+from search.store.run_index import LEADERS, Runs
 from search.store.runs import Run
-from search.store.tally import LEADERS, Runs
 from search.store.weights import with_weights
 from tests.search.searches import Desk, stored_search
 
@@ -46,6 +46,6 @@ def test_the_index_and_the_kept_weights_are_what_a_look_at_all_runs_gives(tmp_pa
     assert with_weights(search) == worth_keeping(search)
     for kind in ("", *KINDS):
         own = [run for run in search.runs.values() if kind in ("", run.recipe["model.kind"])]
-        whole = sorted((run for run in own if run.is_whole), key=lambda run: run.objective, reverse=True)
-        for tally in (search.runs.tally(kind), Runs(search.runs).tally(kind)):
-            assert (tally.trials, tally.leaders, tally.ended) == (own, whole[:LEADERS], len(own))
+        whole = sorted((run for run in own if run.completed), key=lambda run: run.objective, reverse=True)
+        for index in (search.runs.index(kind), Runs(search.runs).index(kind)):
+            assert (index.trials, index.leaders, index.ended) == (own, whole[:LEADERS], len(own))

@@ -90,7 +90,7 @@ def test_any_sampler_proposes_the_trials_and_hears_how_they_end_also_after_a_res
         desk = Desk(search)
         for _ in range(count):
             desk.finish(job := desk.next_job(), height(job))
-    told = [run for number, run in enumerate(search.of_kind("trial")) if number not in (3, 7)]
+    told = [run for number, run in enumerate(search.runs_for("trial")) if number not in (3, 7)]
     assert [warmup for warmup, *_ in heard] == pytest.approx(
         [run.recipe["train.warmup"] for run in told], 1e-3
     )

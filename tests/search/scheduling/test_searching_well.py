@@ -63,14 +63,14 @@ def test_the_gain_is_that_on_the_same_fresh_seeds(tmp_path, finalists, retrained
     Desk(search).play(score)
     found = compare(search)
     assert (found.gain.mean, found.seeds) == (pytest.approx(0.1), 3)
-    assert sum(not run.may_win for run in search.of_kind("retraining")) == retrained
+    assert len(search.runs_for("comparison")) == retrained
     assert "+0.1000" in describe_gain(search)
 
 
 def test_a_baseline_that_wins_is_said_to(tmp_path):
     search = stored_search(tmp_path, SIZES, confirm={"finalists": 1, "seeds": 2})
     Desk(search).play(lambda job: 0.9 if job.recipe.train.batch_size == 16 else 0.1)
-    assert compare(search).gain.mean == 0 and all(run.may_win for run in search.of_kind("retraining"))
+    assert compare(search).gain.mean == 0 and not search.runs_for("comparison")
     assert "nothing better" in describe_gain(search)
 
 
@@ -236,13 +236,13 @@ def test_the_vote_takes_the_member_that_adds_most_and_keeps_to_the_speed(tmp_pat
         if job.may_vote:
             store_predictions(search.folder, job.run_id, RunPredictions(knowing(dev, is_a), quiet))
         desk.finish(job, 0.9 if is_vote else 0.5 + 0.1 * is_a + job.recipe.train.epochs / 100, speed=100)
-    [vote] = search.of_kind("vote")
+    [vote] = search.runs_for("vote")
     encoders = [search.runs[voter].recipe["model.encoder"] for voter in vote.voters]
     assert encoders == (["a", "a"] if bound else ["a", "b"])
     assert (search.record.winner.weights == vote.id) == (not bound)
     assert set(vote.voters) <= with_weights(search)
 
-    again = [run for run in search.of_kind("retraining") if run.of == vote.id]
+    again = [run for run in search.runs_for("comparison") if run.of == vote.id]
     assert len(again) == (2 if kind == "frozen" and not bound else 0)
     seeds = [member.train.seed for run in again for member in members_of(Recipe.from_keys(run.recipe))]
     assert len(set(seeds)) == len(seeds)

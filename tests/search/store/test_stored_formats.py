@@ -32,8 +32,8 @@ def assert_holds(opened, file):
     stored, found = leaves(json.loads(file.read_text())), leaves(opened)
     del stored["format",]
     stored = {tuple(RENAMED.get(name, name) for name in place): value for place, value in stored.items()}
-    if stored.get(("kind",)) == "confirmation":
-        stored |= {("kind",): "retraining", ("may_win",): True}
+    if ("kind",) in stored:
+        stored["purpose",] = stored.pop(("kind",))
     if ("verdict", "reason") in stored:  # Its wording became false once the champion was replaced.
         stored["verdict", "reason"] = "Version 1 was promoted, as there was no champion."
     assert {place: found.get(place, "missing") for place in stored} == stored

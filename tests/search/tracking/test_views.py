@@ -15,7 +15,7 @@ from tests.search.searches import mlflow_runs
 
 def write(search):
     mirror = Mirror(search)
-    for run in search.of_kind("trial"):
+    for run in search.runs_for("trial"):
         mirror.write_run(run, ending=False)
     mirror.write_parent()
     mirror.write_space()
@@ -36,7 +36,7 @@ def test_the_winner_sorts_first_and_a_trial_over_a_bound_last(tmp_path):
     add_run(search, "pruned", {}, [0.8], state="pruned")
     add_run(search, "lucky", {}, [0.7])
     add_run(search, "steady", {"eda.operations": ["sr"], "eda.alpha": 0.3}, [0.6])
-    search.record.crown(Winner(trial="steady", weights="steady", why=""))
+    search.record.set_winner(Winner(trial="steady", weights="steady", why=""))
     search.record.stage, search.record.verdict = "finished", Verdict(version=1, promoted=True, reason="")
     write(search)
     rest = [("pruned", "pruned at 25%"), ("noisy", "too many false alarms")]
@@ -48,7 +48,7 @@ def test_the_winner_sorts_first_and_a_trial_over_a_bound_last(tmp_path):
 
     driver.extend(search, 30, None)
     add_run(search, "later", {}, [0.65])
-    search.record.crown(Winner(trial="later", weights="later", why=""))
+    search.record.set_winner(Winner(trial="later", weights="later", why=""))
     search.record.verdict = Verdict(version=2, promoted=True, reason="")
     write(search)
     assert mlflow_runs(search)[0].data.metrics["best_dev_span_f1"] == 0.7

@@ -13,37 +13,37 @@ from bertoxic.models.hardware.devices import cuda_problem, is_out_of_memory
 from search.execution.cluster.nodes import Amounts, Node, ask
 
 # Among a node's resources: the memory of one card. A type of worker that is not running can declare it.
-CARD_GB = "GPU_GB"
+GPU_GB = "GPU_GB"
 # What a 16 GB card has free.
-ASSUMED_CARD_GB = 15
+ASSUMED_GPU_GB = 15
 # What Ray offers trials on a cloud's usual GPU machine, for a type of worker that does not declare it.
 ASSUMED_MEMORY_PER_CPU = 2.8e9
 NODE_LABEL = "ray.io/node-id"
 
 
 @dataclass(frozen=True)
-class NodeCards:
+class NodeGpus:
     names: tuple[str, ...] = ()
     free_gb: float = 0
     """On the fullest of them. With none, each trial gets a card to itself."""
     problem: str | None = None
 
 
-def inspect_cards() -> NodeCards:
+def inspect_gpus() -> NodeGpus:
     """Those of this machine. Ray may give a trial any of them, so all must work."""
     count = torch.cuda.device_count()
     for card in range(max(1, count)):
         if problem := cuda_problem(card):
-            return NodeCards(problem=problem if count < 2 else f"on card {card}, {problem}")
+            return NodeGpus(problem=problem if count < 2 else f"on card {card}, {problem}")
     names = tuple(torch.cuda.get_device_name(card) for card in range(count))
     if _takes_one_process():
-        return NodeCards(names)
+        return NodeGpus(names)
     try:
-        return NodeCards(names, min(torch.cuda.mem_get_info(card)[0] for card in range(count)) / 1e9)
+        return NodeGpus(names, min(torch.cuda.mem_get_info(card)[0] for card in range(count)) / 1e9)
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
-        return NodeCards(names)
+        return NodeGpus(names)
 
 
 def _takes_one_process() -> bool:
@@ -55,8 +55,8 @@ def _takes_one_process() -> bool:
 
 
 @dataclass(frozen=True)
-class Cards:
-    nodes: dict[str, NodeCards] = field(default_factory=dict)
+class ClusterGpus:
+    nodes: dict[str, NodeGpus] = field(default_factory=dict)
     """By id, for the running nodes on which Ray counts a GPU."""
     addresses: dict[str, str] = field(default_factory=dict)
 
@@ -64,8 +64,8 @@ class Cards:
     def find(cls, live: Sequence[Node]) -> Self:
         claiming = [node for node in live if node.resources.get("GPU") and node.resources.get("CPU")]
         # Apart, as a process that has opened every card could no longer be confined to one.
-        answers = {node.id: found for node, found in ask(claiming, inspect_cards, apart=True)}
-        silent = NodeCards(problem="the process that tried it died")
+        answers = {node.id: found for node, found in ask(claiming, inspect_gpus, apart=True)}
+        silent = NodeGpus(problem="the process that tried it died")
         addresses = {node.id: node.address for node in live} if len(live) > 1 else {}
         return cls({node.id: answers.get(node.id, silent) for node in claiming}, addresses)
 
@@ -77,7 +77,7 @@ class Cards:
         found = self.nodes.get(node.id)
         if found is None:
             return node.resources
-        return node.resources | ({"GPU": 0} if found.problem else {CARD_GB: found.free_gb})
+        return node.resources | ({"GPU": 0} if found.problem else {GPU_GB: found.free_gb})
 
     def labels(self) -> dict[str, str]:
         """Keeps work off the nodes whose cards are of no use."""
@@ -95,19 +95,19 @@ class Cards:
         ]
 
 
-def trials_to_a_card(nodes: Sequence[Amounts], wanted: float, each: Amounts, card_bytes: float) -> int:
+def trials_per_gpu(nodes: Sequence[Amounts], wanted: float, each: Amounts, card_bytes: float) -> int:
     """As many as fit the smallest card, if that many are `wanted` and a node can feed them. 0 without cards.
 
     `each` is what a trial needs of its node besides.
     """
     with_cards = [
-        {CARD_GB: ASSUMED_CARD_GB, "memory": ASSUMED_MEMORY_PER_CPU * node["CPU"]} | node
+        {GPU_GB: ASSUMED_GPU_GB, "memory": ASSUMED_MEMORY_PER_CPU * node["CPU"]} | node
         for node in nodes
         if node.get("GPU")
     ]
     if not with_cards:
         return 0
-    fit = min(node[CARD_GB] for node in with_cards) * 1e9 // card_bytes
+    fit = min(node[GPU_GB] for node in with_cards) * 1e9 // card_bytes
     fed = max(
         min(node[name] // amount for name, amount in each.items()) // node["GPU"] for node in with_cards
     )

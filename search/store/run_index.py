@@ -11,16 +11,16 @@ LEADERS = 50
 
 
 @dataclass
-class Tally:
+class TrialIndex:
     """The trials of a search, or those of one kind of model."""
 
     trials: list[Run] = field(default_factory=list)
     """In the order in which they started."""
     places: dict[str, int] = field(default_factory=dict)
     states: Counter[str] = field(default_factory=Counter)
-    whole: list[Run] = field(default_factory=list)
+    completed: list[Run] = field(default_factory=list)
     leaders: list[Run] = field(default_factory=list)
-    """The best of the whole ones, best first."""
+    """The best of the completed ones, best first."""
     last_end: float = 0
 
     @property
@@ -32,15 +32,15 @@ class Tally:
         return len(self.trials) - self.states["running"]
 
     def put(self, run: Run) -> None:
-        """A whole run never changes."""
+        """A completed run never changes."""
         place = self.places.setdefault(run.id, len(self.trials))
         if place < len(self.trials):
             self.states[self.trials[place].state] -= 1
         self.trials[place : place + 1] = [run]
         self.states[run.state] += 1
         self.last_end = max(self.last_end, run.ended or 0)
-        if run.is_whole:
-            self.whole.append(run)
+        if run.completed:
+            self.completed.append(run)
             insort(self.leaders, run, key=lambda each: [-value for value in each.objective])
             del self.leaders[LEADERS:]
 
@@ -49,17 +49,17 @@ class Runs(dict[str, Run]):
     def __init__(self, runs: Mapping[str, Run] = {}) -> None:
         self.others: dict[str, Run] = {}
         """Those that are no trials."""
-        self._tallies: dict[str, Tally] = defaultdict(Tally)
+        self._indexes: dict[str, TrialIndex] = defaultdict(TrialIndex)
         for run_id, run in runs.items():
             self[run_id] = run
 
     def __setitem__(self, run_id: str, run: Run) -> None:
         super().__setitem__(run_id, run)
-        if run.kind != "trial":
+        if run.purpose != "trial":
             self.others[run_id] = run
-        for kind in ("", run.recipe.get("model.kind", "transformer")) if run.kind == "trial" else ():
-            self._tallies[kind].put(run)
+        for kind in ("", run.recipe.get("model.kind", "transformer")) if run.purpose == "trial" else ():
+            self._indexes[kind].put(run)
 
-    def tally(self, kind: str = "") -> Tally:
+    def index(self, kind: str = "") -> TrialIndex:
         """Of one `model.kind`, or of all."""
-        return self._tallies[kind]
+        return self._indexes[kind]
