@@ -234,6 +234,18 @@ def splits_of(detector: Detector, data: DataSettings | None = None) -> Splits:
     return load_splits(*_as_trained(detector, data))
 
 
+def check_splits(detector: Detector, splits: Splits) -> Splits:
+    """Refuse other posts than those whose hashes its training recorded."""
+    recorded = detector.record.data_versions
+    if changed := [split for split, version in splits.versions().items() if recorded.get(split) != version]:
+        raise BertoxicError(
+            f"The {' and '.join(changed)} posts differ from those that this detector was trained with "
+            f"(data.train: {detector.recipe.data.train}), so its scores cannot be checked. Restore the data "
+            "files. If they have not changed, its release read them by other rules: train it again."
+        )
+    return splits
+
+
 def harmless_report_of(detector: Detector) -> list[str]:
     """The harmless texts that steered nothing in its training."""
     return load_harmless_report(*_as_trained(detector))
@@ -244,7 +256,7 @@ def _as_trained(
 ) -> tuple[DataSettings, Set[int], bool, bool]:
     data, record = data or detector.recipe.data, detector.record
     source = data.harmless_source(record.harmless_source)
-    data = data.model_copy(update={"test": None, "harmless": source}).as_read_by(record.reader_version)
+    data = data.model_copy(update={"test": None, "harmless": source})
     return data, detector._inherited_hashes, record.split_by_exact_text, record.split_by_template  # noqa: SLF001
 
 

@@ -51,7 +51,7 @@ def _onnx_3(layout: Content) -> None:
 
 def _detector_3(manifest: Content) -> None:
     _decoder_3(manifest["decoder"])
-    manifest["record"]["reader_version"] = 2
+    _drop_reader_version(manifest["recipe"])
 
 
 def _decoder_3(decoder: Content) -> None:
@@ -104,11 +104,13 @@ def _run_2(run: Content) -> None:
 
 
 def _search_3(search: Content) -> None:
+    _drop_reader_version(search["space"])
     for run in search.get("earlier", []):
         _run_3(run)
 
 
 def _run_3(run: Content) -> None:
+    _drop_reader_version(run["recipe"])
     run["purpose"], may_win = run.pop("kind"), run.pop("may_win", False)
     if run["purpose"] == "retraining":
         others = "ablation" if "-ablation-" in run["id"] else "comparison"
@@ -118,18 +120,23 @@ def _run_3(run: Content) -> None:
 
 
 def _keys_2(keys: Content) -> None:
-    """Posts are read as they were: each as a whole, with every span label, and without replies."""
+    """A model reads each post as a whole, as it did then."""
     keys["model.context"] = "post"
     keys["head.longest_span"] = 0  # Heads scored each token apart.
 
-    def pinned(source: Any) -> Any:
-        if isinstance(source, list):
-            return list(map(pinned, source))
-        is_name = not source or str(source).startswith(("semeval:", "sample:", "wikipedia:", "data:unmarked"))
-        return {"path": source, "reader_version": 1} if isinstance(source, str) and not is_name else source
 
-    for key in keys.keys() & {"data.train", "data.dev", "data.test", "data.harmless", "data.unlabelled"}:
-        keys[key] = pinned(keys[key])
+def _drop_reader_version(content: Content) -> None:
+    """0.3 wrote {path: FILE, reader_version: 1} for the files of what was stored before it."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(plain, value))
+        if not isinstance(value, dict):
+            return value
+        kept = {key: plain(item) for key, item in value.items() if key != "reader_version"}
+        return kept["path"] if "reader_version" in value and kept.keys() == {"path"} else kept
+
+    content.update({key: plain(value) for key, value in content.items()})
 
 
 def _record_2(record: Content, recipe: Content) -> None:
@@ -147,8 +154,8 @@ def _reports_2(holder: Content) -> None:
 
 
 _STEPS: dict[str, list[Callable[[Content], None]]] = {
-    "space": [_space_2],
-    "recipe": [_recipe_2],
+    "space": [_space_2, _drop_reader_version],
+    "recipe": [_recipe_2, _drop_reader_version],
     "detector": [_detector_2, _detector_3],
     "onnx": [_onnx_2, _onnx_3],
     "evidence": [_evidence_2, _evidence_3],

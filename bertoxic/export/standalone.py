@@ -9,7 +9,7 @@ from pathlib import Path
 
 import bertoxic
 from bertoxic.core.errors import BertoxicError
-from bertoxic.detector import ONNX_FOLDER, Detector, splits_of
+from bertoxic.detector import ONNX_FOLDER, Detector, check_splits, splits_of
 from bertoxic.export.folders import CARD_FILE, about, drafted
 from bertoxic.runtime.model import read_layout
 from bertoxic.text.decoding import Decoder
@@ -66,7 +66,7 @@ def _convert(source: Path, folder: Path) -> None:
 
     detector = Detector.load(source, "cpu", "fp32")
     try:
-        splits = splits_of(detector)
+        splits = check_splits(detector, splits_of(detector))
     except BertoxicError as error:
         logging.getLogger(__name__).warning("The model's own posts are not at hand. %s", error)
         splits = None

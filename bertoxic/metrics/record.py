@@ -75,8 +75,6 @@ class TrainingRecord:
     split_by_exact_text: bool = False
     split_by_template: bool = False
     """Both as in the `Splits` that it trained on."""
-    reader_version: int = 3
-    """The one with which its files give the posts that it trained on."""
     balanced_f1: float | None = None
     """Where toxic posts are rare: on the folds or else on dev, with both kinds of post weighted equally."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import PurePath
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, PlainSerializer, PlainValidator, field_validator
 
@@ -23,8 +23,6 @@ _HARMLESS_NAMES = {
     BUNDLED: "model-written harmless comments in English",
 }
 FileFormat = Literal["csv", "tsv", "jsonl", "json", "parquet", "text", "excel", "conll", "zip"]
-# What only a source can say of itself. The earlier readers are those of stored searches and detectors.
-_OWN_KEYS: dict[str, tuple[Any, ...]] = {"format": get_args(FileFormat), "reader_version": (1, 2)}
 
 
 class Source(str):
@@ -37,8 +35,7 @@ class Source(str):
 
     def __eq__(self, other: object) -> bool:
         """Two sheets of a workbook are two sources."""
-        mine, its = ({**layout_of(each), "reader_version": None} for each in (self, other))
-        return str.__eq__(self, other) is True and mine == its
+        return str.__eq__(self, other) is True and self.layout == layout_of(other)
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -58,13 +55,12 @@ def _read_source(given: Any) -> str:
     stated = {key: value for key, value in given.items() if key != "path"}
     shared = DataSettings.known_keys()[DataSettings.known_keys().index("text_column") :]
     try:
-        refuse_unknown(stated, [*shared, *_OWN_KEYS], None)
+        refuse_unknown(stated, [*shared, "format"], None)
         checked = DataSettings.from_keys({key: stated[key] for key in stated if key in shared})
     except BertoxicError as error:
         raise ValueError(str(error).rstrip(".")) from None
-    for key, options in _OWN_KEYS.items():
-        if stated.get(key, options[0]) not in options:
-            raise ValueError(f"its {key} is one of {', '.join(map(str, options))}")
+    if "format" in stated and stated["format"] not in get_args(FileFormat):
+        raise ValueError(f"its format is one of {', '.join(get_args(FileFormat))}")
     if stated and (is_built_in(given["path"]) or given["path"] == UNMARKED):
         raise ValueError("only a file has a layout")
     source = Source(given["path"])
@@ -76,14 +72,6 @@ def _written(source: Any) -> Any:
     if isinstance(source, tuple):
         return list(map(_written, source))
     return {"path": source[:], **layout_of(source)} if layout_of(source) else source[:]
-
-
-def without_reader_version(value: Any) -> Any:
-    """A key's value as its user gave it, which fingerprints and MLflow's parameters were made from."""
-    if isinstance(value, list):
-        return list(map(without_reader_version, value))
-    is_upgraded = isinstance(value, dict) and value.keys() == {"path", "reader_version"}
-    return value["path"] if is_upgraded else value
 
 
 def _read_sources(given: Any) -> str | tuple[str, ...]:
@@ -186,20 +174,6 @@ class DataSettings(Settings):
     @property
     def test_source(self) -> str:
         return self.test or "semeval:test"
-
-    def as_read_by(self, reader_version: int) -> Self:
-        """With that version on each file that names none."""
-
-        def pinned(source: Any) -> Any:
-            if isinstance(source, tuple) or not source:
-                return source and tuple(map(pinned, source))
-            own = Source(source[:])
-            own.layout = {"reader_version": reader_version, **layout_of(source)}
-            return own
-
-        return self.model_copy(
-            update={key: pinned(getattr(self, key)) for key in ("train", "dev", "harmless")}
-        )
 
     def is_test_source(self, source: str) -> bool:
         """Whatever columns are read from it."""

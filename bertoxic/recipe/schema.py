@@ -17,7 +17,6 @@ from bertoxic.recipe.data_settings import (
     UNMARKED,
     DataSettings,
     is_built_in,
-    without_reader_version,
 )
 from bertoxic.recipe.layers import Layer, check_layers
 from bertoxic.recipe.variants import check_choice, variant
@@ -299,7 +298,7 @@ class Recipe(Settings):
         keys, own = self.model_dump(mode="json", exclude_defaults=True), self.to_keys()
         changed = flatten(keys, self.known_keys()).keys() & own.keys()
         kept = (key for key in changed if not key.startswith((*ignored, "train.threads")))
-        return digest({key: without_reader_version(own[key]) for key in kept})
+        return digest({key: own[key] for key in kept})
 
 
 def members_of(recipe: Recipe) -> list[Recipe]:

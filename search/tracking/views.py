@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Mapping
 
-from bertoxic.recipe.data_settings import without_reader_version
 from search.analysis import figures
 from search.analysis.answers import SIGNED, Answers, label
 from search.analysis.gain import describe_gain
@@ -81,9 +80,7 @@ def blank_parameters(space: Space) -> dict[str, str]:
 
 
 def parameters(blanks: Mapping[str, str], run: Run) -> dict[str, str]:
-    shown = {
-        key: show(without_reader_version(value)) for key, value in run.recipe.items() if value is not None
-    }
+    shown = {key: show(value) for key, value in run.recipe.items() if value is not None}
     return {key: "none" if key in run.recipe else blank for key, blank in blanks.items()} | shown
 
 

@@ -19,7 +19,6 @@ calls:
   bertoxic.score: [2]
   bertoxic.train: [1, on_report, device, teacher, base_model]
   bertoxic.models.Tagger.loss: [2]
-  bertoxic.settings.home: [0]
   search.load_detector: [1]
   search.load_trials: [1]
   search.resume_search: [1, trials]

@@ -11,7 +11,7 @@ import yaml
 import bertoxic
 import search
 from bertoxic import BertoxicError, Detector, Post, Recipe, Span
-from bertoxic.settings import home
+from bertoxic.core.settings import home
 from search import registry
 from tests import commands
 from tests.release.using import POSTS, TEXTS, json_lines, refusal, run, run_json, write_posts

@@ -1,6 +1,4 @@
 """Users' files, in every format that is read."""
 
-from bertoxic.core.lazy import lazy_attributes
-
-# Registered versions import it from here, and get today's code in a process that has loaded bertoxic.
-__getattr__ = lazy_attributes(__name__, {"MAX_POST_CHARACTERS": "opening"})
+# The code that is stored with a registered version imports it from here.
+MAX_POST_CHARACTERS = 1_000_000

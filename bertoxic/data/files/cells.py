@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from bertoxic.data.files import MAX_POST_CHARACTERS
 from bertoxic.data.files.layout import Layout, Role, columns_called, shown_paths
-from bertoxic.data.files.opening import MAX_POST_CHARACTERS, FileFault, excerpt, too_long
+from bertoxic.data.files.opening import FileFault, excerpt, too_long
 
 SHAPES = 'Write spans as [[start, end], ...], [{"start": 0, "end": 5}, ...], offsets [0, 1, ...] or words.'
 # As in toxic_span_start or startOffset. What counts tokens or time is no offset of a character.

@@ -77,7 +77,7 @@ def toxic_labels(
     toxic = set() if any(0 < (share_of(name) or 0) < 1 for name in counts) else named_toxic(counts, layout)
     if not toxic and spanned is None and "all" in layout.toxic and len(others) == len(counts):
         toxic = set(counts)
-    elif not toxic and spanned and others and layout.reader_version > 2 and has_harmless_class(counts):
+    elif not toxic and spanned and others and has_harmless_class(counts):
         # Beside a harmless class, the spans show which are the toxic ones.
         toxic = {
             name for name in counts if 5 * spanned[name] >= counts[name] and not has_harmless_class([name])
@@ -104,8 +104,6 @@ def toxicity(vote: list[str], toxic: set[str]) -> float:
 
 def _are_slips(others: list[str], counts: Counter[str], layout: Layout) -> bool:
     """Whether these values among 0 and 1 are faults of their rows, and not classes."""
-    if layout.reader_version == 1:
-        return len(others) < len(counts)
     # Several well-known sets write -1 for a post that was not scored.
     if others == ["-1"]:
         return layout.skip_faulty_rows and {"0", "1"} <= counts.keys()
@@ -117,7 +115,7 @@ def toxic_classes(
     what: str, counts: Counter[str], layout: Layout, notices: list[str], names_posts: bool
 ) -> set[str]:
     """Of a file's span labels or tags. With `names_posts`, `--toxic` has been used on its post labels."""
-    if layout.reader_version == 1 or "all" in layout.toxic or not counts:
+    if "all" in layout.toxic or not counts:
         return set(counts)
     if toxic := named_toxic(counts, layout):
         notices.append(_decided(what, counts, toxic))

@@ -27,7 +27,7 @@ class Columns:
         """The filled cells of each column, each with the text of its row."""
         self.bounds: dict[str, str] = {}
         """For the columns of starts and of ends, the first of the two, which is given their spans."""
-        for start in self.filled if layout.reader_version > 2 else ():
+        for start in self.filled:
             if (end := end_of(start, self.filled)) and _join(rows, start, end):
                 self.bounds |= {start: start, end: start}
         for cells, text in rows:
@@ -65,10 +65,7 @@ class Columns:
         raters = [name for name in self.filled if _OF_ANNOTATOR.search(name) and self._holds_spans(name)]
         if found := list(filter(self._holds_spans, usual)) or list(self.bounds.values())[:1]:
             return [found]
-        if (
-            len({_OF_ANNOTATOR.sub("", name) for name in raters}) == 1 < len(raters)
-            and self.layout.reader_version > 2
-        ):
+        if len({_OF_ANNOTATOR.sub("", name) for name in raters}) == 1 < len(raters):
             return [[name] for name in raters]
         # It is to get its error. But beside a label, `tags` may well be topics.
         return [usual[:1]] if usual[:1] == ["spans"] or (usual and not label) else []

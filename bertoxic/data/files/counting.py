@@ -60,7 +60,7 @@ class OffsetScheme(NamedTuple):
 def decide_scheme(placed: Sequence[PlacedSpan], layout: Layout, usual: Counting | None) -> OffsetScheme:
     """`usual` is the way of the tool that wrote the file. It settles what the spans leave open."""
     ways = [layout.counting] if layout.counting else sorted(COUNTINGS, key=lambda each: each != usual)
-    ends = layout.span_ends or _decide_ends([e for e in placed if e.written.has_end], ways[0], layout)
+    ends = layout.span_ends or _decide_ends([e for e in placed if e.written.has_end], ways[0])
     # On other texts, all ways agree.
     telling = [each for each in placed if not each.text.isascii() or "\r\n" in each.text]
     schemes = [OffsetScheme(counting, ends) for counting in ways]
@@ -87,7 +87,7 @@ def decide_scheme(placed: Sequence[PlacedSpan], layout: Layout, usual: Counting 
     return best
 
 
-def _decide_ends(placed: Sequence[PlacedSpan], counting: Counting, layout: Layout) -> SpanEnds:
+def _decide_ends(placed: Sequence[PlacedSpan], counting: Counting) -> SpanEnds:
     """Exclusive, unless most spans stop one letter short of the end of a word, and that is no ending."""
     schemes: dict[str, OffsetScheme] = {ends: OffsetScheme(counting, ends) for ends in get_args(SpanEnds)}
     short = [
@@ -99,8 +99,6 @@ def _decide_ends(placed: Sequence[PlacedSpan], counting: Counting, layout: Layou
     letters = [letter for _, letter in short if letter not in _PARTICLES]
     if 2 * len(short) > len(placed) and any(each.written.quote for each, _ in short):
         return "inclusive"
-    if layout.reader_version < 3:
-        return "inclusive" if len(short) > max(2, 0.8 * len(placed)) else "exclusive"
     if 2 * len(letters) <= len(placed) or len(placed) < 3:
         return "exclusive"
     # No language has a dozen endings of one letter, and English has one.

@@ -110,9 +110,6 @@ class Entries:
             cells = entry.cells
             # Nobody labelled such a row, unless it says what it holds. That does not make it harmless.
             is_unread = entry.row.is_reply or (is_export and is_blank(cells.get("annotation_id")))
-            if is_unread and layout.reader_version == 1:
-                entry.post = None
-                continue
             entry.states_spans = bool(is_export) or cells.get("answer") == "accept"
             with entry:
                 for names in groups:

@@ -26,7 +26,7 @@ def read_harmless_file(path: str | Path, layout: Layout) -> Labelled:
             # Harmless posts may have classes too, such as their topics. "toxic" and "not" are no topics.
             classes = count_classes(file.columns.cells(file.label_column))
             are_labels = any(share_of(n) is not None or Layout().columns("label", [n]) for n in classes)
-            are_mixed = layout.reader_version > 1 and len(classes) > 1 and has_harmless_class(classes)
+            are_mixed = len(classes) > 1 and has_harmless_class(classes)
             file.read_labels(file.is_label_stated or are_labels or are_mixed)
         result = replace(Labelled.of(file), name=str(path))
         # No model marks a blank text, so it would only flatter the false-alarm rate.

@@ -64,7 +64,7 @@ def _read_tags(file: Entries, lists: list[SpanList], names_posts: bool, mended: 
                 places = places_of(entry.words, entry.text) or []
                 mended["Rows whose text lacks their words: {}. The words were joined instead."] += 1
             entry.spans = [tagged_spans(places, tags, toxic) for tags in entry.lists]
-            if entry.words is None and not is_by_character and file.layout.reader_version > 1:
+            if entry.words is None and not is_by_character:
                 entry.spans = [tuple(_unpunctuated(span, entry.text) for span in own) for own in entry.spans]
 
 
@@ -76,9 +76,7 @@ def _unpunctuated(span: Span, text: str) -> Span:
 
 def _read_words(file: Entries) -> None:
     # In English, "ass" is not the stem of "assume".
-    takes_endings = file.layout.reader_version > 2 and not has_english_stop_words(
-        [e.text for e in file.sound]
-    )
+    takes_endings = not has_english_stop_words([e.text for e in file.sound])
 
     def find(items: list[Any], text: str) -> Iterator[Span]:
         for item in items:

@@ -105,11 +105,7 @@ def labelled_of(rows: Iterable[Row], layout: Layout, labels: bool = True) -> Lab
     if labels and file.label_column:
         file.read_labels(file.is_label_stated or not file.spans_columns)
     read_as = interpret(file) if file.spans_columns else {}
-    if (
-        labels
-        and layout.reader_version > 2
-        and not (file.tools_column or (layout.spans_column and file.spans_columns))
-    ):
+    if labels and not (file.tools_column or (layout.spans_column and file.spans_columns)):
         _check_other_columns(file, rows)
     result = replace(Labelled.of(file), read_as=read_as)
     for entry in (unread := list(annotators.unreviewed(file.sound))):
@@ -187,19 +183,16 @@ def _add_posts(file: Entries, result: Labelled, column: str | None) -> None:
     result.unlabelled, unknown = len(file.all) - result.faulty - len(file.sound), 0
     for rows, votes, spans, label in posts:
         is_stated = any(entry.states_spans for entry in rows)
-        is_label = column and label and not spans and (label.is_toxic or not votes)
-        if is_label and label:
+        if column and label and not spans and (label.is_toxic or not votes):
             result.post_labels.append(label)
             result.label_rows.append(rows[0].position)
             unknown += bool(votes)
-        # Earlier readers also expected no span in a toxic post with [], and none in a blank row.
-        is_kept = file.layout.reader_version < 3 and not file.is_label_stated and (is_stated or not is_label)
-        if votes and (is_kept or (not is_label and (label or is_stated or not column))):
+        elif votes and (label or is_stated or not column):
             result.posts.append(Post(rows[0].text, spans))
             result.rows.append(rows[0].position)
             if len(votes) > 1:
                 result.votes[rows[0].text] = tuple(span for span, _ in annotators.shares(votes))
-        elif not is_label:
+        else:
             result.unlabelled += len(rows)
     result.read_as |= {"agreement": agreement} if result.votes else {}
     result.read_as |= {"label_column": column} if column else {}

@@ -50,8 +50,6 @@ class Layout:
     skip_faulty_rows: bool = False
     label_column: str | None = None
     toxic: tuple[str, ...] = ()
-    reader_version: int = 3
-    """Lower for the files of a stored detector, whose scores can only be checked on the same posts."""
     needs_spans: bool = False
     """Not the user's to say: whether the file is read for its labels, or only for its texts."""
 

@@ -49,7 +49,7 @@ def unnested(rows: Iterable[Row], layout: Layout) -> Iterator[Row]:
                 found = {name: follow(row.cells, way) for name, way in ways.items()}
                 cells = row.cells | {name: cell for name, cell in found.items() if cell is not MISSING}
                 yield row._replace(cells=cells) if found else row
-                inner = list(_replies(row, ways, layout)) if layout.reader_version > 1 else []
+                inner = list(_replies(row, ways, layout))
             waiting += reversed(inner)
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from bertoxic.core.errors import BertoxicError
+from bertoxic.data.files import MAX_POST_CHARACTERS
 
 STANDARD_INPUT = "-"
-MAX_POST_CHARACTERS = 1_000_000
 # Room for the longest post, written in JSON escapes, with each of its offsets.
 MAX_ROW_CHARACTERS = 32 * MAX_POST_CHARACTERS
 MAX_UNPACKED_BYTES = 500_000_000

@@ -17,9 +17,8 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
-from bertoxic.core.errors import BertoxicError
 from bertoxic.data.splits import Splits
-from bertoxic.detector import Detector, splits_of
+from bertoxic.detector import Detector, check_splits, splits_of
 from bertoxic.recipe.schema import digest
 from bertoxic.training.inputs import possible_in
 from search.registry.gate.ledger import Ledger, check_registry, open_ledger
@@ -65,7 +64,7 @@ def register(
 
     source = Path(folder).resolve()
     detector = Detector.load(source, "cpu", "fp32")
-    _check_data(detector, splits := splits or splits_of(detector))
+    splits = check_splits(detector, splits or splits_of(detector))
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         staged = stage(source, detector, splits, Path(scratch, Path(DETECTOR_IN_MODEL).name))
         return _add_version(client, name, staged, make_card(staged, splits), run_id, tags)
@@ -145,14 +144,3 @@ def _upload(ledger: Ledger, model: LoggedModel, staged: Staged, card: Card, tags
     client.set_logged_model_tags(model.model_id, {MLFLOW_MODEL_VERSIONS: registered})
     client.delete_logged_model_tag(model.model_id, UPLOADER_TAG)
     return int(version.version)
-
-
-def _check_data(detector: Detector, splits: Splits) -> None:
-    recorded = detector.record.data_versions
-    changed = [split for split, version in splits.versions().items() if recorded.get(split) != version]
-    if changed:
-        raise BertoxicError(
-            f"The {' and '.join(changed)} posts differ from those that this detector was trained with "
-            f"(data.train: {detector.recipe.data.train}), so its scores cannot be checked. "
-            "Restore the data files, or train it again."
-        )

@@ -108,21 +108,20 @@ def test_only_another_sheet_of_the_test_file_may_train():
     assert list(map(data.is_test_source, data.train_sources)) == [False, True]
 
 
-def test_what_an_earlier_release_stored_reads_its_files_as_before(tmp_path):
-    path = str(tmp_path / "a.jsonl")
-    (tmp_path / "a.jsonl").write_text('{"text": "You fool", "spans": [[0, 3, "TARGET"], [4, 8, "INSULT"]]}')
-    keys = {"data.train": [path, "sample:train"], "data.dev": path, "data.harmless": "data:unmarked"}
-    run = {"kind": "trial", "recipe": keys}
-    search = upgraded("search", {"space": {"space": keys}, "earlier": [run]}, "search.json")
+def test_the_reader_version_that_a_release_stored_is_dropped():
+    def keys(**more):
+        file = {"path": "a.jsonl", **more} if more else "a.jsonl"
+        return {"data.train": [file, "sample:train"], "data.dev": {"path": "b.ods", "sheet": "dev", **more}}
+
+    old = keys(reader_version=1)
+    run = {"format": 2, "id": "trial-001", "kind": "trial", "recipe": old}
+    search = upgraded("search", {"format": 2, "space": {"space": old}, "earlier": [run]}, "search.json")
     stored = [
-        upgraded("detector", {"recipe": keys, "record": {}, "decoder": {}}, "detector.json")["recipe"],
+        upgraded("detector", {"format": 2, "recipe": old, "decoder": {}}, "detector.json")["recipe"],
+        upgraded("recipe", old, "recipe.yaml"),
+        upgraded("space", {"space": old}, "space.yaml")["space"],
         upgraded("run", run, "run.json")["recipe"],
         search["earlier"][0]["recipe"],
         search["space"]["space"],
     ]
-    today = Recipe.from_keys(keys)
-    with pytest.raises(BertoxicError, match="--toxic all"):
-        load_posts(today.data.dev, today.data)
-    for recipe in (Recipe.from_keys({key: each[key] for key in keys}) for each in stored):
-        assert load_posts(recipe.data.dev, recipe.data)[0].spans == (Span(0, 3), Span(4, 8))
-        assert (recipe.data.dev, recipe.fingerprint()) == (path, today.fingerprint())
+    assert stored == [keys()] * len(stored)

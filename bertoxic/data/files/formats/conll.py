@@ -83,7 +83,7 @@ def _tag_columns(rows: list[list[str]], are_numbered: bool, layout: Layout) -> d
     tags = [
         at for at, found in columns.items() if "O" in found or set(found) == {"0", "1"} or at == width - 1
     ]
-    if len(tags) > 1 and layout.needs_spans and layout.reader_version > 1:
+    if len(tags) > 1 and layout.needs_spans:
         shown = "; ".join(f"column {at + 1} has {listed(columns[at])}" for at in tags)
         option = stated_as("spans_column", str(tags[0] + 1))
         raise FileFault(f"has several columns of tags: {shown}. Choose one, as with {option}.")

@@ -60,7 +60,7 @@ def _unwrap(value: Any, layout: Layout) -> list[Any]:
     has_spans = bool(layout.columns("spans", value))
     if texts:
         # {"message": "ok", "items": [{"text": ...}]} wraps records; {"text": ..., "tokens": [...]} is one.
-        is_thread = any(texts[0] in items[0] for items in tables) and layout.reader_version > 1
+        is_thread = any(texts[0] in items[0] for items in tables)
         if has_spans or is_thread or texts[0].strip().lower() == layout.wanted("text")[0].lower():
             return [value]
     elif any(isinstance(lists[name][0], str) for name in layout.columns("words", lists)):

@@ -18,8 +18,6 @@ def parquet_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
         features: dict[str, Any] = {}
         with suppress(KeyError, TypeError, ValueError):
             features = json.loads(table.schema_arrow.metadata[b"huggingface"])["info"]["features"]
-            if layout.reader_version == 1:
-                features = {name: each for name, each in features.items() if "names" not in each}
         records = (record for batch in table.iter_batches(256) for record in batch.to_pylist())
         for number, record in enumerate(records, 1):
             yield Row(f"row {number}", _named(record, features))

@@ -20,7 +20,7 @@ def text_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
         return
     # A stray carriage return inside a line is part of that post.
     rest = lines(file, layout.encoding, newline="\n")
-    may_be_table = layout.text_column and not layout.format and layout.reader_version > 1
+    may_be_table = layout.text_column and not layout.format
     head = list(islice(rest, tables.LINES_TO_FIND_HEADER if may_be_table else 0))
     # A space's text column is about its other files too, so only a header makes this one a table.
     for number, line in enumerate(_parted(head)):

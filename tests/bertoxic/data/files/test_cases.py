@@ -27,7 +27,6 @@ TEXTS = [
 ]
 RIGHT = [["idiot"], [], ["stupid", "clown"], []]
 TOXIC = [True, False, True, False]
-FIRST_READER = Layout(reader_version=1)
 
 
 def toxicity(labelled):
@@ -103,8 +102,7 @@ def test_a_target_is_no_insult(saved):
         path = saved([{"text": "You fool", "spans": cell}])
         assert re.search(r"'TARGET' .*'INSULT' \(1\).*--toxic", refusal(path)), cell
         assert marked(read_labelled(path, Layout(toxic=("INSULT",)))) == [["fool"]]
-        for layout in (Layout(toxic=("all",)), FIRST_READER):
-            assert marked(read_labelled(path, layout)) == [["You", "fool"]]
+        assert marked(read_labelled(path, Layout(toxic=("all",)))) == [["You", "fool"]]
 
 
 def test_classes_in_every_format(saved):
@@ -144,15 +142,6 @@ def test_parquet_names_the_labels_of_its_spans(tmp_path):
     table = pyarrow.table({"text": ["You fool"], "spans": [spans]}, metadata=metadata)
     pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
     assert marked(read_labelled(tmp_path / "a.parquet", Layout(toxic=("INSULT",)))) == [["fool"]]
-
-
-def test_what_the_first_reader_read_stays_as_it_was():
-    assert toxicity(read_labelled(CASES / "class-names.parquet", FIRST_READER)) == [False, True, False, True]
-    assert marked(read_labelled(CASES / "two-tag-columns.conll", FIRST_READER)) == [[]] * 4
-    skipping = Layout(reader_version=1, skip_faulty_rows=True, spans_column="spans")
-    assert toxicity(read_labelled(CASES / "three-classes.csv", skipping)) == [False, True]
-    assert marked(read_labelled(CASES / "studio-plus-harmless.csv", skipping)) == [RIGHT[0], RIGHT[2]]
-    assert len(list(read_comments(CASES / "nested-replies.json", FIRST_READER))) == 2
 
 
 def test_the_advice_on_two_columns_of_tags_works():

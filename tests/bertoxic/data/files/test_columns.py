@@ -203,17 +203,6 @@ def test_stems_are_read_as_they_stand_or_the_reader_asks(endings, has_emoji):
     assert marked(found) == [["aptal"]] * len(rows)
 
 
-def test_a_stored_detector_gets_the_posts_that_it_trained_on():
-    def stored(name):
-        return read_labelled(CASES / name, Layout(reader_version=2))
-
-    assert len(stored("tags-beside-half-empty-spans.csv").posts) == 8
-    assert stored("start-end-columns.csv").posts == []
-    assert marked(stored("korean-stem-offsets.jsonl"))[0] == ["바보가"]
-    rows = [{"text": "a", "spans": [], "label": 1}, {"text": "b", "spans": None, "label": None}]
-    assert (read(*rows, reader_version=2).rows, read(*rows).rows) == ([0, 1], [])
-
-
 GOLD = [[[2, 6, "toxic"]] if at % 3 else [] for at in range(20)]
 MODEL = [own if at % 4 == 1 else [[0, 1, "toxic"]] if at % 2 else [] for at, own in enumerate(GOLD)]
 
