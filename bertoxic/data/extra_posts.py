@@ -1,8 +1,9 @@
-"""More posts to train on, which are in none of the splits: rated ones, and unlabelled ones for a teacher."""
+"""More to train on than the splits hold: the raters' votes and posts, and unlabelled posts for a teacher."""
 
 from collections.abc import Iterable
 
 from bertoxic.core.errors import BertoxicError
+from bertoxic.core.soft_labels import SoftLabels
 from bertoxic.core.spans import Post
 from bertoxic.data.datasets.raters import rated_texts, read_votes
 from bertoxic.data.files.layout import Layout
@@ -11,6 +12,24 @@ from bertoxic.data.hashes import post_key, text_hash
 from bertoxic.data.sources import load_texts
 from bertoxic.data.splits import Splits
 from bertoxic.recipe.data_settings import UNLABELLED, DataSettings, is_built_in
+
+
+def load_votes(splits: Splits) -> SoftLabels:
+    """For each rated training post, the share of all its raters who marked each character.
+
+    A training file with several annotators brings its own votes. SemEval's files hold every dev and test
+    post as well, so only the votes on training texts leave this function.
+    """
+    if splits.votes:
+        return splits.votes
+    set_aside = {post.text for post in splits.dev + splits.holdout}
+    votes = read_votes({post.text for post in splits.train} - set_aside)
+    if not votes:
+        raise BertoxicError(
+            "train.soft_targets takes the votes of SemEval's raters, who rated none of these training posts. "
+            "Set it to false, or train on semeval:train or on a file with several annotators for a post."
+        )
+    return votes
 
 
 def load_rated(data: DataSettings, splits: Splits, count: int) -> list[Post]:

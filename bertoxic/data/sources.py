@@ -1,10 +1,12 @@
 """Posts by the name that a recipe gives them: a built-in source, or the path of a file."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.data.datasets.downloads import data_file
+from bertoxic.data.datasets.raters import read_kinds
 from bertoxic.data.files.harmless_files import harmless_texts
 from bertoxic.data.files.labelled import Labelled, read_labelled
 from bertoxic.data.files.layout import Layout
@@ -59,6 +61,13 @@ def read_source(source: str, layout: Layout | DataSettings) -> Labelled:
         known = ", ".join([*_DOWNLOADED, *_SAMPLES])
         raise BertoxicError(f"There is no source '{source}' with spans. Name a file, or one of {known}.")
     return read_labelled(source, layout if isinstance(layout, Layout) else Layout.of(layout, source))
+
+
+def kinds_of(read: Mapping[str, Labelled]) -> dict[str, tuple[str, ...]]:
+    """The kinds of abuse in the posts of these sources. SemEval's stand in its raters' files."""
+    rated = {post.text for source in read.keys() & _DOWNLOADED.keys() for post in read[source].posts}
+    own = {text: kinds for labelled in read.values() for text, kinds in labelled.kinds.items()}
+    return read_kinds(rated) | own if rated else own
 
 
 def source_file(source: str) -> Path:

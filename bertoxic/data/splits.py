@@ -6,10 +6,11 @@ from dataclasses import astuple, dataclass, field
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.soft_labels import SoftLabels
 from bertoxic.core.spans import Post, PostLabel
+from bertoxic.data.files.labelled import Labelled
 from bertoxic.data.harmless import choose_harmless, named_harmless, own_harmless
 from bertoxic.data.hashes import post_key, text_hash
 from bertoxic.data.placing import Placer
-from bertoxic.data.sources import posts_by_row, read_source
+from bertoxic.data.sources import kinds_of, posts_by_row, read_source
 from bertoxic.data.templates import templates_to_split_by
 from bertoxic.metrics.span_scores import RARE, toxic_share
 from bertoxic.recipe.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSettings, is_built_in
@@ -42,6 +43,8 @@ class Splits:
     templates: dict[str, str] = field(default_factory=dict)
     """As in `Placer`."""
     may_balance: bool = True
+    kinds: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The kinds of abuse in each toxic text, such as a threat, where its source tells them apart."""
 
     def is_balanced(self, posts: Sequence[Post]) -> bool:
         """Whether models are compared on these posts by their balanced F1."""
@@ -74,7 +77,8 @@ def load_splits(
     posts = [post for labelled in read.values() for post in labelled.posts]
     labels = [label for labelled in read.values() for label in labelled.post_labels]
     public = [post.text for source in read if is_built_in(source) for post in read[source].posts]
-    named_dev = _judging_posts(data.dev_source, data, bool(posts)) if data.dev_source else []
+    read_dev = {data.dev_source: read_source(data.dev_source, data).announced()} if data.dev_source else {}
+    named_dev = [post for labelled in read_dev.values() for post in _judging_posts(labelled, bool(posts))]
     texts = [post.text for post in posts + named_dev] + [label.text for label in labels]
     mine = [
         post for source in read if not is_built_in(source) for post in posts_by_row(read[source]).values()
@@ -115,6 +119,7 @@ def load_splits(
         {source: labelled.read_as for source, labelled in read.items()},
         [text for text in dict.fromkeys(texts) if text not in judging and placer.key(text) in judging_keys],
         templates,
+        kinds=kinds_of(read | read_dev),
     )
 
 
@@ -171,8 +176,7 @@ def _check_test_set(data: DataSettings) -> None:
         read_source(data.test, data).announced()
 
 
-def _judging_posts(source: str, data: DataSettings, needs_spans: bool) -> list[Post]:
-    read = read_source(source, data).announced()
+def _judging_posts(read: Labelled, needs_spans: bool) -> list[Post]:
     if needs_spans or read.posts:
         return read.with_spans().posts
     return [label.as_post() for label in read.post_labels]

@@ -10,9 +10,8 @@ from bertoxic.core.spans import Post
 from bertoxic.data.augment.eda import NEED_SYNONYMS, vocabulary
 from bertoxic.data.augment.thesaurus import Thesaurus, build_thesaurus
 from bertoxic.data.datasets.hatexplain import HateXplain, load_hatexplain
-from bertoxic.data.datasets.raters import load_votes
 from bertoxic.data.datasets.wikipedia import load_wikipedia
-from bertoxic.data.extra_posts import load_rated, load_unlabelled
+from bertoxic.data.extra_posts import load_rated, load_unlabelled, load_votes
 from bertoxic.data.hashes import first_by_hash, post_key
 from bertoxic.data.sources import load_texts
 from bertoxic.data.splits import Splits, soft_labels_version

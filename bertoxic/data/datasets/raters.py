@@ -1,15 +1,15 @@
-"""Soft targets from the raters' votes (Pavlopoulos et al. 2022), which SemEval's gold was made from."""
+"""The raters' votes (Pavlopoulos et al. 2022), which SemEval's gold was made from: soft targets and kinds."""
 
+from collections import defaultdict
 from collections.abc import Set
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bertoxic.core.errors import BertoxicError
+from bertoxic.core.errors import BertoxicError, MissingResourceError
 from bertoxic.core.soft_labels import SoftLabels, spans_from_shares
 from bertoxic.data.datasets.downloads import data_file
-from bertoxic.data.splits import Splits
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,26 +17,15 @@ if TYPE_CHECKING:
 _COLUMNS: dict[str, dict[str, type]] = {
     "comments": {"comment_id": int, "comment_text": str},
     "annotations": {"annotation": int, "comment_id": int},
-    "spans": {"annotation": int, "start": int, "end": int},
+    "spans": {"annotation": int, "start": int, "end": int, "type": str},
 }
-
-
-def load_votes(splits: Splits) -> SoftLabels:
-    """For each rated training post, the share of all its raters who marked each character.
-
-    A training file with several annotators brings its own votes. SemEval's files hold every dev and test
-    post as well, so only the votes on training texts leave this function.
-    """
-    if splits.votes:
-        return splits.votes
-    set_aside = {post.text for post in splits.dev + splits.holdout}
-    votes = read_votes({post.text for post in splits.train} - set_aside)
-    if not votes:
-        raise BertoxicError(
-            "train.soft_targets takes the votes of SemEval's raters, who rated none of these training posts. "
-            "Set it to false, or train on semeval:train or on a file with several annotators for a post."
-        )
-    return votes
+_KINDS = {
+    "Insult": "insult",
+    "Threat": "threat",
+    "Identity based Attack": "identity attack",
+    "Profane/Obscene": "profanity",
+    "Other Toxicity": "other",
+}
 
 
 def raters_files() -> list[Path]:
@@ -59,6 +48,23 @@ def _read_table(name: str) -> "pd.DataFrame":
             f"{path} is not the raters' {path.name} ({str(error).strip()}). "
             "Remove it and run `bertoxic data fetch`."
         ) from None
+
+
+def read_kinds(texts: Set[str]) -> dict[str, tuple[str, ...]]:
+    """What any rater saw in each post. Empty if their files cannot be had.
+
+    Seven in eight posts hold an insult, for which any model marks them. Those count as insults alone.
+    """
+    try:
+        comments, annotations, spans = map(_read_table, _COLUMNS)
+    except MissingResourceError:
+        return {}
+    rated = comments[comments.comment_text.isin(texts)].merge(annotations).merge(spans)
+    seen = defaultdict(set)
+    for text, name in zip(rated.comment_text, rated["type"], strict=True):
+        if name in _KINDS:
+            seen[text].add(_KINDS[name])
+    return {text: ("insult",) if "insult" in kinds else tuple(sorted(kinds)) for text, kinds in seen.items()}
 
 
 def read_votes(texts: Set[str]) -> SoftLabels:

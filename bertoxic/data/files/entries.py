@@ -38,6 +38,8 @@ class Entry:
     """Whether the file shows that someone looked for spans, as `[]` does and an empty cell does not."""
     shares: list[float] = field(default_factory=list)
     """Each annotator's label of the whole post."""
+    kinds: set[str] = field(default_factory=set)
+    """Its toxic classes, of the post or of its spans, where the file has several."""
     post: Hashable = None
     """Equal for the rows in which several annotators label one post."""
     annotator: str | None = None
@@ -164,6 +166,8 @@ class Entries:
         for entry, cell in rows:
             with entry:
                 entry.shares = [toxicity(vote, toxic) for vote in votes_in(cell) if counts.keys() >= {*vote}]
+            if len(toxic) > 1:
+                entry.kinds |= toxic.intersection(name for vote in votes_in(cell) for name in vote)
 
     def settle_faults(self) -> list[str]:
         faults, sound, is_labelled = FaultyRows(), self.sound, bool(self.spans_columns or self.label_column)

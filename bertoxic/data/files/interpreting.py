@@ -11,7 +11,7 @@ from bertoxic.data.files.entries import Entries
 from bertoxic.data.files.opening import FileFault, excerpt
 from bertoxic.data.files.shapes import SpanList, decide_shape, find_phrases, is_flat, labels_of, written_spans
 from bertoxic.data.files.tools import usual_counting
-from bertoxic.data.files.words import places_of, tagged_spans, toxic_tags
+from bertoxic.data.files.words import places_of, tag_name, tagged_spans, toxic_tags
 from bertoxic.text.language import has_english_stop_words
 
 
@@ -35,9 +35,12 @@ def interpret(file: Entries) -> dict[str, str]:
     else:
         objects = (item for each in lists for item in each.items if type(item) is not int)
         counts = Counter(label for item in objects for label in labels_of(item))
-        harmless = counts.keys() - toxic_classes("its span labels", counts, layout, file.notices, names_posts)
+        toxic = toxic_classes("its span labels", counts, layout, file.notices, names_posts)
+        harmless = counts.keys() - toxic
         for entry in file.sound if harmless else ():
             entry.lists = [[i for i in own if set(labels_of(i) or [""]) - harmless] for own in entry.lists]
+        for entry in file.sound if len(toxic) > 1 else ():
+            entry.kinds |= toxic & {label for own in entry.lists for item in own for label in labels_of(item)}
         if shape == "words":
             _read_words(file)
         else:
@@ -51,6 +54,7 @@ def _read_tags(file: Entries, lists: list[SpanList], names_posts: bool, mended: 
     is_by_character = sum((len(e.items) == len(e.text)) - (len(e.items) == e.words) for e in flat) > 0
     fitting = [each.items for each in flat if len(each.items) in (each.words, len(each.text))]
     toxic = toxic_tags(fitting, file.layout, file.notices, names_posts)
+    has_kinds = len(set(toxic.values()) - {""}) > 1
     for entry in file.sound:
         with entry:
             if any(items and not is_flat(items) for items in entry.lists):
@@ -64,6 +68,8 @@ def _read_tags(file: Entries, lists: list[SpanList], names_posts: bool, mended: 
                 places = places_of(entry.words, entry.text) or []
                 mended["Rows whose text lacks their words: {}. The words were joined instead."] += 1
             entry.spans = [tagged_spans(places, tags, toxic) for tags in entry.lists]
+            if has_kinds:
+                entry.kinds |= {toxic.get(tag_name(tag), "") for tags in entry.lists for tag in tags} - {""}
             if entry.words is None and not is_by_character:
                 entry.spans = [tuple(_unpunctuated(span, entry.text) for span in own) for own in entry.spans]
 

@@ -56,6 +56,8 @@ class Labelled:
     """All the columns of each comment."""
     votes: SoftLabels = field(default_factory=dict)
     """For the texts that have several annotators: the share who marked each character."""
+    kinds: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The kinds of abuse in each toxic text, if the file tells them apart."""
     read_as: dict[str, str] = field(default_factory=dict)
     """What was decided or stated, by the name of its key."""
     unlabelled: int = 0
@@ -183,6 +185,9 @@ def _add_posts(file: Entries, result: Labelled, column: str | None) -> None:
     result.unlabelled, unknown = len(file.all) - result.faulty - len(file.sound), 0
     for rows, votes, spans, label in posts:
         is_stated = any(entry.states_spans for entry in rows)
+        kinds = {kind for entry in rows for kind in entry.kinds}
+        if kinds and (spans or (column and label and label.is_toxic)):
+            result.kinds[rows[0].text] = tuple(sorted(kinds))
         if column and label and not spans and (label.is_toxic or not votes):
             result.post_labels.append(label)
             result.label_rows.append(rows[0].position)

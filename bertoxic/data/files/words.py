@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -113,8 +113,8 @@ def tag_name(tag: Any) -> str:
 
 def toxic_tags(
     tagged: Iterable[list[Any]], layout: Layout, notices: list[str], names_posts: bool
-) -> set[str]:
-    """Which of a file's tags mark a word."""
+) -> dict[str, str]:
+    """Those of a file's tags that mark a word, each with its class, which may be empty."""
     counts = Counter(tag_name(tag) for tags in tagged for tag in tags)
     harmless = set(_HARMLESS)
     if layout.harmless_tag is not None:
@@ -122,7 +122,7 @@ def toxic_tags(
         if counts and tag_name(layout.harmless_tag) not in counts:
             raise FileFault(f"has no tag '{layout.harmless_tag}'. Name one of {', '.join(list(counts)[:9])}.")
     if counts.keys() <= {"0", "1", "O", "-100"}:
-        return counts.keys() - harmless
+        return dict.fromkeys(counts.keys() - harmless, "")
     # B-TOXIC and I-TOXIC are one class, and B and I have none. Without those two, S is a name like any other.
     kinds = {
         tag: found[1] or ("" if {"B", "I"} & counts.keys() else tag)
@@ -144,7 +144,7 @@ def toxic_tags(
     del classes[""]
     layout = replace(layout, toxic=(*layout.toxic, *(kinds[tag] for tag in named if tag in kinds)))
     toxic = toxic_classes("its tags", classes, layout, notices, names_posts) | {""}
-    return {tag for tag, kind in kinds.items() if kind in toxic}
+    return {tag: kind for tag, kind in kinds.items() if kind in toxic}
 
 
 def places_of(words: list[str] | None, text: str) -> list[Span] | None:
@@ -161,7 +161,7 @@ def places_of(words: list[str] | None, text: str) -> list[Span] | None:
     return None if text[done:].strip() else places
 
 
-def tagged_spans(places: list[Span], tags: list[Any], toxic: set[str]) -> tuple[Span, ...]:
+def tagged_spans(places: list[Span], tags: list[Any], toxic: Container[str]) -> tuple[Span, ...]:
     """Neighbouring toxic words form one span, with the space between them, unless a tag opens another."""
     if tags and len(tags) != len(places):
         raise FileFault(f"has {len(tags):,} tags for {len(places):,} words. Give one for each word.")

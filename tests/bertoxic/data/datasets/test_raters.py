@@ -5,7 +5,8 @@ import pytest
 
 from bertoxic import BertoxicError, Post, Recipe, Span
 from bertoxic.core.soft_labels import character_shares
-from bertoxic.data.datasets.raters import load_votes
+from bertoxic.data.datasets.raters import read_kinds
+from bertoxic.data.extra_posts import load_votes
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import Splits, load_splits
 from bertoxic.recipe.data_settings import DataSettings
@@ -19,7 +20,16 @@ TABLES = {
         *enumerate(["a fool", "NA", "dev fool", "a fool", "held fool", "test fool", "both\nfool"], start=1),
     ],
     "annotations": [("annotation", "comment_id"), *enumerate([1, 1, 1, 4, 2, 3, 5, 6, 7], start=1)],
-    "spans": [("annotation", "start", "end"), (1, 2, 6), (1, 4, 6), (2, 0, 6), (4, 2, 99), (6, 4, 8)],
+    "spans": [
+        ("annotation", "start", "end", "type"),
+        (1, 2, 6, "Threat"),
+        (1, 4, 6, ""),
+        (2, 0, 6, "Threat"),
+        (4, 2, 99, "Insult"),
+        (6, 4, 8, "Threat"),
+        (6, 0, 3, "Profane/Obscene"),
+        (8, 5, 9, "Threat"),
+    ],
 }
 
 
@@ -43,6 +53,20 @@ def test_a_share_counts_every_rater_of_a_training_text_once(files):
         "a fool": [0.25, 0.25, 0.75, 0.75, 0.75, 0.75],
         "NA": [0, 0],
     }
+
+
+def test_a_post_is_of_another_kind_only_if_no_rater_saw_an_insult(files):
+    texts = {"a fool", "NA", "dev fool", "unrated"}
+    assert read_kinds(texts) == {"a fool": ("insult",), "dev fool": ("profanity", "threat")}
+    (files / "spans.csv").unlink()
+    assert read_kinds(texts) == {}
+
+
+def test_semevals_splits_have_the_kinds_of_their_own_posts(real_data):
+    splits = load_splits(DataSettings())
+    texts = {post.text for name in ("train", "dev") for post in load_posts(f"semeval:{name}", DataSettings())}
+    assert splits.kinds.keys() <= texts and len(splits.kinds) > 0.99 * len(texts)
+    assert 200 < sum("threat" in kinds for kinds in splits.kinds.values()) < 300
 
 
 def test_posts_that_nobody_rated_and_a_wrong_file_are_clear_errors(files):
