@@ -54,7 +54,7 @@ def as_text(cell: Any, name: str = "text") -> str:
         )
     if len(cell) > MAX_POST_CHARACTERS:
         raise too_long()
-    return cell
+    return str(cell)
 
 
 def is_blank(cell: Any) -> bool:

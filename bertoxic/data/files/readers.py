@@ -23,6 +23,13 @@ class Comment(NamedTuple):
 
 def read_comments(path: str | Path, layout: Layout = _USUAL, quiet: bool = False) -> Iterator[Comment]:
     """Stream the texts of a file, or of standard input for "-", with their ids if it has any."""
+    return (comment for comment, _ in read_records(path, layout, quiet))
+
+
+def read_records(
+    path: str | Path, layout: Layout = _USUAL, quiet: bool = False
+) -> Iterator[tuple[Comment, dict[str, Any]]]:
+    """Each comment with all the cells of its row."""
     with located(path):
         faults, rows = FaultyRows(), 0
         for row in post_rows(read_rows(path, layout), layout):
@@ -36,7 +43,7 @@ def read_comments(path: str | Path, layout: Layout = _USUAL, quiet: bool = False
                     raise faults from None
                 continue
             if layout.skip_faulty_rows or not faults.count:
-                yield comment
+                yield comment, row.cells
         for notice in faults.settle(layout.skip_faulty_rows, rows):
             if not quiet:
                 logging.getLogger(__name__).warning("%s: %s", path, notice)

@@ -14,8 +14,14 @@ from bertoxic.data.files.opening import MAX_ROW_CHARACTERS, FileFault, Row, exce
 
 _BLOCK = 1 << 16
 _BETWEEN = re.compile(r"[\s,]*")
-# A comment that reads 1.50 stays as written. NaN is how pandas writes a missing value.
-_DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=False)
+
+
+class FloatText(str):
+    """A JSON number with a fraction, as it was written, so that a comment that reads 1.50 stays so."""
+
+
+# NaN is how pandas writes a missing value.
+_DECODER = json.JSONDecoder(parse_float=FloatText, parse_constant=lambda _: None, strict=False)
 
 
 def json_lines_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:

@@ -55,6 +55,9 @@ def named_rows(records: Iterable[Record], names: list[str], layout: Layout) -> I
     if twice := [name for name in used if names.count(name) > 1]:
         raise FileFault(f"has two columns '{twice[0]}'. Remove or rename one.")
     needed, follows_gap = 1 + max(map(names.index, used)), False
+    # Of several columns with one name, the last keeps it. The others' cells must not be lost.
+    last = {name: at for at, name in enumerate(names)}
+    keys = [name if last[name] == at else f"{name} (column {at + 1})" for at, name in enumerate(names)]
     for place, cells, fault in records:
         # In a table of one column, "" is an empty comment and `text` could be one.
         is_empty_row = not "".join(cells).strip() and not (width == 1 and cells == [""])
@@ -63,7 +66,7 @@ def named_rows(records: Iterable[Record], names: list[str], layout: Layout) -> I
             continue
         if not fault and (len(cells) < needed or any(cells[width:])):
             fault = f"the header has {width} cells, but this row {len(cells)}. {_QUOTING}"
-        yield Row(place, {} if fault else dict(zip(names, cells, strict=False)), fault, "", follows_gap)
+        yield Row(place, {} if fault else dict(zip(keys, cells, strict=False)), fault, "", follows_gap)
         follows_gap = False
 
 
