@@ -26,6 +26,7 @@ from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.recipe.variants import variant
 from bertoxic.runtime.model import OnnxModel
 from bertoxic.text.decoding import Decoder
+from bertoxic.text.phrases import Found
 from bertoxic.text.predicting import predict_posts
 from bertoxic.upgrades import stamped, upgraded
 
@@ -222,6 +223,12 @@ def save_without_encoders(detector: Detector, folder: Path) -> None:
 def served_by(model: OnnxModel, detector: Detector) -> Detector:
     """The detector with those networks in place of its own."""
     return replace(detector, _model=model)
+
+
+def phrases_in(detector: Detector, text: str) -> Found:
+    """The stretches of a text that its allowed and its denied phrases match."""
+    found = detector.decoder.phrases([text], detector._model.predict_tokens([text]))  # noqa: SLF001
+    return found[0] if found else ((), ())
 
 
 def learned_by(base: Detector | None) -> Set[int]:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import MaskUnit, Post, Span
 from bertoxic.text.normalizing import Normalizer, disguised_words
-from bertoxic.text.phrases import phrases_of
+from bertoxic.text.phrases import Found, phrases_of
 from bertoxic.text.segments import breaks, breaks_of_all, origins_of
 from bertoxic.text.tokens import END, IN_LINK, OPENS_WORD, START, Tokens, shown_tokens
 
@@ -172,12 +172,16 @@ class Decoder:
         check_threshold(threshold)
         return replace(self, threshold=threshold) if self.kind == "paper" else replace(self, floor=threshold)
 
+    def phrases(self, texts: Sequence[str], predictions: TokenPredictions) -> list[Found]:
+        """For each text, its allowed and its denied stretches. Empty if it has no phrases."""
+        normalizer = None if self.exact_phrases else predictions.normalizer or Normalizer()
+        return phrases_of(self.allow, self.deny, normalizer).find(texts) if self.allow or self.deny else []
+
     def posts(
         self, texts: Sequence[str], predictions: TokenPredictions, mask: MaskUnit | None = None
     ) -> list[Post]:
         """With `mask`, the texts come with stars, and the spans and scores are the same."""
-        normalizer = None if self.exact_phrases else predictions.normalizer or Normalizer()
-        found = phrases_of(self.allow, self.deny, normalizer).find(texts) if self.allow or self.deny else []
+        found = self.phrases(texts, predictions)
         if any(allowed for allowed, _ in found):
             predictions = predictions.without([allowed for allowed, _ in found], texts)
 

@@ -1,9 +1,10 @@
 """One page on which models mark a comment as it is typed. Nothing that is typed is kept."""
 
-import threading
-from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Annotated, Any
 
+import regex
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel, Field, ValidationError
 from starlette.applications import Starlette
@@ -14,8 +15,10 @@ from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, R
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from bertoxic.core.spans import Post
-from bertoxic.detector import Detector
+from bertoxic.core.errors import BertoxicError
+from bertoxic.core.spans import Post, Span
+from bertoxic.detector import Detector, phrases_in
+from search.ui.lineup import PREDICTING, LiveLineup
 from search.ui.loopback import HOST
 
 MAX_CHARACTERS = 20_000
@@ -37,58 +40,55 @@ _TEMPLATES = Environment(
 )
 
 
-class NamedModel(NamedTuple):
-    name: str
-    remark: str
-    detector: Detector
-
-
-class Differences(NamedTuple):
-    file: str
-    total: int
-    posts: list[Sequence[Post]]
-    """Each post on which the models differ, as each of them marks it."""
-
-
 class _Typed(BaseModel):
     text: str = Field(max_length=MAX_CHARACTERS)
-    thresholds: list[Annotated[float, Field(gt=0, le=1)] | None]
-    """One for each model. None is the model's own."""
+    thresholds: dict[str, Annotated[float, Field(gt=0, le=1)]]
+    """By model. One that is left out keeps its own."""
 
 
-def try_app(models: Sequence[NamedModel], differences: Differences | None = None) -> ASGIApp:
-    one_at_a_time = threading.Lock()
-
+def try_app(lineup: LiveLineup, file: str | None) -> ASGIApp:
     def page(request: Request) -> Response:
-        number = request.query_params.get("page", "")
-        first = POSTS_ON_A_PAGE * max(int(number[:9]) - 1 if number.isdecimal() else 0, 0)
-        return HTMLResponse(
-            _render("try.html", models=models, differences=differences, first=first), 200, HEADERS
+        """Its script asks for it again every few seconds, and so learns of a new champion."""
+        number, problem = request.query_params.get("page", ""), ""
+        try:
+            lineup.refresh()
+        except BertoxicError as error:
+            problem = str(error)
+        models = lineup.current
+        last = max(len(models.differences) - 1, 0) // POSTS_ON_A_PAGE
+        first = POSTS_ON_A_PAGE * min(max(int(number[:9]) - 1 if number.isdecimal() else 0, 0), last)
+        html = _render(
+            "try.html", models=models, file=file, total=len(lineup.texts), first=first, stale=problem
         )
+        return HTMLResponse(html, 200, HEADERS)
 
     def script(request: Request) -> Response:
         return Response(_render("try.js.j2"), 200, HEADERS, "text/javascript")
-
-    def mark(model: NamedModel, text: str, threshold: float | None) -> str:
-        with one_at_a_time:
-            [post], [words] = model.detector.predict([text], threshold), model.detector.words([text])
-        return _render("marked.html", post=post, words=words.spans)
 
     async def marks(request: Request) -> Response:
         if int(request.headers.get("content-length", MAX_BYTES)) >= MAX_BYTES:
             return PlainTextResponse(TOO_LONG, 413, HEADERS)
         try:
             typed = _Typed.model_validate_json(await request.body())
-            asked = list(zip(models, typed.thresholds, strict=True))
-        except ValueError as error:
-            if isinstance(error, ValidationError) and error.errors()[0]["type"] == "string_too_long":
+        except ValidationError as error:
+            if error.errors()[0]["type"] == "string_too_long":
                 return PlainTextResponse(TOO_LONG, 413, HEADERS)
-            return PlainTextResponse("Send a text, and a threshold for each model.", 400, HEADERS)
-        found = [await run_in_threadpool(mark, model, typed.text, threshold) for model, threshold in asked]
+            return PlainTextResponse("Send a text, and thresholds over 0 and up to 1.", 400, HEADERS)
+        found = {
+            name: await run_in_threadpool(_marked, detector, typed.text, typed.thresholds.get(name))
+            for name, detector in lineup.current.detectors.items()
+        }
         return JSONResponse(found, 200, HEADERS)
 
     routes = [Route("/", page), Route("/try.js", script), Route("/marks", marks, methods=["POST"])]
     return _for_own_page(Starlette(routes=routes))
+
+
+def _marked(detector: Detector, text: str, threshold: float | None) -> str:
+    with PREDICTING:
+        [post], [words] = detector.predict([text], threshold), detector.words([text])
+        allowed, denied = phrases_in(detector, text)
+    return _render("marked.html", post=post, words=words.spans, allowed=allowed, denied=denied)
 
 
 def _for_own_page(app: ASGIApp) -> ASGIApp:
@@ -114,9 +114,19 @@ def _render(name: str, **values: Any) -> str:
     return _TEMPLATES.get_template(name).render(values).encode(errors="replace").decode()
 
 
-def _pieces(post: Post, start: int, end: int) -> list[tuple[str, bool]]:
-    """That part of the post, cut at the ends of its spans, and whether each piece is marked."""
-    inside = [span for span in post.spans if span.start < end and span.end > start]
-    cuts = [start, *(cut for span in inside for cut in (max(span.start, start), min(span.end, end))), end]
-    pieces = [(post.text[cuts[at] : cuts[at + 1]], at % 2 == 1) for at in range(len(cuts) - 1)]
-    return [piece for piece in pieces if piece[0]]
+def _pieces(
+    post: Post, words: tuple[Span, ...] = ()
+) -> Iterator[tuple[float | None, list[tuple[str, bool]]]]:
+    """Each word with its score, and each gap with None, in parts that are marked or not.
+
+    No cut falls within a grapheme cluster, such as a joined emoji, which a model may read as several words.
+    """
+    marked = post.offsets()
+    word_at = {offset: word for word in words for offset in range(word.start, word.end)}
+    all_clusters = (range(*found.span()) for found in regex.finditer(r"\X", post.text))
+    for word, own in groupby(all_clusters, lambda cluster: word_at.get(cluster.start)):
+        clusters, parts = list(own), []
+        for is_marked, run in groupby(clusters, lambda cluster: not marked.isdisjoint(cluster)):
+            parts.append(("".join(post.text[each.start : each.stop] for each in run), is_marked))
+        scores = (word_at[at].score or 0 for cluster in clusters for at in cluster if at in word_at)
+        yield max(scores) if word else None, parts

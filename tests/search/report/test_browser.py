@@ -3,38 +3,24 @@
 import html
 import json
 import re
-import shutil
-import socket
-import subprocess
 from contextlib import contextmanager
 from xml.etree import ElementTree
 
 import mlflow
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from bertoxic import Detector
 from bertoxic.data.sources import load_posts
 from bertoxic.recipe.data_settings import DataSettings
 from search.analysis.results import SearchResult
 from search.report.page import render_report
 from search.store.search import Search
-from tests.commands import COMMAND, bertoxic_in_process
+from tests.browsing import served
+from tests.commands import bertoxic_in_process
 from tests.search.report.searches import HOSTILE, add_trials, empty_search, finish
 from tests.search.searches import mlflow_runs, write_space
 
 pytestmark = pytest.mark.system
-
-QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("needs chromium on the PATH")
-    with sync_playwright() as playwright:
-        flags = ["--no-first-run", *(f"--disable-{feature}" for feature in QUIET)]
-        yield playwright.chromium.launch(executable_path=program, args=flags)
 
 
 @contextmanager
@@ -167,20 +153,6 @@ def test_a_real_search_finds_a_planted_effect_and_a_planted_non_effect(browser, 
         assert f"{hatexplain.f1:.3f}" in text.replace("\N{MINUS SIGN}", "-")
 
 
-@contextmanager
-def served(*arguments):
-    """A command that serves pages, until a signal ends it cleanly."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [*COMMAND, *map(str, arguments), "--port", str(port)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield lambda: re.search(r"http://\S+", server.stdout.readline())[0]
-        finally:
-            server.terminate()
-    assert server.returncode == 0
-
-
 def test_the_links_of_ui_show_the_drawn_settings_also_after_back_and_reload(browser, planted):
     search = planted[0]
     winner = search.record.winner.trial
@@ -216,37 +188,3 @@ def test_the_links_of_ui_show_the_drawn_settings_also_after_back_and_reload(brow
         page.goto(next_link())
         axes = page.locator(".parcoords .dimension")
         expect(axes).to_have_count(len(search.space.axes) + 1, timeout=60_000)
-
-
-def test_try_marks_what_is_typed_by_keyboard_on_a_dark_phone(browser, planted, detector_folder, tmp_path):
-    text, problems = f"You stupid idiot. {HOSTILE}", []
-    [post] = Detector.load(detector_folder).predict([text])
-    (tmp_path / "posts.txt").write_text("\n".join(post.text for post in planted[0].inputs.splits.train))
-    command = ["try", "--model", "planted", "--model", detector_folder, "--input", tmp_path / "posts.txt"]
-    phone = {"viewport": {"width": 320, "height": 700}, "color_scheme": "dark"}
-    with served(*command) as next_link, browser.new_context(**phone) as context:
-        page, link = context.new_page(), next_link()
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("request", lambda request: request.url.startswith(link) or problems.append(request.url))
-        page.goto(link)
-        champion, other = page.get_by_role("group").all()
-        expect(champion).to_contain_text(re.compile(r"models:/planted/1\s+The champion"))
-
-        page.get_by_label("Comment").focus()
-        page.keyboard.type(text)
-        expect(other).to_contain_text(f"score is {post.score:.3f}")
-        expect(other.locator("mark", has_text="idiot")).to_be_visible()
-        expect(champion.locator(".words small").first).to_have_text(re.compile(r"[01]\.\d\d"))
-        assert page.evaluate("[window.ran, document.images.length, localStorage.length]") == [None, 0, 0]
-        assert page.evaluate("document.documentElement.scrollWidth") <= 320
-
-        for key in ("Tab", "Tab", "End"):
-            page.keyboard.press(key)
-        expect(other).to_contain_text("No span")
-        page.keyboard.press("Tab")
-        page.keyboard.press("Enter")
-        expect(page.get_by_label("Comment")).to_have_value(page.locator("blockquote").first.text_content())
-
-        page.get_by_label("Comment").fill("a" * 20_001)
-        expect(page.get_by_role("alert")).to_contain_text("over the limit of 20,000 characters")
-    assert problems == []

@@ -1,0 +1,9 @@
+import pytest
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from tests.browsing import chromium
+
+    with chromium() as launched:
+        yield launched
