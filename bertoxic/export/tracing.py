@@ -41,8 +41,10 @@ def trace(detector: Detector, folder: Path) -> OnnxModel:
             "decoder": asdict(detector.decoder),
             "members": [tracer.member(*member) for member in members],
         }
-        if isinstance(model, Vote) and model.cascade:
-            layout["cascade"] = asdict(model.cascade)
+        if isinstance(model, Vote):
+            layout["weights"] = list(model.weights.values())
+            if model.cascade:
+                layout["cascade"] = asdict(model.cascade)
         write_layout(folder, layout)
         served = OnnxModel(folder)
         check_same(model.predict_tokens, served.predict_tokens, form="ONNX")

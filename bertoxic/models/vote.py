@@ -1,4 +1,4 @@
-"""Several models as one: a character is as toxic as they think on average."""
+"""Several models as one: a character's probability is the weighted mean of theirs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,23 +12,34 @@ from bertoxic.models.network import FeatureStore, Network
 from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.recipe.variants import variant
 from bertoxic.text.decoding import TokenPredictions
-from bertoxic.text.voting import Cascade, average, turns_of
+from bertoxic.text.voting import Cascade, Weights, average, turns_of
 
 
 @dataclass
 class Vote(Model):
     members: Sequence[Model]
+    weights: Weights
     cascade: Cascade | None = None
 
     @classmethod
     def train(cls, recipe: Recipe, trainer: Trainer) -> Self:
         numbered = enumerate(members_of(recipe), start=1)
         members = [trainer.train_member(member_name(number), member) for number, member in numbered]
-        return cls(members, cascade_of(recipe))
+        return cls(members, weights_of(recipe), cascade_of(recipe))
 
     def predict_tokens(self, texts: Sequence[str]) -> TokenPredictions:
-        return (
-            self.cascade.predict(self.members, _mean, texts) if self.cascade else _mean(self.members, texts)
+        if self.cascade:
+            return self.cascade.predict(self.weights, self.mean_of, texts)
+        return self.mean_of(self.weights, texts)
+
+    def mean_of(self, weights: Weights, texts: Sequence[str]) -> TokenPredictions:
+        networks = [network for number in weights for network in self.members[number].all_networks()]
+        unread = [each.shared_encoder for each in networks if each.shared_encoder and not each.cache]
+        if len(set(unread)) == len(unread):
+            predictions = {number: self.members[number].predict_tokens(texts) for number in weights}
+            return average(predictions, weights, texts)
+        return TokenPredictions.join(
+            [self.with_cache(SharedPass(networks)).mean_of(weights, turn) for turn in turns_of(texts)]
         )
 
     def with_cache(self, cache: FeatureStore | None) -> Self:
@@ -46,6 +57,7 @@ class Vote(Model):
                 model_class(member).load(folder / member_name(number), member, device)
                 for number, member in enumerate(members_of(recipe), start=1)
             ],
+            weights_of(recipe),
             cascade_of(recipe),
         )
 
@@ -57,15 +69,8 @@ class Vote(Model):
         return super().size - shared_size(self.all_networks())
 
 
-def _mean(members: Sequence[Model], texts: Sequence[str]) -> TokenPredictions:
-    networks = [network for member in members for network in member.all_networks()]
-    unread = [each.shared_encoder for each in networks if each.shared_encoder and not each.cache]
-    if len(set(unread)) == len(unread):
-        return average([member.predict_tokens(texts) for member in members], texts)
-    turns = ((SharedPass(networks), turn) for turn in turns_of(texts))
-    return TokenPredictions.join(
-        [_mean([each.with_cache(shared) for each in members], turn) for shared, turn in turns]
-    )
+def weights_of(recipe: Recipe) -> Weights:
+    return dict(enumerate(recipe.model.weights or [1] * len(members_of(recipe))))
 
 
 def cascade_of(recipe: Recipe) -> Cascade | None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from bertoxic.recipe.variants import variant
+from bertoxic.recipe.variants import VOTE_KEYS, variant
 
 # A key on the left matters only while the key on the right has none of the listed values.
 _CONDITIONS: dict[str, tuple[str, tuple[Any, ...]]] = {
@@ -36,7 +36,7 @@ def matters(key: str, keys: Mapping[str, Any]) -> bool:
 
 def _acts(key: str, keys: Mapping[str, Any]) -> bool:
     kind = variant(keys["model.kind"])
-    if key in ("model.members", "model.cascade") and keys["model.ensemble"] != "vote":
+    if key in VOTE_KEYS and keys["model.ensemble"] != "vote":
         return False
     if key.startswith("train.") and keys.get(key.replace("train", str(kind.section), 1)) is not None:
         return False

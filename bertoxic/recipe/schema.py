@@ -19,7 +19,7 @@ from bertoxic.recipe.data_settings import (
     is_built_in,
 )
 from bertoxic.recipe.layers import Layer, check_layers
-from bertoxic.recipe.variants import check_choice, variant
+from bertoxic.recipe.variants import VOTE_KEYS, check_choice, variant
 from bertoxic.upgrades import stamped, upgraded
 
 DEFAULT_VOTERS = 3
@@ -41,6 +41,8 @@ class ModelSettings(Settings):
     """The method: `none` for the plain tagger, `late_fusion`, `multi_task`, `vote`, or one of your own."""
     members: tuple[dict[str, Any], ...] = ()
     """For each member of a vote, the keys in which it differs from this recipe. Unset: three seeds."""
+    weights: tuple[Annotated[float, Field(gt=0, le=1000)], ...] = ()
+    """For each member of a vote, its weight in the mean of their probabilities. Unset: all are equal."""
     cascade: Share | None = None
     """In a vote, members with an encoder read only the sentences that its n-gram members score this high."""
     window: int = Field(512, ge=16)
@@ -62,7 +64,7 @@ class ModelSettings(Settings):
             raise ValueError("a vote takes at least two members")
         flat = tuple(flatten(keys, Recipe.known_keys(), "model.members") for keys in members)
         for keys in flat:
-            if shared := [key for key in keys if key.startswith(("data.", "model.members", "model.cascade"))]:
+            if shared := [key for key in keys if key.startswith(("data.", *VOTE_KEYS))]:
                 raise ValueError(f"a member cannot have its own {shared[0]}")
             member = Recipe.from_keys(keys, "model.members").model
             if member.ensemble == "vote":
@@ -70,6 +72,13 @@ class ModelSettings(Settings):
             if not variant(member.kind).network:
                 raise ValueError(f"a member cannot have the model.kind {member.kind}, as it is a baseline")
         return flat
+
+    @model_validator(mode="after")
+    def _weighs_each_member(self) -> Self:
+        members = len(self.members) or DEFAULT_VOTERS
+        if self.ensemble == "vote" and len(self.weights) not in (0, members):
+            raise ValueError(f"give model.weights one number for each of the vote's {members} members")
+        return self
 
 
 class HeadSettings(Settings):
@@ -333,7 +342,7 @@ def effective(recipe: Recipe) -> Recipe:
     return Recipe.from_keys(recipe.to_keys())
 
 
-def vote_of(members: Sequence[Recipe], cascade: float | None = None) -> Recipe:
+def vote_of(members: Sequence[Recipe], cascade: float | None = None, weights: Sequence[float] = ()) -> Recipe:
     """The vote of these recipes, written as the first of them and each one's differences from it."""
     kind = "transformer" if variant(members[0].model.kind).model else members[0].model.kind
     # What acts on the whole vote, such as the precision, comes from the first member that reads it.
@@ -343,9 +352,8 @@ def vote_of(members: Sequence[Recipe], cascade: float | None = None) -> Recipe:
         {key: value for key, value in member.to_keys().items() if (key, value) not in shared.items()}
         for member in members
     ]
-    return Recipe.from_keys(
-        shared | {"model.ensemble": "vote", "model.members": differences, "model.cascade": cascade}
-    )
+    vote = {"model.members": differences, "model.weights": list(weights), "model.cascade": cascade}
+    return Recipe.from_keys(shared | vote | {"model.ensemble": "vote"})
 
 
 def anchor_paths(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from importlib.metadata import entry_points
 # Other packages list their methods in this group of entry points.
 ENTRY_POINTS = "bertoxic.variants"
 KIND, ENSEMBLE = "model.kind", "model.ensemble"
+VOTE_KEYS = ("model.members", "model.weights", "model.cascade")
 
 _ALWAYS = ("data.", KIND, "train.seed", "train.threads", "decoder.max_", "decoder.min_")
 _NETWORK = (*_ALWAYS, "model.", "train.", "eda.", "hatexplain.", "decoder.")
@@ -124,9 +125,7 @@ def check_choice(key: str, name: str) -> str:
 @cache
 def _installed() -> dict[str, Variant]:
     """As `model.ensemble`, each runs on any backbone. As `model.kind`, it runs on a fine-tuned encoder."""
-    tuned = replace(
-        BACKBONES["transformer"], ignores=(ENSEMBLE, "model.members", "model.cascade", "model.depth")
-    )
+    tuned = replace(BACKBONES["transformer"], ignores=(ENSEMBLE, *VOTE_KEYS, "model.depth"))
     return {
         entry.name: replace(tuned, model=entry.value, package=entry.dist.name if entry.dist else None)
         for entry in entry_points(group=ENTRY_POINTS)

@@ -16,7 +16,7 @@ from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.predicting import Head, fuse_late, predict_tokens
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
-from bertoxic.text.voting import Cascade, average, turns_of
+from bertoxic.text.voting import Cascade, Weights, average, turns_of
 from bertoxic.text.windows import Windows
 from bertoxic.text.words import distinct
 from bertoxic.upgrades import format_of, stamped, upgraded
@@ -95,6 +95,7 @@ class OnnxModel:
         self.precision: str = self.layout["precision"]
         self.size: int = self.layout["size"]
         self._members = self.layout["members"]
+        self._weights = dict(enumerate(self.layout.get("weights", [1] * len(self._members))))
         self._cascade = Cascade(**self.layout["cascade"]) if "cascade" in self.layout else None
         exact = (folder / PROBE_FILE).is_file() and int8_overflows(folder / PROBE_FILE)
         graph, tokenizer = cache(partial(Graph, exact_int8=exact)), cache(Tokenizer.load)
@@ -111,19 +112,19 @@ class OnnxModel:
         return type(self), (self.folder,)
 
     def predict_tokens(self, texts: Sequence[str]) -> TokenPredictions:
-        members = range(len(self._members))
-        if len(members) == 1:
+        if len(self._members) == 1:
             return self._predict(0, texts, None)
-        return (
-            self._cascade.predict(members, self._mean, texts) if self._cascade else self._mean(members, texts)
-        )
+        if self._cascade:
+            return self._cascade.predict(self._weights, self._mean, texts)
+        return self._mean(self._weights, texts)
 
-    def _mean(self, members: Sequence[int], texts: Sequence[str]) -> TokenPredictions:
-        encoders = {network["encoder"] for number in members for network in self._members[number]["networks"]}
+    def _mean(self, weights: Weights, texts: Sequence[str]) -> TokenPredictions:
+        encoders = {network["encoder"] for number in weights for network in self._members[number]["networks"]}
         pieces = []
         for turn in turns_of(texts) if encoders & self._shared else [texts]:
             features: Features = {}
-            pieces.append(average([self._predict(number, turn, features) for number in members], turn))
+            predictions = {number: self._predict(number, turn, features) for number in weights}
+            pieces.append(average(predictions, weights, turn))
         return TokenPredictions.join(pieces)
 
     def _predict(self, number: int, texts: Sequence[str], features: Features | None) -> TokenPredictions:

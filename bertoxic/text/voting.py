@@ -1,9 +1,8 @@
 """Several members' predictions as one. It is the same whether torch or ONNX Runtime runs them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,8 @@ from numpy.typing import NDArray
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.segments import breaks_of_all, origins_of
 
-T = TypeVar("T")
+# Some of a vote's members by their numbers, each with its weight.
+Weights = Mapping[int, float]
 
 # Members that share a frozen encoder take turns on this much text, whose features are held meanwhile.
 CHARACTERS_AT_ONCE = 60_000
@@ -19,21 +19,21 @@ CHARACTERS_AT_ONCE = 60_000
 
 @dataclass(frozen=True)
 class Cascade:
-    """A vote's cheap members read everything. The dear ones read only what the cheap ones score at `cut`."""
+    """A vote's cheap members read everything. The expensive ones read only what those score at `cut`."""
 
     cut: float
     is_cheap: Sequence[bool]
     """For each member."""
     unit: str
-    """What is passed on: the sentence, or the post if a dear member reads whole posts."""
+    """What is passed on: the sentence, or the post if an expensive member reads whole posts."""
 
     def predict(
         self,
-        members: Sequence[T],
-        mean_of: Callable[[Sequence[T], Sequence[str]], TokenPredictions],
+        weights: Weights,
+        mean_of: Callable[[Weights, Sequence[str]], TokenPredictions],
         texts: Sequence[str],
     ) -> TokenPredictions:
-        cheap = mean_of(self._side(members, True), texts)
+        cheap = mean_of(self._side(weights, True), texts)
         bounds, unit_of, is_passed = self._passed(cheap, texts)
         if not is_passed.any():
             return cheap
@@ -52,25 +52,31 @@ class Cascade:
             cheap.opens_word[is_passed],
             cheap.probabilities[is_passed],
         )
-        mixed = self._mixed(
-            TokenPredictions(len(parts), number, *columns), mean_of(self._side(members, False), parts), parts
-        )
+        expensive = mean_of(self._side(weights, False), parts)
         probabilities = cheap.probabilities.copy()
-        probabilities[is_passed] = mixed
+        probabilities[is_passed] = self._mixed(
+            TokenPredictions(len(parts), number, *columns), expensive, weights, parts
+        )
         return replace(cheap, probabilities=probabilities)
 
-    def replay(self, members: Sequence[TokenPredictions], texts: Sequence[str]) -> TokenPredictions:
-        """The same, from what each member thinks of all the texts."""
-        cheap, dear = (average(self._side(members, side), texts) for side in (True, False))
-        mixed = np.where(self._passed(cheap, texts)[2], self._mixed(cheap, dear, texts), cheap.probabilities)
-        return replace(cheap, probabilities=mixed)
+    def replay(
+        self, members: Sequence[TokenPredictions], weights: Weights, texts: Sequence[str]
+    ) -> TokenPredictions:
+        """The same, from each member's predictions for all the texts."""
+        cheap, expensive = (average(members, self._side(weights, side), texts) for side in (True, False))
+        mixed = self._mixed(cheap, expensive, weights, texts)
+        return replace(
+            cheap, probabilities=np.where(self._passed(cheap, texts)[2], mixed, cheap.probabilities)
+        )
 
-    def share_passed(self, members: Sequence[TokenPredictions], texts: Sequence[str]) -> float:
+    def share_passed(
+        self, members: Sequence[TokenPredictions], weights: Weights, texts: Sequence[str]
+    ) -> float:
         """Of the words."""
-        return float(self._passed(average(self._side(members, True), texts), texts)[2].mean())
+        return float(self._passed(average(members, self._side(weights, True), texts), texts)[2].mean())
 
-    def _side(self, members: Sequence[T], is_cheap: bool) -> list[T]:
-        return [member for member, own in zip(members, self.is_cheap, strict=True) if own == is_cheap]
+    def _side(self, weights: Weights, is_cheap: bool) -> Weights:
+        return {number: weight for number, weight in weights.items() if self.is_cheap[number] == is_cheap}
 
     def _passed(self, cheap: TokenPredictions, texts: Sequence[str]) -> tuple[NDArray, NDArray, NDArray]:
         """Where the units begin in the texts end to end, each token's unit, and whether it goes on."""
@@ -81,33 +87,37 @@ class Cascade:
         goes_on[unit_of[cheap.probabilities >= self.cut]] = True
         return bounds, unit_of, goes_on[unit_of]
 
-    def _mixed(self, cheap: TokenPredictions, dear: TokenPredictions, texts: Sequence[str]) -> NDArray:
-        share = np.float32(sum(self.is_cheap) / len(self.is_cheap))
-        return share * cheap.probabilities + (1 - share) * cheap.token_maxima(
-            dear.character_probabilities(texts), texts
-        )
+    def _mixed(
+        self, cheap: TokenPredictions, expensive: TokenPredictions, weights: Weights, texts: Sequence[str]
+    ) -> NDArray:
+        share = np.float32(sum(self._side(weights, True).values()) / sum(weights.values()))
+        aligned = cheap.token_maxima(expensive.character_probabilities(texts), texts)
+        return share * cheap.probabilities + (1 - share) * aligned
 
 
-def average(members: Sequence[TokenPredictions], texts: Sequence[str]) -> TokenPredictions:
+def average(
+    members: Sequence[TokenPredictions] | Mapping[int, TokenPredictions],
+    weights: Weights,
+    texts: Sequence[str],
+) -> TokenPredictions:
     """Members may split a text differently. Each token of the first gets its characters' highest mean."""
-    lead = members[0]
+    voters = [members[number] for number in weights]
+    lead = voters[0]
     if all(
         np.array_equal(each.ends, lead.ends)
         and np.array_equal(each.starts, lead.starts)
         and np.array_equal(each.post, lead.post)
-        for each in members
+        for each in voters
     ):
-        return replace(
-            lead, probabilities=np.asarray(sum(each.word_probabilities for each in members) / len(members))
-        )
-    return from_characters(lead, [each.character_probabilities(texts) for each in members], texts)
+        mean = weighted_mean([each.word_probabilities for each in voters], weights.values())
+        return replace(lead, probabilities=mean)
+    mean = weighted_mean([each.character_probabilities(texts) for each in voters], weights.values())
+    return replace(lead, probabilities=lead.token_maxima(mean, texts))
 
 
-def from_characters(
-    lead: TokenPredictions, members: Sequence[NDArray[np.float32]], texts: Sequence[str]
-) -> TokenPredictions:
-    """The same average, from the members' `character_probabilities`."""
-    return replace(lead, probabilities=lead.token_maxima(np.asarray(sum(members) / len(members)), texts))
+def weighted_mean(arrays: Sequence[NDArray[np.float32]], weights: Collection[float]) -> NDArray[np.float32]:
+    """Unlike `np.average`, it stays in float32 and makes no copy of all the arrays."""
+    return np.asarray(sum(each * weight for each, weight in zip(arrays, weights, strict=True)) / sum(weights))
 
 
 def turns_of(texts: Sequence[str]) -> Iterator[list[str]]:

@@ -11,7 +11,7 @@ from bertoxic.metrics.record import FOLDS, Report
 from bertoxic.models.base import model_class
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.network import FeatureStore
-from bertoxic.models.vote import cascade_of
+from bertoxic.models.vote import cascade_of, weights_of
 from bertoxic.recipe.schema import Recipe
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.voting import average
@@ -59,8 +59,9 @@ class CrossValidation:
         self._posts = selection_posts(self._corpus.splits, self._recipe.data)
         on_posts, on_tuning = zip(*members, strict=True)
         join = cascade.replay if (cascade := cascade_of(self._recipe)) else average
-        self._predictions = [join(on_posts, [post.text for post in self._posts])]
-        return self._fit_decoder(trainer, join(on_tuning, self._corpus.inputs.tuning.texts))
+        weights = weights_of(self._recipe)
+        self._predictions = [join(on_posts, weights, [post.text for post in self._posts])]
+        return self._fit_decoder(trainer, join(on_tuning, weights, self._corpus.inputs.tuning.texts))
 
     def conclude(self, trainer: RecipeTrainer, on_folds: Evaluation, on_dev: Evaluation) -> Evaluation:
         """The final model on dev, under a decoder that the folds and its own false alarms chose."""

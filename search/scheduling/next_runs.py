@@ -72,9 +72,8 @@ def next_vote(choice: VoteChoice | None, search: Search, clock: Clock) -> Run | 
     """A vote trains nothing, and the clock counts it as part of the closing."""
     if not choice or standing_vote(search, choice):
         return None
-    recipe = vote_of([Recipe.from_keys(run.recipe) for run in choice.members], choice.cascade)
-    run_id, voters = f"vote-{len(search.runs_for('vote')) + 1}", [run.id for run in choice.members]
-    return _new_run(run_id, "vote", recipe, clock, of=select(search).trial, voters=voters, added=choice.added)
+    run_id, rival = f"vote-{len(search.runs_for('vote')) + 1}", select(search).trial
+    return _new_run(run_id, "vote", choice.recipe, clock, of=rival, voters=choice.voters, added=choice.added)
 
 
 def next_measurement(search: Search, clock: Clock) -> Run | None:
@@ -144,7 +143,7 @@ def _retraining(
     if run.purpose == "vote":
         members = enumerate(members_of(Recipe.from_keys(run.recipe)))
         reseeded = [member.replace({"train.seed": seed + number}) for number, member in members]
-        recipe = vote_of(reseeded, run.recipe.get("model.cascade"))
+        recipe = vote_of(reseeded, run.recipe.get("model.cascade"), run.recipe.get("model.weights", ()))
     else:
         recipe = space.complete(run.recipe | (keys or {}) | {"train.seed": seed})
     return _new_run(f"{run.id}-{name}", purpose, recipe, clock, of=run.id, change=change, repeat=repeat)

@@ -1,43 +1,48 @@
-"""Greedy selection of a vote's members (Caruana et al. 2004), with its size set by cross-validation."""
+"""Greedy selection with replacement (Caruana et al. 2004) of a vote's members, and so of their weights."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from math import gcd
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 FOLDS = 5
-# A further member must add this much F1 on posts that did not choose it.
-WORTH_A_MEMBER = 0.001
+# A further member must add this much F1 on posts that did not choose it, and a further weight a little.
+WORTH_A_MEMBER, WORTH_A_WEIGHT = 0.001, 0.0001
+# The weights add up to at most this much more than the most members.
+REPEATS = 3
 
-Members = tuple[str, ...]
-# The F1 on each dev post of the vote of these runs, or None if that vote breaks a bound.
-Score = Callable[[Members], NDArray[np.float64] | None]
+# The score on each post of the vote of these runs with these weights, or None if it breaks a bound.
+Score = Callable[[dict[str, int]], NDArray[np.float64] | None]
 
 
 class Selection(NamedTuple):
-    members: Members
+    weights: dict[str, int]
     held_out_gain: float
-    """What selecting this many adds to the first one's F1, on posts that had no part in the selection."""
+    """What this many steps add to the first run's score, on posts that had no part in the selection."""
 
 
 def select_members(
     first: str, others: Sequence[str], most: int, score: Score, alone: NDArray
 ) -> Selection | None:
-    """`alone` is the first one's F1 on each post. None if no vote keeps the bounds."""
-    known: dict[frozenset[str], NDArray | None] = {frozenset([first]): alone}
+    """`alone` is the first one's score on each post. None if no vote keeps the bounds."""
+    known: dict[frozenset, NDArray | None] = {}
 
-    def scored(members: Members) -> NDArray | None:
-        if frozenset(members) not in known:
-            known[frozenset(members)] = score(members)
-        return known[frozenset(members)]
+    def scored(vote: Counter[str]) -> NDArray | None:
+        if (key := frozenset((weights := _reduced(vote)).items())) not in known:
+            known[key] = score(weights)
+        return known[key]
 
-    def path(posts: NDArray[np.bool_]) -> list[tuple[Members, NDArray]]:
-        """The votes of one member, two, and so on, each the best on these posts."""
-        steps: list[tuple[Members, NDArray]] = [((first,), alone)]
-        while len(steps) < most:
-            votes = ((*steps[-1][0], other) for other in others if other not in steps[-1][0])
-            allowed = [(vote, f1) for vote in votes if (f1 := scored(vote)) is not None]
+    def path(posts: NDArray[np.bool_]) -> list[tuple[Counter[str], NDArray]]:
+        """Each step adds the run that helps most on these posts, which may be in the vote already."""
+        steps = [(Counter([first]), alone)]
+        while len(steps) < most + REPEATS:
+            votes = (steps[-1][0] + Counter([run]) for run in (first, *others))
+            allowed = [
+                (vote, f1) for vote in votes if 2 <= len(vote) <= most and (f1 := scored(vote)) is not None
+            ]
             if not allowed:
                 break
             steps.append(max(allowed, key=lambda step: step[1][posts].sum()))
@@ -50,8 +55,14 @@ def select_members(
     held_out = np.empty((len(whole), len(alone)))
     for fold in range(FOLDS):
         steps = path(folds != fold)
-        for size in range(len(whole)):
-            held_out[size, folds == fold] = steps[min(size, len(steps) - 1)][1][folds == fold]
+        for step in range(len(whole)):
+            held_out[step, folds == fold] = steps[min(step, len(steps) - 1)][1][folds == fold]
     gains = held_out.mean(axis=1) - alone.mean()
-    chosen = max(range(1, len(whole)), key=lambda size: gains[size] - WORTH_A_MEMBER * size)
-    return Selection(whole[chosen][0], float(gains[chosen]))
+    costs = [WORTH_A_MEMBER * len(vote) + WORTH_A_WEIGHT * vote.total() for vote, _ in whole]
+    chosen = max(range(1, len(whole)), key=lambda step: gains[step] - costs[step])
+    return Selection(_reduced(whole[chosen][0]), float(gains[chosen]))
+
+
+def _reduced(vote: Counter[str]) -> dict[str, int]:
+    divisor = gcd(*vote.values())
+    return {run: count // divisor for run, count in vote.items()}

@@ -1,23 +1,21 @@
 """The vote that rivals a search's winner: who may be in it, who is, and whether it wins."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bertoxic.core.spans import Post
 from bertoxic.data.splits import selection_posts
 from bertoxic.models.vote import cascade_of
-from bertoxic.recipe.schema import DecoderSettings, Recipe, vote_of
-from bertoxic.text.voting import from_characters
-from bertoxic.training.bounds import TuningTexts
-from bertoxic.training.evaluation import DecoderScorer, Evaluation, best_decoder
+from bertoxic.recipe.schema import Recipe, vote_of
+from bertoxic.training.evaluation import Evaluation
 from search.selection.finalists import select
-from search.selection.greedy import Members, select_members
-from search.store.predictions import RunPredictions, fetch_predictions
+from search.selection.greedy import select_members
+from search.selection.replay import Replay, caught
+from search.store.predictions import fetch_predictions
 from search.store.runs import Run
 from search.store.search import Search, Winner
 
@@ -31,88 +29,77 @@ MOST_PASSED = 0.7
 
 
 class VoteChoice(NamedTuple):
-    members: list[Run]
-    held_out_gain: float | None = None
-    """None for a search that stored no predictions. Its vote is simply that of its best runs."""
-    added: dict[str, float] = {}  # noqa: RUF012
-    cascade: float | None = None
+    voters: list[str]
+    recipe: Recipe
+    held_out_gain: float
+    """In F1, over the first voter alone, on posts that did not choose the others."""
+    kinds_gain: float
+    """How much less F1 it forfeits than that voter, for the kinds of abuse that it misses."""
+    added: dict[str, float]
+    """As in `Run`."""
 
 
 def choose_vote(search: Search) -> VoteChoice | None:
     """The winner, and the runs that add most to it. None if they make no vote."""
     most, winner = search.space.settings.vote, search.runs[select(search).weights]
-    runs = [winner] * bool(most and _can_vote(winner)) + [
-        run for run in vote_candidates(search) if run != winner
-    ]
-    if len(runs) < 2:
+    names = dict.fromkeys(run.id for run in (winner, *vote_candidates(search)) if most and _can_vote(run))
+    stored = {name: found for name in names if (found := fetch_predictions(search.folder, name))}
+    if len(stored) < 2:
         return None
-    stored = {run.id: found for run in runs if (found := fetch_predictions(search.folder, run.id))}
-    if runs[0].id not in stored:
-        return VoteChoice(runs[:most])
-
-    posts = selection_posts(search.inputs.splits, search.space.base.data)
-    settings, lead = Recipe.from_keys(runs[0].recipe).decoder, stored[runs[0].id]
-    texts, tuning = [post.text for post in posts], search.inputs.tuning
-    scorer = DecoderScorer(lead.dev, posts, search.is_balanced)
-    # Votes are compared under the winner's ratio, as trying all would take several times as long.
-    ratio = best_decoder(lead.dev, lead.harmless, tuning, scorer, settings).decoder.ratio
-    settings = settings.model_copy(update={"ratio": ratio})
-    on_posts = {name: own.dev.character_probabilities(texts) for name, own in stored.items()}
-    on_tuning = {name: own.harmless.character_probabilities(tuning.texts) for name, own in stored.items()}
-
-    def evaluate(members: Sequence[str]) -> Evaluation:
-        dev = from_characters(lead.dev, [on_posts[member] for member in members], texts)
-        harmless = from_characters(lead.harmless, [on_tuning[member] for member in members], tuning.texts)
-        return best_decoder(dev, harmless, tuning, scorer, settings)
-
-    def score(members: Members) -> NDArray[np.float64] | None:
-        if speed_of([search.runs[member] for member in members]) < (runs[0].min_speed or 0):
-            return None
-        found = evaluate(members)
-        return found.f1_per_post * scorer.weights if found.objective.within_bound else None
-
+    replay = Replay(search, stored, selection_posts(search.inputs.splits, search.space.base.data))
     first, *others = stored
-    if not (
-        chosen := select_members(first, others, most, score, evaluate([first]).f1_per_post * scorer.weights)
-    ):
+
+    def per_post(found: Evaluation) -> NDArray[np.float64]:
+        return found.f1_per_post * replay.scorer.weights - replay.penalty(found)
+
+    def score(weights: dict[str, int]) -> NDArray[np.float64] | None:
+        if speed_of([search.runs[name] for name in weights]) < (winner.min_speed or 0):
+            return None
+        found = replay.vote(weights)
+        return per_post(found) if found.objective.within_bound else None
+
+    alone = replay.vote({first: 1})
+    if not (chosen := select_members(first, others, most, score, per_post(alone))):
         return None
-    kinds = {member: search.runs[member].recipe["model.kind"] for member in chosen.members}
-    rests = {kind: [member for member in kinds if kinds[member] != kind] for kind in kinds.values()}
-    whole, voters = evaluate(chosen.members).objective.score, [search.runs[member] for member in kinds]
-    added = {kind: whole - evaluate(rest).objective.score for kind, rest in rests.items() if rest}
-    cut = _fit_cut(voters, [stored[member] for member in kinds], posts, tuning, settings, search.is_balanced)
-    return VoteChoice(voters, chosen.held_out_gain, added, cut)
+    weights, vote = chosen.weights, replay.vote(chosen.weights)
+    family = {name: search.runs[name].recipe["model.kind"] for name in weights}
+    added = {
+        left_out: vote.objective.score - replay.vote(rest).objective.score
+        for left_out in dict.fromkeys(family.values())
+        if (rest := {name: weight for name, weight in weights.items() if family[name] != left_out})
+    }
+    members = [Recipe.from_keys(search.runs[name].recipe) for name in weights]
+    recipe = vote_of(members, _fit_cut(members, weights, replay), list(weights.values()))
+    kinds_gain = replay.penalty(alone) - replay.penalty(vote)
+    return VoteChoice(list(weights), recipe, chosen.held_out_gain - kinds_gain, kinds_gain, added)
 
 
-def _fit_cut(
-    voters: Sequence[Run],
-    stored: Sequence[RunPredictions],
-    posts: Sequence[Post],
-    tuning: TuningTexts,
-    settings: DecoderSettings,
-    balanced: bool,
-) -> float | None:
-    """The highest cut of a cascade that keeps the vote's F1 and recall of posts, if it spares much work."""
-    if not (cascade := cascade_of(vote_of([Recipe.from_keys(run.recipe) for run in voters], CUTS[0]))):
+def _fit_cut(members: Sequence[Recipe], voters: Mapping[str, int], replay: Replay) -> float | None:
+    """The highest cut of a cascade that keeps the vote's F1 and its recall, if it spares much work."""
+    if not (cascade := cascade_of(vote_of(members, CUTS[0]))):
         return None
-    (on_posts, on_tuning), texts = zip(*stored, strict=True), [post.text for post in posts]
-    scorer = DecoderScorer(on_posts[list(cascade.is_cheap).index(True)], posts, balanced)
+    on_posts, on_tuning = zip(*(replay.stored[name] for name in voters), strict=True)
+    weights, harmless = dict(enumerate(voters.values())), replay.tuning.texts
 
-    def figures(cut: float) -> NDArray:
-        own = replace(cascade, cut=cut)
-        found = best_decoder(
-            own.replay(on_posts, texts), own.replay(on_tuning, tuning.texts), tuning, scorer, settings
+    def at(cut: float) -> Evaluation:
+        join = replace(cascade, cut=cut).replay
+        return replay.evaluate(join(on_posts, weights, replay.texts), join(on_tuning, weights, harmless))
+
+    def is_as_good(found: Evaluation) -> bool:
+        is_toxic = replay.scorer.is_toxic
+        lost = caught(uncut)[is_toxic].sum() - caught(found)[is_toxic].sum()
+        return bool(
+            found.objective.score >= uncut.objective.score - MOST_F1_LOSS
+            and found.objective.slack >= uncut.objective.slack
+            and lost <= MOST_RECALL_LOSS * is_toxic.sum()
+            and replay.penalty(found, uncut) <= replay.penalty(uncut)
         )
-        caught = found.dev.scores[scorer.is_toxic] >= found.decoder.post_threshold
-        return np.array([found.objective.score, caught.sum() / max(1, len(caught)), found.objective.slack])
 
-    least = figures(0) - (MOST_F1_LOSS, MOST_RECALL_LOSS, 0)
-    cut = next((cut for cut in CUTS if (figures(cut) >= least).all()), None)
-    return (
-        cut
-        if cut and replace(cascade, cut=cut).share_passed(on_tuning, tuning.texts) <= MOST_PASSED
-        else None
-    )
+    uncut = at(0)
+    cut = next((cut for cut in CUTS if is_as_good(at(cut))), None)
+    if cut and replace(cascade, cut=cut).share_passed(on_tuning, weights, harmless) <= MOST_PASSED:
+        return cut
+    return None
 
 
 def speed_of(voters: Sequence[Run]) -> float:
@@ -125,17 +112,20 @@ def speed_of(voters: Sequence[Run]) -> float:
     return 1 / sum(seconds.values())
 
 
-def standing_vote(search: Search, choice: VoteChoice | None) -> Run | None:
-    """The latest vote, if it is of these runs. An extended search may have found others."""
-    latest = search.runs_for("vote")[-1:] if choice else []
-    return next(
-        (vote for vote in latest if choice and vote.voters == [run.id for run in choice.members]), None
-    )
+def standing_vote(search: Search, choice: VoteChoice) -> Run | None:
+    """The latest vote, if it is the chosen one. An extended search may have found another."""
+    for vote in search.runs_for("vote")[-1:]:
+        if (vote.voters, Recipe.from_keys(vote.recipe).model.weights) == (
+            choice.voters,
+            choice.recipe.model.weights,
+        ):
+            return vote
+    return None
 
 
 def pick_winner(search: Search, choice: VoteChoice | None) -> Winner:
     """The best finalist, or its vote. A vote costs more to run, so it must lead by more than the margin."""
-    winner, vote = select(search), standing_vote(search, choice)
+    winner, vote = select(search), choice and standing_vote(search, choice)
     if not choice or not vote or not vote.outcome:
         return winner
     alone, margin = search.runs[winner.weights], search.space.settings.confirm.margin
@@ -144,8 +134,8 @@ def pick_winner(search: Search, choice: VoteChoice | None) -> Winner:
         f"{winner.why} A vote of {', '.join(vote.voters)} has {search.f1_name} "
         f"{vote.objective.score:.4f}, against {alone.objective.score:.4f} for {alone.id} alone"
     )
-    if choice.held_out_gain is not None and choice.members[0] == alone:
-        lead = min(lead, choice.held_out_gain)
+    if choice.voters[0] == alone.id:
+        lead = min(lead, choice.held_out_gain) + choice.kinds_gain
         story += f" ({choice.held_out_gain:+.4f} on posts that did not choose its members)"
     if vote.broken_bound:
         return winner.model_copy(update={"why": f"{story}, but breaks a bound: {vote.broken_bound}."})

@@ -27,7 +27,7 @@ RECIPE_KEYS, DEFAULTS = Recipe.known_keys(), Recipe().all_keys()
 DATA_KEYS = [key for key in RECIPE_KEYS if key.startswith("data.")]
 SEARCH_KEYS = SearchSettings.known_keys()
 RANDOM_DRAWS = 3000
-LIST_KEYS = {"data.train", "data.toxic", "eda.operations", "model.members", "head.layers"}
+LIST_KEYS = {"data.train", "data.toxic", "eda.operations", "model.members", "model.weights", "head.layers"}
 
 # The name of a shipped space, a space file, or its content.
 Source = str | Path | Mapping[str, Any]

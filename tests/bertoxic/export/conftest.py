@@ -21,8 +21,17 @@ def saved(tiny_keys, encoder_of, tmp_path_factory):
     ]
     ngram = {"model.kind": "ngram", "ngram.min_steps": 60, "ngram.rows": 999}
     recipes = {
-        "vote": {"model.ensemble": "vote", "model.members": members},
-        "cascade": {"model.ensemble": "vote", "model.members": [frozen, ngram], "model.cascade": 0.2},
+        "vote": {
+            "model.ensemble": "vote",
+            "model.members": members,
+            "model.weights": [1 + number for number in range(len(members))],
+        },
+        "cascade": {
+            "model.ensemble": "vote",
+            "model.members": [frozen, ngram],
+            "model.cascade": 0.2,
+            "model.weights": [3, 1],
+        },
         "frozen": frozen,
         "random": {"model.kind": "random"},
         "roberta": {"model.encoder": encoder_of("roberta"), "model.ensemble": "multi_task"},

@@ -91,7 +91,9 @@ def test_a_votes_members_share_one_copy_and_one_pass_of_their_encoder(head, tmp_
     train(vote_of([*members, head.replace({"model.kind": "transformer"})])).save(tmp_path / "vote")
     detector, texts = Detector.load(tmp_path / "vote"), ["What an idiot you are", "", "Thanks a lot", "Fool."]
     assert len(list((tmp_path / "vote" / "encoders").iterdir())) == 1
-    apart = vote.average([member.predict_tokens(texts) for member in detector.model.members], texts)
+    apart = vote.average(
+        [member.predict_tokens(texts) for member in detector.model.members], detector.model.weights, texts
+    )
 
     encoded, encode = [], FrozenEncoder.encode
     monkeypatch.setattr("bertoxic.text.voting.CHARACTERS_AT_ONCE", 20)

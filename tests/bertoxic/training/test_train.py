@@ -202,6 +202,25 @@ def test_a_vote_takes_over_its_members_and_averages_them_across_tokenizers(recip
     )
     assert mean == pytest.approx((first + second) / 2)
     assert first != pytest.approx(second)
+    weighted = train_on(corpus, vote_of(members, weights=[1, 3]), Callbacks(), reusable=reusable)
+    assert weighted.record.tokens == 0
+    assert weighted.model.predict_tokens(texts).character_probabilities(texts) == pytest.approx(
+        (first + 3 * second) / 4
+    )
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"model.weights": [1, 2]},
+        {"model.weights": [1, 0, 1]},
+        {"model.weights": [1, float("nan"), 1]},
+        {"model.members": [{}, {"model.weights": [1]}]},
+    ],
+)
+def test_a_vote_takes_one_positive_weight_for_each_member(keys):
+    with pytest.raises(BertoxicError, match=r"model\.weights"):
+        Recipe.from_keys({"model.ensemble": "vote", **keys})
 
 
 @pytest.mark.parametrize(
