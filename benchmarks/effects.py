@@ -18,7 +18,7 @@ from bertoxic.data.splits import Splits
 from bertoxic.metrics.record import FOLDS, Report, TrainingRecord
 from bertoxic.metrics.span_scores import Objective, Scores
 from bertoxic.training.inputs import Inputs
-from search.analysis.answers import Answers
+from search.analysis.effect_table import effect_table
 from search.scheduling.next_runs import next_trial, samplings_of
 from search.scheduling.pruning import Pruning
 from search.scheduling.study import Reused
@@ -96,7 +96,7 @@ def _train(search: Search, run: Run, f1s: np.ndarray, pruning: Pruning) -> None:
 
 
 def summary(searches: list[Search]) -> dict[str, float]:
-    found = [Answers(search).effects for search in searches]
+    found = [effect_table(search).effects for search in searches]
     every = [effect for effects in found for effect in effects]
     estimates = [(effect.estimate, TRUTH[effect.value]) for effect in every if effect.estimate]
     clear = Counter(

@@ -107,6 +107,13 @@ def _search_3(search: Content) -> None:
     _drop_reader_version(search["space"])
     for run in search.get("earlier", []):
         _run_3(run)
+    winner = search.get("winner") or {}
+    if winner.get("false_alarms") is not None:
+        winner["scores"] = {
+            "f1s": winner["holdout_f1"] or winner.get("folds_f1"),
+            "caught": winner.get("caught"),
+            **{name: winner.get(name) for name in ("false_alarms", "dev_f1", "posts_per_second")},
+        }
 
 
 def _run_3(run: Content) -> None:

@@ -7,10 +7,10 @@ from search.common.environment import set_defaults
 
 if TYPE_CHECKING:
     from search.analysis.frame import load_trials
-    from search.analysis.results import SearchResult
     from search.api import load_study, resume_search, run_search
     from search.own_tuner import trainable
     from search.registry import load_detector
+    from search.report.results import SearchResult
 
 set_defaults()
 
@@ -26,7 +26,7 @@ __all__ = [
 
 # Imported on first use, so that using a detector loads neither Ray nor Optuna.
 _MODULES = {
-    "SearchResult": "analysis.results",
+    "SearchResult": "report.results",
     "load_detector": "registry",
     "load_study": "api",
     "load_trials": "analysis.frame",

@@ -15,13 +15,13 @@ from bertoxic.models.backbones.hub import encoders_at
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.inputs import Inputs
 from search import driver
-from search.analysis.results import SearchResult
 from search.common.names import default_name
 from search.execution.cluster.session import ray_address
 from search.execution.tune.domains import as_written
 from search.execution.tune.tuner import executor_for
 from search.planning.plan import make_plan
 from search.registry.gate.ledger import check_registry
+from search.report.results import SearchResult
 from search.scheduling.study import whole_study
 from search.space.space import Source, Space, with_budget
 from search.store.connection import explained

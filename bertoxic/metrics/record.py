@@ -12,7 +12,7 @@ FOLDS = "folds"
 
 @dataclass(frozen=True)
 class Report:
-    """One look at dev during the training of one of a model's networks."""
+    """One evaluation on dev during the training of one of a model's networks."""
 
     part: str
     step: int
@@ -77,6 +77,9 @@ class TrainingRecord:
     """Both as in the `Splits` that it trained on."""
     balanced_f1: float | None = None
     """Where toxic posts are rare: on the folds or else on dev, with both kinds of post weighted equally."""
+    reused_tokens: int = 0
+    reused_seconds: float = 0
+    """What the models cost whose networks it took over, such as a vote's members."""
 
     @property
     def selection_f1(self) -> float:

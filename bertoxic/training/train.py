@@ -98,7 +98,8 @@ def train_on(
         best = validation.conclude(trainer, on_folds, best)
     callbacks.on_evaluation(on_folds or best)
     reports = validation.reports if recipe.data.folds else [each for run in fits for each in run.reports]
-    versions = [code_version(), *(other.record.code_version for other in trainer.taken_from)]
+    reused = {id(other): other.record for other in trainer.taken_from}.values()
+    versions = [code_version(), *(other.code_version for other in reused)]
     record = TrainingRecord(
         dev=best.scores,
         dev_f1_per_post=tuple(best.f1_per_post.round(4).tolist()),
@@ -108,6 +109,8 @@ def train_on(
         train_posts=len(corpus.splits.train),
         tokens=validation.tokens + sum(run.tokens for run in fits),
         seconds=time.perf_counter() - started,
+        reused_tokens=sum(other.tokens + other.reused_tokens for other in reused),
+        reused_seconds=sum(other.seconds + other.reused_seconds for other in reused),
         device=str(chosen),
         code_version=", ".join(dict.fromkeys(", ".join(versions).split(", "))),
         reports=tuple(reports),

@@ -13,8 +13,9 @@ from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.regression import Contrast, Regression, holm_threshold
 from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import KIND
+from search.analysis.techniques import SWITCHES
 from search.analysis.terms import WITHOUT, Term, columns, drawn_values, terms_of
-from search.space.distributions import Choice, Range
+from search.space.distributions import Choice, Range, show
 from search.store.runs import Run, fingerprint
 from search.store.search import Search
 
@@ -47,6 +48,17 @@ class Effect:
     @property
     def estimate(self) -> Estimate | None:
         return self.contrast and self.contrast.estimate
+
+    @property
+    def label(self) -> str:
+        """Such as `eda.operations rd`. A value that switches a technique on needs no `against`."""
+        is_switch = self.against == WITHOUT or (
+            self.key in SWITCHES and self.against == SWITCHES[self.key][1]
+        )
+        label = f"{self.key} {show(self.value)}"
+        if not is_switch:
+            label += f" against {show(self.against)}"
+        return f"{label}, in {self.family}" if self.family else label
 
     def applies_to(self, recipe: Recipe) -> bool:
         own = recipe.to_keys().get(self.key, ())

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from search.analysis.figures import tuning_rate
 from search.store.runs import Run
 from search.store.search import Search
 
@@ -30,8 +29,8 @@ def load_trials(name: str, *, storage: str | None = None) -> pd.DataFrame:
 def _row(search: Search, run: Run) -> dict[str, object]:
     reached = run.span_reports[-1].progress if run.span_reports else 0.0
     name, progress = search.space.name_of(run.recipe), 1.0 if run.completed else reached
-    values = [run.id, name, run.state, run.dev_f1, progress, run.broken_bound, run.seconds, run.error]
+    values = [run.id, name, run.state, search.dev_f1(run), progress, run.broken_bound, run.seconds, run.error]
     if run.outcome:
         record = run.outcome.record
-        values += [record.false_alarms_tuning, *tuning_rate(search, run).interval, record.posts_per_second]
+        values += [record.false_alarms_tuning, *search.tuning_rate(run).interval, record.posts_per_second]
     return dict(zip(_COLUMNS + _OF_COMPLETE, values, strict=False)) | {"folds_f1": run.folds_f1} | run.recipe

@@ -14,6 +14,7 @@ from search.store.search import Search
 
 
 class Comparison(NamedTuple):
+    winner: Run
     baseline: Run
     gain: Estimate
     seeds: int
@@ -72,29 +73,7 @@ def compare(search: Search) -> Comparison | None:
         return Estimate.of_effect(rows) if rows[1:].size else Estimate.of_gap(rows[0], [0] * rows.size)
 
     has_folds = all(run.folds_f1 is not None for pair in compared for run in pair)
-    return Comparison(baseline, gain(False), len(pairs), gain(True) if has_folds else None)
-
-
-def describe_gain(search: Search) -> str:
-    if not (found := compare(search)):
-        return "The search did not finish its baseline, so its gain is not known."
-    baseline, gain, seeds, on_folds = found
-    if baseline == _winning_run(search):
-        return f"The search found nothing better than its baseline, {baseline.id}."
-    how = (
-        f"with both retrained on {seeds} fresh seed{'s' * (seeds > 1)}" if seeds else "with neither retrained"
-    )
-    caution = "Dev also chose the winner, which flatters it."
-    if on_folds:
-        caution = (
-            f"Dev did not choose the winner. On the folds, which did, the gain is {on_folds.mean:+z.4f} "
-            f"({on_folds.in_words('+z.4f')})."
-        )
-    return (
-        f"The winner's gain over the baseline, {baseline.id}, is {gain.mean:+z.4f} of "
-        f"{'balanced ' * search.is_balanced}dev F1 ({gain.in_words('+z.4f')}), {how}. "
-        f"{caution}{'' if found.is_clear else ' The gain is not clear.'}"
-    )
+    return Comparison(winner, baseline, gain(False), len(pairs), gain(True) if has_folds else None)
 
 
 def _winning_run(search: Search) -> Run | None:

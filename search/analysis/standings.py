@@ -8,12 +8,11 @@ from typing import Any
 
 from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.rates import Rate
-from search.analysis.figures import tuning_rate
 from search.analysis.gain import baseline_trial
 from search.selection.finalists import listed_by_mean
 from search.selection.pareto import values_of
 from search.space.settings import ObjectiveName
-from search.store.runs import Run
+from search.store.runs import Run, fingerprint
 from search.store.search import Search
 
 LEADS: dict[ObjectiveName, str] = {
@@ -81,7 +80,15 @@ class Standing:
 
     @property
     def false_alarms(self) -> Rate | None:
-        return tuning_rate(self.search, self.run) if self.run.outcome else None
+        return self.search.tuning_rate(self.run) if self.run.outcome else None
+
+
+def trials_left_out(search: Search) -> int:
+    """Those for which the time budget left no time."""
+    budget, trials = search.space.settings.budget, search.runs_for("trial")
+    has_ended = budget.time and not search.record.is_searching and search.record.finalists
+    tried = {fingerprint(run.recipe) for run in [*search.record.earlier, *trials]}
+    return max(0, budget.trials - len(trials)) if has_ended and search.space.has_more_than(tried) else 0
 
 
 def repeated_recipes(search: Search) -> dict[str, list[Run]]:
@@ -106,17 +113,18 @@ def standings(search: Search) -> list[Standing]:
 
 def leaders(search: Search, models: Sequence[Standing]) -> list[tuple[Standing, list[str]]]:
     """Each once, with its roles. One that is clearly below both the baseline and the winner cannot lead."""
-    whole, baseline = (
-        [model for model in models if model.run.completed or model.is_winner],
-        baseline_trial(search),
-    )
+    completed = [model for model in models if model.run.completed or model.is_winner]
+    baseline = baseline_trial(search)
     roles: dict[str, list[str]] = defaultdict(list)
-    for model in whole:
-        roles[model.run.id] += ["winner"] * model.is_winner + ["baseline"] * (model.run is baseline)
+    for model in completed:
+        if model.is_winner:
+            roles[model.run.id].append("winner")
+        if model.run is baseline:
+            roles[model.run.id].append("baseline")
     # Otherwise the model that marks nothing would have the fewest false alarms, and be the fastest.
-    floor = min((model.f1.low for model in whole if roles[model.run.id] and model.f1), default=0)
-    usable = [model for model in whole if (model.run.dev_f1 or 0) >= floor]
+    floor = min((model.f1.low for model in completed if roles[model.run.id] and model.f1), default=0)
+    usable = [model for model in completed if (model.run.dev_f1 or 0) >= floor]
     for objective, role in LEADS.items() if usable else []:
         best = max(usable, key=lambda model: (values_of(model.run, [objective]), model.is_winner))
         roles[best.run.id].append(role)
-    return [(model, roles[model.run.id]) for model in whole if roles[model.run.id]]
+    return [(model, roles[model.run.id]) for model in completed if roles[model.run.id]]

@@ -10,6 +10,7 @@ HISTORY_RUN_TAG = "bertoxic.history_run"
 EVIDENCE_TAG = "bertoxic.evidence"
 FILES_TAG = "bertoxic.files"
 KEY_TAG = "bertoxic.key"
+SCORECARD_TAG = "bertoxic.scorecard"
 TEST_USE_TAG = "test_use."
 UPLOADER_TAG = "bertoxic.uploader"
 

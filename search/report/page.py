@@ -16,14 +16,13 @@ from plotly.offline import get_plotlyjs
 from bertoxic.data.datasets.hatecheck import KINDS_OF_ABUSE
 from bertoxic.metrics.estimates import Estimate
 from bertoxic.recipe.schema import Recipe
-from search.analysis import figures
-from search.analysis.answers import SIGNED, Answers, label
-from search.analysis.gain import compare, describe_gain
+from search.analysis.effect_table import effect_table
 from search.analysis.standings import leaders, standings
 from search.common.durations import duration
 from search.evaluation.diagnostics import find_diagnostics
-from search.report import charts
+from search.report import charts, wording
 from search.report.shipping import advise, lasting_advice, winner_audit
+from search.report.wording import SIGNED
 from search.selection.finalists import confirmed_finalists
 from search.selection.pareto import pareto_front
 from search.space.distributions import show
@@ -74,9 +73,7 @@ def render_report(search: Search, *, lasting: bool = False) -> str:
         failures=Counter(run.error for run in search.runs.values() if run.error).most_common(),
         reference=next((model.run for model in models[:1] if model.run.outcome), None),
         winner=winner,
-        comparison=compare(search) if search.record.is_trained else None,
-        gain=describe_gain(search) if search.record.is_trained else "",
-        answers=Answers(search),
+        effects=effect_table(search).shown,
         leaders=leaders(search, models),
         front=pareto_front(search),
         verdict=verdict,
@@ -86,7 +83,6 @@ def render_report(search: Search, *, lasting: bool = False) -> str:
         vote=vote,
         voting=[search.runs[voter].recipe["model.kind"] for voter in vote.voters] if vote else [],
         recipe=weights and Recipe.from_keys(weights.recipe).to_yaml(),
-        holdout=winner and figures.expectation(search, winner),
         finalists=confirmed_finalists(search),
         diagnostics=find_diagnostics(search),
     )
@@ -96,8 +92,8 @@ def render_report(search: Search, *, lasting: bool = False) -> str:
 
 def render_effects(search: Search) -> str | None:
     """The report's forest plot, as an SVG file."""
-    answers = Answers(search)
-    return _templates().get_template("effects.svg.j2").render(answers=answers) if answers.shown else None
+    effects = effect_table(search).shown
+    return _templates().get_template("effects.svg.j2").render(effects=effects) if effects else None
 
 
 @cache
@@ -105,7 +101,7 @@ def _templates() -> Environment:
     templates = Environment(loader=PackageLoader("search.report"), autoescape=True, undefined=StrictUndefined)
     templates.globals |= {
         "charts": charts,
-        "figures": figures,
+        "wording": wording,
         "Scale": Scale,
         "kinds_of_abuse": KINDS_OF_ABUSE,
         "plotly": Markup(get_plotlyjs()),
@@ -113,7 +109,6 @@ def _templates() -> Environment:
     templates.filters |= {
         "show": show,
         "short_key": lambda key: key.removeprefix("model.").removeprefix("train."),
-        "label": label,
         "dev_f1s": lambda runs, search: list(map(search.dev_f1, runs)),
         "date": lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC",
         "duration": duration,

@@ -9,7 +9,7 @@ from bertoxic.core.errors import BertoxicError
 from search.registry.gate.ledger import history
 from search.registry.names import CHAMPION
 from search.registry.version.audit import Audit
-from search.registry.version.figures import stored_audit
+from search.registry.version.listing import stored_audit
 from search.store.connection import connect
 from search.store.search import Search, Verdict
 

@@ -30,8 +30,10 @@ from pydantic import BaseModel, TypeAdapter
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
+from bertoxic.data.hashes import post_key
 from bertoxic.data.splits import selection_posts
 from bertoxic.metrics.rates import Rate
+from bertoxic.metrics.scorecard import Scorecard
 from bertoxic.metrics.span_scores import class_weights
 from bertoxic.training.inputs import Inputs
 from bertoxic.upgrades import stamped, upgraded
@@ -52,22 +54,25 @@ T = TypeVar("T")
 Stage = Literal["searching", "confirming", "voting", "measuring", "registering", "finished"]
 
 
+class StoredScores(BaseModel):
+    """What an upgrade keeps of a winner that has no Scorecard. With the search's posts, it gives one."""
+
+    f1s: list[float] | None
+    """On each post of the holdout, or else of the folds."""
+    caught: Rate | None
+    false_alarms: float
+    dev_f1: float | None
+    posts_per_second: float | None
+
+
 class Winner(BaseModel):
     trial: str
     weights: str
     """The run whose weights are registered: the trial, one of its confirmations, or a vote."""
     why: str
-    holdout_f1: list[float] | None = None
-    """On each holdout post. Filled in once, after the choice is made."""
-    false_alarms: float | None = None
-    """On the harmless posts that did not tune it. Filled in with the holdout."""
-    dev_f1: float | None = None
-    posts_per_second: float | None = None
-    """These two are of the form that serves it, as on its card. Filled in with the holdout."""
-    folds_f1: list[float] = []
-    caught: Rate | None = None
-    toxic_f1: float | None = None
-    """These three are as in its version's evidence."""
+    scorecard: Scorecard | None = None
+    """Its version's, from its registration on. Read it as `Search.scorecard`."""
+    scores: StoredScores | None = None
 
 
 class Verdict(BaseModel):
@@ -110,7 +115,7 @@ class SearchRecord(BaseModel):
         return self.is_trained and not self.winner
 
     def set_winner(self, winner: Winner) -> None:
-        """Weights that had won before keep their holdout scores and their verdict."""
+        """Weights that had won before keep their Scorecard and their verdict."""
         if self.winner and self.winner.weights == winner.weights:
             self.winner.why = winner.why
         else:
@@ -125,6 +130,8 @@ class Search:
     sampler: "BaseSampler | None" = None
     pruner: "BasePruner | None" = None
     """A user's own Optuna objects, which take the place of the space's. They are not stored."""
+    derived: dict[str, Any] = field(default_factory=dict)
+    """What has been worked out from the runs, until one of them changes."""
 
     @classmethod
     def open(cls, name: str, storage: str | None = None) -> Self:
@@ -188,6 +195,7 @@ class Search:
         wanted = {*trials, *self.record.finalists, *(str(run.of) for run in others.values())}
         places = sorted(index.places[run_id] for run_id in wanted if run_id in index.places)
         view = copy(self)
+        view.derived = {}
         view.runs = Runs({index.trials[place].id: index.trials[place] for place in places} | others)
         return view
 
@@ -197,10 +205,50 @@ class Search:
             self.runs_for("trial"), key=lambda run: (bool(run.outcome), run.objective), reverse=True
         )
 
+    @property
+    def scorecard(self) -> Scorecard | None:
+        """The winner's, once it is registered."""
+        winner = self.record.winner
+        if winner and winner.scores and not winner.scorecard:
+            winner.scorecard = self._scorecard_from(winner.scores, self.runs[winner.weights])
+        return winner.scorecard if winner else None
+
+    def _scorecard_from(self, scores: StoredScores, run: Run) -> Scorecard:
+        assert run.outcome
+        splits, record = self.inputs.splits, run.outcome.record
+        folds = {post_key(post.text): post for post in selection_posts(splits, self.space.base.data)}
+        return Scorecard.of(
+            (splits.holdout or list(folds.values())) if scores.f1s else splits.dev,
+            scores.f1s or record.dev_f1_per_post,
+            scores.caught,
+            run=run.id,
+            judged_on="holdout" if splits.holdout else "folds" if scores.f1s else "dev",
+            false_alarms=scores.false_alarms,
+            harmless_posts=len(splits.harmless_report),
+            harmless_name=self.harmless_name,
+            max_false_alarms=run.recipe["decoder.max_false_alarms"],
+            dev_f1=scores.dev_f1 or record.dev.f1,
+            posts_per_second=scores.posts_per_second,
+        )
+
     def dev_f1(self, run: Run) -> float | None:
         """The one to show: for the registered weights, that of the form that serves them."""
-        winner = self.record.winner
-        return winner.dev_f1 if winner and winner.weights == run.id and winner.dev_f1 else run.dev_f1
+        scorecard = self.scorecard
+        return scorecard.dev_f1 if scorecard and scorecard.run == run.id else run.dev_f1
+
+    @property
+    def harmless_name(self) -> str:
+        return self.space.base.data.harmless_name(self.inputs.splits.harmless_source)
+
+    def tuning_rate(self, run: Run) -> Rate:
+        """The run's false alarms on the harmless posts that tuned its decoder."""
+        assert run.outcome
+        posts = len(self.inputs.splits.harmless_tuning)
+        return Rate.of_share(run.outcome.record.false_alarms_tuning, posts, self.harmless_name)
+
+    def report_rate(self, share: float) -> Rate:
+        """A share of the harmless posts that steer nothing."""
+        return Rate.of_share(share, len(self.inputs.splits.harmless_report), self.harmless_name)
 
     def failure_causes(self) -> list[str]:
         """Each different cause once."""
@@ -216,6 +264,7 @@ class Search:
     def save_run(self, run: Run) -> None:
         write_stored(self.folder / "runs" / f"{run.id}.json", run)
         self.runs[run.id] = run
+        self.derived.clear()
 
     @contextmanager
     def model_folder(self, run_id: str) -> Iterator[Path]:

@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from statistics import fmean
 
 import yaml
 from mlflow.entities import Metric, Param, RunTag, ViewType
@@ -13,7 +12,6 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 from bertoxic.core.version import code_version
 from bertoxic.metrics.span_scores import Scores
 from bertoxic.recipe.schema import Recipe
-from search.analysis import figures
 from search.analysis.gain import compare
 from search.registry.version.catalog import all_pages
 from search.store import tags
@@ -78,7 +76,7 @@ class Mirror:
             marks[views.STANDING_TAG] = views.standing(run, run.id in self._crowned)
             marks[RECIPE_TAG] = None if run.id in self._described else json.dumps(run.recipe)
         if run.outcome:
-            marks["false_alarms_on_tuning_posts"] = str(figures.tuning_rate(self._search, run))
+            marks["false_alarms_on_tuning_posts"] = str(self._search.tuning_rate(run))
         return {key: value for key, value in marks.items() if value}
 
     def write_status(self, run: Run, ending: bool) -> None:
@@ -130,21 +128,14 @@ class Mirror:
 
     def _write_result(self, winner: Winner, verdict: Verdict, at: int, step: int) -> None:
         search = self._search
-        scores = {
-            "dev_span_f1": search.dev_f1(search.runs[winner.weights]) or 0,
-            "empty_f1": figures.empty_f1(search),
-        }
+        assert search.scorecard
+        scores = search.scorecard.metrics()
         marks = {
             "winner": winner.weights,
             "model_uri": f"models:/{search.space.settings.registry_name}/{verdict.version}",
+            "false_alarms": str(search.scorecard.false_alarm_rate),
             "mlflow.note.content": views.story(search, winner, verdict),
         }
-        if winner.posts_per_second:
-            scores["posts_per_second"] = winner.posts_per_second
-        if winner.holdout_f1:
-            scores["holdout_span_f1"] = fmean(winner.holdout_f1)
-        if winner.false_alarms is not None:
-            marks["false_alarms"] = str(figures.report_rate(search, winner.false_alarms))
         if found := compare(search):
             scores["gain_dev_span_f1"], marks["baseline"] = found.gain.mean, found.baseline.id
         metrics = [Metric(key, value, at, step) for key, value in scores.items()]

@@ -4,11 +4,10 @@ import json
 import re
 from collections.abc import Mapping
 
-from search.analysis import figures
-from search.analysis.answers import SIGNED, Answers, label
-from search.analysis.gain import describe_gain
+from search.analysis.effect_table import effect_table
 from search.registry.gate.steps import as_markdown
 from search.registry.names import CHAMPION
+from search.report.wording import SIGNED, describe_winner, hint_for_time, winner_figures
 from search.space.distributions import show, value_of
 from search.space.space import Space
 from search.store.runs import Run
@@ -87,16 +86,17 @@ def parameters(blanks: Mapping[str, str], run: Run) -> dict[str, str]:
 def story(search: Search, winner: Winner, verdict: Verdict) -> str:
     """In Markdown. It is stored, so it says only what stays true."""
     name = search.space.settings.registry_name
-    paragraphs = [
-        f"{figures.describe_winner(search, winner)} The gate said then: {verdict.reason} "
-        f"The champion of today is whichever version models:/{name}@{CHAMPION} names.",
-        f"{figures.describe_expectation(search, winner)} {figures.describe_false_alarms(search, winner)}",
-        f"{winner.why} {describe_gain(search)} {figures.describe_left_out(search)}",
-    ]
-    first, *others = (as_markdown(paragraph.strip()) for paragraph in paragraphs)
-    lines = "\n".join(
-        f"- {as_markdown(label(each))}: {each.conclusion}, {found.mean:{SIGNED}} ({found.ends(SIGNED)})"
-        for each in Answers(search).shown
+    first = (
+        f"{describe_winner(search, winner)} The gate said then: {verdict.reason} "
+        f"The champion of today is whichever version models:/{name}@{CHAMPION} names."
+    )
+    figures = "\n".join(f"- {as_markdown(str(figure))}" for figure in winner_figures(search))
+    effects = "\n".join(
+        f"- {as_markdown(each.label)}: {each.conclusion}, {found.mean:{SIGNED}} ({found.ends(SIGNED)})"
+        for each in effect_table(search).shown
         if (found := each.estimate)
     )
-    return "\n\n".join(filter(None, [first, lines, *others]))[:MAX_STORY_LENGTH]
+    hint = hint_for_time(search)
+    left_out = f"{as_markdown(hint.text)} `bertoxic {hint.command}`" if hint else ""
+    paragraphs = [as_markdown(first), figures, as_markdown(winner.why), effects, left_out]
+    return "\n\n".join(filter(None, paragraphs))[:MAX_STORY_LENGTH]

@@ -1,12 +1,15 @@
 """The end of a search: register the winner, which scores it on the holdout, and send it through the gate."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from bertoxic.core.errors import BertoxicError
 from search import registry
-from search.registry.version.figures import served_figures
+from search.registry.version.catalog import get_version
+from search.registry.version.listing import scorecard_of
 from search.registry.version.rules import with_champions_phrases
+from search.store.connection import connect_registry
 from search.store.search import Search, Verdict, Winner
 from search.tracking.outage import SERVER_PATIENCE_SECONDS, outlast_outage
 from search.tracking.tracker import Tracker
@@ -32,15 +35,16 @@ def register_winner(search: Search, tracker: Tracker) -> None:
 
 def _register(search: Search, winner: Winner, folder: Path, run_id: str | None) -> None:
     settings = search.space.settings
-    name, splits, key = (
-        settings.registry_name,
-        search.inputs.splits,
-        f"{search.record.run_id}/{winner.weights}",
-    )
+    name, splits = settings.registry_name, search.inputs.splits
+    key = f"{search.record.run_id}/{winner.weights}"
     with tempfile.TemporaryDirectory() as scratch:
         folder = with_champions_phrases(folder, name, splits, Path(scratch, "detector"))
         version = registry.register(folder, name, run_id=run_id, splits=splits, key=key)
-    search.record.winner = winner.model_copy(update=served_figures(settings.registry_name, version))
+    client = connect_registry()
+    scorecard = scorecard_of(client, get_version(client, name, version))
+    assert scorecard
+    # The version knows its run only through MLflow, which may have refused it.
+    winner.scorecard = replace(scorecard, run=winner.weights)
     search.save()
     rules = settings.gate.model_dump(exclude={"cases"})
     decision = registry.promote(name, version, **rules, cases=search.inputs.cases or None, once=True)

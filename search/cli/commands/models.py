@@ -19,6 +19,7 @@ from search import registry
 from search.cli.file_options import file_options
 from search.cli.output.console import JsonFlag, notice, print_json, printable, results, say
 from search.cli.output.rates import rate_json
+from search.common.names import check_name
 from search.registry.names import RESTART_SERVERS
 from search.space.settings import Gate
 
@@ -45,10 +46,8 @@ _FIGURES = {
 @commands.command("list")
 def list_versions(name: Name = "bertoxic", as_json: JsonFlag = False) -> None:
     """Show the versions, and every move of the champion."""
-    from search.registry.version.figures import false_alarms_of
-
     versions, steps = registry.versions(name), registry.history(name)
-    rates = false_alarms_of(name, versions)
+    rates = {each.version: each.scorecard.false_alarm_rate for each in versions if each.scorecard}
     if as_json:
         holders = {alias: version.version for version in versions for alias in version.aliases}
         print_json(
@@ -98,7 +97,7 @@ def register(
     """Add a detector as a new version. The champion stays until you promote it."""
     from search.registry.serving.loading import is_saved_detector
 
-    registry.check_name(name)
+    check_name(name)
     if is_saved_detector(Path(source)):
         version = _register(Path(source), name, None)
     elif re.fullmatch("[0-9a-f]{32}", source):

@@ -76,7 +76,8 @@ def evaluate(
     from search.cli.output import evaluation_output as output
     from search.evaluation import sets
     from search.evaluation.model_figures import Evaluation, Predicted
-    from search.registry import load_detector, record_test_use
+    from search.registry import load_detector
+    from search.registry.serving.loading import record_test_use
 
     # The user's files come first, as a fault in them should not wait for the model to load.
     labelled = sets.input_set(file, layout, by) if file else None

@@ -28,7 +28,6 @@ def table(
     as_json: JsonFlag = False,
 ) -> None:
     """Score all of a finished search's kept models on its dev and test sets, and print the table."""
-    from search.analysis.figures import report_rate
     from search.evaluation.sets import note_foreign_test_set
     from search.evaluation.table import score_kept_models, source_of_test_set
     from search.store.search import Search
@@ -55,11 +54,11 @@ def table(
             "dev": _figures(row.dev, base.dev),
             "test": _figures(row.test, base.test) if row.test and base.test else None,
             "false_alarms": row.false_alarms,
-            "false_alarms_interval": list(report_rate(search, row.false_alarms).interval),
+            "false_alarms_interval": list(search.report_rate(row.false_alarms).interval),
         }
         for row in rows
     ]
-    rate = report_rate(search, base.false_alarms)
+    rate = search.report_rate(base.false_alarms)
     harmless = f"{rate.posts:,} {rate.name}"
     if as_json:
         about = {"name": search.name, "against": base.run, "test_set": test_set}

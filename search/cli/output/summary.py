@@ -1,84 +1,75 @@
-"""The closing summary of a search."""
+"""The summary of a finished search, on one screen. The report has the rest."""
 
 import shlex
 import shutil
 import sys
-from collections.abc import Callable
-from functools import partial
-from operator import attrgetter
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
 from rich.table import Table
 
-from search.analysis import figures
-from search.analysis.answers import SIGNED, Answers, label
-from search.analysis.gain import describe_gain
-from search.analysis.results import SearchResult
+from search.analysis.effect_table import effect_table
 from search.analysis.standings import ranked_runs, repeated_recipes
 from search.analysis.techniques import SWITCHES
 from search.cli.output.console import notice, print_json, printable, results, say
 from search.registry.names import RESTART_SERVERS
+from search.report import wording
+from search.report.results import FrontPoint, SearchResult
 from search.report.shipping import advise
+from search.report.wording import SIGNED
 from search.space.distributions import show
-from search.store.connection import shown_uri
 from search.store.runs import Run
-from search.store.search import Search, Winner
+from search.store.search import Search
 
-LEADERBOARD_ROWS = 6
+LEADERBOARD_ROWS, EFFECT_ROWS = 3, 3
 
 
 def show_result(search: Search, as_json: bool) -> None:
-    result = SearchResult.of(search)
+    result, winner, verdict = SearchResult.of(search), search.record.winner, search.record.verdict
+    assert winner and verdict
     for cause in search.failure_causes():
         notice(cause)
-    winner, verdict = search.record.winner, search.record.verdict
-    if verdict and verdict.promoted and verdict.version > 1:
+    if verdict.promoted and verdict.version > 1:
         notice(RESTART_SERVERS)
     if as_json:
         print_json(result.to_dict())
         return
-    assert winner and verdict
     _show_leaderboard(search)
-    if result.front:
-        _show_front(search, result)
-    if left_out := figures.describe_left_out(search):
-        say(left_out)
-    _show_effects(Answers(search))
-    say("\n" + "\n".join(filter(None, _about_winner(search, winner))))
+    _show_front(result.front)
+    _show_effects(search)
+
     advice = advise(search, verdict)
-    say(
-        " ".join(filter(None, [result.reason, advice.change, "" if advice.ships_winner else advice.headline]))
+    results.print(printable(wording.describe_winner(search, winner)))
+    figures = Table.grid(padding=(0, 1))
+    for figure in wording.winner_figures(search):
+        figures.add_row(f" {figure.label}", figure.value, printable(figure.detail))
+    results.print(figures)
+    outcome = (
+        [advice.change, advice.headline]
+        if verdict.promoted
+        else [verdict.reason, advice.change, advice.headline]
     )
+    results.print(printable(" ".join(filter(None, outcome))))
 
-    command = _command_prefix()
-    say()
-    say(f"Compare the runs:  {command} ui")
-    say(f"Read the report:   {command} report {search.name}")
-    if search.space.grid:
-        say(f"Score all on test: {command} table {search.name}")
+    if hint := wording.hint_for_time(search) or wording.hint_for_effects(search):
+        _suggest(hint.text, hint.command)
     if advice.name:
-        use = "Use the model:    " if advice.ships_winner else "Use the champion: "
-        option = "" if advice.name == "bertoxic" else f" --model {advice.name}"
-        say(f"Try it in a page:  {command} try{option}")
-        say(f'{use} {command} predict{option} "What an idiot you are."')
-        say(f"From Python:       mlflow.set_tracking_uri({shown_uri()!r})")
-        say(
-            f"                   mlflow.pyfunc.load_model({advice.uri!r}).predict(['What an idiot you are.'])"
+        model = "" if advice.name == "bertoxic" else f" --model {advice.name}"
+        _suggest(
+            "Try it:" if advice.ships_winner else "Try the champion:",
+            f'predict{model} "What an idiot you are."',
         )
+    if search.space.grid:
+        _suggest("Score all on test:", f"table {search.name}")
+    _suggest("Read more:", f"report {search.name}")
 
 
-def _about_winner(search: Search, winner: Winner) -> list[str]:
-    broken, speed = search.runs[winner.weights].broken_bound, winner.posts_per_second
-    return [
-        f"{figures.describe_winner(search, winner)} {winner.why}",
-        f"No model kept the bounds, and the winner is the closest: {broken}." if broken else "",
-        describe_gain(search),
-        figures.describe_expectation(search, winner),
-        figures.describe_caught(winner),
-        figures.describe_false_alarms(search, winner),
-        f"As it is served, it reads {speed:,.0f} posts a second." if speed else "",
-    ]
+def _suggest(text: str, arguments: str) -> None:
+    """A command that does not fit beside its text gets a line of its own."""
+    command = f"{_program()} {arguments}"
+    fits = len(f"{text} {command}") <= results.width
+    say(f"{text} {command}" if fits else f"{text}\n  {command}")
 
 
 def describe(search: Search, run: Run) -> str:
@@ -86,9 +77,8 @@ def describe(search: Search, run: Run) -> str:
     if run.purpose != "trial":
         return run.change or ", ".join(run.voters)
     off = {key for key, (_, value) in SWITCHES.items() if run.recipe.get(key) == value}
-    drawn = (
-        dict.fromkeys(["model.kind"] * bool(search.space.families)) | search.space.family_of(run.recipe).axes
-    )
+    drawn = ["model.kind"] if search.space.families else []
+    drawn += [key for key in search.space.family_of(run.recipe).axes if key not in drawn]
     keys = [key for key in drawn if run.recipe.get(key) is not None and key not in off]
     keys = [key for key in keys if key != "train.seed"] or keys
     return search.space.name_of(run.recipe) or " ".join(
@@ -97,76 +87,63 @@ def describe(search: Search, run: Run) -> str:
 
 
 def _show_leaderboard(search: Search) -> None:
-    trials = ranked_runs(search)
-    scores: dict[str, Callable[[Run], float | None]] = {}
-    if search.is_balanced:
-        scores["balanced F1"] = attrgetter("selection_f1")
-    elif search.space.base.data.folds:
-        scores["folds F1"] = attrgetter("folds_f1")
-    scores["dev F1"] = search.dev_f1
-    if seeds := repeated_recipes(search):
-        # A listed recipe's row gives its means.
-        scores = {f"mean {name}": partial(_mean, score, seeds) for name, score in scores.items()}
-    table = Table("run", "state", *scores, "false alarms", box=None, pad_edge=False, padding=(0, 1))
-    table.add_column("recipe", overflow="fold")
-    for column in table.columns[:-2]:
-        column.no_wrap = True
-    table.columns[-2].width = 6
-    if len(trials) > LEADERBOARD_ROWS:
-        table.caption, table.caption_justify = f"and {len(trials) - LEADERBOARD_ROWS} more", "left"
-    for place, run in enumerate(trials[:LEADERBOARD_ROWS]):
-        table.add_row(
-            run.id,
-            _state(run) if place else "winner",
-            *("" if (f1 := score(run)) is None else f"{f1:.4f}" for score in scores.values()),
-            f"{run.outcome.record.false_alarms_tuning:.1%}" if run.outcome else "",
-            printable(describe(search, search.runs[str(run.of)] if run.purpose == "confirmation" else run)),
+    runs, seeds = ranked_runs(search), repeated_recipes(search)
+    score = "balanced F1" if search.is_balanced else "folds F1" if search.space.base.data.folds else "dev F1"
+    rows = [[f"{len(search.runs_for('trial')):,} trials", f"mean {score}" if seeds else score, "recipe"]]
+    # Listed recipes were asked for by name, so each has a row, with its mean over its seeds.
+    for run in runs if search.space.grid else runs[:LEADERBOARD_ROWS]:
+        own = seeds.get(run.id, [run])
+        f1s = [search.dev_f1(each) if score == "dev F1" else each.selection_f1 for each in own]
+        state = run.broken_bound or ("cut short" if run.was_cut_short else run.state)
+        recipe = describe(search, search.runs[str(run.of)] if run.purpose == "confirmation" else run)
+        f1 = f"{fmean(f1 or 0 for f1 in f1s):.3f}" if run.dev else ""
+        rows.append([run.id, f1, recipe if state == "complete" else f"({state}) {recipe}"])
+    _show_table(rows, shortened=2)
+
+
+def _show_effects(search: Search) -> None:
+    """All of them where the search is there to measure them, and otherwise the clear and the largest."""
+    effects, settings = effect_table(search).shown, search.space.settings
+    if not (search.space.grid or settings.ablate or settings.sampler == "balanced"):
+        effects = [effect for effect in effects if effect.estimate]
+        effects.sort(
+            key=lambda each: (each.is_clear, each.estimate and abs(each.estimate.mean)), reverse=True
         )
-    results.print(table)
-    if search.is_balanced:
-        say(figures.BALANCED)
-    say(figures.describe_tuning_posts(search, trials[:LEADERBOARD_ROWS]))
-
-
-def _mean(score: Callable[[Run], float | None], seeds: dict[str, list[Run]], run: Run) -> float | None:
-    return fmean(score(each) or 0 for each in seeds[run.id]) if run.id in seeds else score(run)
-
-
-def _show_effects(answers: Answers) -> None:
-    table = Table("what helped", "F1", "95% interval", "", box=None, pad_edge=False, padding=(0, 1))
-    for column in table.columns[1:]:
-        column.no_wrap = True
-    for effect in answers.shown:
+        effects = effects[: max(EFFECT_ROWS, sum(effect.is_clear for effect in effects))]
+    rows = [["what helped", "F1", "95% interval", ""]]
+    for effect in effects:
         found = effect.estimate
-        cells = (format(found.mean, SIGNED), found.ends(SIGNED)) if found else ("", "")
-        table.add_row(printable(label(effect)), *cells, effect.conclusion)
-    if table.rows:
-        say()
-        results.print(table)
-        say(" ".join(answers.notes()))
+        cells = [format(found.mean, SIGNED), found.ends(SIGNED)] if found else ["", ""]
+        label = f"{effect.label} (with {', '.join(effect.includes)})" if effect.includes else effect.label
+        rows.append([label, *cells, effect.conclusion])
+    _show_table(rows, shortened=0)
 
 
-def _state(run: Run) -> str:
-    """False alarms have a column of their own, and speed has none."""
-    if run.broken_bound == "too slow":
-        return run.broken_bound
-    return "cut short" if run.was_cut_short else run.state
+def _show_front(front: Sequence[FrontPoint]) -> None:
+    rows = [["Pareto front", "dev F1", "alarms", "posts/s", "run id, for `models register`"]]
+    for point in front:
+        figures = f"{point.dev_f1:.3f}", f"{point.false_alarms:.1%}", f"{point.posts_per_second:,.0f}"
+        rows.append([point.id, *figures, point.run_id or ""])
+    _show_table(rows, shortened=0)
 
 
-def _show_front(search: Search, result: SearchResult) -> None:
-    table = Table("run", "dev F1", "false alarms", "worker posts/s", box=None, pad_edge=False, padding=(0, 1))
-    table.add_column("run id", no_wrap=True, min_width=32)
-    for point in result.front:
-        cells = f"{point.dev_f1:.4f}", f"{point.false_alarms:.1%}", f"{point.posts_per_second:,.0f}"
-        table.add_row(point.id, *cells, point.run_id)
-    say("\nThe Pareto front, which no other model beats on all objectives:")
+def _show_table(rows: Sequence[Sequence[str]], shortened: int) -> None:
+    """The first row is the header. No row wraps: that column gives way."""
+    header, *body = [[" ".join(printable(cell).split()) for cell in row] for row in rows]
+    if not body:
+        return
+    table = Table(*header, box=None, pad_edge=False)
+    for column in table.columns:
+        column.no_wrap = True
+    widths = [max(map(len, column)) + 2 for column in zip(header, *body, strict=True)]
+    table.columns[shortened].max_width = max(12, results.width - sum(widths) + widths[shortened])
+    for row in body:
+        table.add_row(*row)
     results.print(table)
-    say(figures.describe_tuning_posts(search, [search.runs[point.id] for point in result.front]))
-    name = search.space.settings.registry_name
-    say(f"To register one of them: {_command_prefix()} models register {name} RUN_ID")
+    say()
 
 
-def _command_prefix() -> str:
+def _program() -> str:
     """How this command was called: after `make demo`, `bertoxic` is not on the PATH."""
     program = sys.argv[0]
     if Path(program).stem != "bertoxic" or shutil.which("bertoxic") == str(Path(program).absolute()):

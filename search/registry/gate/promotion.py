@@ -28,7 +28,6 @@ from search.registry.names import CHALLENGER, CHAMPION, DETECTOR_IN_MODEL
 from search.registry.version.catalog import all_versions, get_model, get_version, local_folder
 from search.registry.version.edits import edit_notice, was_edited
 from search.registry.version.evidence import load_cases, load_evidence, store_cases
-from search.registry.version.headline import update_headlines
 from search.registry.version.rules import phrases_of
 from search.space.settings import MIN_SPEEDUP, Gate
 from search.store.connection import connect_registry
@@ -91,9 +90,7 @@ def promote(
     get_version(client, name, version)
     ledger = open_ledger(client, name)
     given = None if cases is None else store_cases(client, ledger.run_id, cases)
-    decision = _decide(ledger, _Checks(client, name, version, rules, force_reason), given, once)
-    update_headlines(client, name, ledger.read().steps)
-    return decision
+    return _decide(ledger, _Checks(client, name, version, rules, force_reason), given, once)
 
 
 def _decide(ledger: Ledger, checks: "_Checks", given_cases: str | None, once: bool) -> Decision:
@@ -165,7 +162,7 @@ def rollback(name: str, reason: str | None = None) -> Decision:
         step = state.next_step("rolled back", target, why, _crown(state.expected, target))
         step = replace(step, evidence={CASES: then} if then != now else {})
         if ledger.claim(step):
-            update_headlines(client, name, ledger.settle().steps)
+            ledger.settle()
             return _decision(step)
 
 

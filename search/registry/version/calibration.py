@@ -141,7 +141,13 @@ def calibrate(name: str, version: int, request: Request, layout: Layout) -> Cali
     dev, holdout = ([result.post for result in results] for results in (evidence.dev, evidence.holdout))
     stored = list(evidence.harmless_tuning), list(evidence.harmless_report)
     splits = _StoredSplits(
-        [], dev, holdout, *stored, other_forms=evidence.other_forms, recorded=old.record.data_versions
+        [],
+        dev,
+        holdout,
+        *stored,
+        other_forms=evidence.other_forms,
+        kinds={text: tuple(own) for text, own in evidence.kinds.items()},
+        recorded=old.record.data_versions,
     )
 
     decoder = replace(old.decoder, **phrases, exact_phrases=old.decoder.exact_phrases and not phrases)

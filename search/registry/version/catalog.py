@@ -3,7 +3,6 @@
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,47 +21,11 @@ from bertoxic.core.settings import home
 from bertoxic.metrics.span_scores import Scores
 from bertoxic.recipe.schema import digest
 from search.common.names import NAME, check_name
-from search.registry.names import CHAMPION, EVIDENCE_TAG, KEY_TAG, TEST_USE_TAG
-from search.registry.version.edits import edit_notice, was_edited
+from search.registry.names import CHAMPION, KEY_TAG, TEST_USE_TAG
 from search.store.connection import connect_registry, is_denied, is_remote, registry_uri, shown_uri
 
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[^/@]+)|/(?P<number>[0-9]{1,9}|latest))/?")
 _LOGGED_MODEL_URI = re.compile(r"models:/m-[0-9a-f]{32}")
-
-
-@dataclass(frozen=True)
-class Version:
-    """A registered version with its figures. A figure is None where it was not measured."""
-
-    version: int
-    aliases: list[str]
-    created: str
-    run_id: str | None
-    encoder: str | None
-    dev_f1: float | None
-    holdout_f1: float | None
-    false_alarms: float | None
-    posts_per_second: float | None
-    test_uses: list[str]
-    card: str
-    edited: bool = False
-    """Its files have changed since it was registered, so it has no figures."""
-
-
-def versions(name: str) -> list[Version]:
-    """Every version of a registered model, oldest first.
-
-    Args:
-        name: The registry name.
-
-    Example:
-        [(each.version, each.holdout_f1) for each in registry.versions("bertoxic")]
-    """
-    client = connect_registry()
-    aliases = aliases_of(get_model(client, name))
-    return [
-        _summarise(version, aliases, was_edited(client, version)) for version in all_versions(client, name)
-    ]
 
 
 def get_model(client: MlflowClient, name: str) -> RegisteredModel:
@@ -75,7 +38,7 @@ def get_model(client: MlflowClient, name: str) -> RegisteredModel:
         if others
         else "Run `bertoxic search quick` first"
     )
-    hidden = " If it is another account's, ask its owner for a grant." * is_remote(registry_uri())
+    hidden = " If it is another account's, ask its owner for a grant." if is_remote(registry_uri()) else ""
     raise BertoxicError(f"No model '{name}' is registered in {shown_uri(registry_uri())}. {step}.{hidden}")
 
 
@@ -122,13 +85,11 @@ def get_version(client: MlflowClient, name: str, number: int) -> ModelVersion:
 
 def rename_keys(name: str, keys: Mapping[str, str]) -> None:
     """A version that was registered with one of these keys is from now on found by the key's value."""
-    client, marks = (
-        connect_registry(),
-        {digest([name, old]): digest([name, new]) for old, new in keys.items()},
-    )
+    client = connect_registry()
+    renamed = {digest([name, old]): digest([name, new]) for old, new in keys.items()}
     for version in all_versions(client, name):
-        if mark := marks.get(version.tags.get(KEY_TAG, "")):
-            client.set_model_version_tag(name, version.version, KEY_TAG, mark)
+        if key := renamed.get(version.tags.get(KEY_TAG, "")):
+            client.set_model_version_tag(name, version.version, KEY_TAG, key)
 
 
 def resolve(client: MlflowClient, model: str) -> ModelVersion:
@@ -198,25 +159,3 @@ def tag_test_use(client: MlflowClient, version: ModelVersion, scores: Scores, te
 
 def timestamp(moment: datetime) -> str:
     return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def _summarise(version: ModelVersion, aliases: dict[str, int], edited: bool) -> Version:
-    tags = version.tags if EVIDENCE_TAG in version.tags else {}
-
-    def figure(tag: str) -> float | None:
-        return float(tags[tag]) if tag in tags and not edited else None
-
-    return Version(
-        version=int(version.version),
-        aliases=sorted(alias for alias, number in aliases.items() if number == int(version.version)),
-        created=timestamp(datetime.fromtimestamp(version.creation_timestamp / 1000, UTC)),
-        run_id=version.run_id or None,
-        encoder=tags.get("encoder"),
-        dev_f1=figure("dev_span_f1"),
-        holdout_f1=figure("holdout_span_f1"),
-        false_alarms=figure("false_alarms"),
-        posts_per_second=figure("posts_per_second"),
-        test_uses=sorted(value for tag, value in version.tags.items() if tag.startswith(TEST_USE_TAG)),
-        card=edit_notice(version) if edited else version.description or "",
-        edited=edited,
-    )

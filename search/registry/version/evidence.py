@@ -17,6 +17,7 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.data.splits import posts_version
 from bertoxic.metrics.rates import Rate
+from bertoxic.metrics.scorecard import Scorecard
 from bertoxic.upgrades import stamped, upgraded
 from search.registry.names import EVIDENCE_TAG
 from search.registry.version.audit import Audit
@@ -50,30 +51,35 @@ class Evidence:
     size: int | None = None
     precision: str | None = None
     audit: Audit | None = None
+    kinds: dict[str, list[str]] = field(default_factory=dict)
+    """Those of the dev and holdout posts, by their text."""
     folds: list[Result] = field(default_factory=list)
-    """Without a holdout: each training post's score by a model of this recipe that did not train on it.
-
-    Their texts are blanked out.
-    """
+    """Without a holdout: each training post's score by a model of this recipe that did not train on it."""
     caught: Rate | None = None
-    """The toxic posts of the holdout, or else of the folds or of dev, and how many of them get a span.
-
-    The folds keep only each post's F1, so there the span must touch a labelled one.
-    """
+    """The toxic posts of the holdout, or else of dev, that get a span. The folds keep only F1s."""
 
     @property
     def harmless(self) -> list[Result]:
         return list(map(Result, map(Post, self.harmless_report), self.harmless_f1))
 
     @property
-    def toxic_f1(self) -> float | None:
-        """On the posts of `caught`. Harmless posts, which score 1 when left alone, cannot flatter it."""
-        f1s = [result.f1 for result in self.holdout or self.folds or self.dev if result.post.spans]
-        return fmean(f1s) if f1s else None
+    def judged(self) -> list[Result]:
+        """The posts behind its Scorecard."""
+        return self.holdout or self.folds or self.dev
 
-    def rate(self, false_alarms: float) -> Rate:
-        """The version's share of false alarms, with the posts that it was counted on."""
-        return Rate.of_share(false_alarms, len(self.harmless_report), self.harmless_name)
+    def scorecard(self, **figures: Any) -> Scorecard:
+        """`figures` are those that the posts do not give."""
+        return Scorecard.of(
+            posts_of(self.judged),
+            [result.f1 for result in self.judged],
+            self.caught,
+            judged_on="holdout" if self.holdout else "folds" if self.folds else "dev",
+            dev_f1=fmean(result.f1 for result in self.dev),
+            harmless_posts=len(self.harmless_report),
+            harmless_name=self.harmless_name,
+            max_false_alarms=self.max_false_alarms,
+            **figures,
+        )
 
 
 def posts_of(results: Sequence[Result]) -> list[Post]:

@@ -5,7 +5,9 @@ import os
 import shutil
 import socket
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,17 +21,27 @@ from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
 from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector, check_splits, splits_of
+from bertoxic.metrics.scorecard import Scorecard
 from bertoxic.recipe.schema import digest
 from bertoxic.training.inputs import possible_in
 from search.registry.gate.ledger import Ledger, check_registry, open_ledger
-from search.registry.names import DETECTOR_IN_MODEL, EVIDENCE_TAG, FILES_TAG, KEY_TAG, UPLOADER_TAG
+from search.registry.names import (
+    DETECTOR_IN_MODEL,
+    EVIDENCE_TAG,
+    FILES_TAG,
+    KEY_TAG,
+    SCORECARD_TAG,
+    UPLOADER_TAG,
+)
 from search.registry.version.bundle import upload_bundle
-from search.registry.version.card import Card, make_card
+from search.registry.version.card import write_card
 from search.registry.version.catalog import all_pages, all_versions
 from search.registry.version.edits import files_version
-from search.registry.version.evidence import evidence_path, store_evidence
+from search.registry.version.evidence import Evidence, evidence_path, store_evidence
+from search.registry.version.measuring import measure
 from search.registry.version.served import Staged, stage
 from search.store.connection import connect_registry
+from search.store.tags import RUN_TAG
 
 # After this, any upload counts as abandoned.
 UPLOAD_SECONDS = 24 * 3600
@@ -67,13 +79,23 @@ def register(
     splits = check_splits(detector, splits or splits_of(detector))
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         staged = stage(source, detector, splits, Path(scratch, Path(DETECTOR_IN_MODEL).name))
-        return _add_version(client, name, staged, make_card(staged, splits), run_id, tags)
+        evidence, scorecard = measure(staged, splits, _run_name(client, run_id))
+        with _logged_model(ledger := open_ledger(client, name), staged, run_id, tags) as model:
+            return _upload(ledger, model, staged, evidence, scorecard, tags)
 
 
-def _add_version(
-    client: MlflowClient, name: str, staged: Staged, card: Card, run_id: str | None, tags: dict[str, str]
-) -> int:
-    ledger = open_ledger(client, name)
+def _run_name(client: MlflowClient, run_id: str | None) -> str | None:
+    with suppress(MlflowException):
+        return client.get_run(run_id).data.tags.get(RUN_TAG) if run_id else None
+    return None
+
+
+@contextmanager
+def _logged_model(
+    ledger: Ledger, staged: Staged, run_id: str | None, tags: dict[str, str]
+) -> Iterator[LoggedModel]:
+    """A new one, which is discarded if its upload fails."""
+    client, name = ledger.client, ledger.name
     # Not the search's experiment: clearing out an old search must not take the champion's weights along.
     experiment = client.get_run(ledger.run_id).info.experiment_id
     stored_as = name.replace(".", "-")
@@ -88,7 +110,7 @@ def _add_version(
         params={key: str(value) for key, value in staged.detector.recipe.to_keys().items()},
     )
     try:
-        return _upload(ledger, model, staged, card, tags)
+        yield model
     except BaseException:
         _discard(client, ledger.run_id, model)
         raise
@@ -118,25 +140,34 @@ def _discard(client: MlflowClient, run_id: str, model: LoggedModel) -> None:
         client.delete_logged_model(model.model_id)
 
 
-def _upload(ledger: Ledger, model: LoggedModel, staged: Staged, card: Card, tags: dict[str, str]) -> int:
+def _upload(
+    ledger: Ledger,
+    model: LoggedModel,
+    staged: Staged,
+    evidence: Evidence,
+    scorecard: Scorecard,
+    tags: dict[str, str],
+) -> int:
     client, name, folder, detector = ledger.client, ledger.name, staged.folder, staged.detector
     upload_bundle(client, folder, model, detector)
-    tags[EVIDENCE_TAG] = store_evidence(client, ledger.run_id, model.model_id, card.evidence)
+    tags[EVIDENCE_TAG] = store_evidence(client, ledger.run_id, model.model_id, evidence)
     tags[FILES_TAG] = files_version(folder)
     encoders = possible_in(detector.recipe)("model.encoder")
     tags["encoder"] = " + ".join(encoders) or detector.recipe.model.kind
     tags["served_by"] = f"onnxruntime {detector.precision}" if staged.has_onnx else "torch"
-    tags |= {figure: f"{value:.6g}" for figure, value in card.figures.items()}
+    tags[SCORECARD_TAG] = json.dumps(asdict(scorecard))
+    metrics = scorecard.metrics()
+    tags |= {metric: str(value) for metric, value in metrics.items()}
     # The page of the version's source model shows these. MLflow takes a model's metrics only through a run.
     at = model.creation_timestamp
-    client.log_batch(ledger.run_id, [Metric(*each, at, 0, model.model_id) for each in card.figures.items()])
+    client.log_batch(ledger.run_id, [Metric(*each, at, 0, model.model_id) for each in metrics.items()])
     # Last, and one transaction with its tags and card: a version is complete or does not exist.
     version = client.create_model_version(
         name,
         model.model_uri,
         model.source_run_id or None,
         tags,
-        description=card.text,
+        description=write_card(staged, evidence, scorecard),
         model_id=model.model_id,
     )
     # Without it that page says "Not registered". Only a server sets it unasked.

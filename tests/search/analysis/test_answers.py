@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.effects import SEARCHES, simulate, summary
 from bertoxic.metrics.regression import Regression, holm_threshold
-from search.analysis.answers import Answers
+from search.analysis.effect_table import effect_table
 from search.analysis.effects import USEFUL_REACH
 from search.analysis.figures import trials_left_out
 from search.analysis.gain import baseline_trial, compare
@@ -36,7 +36,7 @@ def score(job):
 
 
 def by_value(search, family=None):
-    return {str(each.value): each for each in Answers(search).effects if each.family == family}
+    return {str(each.value): each for each in effect_table(search).effects if each.family == family}
 
 
 def test_every_switch_is_a_recipe_key_with_that_value_for_off():
@@ -68,7 +68,7 @@ def test_the_paper_s_question_is_balanced_wherever_it_ends_and_gets_its_answers(
     for value, effect in found.items():
         assert effect.estimate.mean == pytest.approx(truth.get(value, 0), abs=0.002)
         assert effect.conclusion == {"rs": "helped", "late_fusion": "hurt"}.get(value, "no clear difference")
-    techniques = {name: each.estimate.mean for name, each in Answers(search).by_technique().items()}
+    techniques = {name: each.estimate.mean for name, each in effect_table(search).by_technique().items()}
     expected = {"Late fusion": -0.1, "Multi-task": 0, "EDA": 0.1 * 8 / 15, "HateXplain": 0}
     assert techniques == pytest.approx(expected, abs=0.002)
 
@@ -130,7 +130,7 @@ def noisy(search, count, posts=400, run_noise=0.0, post_noise=0.0, seeds=None):
         }
         f1s = 0.5 + random.normal(0, run_noise) + random.normal(0, 0.01, posts)
         add_run(search, f"trial-{number}", keys, f1s + number % 2 * (of_filter - of_filter.mean()))
-    return Answers(search)
+    return effect_table(search)
 
 
 @pytest.mark.parametrize(
@@ -156,9 +156,9 @@ def test_one_run_that_diverged_is_named_and_widens_nothing(tmp_path):
     search = empty_search(tmp_path, axes={"hatexplain.filter": {"choice": ["none", "all"]}})
     before = noisy(search, 12, run_noise=0.004).effects
     add_run(search, "diverged", {"hatexplain.filter": "all", "train.seed": 99}, [0.06] * 400)
-    [after] = Answers(search).effects
+    [after] = effect_table(search).effects
     assert astuple(after.estimate) == pytest.approx(astuple(before[0].estimate))
-    assert "diverged" in " ".join(Answers(search).notes())
+    assert "diverged" in " ".join(effect_table(search).notes())
 
 
 def test_the_runs_that_are_said_to_be_enough_are(tmp_path):
@@ -173,7 +173,7 @@ def test_the_runs_that_are_said_to_be_enough_are(tmp_path):
 def test_each_ablation_of_the_winner_gets_an_answer(tmp_path):
     keys = {"eda.operations": {"subset": ["rs"]}, "eda.alpha": {"choice": [0.3, 0.7]}}
     Desk(search := stored_search(tmp_path, keys, ablate=True, **SMALL)).play(score)
-    found = {name: each.estimate.mean for name, each in Answers(search).by_technique().items()}
+    found = {name: each.estimate.mean for name, each in effect_table(search).by_technique().items()}
     assert found == pytest.approx({"EDA": 0.1, "eda.alpha 0.7 against 0.3": 0}, abs=0.002)
 
 
@@ -182,7 +182,7 @@ def listed(folder, effects, **settings):
     for number, (name, recipe) in enumerate(search.space.grid):
         f1s = 0.5 + effects.get(name.split()[0], 0) + random.normal(0, 0.1, 800)
         add_run(search, f"trial-{number}", recipe.to_keys(), f1s, requested=True)
-    return Answers(search)
+    return effect_table(search)
 
 
 def test_the_papers_rows_are_compared_as_they_stand(tmp_path):

@@ -43,7 +43,7 @@ def add_version(name, detector_folder, splits):
                 return [toxic_f1 if post.spans else 1.0 for post in gold]
             return f1_per_post(predicted, gold)
 
-        with patch("search.registry.version.card.f1_per_post", rigged):
+        with patch("search.registry.version.measuring.f1_per_post", rigged):
             return registry.register(detector_folder, name, run_id=None, splits=splits, **options)
 
     return add

@@ -10,7 +10,7 @@ from bertoxic.data.datasets.hatecheck import HATECHECK_FILE, KINDS_OF_ABUSE, loa
 from search import registry
 from search.cli import app
 from search.registry.version import audit
-from search.registry.version.figures import stored_audit
+from search.registry.version.listing import stored_audit
 
 MARKED, UNMARKED = "What an idiot you are.", ""
 CASES = [

@@ -6,6 +6,7 @@ from bertoxic.core.spans import Post, Span
 from bertoxic.data.datasets.hatexplain import HateXplain
 from bertoxic.data.splits import Splits
 from bertoxic.metrics.record import Report, TrainingRecord
+from bertoxic.metrics.scorecard import Scorecard
 from bertoxic.metrics.span_scores import Objective, Scores
 from bertoxic.recipe.schema import Recipe
 from bertoxic.training.inputs import Inputs
@@ -112,6 +113,22 @@ def add_trials(search, count):
     return search
 
 
+def give_scorecard(search, f1s=(1.0,) * 9 + (0.0,), **figures):
+    """As registration would."""
+    winner = search.record.winner
+    usual = {
+        "run": winner.weights,
+        "judged_on": "holdout",
+        "false_alarms": 0.0825,
+        "harmless_posts": 400,
+        "harmless_name": search.harmless_name,
+        "max_false_alarms": search.space.base.decoder.max_false_alarms,
+        "dev_f1": search.runs[winner.weights].dev_f1,
+        "posts_per_second": 4567,
+    }
+    winner.scorecard = Scorecard.of(search.inputs.splits.holdout, f1s, None, **usual | figures)
+
+
 def finish(search):
     """Confirm, ablate and register as a search does."""
     random, record = np.random.default_rng(2), search.record
@@ -137,7 +154,7 @@ def finish(search):
         for index, (name, change) in enumerate(changes.items()):
             keys, run_id = won | change | {"train.seed": seed}, f"{winner.trial}-ablation-{index}-seed-{seed}"
             add_run(search, run_id, keys, scores(keys, random), "ablation", of=winner.trial, change=name)
-    winner.holdout_f1, winner.false_alarms = [1.0] * 9 + [0.0], 0.0825
+    give_scorecard(search)
     record.verdict = Verdict(version=2, promoted=False, reason="Version 2 is no better than version 1.")
     record.stage = "finished"
     search.save()

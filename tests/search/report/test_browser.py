@@ -12,8 +12,8 @@ from playwright.sync_api import expect
 
 from bertoxic.data.sources import load_posts
 from bertoxic.recipe.data_settings import DataSettings
-from search.analysis.results import SearchResult
 from search.report.page import render_report
+from search.report.results import SearchResult
 from search.store.search import Search
 from tests.browsing import served
 from tests.commands import bertoxic_in_process

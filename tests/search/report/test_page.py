@@ -10,13 +10,13 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.detector import Detector
 from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.span_scores import f1_per_post
-from search.analysis.results import SearchResult
 from search.cli import app
 from search.cli.output.summary import show_result
 from search.evaluation.diagnostics import find_diagnostics
 from search.registry.gate.steps import Step
 from search.registry.version.audit import Audit
 from search.report.page import render_report
+from search.report.results import SearchResult
 from search.store.connection import connect
 from search.store.search import Search, Verdict
 from search.tracking.publishing import publish_report

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from search.analysis.answers import Answers
+from search.analysis.effect_table import effect_table
 from search.scheduling.costs import Costs
 from search.scheduling.time_budget import Clock
 from tests.search.searches import Desk, stored_search
@@ -71,7 +71,10 @@ def test_a_key_that_one_family_draws_and_another_leaves_unset_is_reported_on(tmp
     kinds = {"ngram": DROPOUT, "frozen": {}}
     search = stored_search(tmp_path, {}, kinds=kinds, budget={"trials": 3}, confirm={"seeds": 0})
     Desk(search).play(lambda job: 0.5)
-    assert {each.key: each.runs for each in Answers(search).effects} == {"model.kind": 1, "train.dropout": 2}
+    assert {each.key: each.runs for each in effect_table(search).effects} == {
+        "model.kind": 1,
+        "train.dropout": 2,
+    }
 
 
 def test_a_cheap_family_crowds_out_no_encoder_and_their_first_wait_is_not_held_against_them(tmp_path):
