@@ -78,6 +78,10 @@ class Scorecard:
         )
 
     @property
+    def expected(self) -> Estimate:
+        return Estimate(self.expected_f1, *self.expected_interval, self.posts)
+
+    @property
     def holdout_f1(self) -> float | None:
         return self.expected_f1 if self.judged_on == "holdout" else None
 

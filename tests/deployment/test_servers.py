@@ -12,6 +12,7 @@ from mlflow.exceptions import MlflowException
 from bertoxic import Post
 from bertoxic.metrics.span_scores import Scores
 from search import registry
+from search.registry.serving.loading import record_test_use
 from tests.commands import bertoxic_in_process
 from tests.services import listening_addresses
 
@@ -137,7 +138,7 @@ def test_an_account_reads_or_changes_anothers_model_only_by_a_grant(
     accounts.grant_user_permission("bob", "experiment", experiment, "READ")
     bob = log_in("bob", "the password of bob")
     assert registry.load_detector("adas").predict(["What an idiot you are."])[0].spans
-    registry.record_test_use("adas", Scores(1, 1, 1, 1))
+    record_test_use("adas", Scores(1, 1, 1, 1))
     assert "MANAGE on it and on the experiment bertoxic-registry/adas" in register("adas", expect=2)
     model = bob.get_model_version("adas", "1").source.removeprefix("models:/")
     for change in [

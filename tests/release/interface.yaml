@@ -5,8 +5,7 @@ names:
   bertoxic: [BertoxicError, Detector, Post, Recipe, Span, score, train]
   bertoxic.models: [Tagger]
   search: [SearchResult, load_detector, load_trials, resume_search, run_search]
-  search.registry: [Decision, Step, Version, check_name, history, load_detector, promote, record_test_use, register,
-    rollback, versions]
+  search.registry: [Decision, Step, Version, history, load_detector, promote, register, rollback, versions]
 
 # Each call: how many arguments the docs give by position, and those that they give by name.
 calls:

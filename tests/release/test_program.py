@@ -13,6 +13,7 @@ import search
 from bertoxic import BertoxicError, Detector, Post, Recipe, Span
 from bertoxic.core.settings import home
 from search import registry
+from search.registry.serving.loading import record_test_use
 from tests import commands
 from tests.release.using import POSTS, TEXTS, json_lines, refusal, run, run_json, write_posts
 
@@ -276,7 +277,7 @@ def test_data_fetch_takes_files_that_are_in_place(tmp_path, monkeypatch):
 
 
 def test_the_life_of_a_registered_model(first, detector_folder):
-    name = registry.check_name("mine")
+    name = "mine"
     added = run_json("models register", name, first["run_id"])
     assert {"name": name, "version": 1, "model_uri": "models:/mine/1"}.items() <= added.items()
     assert "models:/mine/2" in run("models register", name, detector_folder)
@@ -300,7 +301,7 @@ def test_the_life_of_a_registered_model(first, detector_folder):
     with pytest.raises(BertoxicError, match="no earlier champion"):
         registry.rollback(name, reason="Further still.")
 
-    registry.record_test_use("models:/mine/2", bertoxic.score(POSTS, POSTS))
+    record_test_use("models:/mine/2", bertoxic.score(POSTS, POSTS))
     versions, steps = registry.versions(name), registry.history(name)
     assert all(isinstance(version, registry.Version) for version in versions)
     assert [(version.aliases, len(version.test_uses)) for version in versions] == [(["champion"], 0), ([], 1)]

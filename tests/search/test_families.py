@@ -36,11 +36,14 @@ def test_few_labelled_posts_give_a_champion_and_a_forecast_from_the_folds(tiny_e
     search = Search.open(result["name"])
     assert {trial["recipe"]["model.kind"] for trial in result["trials"]} == {"ngram", "frozen"}
     assert result["promoted"] and result["holdout_f1"] is None and result["post_recall"] == result["toxic_f1"]
-    assert len(search.record.winner.folds_f1) == len(search.inputs.splits.train)
+    card, posts = result["scorecard"], search.inputs.splits.train
+    assert (card["judged_on"], card["posts"]) == ("folds", len(posts))
+    assert card["expected_interval"][0] < card["expected_f1"] <= card["expected_interval"][1]
     assert "cross-validated posts" in result["reason"]
-    assert search.record.winner.caught.posts == sum(bool(post.spans) for post in search.inputs.splits.train)
+    assert card["toxic_posts"] == sum(bool(post.spans) for post in posts)
     [vote] = search.runs_for("vote")
     assert len(vote.reports) == 1, "A vote takes its members' folds, and trains none."
-    assert "by the folds that chose it" in bertoxic_in_process("resume", search.name).stdout
-    assert "Cross-validated: **F1" in registry.versions("labels")[0].card
+    members = [search.runs[voter].outcome.record for voter in vote.voters]
+    assert vote.outcome.record.reused_tokens == sum(each.tokens for each in members) > 0
+    assert registry.versions("labels")[0].scorecard == search.scorecard
     assert load_detector("labels").predict(["What an idiot you are."])[0].spans

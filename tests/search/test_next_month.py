@@ -88,8 +88,8 @@ def test_edited_files_keep_no_figures(detector_folder, tmp_path):
         command("models", "register", "edited", folder)
     before, intact = registry.versions("edited")
     assert before.dev_f1 < intact.dev_f1 == pytest.approx(Detector.load(edited).record.dev.f1, abs=1e-5)
-    assert "False alarms: 100.0% of" in before.card and "may have been edited" in before.card
-    assert "edited" not in intact.card.partition("### Speed")[0]
+    assert before.false_alarms == 1 and "may have been edited" in before.card
+    assert "edited" not in intact.card.partition("### Serving")[0]
 
     client = connect()
     version = catalog.get_version(client, "edited", 2)

@@ -8,6 +8,7 @@ import pickle
 import re
 import shutil
 import signal
+from dataclasses import asdict
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,12 +18,13 @@ from typer.testing import CliRunner
 
 import bertoxic
 from bertoxic.core.errors import BertoxicError
-from search import SearchResult, load_trials, registry, resume_search, run_search
+from search import load_trials, registry, resume_search, run_search
 from search.analysis.standings import standings
 from search.api import Launch, search_space
 from search.cli import app
 from search.execution.tune import tuner
 from search.execution.tune.dispatcher import Dispatcher
+from search.report.page import render_report
 from search.store.connection import connect
 from search.store.search import Search
 from search.store.storage import Storage
@@ -199,13 +201,33 @@ def test_the_false_alarms_shown_are_those_of_the_half_that_tuned_nothing(first):
     assert not any(text.encode() in first.corpus for text in texts if len(text) > 30)
 
 
-def test_a_version_has_one_dev_f1_and_one_speed(first):
+def test_each_figure_of_the_winner_is_the_same_wherever_it_is_shown(first):
     search, version = Search.open("first"), registry.versions(REGISTRY)[0]
-    assert search.record.winner.dev_f1 == pytest.approx(version.dev_f1, abs=1e-6)
-    assert search.record.winner.posts_per_second == version.posts_per_second
-    # A tiny model's served form scores as it trained, so the two are told apart by hand.
-    search.record.winner.dev_f1 = 0.123
-    assert SearchResult.of(search).winner.dev_f1 == standings(search)[0].f1.mean == 0.123
+    card = first.result.scorecard
+    assert card == search.scorecard == version.scorecard
+    assert card.run == search.record.winner.weights and card.training_tokens > 0
+    stored = json.loads(json.dumps(asdict(card)))
+    assert json.loads(bertoxic_in_process("resume", "first", "--json").stdout)["scorecard"] == stored
+    listed = json.loads(bertoxic_in_process("models", "list", REGISTRY, "--json").stdout)
+    assert listed["versions"][0]["scorecard"] == stored
+
+    result, parent = first.result, mlflow_runs(search)[0].data
+    assert card.metrics().items() <= parent.metrics.items()
+    assert result.holdout_f1 == version.holdout_f1 == card.expected_f1
+    assert result.winner.dev_f1 == version.dev_f1 == standings(search)[0].f1.mean == card.dev_f1
+    assert result.false_alarms == version.false_alarms == card.false_alarms
+
+    views = {
+        "summary": bertoxic_in_process("resume", "first").stdout,
+        "card": version.card,
+        "parent run": parent.tags["mlflow.note.content"],
+        "report": render_report(search).partition("</header>")[0].partition("<header>")[2],
+        "models list": bertoxic_in_process("models", "list", REGISTRY).stdout,
+    }
+    figures = [f"{card.expected_f1:.3f}", f"{card.post_recall:.1%}", f"{card.false_alarms:.1%}"]
+    figures += ["{:.3f} to {:.3f}".format(*card.expected_interval), f"{card.posts_per_second:,.0f}"]
+    for name, text in views.items():
+        assert [figure for figure in figures if figure not in text] == [], name
 
 
 def test_a_run_picked_in_the_ui_can_be_registered(first):

@@ -61,18 +61,11 @@ def list_versions(name: Name = "bertoxic", as_json: JsonFlag = False) -> None:
             }
         )
         return
-    table = Table(
-        "Version", "Alias", "Dev F1", "Holdout F1", "False alarms", "Posts/s", "Test uses", box=None
-    )
+    table = Table("Version", "Alias", "F1 to expect", "Caught", "Alarms", "Posts/s", "Tests", box=None)
     for version in versions:
+        cells = _scorecard_cells(version.scorecard) if version.scorecard else ["-"] * 4
         table.add_row(
-            str(version.version),
-            printable(", ".join(version.aliases)),
-            _figure(version.dev_f1, ".3f"),
-            _figure(version.holdout_f1, ".3f"),
-            _figure(version.false_alarms, ".1%"),
-            _figure(version.posts_per_second, ",.0f"),
-            str(len(version.test_uses)),
+            str(version.version), printable(", ".join(version.aliases)), *cells, str(len(version.test_uses))
         )
     results.print(table)
     if rates:
@@ -282,6 +275,16 @@ def _show(name: str, decision: "registry.Decision", as_json: bool) -> None:
         say(f"models:/{name}@{decision.alias} is version {decision.version}.")
     if decision.promoted:
         notice(RESTART_SERVERS)
+
+
+def _scorecard_cells(card: "registry.Scorecard") -> list[str]:
+    f1 = f"{card.expected_f1:.3f} ({'on dev' if card.judged_on == 'dev' else card.expected.ends()})"
+    return [
+        f1,
+        _figure(card.post_recall, ".1%"),
+        f"{card.false_alarms:.1%}",
+        _figure(card.posts_per_second, ",.0f"),
+    ]
 
 
 def _figure(value: float | None, style: str) -> str:

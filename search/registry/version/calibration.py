@@ -146,7 +146,7 @@ def calibrate(name: str, version: int, request: Request, layout: Layout) -> Cali
         holdout,
         *stored,
         other_forms=evidence.other_forms,
-        kinds={text: tuple(own) for text, own in evidence.kinds.items()},
+        kinds=evidence.kinds,
         recorded=old.record.data_versions,
     )
 

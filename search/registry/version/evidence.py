@@ -51,7 +51,7 @@ class Evidence:
     size: int | None = None
     precision: str | None = None
     audit: Audit | None = None
-    kinds: dict[str, list[str]] = field(default_factory=dict)
+    kinds: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Those of the dev and holdout posts, by their text."""
     folds: list[Result] = field(default_factory=list)
     """Without a holdout: each training post's score by a model of this recipe that did not train on it."""

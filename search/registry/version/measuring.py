@@ -82,7 +82,7 @@ def _evidence(staged: Staged, splits: Splits) -> Evidence:
         precision=detector.precision,
         audit=short_audit(predict) if record.english else None,
         kinds={
-            post.text: list(splits.kinds[post.text])
+            post.text: splits.kinds[post.text]
             for post in splits.dev + splits.holdout
             if post.text in splits.kinds
         },

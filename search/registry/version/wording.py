@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import NamedTuple
 
-from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.rates import Rate, in_percent
 from bertoxic.metrics.scorecard import Scorecard
 from bertoxic.recipe.schema import Recipe, members_of
@@ -49,8 +48,7 @@ def figures_of(card: Scorecard) -> list[Figure]:
 
 
 def _expected_f1(card: Scorecard) -> Figure:
-    ends = Estimate(card.expected_f1, *card.expected_interval, card.posts).ends()
-    detail = f"{ends}, on {card.posts:,} {_POSTS[card.judged_on]} posts"
+    detail = f"{card.expected.ends()}, on {card.posts:,} {_POSTS[card.judged_on]} posts"
     detail += f"; marking nothing scores {card.empty_f1:.3f}"
     if card.judged_on == "dev":
         detail += "; no posts were held out, so expect less"

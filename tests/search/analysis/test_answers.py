@@ -11,10 +11,10 @@ from benchmarks.effects import SEARCHES, simulate, summary
 from bertoxic.metrics.regression import Regression, holm_threshold
 from search.analysis.effect_table import effect_table
 from search.analysis.effects import USEFUL_REACH
-from search.analysis.figures import trials_left_out
 from search.analysis.gain import baseline_trial, compare
-from search.analysis.standings import ranked_runs
+from search.analysis.standings import ranked_runs, trials_left_out
 from search.analysis.techniques import SWITCHES
+from search.report.wording import effect_notes
 from search.scheduling.sampling import SAMPLERS
 from search.space.space import Space
 from search.store.weights import with_weights
@@ -149,7 +149,7 @@ def test_a_wide_interval_says_what_is_lacking(tmp_path, runs, how, conclusion):
         empty_search(tmp_path, axes={"hatexplain.filter": {"choice": ["none", "all"]}}), runs, **how
     )
     assert [effect.conclusion for effect in answers.effects] == [conclusion]
-    assert ("bertoxic resume" in answers.notes()[-1]) == (conclusion == "too few trials")
+    assert bool(answers.budget_needed()) == (conclusion == "too few trials")
 
 
 def test_one_run_that_diverged_is_named_and_widens_nothing(tmp_path):
@@ -158,7 +158,7 @@ def test_one_run_that_diverged_is_named_and_widens_nothing(tmp_path):
     add_run(search, "diverged", {"hatexplain.filter": "all", "train.seed": 99}, [0.06] * 400)
     [after] = effect_table(search).effects
     assert astuple(after.estimate) == pytest.approx(astuple(before[0].estimate))
-    assert "diverged" in " ".join(effect_table(search).notes())
+    assert "diverged" in " ".join(effect_notes(search))
 
 
 def test_the_runs_that_are_said_to_be_enough_are(tmp_path):
@@ -200,7 +200,7 @@ def test_the_papers_rows_are_compared_as_they_stand(tmp_path):
     }
     assert found["EDA"].estimate.mean == pytest.approx(0.05, abs=0.015)
     assert found["Multi-task"].includes == ("train.epochs", "train.batch_size")
-    assert not found["HateXplain"].includes and "noise between seeds" in " ".join(answers.notes())
+    assert not found["HateXplain"].includes and not answers.model.regression.freedom
 
 
 def test_listed_recipes_that_differ_in_any_one_key_are_compared(tmp_path):

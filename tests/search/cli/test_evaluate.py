@@ -51,7 +51,7 @@ def evaluate(trained, tmp_path, monkeypatch):
         return json.loads(result.stdout) if as_json else result
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(search.registry, "record_test_use", lambda *_: None)
+    monkeypatch.setattr("search.registry.serving.loading.record_test_use", lambda *_: None)
     evaluate.calls = calls = []
     return evaluate
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-import search.registry
 from bertoxic import BertoxicError, Detector
 from bertoxic.data.splits import load_splits
 from search.cli import app
@@ -126,7 +125,8 @@ def test_only_the_test_split_is_recorded(detector_folder, tmp_path, monkeypatch)
     monkeypatch.setenv("BERTOXIC_DATA_DIR", str(tmp_path))
     uses = []
     monkeypatch.setattr(
-        search.registry, "record_test_use", lambda _, scores, name: uses.append((scores.posts, name))
+        "search.registry.serving.loading.record_test_use",
+        lambda _, scores, name: uses.append((scores.posts, name)),
     )
     run("evaluate", "--model", detector_folder, "--split", "dev")
     shown = json.loads(run("evaluate", "--model", detector_folder, "--split", "test", "--json").stdout)
@@ -142,7 +142,9 @@ def test_the_test_split_is_the_one_that_the_recipe_names(detector_folder, tmp_pa
     keys = {"data.test": str(tmp_path / "mine.csv"), "data.text_column": "tweet"}
     detector.recipe = detector.recipe.replace(keys)
     detector.save(tmp_path / "model")
-    monkeypatch.setattr(search.registry, "record_test_use", lambda _, scores, name: uses.append(name))
+    monkeypatch.setattr(
+        "search.registry.serving.loading.record_test_use", lambda _, scores, name: uses.append(name)
+    )
     shown = json.loads(run("evaluate", "--model", tmp_path / "model", "--split", "test", "--json").stdout)
     assert (shown["posts"], [shown["test_set"]], uses) == (2, uses, [keys["data.test"]])
 

@@ -70,7 +70,7 @@ def test_from_a_champion_whose_files_are_gone_to_a_calibrated_one(
     holdout = [result.post for result in evidence.holdout]
     f1 = bertoxic.score(new.predict([post.text for post in holdout]), holdout).f1
     assert (after["false_alarms"]["marked"], after["f1"]) == (rate.marked, pytest.approx(f1))
-    assert version.card.startswith(f"Expect F1 {f1:.3f}. Not judged yet.") and str(rate) in version.card
+    assert version.card.startswith(f"Expect F1 {f1:.3f}") and version.scorecard.false_alarm_rate == rate
     assert "edited" not in version.card and version.aliases == []
     assert (new.recipe.decoder.max_false_alarms, new.recipe.decoder.max_mention_alarms) == (0.05, None)
 

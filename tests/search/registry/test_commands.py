@@ -24,7 +24,7 @@ def test_from_a_saved_folder_to_a_champion_and_back(detector_folder, probe_in_pr
     assert [(rate["version"], rate["posts"]) for rate in listed["false_alarms"]] == [(1, 220), (2, 220)]
     shown = models("list", "typed")
     assert "[bold]smaller" in shown
-    assert "of 220 model-written harmless comments in English (95% interval" in shown
+    assert "of 220 model-written harmless comments in English" in shown
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,9 @@ from search import registry
 from search.registry.gate import promotion
 from search.registry.gate.ledger import Ledger, open_ledger
 from search.registry.gate.steps import Step
-from search.registry.names import EVIDENCE_TAG, HISTORY_RUN_TAG
+from search.registry.names import EVIDENCE_TAG, HISTORY_RUN_TAG, SCORECARD_TAG
 from search.registry.version import catalog
-from search.registry.version.figures import false_alarms_of, stored_audit
+from search.registry.version.listing import stored_audit
 from search.store.connection import connect
 from tests.commands import bertoxic_in_process
 
@@ -40,7 +40,9 @@ class Killed(BaseException):
 @pytest.mark.usefixtures("probe_in_process")
 class TestDecisions:
     def test_promote_reject_promote_roll_back(self, name, add_version):
-        decisions = [registry.promote(name, add_version(f1)) for f1 in (0.5, 0.4, 0.6)]
+        numbers = [add_version(f1) for f1 in (0.5, 0.4, 0.6)]
+        cards = [version.card for version in registry.versions(name)]
+        decisions = [registry.promote(name, number) for number in numbers]
         assert [decision.alias for decision in decisions] == ["champion", "challenger", "champion"]
         assert aliases(name) == {"champion": 3, "challenger": 2}
         assert registry.rollback(name, "<b>complaints</b> | many").version == 1
@@ -50,11 +52,6 @@ class TestDecisions:
         f1s = [version.holdout_f1 for version in registry.versions(name)]
         assert evidence["difference"] == pytest.approx(f1s[2] - f1s[0], abs=1e-5)
         assert evidence["reproduced_dev_f1"] == pytest.approx(evidence["dev_f1"], abs=0.002)
-
-        first, second, third = (version.card.partition("\n")[0] for version in registry.versions(name))
-        assert first.startswith(f"Expect F1 {f1s[0]:.3f}. Promoted again. Rolled back") and "<b>" not in first
-        assert second == f"Expect F1 {f1s[1]:.3f}. Not promoted. {decisions[1].reason}"
-        assert third.startswith(f"Expect F1 {f1s[2]:.3f}. Rolled back.")
 
         client = connect()
         page = client.get_run(client.get_registered_model(name).tags[HISTORY_RUN_TAG]).data.tags
@@ -67,13 +64,8 @@ class TestDecisions:
         assert registry.promote(name, 3, once=True) == decisions[2]
         assert aliases(name)["champion"] == 1
         assert registry.promote(name, 3).promoted
-        assert registry.versions(name)[2].card.startswith(
-            f"Expect F1 {f1s[2]:.3f}. Promoted. Version 3 beats"
-        )
-        assert registry.versions(name)[0].card.startswith(
-            f"Expect F1 {f1s[0]:.3f}. Replaced. Version 3 beats"
-        )
-        assert aliases(name)["champion"] == 3
+        # An alias can also move in MLflow's UI, so no card may depend on one.
+        assert [version.card for version in registry.versions(name)] == cards
 
     def test_rollback_repeats_and_skips_deleted_versions(self, name, add_version):
         for f1 in (0.3, 0.4, 0.5, 0.6):
@@ -131,7 +123,6 @@ class TestDecisions:
         assert steps(name)[-1] == ("moved by hand", 2)
         assert "not shown to beat version 2" in registry.promote(name, add_version(0.5)).reason
         assert steps(name) == [("promoted", 1), ("moved by hand", 2), ("rejected", 3)]
-        assert "Replaced. Outside bertoxic, champion was set to version 2" in registry.versions(name)[0].card
         connect().delete_model_version(name, "2")
         assert registry.rollback(name).version == 1
 
@@ -232,12 +223,13 @@ class TestDecisions:
                 for post, f1 in stored[split]
             ]
         client.log_dict(run_id, {"format": 1} | {key: stored[key] for key in kept.split()}, path)
-        client.update_model_version(name, "1", "### Scores")
+        measured = registry.versions(name)[0].scorecard
+        client.delete_model_version_tag(name, "1", SCORECARD_TAG)
         assert registry.promote(name, released).promoted
         assert registry.promote(name, add_version(0.6)).promoted
-        assert registry.versions(name)[0].card == "### Scores"
-        rates = false_alarms_of(name, registry.versions(name))
-        assert rates[1] == rates[2] and "model-written" in rates[1].name
+        rebuilt = registry.versions(name)[0].scorecard
+        for figure in ("expected_f1", "expected_interval", "dev_f1", "false_alarm_rate", "posts_per_second"):
+            assert getattr(rebuilt, figure) == getattr(measured, figure)
         assert stored_audit(name, released) is None
 
     def test_a_champion_that_trained_on_the_holdout(self, name, add_version, tiny_keys, tmp_path):
@@ -246,7 +238,7 @@ class TestDecisions:
         registry.promote(
             name, registry.register(tmp_path / "all", name, run_id=None, splits=load_splits(recipe.data))
         )
-        assert "no unbiased figure" in registry.versions(name)[0].card
+        assert registry.versions(name)[0].scorecard.judged_on == "dev"
         assert "biased" in registry.promote(name, add_version(0.5)).reason
 
     def test_an_untrained_model_is_no_first_champion(self, name, add_version):

@@ -19,6 +19,7 @@ from bertoxic import BertoxicError, Detector
 from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.span_scores import Scores, f1_per_post
 from search import registry
+from search.registry.serving.loading import record_test_use
 from search.registry.version import catalog, registration
 from search.store.connection import connect, experiment_id
 
@@ -124,16 +125,12 @@ def test_the_card_and_the_list_give_the_holdout_score(registered, detector_folde
     (version,) = registry.versions("shelf.v1")
     assert version.holdout_f1 == pytest.approx(f1, abs=1e-5)
     assert version.run_id
-    assert version.card.startswith(f"Expect F1 {f1:.3f}. Not judged yet.")
-    harmless = Detector.load(detector_folder).predict(splits.harmless_report)
-    for part in (
-        f"Holdout: **F1 {f1:.3f}**",
-        f"Marking nothing would score F1 {fmean(not post.spans for post in splits.holdout):.3f}",
-        f"False alarms: {Rate.of(harmless, 'model-written harmless comments in English')}",
-        "posts a second",
-        "Limits",
-        "data.train: sample:train",
-    ):
+    assert version.card.startswith(f"Expect F1 {f1:.3f}")
+    card, harmless = version.scorecard, Detector.load(detector_folder).predict(splits.harmless_report)
+    assert (card.judged_on, card.posts) == ("holdout", len(splits.holdout))
+    assert card.empty_f1 == pytest.approx(fmean(not post.spans for post in splits.holdout))
+    assert card.false_alarm_rate == Rate.of(harmless, "model-written harmless comments in English")
+    for part in (f"{card.empty_f1:.3f}", f"{card.false_alarms:.1%}", "data.train: sample:train"):
         assert part in version.card
 
 
@@ -223,7 +220,7 @@ def test_a_test_use_is_recorded_on_the_version_that_was_loaded(name, add_version
     registry.load_detector(name)
     connect().set_registered_model_alias(name, "champion", str(add_version(0.6)))
     for _ in range(2):
-        registry.record_test_use(name, Scores(0.25, 0.5, 0.2, 2000))
+        record_test_use(name, Scores(0.25, 0.5, 0.2, 2000))
     first, second = registry.versions(name)
     assert (len(first.test_uses), second.test_uses) == (2, [])
     assert "F1 0.2500" in first.test_uses[0]
@@ -232,6 +229,7 @@ def test_a_test_use_is_recorded_on_the_version_that_was_loaded(name, add_version
 def test_a_folder_needs_no_mlflow(detector_folder):
     program = (
         "import sys; from search import registry; registry.load_detector(sys.argv[1]);"
-        "registry.record_test_use(sys.argv[1], None); sys.exit('mlflow' in sys.modules)"
+        "from search.registry.serving.loading import record_test_use;"
+        "record_test_use(sys.argv[1], None); sys.exit('mlflow' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program, detector_folder]).returncode == 0

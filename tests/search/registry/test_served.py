@@ -22,7 +22,6 @@ from search import registry
 from search.registry.serving.lookup import look_up
 from search.registry.version import catalog
 from search.registry.version.evidence import load_evidence
-from search.registry.version.figures import served_figures
 from search.store.connection import connect
 from tests.commands import COMMAND, bertoxic_in_process
 
@@ -57,13 +56,11 @@ def test_the_figures_are_those_of_the_served_form(champion, splits):
     [version], stored = registry.versions("served"), catalog.get_version(connect(), "served", 1)
     assert (version.dev_f1, version.false_alarms) == pytest.approx((dev, alarms), abs=1e-5)
     assert f"Dev: F1 {dev:.3f}" in version.card and "edited" not in version.card
-    figures = {"dev_f1": dev, "holdout_f1": holdout, "false_alarms": alarms}
     toxic = [(post, f1) for post, f1 in zip(splits.holdout, holdout, strict=True) if post.spans]
-    caught = Rate.of(champion.predict(post.text for post, _ in toxic), "toxic held-out posts")
-    figures |= {"caught": caught, "toxic_f1": fmean(f1 for _, f1 in toxic), "folds_f1": []}
-    assert f"It catches {caught}" in version.card
-    assert served_figures("served", 1) == figures | {"posts_per_second": version.posts_per_second}
-    assert f"{version.posts_per_second:,.0f} dev posts a second" in version.card
+    caught, card = Rate.of(champion.predict(post.text for post, _ in toxic)), version.scorecard
+    assert (card.dev_f1, card.expected_f1, card.false_alarms) == (dev, fmean(holdout), alarms)
+    assert (card.post_recall, card.toxic_posts) == (caught.share, len(toxic))
+    assert card.toxic_f1 == fmean(f1 for _, f1 in toxic)
     assert load_evidence(connect(), stored).dev_f1 == dev
     assert stored.tags["served_by"] == "onnxruntime int8"
 

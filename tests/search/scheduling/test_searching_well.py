@@ -9,7 +9,7 @@ from bertoxic import BertoxicError, Recipe
 from bertoxic.recipe.schema import members_of
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.tokens import as_words
-from search.analysis.gain import baseline_trial, compare, describe_gain
+from search.analysis.gain import baseline_trial, compare
 from search.planning.plan import check_layers
 from search.scheduling.pruning import PRUNERS
 from search.selection.pareto import pareto_front
@@ -64,14 +64,13 @@ def test_the_gain_is_that_on_the_same_fresh_seeds(tmp_path, finalists, retrained
     found = compare(search)
     assert (found.gain.mean, found.seeds) == (pytest.approx(0.1), 3)
     assert len(search.runs_for("comparison")) == retrained
-    assert "+0.1000" in describe_gain(search)
 
 
 def test_a_baseline_that_wins_is_said_to(tmp_path):
     search = stored_search(tmp_path, SIZES, confirm={"finalists": 1, "seeds": 2})
     Desk(search).play(lambda job: 0.9 if job.recipe.train.batch_size == 16 else 0.1)
     assert compare(search).gain.mean == 0 and not search.runs_for("comparison")
-    assert "nothing better" in describe_gain(search)
+    assert compare(search).winner == compare(search).baseline
 
 
 @pytest.mark.parametrize("seed", range(5))

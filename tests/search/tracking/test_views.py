@@ -9,7 +9,7 @@ from search.store.search import Verdict, Winner
 from search.tracking import views
 from search.tracking.mirror import Mirror
 from search.tracking.naming import claim_name
-from tests.search.report.searches import add_run, empty_search, finish
+from tests.search.report.searches import add_run, empty_search, finish, give_scorecard
 from tests.search.searches import mlflow_runs
 
 
@@ -37,6 +37,7 @@ def test_the_winner_sorts_first_and_a_trial_over_a_bound_last(tmp_path):
     add_run(search, "lucky", {}, [0.7])
     add_run(search, "steady", {"eda.operations": ["sr"], "eda.alpha": 0.3}, [0.6])
     search.record.set_winner(Winner(trial="steady", weights="steady", why=""))
+    give_scorecard(search)
     search.record.stage, search.record.verdict = "finished", Verdict(version=1, promoted=True, reason="")
     write(search)
     rest = [("pruned", "pruned at 25%"), ("noisy", "too many false alarms")]
@@ -49,6 +50,7 @@ def test_the_winner_sorts_first_and_a_trial_over_a_bound_last(tmp_path):
     driver.extend(search, 30, None)
     add_run(search, "later", {}, [0.65])
     search.record.set_winner(Winner(trial="later", weights="later", why=""))
+    give_scorecard(search)
     search.record.verdict = Verdict(version=2, promoted=True, reason="")
     write(search)
     assert mlflow_runs(search)[0].data.metrics["best_dev_span_f1"] == 0.7
@@ -82,4 +84,4 @@ def test_users_text_stays_text_in_the_story(tmp_path):
     story = views.story(search, record.winner, record.verdict)
     assert "- model.encoder &#33;&#91;x&#93;(y) against" in story
     assert "The gate said then: " in story and "models:/bertoxic@champion" in story
-    assert "8.2% of 400 model-written harmless comments in English (95% interval" in story
+    assert "8.2% (5.7% to 11.4%, of 400 " in story
