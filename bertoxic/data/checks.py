@@ -7,7 +7,7 @@ from itertools import combinations
 from statistics import median_low
 
 from bertoxic.core.spans import Post, PostLabel, Span
-from bertoxic.data.files.counting import MISPLACED, cuts_word, misfit
+from bertoxic.data.files.counting import MISPLACED, alignment_error, cuts_word
 from bertoxic.data.files.opening import excerpt
 from bertoxic.data.hashes import post_key
 
@@ -146,7 +146,9 @@ def _span_warnings(posts: Sequence[Post]) -> Iterator[str]:
             f"{summary.conflicting_duplicates:,} of them with other spans. Keep one of each."
         )
     # A span that cuts a word at one end only may well be a stem.
-    shifted = [text[span.start : span.end] for text, span in _cuts(posts) if misfit(text, span) == MISPLACED]
+    shifted = [
+        text[span.start : span.end] for text, span in _cuts(posts) if alignment_error(text, span) == MISPLACED
+    ]
     if len(shifted) > MANY_CUT_WORDS * summary.spans:
         yield (
             f"{len(shifted):,} of {summary.spans:,} spans seem shifted, such as {excerpt(shifted[0])}. "

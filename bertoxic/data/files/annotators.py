@@ -85,4 +85,4 @@ def _is_changed(entry: Entry) -> bool:
     suggested = [
         tuple(each[:2]) for each in items_of(follow(entry.cells, f"{SUGGESTION}.label")) if type(each) is list
     ]
-    return sorted(span[:2] for own in entry.lists for span in written_spans(own, "pairs")) != suggested
+    return sorted((s.start, s.end) for own in entry.lists for s in written_spans(own, "pairs")) != suggested

@@ -1,5 +1,6 @@
-"""How a file counts its offsets: as stated, as its quotes prove, or as its spans leave no doubt."""
+"""How a file counts its offsets: as stated, or as a sample of its spans shows."""
 
+import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -7,15 +8,18 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple, get_args
 
-from bertoxic.core.spans import Counting, Span, SpanEnds
+from bertoxic.core.spans import Counting, Span
 from bertoxic.data.files.layout import Layout, stated_as
 from bertoxic.data.files.opening import FileFault, excerpt
 from bertoxic.text.language import has_english_stop_words
 from bertoxic.text.scripts import is_unspaced
 
 COUNTINGS: tuple[Counting, ...] = get_args(Counting)
-# How badly a span lies. One that cuts a word at one end only may well be a stem.
+SAMPLED_SPANS = 200
+# How badly a span fits the words. One that cuts a word at one end only may well be a stem.
 WHOLE, CUT, MISPLACED = 0, 1, 3
+# The countings differ only after one of these: an emoji, a CRLF, or another character of several bytes.
+_SHIFTS = [re.compile(each) for each in ("[\U00010000-\U0010ffff]", "\r\n", "[\x80-\uffff]")]
 # Korean writes them on to a word, and annotators leave them out.
 _PARTICLES = set("가이는은도를을의에야아들로와과만랑")
 
@@ -23,136 +27,124 @@ _PARTICLES = set("가이는은도를을의에야아들로와과만랑")
 class WrittenSpan(NamedTuple):
     """A span as its file counts it."""
 
+    text: str
+    place: str
     start: int
     end: int
     quote: str | None = None
     has_end: bool = True
     """False for a run of offsets, which cannot be inclusive."""
+    is_inclusive: bool = False
 
-
-class PlacedSpan(NamedTuple):
-    written: WrittenSpan
-    text: str
-    place: str
-
-
-class OffsetScheme(NamedTuple):
-    counting: Counting = "code-points"
-    ends: SpanEnds = "exclusive"
-
-    def measure(self, written: WrittenSpan, text: str) -> Span | None:
+    def measure(self, counting: Counting) -> Span | None:
         """The span in code points, or None if it does not lie on the text's characters."""
-        start, end = written.start, written.end + (self.ends == "inclusive" and written.has_end)
-        edges = _edges(text, self.counting)
-        if not 0 <= start <= end <= edges[-1]:
+        edges, end = _edges(self.text, counting), self.end + self.is_inclusive
+        if not 0 <= self.start <= end <= edges[-1]:
             return None
-        span = Span(bisect_left(edges, start), bisect_left(edges, end))
-        return span if (edges[span.start], edges[span.end]) == (start, end) else None
+        span = Span(bisect_left(edges, self.start), bisect_left(edges, end))
+        return span if (edges[span.start], edges[span.end]) == (self.start, end) else None
 
-    def misfit(self, written: WrittenSpan, text: str) -> int:
-        if (span := self.measure(written, text)) is None:
+    def words(self, counting: Counting) -> str | None:
+        return self.text[span.start : span.end] if (span := self.measure(counting)) else None
+
+    def error(self, counting: Counting) -> int:
+        if (span := self.measure(counting)) is None:
             return MISPLACED
-        if written.quote is None:
-            return misfit(text, span)
-        return MISPLACED * (_letters(text[span.start : span.end]) != _letters(written.quote))
+        if self.quote is None:
+            return alignment_error(self.text, span)
+        return WHOLE if _letters(self.text[span.start : span.end]) == _letters(self.quote) else MISPLACED
+
+    def with_inclusive_end(self) -> "WrittenSpan":
+        return self._replace(is_inclusive=self.has_end)
 
 
-def decide_scheme(placed: Sequence[PlacedSpan], layout: Layout, usual: Counting | None) -> OffsetScheme:
-    """`usual` is the way of the tool that wrote the file. It settles what the spans leave open."""
-    ways = [layout.counting] if layout.counting else sorted(COUNTINGS, key=lambda each: each != usual)
-    ends = layout.span_ends or _decide_ends([e for e in placed if e.written.has_end], ways[0])
-    # On other texts, all ways agree.
-    telling = [each for each in placed if not each.text.isascii() or "\r\n" in each.text]
-    schemes = [OffsetScheme(counting, ends) for counting in ways]
-    misfits = {scheme: [scheme.misfit(*each[:2]) for each in telling] for scheme in schemes}
-    best = min(schemes, key=lambda scheme: sum(misfits[scheme]))
-    for rival in schemes:
+def detect_counting(spans: Sequence[WrittenSpan], of_tool: Counting | None) -> Counting:
+    """That of the tool which wrote the file, or else Python's, unless the spans clearly fit another."""
+    usual = of_tool or "code-points"
+    sample = dict.fromkeys(
+        span for shift in _SHIFTS for span in _sample([s for s in spans if shift.search(s.text[: s.end])])
+    )
+    errors = {counting: [span.error(counting) for span in sample] for counting in (usual, *COUNTINGS)}
+    best = min(errors, key=lambda counting: sum(errors[counting]))
+    for other in errors:
         # A quote settles its own span.
-        at_stake = [e for e in telling if rival.measure(*e[:2]) not in (None, best.measure(*e[:2]))]
-        at_stake = [each for each in at_stake if each.written.quote is None]
-        pairs = list(zip(misfits[best], misfits[rival], strict=True))
+        disputed = [s for s in sample if s.quote is None and s.measure(other) not in (None, s.measure(best))]
+        pairs = list(zip(errors[best], errors[other], strict=True))
         wins, losses = sum(own < its for own, its in pairs), sum(its == WHOLE < own for own, its in pairs)
-        # Bytes are rare, and nobody lists single offsets in a browser: neither is a rival without evidence.
-        is_usual = best == schemes[0] and (usual or not any(each.written.has_end for each in at_stake))
-        # One span that the rival cuts may be a stem, but none has a space at its edge.
-        fewest = (
-            2 if best != schemes[0] and (MISPLACED not in misfits[rival] or best.counting == "utf-8") else 1
-        )
-        if (
-            at_stake
-            and wins < max(fewest, 3 * losses)
-            and (losses or not (is_usual or rival.counting == "utf-8"))
-        ):
-            raise _left_open(at_stake[0], "counting", {scheme.counting: scheme for scheme in (best, rival)})
+        # One span that the other cuts may be a stem, but none has a space at its edge.
+        needed = 2 if best != usual and (MISPLACED not in errors[other] or best == "utf-8") else 1
+        # Bytes are rare, and nobody lists single offsets in a browser: neither competes without evidence.
+        is_expected = best == usual and (of_tool or not any(span.has_end for span in disputed))
+        is_unlikely = not losses and (is_expected or other == "utf-8")
+        if disputed and wins < max(needed, 3 * losses) and not is_unlikely:
+            raise _ambiguous(disputed[0], "counting", {way: disputed[0].words(way) for way in (best, other)})
     return best
 
 
-def _decide_ends(placed: Sequence[PlacedSpan], counting: Counting) -> SpanEnds:
+def detect_ends(spans: Sequence[WrittenSpan], counting: Counting) -> str:
     """Exclusive, unless most spans stop one letter short of the end of a word, and that is no ending."""
-    schemes: dict[str, OffsetScheme] = {ends: OffsetScheme(counting, ends) for ends in get_args(SpanEnds)}
-    short = [
-        (each, each.text[span.end - 1])
-        for each in placed
-        if schemes["exclusive"].misfit(*each[:2]) and not schemes["inclusive"].misfit(*each[:2])
-        if (span := schemes["inclusive"].measure(*each[:2])) and not misfit(each.text, span)
-    ]
-    letters = [letter for _, letter in short if letter not in _PARTICLES]
-    if 2 * len(short) > len(placed) and any(each.written.quote for each, _ in short):
+    sample = _sample([span for span in spans if span.has_end])
+    short, letters = [], []
+    for span in sample:
+        longer = span.with_inclusive_end()
+        found = longer.measure(counting) if span.error(counting) and not longer.error(counting) else None
+        if found and not alignment_error(span.text, found):
+            short.append(span)
+            letters += set(span.text[found.end - 1]) - _PARTICLES
+    if 2 * len(short) > len(sample) and any(span.quote for span in short):
         return "inclusive"
-    if 2 * len(letters) <= len(placed) or len(placed) < 3:
+    if 2 * len(letters) <= len(sample) or len(sample) < 3:
         return "exclusive"
     # No language has a dozen endings of one letter, and English has one.
-    is_english = has_english_stop_words([each.text for each in placed]) and 2 * letters.count("s") < len(
-        letters
-    )
-    if is_english or len(set(letters)) > 12:
+    is_english = has_english_stop_words([span.text for span in sample])
+    if len(set(letters)) > 12 or (is_english and 2 * letters.count("s") < len(letters)):
         return "inclusive"
-    raise _left_open(short[0][0], "span_ends", schemes)
+    readings = {"exclusive": short[0], "inclusive": short[0].with_inclusive_end()}
+    raise _ambiguous(short[0], "span_ends", {ends: span.words(counting) for ends, span in readings.items()})
 
 
-def _left_open(example: PlacedSpan, key: str, schemes: dict[str, OffsetScheme]) -> FileFault:
-    written, text, place = example
+def _sample(spans: Sequence[WrittenSpan]) -> Sequence[WrittenSpan]:
+    return spans[:: max(1, len(spans) // SAMPLED_SPANS)]
+
+
+def _ambiguous(span: WrittenSpan, key: str, readings: dict[str, str | None]) -> FileFault:
     first, second = (
-        f"{excerpt(text[span.start : span.end]) if span else 'outside its text'} with {stated_as(key, value)}"
-        for value, scheme in schemes.items()
-        for span in [scheme.measure(written, text)]
+        f"{'outside its text' if words is None else excerpt(words)} with {stated_as(key, value)}"
+        for value, words in readings.items()
     )
-    cause = f"the span {written.start} to {written.end} is {first}, and {second}."
-    return FileFault(f"{cause} The other rows do not show how the file counts, so state it.", place)
+    cause = f"the span {span.start} to {span.end} is {first}, and {second}."
+    return FileFault(f"{cause} The other rows do not show how the file counts, so state it.", span.place)
 
 
-def locate(
-    written: WrittenSpan, text: str, scheme: OffsetScheme, may_recount: bool
-) -> tuple[Span, str | None]:
-    """The span in code points, and what had to be mended to get it."""
-    span = scheme.measure(written, text)
-    if span and (written.quote is None or not scheme.misfit(written, text)):
+def locate(written: WrittenSpan, counting: Counting, layout: Layout) -> tuple[Span, str | None]:
+    """The span in code points, and what had to be repaired to get it."""
+    if (span := written.measure(counting)) and (written.quote is None or not written.error(counting)):
         return span, None
-    for way in COUNTINGS if written.quote is not None and may_recount else ():
-        other = scheme._replace(counting=way)
-        if not other.misfit(written, text) and (found := other.measure(written, text)):
-            return found, f"fit their quotes only when counted as {way}, and were read so"
+    if written.quote is not None and not layout.counting:
+        for other in COUNTINGS:
+            if not written.error(other) and (found := written.measure(other)):
+                return found, f"fit their quotes only when counted as {other}, and were read so"
     shorter = written._replace(end=written.end - 1)
-    cut = None if span else scheme.measure(shorter, text)
-    if cut and cut.start < cut.end == len(text) and not (written.quote and scheme.misfit(shorter, text)):
+    cut = None if span else shorter.measure(counting)
+    if cut and cut.start < cut.end == len(written.text) and not (written.quote and shorter.error(counting)):
         return cut, "end one past their text, and were cut to it"
-    name, length = f"the span {written.start} to {written.end}", _edges(text, scheme.counting)[-1]
+    name, length = f"the span {written.start} to {written.end}", _edges(written.text, counting)[-1]
     if written.start > written.end:
         raise FileFault(f"{name} ends before it starts. Give start, then end.")
     if span:
         raise FileFault(
-            f"{name} covers {excerpt(text[span.start : span.end])}, but says {excerpt(written.quote)}. "
+            f"{name} covers {excerpt(written.words(counting))}, but says {excerpt(written.quote)}. "
             "Was the text changed after it was labelled? Export the file again."
         )
     if written.start >= 0 and written.end < length:
-        raise FileFault(f"{name} cuts a character in two as {scheme.counting}. Check --counting.")
+        raise FileFault(f"{name} cuts a character in two as {counting}. Check --counting.")
     raise FileFault(
         f"{name} is outside its text of {length} characters. "
         "Count from 0 in the text just as it is saved, and not as it was before a change."
     )
 
 
-def misfit(text: str, span: Span) -> int:
+def alignment_error(text: str, span: Span) -> int:
     words, cuts = text[span.start : span.end], cuts_word(text, span.start) + cuts_word(text, span.end)
     return MISPLACED if words != words.strip() else (WHOLE, CUT, MISPLACED)[cuts]
 

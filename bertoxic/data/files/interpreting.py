@@ -6,7 +6,7 @@ from typing import Any
 
 from bertoxic.core.spans import Span, SpanShape, merge_spans
 from bertoxic.data.files.classes import count_classes, named_toxic, toxic_classes
-from bertoxic.data.files.counting import PlacedSpan, decide_scheme, locate
+from bertoxic.data.files.counting import WrittenSpan, detect_counting, detect_ends, locate
 from bertoxic.data.files.entries import Entries
 from bertoxic.data.files.opening import FileFault, excerpt
 from bertoxic.data.files.shapes import SpanList, decide_shape, find_phrases, is_flat, labels_of, written_spans
@@ -96,16 +96,22 @@ def _read_words(file: Entries) -> None:
 
 
 def _read_offsets(file: Entries, shape: SpanShape, mended: Counter[str]) -> dict[str, str]:
-    written = []
+    layout, written = file.layout, []
     for entry in file.sound:
         with entry:
-            written.append((entry, [written_spans(items, shape) for items in entry.lists]))
-    placed = [PlacedSpan(span, e.text, e.row.place) for e, lists in written for own in lists for span in own]
-    usual = "utf-16" if file.is_doccano else usual_counting([entry.row.cells for entry in file.all])
-    scheme = decide_scheme(placed, file.layout, usual)
+            lists = [written_spans(items, shape, entry.text, entry.row.place) for items in entry.lists]
+            written.append((entry, lists))
+    spans = [span for _, lists in written for own in lists for span in own]
+    of_tool = "utf-16" if file.is_doccano else usual_counting([entry.row.cells for entry in file.all])
+    ends = layout.span_ends or detect_ends(spans, layout.counting or of_tool or "code-points")
+
+    def closed(own: list[WrittenSpan]) -> list[WrittenSpan]:
+        return [span.with_inclusive_end() for span in own] if ends == "inclusive" else own
+
+    counting = layout.counting or detect_counting(closed(spans), of_tool)
     for entry, lists in written:
         with entry:
-            found = [[locate(s, entry.text, scheme, not file.layout.counting) for s in own] for own in lists]
+            found = [[locate(span, counting, layout) for span in closed(own)] for own in lists]
             mended.update(f"Spans that {what}: {{}}." for own in found for _, what in own if what)
             entry.spans = [merge_spans(span for span, _ in own) for own in found]
-    return {"counting": scheme.counting} | ({"span_ends": scheme.ends} if shape == "pairs" else {})
+    return {"counting": counting} | ({"span_ends": ends} if shape == "pairs" else {})

@@ -102,23 +102,19 @@ def is_stream(path: str | Path) -> bool:
     return path == STANDARD_INPUT or Path(path).is_fifo() or Path(path).is_char_device()
 
 
-def lines(file: IO[bytes], encoding: str | None, newline: str = "") -> Iterator[str]:
+def lines(
+    file: IO[bytes], encoding: str | None, newline: str = "", longest: int = MAX_ROW_CHARACTERS
+) -> Iterator[str]:
     """The lines with their ends untouched. Unlike iteration, this never holds an endless line in memory."""
-    for number, line in enumerate(pieces(file, encoding, MAX_ROW_CHARACTERS + 1, newline), 1):
-        if len(line) > MAX_ROW_CHARACTERS:
-            raise too_long(f"line {number}")
-        yield line
-
-
-def pieces(file: IO[bytes], encoding: str | None, size: int, newline: str = "") -> Iterator[str]:
-    """The text without a byte-order mark, up to the end of a line or `size` characters at a time."""
     number = 1
     try:
         codec = codecs.lookup(encoding or "utf-8").name
         with io.TextIOWrapper(file, "utf-8-sig" if codec == "utf-8" else codec, newline=newline) as text:
-            while piece := text.readline(size):
-                yield piece
-                number += piece.endswith(("\n", "\r"))
+            while line := text.readline(longest + 1):
+                if len(line) > longest:
+                    raise too_long(f"line {number}")
+                yield line
+                number += 1
     except LookupError:
         raise FileFault(f"there is no encoding '{encoding}'. Try utf-8, cp1252 or utf-16.") from None
     except UnicodeError as error:

@@ -110,17 +110,19 @@ def decide_shape(lists: Sequence[SpanList], has_only_words: bool) -> SpanShape:
     return "offsets"
 
 
-def written_spans(items: list[Any], shape: SpanShape) -> list[WrittenSpan]:
+def written_spans(items: list[Any], shape: SpanShape, text: str = "", place: str = "") -> list[WrittenSpan]:
     if not is_flat(items):
-        return [_written(item) for item in items]
+        return [WrittenSpan(text, place, *_bounds_and_quote(item)) for item in items]
     numbers = [whole_number(item) for item in items]
     if shape == "pairs":
         if len(numbers) % 2:
             raise FileFault(f"{excerpt(numbers)} does not have an end for each start. {SHAPES}")
-        return [WrittenSpan(start, end) for start, end in zip(numbers[::2], numbers[1::2], strict=True)]
+        return [WrittenSpan(text, place, numbers[at], numbers[at + 1]) for at in range(0, len(numbers), 2)]
     if len(numbers) > 2 and set(numbers) <= {0, 1}:
         raise FileFault(f"{excerpt(numbers)} holds flags, but the file's spans are offsets. {SHAPES}")
-    return [WrittenSpan(span.start, span.end, has_end=False) for span in spans_from_offsets(numbers)]
+    return [
+        WrittenSpan(text, place, run.start, run.end, has_end=False) for run in spans_from_offsets(numbers)
+    ]
 
 
 def _numbers(items: list[Any]) -> list[int] | None:
@@ -155,10 +157,10 @@ def _fields(item: dict[Any, Any]) -> dict[str, Any]:
     return {str(name).strip().lower(): value for name, value in fields.items()}
 
 
-def _written(item: Any) -> WrittenSpan:
+def _bounds_and_quote(item: Any) -> tuple[int, int, str | None]:
     if isinstance(item, dict) and (bounds := bounds_of(fields := _fields(item))):
         quote = fields["text"] if isinstance(fields.get("text"), str) else None
-        return WrittenSpan(whole_number(bounds[0]), whole_number(bounds[1]), quote)
+        return whole_number(bounds[0]), whole_number(bounds[1]), quote
     if isinstance(item, list | tuple) and (len(item) == 2 or (len(item) == 3 and isinstance(item[2], str))):
-        return WrittenSpan(whole_number(item[0]), whole_number(item[1]))
+        return whole_number(item[0]), whole_number(item[1]), None
     raise FileFault(f"{excerpt(item)} is not a span. {SHAPES}")

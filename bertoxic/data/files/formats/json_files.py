@@ -1,19 +1,17 @@
-"""JSON Lines and JSON, one record at a time."""
+"""JSON Lines, one record at a time, and JSON, which is held in memory."""
 
-import io
 import json
 import re
+import sys
 from collections.abc import Iterator
-from itertools import chain
 from typing import IO, Any
 
 from bertoxic.data.files.cells import bounds_of
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.nesting import MISSING, follow
-from bertoxic.data.files.opening import MAX_ROW_CHARACTERS, FileFault, Row, excerpt, lines, pieces
+from bertoxic.data.files.opening import FileFault, Row, excerpt, lines
 
-_BLOCK = 1 << 16
-_BETWEEN = re.compile(r"[\s,]*")
+_VALUE = re.compile(r"[^\s,]")
 
 
 class FloatText(str):
@@ -38,21 +36,32 @@ def rows_of_lines(source: Iterator[str], layout: Layout) -> Iterator[Row]:
             row = _row(_DECODER.decode(record), place, layout)
         except (ValueError, RecursionError) as error:
             advice = "JSON Lines has one whole object a line; a file of indented JSON is named .json."
-            row = Row(place, {}, _invalid(error, place, advice).cause)
+            row = Row(place, {}, f"{_invalid(error)} {advice}")
         if number == 1 and row.fault and (record.startswith("[") or record == "{"):
-            yield from _rows(chain([line], source), layout)
+            yield from _rows(line + "".join(source), layout)
             return
         yield row
 
 
 def json_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
     """The records of a list, of a list inside one object, or of objects that follow each other."""
-    return _rows(pieces(file, layout.encoding, _BLOCK), layout)
+    return _rows("".join(lines(file, layout.encoding, longest=sys.maxsize - 1)), layout)
 
 
-def _rows(source: Iterator[str], layout: Layout) -> Iterator[Row]:
-    for number, record in enumerate(_records(source, layout), 1):
-        yield _row(record, f"row {number}", layout)
+def _rows(text: str, layout: Layout) -> Iterator[Row]:
+    records, end = [], 0
+    while start := _VALUE.search(text, end):
+        try:
+            value, end = _DECODER.raw_decode(text, start.start())
+        except (ValueError, RecursionError) as error:
+            place = (
+                f"line {error.lineno}, column {error.colno}"
+                if isinstance(error, json.JSONDecodeError)
+                else None
+            )
+            raise FileFault(f"{_invalid(error)} Is the file cut short? Export it again.", place) from None
+        records += value if isinstance(value, list) else _unwrap(value, layout)
+    return (_row(record, f"row {number}", layout) for number, record in enumerate(records, 1))
 
 
 def _unwrap(value: Any, layout: Layout) -> list[Any]:
@@ -96,32 +105,6 @@ def _row(value: Any, place: str, layout: Layout) -> Row:
     return Row(place, value)
 
 
-def _invalid(error: Exception, place: str, advice: str) -> FileFault:
+def _invalid(error: Exception) -> str:
     cause = error.msg if isinstance(error, json.JSONDecodeError) else "too deep or too large"
-    return FileFault(f"is not valid JSON ({cause}). {advice}", place)
-
-
-def _records(source: Iterator[str], layout: Layout) -> Iterator[Any]:
-    """`json.load` would hold all of a list in memory, and ijson refuses NaN and alters broken emoji."""
-    text, at, in_list, number = "", 0, False, 1
-    while True:
-        at = gap.end() if (gap := _BETWEEN.match(text, at)) else at
-        if text.startswith("]" if in_list else "[", at):
-            at, in_list = at + 1, not in_list
-            continue
-        try:
-            value, at = _DECODER.raw_decode(text, at)
-        except (ValueError, RecursionError) as error:
-            # Doubling keeps the time linear for a long record.
-            text, at, more = text[at:], 0, io.StringIO()
-            while more.tell() <= max(_BLOCK, len(text)) and more.write(next(source, "")):
-                pass
-            if not (text or more.tell() or in_list):
-                return
-            if not more.tell() or len(text) > MAX_ROW_CHARACTERS:
-                advice = f"Is the file cut short, or a record over {MAX_ROW_CHARACTERS:,} characters?"
-                raise _invalid(error, f"row {number - (not text)}", advice) from None
-            text += more.getvalue()
-        else:
-            number += 1
-            yield from [value] if in_list else _unwrap(value, layout)
+    return f"is not valid JSON ({cause})."

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Post, Span
 from bertoxic.core.spans import spans_from_offsets
-from bertoxic.data.files.formats import json_files
 from bertoxic.data.files.labelled import read_labelled
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.opening import MAX_POST_CHARACTERS
@@ -88,6 +87,7 @@ SAVED = {
     "array.jsonl": ARRAY,
     "lines.json": RECORDS,
     "array.json": ARRAY,
+    "one_after_another.json": RECORDS.replace("{", "{\n  ").replace("null", "NaN"),
     "wrapped.json": f'{{"count": 3, "comments": {ARRAY}}}',
     "response.json": f'{{"message": "ok", "items": {ARRAY}}}',
 }
@@ -119,7 +119,7 @@ FAULTS = {
     "broken.jsonl": (RECORDS + '{"text": "a"\n', ", row 4: is not valid JSON"),
     "deep.jsonl": ('{"text": ' + "[" * 100_000, ", row 1: is not valid JSON"),
     "unlabelled.jsonl": ('{"text": "a", "spams": [[0, 1]]}\n', ": has no column 'spans'"),
-    "cut.json": (ARRAY[:-1], ", row 3: .*cut short"),
+    "cut.json": (ARRAY[:-1], ", line 5, column 1: is not valid JSON"),
     "columns.json": ('{"text": {"0": "a"}, "spans": {"0": []}}', ", row 1: .*orient='records'"),
     "textless.json": ('[{"spans": [{"start": 0, "end": 1, "text": "a"}]}]', ", row 1: has no column 'text'"),
     "not.parquet": (CSV, ": is not a Parquet file"),
@@ -193,6 +193,7 @@ def test_faulty_comments_are_reported_together_or_left_out(save, caplog, name, c
         ("mac.txt", "a\rb\r", ["a", "b"]),
         ("column.csv", 'comment\nWell, well\n""\n\ntext\n"a ""b"""\n', ["Well, well", "", "text", 'a "b"']),
         ("spaces.csv", "id, text\n1,a\n2, b \n3,c\n", ["a", " b ", "c"]),
+        ("odd.json", '[{"text": NaN}, {"text": "\\ud83d"}]', ["", "\ud83d"]),
         ("strings.json", '["a", "b"]', ["a", "b"]),
         ("one.json", '{"text": "a b", "tokens": [{"text": "a"}, {"text": "b"}]}', ["a b"]),
         ("odd.jsonl", '{"text": 1.50}\n{"text": null}\n{"text": "\\ud83d"}\n', ["1.50", "", "\ud83d"]),
@@ -217,13 +218,7 @@ def test_the_limit_on_a_posts_length(save, name, form):
         list(read_comments(save(name, form % (longest + "a"))))
 
 
-@pytest.mark.parametrize("block", [1, 2, 7])
-def test_json_records_may_straddle_blocks(save, monkeypatch, block):
-    monkeypatch.setattr(json_files, "_BLOCK", block)
-    assert read_posts(save("posts.json", ARRAY)) == POSTS
-
-
-@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".json"])
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
 def test_a_file_is_streamed(tmp_path, suffix):
     path = tmp_path / f"large{suffix}"
     write(path, [Post("word " * 1000)] * 1000)
