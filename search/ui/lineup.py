@@ -20,27 +20,33 @@ PREDICTING = threading.Lock()
 
 
 class Lineup(NamedTuple):
-    aliases: dict[str, str]
-    """For each model, by a name that always means the same weights: the alias that led to it, if any."""
+    roles: dict[str, str]
+    """For each model, by a name that always means the same weights: "champion" or the like, if any."""
     detectors: dict[str, Detector]
     differences: list[Sequence[Post]]
     """Each post on which the models differ, as each of them marks it."""
 
 
 def resolve(models: Sequence[str]) -> dict[str, str]:
-    """`Lineup.aliases` as the registry stands now. One name alone means its champion and its challenger."""
+    """`Lineup.roles` as the registry stands now."""
     [first, *others] = models
+    roles: dict[str, str] = {}
     with explained():
         if not others and NAME.fullmatch(first) and not is_saved_detector(Path(first)):
             held = aliases_of(get_model(connect_registry(), first))
-            models = [f"models:/{first}@{each}" for each in (CHAMPION, CHALLENGER) if each in held] or models
-        aliases: dict[str, str] = {}
+            models = [f"models:/{first}@{alias}" for alias in (CHAMPION, CHALLENGER) if alias in held]
+            # A calibrated version has no alias until it is put to the gate.
+            models.append(f"models:/{first}/latest")
         for model in models:
             name = pinned(model)
-            is_alias = name != model and ("@" in model or not model.startswith("models:"))
-            if not aliases.get(name):
-                aliases[name] = (model.partition("@")[2] or CHAMPION) if is_alias else ""
-    return aliases
+            roles[name] = roles.get(name) or ("" if name == model else _role(model))
+    return roles
+
+
+def _role(model: str) -> str:
+    if model.endswith("/latest"):
+        return "latest version"
+    return CHAMPION if NAME.fullmatch(model) else model.partition("@")[2]
 
 
 class LiveLineup:
@@ -51,14 +57,14 @@ class LiveLineup:
     def refresh(self, on_progress: Callable[[int], None] = lambda posts: None) -> None:
         """Ask the registry again, and load the versions that are new."""
         with self._refreshing:
-            aliases, loaded = resolve(self._models), self.current.detectors
-            if aliases == self.current.aliases:
+            roles, loaded = resolve(self._models), self.current.detectors
+            if roles == self.current.roles:
                 return
-            if self.texts and len(aliases) < 2 and not loaded:
+            if self.texts and len(roles) < 2 and not loaded:
                 raise BertoxicError(
-                    f"--input compares models, and there is only {next(iter(aliases))}. Add a --model."
+                    f"--input compares models, and there is only {next(iter(roles))}. Add a --model."
                 )
-            detectors = {name: loaded.get(name) or load_detector(name) for name in aliases}
+            detectors = {name: loaded.get(name) or load_detector(name) for name in roles}
             differences: list[Sequence[Post]] = []
             for batch in in_chunks(self.texts, len, POSTS_AT_ONCE):
                 with PREDICTING:
@@ -66,7 +72,7 @@ class LiveLineup:
                 differences += filter(_differ, zip(*marked, strict=True))
                 on_progress(len(batch))
             differences.sort(key=lambda posts: all(post.spans for post in posts))
-            self.current = Lineup(aliases, detectors, differences)
+            self.current = Lineup(roles, detectors, differences)
 
 
 def _differ(posts: Sequence[Post]) -> bool:

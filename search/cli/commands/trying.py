@@ -24,7 +24,7 @@ def try_models(
             "--model",
             metavar="MODEL",
             help="A registry name, a models:/ URI or a folder. Can be repeated. "
-            "One name alone shows its champion and its challenger. Default: bertoxic.",
+            "One name alone shows its champion, its challenger and its latest version. Default: bertoxic.",
         ),
     ] = None,
     file: Annotated[

@@ -82,17 +82,16 @@ def test_a_phrase_that_decided_is_named(tried, name):
 
 
 def test_every_post_on_which_the_models_differ_is_listed(tried, name, detector_folder, posts_file):
-    connect_registry().set_registered_model_alias(name, "challenger", 2)
-    client = tried("--model", name, "--input", posts_file)
+    client = tried("--model", name, "--model", f"models:/{name}/2", "--input", posts_file)
     differing = [post.text for post in Detector.load(detector_folder).predict(POSTS) if post.spans]
     pages = [client.get("/", params={"page": number}).text for number in (1, 2, 3)]
     assert [text_of('href="(\\?.*?)"', page) for page in pages] == [["?page=2"], ["?page=1"], ["?page=1"]]
     assert text_of("<blockquote.*?>(.*?)</blockquote>", pages[0] + pages[1])[1::2] == differing
 
 
-def test_one_model_cannot_be_compared_on_a_file(name, posts_file, monkeypatch):
+def test_one_model_cannot_be_compared_on_a_file(detector_folder, posts_file, monkeypatch):
     monkeypatch.setattr("search.ui.loopback.listen", lambda port: socket.socket())
-    done = bertoxic_in_process("try", "--model", name, "--input", posts_file, expect=2)
+    done = bertoxic_in_process("try", "--model", detector_folder, "--input", posts_file, expect=2)
     assert "--model" in done.stderr
 
 
@@ -104,19 +103,19 @@ def test_the_page_follows_the_aliases_and_outlasts_the_registry(tried, name):
         assert names == list(ask(client).json())
         return [int(each.rpartition("/")[2]) for each in names], 'class="stale"' in page
 
-    assert shown() == ([1], False)
+    assert shown() == ([1, 3], False)
     registry.set_registered_model_alias(name, "challenger", 2)
-    assert shown() == ([1, 2], False)
+    assert shown() == ([1, 2, 3], False)
     registry.set_registered_model_alias(name, "champion", 3)
     assert shown() == ([3, 2], False)
     registry.delete_registered_model(name)
     assert shown() == ([3, 2], True)
 
 
-def test_only_a_name_alone_brings_its_challenger(name):
+def test_only_a_name_alone_brings_other_versions(name):
     connect_registry().set_registered_model_alias(name, "challenger", 2)
     first, second, third = (f"models:/{name}/{number}" for number in (1, 2, 3))
-    assert resolve([name]) == {first: "champion", second: "challenger"}
+    assert resolve([name]) == {first: "champion", second: "challenger", third: "latest version"}
     assert resolve([name, third, first]) == {first: "champion", third: ""}
 
 

@@ -29,7 +29,7 @@ def test_try_by_keyboard_on_a_dark_phone_while_the_champion_changes(browser, nam
         page.on("pageerror", lambda error: problems.append(error))
         page.on("request", lambda request: request.url.startswith(link) or problems.append(request.url))
         page.goto(link)
-        comment, (champion, challenger) = page.get_by_label("Comment"), page.get_by_role("group").all()
+        comment, (champion, challenger) = page.get_by_label("Comment"), page.get_by_role("group").all()[:2]
 
         comment.focus()
         page.keyboard.type(text)
