@@ -77,7 +77,7 @@ def spacy(splits: Splits, encoder: str, clock: Callable[[], float]) -> Iterator[
     from bertoxic.models.baselines.spacy_baseline import SpacyBaseline
 
     fix_random_seed(0)
-    model, best, since = SpacyBaseline.untrained(), -1.0, 0
+    model, best, since = SpacyBaseline(), -1.0, 0
     examples = list(map(model.example, splits.train + splits.holdout))
 
     def predict(texts: list[str]) -> list[Post]:

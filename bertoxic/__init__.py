@@ -10,15 +10,17 @@ from bertoxic.core.version import __version__ as __version__
 if TYPE_CHECKING:
     from bertoxic.detector import Detector
     from bertoxic.metrics.span_scores import score
+    from bertoxic.models.word_model import WordModel
     from bertoxic.recipe.schema import Recipe
     from bertoxic.training.train import train
 
-__all__ = ["BertoxicError", "Detector", "Post", "Recipe", "Span", "score", "train"]
+__all__ = ["BertoxicError", "Detector", "Post", "Recipe", "Span", "WordModel", "score", "train"]
 
 # Imported on first use: torch alone takes longer to load than `bertoxic score` may run.
 _MODULES = {
     "Detector": "detector",
     "Recipe": "recipe.schema",
+    "WordModel": "models.word_model",
     "score": "metrics.span_scores",
     "train": "training.train",
 }

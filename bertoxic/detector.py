@@ -21,6 +21,7 @@ from bertoxic.data.splits import Splits, load_harmless_report, load_splits
 from bertoxic.metrics.record import TrainingRecord
 from bertoxic.models.base import Model, model_class
 from bertoxic.models.hardware.gpus import sees_gpu
+from bertoxic.models.word_adapter import WordAdapter
 from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.recipe.variants import variant
@@ -150,7 +151,7 @@ class Detector:
                 Decoder(**manifest["decoder"]),
                 record,
                 _load_served(folder, recipe, device, precision)
-                or _load_in_torch(folder, recipe, record, device, precision),
+                or _load_as_trained(folder, recipe, record, device, precision),
                 frozenset(np.load(folder / HASHES_FILE).tolist()),
                 frozenset(
                     np.load(inherited).tolist() if inherited.exists() or recipe.data.base_model else ()
@@ -178,9 +179,15 @@ def _load_served(folder: Path, recipe: Recipe, device: str | None, precision: st
     return served if precision in ("auto", served.precision) else None
 
 
-def _load_in_torch(
+def _load_as_trained(
     folder: Path, recipe: Recipe, record: TrainingRecord, device: str | None, precision: str
 ) -> Model:
+    if precision == "int8" and not any(
+        variant(each.model.kind).shares_encoder for each in members_of(recipe)
+    ):
+        raise BertoxicError("Only a frozen encoder or a served form runs in int8. Use the precision auto.")
+    if not variant(recipe.model.kind).network:
+        return WordAdapter.load(folder, recipe)
     try:
         from safetensors import SafetensorError
 
@@ -190,10 +197,6 @@ def _load_in_torch(
             f"Only the served form of this detector runs without {error.name}. "
             "Leave its device and precision unset, or install bertoxic-search."
         ) from None
-    if precision == "int8" and not any(
-        variant(each.model.kind).shares_encoder for each in members_of(recipe)
-    ):
-        raise BertoxicError("Only a frozen encoder or a served form runs in int8. Use the precision auto.")
     if precision == "auto" and recipe.train.precision == "fp32":
         precision = "fp32"
     elif precision == "auto" and record.device == "cpu, int8":

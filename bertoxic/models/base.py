@@ -10,6 +10,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from bertoxic.core.spans import Post
+from bertoxic.recipe.plugins import Plugin
 from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import METHODS, variant
 from bertoxic.text.decoding import TokenPredictions
@@ -56,7 +57,7 @@ class Learner(ABC):
 
     steps: int
     reports: int
-    """How often the loop looks at dev."""
+    """How often the loop evaluates on dev."""
 
     @abstractmethod
     def step(self, number: int) -> tuple[Any, int]:
@@ -88,6 +89,8 @@ class Trainer(Protocol):
     def posts(self) -> list[Post]:
         """The training posts, with all that the recipe adds to them."""
 
+    def plugin(self, name: str) -> Plugin: ...
+
     def fit(self, name: str, learner: Learner, model: Model) -> None:
         """Run the loop, and leave the learner with the weights under which `model` did best on dev."""
 
@@ -98,7 +101,7 @@ class Trainer(Protocol):
 
 class Model(ABC):
     parts: ClassVar[tuple[Part, ...]] = ()
-    """Its own networks. A baseline has none, and a vote's belong to its members."""
+    """Its own networks. A word model has none, and a vote's belong to its members."""
 
     @classmethod
     @abstractmethod
@@ -133,7 +136,12 @@ class Model(ABC):
 
 
 def model_class(recipe: Recipe) -> type[Model]:
-    return resolve_name(str(variant(recipe.model.kind).model or variant(recipe.model.ensemble).model))
+    kind = variant(recipe.model.kind)
+    if not kind.network:
+        return resolve_name("bertoxic.models.word_adapter:WordAdapter")
+    # Of a method that is not installed only the loss is taken, so that its models predict without it.
+    method = "none" if ":" in recipe.model.ensemble else recipe.model.ensemble
+    return resolve_name(str(kind.model or variant(method).model))
 
 
 def network_class(recipe: Recipe) -> type[Network]:

@@ -38,7 +38,8 @@ def _acts(key: str, keys: Mapping[str, Any]) -> bool:
     kind = variant(keys["model.kind"])
     if key in VOTE_KEYS and keys["model.ensemble"] != "vote":
         return False
-    if key.startswith("train.") and keys.get(key.replace("train", str(kind.section), 1)) is not None:
+    stand_in = key.replace("train", str(kind.section), 1)
+    if kind.network and key.startswith("train.") and keys.get(stand_in) is not None:
         return False
     parent, silencing_values = _CONDITIONS.get(key, (None, ()))
     return kind.reads(key) and (parent is None or keys[parent] not in silencing_values)

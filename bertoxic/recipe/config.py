@@ -14,6 +14,8 @@ from bertoxic.core.errors import BertoxicError, did_you_mean
 MAX_FILE_BYTES = 1_000_000
 MAX_DEPTH = 20
 MAX_VALUES = 100_000
+# The section of a recipe that holds the keys of a user's own model. Any name can stand in it.
+OPTIONS = "options"
 
 
 class Settings(BaseModel):
@@ -36,7 +38,7 @@ class Settings(BaseModel):
         for name, field in cls.model_fields.items():
             nested = field.default.known_keys() if isinstance(field.default, Settings) else None
             keys += [f"{name}.{key}" for key in nested] if nested else [name]
-        return keys
+        return [key for key in keys if key != OPTIONS]
 
     @classmethod
     def from_keys(cls, keys: Mapping[str, Any], source: str | Path | None = None) -> Self:
@@ -62,9 +64,14 @@ def fault(source: str | Path | None, message: str) -> BertoxicError:
     return BertoxicError(f"{source}: {message}" if source else message)
 
 
+def is_option(key: str) -> bool:
+    section, _, name = key.partition(".")
+    return section == OPTIONS and name.isidentifier()
+
+
 def refuse_unknown(keys: Iterable[str], known: Collection[str], source: str | Path | None) -> None:
     for key in keys:
-        if key not in known:
+        if key not in known and not (is_option(key) and "model.kind" in known):
             same_name = [candidate for candidate in known if candidate.endswith(f".{key}")]
             hint = f" Did you mean '{same_name[0]}'?" if same_name else did_you_mean(key, known)
             raise fault(source, f"unknown key '{key}'.{hint or ' The keys are: ' + ', '.join(known) + '.'}")
@@ -76,13 +83,15 @@ def flatten(
     """Turn nested sections into dotted keys, leaving the values of `leaves` as they are."""
     flat: dict[str, Any] = {}
     sections = {leaf.rpartition(".")[0] for leaf in leaves if "." in leaf}
+    if "model.kind" in leaves:
+        sections.add(OPTIONS)
 
     def visit(prefix: str, section: Mapping[Any, Any]) -> None:
         for name, value in section.items():
             key = f"{prefix}{name}"
             is_section = key in sections
             if is_section and not isinstance(value, Mapping | None):
-                example = next(leaf for leaf in leaves if leaf.startswith(f"{key}."))
+                example = next((leaf for leaf in leaves if leaf.startswith(f"{key}.")), f"{key}.NAME")
                 raise fault(
                     source, f"'{key}' is a section, not a value. Set a key in it, such as '{example}'."
                 )

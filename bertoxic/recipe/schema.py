@@ -3,15 +3,15 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, ValidationInfo, field_validator, model_validator
 
 from bertoxic.recipe.conditions import matters
-from bertoxic.recipe.config import Settings, flatten, read_yaml
+from bertoxic.recipe.config import Settings, flatten, is_option, read_yaml
 from bertoxic.recipe.data_settings import (
     FILE_KEYS,
     UNMARKED,
@@ -19,20 +19,20 @@ from bertoxic.recipe.data_settings import (
     is_built_in,
 )
 from bertoxic.recipe.layers import Layer, check_layers
-from bertoxic.recipe.variants import VOTE_KEYS, check_choice, variant
+from bertoxic.recipe.plugins import is_plugin, with_names
+from bertoxic.recipe.variants import ENSEMBLE, KIND, VOTE_KEYS, check_choice, variant
 from bertoxic.upgrades import stamped, upgraded
 
 DEFAULT_VOTERS = 3
 
-Operation = Literal["sr", "ri", "rs", "rd"]
-OPERATIONS: tuple[Operation, ...] = get_args(Operation)
+OPERATIONS = ("sr", "ri", "rs", "rd")
 Share = Annotated[float, Field(gt=0, le=1)]
 Bound = Annotated[float, Field(ge=0, le=1)]
 
 
 class ModelSettings(Settings):
     kind: str = "transformer"
-    """The backbone: `transformer` (fine-tuned), `frozen` or `ngram`. Or a baseline: `random` or `spacy`."""
+    """`transformer` (fine-tuned), `frozen`, `ngram`, `wordlist`, `random`, `spacy` or your `module:Class`."""
     encoder: str = Field("google-bert/bert-base-cased", min_length=1)
     """A Hugging Face encoder with a fast tokenizer, by name or folder."""
     depth: int | None = Field(None, ge=1)
@@ -50,10 +50,10 @@ class ModelSettings(Settings):
     context: Literal["sentence", "post"] = "sentence"
     """What it reads at once. With `post`, harmless text nearby can make an insult pass."""
 
-    @field_validator("kind", "ensemble")
+    @field_validator("kind", "ensemble", mode="before")
     @classmethod
-    def _is_a_variant(cls, name: str, info: ValidationInfo) -> str:
-        return check_choice(f"model.{info.field_name}", name)
+    def _is_a_variant(cls, name: Any, info: ValidationInfo) -> str:
+        return check_choice(f"model.{info.field_name}", str(with_names(name)))
 
     @field_validator("members")
     @classmethod
@@ -62,14 +62,14 @@ class ModelSettings(Settings):
     ) -> tuple[dict[str, Any], ...]:
         if len(members) == 1:
             raise ValueError("a vote takes at least two members")
-        flat = tuple(flatten(keys, Recipe.known_keys(), "model.members") for keys in members)
+        flat = tuple(flatten(with_names(keys), Recipe.known_keys(), "model.members") for keys in members)
         for keys in flat:
             if shared := [key for key in keys if key.startswith(("data.", *VOTE_KEYS))]:
                 raise ValueError(f"a member cannot have its own {shared[0]}")
             member = Recipe.from_keys(keys, "model.members").model
             if member.ensemble == "vote":
                 raise ValueError("a member cannot be a vote itself")
-            if not variant(member.kind).network:
+            if variant(member.kind).is_baseline:
                 raise ValueError(f"a member cannot have the model.kind {member.kind}, as it is a baseline")
         return flat
 
@@ -200,8 +200,8 @@ class SpacySettings(Settings):
 
 
 class EdaSettings(Settings):
-    operations: tuple[Operation, ...] = ()
-    """Each adds a copy of a post: `sr` replaces words by synonyms, `ri` inserts, `rs` swaps, `rd` deletes."""
+    operations: tuple[Annotated[str, BeforeValidator(with_names)], ...] = ()
+    """Each copies posts: `sr` (synonyms), `ri` (inserts), `rs` (swaps), `rd` (deletes), `module:function`."""
     alpha: Share = 0.1
     """The share of a post's words that each operation changes. It changes at least one."""
     max_posts: int | None = Field(None, ge=1)
@@ -209,8 +209,13 @@ class EdaSettings(Settings):
 
     @field_validator("operations")
     @classmethod
-    def _as_a_set(cls, operations: tuple[Operation, ...]) -> tuple[Operation, ...]:
-        return tuple(operation for operation in OPERATIONS if operation in operations)
+    def _as_a_set(cls, operations: tuple[str, ...]) -> tuple[str, ...]:
+        own = sorted(set(operations) - set(OPERATIONS))
+        if not all(map(is_plugin, own)):
+            raise ValueError(
+                "an operation is 'sr', 'ri', 'rs', 'rd', your own module:function or an installed one"
+            )
+        return (*(operation for operation in OPERATIONS if operation in operations), *own)
 
 
 class HateXplainSettings(Settings):
@@ -271,6 +276,8 @@ class Recipe(Settings):
     eda: EdaSettings = EdaSettings()
     hatexplain: HateXplainSettings = HateXplainSettings()
     decoder: DecoderSettings = DecoderSettings()
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    """What the constructor of your own `WordModel` is called with."""
 
     @classmethod
     def load(cls, path: str | Path, overrides: Mapping[str, Any] | None = None) -> Self:
@@ -310,6 +317,11 @@ class Recipe(Settings):
         return digest({key: own[key] for key in kept})
 
 
+def recipe_keys(keys: Iterable[str]) -> list[str]:
+    """All the keys of a recipe in order, and then the options among these."""
+    return Recipe.known_keys() + sorted(filter(is_option, set(keys)))
+
+
 def members_of(recipe: Recipe) -> list[Recipe]:
     """The members of a vote. Any other recipe is its own only member."""
     if recipe.to_keys().get("model.ensemble") != "vote":
@@ -323,10 +335,15 @@ def uses_gpu(recipe: Recipe) -> bool:
     return any(variant(member.model.kind).uses_gpu for member in members_of(recipe))
 
 
+def own_settings(recipe: Recipe) -> dict[str, Any]:
+    """The section that belongs to its kind of model."""
+    section = variant(recipe.model.kind).section
+    return dict(getattr(recipe, section)) if section else {}
+
+
 def train_settings(recipe: Recipe) -> TrainSettings:
     """`recipe.train`, with the values that its backbone's own keys put in the place of some."""
-    section = variant(recipe.model.kind).section
-    own = {name: value for name, value in getattr(recipe, section) if value is not None} if section else {}
+    own = {name: value for name, value in own_settings(recipe).items() if value is not None}
     return recipe.train.model_copy(
         update={name: own[name] for name in own.keys() & TrainSettings.model_fields}
     )
@@ -347,6 +364,7 @@ def vote_of(members: Sequence[Recipe], cascade: float | None = None, weights: Se
     kind = "transformer" if variant(members[0].model.kind).model else members[0].model.kind
     # What acts on the whole vote, such as the precision, comes from the first member that reads it.
     shared = {key: value for member in members[::-1] for key, value in member.to_keys().items()}
+    shared = {key: value for key, value in shared.items() if not is_option(key)}
     shared |= {"model.kind": kind, "model.ensemble": "none"}
     differences = [
         {key: value for key, value in member.to_keys().items() if (key, value) not in shared.items()}
@@ -357,9 +375,11 @@ def vote_of(members: Sequence[Recipe], cascade: float | None = None, weights: Se
 
 
 def anchor_paths(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Make data files and local models absolute, since trials run in other folders."""
+    """Make data files and local models absolute, and name classes, since trials run in other processes."""
 
     def anchor(key: str, value: Any) -> Any:
+        if key in (KIND, ENSEMBLE, "eda.operations"):
+            return with_names(value)
         if key == "model.members" and isinstance(value, list):
             return [
                 anchor_paths(member, folder) if isinstance(member, Mapping) else member for member in value
@@ -388,7 +408,7 @@ def digest(value: Any) -> str:
 
 def describe_unused(keys: Sequence[str]) -> list[str]:
     """A notice for keys that were set and have no effect, if there are any."""
+    if not keys:
+        return []
     verb = "has" if len(keys) == 1 else "have"
-    return [f"{', '.join(keys)} {verb} no effect, given the other keys (see docs/reference/keys.md)."] * bool(
-        keys
-    )
+    return [f"{', '.join(keys)} {verb} no effect, given the other keys (see docs/reference/keys.md)."]

@@ -1,14 +1,14 @@
-"""The tables of backbones, methods and baselines. A new one is a file in `bertoxic/models/` and a line here.
+"""The backbones, methods and word models. A new one is a file in `bertoxic/models/` and a line here.
 
 The classes are named and not imported, so that a recipe is checked and planned without waiting for torch.
 """
 
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib.metadata import entry_points
 
-# Other packages list their methods in this group of entry points.
-ENTRY_POINTS = "bertoxic.variants"
+from bertoxic.recipe.config import OPTIONS
+from bertoxic.recipe.plugins import Plugin, installed, is_plugin
+
 KIND, ENSEMBLE = "model.kind", "model.ensemble"
 VOTE_KEYS = ("model.members", "model.weights", "model.cascade")
 
@@ -22,7 +22,16 @@ _ENCODER = (
     "train.precision",
     "train.harmless_noise",
 )
-_SPACY = (*_ALWAYS, "spacy.", "eda.", "hatexplain.", "train.harmless_sentences", "train.patience")
+# The keys that add posts with plain spans, as a word model takes them.
+_MORE_POSTS = ("eda.", "hatexplain.", "train.harmless_sentences")
+_WORDS = (
+    *_ALWAYS,
+    *_MORE_POSTS,
+    "train.harmless_comments",
+    "train.harmless_lookalikes",
+    "train.group_swaps",
+    "decoder.",
+)
 
 
 @dataclass(frozen=True)
@@ -30,15 +39,15 @@ class Variant:
     """A value of `model.kind` or `model.ensemble`, with all that the rest of the code may know of it."""
 
     network: str | None = None
-    """A backbone's subclass of `Network`, as module:Class. A baseline has none."""
+    """A backbone's subclass of `Network`, as module:Class. A word model has none."""
     model: str | None = None
-    """A method's or a baseline's subclass of `Model`."""
+    """A method's subclass of `Model`, or a subclass of `WordModel`."""
     keys: tuple[str, ...] = _NETWORK
     """How the recipe keys begin that have an effect on it."""
     ignores: tuple[str, ...] = ()
     """And how the exceptions begin."""
     section: str | None = None
-    """Its own part of a recipe. A key there that is set stands in for the `train` key of the same name."""
+    """Its own part of a recipe. A backbone's key there, if set, replaces the `train` key of that name."""
     shape: tuple[str, ...] = ()
     """The keys that shape its weights."""
     is_cheap: bool = False
@@ -51,6 +60,11 @@ class Variant:
     def reads(self, key: str) -> bool:
         is_own = key.partition(".")[0] == self.section
         return is_own or (key.startswith(self.keys) and not key.startswith(self.ignores))
+
+    @property
+    def is_baseline(self) -> bool:
+        """It gives spans and no probabilities, so it has no use for a decoder and cannot vote."""
+        return not self.reads("decoder.kind")
 
     @property
     def has_encoder(self) -> bool:
@@ -92,11 +106,13 @@ BACKBONES = {
         is_cheap=True,
     ),
 }
-BASELINES = {
+WORD_MODELS = {
+    "wordlist": Variant(model="bertoxic.models.baselines.wordlist:WordList", keys=_WORDS, is_cheap=True),
     "random": Variant(model="bertoxic.models.baselines.random_baseline:RandomBaseline", keys=_ALWAYS),
     "spacy": Variant(
         model="bertoxic.models.baselines.spacy_baseline:SpacyBaseline",
-        keys=(*_SPACY, "train.weights"),
+        keys=(*_ALWAYS, *_MORE_POSTS, "train.patience", "train.weights"),
+        section="spacy",
         package="spacy",
     ),
 }
@@ -106,28 +122,29 @@ METHODS = {
     "multi_task": Variant(model="bertoxic.models.methods.multi_task:MultiTask"),
     "vote": Variant(model="bertoxic.models.vote:Vote"),
 }
-_CHOICES = {KIND: BACKBONES | BASELINES, ENSEMBLE: METHODS}
+_CHOICES = {KIND: BACKBONES | WORD_MODELS, ENSEMBLE: METHODS}
 
 
 def variant(name: str) -> Variant:
-    return _CHOICES[KIND].get(name) or METHODS.get(name) or _installed()[name]
+    return _CHOICES[KIND].get(name) or METHODS.get(name) or _plugin(name)
 
 
 def check_choice(key: str, name: str) -> str:
-    if name not in _CHOICES[key] and name not in _installed():
-        *others, last = map(repr, [*_CHOICES[key], *_installed()])
+    if name not in _CHOICES[key] and not is_plugin(name):
         raise ValueError(
-            f"input should be {', '.join(others)} or {last}, unless you install a package that adds it"
+            f"input should be {', '.join(map(repr, [*_CHOICES[key], *installed()]))} or your own "
+            "module:Class, unless you install a package that adds it"
         )
     return name
 
 
 @cache
-def _installed() -> dict[str, Variant]:
-    """As `model.ensemble`, each runs on any backbone. As `model.kind`, it runs on a fine-tuned encoder."""
-    tuned = replace(BACKBONES["transformer"], ignores=(ENSEMBLE, *VOTE_KEYS, "model.depth"))
-    return {
-        entry.name: replace(tuned, model=entry.value, package=entry.dist.name if entry.dist else None)
-        for entry in entry_points(group=ENTRY_POINTS)
-        if entry.name not in _CHOICES[KIND] | METHODS
-    }
+def _plugin(name: str) -> Variant:
+    """`module:Class` is not imported, so that its searches can be listed and reported where it is not."""
+    if name in installed():
+        with Plugin(name).imported() as found:
+            if hasattr(found, "parts"):
+                # A `Tagger`, which as a `model.kind` runs on a fine-tuned encoder.
+                ignores = (ENSEMBLE, "model.members", "model.cascade", "model.depth")
+                return replace(BACKBONES["transformer"], ignores=ignores, model=installed()[name].value)
+    return Variant(model=name, keys=_WORDS, section=OPTIONS)

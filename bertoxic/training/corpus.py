@@ -17,7 +17,6 @@ from bertoxic.data.splits import Splits, folds_of
 from bertoxic.detector import Detector
 from bertoxic.models.backbones.encoders import load_encoder
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
-from bertoxic.models.backbones.hub import encoder_versions
 from bertoxic.recipe.layers import Layer
 from bertoxic.recipe.schema import Recipe, describe_unused
 from bertoxic.text.homoglyphs import alphabet_of
@@ -26,7 +25,7 @@ from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.bounds import unmarked_sentences
 from bertoxic.training.data_plan import DataPlan
-from bertoxic.training.inputs import Inputs, possible_in, unused_sources
+from bertoxic.training.inputs import Inputs, possible_in
 from bertoxic.training.targets.batch import Example
 from bertoxic.training.warm_start import tokenizer_of
 
@@ -68,7 +67,7 @@ class Corpus:
         plan = DataPlan.make(recipe.data, possible := possible_in(recipe), teacher, base)
         defaults, used = Recipe().all_keys(), recipe.to_keys()
         unused = [
-            key for key, value in recipe.all_keys().items() if value != defaults[key] and key not in used
+            key for key, value in recipe.all_keys().items() if value != defaults.get(key) and key not in used
         ]
         for notice in [*describe_unused(unused), *plan.notices]:
             logging.getLogger(__name__).warning(notice)
@@ -131,9 +130,7 @@ class Corpus:
         return self.inputs.trained_on(recipe) + [post.text for post in lookalikes]
 
     def versions_for(self, recipe: Recipe) -> dict[str, str]:
-        own = possible_in(recipe)("model.encoder")
-        others = {name: commit for name, commit in self.inputs.revisions.items() if name not in own}
-        unused = unused_sources(recipe) | encoder_versions(others).keys()
+        unused = self.inputs.unused_by(recipe)
         return {name: version for name, version in self.versions.items() if name not in unused}
 
     def examples_for(self, encoder: str, window: int) -> dict[Hashable, list[Example]]:

@@ -14,6 +14,7 @@ from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.bounds import bounded_kinds, notices_of_few_texts
 from bertoxic.training.english import english_notices, is_foreign
 from bertoxic.training.inputs import Inputs, Possible, is_taught
+from bertoxic.training.own_code import check_plugins
 from bertoxic.training.targets.distillation import taught_by
 from bertoxic.training.warm_start import tokenizer_of, weights_version
 
@@ -50,6 +51,7 @@ class DataPlan:
             base_model=(str(data.base_model), weights_version(base)) if base else None,
             learned_by_teacher=sorted(learned_by(teacher)),
         )
+        check_plugins(inputs, possible)
         teacher = teacher if is_taught(possible) else None
         notices = checks.warnings({"train": splits.train, "dev": splits.dev})
         if is_foreign(data, splits):

@@ -10,7 +10,7 @@ from bertoxic.detector import Detector
 from bertoxic.recipe.data_settings import BUNDLED, WIKIPEDIA, DataSettings
 from bertoxic.text.language import is_english, knows_only_english
 from bertoxic.text.tokens import Tokenizer
-from bertoxic.training.inputs import Possible
+from bertoxic.training.inputs import Possible, operations_in
 
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 NOT_ENGLISH = "The training posts do not look English"
@@ -41,8 +41,8 @@ def is_foreign(data: DataSettings, splits: Splits) -> bool:
 def english_parts(possible: Possible) -> list[EnglishPart]:
     """What these recipes would add to the training posts in English."""
     parts = [part for part in _ADDITIONS if set(possible(part.key)) - {part.off}]
-    operations = dict.fromkeys(operation for subset in possible("eda.operations") for operation in subset)
-    if operations.keys() & {*NEED_SYNONYMS}:
+    operations = operations_in(possible)
+    if set(operations) & {*NEED_SYNONYMS}:
         others = [operation for operation in operations if operation not in NEED_SYNONYMS]
         parts.append(EnglishPart("eda.operations", "the synonyms and stop words of EDA's sr and ri", others))
     return parts

@@ -17,6 +17,7 @@ from bertoxic.data.sources import load_texts
 from bertoxic.data.splits import Splits, soft_labels_version
 from bertoxic.models.backbones.hub import Revisions, current_revisions, encoder_versions
 from bertoxic.recipe.data_settings import DataSettings
+from bertoxic.recipe.plugins import Code, Plugin
 from bertoxic.recipe.schema import Recipe, digest, members_of
 from bertoxic.training.bounds import TuningTexts, bounded_kinds, other_tuning_texts
 
@@ -51,10 +52,12 @@ class Inputs:
     """Those of a search's `gate.cases`. No training reads them."""
     teacher_mentions: int | None = None
     """How many of the mentions that tune a student its teacher marks."""
+    code: dict[str, Code] = field(default_factory=dict)
+    """The source of each of the user's own classes and functions that is not installed."""
 
     @classmethod
     def read(cls, splits: Splits, possible: Possible, data: DataSettings) -> Self:
-        operations = {operation for subset in possible("eda.operations") for operation in subset}
+        plugins = map(Plugin.find, _own_names(possible))
         counts = possible("eda.max_posts")
         # A fold's model copies posts from further down the list.
         copied = first_by_hash(splits.train, None if None in counts else 3 * max(counts, default=0))
@@ -62,7 +65,7 @@ class Inputs:
             # The votes are kept once, below, and only if a recipe trains on them.
             replace(splits, votes={}),
             _hatexplain(splits, data) if set(possible("hatexplain.filter")) - {"none"} else HateXplain([], 0),
-            build_thesaurus(vocabulary(copied)) if operations & {*NEED_SYNONYMS} else {},
+            build_thesaurus(vocabulary(copied)) if set(operations_in(possible)) & {*NEED_SYNONYMS} else {},
             load_votes(splits) if any(possible("train.soft_targets")) else {},
             comments=_comments(
                 splits, max(possible("train.harmless_comments"), default=0), is_taught(possible)
@@ -70,7 +73,11 @@ class Inputs:
             other_tuning=other_tuning_texts(splits, bounded_kinds(possible)),
             unlabelled=load_unlabelled(data, splits)[: most_unlabelled(possible)],
             rated=load_rated(data, splits, max(possible("train.rated_posts"), default=0)),
+            code={plugin.name: plugin.code for plugin in plugins if plugin.code},
         )
+
+    def plugin(self, name: str) -> Plugin:
+        return Plugin(name, self.code.get(name, {}))
 
     @property
     def tuning(self) -> TuningTexts:
@@ -106,7 +113,24 @@ class Inputs:
             **({"wikipedia": digest(self.comments)} if self.comments else {}),
             **({"base_model": self.base_model[1]} if self.base_model else {}),
             **encoder_versions(self.revisions),
+            **{name: digest(code) for name, code in self.code.items()},
         }
+
+    def unused_by(self, recipe: Recipe) -> set[str]:
+        """Those names of `versions` that have no effect on this recipe."""
+        possible = possible_in(recipe)
+        used = {
+            "hatexplain": set(possible("hatexplain.filter")) - {"none"},
+            "raters": any(possible("train.soft_targets")),
+            "rated": any(possible("train.rated_posts")),
+            "wikipedia": any(possible("train.harmless_comments")),
+            "teacher": is_taught(possible),
+        }
+        others = {
+            name: commit for name, commit in self.revisions.items() if name not in possible("model.encoder")
+        }
+        unused_code = self.code.keys() - _own_names(possible)
+        return {name for name in used if not used[name]} | encoder_versions(others).keys() | unused_code
 
 
 def _comments(splits: Splits, count: int, has_teacher: bool) -> list[str]:
@@ -124,6 +148,15 @@ def _hatexplain(splits: Splits, data: DataSettings) -> HateXplain:
     return replace(whole, rated=[post for post in whole.rated if post_key(post.text) not in known])
 
 
+def operations_in(possible: Possible) -> list[str]:
+    return list(dict.fromkeys(operation for subset in possible("eda.operations") for operation in subset))
+
+
+def _own_names(possible: Possible) -> list[str]:
+    names = [*possible("model.kind"), *possible("model.ensemble"), *operations_in(possible)]
+    return [name for name in names if ":" in name]
+
+
 def most_unlabelled(possible: Possible) -> int | None:
     """None stands for all."""
     counts = possible("train.unlabelled_posts") if any(possible("data.unlabelled")) else []
@@ -139,16 +172,3 @@ def is_taught(possible: Possible) -> bool:
 def possible_in(recipe: Recipe) -> Possible:
     recipes = [member.to_keys() for member in members_of(recipe)]
     return lambda key: [keys[key] for keys in recipes if key in keys]
-
-
-def unused_sources(recipe: Recipe) -> set[str]:
-    """Those names of `Inputs.versions` that have no effect on this recipe."""
-    possible = possible_in(recipe)
-    used = {
-        "hatexplain": set(possible("hatexplain.filter")) - {"none"},
-        "raters": any(possible("train.soft_targets")),
-        "rated": any(possible("train.rated_posts")),
-        "wikipedia": any(possible("train.harmless_comments")),
-        "teacher": is_taught(possible),
-    }
-    return {name for name in used if not used[name]}

@@ -13,6 +13,7 @@ from bertoxic.models.base import Learner, Model, Part, model_class, part_fingerp
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.methods.method import Method
 from bertoxic.models.network import FeatureStore, Network
+from bertoxic.recipe.plugins import Plugin
 from bertoxic.recipe.schema import DecoderSettings, Recipe
 from bertoxic.recipe.variants import variant
 from bertoxic.text.decoding import TokenPredictions
@@ -54,6 +55,9 @@ class RecipeTrainer:
         sources = span_sources(self.recipe, self.corpus)
         return [source.post(self.recipe, self.corpus) for source in sources if not source.is_flagged]
 
+    def plugin(self, name: str) -> Plugin:
+        return self.corpus.inputs.plugin(name)
+
     def fit(self, name: str, learner: Learner, model: Model) -> None:
         self._fit(name, learner, partial(self._score_spans, model.predict_tokens))
 
@@ -92,7 +96,11 @@ class RecipeTrainer:
         recipe, method = self.recipe, model_class(self.recipe)
         assert issubclass(method, Method)
         device = device_for(recipe, self.corpus, str(self.device.place))
-        learner = new_learner(recipe, self.corpus, part, device, method.loss, self.cache)
+        loss = method.loss
+        if ":" in recipe.model.ensemble:
+            with self.plugin(recipe.model.ensemble).imported() as own:
+                loss = own.loss
+        learner = new_learner(recipe, self.corpus, part, device, loss, self.cache)
         network = learner.network
         if method.parts == (part,):
             self.fit(part.name, learner, method({part.name: network}, self.tokenizer, self.splitter))
@@ -140,7 +148,7 @@ class RecipeTrainer:
     @property
     def decoder_settings(self) -> DecoderSettings:
         settings = self.recipe.decoder
-        if variant(self.recipe.model.kind).network:
+        if not variant(self.recipe.model.kind).is_baseline:
             return settings
         # A baseline's spans are taken as they come.
         return settings.model_copy(update={"kind": "paper", "fill_gaps": False})

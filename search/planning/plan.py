@@ -11,7 +11,6 @@ from bertoxic.data.sources import read_cases
 from bertoxic.detector import Detector
 from bertoxic.models.backbones.encoders import check_depth, count_layers
 from bertoxic.models.backbones.hub import check_encoder
-from bertoxic.models.baselines.spacy_baseline import import_spacy
 from bertoxic.recipe.layers import layer_numbers
 from bertoxic.recipe.schema import Recipe, anchor_paths, describe_unused, members_of
 from bertoxic.training.data_plan import DataPlan
@@ -54,8 +53,6 @@ class Plan:
 def make_plan(source: Source, overrides: Mapping[str, Any], on_cluster: bool = False) -> Plan:
     """Whatever is wrong with the space or its data is refused here. Nothing is trained or stored."""
     space, changes, facts = resolve(source, overrides, on_cluster)
-    if "spacy" in space.possible("model.kind"):
-        import_spacy()
     for encoder in space.possible("model.encoder"):
         check_encoder(encoder, needs_weights=not facts.base)
     check_layers(space)

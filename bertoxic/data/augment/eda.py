@@ -9,10 +9,9 @@ from typing import NamedTuple
 from bertoxic.core.soft_labels import character_shares, spans_from_shares
 from bertoxic.core.spans import Post
 from bertoxic.data.augment.thesaurus import Thesaurus
-from bertoxic.recipe.schema import Operation
 from bertoxic.text.stop_words import STOP_WORDS
 
-NEED_SYNONYMS: tuple[Operation, ...] = ("sr", "ri")
+NEED_SYNONYMS = ("sr", "ri")
 _WORD = re.compile(r"(\S+)(\s*)")
 _LETTERS_IN_PUNCTUATION = re.compile(r"\W*([A-Za-z]+(?:['-][A-Za-z]+)*)\W*")
 
@@ -24,7 +23,7 @@ class Word(NamedTuple):
     space: str
 
 
-def augment(post: Post, operation: Operation, alpha: float, thesaurus: Thesaurus, random: Random) -> Post:
+def augment(post: Post, operation: str, alpha: float, thesaurus: Thesaurus, random: Random) -> Post:
     """A copy of the post in which the operation has changed `alpha` of the words, and at least one."""
     words = _split(post)
     if not words:
@@ -73,7 +72,7 @@ def _delete(words: list[Word], count: int, thesaurus: Thesaurus, random: Random)
     return [word for index, word in enumerate(words) if index not in deleted]
 
 
-_OPERATIONS: dict[Operation, Callable[[list[Word], int, Thesaurus, Random], list[Word]]] = {
+_OPERATIONS: dict[str, Callable[[list[Word], int, Thesaurus, Random], list[Word]]] = {
     "sr": _replace,
     "ri": _insert,
     "rs": _swap,

@@ -13,9 +13,10 @@ from bertoxic.data.augment.harmless import roughen
 from bertoxic.data.augment.respelling import respell, toxic_words
 from bertoxic.data.hashes import first_by_hash, post_key
 from bertoxic.metrics.span_scores import RARE
-from bertoxic.recipe.schema import Operation, Recipe
+from bertoxic.recipe.schema import OPERATIONS, Recipe
 from bertoxic.recipe.variants import variant
 from bertoxic.training.corpus import Corpus
+from bertoxic.training.own_code import augmented
 
 LONGEST_RESPELT = 20
 # An encoder can hardly tell a respelt insult from a typo. With a target of 1, every odd word becomes toxic.
@@ -26,7 +27,7 @@ class TrainingPost(NamedTuple):
     """A training post, or an EDA copy of it that is made only if the run gets that far."""
 
     original: Post
-    operation: Operation | None = None
+    operation: str | None = None
     is_flagged: bool = False
     """It is toxic, and nobody has said where."""
 
@@ -57,7 +58,15 @@ def span_sources(recipe: Recipe, corpus: Corpus) -> list[TrainingPost]:
     posts += map(taught, _made_up(_softened_respellings, recipe.train.respellings, recipe, corpus))
     posts += corpus.inputs.hatexplain.posts(recipe.hatexplain)
     copied = first_by_hash(targeted, recipe.eda.max_posts)
-    copies = [TrainingPost(post, operation) for operation in recipe.eda.operations for post in copied]
+    copies: list[TrainingPost] = []
+    for operation in recipe.eda.operations:
+        if operation in OPERATIONS:
+            copies += [TrainingPost(post, operation) for post in copied]
+        else:
+            # With their gold spans: a function that moves a span may drop its soft target.
+            gold = first_by_hash([post for post in own if not post.is_flagged], recipe.eda.max_posts)
+            made = augmented(corpus.inputs.plugin(operation), gold, _data_seed(recipe))
+            copies += [TrainingPost(post) for each in made for post in each]
     labelled = [
         TrainingPost(Post(label.text), is_flagged=label.is_toxic) for label in corpus.splits.post_labels
     ]

@@ -19,7 +19,7 @@ from bertoxic.data.hashes import hash_position
 from bertoxic.data.splits import load_splits
 from bertoxic.metrics.span_scores import false_alarm_rate
 from bertoxic.recipe.schema import members_of, vote_of
-from bertoxic.recipe.variants import BACKBONES, BASELINES, ENSEMBLE, KIND, METHODS, variant
+from bertoxic.recipe.variants import BACKBONES, ENSEMBLE, KIND, METHODS, WORD_MODELS, variant
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.targets.batching import plan_batches
@@ -62,7 +62,7 @@ def trained(recipe, corpus, tmp_path_factory):
     return train_variant
 
 
-@pytest.fixture(params=[*NETWORKS, *BASELINES])
+@pytest.fixture(params=[*NETWORKS, *WORD_MODELS])
 def detector(request, trained):
     return trained(request.param)
 
