@@ -30,6 +30,7 @@ MODULES = {
         "segments",
         "sentences",
         "subwords",
+        "tokenizer_files",
         "tokens",
         "voting",
         "windows",

@@ -24,6 +24,7 @@ from bertoxic.models.network import Network
 from bertoxic.models.vote import Vote
 from bertoxic.runtime.model import BOUNDS, IDS, LAYOUT_FILE, ONNX_FORMAT, PROBABILITIES, OnnxModel
 from bertoxic.text.predicting import Head
+from bertoxic.text.tokenizer_files import read_tokenizer, write_tokenizer
 from bertoxic.text.tokens import Tokenizer
 
 
@@ -63,7 +64,7 @@ def quantise(model: OnnxModel, folder: Path) -> OnnxModel:
         for network in member["networks"]:
             if not (target := folder / network["encoder"]).exists():
                 ids = _sample(
-                    Tokenizer.load(folder / member["tokenizer"]), network["window"], network["takes_batches"]
+                    read_tokenizer(folder / member["tokenizer"]), network["window"], network["takes_batches"]
                 )
                 int8.quantise(graph := onnx.load(model.folder / target.name), {IDS: ids})
                 save_graph(graph, target)
@@ -109,7 +110,7 @@ class _Tracer:
 
     def _tokenizer(self, tokenizer: Tokenizer) -> str:
         path = self._folder / f"tokenizer-{len(self._tokenizers) + 1}.json"
-        tokenizer.save(path)
+        write_tokenizer(tokenizer, path)
         name = self._tokenizers.setdefault(path.read_bytes(), path.name)
         if name != path.name:
             path.unlink()

@@ -15,7 +15,7 @@ from bertoxic.runtime.graphs import Graph, int8_overflows, map_on_cores
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.predicting import Head, fuse_late, predict_tokens
 from bertoxic.text.sentences import SentenceSplitter
-from bertoxic.text.tokens import Tokenizer
+from bertoxic.text.tokenizer_files import read_tokenizer
 from bertoxic.text.voting import Cascade, Weights, average, turns_of
 from bertoxic.text.windows import Windows
 from bertoxic.text.words import distinct
@@ -98,7 +98,7 @@ class OnnxModel:
         self._weights = dict(enumerate(self.layout.get("weights", [1] * len(self._members))))
         self._cascade = Cascade(**self.layout["cascade"]) if "cascade" in self.layout else None
         exact = (folder / PROBE_FILE).is_file() and int8_overflows(folder / PROBE_FILE)
-        graph, tokenizer = cache(partial(Graph, exact_int8=exact)), cache(Tokenizer.load)
+        graph, tokenizer = cache(partial(Graph, exact_int8=exact)), cache(read_tokenizer)
         self._tokenizers = [tokenizer(folder / member["tokenizer"]) for member in self._members]
         self._splitters = [_splitter(member) for member in self._members]
         networks = [network for member in self._members for network in member["networks"]]

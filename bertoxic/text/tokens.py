@@ -1,12 +1,10 @@
 """Texts as token ids, with the characters and the word that each token stands for."""
 
-import json
 import re
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from copy import copy
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -21,9 +19,6 @@ Tokens = NDArray[np.int32]
 ID, START, END, OPENS_WORD = range(4)
 # In OPENS_WORD, a token that is never marked.
 IN_LINK = 2
-# All that is saved of a tokenizer without a vocabulary.
-WORDS_FILE = b'{"type": "words", "format": 1}'
-_ALPHABET = b'{"alphabet": '
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
 
@@ -34,25 +29,6 @@ class Tokenizer(ABC):
     """The ids that stand before and after each window."""
     normalizer: Normalizer | None = Normalizer()
     """None for a model that was stored without one, which so keeps its spans."""
-
-    @staticmethod
-    def load(path: Path) -> "Tokenizer":
-        normalizer = None
-        if (content := path.read_bytes()).startswith(_ALPHABET):
-            first, _, rest = content.partition(b",\n")
-            normalizer, content = Normalizer(**json.loads(first + b"}")), b"{" + rest
-        if content == WORDS_FILE:
-            from bertoxic.text.words import WordTokenizer
-
-            return WordTokenizer().using(normalizer)
-        from bertoxic.text.subwords import SubwordTokenizer
-
-        return SubwordTokenizer.of(content).using(normalizer)
-
-    def save(self, path: Path) -> None:
-        """The alphabet has the first line, so that a large vocabulary need not be parsed to part the two."""
-        first = self.normalizer and _ALPHABET + json.dumps(self.normalizer.alphabet).encode() + b",\n"
-        path.write_bytes((first or b"{") + self.to_json()[1:])
 
     @abstractmethod
     def to_json(self) -> bytes: ...

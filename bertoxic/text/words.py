@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bertoxic.text.scripts import is_unspaced
-from bertoxic.text.tokens import ID, OPENS_WORD, WORDS_FILE, Tokenizer, Tokens, as_given
+from bertoxic.text.tokens import ID, OPENS_WORD, Tokenizer, Tokens, as_given
 
+# All that is saved of a tokenizer without a vocabulary.
+WORDS_FILE = b'{"type": "words", "format": 1}'
 # A spelling is this many characters of 16 bits: a word between two brackets, and then zeros.
 SPELLING = 16
 _OPEN, _CLOSE = 1, 2

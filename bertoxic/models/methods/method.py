@@ -13,6 +13,7 @@ from bertoxic.recipe.schema import Recipe
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.predicting import predict_tokens
 from bertoxic.text.sentences import SentenceSplitter
+from bertoxic.text.tokenizer_files import read_tokenizer, write_tokenizer
 from bertoxic.text.tokens import Tokenizer
 
 TOKENIZER_FILE = "tokenizer.json"
@@ -37,7 +38,7 @@ class Method(Model):
         return predict_tokens(self.networks[self.parts[0].name], self.tokenizer, texts)
 
     def save(self, folder: Path) -> None:
-        self.tokenizer.save(folder / TOKENIZER_FILE)
+        write_tokenizer(self.tokenizer, folder / TOKENIZER_FILE)
         (folder / ABBREVIATIONS_FILE).write_text("\n".join(self.splitter.abbreviations), encoding="utf-8")
         for name, network in self.networks.items():
             network.save(folder / name)
@@ -50,7 +51,7 @@ class Method(Model):
             network.context = recipe.model.context
         return cls(
             networks,
-            Tokenizer.load(folder / TOKENIZER_FILE),
+            read_tokenizer(folder / TOKENIZER_FILE),
             SentenceSplitter((folder / ABBREVIATIONS_FILE).read_text(encoding="utf-8").split()),
         )
 

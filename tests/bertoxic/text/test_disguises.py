@@ -16,8 +16,8 @@ from bertoxic.models.backbones.encoders import load_tokenizer
 from bertoxic.text.homoglyphs import alphabet_of
 from bertoxic.text.normalizing import Normalizer
 from bertoxic.text.phrases import Phrases
-from bertoxic.text.tokens import WORDS_FILE, Tokenizer
-from bertoxic.text.words import WordTokenizer
+from bertoxic.text.tokenizer_files import read_tokenizer, write_tokenizer
+from bertoxic.text.words import WORDS_FILE, WordTokenizer
 
 ENGLISH = Normalizer("")
 # Cyrillic, Greek, small capitals and accents.
@@ -125,9 +125,9 @@ def test_a_language_keeps_its_own_letters():
 def test_an_encoder_reads_the_same_plain_form_after_saving(family, encoder_of, tmp_path):
     texts, new = ["an idiot here", "an **\u026ad\u0456ót** here"], load_tokenizer(encoder_of(family))
     for normalizer in (ENGLISH, None):
-        new.using(normalizer).save(tmp_path / "saved.json")
+        write_tokenizer(new.using(normalizer), tmp_path / "saved.json")
         json.loads((tmp_path / "saved.json").read_bytes())
-        bare, disguised = (each[:, 0] for each in Tokenizer.load(tmp_path / "saved.json").encode(texts))
+        bare, disguised = (each[:, 0] for each in read_tokenizer(tmp_path / "saved.json").encode(texts))
         assert np.array_equal(bare, disguised) == bool(normalizer)
 
 
