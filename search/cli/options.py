@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+NOT_PROMOTED = 3
 SPACE_HELP = "A shipped space (quick, multilingual, full, paper, best, small) or a file."
 
 SpaceArgument = Annotated[str, typer.Argument(metavar="SPACE", help=SPACE_HELP)]
@@ -18,6 +19,7 @@ Assignments = Annotated[
 StartFrom = Annotated[
     str | None, typer.Option("--from", metavar="NAME", help="Start from what an earlier search learned.")
 ]
+Check = Annotated[bool, typer.Option("--check", help="Exit with 3 if the version is not promoted.")]
 Address = Annotated[
     str | None,
     typer.Option("--address", help="A running Ray cluster. Default: RAY_ADDRESS, or this machine."),

@@ -31,10 +31,13 @@ class Predicted:
         posts = predict([example.text for example in known.examples])
         return cls(list(zip(known.examples, posts, strict=True)), known.harmless_name)
 
+    def of_class(self, toxic: bool) -> list[tuple[Example, Post]]:
+        # No model marks a blank text, so it would only flatter the false-alarm rate.
+        return [pair for pair in self.pairs if pair[0].is_toxic == toxic and pair[0].text.strip()]
+
     def rate(self, toxic: bool, threshold: float | None) -> Rate | None:
         """How many of its toxic, or of its harmless posts are marked. None if it has no such post."""
-        # No model marks a blank text, so it would only flatter the false-alarm rate.
-        posts = [post for example, post in self.pairs if example.is_toxic == toxic and example.text.strip()]
+        posts = [post for _, post in self.of_class(toxic)]
         marked = sum(
             bool(post.spans) if threshold is None else (post.score or 0) >= threshold for post in posts
         )
@@ -79,15 +82,25 @@ class Evaluation:
     def posts(self) -> int:
         return len(self.labelled.pairs or self.harmless.pairs)
 
+    def _with_spans(self) -> tuple[list[Post], list[Post]]:
+        """The predicted and the gold posts."""
+        known = [(post, example.post) for example, post in self.labelled.pairs if example.spans is not None]
+        return [post for post, _ in known], [gold for _, gold in known]
+
+    def per_post(self) -> dict[str, list[tuple[Post, float]]]:
+        """For each measure, the posts that it is the mean over, with the value on each."""
+        predicted, gold = self._with_spans()
+        toxic, harmless = self.labelled.of_class(True), self.harmless.of_class(False)
+        counted = {"post_recall": toxic, "false_alarms": harmless or self.labelled.of_class(False)}
+        return {"f1": list(zip(gold, metrics.f1_per_post(predicted, gold), strict=True))} | {
+            measure: [(example.post, float(bool(post.spans))) for example, post in pairs]
+            for measure, pairs in counted.items()
+        }
+
     def of_spans(self) -> SpanFigures | None:
-        known = [
-            (Post(example.text, example.spans), post)
-            for example, post in self.labelled.pairs
-            if example.spans is not None
-        ]
-        if not known:
+        predicted, gold = self._with_spans()
+        if not gold:
             return None
-        gold, predicted = zip(*known, strict=True)
         f1 = Estimate.of_f1(metrics.f1_per_post(predicted, gold), groups_of(gold))
         return SpanFigures(metrics.score(predicted, gold), f1, fmean(not post.spans for post in gold))
 

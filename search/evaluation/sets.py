@@ -1,12 +1,12 @@
 """The posts that a model is evaluated on, and what is known of each."""
 
 from collections.abc import Callable, Iterable, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.spans import Post, Span
+from bertoxic.core.spans import Post, PostLabel, Span
 from bertoxic.data.files.cells import is_blank, parsed
 from bertoxic.data.files.harmless_files import read_harmless_file
 from bertoxic.data.files.labelled import Labelled, read_labelled
@@ -21,6 +21,7 @@ from bertoxic.text.language import is_english
 if TYPE_CHECKING:
     from bertoxic import Detector
 
+T = TypeVar("T", Post, "Example")
 Notify = Callable[[str], None]
 NO_VALUE = "(empty)"
 _SEMEVAL_TEST = ("semeval:test", "tsd_test.csv")
@@ -34,6 +35,14 @@ class Example(NamedTuple):
     """None if only the whole post is labelled."""
     slices: tuple[str, ...] = ()
     """Its values in the column to slice by, if its file has that."""
+
+    @property
+    def post(self) -> Post:
+        return (
+            PostLabel(self.text, self.is_toxic).as_post()
+            if self.spans is None
+            else Post(self.text, self.spans)
+        )
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,11 @@ def own_test_set(detector: "Detector", data: DataSettings, notify: Notify) -> Ev
             "The model has no test set: its recipe names none in data.test, and SemEval's is English, which "
             "its training posts are not. Score it on a file of your own with --input FILE."
         )
-    note_foreign_test_set(data, notify)
+    if not data.test and not all(map(_is_semeval, data.train_sources)):
+        notify(
+            f"The test set is SemEval's, which is English, although training was on {data.train_name}. "
+            "Name your own with data.test before a search, or score a file with `bertoxic evaluate --input`."
+        )
     try:
         labelled = read_source(data.test_source, data).announced().with_spans()
     except BertoxicError as error:
@@ -74,12 +87,9 @@ def own_test_set(detector: "Detector", data: DataSettings, notify: Notify) -> Ev
     return EvaluationSet(_examples(labelled, data.test_source, None), "span-free test posts")
 
 
-def note_foreign_test_set(data: DataSettings, notify: Notify) -> None:
-    if not data.test and not all(source.startswith("semeval:") for source in data.train_sources):
-        notify(
-            f"The test set is SemEval's, which is English, although training was on {data.train_name}. "
-            "Name your own with data.test before a search, or score a file with `bertoxic evaluate --input`."
-        )
+def has_test_set(data: DataSettings) -> bool:
+    """SemEval's test set says nothing of a model that trained on the user's own posts."""
+    return bool(data.test) or data.is_built_in or all(map(_is_semeval, data.train_sources))
 
 
 def own_dev_set(detector: "Detector", data: DataSettings, notify: Notify) -> EvaluationSet:
@@ -112,14 +122,13 @@ def own_harmless_set(detector: "Detector", beside: EvaluationSet, notify: Notify
     return EvaluationSet(examples, data.harmless_name(recorded))
 
 
-def unseen(detector: "Detector", posts: EvaluationSet, notify: Notify) -> tuple[EvaluationSet, int]:
-    """Without the posts that the model trained on, unless that leaves none. And how many those are."""
-    new = [example for example in posts.examples if not detector.trained_on(example.text)]
-    if seen := len(posts.examples) - len(new):
-        what = "posts" if any(example.is_toxic for example in posts.examples) else posts.harmless_name
-        outcome = "which are left out" if new else "which flatters its score"
-        notify(f"The model trained on {seen:,} of these {len(posts.examples):,} {what}, {outcome}.")
-    return replace(posts, examples=new or posts.examples), seen
+def unseen(posts: Sequence[T], trained_on: Callable[[str], bool], what: str, notify: Notify) -> list[T]:
+    """Without the posts that were trained on, unless that leaves none."""
+    new = [post for post in posts if not trained_on(post.text)]
+    if seen := len(posts) - len(new):
+        outcome = "which are left out" if new else "which flatters the scores"
+        notify(f"A model trained on {seen:,} of these {len(posts):,} {what}, {outcome}.")
+    return new or list(posts)
 
 
 def is_test_set(path: str, data: DataSettings) -> bool:

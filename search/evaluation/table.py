@@ -1,6 +1,6 @@
 """Scores of all a search's kept models on its dev and test sets, once the search has chosen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from io import BytesIO
 
@@ -13,11 +13,12 @@ from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import posts_version
 from bertoxic.detector import HASHES_FILE, MANIFEST_FILE, Detector
 from bertoxic.metrics.span_scores import Scores, f1_per_post, false_alarm_rate, score
-from bertoxic.training.english import is_foreign
+from search.evaluation.sets import Notify, has_test_set, unseen
 from search.registry.serving.loading import record_test_use
 from search.store.runs import Run
 from search.store.search import Search, read_stored, write_stored
 
+HOLDOUT = "holdout"
 STEPS = {
     (False, False): "neither",
     (True, False): "gap filling",
@@ -45,20 +46,20 @@ class ModelScores:
 
 
 def source_of_test_set(search: Search) -> str | None:
-    """None if the search names none, and SemEval's is in another language than its posts."""
-    data = search.space.base.data
-    return None if not data.test and is_foreign(data, search.inputs.splits) else data.test_source
+    """`data.test` or SemEval's, or else the holdout, which chose nothing either."""
+    if has_test_set(data := search.space.base.data):
+        return data.test_source
+    return HOLDOUT if search.inputs.splits.holdout else None
 
 
-def score_kept_models(search: Search, notify: Callable[[str], None]) -> list[ModelScores]:
+def score_kept_models(search: Search, notify: Notify) -> list[ModelScores]:
     """In the order of the runs, never that of their test scores. Each model is scored once, and stored."""
     if not search.record.is_finished:
         raise BertoxicError(
             f"Search '{search.name}' has not finished, and test scores must not steer it. "
             f"Let it end, or go on with `bertoxic resume {search.name}`."
         )
-    source = source_of_test_set(search)
-    test, rows = _unseen(search, load_posts(source, search.space.base.data), notify) if source else [], []
+    test, rows = _test_posts(search, notify), []
     for run in search.runs.values():
         file = search.folder / "scores" / f"{run.id}.json"
         if file.exists() and (stored := read_stored(file, ModelScores)).test_version == posts_version(test):
@@ -71,15 +72,13 @@ def score_kept_models(search: Search, notify: Callable[[str], None]) -> list[Mod
     return rows
 
 
-def _unseen(search: Search, test: list[Post], notify: Callable[[str], None]) -> list[Post]:
-    """Those that no kept model trained on, so that the rows stay paired. All, if that leaves none."""
+def _test_posts(search: Search, notify: Notify) -> list[Post]:
+    """Those that no kept model trained on, so that the rows stay paired."""
+    data = search.space.base.data
+    posts = load_posts(data.test_source, data) if has_test_set(data) else search.inputs.splits.holdout
     files = (search.folder / "models" / run_id / HASHES_FILE for run_id in search.runs)
     learned = {each for file in files if file.exists() for each in np.load(BytesIO(file.read())).tolist()}
-    new = [post for post in test if not is_among(post.text, learned)]
-    if seen := len(test) - len(new):
-        outcome = "which are left out" if new else "which flatters their scores"
-        notify(f"These models trained on {seen:,} of the {len(test):,} test posts, {outcome}.")
-    return new or test
+    return unseen(posts, lambda text: is_among(text, learned), "test posts", notify)
 
 
 def _score(search: Search, run: Run, test: Sequence[Post]) -> ModelScores:
@@ -109,6 +108,6 @@ def _score_split(detector: Detector, gold: Sequence[Post]) -> SplitScores:
 
 def _note_on_version(search: Search, row: ModelScores) -> None:
     winner, verdict = search.record.winner, search.record.verdict
-    if row.test and winner and verdict and winner.weights == row.run:
+    if row.test and has_test_set(search.space.base.data) and winner and verdict and winner.weights == row.run:
         version = f"models:/{search.space.settings.registry_name}/{verdict.version}"
         record_test_use(version, row.test.scores, search.space.base.data.test_source)

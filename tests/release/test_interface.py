@@ -13,6 +13,8 @@ from tests.release import interface
 from tests.release.using import assert_holds, refusal
 
 RELEASED = yaml.safe_load(Path(__file__).with_name("interface.yaml").read_bytes())
+# It can now be repeated, and without it the champion of `bertoxic` is scored as before.
+NO_LONGER_SHOWN_AS_DEFAULT = {("evaluate", "--model")}
 
 
 @pytest.mark.parametrize("package", RELEASED["names"])
@@ -78,5 +80,7 @@ def test_commands_keep_their_arguments_and_flags(command):
         assert set(described.get("choices", [])) <= set(now[label].get("choices", []))
         # What was required may become optional.
         kept = {key: value for key, value in described.items() if key not in {"choices", "required"}}
+        if (command, label) in NO_LONGER_SHOWN_AS_DEFAULT:
+            del kept["default"]
         assert_holds(now[label], kept, where=label)
     assert all(released.get(label, {}).get("required") for label in now if now[label].get("required"))

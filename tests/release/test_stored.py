@@ -270,7 +270,7 @@ def test_the_table_is_the_same_from_stored_scores_and_from_the_weights(said, wri
             del scores["f1_interval"]
     with monkeypatch.context() as patch:
         # The releases also scored the one test post that their models trained on.
-        patch.setattr("search.evaluation.table._unseen", lambda search, test, notify: test)
+        patch.setattr("search.evaluation.table.unseen", lambda test, *_: test)
         assert_holds(run_json("table", "finished"), said["table"], 1e-9)
         shutil.rmtree(written / "home" / "searches" / "finished" / "scores")
         assert_holds(run_json("table", "finished"), said["table"], 1e-9)

@@ -1,12 +1,11 @@
 """`bertoxic audit`."""
 
 import typer
-from rich.table import Column, Table
 
 from bertoxic.metrics.rates import Rate
 from search.cli.commands.predicting import DEFAULT_MODEL, ModelOption, predict_with_progress
-from search.cli.output.console import JsonFlag, notice, print_json, printable, results, say
-from search.cli.output.rates import rate_cells, rate_json
+from search.cli.output.console import JsonFlag, notice, print_json, say, say_table
+from search.cli.output.rates import rate_json, share_cell
 
 commands = typer.Typer()
 
@@ -44,9 +43,7 @@ def audit(model: ModelOption = DEFAULT_MODEL, as_json: JsonFlag = False) -> None
 
 
 def _show(heading: str, verb: str, rates: dict[str, Rate]) -> None:
-    figures = (Column(title, justify="right") for title in ("Sentences", verb, "95% interval"))
-    table = Table(heading, *figures, box=None, pad_edge=False)
-    for label, rate in rates.items():
-        table.add_row(printable(label), *rate_cells(rate))
     say()
-    results.print(table)
+    say_table(
+        [{heading: label, "Sentences": f"{r.posts:,}", verb: share_cell(r)} for label, r in rates.items()]
+    )

@@ -14,7 +14,7 @@ from rich.filesize import decimal
 from bertoxic.core.errors import BertoxicError
 from search.cli import options
 from search.cli.commands.deleting import delete
-from search.cli.output.console import JsonFlag, notice, print_json, say
+from search.cli.output.console import JsonFlag, notice, print_json, say, say_table
 from search.common.names import default_name
 
 if TYPE_CHECKING:
@@ -132,22 +132,19 @@ def status(
     if not found:
         notice(f"MLflow at {shown_uri()} knows no search. Start one with `bertoxic search quick`.")
         return
-    rows = [["search", "state", "stage", "trials", "dev F1", "disk", "last seen"]] + [
-        [
-            search.name,
-            search.state,
-            search.stage,
-            f"{search.trials_done}/{search.trials_planned or '?'}",
-            "" if search.best_dev_f1 is None else f"{search.best_dev_f1:.4f}",
-            "?" if search.disk_bytes is None else decimal(search.disk_bytes),
-            f"{datetime.fromtimestamp(search.last_seen):%b %d %H:%M}",
-        ]
+    rows = [
+        {
+            "search": search.name,
+            "state": search.state,
+            "stage": search.stage,
+            "trials": f"{search.trials_done}/{search.trials_planned or '?'}",
+            "dev F1": "" if search.best_dev_f1 is None else f"{search.best_dev_f1:.4f}",
+            "disk": "?" if search.disk_bytes is None else decimal(search.disk_bytes),
+            "last seen": f"{datetime.fromtimestamp(search.last_seen):%b %d %H:%M}",
+        }
         for search in found
     ]
-    # Not fitted to the terminal, which would break a name that is to be copied.
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        say("  ".join(map(str.ljust, row, widths)).rstrip())
+    say_table(rows)
     if name and found[0].model_uri:
         say(f"Its winner is {found[0].model_uri}.")
     if lost := [search.name for search in found if search.state == "lost"]:

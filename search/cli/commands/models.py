@@ -17,6 +17,7 @@ from bertoxic.data.sources import read_cases
 from bertoxic.metrics.rates import Rate
 from search import registry
 from search.cli.file_options import file_options
+from search.cli.options import NOT_PROMOTED, Check
 from search.cli.output.console import JsonFlag, notice, print_json, printable, results, say
 from search.cli.output.rates import rate_json
 from search.common.names import check_name
@@ -142,6 +143,7 @@ def promote(
     force: Annotated[
         str | None, typer.Option(metavar="REASON", help="Skip the comparison, and record this reason.")
     ] = None,
+    check: Check = False,
     as_json: JsonFlag = False,
     *,
     layout: Layout,
@@ -159,6 +161,8 @@ def promote(
         force_reason=force,
     )
     _show(name, decision, as_json)
+    if check and not decision.promoted:
+        raise typer.Exit(NOT_PROMOTED)
 
 
 @commands.command()

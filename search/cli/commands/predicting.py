@@ -1,9 +1,8 @@
 """`bertoxic predict` and `bertoxic export`."""
 
-import io
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -14,11 +13,11 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import MaskUnit, Post
 from bertoxic.data.files.chunks import chunks, chunks_as_they_arrive
 from bertoxic.data.files.layout import Layout
-from bertoxic.data.files.opening import STANDARD_INPUT
-from bertoxic.data.files.readers import Comment, read_comments
+from bertoxic.data.files.opening import STANDARD_INPUT, is_stream
+from bertoxic.data.files.readers import Comment, read_comments, read_records
 from search.cli.file_options import ABOUT_SPANS, file_options
-from search.cli.output.console import notice, results, say
-from search.cli.output.prediction_formats import OutputFormat, json_line, semeval_line, text_line
+from search.cli.output.console import notice, say
+from search.cli.output.prediction_formats import OutputFormat, print_lines
 from search.cli.output.progress_of_posts import PostProgress
 
 if TYPE_CHECKING:
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 DEFAULT_MODEL, SAMPLE_MODEL = "bertoxic", "bertoxic-sample"
+MODEL_HELP = "A registry name (meaning its champion), NAME@ALIAS, a models:/ URI or a folder."
 
 
 def default_model() -> str:
@@ -55,7 +55,7 @@ ModelOption = Annotated[
         "--model",
         metavar="MODEL",
         callback=_model_or_default,
-        help="A registry name (meaning its champion), a models:/ URI or a folder.",
+        help=MODEL_HELP,
     ),
 ]
 
@@ -71,6 +71,13 @@ def predict(
     file: Annotated[
         str | None,
         typer.Option("--input", metavar="FILE", help="CSV, TSV, JSON, Parquet, Excel or plain text."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A new .parquet, .csv or .jsonl file: the input's columns, spans, score and masked_text.",
+        ),
     ] = None,
     output_format: Annotated[OutputFormat, typer.Option("--format", help="One line a post.")] = "text",
     mask: Annotated[
@@ -90,40 +97,42 @@ def predict(
     layout: Layout,
 ) -> None:
     """Mark the toxic words in comments."""
-    unit = mask_unit or ("word" if mask else None)
+    unit = mask_unit or ("word" if mask or output else None)
+    if output and output_format != "text" and output.suffix.lower() != f".{output_format}":
+        raise BertoxicError("The extension of --output gives its format. Leave out --format.")
     if unit and output_format == "semeval":
         raise BertoxicError("--format semeval prints no text for --mask to change. Leave out one of them.")
     from bertoxic.text.decoding import check_threshold
-    from search.execution.batch import predict_here, predict_on_ray
+    from search.execution.batch import Predictions, predict_here, predict_on_ray
     from search.registry import load_detector
 
     if threshold is not None:
         check_threshold(threshold)
-    batches, total = _input(texts, file, layout)
-    detector = load_detector(model)
-    predicted = (
-        predict_on_ray(detector, batches, address, threshold, unit)
-        if address
-        else predict_here(detector, batches, threshold, unit)
-    )
-    colour = sys.stdout.isatty() and results.color_system is not None and not os.environ.get("NO_COLOR")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    path = _input_path(texts, file)
 
-    def line(comment: Comment, post: Post, position: int) -> str:
-        if output_format == "semeval":
-            return semeval_line(post, position if comment.id is None else comment.id)
-        if output_format == "jsonl":
-            return json_line(post, comment.id)
-        return text_line(Post(post.text) if unit else post, comment.id, colour)
+    def predicted(batches: Iterable[list[Comment]], total: int | None) -> Predictions:
+        if total == 0:
+            notice(f"{path} holds no posts.")
+        detector = load_detector(model)
+        if address:
+            answers = predict_on_ray(detector, batches, address, threshold, unit)
+        else:
+            answers = predict_here(detector, batches, threshold, unit)
+        # On a terminal the results themselves show the progress.
+        with closing(answers), PostProgress(total, shown=bool(output) or not sys.stdout.isatty()) as progress:
+            for batch in answers:
+                progress.advance(len(batch))
+                yield batch
 
-    # On a terminal the results themselves show the progress.
-    with closing(predicted), PostProgress(total, shown=not sys.stdout.isatty()) as progress:
-        for batch in predicted:
-            for position, (comment, post) in enumerate(batch, progress.done):
-                print(line(comment, post, position))
-            sys.stdout.flush()
-            progress.advance(len(batch))
+    if output:
+        from search.cli.output.prediction_files import write_predictions
+
+        records = read_records(path, layout) if path else ((Comment(t), {"text": t}) for t in texts or ())
+        write_predictions(records, predicted, output.expanduser(), path)
+        say(str(output))
+    else:
+        with closing(predicted(*_comments(texts, path, layout))) as answers:
+            print_lines(answers, output_format, is_masked=bool(unit))
 
 
 @commands.command()
@@ -171,27 +180,27 @@ def predict_with_progress(
     return posts
 
 
-def _input(
-    texts: list[str] | None, file: str | None, layout: Layout
-) -> tuple[Iterable[list[Comment]], int | None]:
-    """The comments in chunks, and their number if it can be known."""
+def _input_path(texts: list[str] | None, file: str | None) -> str | None:
+    """None if the comments are the arguments."""
     if texts and file is not None:
         raise BertoxicError("Give comments either as arguments or with --input, not both.")
     if texts:
-        return chunks(_arguments(texts)), len(texts)
+        if len(texts) == 1 and len(texts[0]) < 256 and Path(texts[0]).suffix and os.access(texts[0], os.R_OK):
+            notice(f"Reading '{texts[0]}' as a comment. To read that file, put --input before it.")
+        return None
     if file is None and os.isatty(0):
         raise BertoxicError('Give a comment, as in `bertoxic predict "You fool"`, or a file with --input.')
-    path = STANDARD_INPUT if file is None else file
-    if path == STANDARD_INPUT or Path(path).is_fifo() or Path(path).is_char_device():
+    return STANDARD_INPUT if file is None else file
+
+
+def _comments(
+    texts: list[str] | None, path: str | None, layout: Layout
+) -> tuple[Iterable[list[Comment]], int | None]:
+    """In chunks, and their number if it can be known."""
+    if path is None:
+        return chunks(map(Comment, texts or ())), len(texts or ())
+    if is_stream(path):
         return chunks_as_they_arrive(read_comments(path, layout)), None
     # Reading is far quicker than predicting, so a fault in the last row is found before any work is done.
     total = sum(1 for _ in read_comments(path, layout))
-    if not total:
-        notice(f"{path} holds no posts.")
     return chunks(read_comments(path, layout, quiet=True)), total
-
-
-def _arguments(texts: list[str]) -> Iterator[Comment]:
-    if len(texts) == 1 and len(texts[0]) < 256 and Path(texts[0]).suffix and os.access(texts[0], os.R_OK):
-        notice(f"Reading '{texts[0]}' as a comment. To read that file, put --input before it.")
-    return map(Comment, texts)

@@ -14,7 +14,9 @@ commands = typer.Typer()
 
 @commands.command()
 def report(
-    name: options.SearchName,
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="The name of a search. Default: the latest.")
+    ] = None,
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Where to write the page. Default: NAME.html.")
     ] = None,
@@ -23,7 +25,12 @@ def report(
     """Write one HTML page on a search: who won, what helped, and where the winner errs."""
     from search.report.page import render_report
     from search.store.search import Search
+    from search.tracking.status import statuses
 
+    if name is None:
+        if not (searches := statuses()):
+            raise BertoxicError("MLflow knows no search. Start one with `bertoxic search`, or give a NAME.")
+        name = searches[0].name
     page = render_report(Search.open(name, storage))
     file = output or Path(f"{name}.html")
     try:

@@ -13,7 +13,7 @@ from bertoxic.data.files.predictions import read_predictions
 from bertoxic.data.sources import read_source
 from bertoxic.metrics import span_scores as metrics
 from bertoxic.metrics.post_scores import check_prevalence
-from search.cli.commands.predicting import DEFAULT_MODEL, ModelOption, predict_with_progress
+from search.cli.commands.predicting import MODEL_HELP, default_model, predict_with_progress
 from search.cli.file_options import ABOUT_SPANS, file_options
 from search.cli.output.console import JsonFlag, notice, print_json, say
 
@@ -44,7 +44,12 @@ def score(
 @commands.command()
 @file_options(without=("id_column",))
 def evaluate(
-    model: ModelOption = DEFAULT_MODEL,
+    models: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model", metavar="MODEL", help=f"{MODEL_HELP} Give two to compare. Default: bertoxic."
+        ),
+    ] = None,
     split: Annotated[
         Literal["dev", "test"] | None,
         typer.Option(help="The model's dev set, or its test set (data.test), whose use is recorded."),
@@ -70,9 +75,12 @@ def evaluate(
     *,
     layout: Layout,
 ) -> None:
-    """Score a model on labelled posts, and count its false alarms on harmless ones."""
+    """Score a model, or compare two, on labelled posts, and count false alarms on harmless ones."""
     _check_options(split, file, harmless, threshold, prevalence, by)
+    if models and len(models) > 1 and (split or len(models) > 2):
+        raise BertoxicError("To compare, give --model twice, and name the posts with --input or --harmless.")
 
+    from search.cli.output import comparison_output
     from search.cli.output import evaluation_output as output
     from search.evaluation import sets
     from search.evaluation.model_figures import Evaluation, Predicted
@@ -87,7 +95,8 @@ def evaluate(
     harmless_layout = replace(layout, format=None) if file else layout
     others = sets.harmless_set(harmless, harmless_layout, by, not file) if harmless else None
 
-    detector = load_detector(model)
+    models = models or [default_model()]
+    detector, *rivals = detectors = list(map(load_detector, models))
     # A choice that the model's own files leave open can be stated here too.
     stated = {
         key: value for key in (*ABOUT_SPANS, "toxic", "skip_faulty_rows") if (value := getattr(layout, key))
@@ -95,34 +104,60 @@ def evaluate(
     data = detector.recipe.data.model_copy(update=stated)
     if split:
         labelled = (sets.own_test_set if split == "test" else sets.own_dev_set)(detector, data, notice)
-    labelled, seen = sets.unseen(detector, labelled, notice) if labelled else (None, 0)
-    if labelled and not others and not (file and labelled.has_harmless):
-        others = sets.own_harmless_set(detector, labelled, notice)
-    others, seen_harmless = sets.unseen(detector, others, notice) if others else (None, 0)
 
-    predict = partial(predict_with_progress, detector, threshold=threshold)
-    evaluation = Evaluation(Predicted.of(labelled, predict), Predicted.of(others, predict), prevalence)
-    used = detector.decoder.at(threshold).post_threshold
-    if split == "test" and (spans := evaluation.of_spans()):
-        record_test_use(model, spans.scores, data.test_source + f" at threshold {used:g}" * bool(threshold))
-    # A table to choose a threshold from would let the test set steer that choice.
-    is_test = split == "test" or any(sets.is_test_set(path, data) for path in (file, harmless) if path)
-    table = None if is_test else evaluation.over_thresholds(used)
+    def trained_on(text: str) -> bool:
+        return any(each.trained_on(text) for each in detectors)
 
-    if as_json:
-        named = {"test_set": data.test_source} if split == "test" else {}
-        print_json(
-            output.as_json(evaluation, used, table, by)
-            | {"trained_on": seen if labelled else seen_harmless}
-            | named
+    given = labelled or others
+    seen = sum(trained_on(example.text) for example in given.examples) if given else 0
+    if labelled:
+        labelled = replace(labelled, examples=sets.unseen(labelled.examples, trained_on, "posts", notice))
+        # One model's own harmless posts may have tuned the other.
+        if not (others or rivals or (file and labelled.has_harmless)):
+            others = sets.own_harmless_set(detector, labelled, notice)
+    if others:
+        others = replace(
+            others, examples=sets.unseen(others.examples, trained_on, others.harmless_name, notice)
         )
-    else:
-        test_set = [("Test set", data.test_source)] if split == "test" else []
-        _show([*output.as_lines(evaluation, used), *test_set])
-        if table:
-            say("\n".join(["", *output.threshold_table(table, used, prevalence)]))
-        if by:
-            say("\n".join(["", *output.slice_table(evaluation, by)]))
+
+    evaluations = [
+        Evaluation(Predicted.of(labelled, predict), Predicted.of(others, predict), prevalence)
+        for predict in (partial(predict_with_progress, each, threshold=threshold) for each in detectors)
+    ]
+    thresholds = [each.decoder.at(threshold).post_threshold for each in detectors]
+    if rivals and as_json:
+        figures = [
+            {"model": name} | output.as_json(evaluation, used, None, by)
+            for name, evaluation, used in zip(models, evaluations, thresholds, strict=True)
+        ]
+        first, second = evaluations
+        print_json({"models": figures, "trained_on": seen} | comparison_output.as_json(first, second, by))
+        return
+    if rivals:
+        say(f"A is {models[0]}, and B is {models[1]}.\n")
+        comparison_output.show(evaluations[0], evaluations[1], by)
+        return
+
+    [evaluation], [used] = evaluations, thresholds
+    test_set = data.test_source if split == "test" else None
+    if test_set and (spans := evaluation.of_spans()):
+        record_test_use(
+            models[0], spans.scores, f"{test_set} at threshold {used:g}" if threshold else test_set
+        )
+    # A table to choose a threshold from would let the test set steer that choice.
+    is_test = test_set or any(sets.is_test_set(path, data) for path in (file, harmless) if path)
+    table = None if is_test else evaluation.over_thresholds(used)
+    if as_json:
+        named = {"test_set": test_set} if test_set else {}
+        print_json(output.as_json(evaluation, used, table, by) | {"trained_on": seen} | named)
+        return
+    _show(output.as_lines(evaluation, used))
+    if test_set:
+        _show([("Test set", test_set)])
+    if table:
+        output.show_thresholds(table, used, prevalence)
+    if by:
+        output.show_slices(evaluation, by)
 
 
 def _check_options(

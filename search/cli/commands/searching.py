@@ -2,12 +2,15 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from search.cli import options
 from search.cli.output.console import JsonFlag, notice, say
+
+if TYPE_CHECKING:
+    from search.store.search import Search
 
 commands = typer.Typer()
 
@@ -25,6 +28,7 @@ def search(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only print the plan, and estimate its cost here.")
     ] = False,
+    check: options.Check = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Search a space, confirm the winner, register it, and promote it if it passes the gate."""
@@ -56,11 +60,10 @@ def search(
 
     from search.api import Launch, search_space
     from search.cli.output.progress import SearchProgress
-    from search.cli.output.summary import show_result
 
     with SearchProgress() as progress:
         done = search_space(space, name, overrides, start_from, Launch(address, storage, progress), started)
-    show_result(done, as_json)
+    _finish(done, check, as_json)
 
 
 @commands.command()
@@ -70,16 +73,24 @@ def resume(
     time_budget: options.Time = None,
     address: options.Address = None,
     storage: options.StorageOption = None,
+    check: options.Check = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Go on with a search that was stopped, or extend one with --trials."""
     from search import api
     from search.cli.output.progress import SearchProgress
-    from search.cli.output.summary import show_result
 
     with SearchProgress() as progress:
         done = api.resume(name, trials, time_budget, api.Launch(address, storage, progress))
+    _finish(done, check, as_json)
+
+
+def _finish(done: "Search", check: bool, as_json: bool) -> None:
+    from search.cli.output.summary import show_result
+
     show_result(done, as_json)
+    if check and not (done.record.verdict and done.record.verdict.promoted):
+        raise typer.Exit(options.NOT_PROMOTED)
 
 
 @commands.command()

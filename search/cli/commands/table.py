@@ -28,21 +28,14 @@ def table(
     as_json: JsonFlag = False,
 ) -> None:
     """Score all of a finished search's kept models on its dev and test sets, and print the table."""
-    from search.evaluation.sets import note_foreign_test_set
-    from search.evaluation.table import score_kept_models, source_of_test_set
+    from search.evaluation.table import HOLDOUT, score_kept_models, source_of_test_set
     from search.store.search import Search
 
     search = Search.open(name, storage)
     names = {run.id: search.space.name_of(run.recipe) or run.id for run in search.runs.values()}
     reference = _reference(search, names, against)
-    data, test_set = search.space.base.data, source_of_test_set(search)
-    if test_set:
-        note_foreign_test_set(data, notice)
-    else:
-        notice(
-            "There are no test scores: the search names no data.test, and SemEval's test set is English, "
-            "which its posts are not. Score a file of your own with `bertoxic evaluate --input`."
-        )
+    if not (test_set := source_of_test_set(search)):
+        notice("There are no test scores, as the search has neither a data.test nor a holdout.")
     rows = score_kept_models(search, notice)
     base = next((row for row in rows if row.run == reference), None)
     if base is None:
@@ -64,12 +57,12 @@ def table(
         about = {"name": search.name, "against": base.run, "test_set": test_set}
         print_json(about | {"false_alarms_posts": harmless, "rows": described})
     else:
-        # A heading is pasted without the notices, so it says when the test set is not the user's own.
-        is_own = data.test or data.is_built_in
-        titles = {"dev": "Dev"} | ({"test": "Test" if is_own else "SemEval test"} if test_set else {})
+        titles = {"dev": "Dev"}
+        if test_set:
+            titles["test"] = "Holdout" if test_set == HOLDOUT else "Test"
         _show(described, titles, base.run, names[base.run])
         say(f"False alarms are on {harmless}, none of which tuned a model.")
-        if test_set:
+        if titles.get("test") == "Test":
             say(f"The test set is {test_set}.")
 
 

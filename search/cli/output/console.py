@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
 # Markup is off, since names and messages hold users' text.
@@ -28,6 +30,20 @@ def notice(message: str) -> None:
 
 def say(line: str = "") -> None:
     results.print(printable(line), soft_wrap=True)
+
+
+def one_line(text: str, longest: int) -> str:
+    line = printable(" ".join(text.split()))
+    return line if len(line) <= longest else f"{line[: longest - 3]}..."
+
+
+def say_table(rows: Sequence[Mapping[str, str]]) -> None:
+    """Without the columns that no row fills. Never folded, which would break a name that is to be copied."""
+    names = [name for name in rows[0] if any(row[name] for row in rows)]
+    columns = [[printable(cell) for cell in (name, *(row[name] or "-" for row in rows))] for name in names]
+    widths = [max(map(cell_len, column)) for column in columns]
+    for cells in zip(*columns, strict=True):
+        say("  ".join(map(set_cell_size, cells, widths)).rstrip())
 
 
 def print_json(value: Any) -> None:

@@ -1,15 +1,14 @@
 """An Evaluation as JSON, and as text."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
-
-from rich.cells import cell_len, set_cell_size
 
 from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.post_scores import Precision
 from bertoxic.metrics.rates import Rate, in_percent
-from search.cli.output.console import printable
+from search.cli.output.console import one_line, say, say_table
+from search.cli.output.rates import share_cell
 from search.evaluation.model_figures import Evaluation, PostFigures, SpanFigures
 
 SLICES_SHOWN = 30
@@ -105,26 +104,29 @@ def _precision_lines(figures: PostFigures, recall: Rate, evaluation: Evaluation)
         yield line(figures.precision, f"if {_percent(evaluation.prevalence)} of posts are toxic, and {rest}")
 
 
-def threshold_table(table: Table, used: float, prevalence: float | None) -> Iterator[str]:
+def show_thresholds(table: Table, used: float, prevalence: float | None) -> None:
     alarms = table[used].alarms
     named = f" False alarms are on the {alarms.posts:,} {alarms.name}." if alarms else ""
-    yield f"At other thresholds, with 95% intervals.{named}"
+    say(f"\nAt other thresholds, with 95% intervals.{named}")
     rows = [
-        {"threshold": f"{each:g}" + " (in use)" * (each == used), **_post_cells(figures, prevalence)}
+        {
+            "threshold": f"{each:g} (in use)" if each == used else f"{each:g}",
+            **_post_cells(figures, prevalence),
+        }
         for each, figures in table.items()
     ]
-    yield from _aligned(rows)
+    say_table(rows)
 
 
-def slice_table(evaluation: Evaluation, by: str) -> Iterator[str]:
+def show_slices(evaluation: Evaluation, by: str) -> None:
     slices = evaluation.slices()
     shown = {value: (part, part.of_posts()) for value, part in list(slices.items())[:SLICES_SHOWN]}
     names = dict.fromkeys(figures.alarms.name for _, figures in shown.values() if figures.alarms)
     named = f" False alarms are on each slice's {', or else its '.join(names)}." if names else ""
-    yield f"By {by}, with 95% intervals.{named}"
+    say(f"\nBy {by}, with 95% intervals.{named}")
     rows = [
         {
-            "slice": _one_line(value),
+            "slice": one_line(value, LONGEST_VALUE),
             "toxic": f"{figures.recall.posts:,}" if figures.recall else "",
             "harmless": f"{figures.alarms.posts:,}" if figures.alarms else "",
             **_span_cells(part.of_spans()),
@@ -132,9 +134,9 @@ def slice_table(evaluation: Evaluation, by: str) -> Iterator[str]:
         }
         for value, (part, figures) in shown.items()
     ]
-    yield from _aligned(rows)
+    say_table(rows)
     if len(slices) > len(shown):
-        yield f"These are the largest {len(shown)} of {len(slices):,} slices. --json gives them all."
+        say(f"These are the largest {len(shown)} of {len(slices):,} slices. --json gives them all.")
 
 
 def _span_cells(spans: SpanFigures | None) -> dict[str, str]:
@@ -147,26 +149,8 @@ def _span_cells(spans: SpanFigures | None) -> dict[str, str]:
 def _post_cells(figures: PostFigures, prevalence: float | None) -> dict[str, str]:
     precision = "post precision" if prevalence is None else f"precision at {_percent(prevalence)} toxic"
     cells = {"post recall": figures.recall, precision: figures.precision, "false alarms": figures.alarms}
-    return {
-        name: f"{each.share:.1%} ({in_percent(each.interval)})" if each else ""
-        for name, each in cells.items()
-    }
+    return {name: share_cell(each) for name, each in cells.items()}
 
 
 def _percent(share: float) -> str:
     return f"{100 * share:g}%"
-
-
-def _one_line(value: str) -> str:
-    line = printable(" ".join(value.split()))
-    return line if len(line) <= LONGEST_VALUE else f"{line[: LONGEST_VALUE - 3]}..."
-
-
-def _aligned(rows: Sequence[Mapping[str, str]]) -> Iterator[str]:
-    """Without the columns that no row fills."""
-    columns = [
-        [name, *(row[name] or "-" for row in rows)] for name in rows[0] if any(row[name] for row in rows)
-    ]
-    widths = [max(map(cell_len, column)) for column in columns]
-    for cells in zip(*columns, strict=True):
-        yield "  ".join(map(set_cell_size, cells, widths)).rstrip()

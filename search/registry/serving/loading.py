@@ -1,13 +1,14 @@
 """Turn what a user calls a model into a Detector. MLflow is imported only if it is needed."""
 
 import logging
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.metrics.span_scores import Scores
 from search.common.names import NAME
-from search.registry.names import DETECTOR_IN_MODEL
+from search.registry.names import CHAMPION, DETECTOR_IN_MODEL
 from search.registry.serving.lookup import look_up
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ def load_detector(model: str) -> "Detector":
     """Open a detector, and download it first if it lies on a server.
 
     Args:
-        model: A registry name, meaning its champion, a `models:/` URI, or a saved folder.
+        model: A registry name, meaning its champion, `NAME@ALIAS`, a `models:/` URI, or a saved folder.
 
     Example:
         search.load_detector("bertoxic").predict(["What an idiot you are."])
@@ -34,18 +35,18 @@ def load_detector(model: str) -> "Detector":
 
 def pinned(model: str) -> str:
     """A name for the model that will go on meaning the same weights."""
-    if _is_folder(model):
+    if not (uri := _registry_uri(model)):
         return model
     from search.registry.version.catalog import resolve
     from search.store.connection import connect_registry
 
-    version = resolve(connect_registry(), model)
+    version = resolve(connect_registry(), uri)
     return f"models:/{version.name}/{version.version}"
 
 
 def record_test_use(model: str, scores: Scores, test_set: str | None = None) -> None:
     """Note on the registered version that it was scored on the test split. A folder keeps no such record."""
-    if _is_folder(model):
+    if not (uri := _registry_uri(model)):
         return
     from mlflow.exceptions import MlflowException
 
@@ -54,7 +55,7 @@ def record_test_use(model: str, scores: Scores, test_set: str | None = None) -> 
 
     client = connect_registry()
     try:
-        tag_test_use(client, resolve(client, _loaded.get(model, model)), scores, test_set)
+        tag_test_use(client, resolve(client, _loaded.get(uri, uri)), scores, test_set)
     except MlflowException as error:
         if not is_denied(error):
             raise
@@ -67,26 +68,30 @@ def is_saved_detector(folder: Path) -> bool:
     return (folder / "detector.json").is_file()
 
 
-def _is_folder(model: str) -> bool:
+def _registry_uri(model: str) -> str | None:
+    """None for a folder."""
     if model.startswith("models:"):
-        return False
+        return model
+    named = re.fullmatch(rf"({NAME.pattern})(?:@([\w-]+))?", model)
     # That a folder exists is not enough: in a checkout, the default name is also the package's folder.
-    return not NAME.fullmatch(model) or is_saved_detector(Path(model))
+    if not named or is_saved_detector(Path(model)):
+        return None
+    return f"models:/{named[1]}@{named[2] or CHAMPION}"
 
 
 def detector_folder(model: str) -> Path:
-    if _is_folder(model):
+    if not (uri := _registry_uri(model)):
         return Path(model).expanduser()
-    if found := look_up(model):
-        _loaded[model] = found.uri
+    if found := look_up(uri):
+        _loaded[uri] = found.uri
         return found.folder
     from search.registry.version.catalog import local_folder, resolve
     from search.registry.version.edits import edit_notice, was_edited
     from search.store.connection import connect_registry
 
     client = connect_registry()
-    version = resolve(client, model)
-    _loaded[model] = f"models:/{version.name}/{version.version}"
+    version = resolve(client, uri)
+    _loaded[uri] = f"models:/{version.name}/{version.version}"
     folder = local_folder(client, version) / DETECTOR_IN_MODEL
     if not is_saved_detector(folder):
         raise BertoxicError(

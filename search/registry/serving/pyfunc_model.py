@@ -56,7 +56,7 @@ def _ids(model_input: Any) -> list[Any]:
     return [each.get("id") if isinstance(each, dict) else None for each in records]
 
 
-def _texts(model_input: Any) -> list[str]:
+def _texts(model_input: Any) -> list[Any]:
     from bertoxic.data.files import MAX_POST_CHARACTERS
 
     texts = _column(model_input)
@@ -64,15 +64,13 @@ def _texts(model_input: Any) -> list[str]:
     if not isinstance(texts, list | tuple):
         raise _refusal(f"The input is a {type(texts).__name__}. {_SHAPES}")
     texts = [item.get("text", item) if isinstance(item, dict) else item for item in texts]
-    texts = ["" if pd.isna(text) is True else text for text in texts]
-    for position, text in enumerate(texts):
+    # The detector answers for a missing text, and refuses any other that is no string.
+    for number, text in enumerate(texts, 1):
         if isinstance(text, dict):
-            raise _refusal(f"Post {position} (counting from 0) has no `text`. {_SHAPES}")
-        if not isinstance(text, str):
-            raise _refusal(f"Post {position} is a {type(text).__name__} (counting from 0). {_SHAPES}")
-        if len(text) > MAX_POST_CHARACTERS:
+            raise _refusal(f"Record number {number} has no `text`. {_SHAPES}")
+        if isinstance(text, str) and len(text) > MAX_POST_CHARACTERS:
             raise _refusal(
-                f"Post {position} (counting from 0) has {len(text):,} characters, which is over the limit "
+                f"Text number {number} has {len(text):,} characters, which is over the limit "
                 f"of {MAX_POST_CHARACTERS:,}. Split it into several."
             )
     return texts

@@ -1,9 +1,12 @@
 """The figures of `evaluate` for whole posts."""
 
 import json
+from functools import partial
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from scipy import stats
 
 import search.registry
 from bertoxic import BertoxicError, Detector, Post, Span
@@ -26,24 +29,28 @@ def trained(detector_folder):
 def evaluate(trained, tmp_path, monkeypatch):
     """Runs it with a detector whose scores are known."""
 
-    def predict(texts, threshold=None):
+    def predict(own_threshold, texts, threshold=None):
         calls.extend(texts)
         scores = [float(text) if text.startswith("0.") else 0.0 for text in texts]
         return [
-            Post(text, (Span(0, 1),) * (score >= (threshold or 0.5)), score)
+            Post(text, (Span(0, 1),) * (score >= (threshold or own_threshold)), score)
             for text, score in zip(texts, scores, strict=True)
         ]
 
     def evaluate(*arguments, files=None, keys=None, as_json=True, trained_on=()):
-        detector = SimpleNamespace(
-            predict=predict,
-            trained_on=trained_on.__contains__,
-            recipe=trained.recipe.replace(keys or {}),
-            record=trained.record,
-            decoder=trained.decoder.at(0.5),
-            _inherited_hashes=frozenset(),
-        )
-        monkeypatch.setattr(search.registry, "load_detector", lambda _: detector)
+        def load(name):
+            """The model `eager` marks from 0.2 on, and is the only one that trained on 0.0."""
+            threshold = 0.2 if name == "eager" else 0.5
+            return SimpleNamespace(
+                predict=partial(predict, threshold),
+                trained_on=(["0.0"] if name == "eager" else trained_on).__contains__,
+                recipe=trained.recipe.replace(keys or {}),
+                record=trained.record,
+                decoder=trained.decoder.at(threshold),
+                _inherited_hashes=frozenset(),
+            )
+
+        monkeypatch.setattr(search.registry, "load_detector", load)
         for name, content in ({"stream.csv": STREAM} | (files or {})).items():
             (tmp_path / name).parent.mkdir(exist_ok=True)
             (tmp_path / name).write_text(content)
@@ -154,6 +161,42 @@ def test_all_of_semeval_is_toxic_and_its_test_set_gets_no_table(evaluate, tmp_pa
     assert evaluate("--split", "test", "--prevalence", 0.05)["post_precision_interval"][0] < 0.9
 
 
+PAIR = ["--model", "calm", "--model", "eager"]
+
+
+def test_two_models_are_compared_on_the_posts_that_neither_trained_on(evaluate):
+    shown = evaluate(*PAIR, "--input", "stream.csv", "--by", "site", trained_on=["0.9"])
+    assert (shown["posts"], shown["trained_on"], shown["difference"]) == (6, 2, None)
+    assert [(each["model"], each["post_recall"]) for each in shown["models"]] == [("calm", 0.5), ("eager", 1)]
+    assert (shown["post_recall_difference"], shown["false_alarms_difference"]) == (1 / 2, 1 / 4)
+    assert [(post["text"], post["gain"]) for post in shown["differing_posts"]] == [("0.2", 1), ("0.3", -1)]
+    assert {row["value"]: row["post_recall_difference"] for row in shown["slices"]} == {
+        "news": 0,
+        "chat": 1,
+        "(empty)": None,
+    }
+    text = evaluate(*PAIR, "--input", "stream.csv", "--by", "site", as_json=False).stdout
+    assert "A: 0.2\n" in text and "B: [[0]].2\n" in text
+    assert evaluate(*PAIR, "--harmless", "stream.csv")["false_alarms_difference"] == 1 / 4
+
+
+def test_the_difference_is_b_minus_a_with_a_paired_interval(evaluate):
+    random = np.random.default_rng(0)
+    scores, toxic = random.permutation(999)[:300] / 1000 + 0.0005, random.random(300) < 0.8
+    rows = "".join(
+        f"{score:.4f},{[0] if is_toxic else []}\n" for score, is_toxic in zip(scores, toxic, strict=True)
+    )
+    files = {"a.csv": f"text,spans\n{rows}"}
+    shown = evaluate(*PAIR, "--input", "a.csv", files=files)
+    test = stats.ttest_rel(1.0 * ((scores >= 0.2) == toxic), 1.0 * ((scores >= 0.5) == toxic))
+    assert shown["difference"] == pytest.approx(shown["models"][1]["f1"] - shown["models"][0]["f1"])
+    assert shown["difference_interval"] == pytest.approx(list(test.confidence_interval()))
+    turned = evaluate(*PAIR[2:], *PAIR[:2], "--input", "a.csv")
+    assert turned["difference"] == -shown["difference"] < 0
+    same = evaluate(*PAIR[:2], *PAIR[:2], "--input", "a.csv")
+    assert same["difference_interval"][0] < same["difference"] == 0 < same["difference_interval"][1]
+
+
 def test_no_interval_is_a_point(evaluate):
     files = {"a.csv": "text,spans\n0.9,[0]\n0.1,[]\n"}
     shown = evaluate("--input", "a.csv", "--prevalence", 0.05, files=files)
@@ -170,6 +213,8 @@ def test_no_interval_is_a_point(evaluate):
         ("evaluate --harmless stream.csv --prevalence 0.1", "needs toxic posts"),
         ("evaluate --input stream.csv --by sight", "no column 'sight' .*'site'"),
         ("evaluate --split dev --by site", "needs the columns of a file"),
+        ("evaluate --model a --model b --split dev", "with --input"),
+        ("evaluate --model a --model b --model c --input stream.csv", "give --model twice"),
         ("score stream.csv stream.csv", "spans are needed"),
     ],
 )

@@ -103,6 +103,16 @@ def test_the_samples_model_is_the_default_until_there_is_a_real_one(ready_home, 
     connect().create_registered_model("bertoxic")
     with pytest.raises(BertoxicError, match="'bertoxic' has no champion"):
         run()
+    with pytest.raises(BertoxicError, match="'bertoxic' has no champion"):
+        CliRunner().invoke(app, ["evaluate", "--split", "dev"], catch_exceptions=False)
+
+
+def test_an_alias_follows_a_name(ready_home, detector_folder, predict):
+    registry.register(detector_folder, "aliased")
+    connect().set_registered_model_alias("aliased", "challenger", 1)
+    assert predict(RUDE, model="aliased@challenger").stdout == predict(RUDE).stdout
+    with pytest.raises(BertoxicError, match="'aliased' has no champion"):
+        predict(RUDE, model="aliased@champion")
 
 
 def test_a_file_given_as_a_comment_gets_a_hint(predict, odd_file):

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from bertoxic import BertoxicError, Detector
 from bertoxic.data.splits import load_splits
 from search.cli import app
+from search.registry.serving import loading
 
 GOLD = 'id,text,spans\nb,You fool,"[[4, 8]]"\na,Hello,[]\n'
 
@@ -124,10 +125,7 @@ def test_only_the_test_split_is_recorded(detector_folder, tmp_path, monkeypatch)
     (tmp_path / "semeval" / "tsd_test.csv").write_text("spans,text\n[],Hello\n")
     monkeypatch.setenv("BERTOXIC_DATA_DIR", str(tmp_path))
     uses = []
-    monkeypatch.setattr(
-        "search.registry.serving.loading.record_test_use",
-        lambda _, scores, name: uses.append((scores.posts, name)),
-    )
+    monkeypatch.setattr(loading, "record_test_use", lambda _, scores, name: uses.append((scores.posts, name)))
     run("evaluate", "--model", detector_folder, "--split", "dev")
     shown = json.loads(run("evaluate", "--model", detector_folder, "--split", "test", "--json").stdout)
     assert uses == [(1, "semeval:test")]
@@ -142,9 +140,7 @@ def test_the_test_split_is_the_one_that_the_recipe_names(detector_folder, tmp_pa
     keys = {"data.test": str(tmp_path / "mine.csv"), "data.text_column": "tweet"}
     detector.recipe = detector.recipe.replace(keys)
     detector.save(tmp_path / "model")
-    monkeypatch.setattr(
-        "search.registry.serving.loading.record_test_use", lambda _, scores, name: uses.append(name)
-    )
+    monkeypatch.setattr(loading, "record_test_use", lambda _, scores, name: uses.append(name))
     shown = json.loads(run("evaluate", "--model", tmp_path / "model", "--split", "test", "--json").stdout)
     assert (shown["posts"], [shown["test_set"]], uses) == (2, uses, [keys["data.test"]])
 

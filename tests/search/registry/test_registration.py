@@ -62,10 +62,10 @@ def test_the_model_takes_lists_and_frames(registered, expected):
     assert model.metadata.signature.outputs.input_names() == list(expected[0])
     for wrong, cause in [
         (pd.DataFrame({"comment": TEXTS}), "no `text` column"),
-        (["fine", 7], "Post 1 is a int"),
+        (["fine", 7], "number 2 is 7"),
         ("one string", "is a str"),
         ({"id": [1], "text": TEXTS}, "differ in length"),
-        (["fine", "a" * 1_000_001], "Post 1 .* over the limit of 1,000,000"),
+        (["fine", "a" * 1_000_001], "number 2 .* over the limit of 1,000,000"),
     ]:
         with pytest.raises(MlflowException, match=cause):
             model.predict(wrong)

@@ -96,6 +96,20 @@ def test_posts_that_a_model_trained_on_are_left_out_unless_none_is_left(listed, 
     assert "trained on 20 of" in notices[0]
 
 
+def test_a_search_on_other_posts_than_semevals_is_scored_on_its_holdout(listed, monkeypatch):
+    monkeypatch.setattr("search.evaluation.table.has_test_set", lambda data: False)
+    uses, search = registry.versions("listed")[0].test_uses, Search.open("listed")
+    shown = json.loads(table("listed", "--json"))
+    assert shown["test_set"] == "holdout" and "Holdout F1" in table("listed")
+    assert {row["test"]["posts"] for row in shown["rows"]} == {len(search.inputs.splits.holdout)}
+    assert registry.versions("listed")[0].test_uses == uses
+
+
+def test_a_report_without_a_name_is_on_the_latest_search(listed, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert CliRunner().invoke(app, ["report"], catch_exceptions=False).stdout == "listed.html\n"
+
+
 def test_an_unfinished_search_gets_no_test_scores(tmp_path):
     stored_search(tmp_path, name="early")
     with pytest.raises(BertoxicError, match="test scores must not steer it"):
