@@ -73,12 +73,13 @@ class ModelSettings(Settings):
                 raise ValueError(f"a member cannot have the model.kind {member.kind}, as it is a baseline")
         return flat
 
-    @model_validator(mode="after")
-    def _weighs_each_member(self) -> Self:
-        members = len(self.members) or DEFAULT_VOTERS
-        if self.ensemble == "vote" and len(self.weights) not in (0, members):
-            raise ValueError(f"give model.weights one number for each of the vote's {members} members")
-        return self
+    @field_validator("weights")
+    @classmethod
+    def _weigh_each_member(cls, weights: tuple[float, ...], info: ValidationInfo) -> tuple[float, ...]:
+        members = len(info.data.get("members", ())) or DEFAULT_VOTERS
+        if info.data.get("ensemble") == "vote" and len(weights) not in (0, members):
+            raise ValueError(f"give one number for each of the vote's {members} members")
+        return weights
 
 
 class HeadSettings(Settings):

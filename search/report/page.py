@@ -21,6 +21,7 @@ from search.analysis.standings import leaders, standings
 from search.common.durations import duration
 from search.evaluation.diagnostics import find_diagnostics
 from search.report import charts, wording
+from search.report.reason import why_it_won
 from search.report.shipping import advise, lasting_advice, winner_audit
 from search.report.wording import SIGNED
 from search.selection.finalists import confirmed_finalists
@@ -73,6 +74,7 @@ def render_report(search: Search, *, lasting: bool = False) -> str:
         failures=Counter(run.error for run in search.runs.values() if run.error).most_common(),
         reference=next((model.run for model in models[:1] if model.run.outcome), None),
         winner=winner,
+        why=winner and why_it_won(search, winner),
         effects=effect_table(search).shown,
         leaders=leaders(search, models),
         front=pareto_front(search),

@@ -1,12 +1,15 @@
 """Choose a search's winner, on dev or on folds of the training posts."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from bertoxic.data.splits import selection_posts
+from search.selection.replay import Replay
+from search.store.predictions import fetch_predictions
 from search.store.runs import Run, fingerprint
-from search.store.search import Search, Winner
+from search.store.search import Reason, Search, Winner
 
 
 @dataclass(frozen=True)
@@ -17,11 +20,13 @@ class Finalist:
     size: int
 
 
-def choose_winner(finalists: Sequence[Finalist], margin: float) -> Finalist:
+def choose_winner(
+    finalists: Sequence[Finalist], margin: float, penalties: Mapping[str, float] = {}
+) -> Finalist:
     """The cheapest to run of those whose mean is within `margin` of the best; of equal cost, the best."""
-    best = max(fmean(finalist.f1s) for finalist in finalists)
-    close = [finalist for finalist in finalists if fmean(finalist.f1s) >= best - margin]
-    return min(close, key=lambda finalist: (finalist.size, -fmean(finalist.f1s)))
+    scores = {each.trial: fmean(each.f1s) - penalties.get(each.trial, 0) for each in finalists}
+    close = [each for each in finalists if scores[each.trial] >= max(scores.values()) - margin]
+    return min(close, key=lambda each: (each.size, -scores[each.trial]))
 
 
 def by_recipe(ranked: Iterable[Run]) -> list[list[Run]]:
@@ -77,25 +82,33 @@ def best_weights(search: Search, trial: str) -> Run:
 
 
 def select(search: Search) -> Winner:
-    finalists, confirm = confirmed_finalists(search), search.space.settings.confirm
-    name = search.f1_name
-    if not finalists:
-        trial = search.record.finalists[0]
-        cause = "confirmation is off" if not confirm.seeds else "no retraining on a fresh seed finished"
-        is_repeated = search.space.grid and len(listed_by_mean(search)[0]) > 1
-        who = "Its recipe, as a mean over seeds," if is_repeated else "Its trial"
-        why = f"{who} had the best {name}, which may be luck: {cause}."
-        return Winner(trial=trial, weights=best_weights(search, trial).id, why=why)
-    winner = choose_winner(finalists, confirm.margin)
-    mean, best = fmean(winner.f1s), max(fmean(finalist.f1s) for finalist in finalists)
-    seeds = f"{len(winner.f1s)} fresh seed{'s' * (len(winner.f1s) > 1)}"
-    if len(finalists) == 1:
-        why = f"Its recipe was the only finalist, and was retrained on {seeds}."
-    elif mean == best:
-        why = f"Of {len(finalists)} finalists its recipe had the best mean {name} on {seeds}."
+    finalists, penalties = confirmed_finalists(search), _penalties(search)
+    if finalists:
+        margin = search.space.settings.confirm.margin
+        trial = choose_winner(finalists, margin, penalties).trial
+        by_f1, by_cost = choose_winner(finalists, 0).trial, choose_winner(finalists, margin).trial
+        reason = Reason(finalists=len(finalists), seeds=len(finalists[0].f1s))
     else:
-        why = (
-            f"On {seeds}, its recipe's mean {name} is within {confirm.margin:g} of the best finalist's, "
-            "and it is cheaper to run."
-        )
-    return Winner(trial=winner.trial, weights=best_weights(search, winner.trial).id, why=why)
+        trial = by_f1 = by_cost = search.record.finalists[0]
+        if penalties.get(trial) and search.runs[trial].objective.within_bound:
+            trial = max(penalties, key=lambda each: search.runs[each].objective.score - penalties[each])
+        reason = Reason()
+    if trial != by_f1:
+        reason.chosen_for = "cost" if trial == by_cost else "kinds"
+    return Winner(trial=trial, weights=best_weights(search, trial).id, reason=reason)
+
+
+def _penalties(search: Search) -> dict[str, float]:
+    """The F1 that each finalist forfeits for a kind of abuse of which another catches far more."""
+    if len(search.record.finalists) < 2 or not search.inputs.splits.kinds:
+        return {}
+    stored = {
+        trial: found
+        for trial in search.record.finalists
+        if search.runs[trial].variant.network
+        if (found := fetch_predictions(search.folder, best_weights(search, trial).id))
+    }
+    if len(stored) < 2:
+        return {}
+    replay = Replay(search, stored, selection_posts(search.inputs.splits, search.space.base.data))
+    return {trial: replay.penalty(replay.vote({trial: 1})) for trial in stored}

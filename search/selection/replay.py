@@ -75,6 +75,12 @@ class Replay:
         return [found for found in alone if found.objective >= (best.slack, best.score - NEAR_F1)]
 
 
+def needs_predictions(search: Search) -> bool:
+    """Whether its runs store theirs: for a vote, or to compare the finalists on each kind."""
+    settings = search.space.settings
+    return settings.vote > 0 or (settings.confirm.finalists > 1 and bool(search.inputs.splits.kinds))
+
+
 def caught(found: Evaluation) -> NDArray[np.bool_]:
     """Which posts get a span."""
     return found.dev.scores >= found.decoder.post_threshold

@@ -17,7 +17,7 @@ from search.selection.greedy import select_members
 from search.selection.replay import Replay, caught
 from search.store.predictions import fetch_predictions
 from search.store.runs import Run
-from search.store.search import Search, Winner
+from search.store.search import Search, VoteGain, Winner
 
 # More candidates would mostly give the selection more noise to fit.
 CHEAP_OF_EACH_BACKBONE = 3
@@ -128,20 +128,16 @@ def pick_winner(search: Search, choice: VoteChoice | None) -> Winner:
     winner, vote = select(search), choice and standing_vote(search, choice)
     if not choice or not vote or not vote.outcome:
         return winner
-    alone, margin = search.runs[winner.weights], search.space.settings.confirm.margin
-    lead = vote.objective.score - alone.objective.score
-    story = (
-        f"{winner.why} A vote of {', '.join(vote.voters)} has {search.f1_name} "
-        f"{vote.objective.score:.4f}, against {alone.objective.score:.4f} for {alone.id} alone"
-    )
+    assert winner.reason
+    alone = search.runs[winner.weights]
+    gain, kinds_gain = vote.objective.score - alone.objective.score, 0.0
     if choice.voters[0] == alone.id:
-        lead = min(lead, choice.held_out_gain) + choice.kinds_gain
-        story += f" ({choice.held_out_gain:+.4f} on posts that did not choose its members)"
-    if vote.broken_bound:
-        return winner.model_copy(update={"why": f"{story}, but breaks a bound: {vote.broken_bound}."})
-    if alone.objective.within_bound and lead <= margin:
-        return winner.model_copy(update={"why": f"{story}, which does not make up for its cost."})
-    return Winner(trial=winner.trial, weights=vote.id, why=f"{story}, so the vote is registered.")
+        gain, kinds_gain = min(gain, choice.held_out_gain), choice.kinds_gain
+    winner.reason.vote = VoteGain(run=vote.id, over=alone.id, f1=gain, kinds=kinds_gain)
+    pays = gain + kinds_gain > search.space.settings.confirm.margin
+    if vote.objective.within_bound and (pays or not alone.objective.within_bound):
+        winner.weights = vote.id
+    return winner
 
 
 def vote_candidates(search: Search) -> list[Run]:

@@ -8,7 +8,7 @@ models/ID/         the detectors that are kept
 encoders/          each frozen encoder once. The detectors link to its files
 parts/HASH.ID      says that a kept detector holds a network trained in that way
 scores/ID.json     what `bertoxic table` found for a kept detector
-predictions/ID.npz a run's probabilities on dev, in a search with a vote
+predictions/ID.npz a run's probabilities on dev, for a vote and for recall by kind
 features/          what the nodes of a cluster encode for one another, until the search ends
 checkpoints/ID/    the state of a run in progress
 """
@@ -65,11 +65,31 @@ class StoredScores(BaseModel):
     posts_per_second: float | None
 
 
+class VoteGain(BaseModel):
+    run: str
+    over: str
+    """The run that it rivalled."""
+    f1: float
+    """The lesser of its lead, and of that on posts which did not choose its members."""
+    kinds: float
+    """How much less F1 it forfeits for the kinds of abuse that it misses."""
+
+
+class Reason(BaseModel):
+    chosen_for: Literal["f1", "cost", "kinds"] = "f1"
+    finalists: int = 0
+    seeds: int = 0
+    """How many finalists were retrained, and the fresh seeds that all of them finished."""
+    vote: VoteGain | None = None
+
+
 class Winner(BaseModel):
     trial: str
     weights: str
     """The run whose weights are registered: the trial, one of its confirmations, or a vote."""
-    why: str
+    reason: Reason | None = None
+    why: str = ""
+    """In place of a `reason`, the sentence that an earlier release stored."""
     scorecard: Scorecard | None = None
     """Its version's, from its registration on. Read it as `Search.scorecard`."""
     scores: StoredScores | None = None
@@ -117,7 +137,7 @@ class SearchRecord(BaseModel):
     def set_winner(self, winner: Winner) -> None:
         """Weights that had won before keep their Scorecard and their verdict."""
         if self.winner and self.winner.weights == winner.weights:
-            self.winner.why = winner.why
+            self.winner.reason = winner.reason
         else:
             self.winner, self.verdict = winner, None
 

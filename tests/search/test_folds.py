@@ -79,7 +79,7 @@ def test_a_search_on_folds_votes_refits_and_reports_both_scores(tiny_keys, tmp_p
     assert record.folds.posts == record.train_posts == len(search.inputs.splits.train)
     assert (result.winner.folds_f1, result.winner.dev_f1) == (record.folds.f1, record.dev.f1)
     assert [vote.state for vote in result.votes] == ["complete"]
-    assert "cross-validated F1" in search.record.winner.why
+    assert search.record.winner.reason.vote.run == "vote-1"
     assert mlflow_runs(search)[1]["trial-001"].data.metrics["folds_span_f1"] == result.trials[0].folds_f1
     assert "a check that chose nothing" in render_report(search)
 

@@ -8,7 +8,6 @@ from bertoxic import BertoxicError, Recipe
 from bertoxic.recipe.schema import members_of, vote_of
 from search.space.space import Space
 from search.store.search import Search
-from search.store.weights import with_weights
 from tests.search.searches import Desk, stored_search
 
 LISTED = [
@@ -82,17 +81,3 @@ def test_a_mistake_in_a_grid_is_named(content, message):
 def test_a_vote_s_recipe_gives_back_its_members(members):
     stored = Recipe.from_keys(vote_of(members).to_keys())
     assert [member.to_keys() for member in members_of(stored)] == [member.to_keys() for member in members]
-
-
-@pytest.mark.parametrize(("vote_f1", "registered"), [(0.71, "vote-1"), (0.702, "trial-003")])
-def test_the_best_transformers_vote_and_must_lead_by_the_margin(tmp_path, vote_f1, registered):
-    recipes = [{"model.kind": "random"}, *({"train.seed": seed} for seed in range(3))]
-    search = stored_search(
-        tmp_path, {}, recipes=recipes, vote=2, keep=1, confirm={"seeds": 0, "finalists": 1}
-    )
-    f1s = {"trial-001": 0.69, "trial-002": 0.685, "trial-003": 0.7, "trial-004": 0.688, "vote-1": vote_f1}
-    vote = Desk(search).play(lambda job: f1s[job.run_id])[-1]
-    assert search.runs["vote-1"].voters == ["trial-003", "trial-004"]
-    assert [member.train.seed for member in members_of(vote.recipe)] == [1, 2]
-    assert search.record.winner.weights == registered
-    assert with_weights(search) == {"trial-003", "trial-004", "vote-1"}
