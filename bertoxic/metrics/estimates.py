@@ -80,17 +80,14 @@ class Estimate:
     def includes_zero(self) -> bool:
         return not self.has_interval or self.low <= 0 <= self.high
 
-    def ends(self, style: str = ".3f", lead: str = "") -> str:
-        """The interval after `lead`, or why there is none to show."""
+    def ends(self, style: str = ".3f") -> str:
+        """The interval, or why there is none to show."""
         if not self.has_interval:
             return f"{self.posts} post{' is' if self.posts == 1 else 's are'} too few for an interval"
         low, high = format(self.low, style), format(self.high, style)
         if low == high:
             return f"{'' if self.high - self.low <= NO_WIDTH else 'nearly '}the same on every post"
-        return f"{lead}{low} to {high}"
-
-    def in_words(self, style: str = ".3f") -> str:
-        return self.ends(style, "95% interval ")
+        return f"{low} to {high}"
 
 
 def _residual(scores: NDArray[np.float64]) -> float:

@@ -47,7 +47,15 @@ class Effect:
 
     @property
     def estimate(self) -> Estimate | None:
-        return self.contrast and self.contrast.estimate
+        return self.contrast.estimate if self.contrast else None
+
+    @property
+    def f1(self) -> float | None:
+        return self.estimate.mean if self.estimate else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return (self.estimate.low, self.estimate.high) if self.estimate else None
 
     @property
     def label(self) -> str:
@@ -81,11 +89,9 @@ class Effect:
         if not self.contrast:
             return 2
         room = (USEFUL_REACH / 2) ** 2 - self.contrast.post_variance
-        return (
-            max(1.5, self.contrast.run_variance / room)
-            if self.contrast.run_variance and room > 0
-            else math.inf
-        )
+        if room <= 0 or not self.contrast.run_variance:
+            return math.inf
+        return max(1.5, self.contrast.run_variance / room)
 
 
 class EffectModel:
@@ -101,8 +107,7 @@ class EffectModel:
         scored = [(run, f1s) for run in runs if (f1s := self._f1s(run))]
         distinct = {fingerprint(run.recipe): (run, f1s) for run, f1s in reversed(scored)}
         self.runs = [run for run, _ in distinct.values()]
-        self._recipes = [run.recipe for run in self.runs]
-        kinds = {keys[KIND] for keys in self._recipes}
+        kinds = {run.recipe[KIND] for run in self.runs}
         families = [each for kind, each in space.each_family.items() if kind in kinds]
         self.terms = terms_of(space, families or list(space.each_family.values())[:1])
         self._fitted, design = self._design()
@@ -114,24 +119,22 @@ class EffectModel:
             while (place := (regression := Regression(design, scores)).outlier()) is not None:
                 design, scores = np.delete(design, place, 0), np.delete(scores, place, 0)
                 self.outliers.append(self.runs.pop(place))
-                del self._recipes[place]
             self.regression = regression
 
     def effect(self, terms: Sequence[Term], weight: float = 1) -> Effect:
         """Of the sum of these terms of one key, times the weight."""
         first, space = terms[0], self._search.space
-        values = drawn_values(space, first.key, self._recipes)
+        values = drawn_values(space, first.key, self.runs)
         having = [
-            self._recipes[place]
+            self.runs[place].recipe
             for place, value in values.items()
             if isinstance(first.axis, Range) or any(term.level(value) for term in terms)
         ]
         found = Effect(first.key, first.value, first.against, len(having), family=self._family)
         if not self.regression or not all(term in self._fitted for term in terms):
             return found
-        contrast = self.regression.contrast(
-            np.array([0, *(weight * (each in terms) for each in self._fitted)])
-        )
+        weights = [weight if each in terms else 0 for each in self._fitted]
+        contrast = self.regression.contrast(np.array([0, *weights]))
         includes = tuple(
             key
             for key in (space.axes if space.grid else ())
@@ -151,10 +154,10 @@ class EffectModel:
 
     def _design(self) -> tuple[list[Term], NDArray[np.float64]]:
         """Key by key, as far as the runs allow. The keys that are left out count as noise."""
-        space, count = self._search.space, len(self._recipes)
+        space, count = self._search.space, len(self.runs)
         fitted, design = list[Term](), np.ones((count, 1))
         for terms in self.terms:
-            values = drawn_values(space, terms[0].key, self._recipes)
+            values = drawn_values(space, terms[0].key, self.runs)
             tried = [term for term in terms if any(map(term.level, values.values()))]
             if not tried:
                 continue
@@ -191,12 +194,8 @@ def with_conclusions(effects: Sequence[Effect]) -> list[Effect]:
 def harmful_settings(search: Search) -> list[Effect]:
     """The choices that have clearly hurt in the latest trials. A whole family is given up by another rule."""
     space = search.space
-    if (
-        space.grid
-        or search.sampler
-        or space.settings.sampler in {"random", "balanced"}
-        or space.settings.objectives[1:]
-    ):
+    is_adaptive = not (space.grid or search.sampler or space.settings.sampler in {"random", "balanced"})
+    if not is_adaptive or len(space.settings.objectives) > 1:
         return []
     effects = estimate_effects(EffectModel(search, search.runs.index().trials[-LATEST_TRIALS:]), search)
     is_choice = {key for key, axis in space.axes.items() if not isinstance(axis, Range)} - {KIND}

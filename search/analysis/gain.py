@@ -58,22 +58,23 @@ def compare(search: Search) -> Comparison | None:
     baseline, winner = baseline_trial(search), _winning_run(search)
     if not baseline or not winner:
         return None
-    pairs = [
-        (mine, theirs)
-        for number in range(1, search.space.settings.confirm.seeds + 1)
-        for mine, theirs in [(on_fresh_seed(search, winner, number), on_fresh_seed(search, baseline, number))]
-        if mine and theirs and mine.completed and theirs.completed
+    seeds = range(1, search.space.settings.confirm.seeds + 1)
+    retrained = [
+        (on_fresh_seed(search, winner, seed), on_fresh_seed(search, baseline, seed)) for seed in seeds
     ]
+    pairs = [(a, b) for a, b in retrained if a and b and a.completed and b.completed]
     compared = pairs or [(winner, baseline)]
 
     def gain(on_folds: bool) -> Estimate:
         rows = np.array([np.subtract(_f1s(a, on_folds), _f1s(b, on_folds)) for a, b in compared])
         if search.is_balanced:
             rows = rows * (search.weights if on_folds else class_weights(search.inputs.splits.dev))
-        return Estimate.of_effect(rows) if rows[1:].size else Estimate.of_gap(rows[0], [0] * rows.size)
+        return Estimate.of_effect(rows) if len(rows) > 1 else Estimate.of_gap(rows[0], [0] * rows.size)
 
     has_folds = all(run.folds_f1 is not None for pair in compared for run in pair)
-    return Comparison(winner, baseline, gain(False), len(pairs), gain(True) if has_folds else None)
+    return Comparison(
+        winner, baseline, gain(on_folds=False), len(pairs), gain(on_folds=True) if has_folds else None
+    )
 
 
 def _winning_run(search: Search) -> Run | None:

@@ -12,7 +12,7 @@ from bertoxic.recipe.variants import KIND
 from search.analysis.techniques import SWITCHES
 from search.space.distributions import Axis, Choice, Range, Subset, spanning_axis
 from search.space.space import Space
-from search.store.runs import Keys
+from search.store.runs import Run
 
 WITHOUT = "without"
 
@@ -60,12 +60,12 @@ def terms_of(space: Space, families: Sequence[Space]) -> list[list[Term]]:
     return list(filter(None, found))
 
 
-def drawn_values(space: Space, key: str, recipes: Sequence[Keys]) -> dict[int, Any]:
-    """By their place, for the recipes that drew this key and to which it matters."""
+def drawn_values(space: Space, key: str, runs: Sequence[Run]) -> dict[int, Any]:
+    """By their place, for the runs that drew this key and to which it matters."""
     return {
-        place: keys[key]
-        for place, keys in enumerate(recipes)
-        if key in keys and (key == KIND or key in space.family_of(keys).axes)
+        place: run.recipe[key]
+        for place, run in enumerate(runs)
+        if key in run.recipe and (key == KIND or key in space.family_of(run.recipe).axes)
     }
 
 
@@ -73,7 +73,8 @@ def columns(
     terms: Sequence[Term], values: Mapping[int, Any], count: int, centred: bool
 ) -> NDArray[np.float64]:
     """For the terms of one key. If they are centred, EDA's operations count at the average alpha."""
-    middle = centred * (1 / (len(terms) + 1) if isinstance(terms[0].axis, Choice) else 0.5)
+    mean = 1 / (len(terms) + 1) if isinstance(terms[0].axis, Choice) else 0.5
+    middle = mean if centred else 0
     found = np.zeros((count, len(terms)))
     for place, value in values.items():
         found[place] = [term.level(value) - middle for term in terms]

@@ -13,6 +13,8 @@ from search.selection.pareto import pareto_front
 from search.store.runs import Purpose, Run, RunState
 from search.store.search import Search, mlflow_id
 
+_OF_EFFECT = ("key", "value", "against", "f1", "interval", "runs", "conclusion", "family")
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -36,31 +38,6 @@ class Gain:
 
 
 @dataclass(frozen=True)
-class SettingEffect:
-    """What one value of a drawn key does to F1."""
-
-    key: str
-    value: Any
-    against: Any
-    f1: float | None
-    """The F1 with the value, minus that with `against`. None if the trials are too few to estimate it."""
-    interval: tuple[float, float] | None
-    runs: int
-    """How many had the value."""
-    conclusion: str
-    """`helped`, `hurt`, `no clear difference`, `too few trials` or `too few posts`."""
-    family: str | None
-    """Set if it is estimated from the runs of this `model.kind` alone."""
-
-    @classmethod
-    def of(cls, effect: Effect) -> Self:
-        f1, ends = (found.mean, (found.low, found.high)) if (found := effect.estimate) else (None, None)
-        return cls(
-            effect.key, effect.value, effect.against, f1, ends, effect.runs, effect.conclusion, effect.family
-        )
-
-
-@dataclass(frozen=True)
 class Finding:
     """Whether a technique helped."""
 
@@ -75,12 +52,12 @@ class Finding:
 
     @classmethod
     def of(cls, technique: str, effect: Effect) -> Self:
-        own, found = SettingEffect.of(effect), effect.estimate
-        reading = (
-            own.conclusion if effect.is_clear else "made no clear difference" if found else "was not measured"
-        )
-        evidence = f"{found.mean:{SIGNED}} F1 ({found.in_words(SIGNED)})" if found else own.conclusion
-        return cls(technique, reading, own.f1, own.interval, own.runs, f"{technique} {reading}: {evidence}.")
+        reading, evidence = "was not measured", str(effect.conclusion)
+        if found := effect.estimate:
+            reading = effect.conclusion if effect.is_clear else "made no clear difference"
+            evidence = f"{found.mean:{SIGNED}} F1 (95% interval {found.ends(SIGNED)})"
+        text = f"{technique} {reading}: {evidence}."
+        return cls(technique, reading, effect.f1, effect.interval, effect.runs, text)
 
 
 @dataclass(frozen=True)
@@ -148,8 +125,8 @@ class SearchResult:
     """The winner's dev F1 over the baseline's, on the same fresh seeds."""
     front: list[FrontPoint]
     """With several objectives: the models that no other beats on all of them."""
-    effects: list[SettingEffect]
-    """One for each value of each drawn key."""
+    effects: list[Effect]
+    """One for each value of each drawn key: `key`, `value`, `against`, `f1`, `interval`, `runs` and more."""
     answers: list[Finding]
     """One for each technique that the search varied."""
 
@@ -186,9 +163,10 @@ class SearchResult:
             baseline=Trial.of(found.baseline, search) if found else None,
             gain=Gain(found.gain.mean, (found.gain.low, found.gain.high)) if found else None,
             front=[FrontPoint.of(run, search) for run in pareto_front(search)],
-            effects=[SettingEffect.of(effect) for effect in table.effects],
+            effects=table.effects,
             answers=[Finding.of(*each) for each in table.by_technique().items()],
         )
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        effects = [{name: getattr(each, name) for name in _OF_EFFECT} for each in self.effects]
+        return asdict(self) | {"effects": effects}

@@ -20,9 +20,11 @@ from search.report.shipping import advise
 from search.report.wording import SIGNED
 from search.space.distributions import show
 from search.store.runs import Run
-from search.store.search import Search
+from search.store.search import Search, Verdict, Winner
 
-LEADERBOARD_ROWS, EFFECT_ROWS = 3, 3
+# A terminal's 24 lines, less one for the prompt.
+SCREEN_LINES = 23
+EFFECT_ROWS = 3
 
 
 def show_result(search: Search, as_json: bool) -> None:
@@ -35,10 +37,16 @@ def show_result(search: Search, as_json: bool) -> None:
     if as_json:
         print_json(result.to_dict())
         return
-    _show_leaderboard(search)
-    _show_front(result.front)
-    _show_effects(search)
+    with results.capture() as rest:
+        _show_front(result.front)
+        _show_effects(search)
+        _show_winner(search, winner, verdict)
+    # The leaderboard has the lines that are left, besides its header and a blank one.
+    _show_leaderboard(search, max(2, SCREEN_LINES - rest.get().count("\n") - 2))
+    results.file.write(rest.get())
 
+
+def _show_winner(search: Search, winner: Winner, verdict: Verdict) -> None:
     advice = advise(search, verdict)
     results.print(printable(wording.describe_winner(search, winner)))
     figures = Table.grid(padding=(0, 1))
@@ -78,7 +86,9 @@ def describe(search: Search, run: Run) -> str:
         return run.change or ", ".join(run.voters)
     off = {key for key, (_, value) in SWITCHES.items() if run.recipe.get(key) == value}
     drawn = ["model.kind"] if search.space.families else []
-    drawn += [key for key in search.space.family_of(run.recipe).axes if key not in drawn]
+    # The techniques come first, as a line may have no room for the rest.
+    axes = sorted(search.space.family_of(run.recipe).axes, key=lambda key: key not in SWITCHES)
+    drawn += [key for key in axes if key not in drawn]
     keys = [key for key in drawn if run.recipe.get(key) is not None and key not in off]
     keys = [key for key in keys if key != "train.seed"] or keys
     return search.space.name_of(run.recipe) or " ".join(
@@ -86,12 +96,12 @@ def describe(search: Search, run: Run) -> str:
     )
 
 
-def _show_leaderboard(search: Search) -> None:
+def _show_leaderboard(search: Search, most: int) -> None:
     runs, seeds = ranked_runs(search), repeated_recipes(search)
     score = "balanced F1" if search.is_balanced else "folds F1" if search.space.base.data.folds else "dev F1"
     rows = [[f"{len(search.runs_for('trial')):,} trials", f"mean {score}" if seeds else score, "recipe"]]
     # Listed recipes were asked for by name, so each has a row, with its mean over its seeds.
-    for run in runs if search.space.grid else runs[:LEADERBOARD_ROWS]:
+    for run in runs if search.space.grid else runs[:most]:
         own = seeds.get(run.id, [run])
         f1s = [search.dev_f1(each) if score == "dev F1" else each.selection_f1 for each in own]
         state = run.broken_bound or ("cut short" if run.was_cut_short else run.state)
@@ -106,9 +116,7 @@ def _show_effects(search: Search) -> None:
     effects, settings = effect_table(search).shown, search.space.settings
     if not (search.space.grid or settings.ablate or settings.sampler == "balanced"):
         effects = [effect for effect in effects if effect.estimate]
-        effects.sort(
-            key=lambda each: (each.is_clear, each.estimate and abs(each.estimate.mean)), reverse=True
-        )
+        effects.sort(key=lambda each: (each.is_clear, abs(each.f1 or 0)), reverse=True)
         effects = effects[: max(EFFECT_ROWS, sum(effect.is_clear for effect in effects))]
     rows = [["what helped", "F1", "95% interval", ""]]
     for effect in effects:

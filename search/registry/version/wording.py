@@ -52,7 +52,7 @@ def _expected_f1(card: Scorecard) -> Figure:
     detail += f"; marking nothing scores {card.empty_f1:.3f}"
     if card.judged_on == "dev":
         detail += "; no posts were held out, so expect less"
-    note = "These posts neither trained nor chose it." if card.judged_on == "holdout" else "They chose it."
+    note = "They neither trained nor chose it." if card.judged_on == "holdout" else "They also chose it."
     return Figure("F1 to expect", f"{card.expected_f1:.3f}", detail, note)
 
 
@@ -71,10 +71,13 @@ def _weakest_kind(card: Scorecard) -> Figure | None:
     # By the top of the interval, so that a kind with two posts does not hide one that is surely missed.
     weakest, *others = sorted(rates, key=lambda rate: rate.interval[1])
     listed = [f"{rate.name} {rate.share:.0%} of {rate.posts:,}" for rate in others]
-    detail = f"{in_percent(weakest.interval)}, of {weakest.posts:,} posts of the kind “{weakest.name}”"
-    return Figure(
-        "Least caught", f"{weakest.share:.1%}", detail, f"Other kinds: {', '.join(listed)}." if listed else ""
-    )
+    # The kinds that it clearly misses more often than toxic posts as a whole.
+    missed = sum(rate.interval[1] < (card.post_recall or 0) for rate in others)
+    detail = "; ".join([f"{weakest.name}, of {weakest.posts:,} posts", *listed[:missed]])
+    note = f"Its interval is {in_percent(weakest.interval)}."
+    if listed[missed:]:
+        note += f" Other kinds: {', '.join(listed[missed:])}."
+    return Figure("Least caught", f"{weakest.share:.1%}", detail, note)
 
 
 def _false_alarms(card: Scorecard) -> Figure:
