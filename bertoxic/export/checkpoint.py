@@ -11,7 +11,7 @@ from transformers import AutoModelForTokenClassification
 
 from bertoxic.detector import Detector
 from bertoxic.export.folders import CARD_FILE, about, drafted
-from bertoxic.export.sample import BaselineError, NotExportableError, check_same
+from bertoxic.export.sample import NoNetworkError, NotExportableError, check_same
 from bertoxic.export.serving import scores_in_words
 from bertoxic.models.backbones.encoders import _quiet
 from bertoxic.models.methods.method import TOKENIZER_FILE, Method
@@ -55,7 +55,7 @@ def _single_tagger(detector: Detector) -> Method:
     if reason := _REFUSED_ENSEMBLES.get(recipe.to_keys().get("model.ensemble", "")):
         raise NotExportableError(reason)
     if not isinstance(detector.model, Method):
-        raise BaselineError
+        raise NoNetworkError
     if not variant(recipe.model.kind).fine_tunes:
         raise NotExportableError(
             "it has layers of its own, and transformers' classifier is one linear layer on an encoder"

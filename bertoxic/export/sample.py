@@ -26,11 +26,11 @@ class NotExportableError(BertoxicError):
     has_transformer = True
 
 
-class BaselineError(NotExportableError):
+class NoNetworkError(NotExportableError):
     has_transformer = False
 
     def __init__(self) -> None:
-        super().__init__("it is a baseline without a transformer")
+        super().__init__("it is none of our networks")
 
 
 def sample_ids(tokenizer: Tokenizer, window: int) -> NDArray[np.int64]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bertoxic.detector import Detector
-from bertoxic.export.sample import BaselineError, NotExportableError, check_same, sample_ids
+from bertoxic.export.sample import NoNetworkError, NotExportableError, check_same, sample_ids
 from bertoxic.models.base import Model
 from bertoxic.models.hardware import int8
 from bertoxic.models.hardware.tracing import save_graph, traced
@@ -84,7 +84,7 @@ def _sample(tokenizer: Tokenizer, window: int, takes_batches: bool) -> NDArray:
 
 def _members_networks(model: Model) -> tuple[Method, list[tuple[Network, Head]]]:
     if not isinstance(model, Method):
-        raise BaselineError
+        raise NoNetworkError
     networks = [model.networks[part.name] for part in model.parts]
     if type(model).predict_tokens is Method.predict_tokens:
         return model, [(networks[0], "tokens")]

@@ -7,7 +7,7 @@ resume and a server need no file of the user's, and an edit changes nothing that
 import ast
 import random
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -130,7 +130,7 @@ def with_names(value: Any) -> Any:
     return f"{module.__spec__.name if module and module.__spec__ else Path(file).stem}:{name}"
 
 
-def required_packages(names: Iterable[str], folder: Path) -> set[str]:
+def required_packages(names: Sequence[str], folder: Path) -> set[str]:
     """What the detector in this folder needs installed, for the plug-ins among these names."""
     entries = [installed()[name] for name in names if name in installed()]
     modules = {name.partition(":")[0] for name in names if ":" in name}

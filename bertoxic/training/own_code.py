@@ -8,6 +8,7 @@ from bertoxic.data.hashes import text_hash
 from bertoxic.models.methods.tagger import Tagger
 from bertoxic.models.word_adapter import SEE_GUIDE, check_word_model, misfit
 from bertoxic.recipe.plugins import Plugin, is_plugin, seeded
+from bertoxic.recipe.schema import Recipe, own_settings
 from bertoxic.recipe.variants import ENSEMBLE, KIND, variant
 from bertoxic.training.inputs import Inputs, Possible, operations_in
 
@@ -28,6 +29,11 @@ def check_plugins(inputs: Inputs, possible: Possible) -> None:
                 )
     for name in filter(is_plugin, operations_in(possible)):
         augmented(inputs.plugin(name), with_spans, 0)
+
+
+def check_options(inputs: Inputs, recipe: Recipe) -> None:
+    if not (kind := variant(recipe.model.kind)).network:
+        check_word_model(inputs.plugin(str(kind.model)), own_settings(recipe))
 
 
 def augmented(plugin: Plugin, posts: Sequence[Post], seed: int) -> list[list[Post]]:

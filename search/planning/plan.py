@@ -14,13 +14,14 @@ from bertoxic.models.backbones.hub import check_encoder
 from bertoxic.recipe.layers import layer_numbers
 from bertoxic.recipe.schema import Recipe, anchor_paths, describe_unused, members_of
 from bertoxic.training.data_plan import DataPlan
+from bertoxic.training.own_code import check_options
 from bertoxic.training.warm_start import check_fit, shape_of
 from search.common.durations import duration
 from search.planning.facts import Facts
 from search.registry.serving.loading import detector_folder, load_detector, pinned
 from search.space.conditions import recipe_key
 from search.space.distributions import value_of
-from search.space.space import RECIPE_KEYS, Source, Space
+from search.space.space import SEARCH_KEYS, Source, Space
 
 
 class Change(NamedTuple):
@@ -59,8 +60,10 @@ def make_plan(source: Source, overrides: Mapping[str, Any], on_cluster: bool = F
     written = Space.load(source)
     # A file's key that an override has silenced is no mistake.
     asked = {*facts.given, *(key for key in written.written_keys if not written.uses(key))} - {"model.kind"}
-    unused = sorted(key for key in asked if recipe_key(key) in RECIPE_KEYS and not space.uses(key))
+    unused = sorted(key for key in asked if recipe_key(key) not in SEARCH_KEYS and not space.uses(key))
     data = DataPlan.make(space.base.data, space.possible, facts.teacher, facts.base, facts.splits(space))
+    for recipe in _each_shape(space):
+        check_options(data.inputs, recipe)
     if cases := space.settings.gate.cases:
         data = replace(data, inputs=replace(data.inputs, cases=read_cases(cases, space.base.data)))
     return Plan(space, changes, unused, data)
@@ -113,18 +116,24 @@ def _shape_within(base: Detector, space: Space, given: Mapping[str, Any]) -> dic
     return shape
 
 
-def check_layers(space: Space) -> None:
-    """Refuse layers that an encoder does not have."""
+def _each_shape(space: Space) -> list[Recipe]:
+    """A recipe for each way in which the space can build a model, or a member of a vote."""
     keys = ("model.kind", "model.encoder", "head.layers", "model.depth")
     drawn = (
         family.complete({key: value for key, value in zip(keys, values, strict=True) if value is not None})
         for family in space.each_family.values()
         for values in product(*(family.possible(key) or [None] for key in keys))
     )
-    for recipe in [listed.recipe for listed in space.grid] or drawn:
-        for member in members_of(recipe):
-            own, encoder = member.to_keys(), member.model.encoder
-            if "head.layers" in own:
-                layer_numbers(member.head.layers, encoder, count_layers(encoder))
-            if depth := own.get("model.depth"):
-                check_depth(depth, encoder)
+    return [
+        member for recipe in [each.recipe for each in space.grid] or drawn for member in members_of(recipe)
+    ]
+
+
+def check_layers(space: Space) -> None:
+    """Refuse layers that an encoder does not have."""
+    for recipe in _each_shape(space):
+        own, encoder = recipe.to_keys(), recipe.model.encoder
+        if "head.layers" in own:
+            layer_numbers(recipe.head.layers, encoder, count_layers(encoder))
+        if depth := own.get("model.depth"):
+            check_depth(depth, encoder)

@@ -16,6 +16,7 @@ PLAIN_FACTS = (
     "gpu",
     *(f"has {name}" for name in RESOURCES),
 )
+_OF_KIND = re.compile(r"^kinds\.([\w.-]+:\w+|[^.]+)\.")
 _FORM = "conditions is a list. Give each entry `if`, `set` and `because`."
 
 
@@ -47,7 +48,12 @@ class Condition(NamedTuple):
 
 def recipe_key(key: str) -> str:
     """`kinds.ngram.train.epochs` sets train.epochs for that kind of model alone."""
-    return re.sub(r"^kinds\.[^.]+\.", "", str(key))
+    return _OF_KIND.sub("", str(key))
+
+
+def kind_of(key: str) -> str | None:
+    found = _OF_KIND.match(key)
+    return found[1] if found else None
 
 
 def parse_conditions(entries: Any, keys: Collection[str]) -> list[Condition]:

@@ -10,6 +10,7 @@ from typing import Any
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from bertoxic.core.errors import BertoxicError, did_you_mean
+from bertoxic.recipe.config import is_option
 from bertoxic.recipe.schema import Recipe
 
 KINDS = ("choice", "uniform", "log_uniform", "int_uniform", "subset")
@@ -151,7 +152,8 @@ def parse_axis(key: str, spec: Mapping[Any, Any], checked: Callable[[Any], Any])
     low, high = bounds
     if kind == "log_uniform" and low <= 0:
         raise BertoxicError(f"{key}: log_uniform cannot start at {low}. Start above 0, or use uniform.")
-    if isinstance(low, int) or kind == "int_uniform":
+    # An option has no type that could say whether `uniform: [0, 1]` means whole numbers.
+    if (isinstance(low, int) and not is_option(key)) or kind == "int_uniform":
         if low % 1 or high % 1:
             raise BertoxicError(f"{key}: int_uniform takes whole numbers, not {values}.")
         return Range(key, IntDistribution(int(low), int(high), log=kind == "log_uniform"))
@@ -159,8 +161,8 @@ def parse_axis(key: str, spec: Mapping[Any, Any], checked: Callable[[Any], Any])
 
 
 def value_of(recipe: Recipe, key: str) -> Any:
-    """Also of a key that does not matter to this recipe."""
-    return recipe.all_keys()[key]
+    """Also of a key that does not matter to this recipe. An option that is not set has None."""
+    return recipe.all_keys().get(key)
 
 
 def show(value: Any) -> str:

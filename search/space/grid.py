@@ -7,7 +7,9 @@ from math import prod
 from typing import Any, NamedTuple
 
 from bertoxic.core.errors import BertoxicError, did_you_mean
-from bertoxic.recipe.schema import Recipe
+from bertoxic.recipe.config import is_option
+from bertoxic.recipe.schema import Recipe, recipe_keys
+from bertoxic.recipe.variants import KIND, variant
 from search.space.distributions import Axis, Choice, show, value_of
 
 MAX_RECIPES = 2000
@@ -61,7 +63,10 @@ def axes_of(grid: Sequence[Listed]) -> tuple[dict[str, Any], dict[str, Axis]]:
     fixed: dict[str, Any] = {}
     axes: dict[str, Axis] = {}
     used = [listed.recipe.to_keys() for listed in grid]
-    for key in Recipe.known_keys():
+    # An option that one model leaves to its default must not be filled in from another.
+    named = {key for keys in used for key in keys if is_option(key)}
+    common = (key for key in named if all(key in keys for keys in used if variant(keys[KIND]).reads(key)))
+    for key in recipe_keys(common):
         options = list({json.dumps(keys[key]): keys[key] for keys in used if key in keys}.values())
         if len(options) > 1:
             axes[key] = Choice(key, options)

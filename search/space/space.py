@@ -13,12 +13,12 @@ from optuna.samplers import RandomSampler
 
 from bertoxic.core.errors import BertoxicError, did_you_mean
 from bertoxic.recipe.conditions import matters
-from bertoxic.recipe.config import fault, flatten, read_yaml, refuse_unknown
+from bertoxic.recipe.config import fault, flatten, is_option, read_yaml, refuse_unknown
 from bertoxic.recipe.data_settings import FILE_KEYS
-from bertoxic.recipe.schema import Recipe, anchor_paths
+from bertoxic.recipe.schema import Recipe, anchor_paths, recipe_keys
 from bertoxic.recipe.variants import KIND, variant
 from bertoxic.upgrades import stamped, upgraded
-from search.space.conditions import Condition, parse_conditions, recipe_key
+from search.space.conditions import Condition, kind_of, parse_conditions, recipe_key
 from search.space.distributions import Axis, parse_axis, spanning_axis, value_of
 from search.space.grid import Listed, axes_of, expand, pick
 from search.space.settings import SearchSettings
@@ -75,7 +75,7 @@ class Space:
     def _build(cls, content: dict[str, Any], overrides: dict[str, Any], folder: Path) -> Self:
         top_keys = [*SEARCH_KEYS, *DATA_KEYS, "space", "kinds", "conditions", "start_with", "recipes"]
         top = flatten(content, top_keys)
-        if misplaced := [key for key in top if key in RECIPE_KEYS and key not in DATA_KEYS]:
+        if misplaced := [key for key in top if key in recipe_keys(top) and key not in DATA_KEYS]:
             raise BertoxicError(f"'{misplaced[0]}' belongs under `space:`, indented.")
         refuse_unknown(top, top_keys, None)
         if not top.keys() & {"space", "kinds", "recipes"}:
@@ -98,7 +98,7 @@ class Space:
         given = _anchor(top, folder) | keys | overrides
         search_keys = {key: value for key, value in given.items() if key in SEARCH_KEYS}
         settings = SearchSettings.from_keys(search_keys)
-        keys = {key: given[key] for key in RECIPE_KEYS if key in given}
+        keys = {key: given[key] for key in recipe_keys(given) if key in given}
         conditions = [entry | {"set": _anchor(entry["set"], folder)} for entry in conditions]
         content = stamped("space", {**search_keys, "space": keys})
         content |= {name: part for name, part in {"kinds": kinds, "conditions": conditions}.items() if part}
@@ -187,7 +187,7 @@ class Space:
             networks = (keys for keys in self.start_with if "model.encoder" in keys and self.grid)
             return next(networks, self.start_with[0])
         return {
-            key: axis.middle() if axis.params(DEFAULTS[key]) is None else DEFAULTS[key]
+            key: axis.middle() if axis.params(DEFAULTS.get(key)) is None else DEFAULTS.get(key)
             for key, axis in self.axes.items()
         }
 
@@ -233,7 +233,7 @@ class Space:
         """Whether it could draw this recipe."""
         keys, base = recipe.to_keys(), self.base.all_keys()
         return self.params(keys) is not None and all(
-            keys[key] == base[key] for key in keys.keys() - self.axes
+            keys[key] == base.get(key) for key in keys.keys() - self.axes
         )
 
     @cached_property
@@ -263,7 +263,8 @@ class Space:
         base = self.base.all_keys()
         changes = [{key: value} for key, axis in self.axes.items() for value in axis.extremes()] or [{}]
         changes = [{KIND: kind} | change for kind in self._own(KIND) for change in changes]
-        return {key for key in RECIPE_KEYS if any(matters(key, base | change) for change in changes)}
+        keys = recipe_keys(base | self.axes)
+        return {key for key in keys if any(matters(key, base | change) for change in changes)}
 
     @property
     def written_keys(self) -> set[str]:
@@ -283,8 +284,7 @@ class Space:
     def _reached_by(self, key: str) -> list["Space"]:
         if key == recipe_key(key):
             return [self]
-        kind = key.split(".")[1]
-        return [each for each in self.each_family.values() if each.possible(KIND) == [kind]]
+        return [each for each in self.each_family.values() if each.possible(KIND) == [kind_of(key)]]
 
     def name_of(self, keys: Mapping[str, Any]) -> str:
         """The name under which the space lists this recipe, if it does."""
@@ -309,7 +309,7 @@ def as_space_file(content: Mapping[str, Any]) -> dict[str, Any]:
         return dict(content)
     keys = flatten(content, SEARCH_KEYS + RECIPE_KEYS)
     refuse_unknown(keys, [*SEARCH_KEYS, *RECIPE_KEYS, "conditions", "start_with"], "space")
-    recipe = {key: keys.pop(key) for key in RECIPE_KEYS if key in keys}
+    recipe = {key: keys.pop(key) for key in recipe_keys(keys) if key in keys}
     return keys | {"space": recipe}
 
 
@@ -344,7 +344,7 @@ def _fixed_and_drawn(
 ) -> tuple[dict[str, Any], dict[str, Axis]]:
     axes = {
         key: parse_axis(key, keys[key], partial(_checked, key))
-        for key in RECIPE_KEYS
+        for key in recipe_keys(keys)
         if isinstance(keys.get(key), Mapping) and (key not in FILE_KEYS or "choice" in keys[key])
     }
     if drawn_data := axes.keys() & DATA_KEYS:
@@ -364,14 +364,14 @@ def _kinds(section: Any, overrides: Mapping[str, Any], folder: Path) -> dict[str
         own = _recipe_keys(keys or {}, f"kinds.{kind}", folder)
         kinds[_checked(KIND, kind)] = {key: value for key, value in own.items() if key not in overrides}
     for key, value in overrides.items():
-        if key != recipe_key(key):
-            if (kind := key.split(".")[1]) not in kinds:
+        if kind := kind_of(key):
+            if kind not in kinds:
                 raise BertoxicError(
                     f"{key} names a kind that is not under `kinds`.{did_you_mean(kind, kinds)}"
                 )
             kinds[kind] |= _anchor({recipe_key(key): value}, Path())
     for kind, keys in kinds.items():
-        if shared := keys.keys() - {*RECIPE_KEYS} or keys.keys() & {KIND, *DATA_KEYS}:
+        if shared := keys.keys() - {*recipe_keys(keys)} or keys.keys() & {KIND, *DATA_KEYS}:
             raise BertoxicError(f"kinds.{kind} cannot set {min(shared)}, which all trials share.")
     return kinds
 
@@ -379,7 +379,8 @@ def _kinds(section: Any, overrides: Mapping[str, Any], folder: Path) -> dict[str
 def _spanning(families: list[Space]) -> tuple[dict[str, Any], dict[str, Axis]]:
     """The keys on which all the families agree, and an axis for each of the others."""
     fixed, axes = {}, {}
-    for key in (key for key in RECIPE_KEYS if any(key in each.fixed | each.axes for each in families)):
+    named = {key for each in families for key in each.fixed | each.axes}
+    for key in filter(named.__contains__, recipe_keys(named)):
         users = [each for each in families if key in each.keys_in_use]
         values = [value for each in users for value in each.possible(key)]
         drawn = [each.axes[key] for each in users if key in each.axes]
@@ -419,7 +420,7 @@ def _anchor(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _checked(key: str, value: Any) -> Any:
-    if isinstance(value, list) and key not in LIST_KEYS:
+    if isinstance(value, list) and key not in LIST_KEYS and not is_option(key):
         raise BertoxicError(f"{key} takes one value. To draw one of several, write {{choice: {value}}}.")
     return value_of(Recipe.from_keys({key: value}), key)
 

@@ -13,8 +13,10 @@ from mlflow.types.schema import Array, ColSpec, DataType, Object, ParamSchema, P
 
 import bertoxic
 from bertoxic.detector import ONNX_FOLDER, Detector
-from bertoxic.recipe.schema import members_of
-from bertoxic.recipe.variants import variant
+from bertoxic.recipe.plugins import required_packages
+from bertoxic.recipe.schema import Recipe
+from bertoxic.recipe.variants import ENSEMBLE, KIND, variant
+from bertoxic.training.inputs import operations_in, possible_in
 from search.common import internals
 
 REQUIREMENTS = (
@@ -27,13 +29,7 @@ FOR_TORCH = ("huggingface_hub", "safetensors", "torch", "transformers")
 
 def upload_bundle(client: MlflowClient, folder: Path, model: LoggedModel, detector: Detector) -> None:
     """MLflow keeps the name of the detector's `folder`, and reads its path as a URI."""
-    needed = {
-        variant(name).package
-        for each in members_of(detector.recipe)
-        for name in (each.model.kind, each.model.ensemble)
-    }
-    runtime = FOR_ONNX if (folder / ONNX_FOLDER).is_dir() else FOR_TORCH
-    requirements = sorted([*REQUIREMENTS, *runtime, *filter(None, needed)])
+    requirements = sorted(_requirements(folder, detector.recipe))
     identity = Model(model_uuid=model.model_id, model_id=model.model_id, run_id=model.source_run_id)
     with TemporaryDirectory() as scratch:
         bundle = Path(scratch, "model")
@@ -54,6 +50,15 @@ def upload_bundle(client: MlflowClient, folder: Path, model: LoggedModel, detect
         )
         client.log_model_artifacts(model.model_id, str(bundle))
     client.finalize_logged_model(model.model_id, "READY")
+
+
+def _requirements(folder: Path, recipe: Recipe) -> set[str]:
+    kind, possible = variant(recipe.model.kind), possible_in(recipe)
+    runtime = FOR_ONNX if (folder / ONNX_FOLDER).is_dir() else FOR_TORCH if kind.network else ()
+    # An installed plug-in's name is known only beside its package. Of any other, a model needs only itself.
+    names = [name for name in (*possible(ENSEMBLE), *operations_in(possible)) if ":" not in name]
+    own = required_packages([*possible(KIND), *names], folder)
+    return {*REQUIREMENTS, *runtime, *own, *filter(None, [kind.package])}
 
 
 def _signature() -> ModelSignature:

@@ -23,6 +23,7 @@ from bertoxic.data.splits import Splits
 from bertoxic.detector import Detector, check_splits, splits_of
 from bertoxic.metrics.scorecard import Scorecard
 from bertoxic.recipe.schema import digest
+from bertoxic.recipe.variants import variant
 from bertoxic.training.inputs import possible_in
 from search.registry.gate.ledger import Ledger, check_registry, open_ledger
 from search.registry.names import (
@@ -154,7 +155,8 @@ def _upload(
     tags[FILES_TAG] = files_version(folder)
     encoders = possible_in(detector.recipe)("model.encoder")
     tags["encoder"] = " + ".join(encoders) or detector.recipe.model.kind
-    tags["served_by"] = f"onnxruntime {detector.precision}" if staged.has_onnx else "torch"
+    as_trained = "torch" if variant(detector.recipe.model.kind).network else "python"
+    tags["served_by"] = f"onnxruntime {detector.precision}" if staged.has_onnx else as_trained
     tags[SCORECARD_TAG] = json.dumps(asdict(scorecard))
     metrics = scorecard.metrics()
     tags |= {metric: str(value) for metric, value in metrics.items()}
