@@ -6,7 +6,6 @@ from pathlib import Path
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.data.datasets.downloads import data_file
-from bertoxic.data.datasets.raters import read_kinds
 from bertoxic.data.files.harmless_files import harmless_texts
 from bertoxic.data.files.labelled import Labelled, read_labelled
 from bertoxic.data.files.layout import Layout
@@ -65,6 +64,8 @@ def read_source(source: str, layout: Layout | DataSettings) -> Labelled:
 
 def kinds_of(read: Mapping[str, Labelled]) -> dict[str, tuple[str, ...]]:
     """The kinds of abuse in the posts of these sources. SemEval's stand in its raters' files."""
+    from bertoxic.data.datasets.raters import read_kinds  # Late, as `--help` must not wait for NumPy.
+
     rated = {post.text for source in read.keys() & _DOWNLOADED.keys() for post in read[source].posts}
     own = {text: kinds for labelled in read.values() for text, kinds in labelled.kinds.items()}
     return read_kinds(rated) | own if rated else own

@@ -105,7 +105,7 @@ def _penalties(search: Search) -> dict[str, float]:
     stored = {
         trial: found
         for trial in search.record.finalists
-        if search.runs[trial].variant.network
+        if not search.runs[trial].variant.is_baseline
         if (found := fetch_predictions(search.folder, best_weights(search, trial).id))
     }
     if len(stored) < 2:

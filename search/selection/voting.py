@@ -21,6 +21,8 @@ from search.store.search import Search, VoteGain, Winner
 
 # More candidates would mostly give the selection more noise to fit.
 CHEAP_OF_EACH_BACKBONE = 3
+# Each costs a whole pass of its encoder, at serving and in finalization.
+MOST_FINE_TUNINGS_OF_AN_ENCODER = 2
 # A higher cut can keep the F1 too, but lets respelt abuse pass, of which the training posts hold little.
 CUTS = (0.04, 0.02, 0.01, 0.005)
 MOST_F1_LOSS, MOST_RECALL_LOSS = 0.001, 0.003
@@ -145,13 +147,15 @@ def vote_candidates(search: Search) -> list[Run]:
     most = search.space.settings.vote
     runs = [run for run in list(search.runs.values()) if most and run.is_candidate]
     seen: Counter[tuple] = Counter()
-    best = []
+    best: list[Run] = []
     for run in sorted(filter(_can_vote, runs), key=lambda run: run.objective, reverse=True):
         seen[backbone := (run.recipe["model.kind"], run.recipe.get("model.encoder"))] += 1
-        if seen.total() <= most or seen[backbone] <= (CHEAP_OF_EACH_BACKBONE if run.variant.is_cheap else 1):
+        if run.variant.fine_tunes and seen[backbone] > MOST_FINE_TUNINGS_OF_AN_ENCODER:
+            continue
+        if len(best) < most or seen[backbone] <= (CHEAP_OF_EACH_BACKBONE if run.variant.is_cheap else 1):
             best.append(run)
     return best
 
 
 def _can_vote(run: Run) -> bool:
-    return run.completed and bool(run.variant.network) and run.recipe.get("model.ensemble") != "vote"
+    return run.completed and not run.variant.is_baseline and run.recipe.get("model.ensemble") != "vote"

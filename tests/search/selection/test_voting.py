@@ -11,6 +11,7 @@ from bertoxic.text.tokens import as_words
 from bertoxic.training.inputs import Inputs
 from search.report.reason import why_it_won
 from search.selection.replay import excess_loss, needs_predictions
+from search.selection.voting import vote_candidates
 from search.store.predictions import RunPredictions, store_predictions
 from search.store.search import Search, Winner
 from search.store.weights import with_weights
@@ -119,6 +120,12 @@ def test_a_vote_must_lead_by_the_margin_and_takes_no_baseline(tmp_path, margin, 
     assert search.record.winner.weights == registered
     assert search.record.winner.reason.vote.f1 == pytest.approx(0.02)
     assert with_weights(search) == {"trial-002", "trial-003", "vote-1"}
+
+
+def test_only_two_fine_tunings_of_an_encoder_may_vote(tmp_path):
+    seeds = [(ENCODER | {"train.seed": seed}, model(slice(10 * seed), 1)) for seed in range(4)]
+    search = searched(tmp_path, [*seeds, (NGRAM, model(slice(100), 1))], vote=5)
+    assert [run.id for run in vote_candidates(search)] == ["trial-001", "trial-002", "trial-005"]
 
 
 def test_runs_without_stored_predictions_make_no_vote_and_an_old_winner_keeps_its_sentence(tmp_path):
