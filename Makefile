@@ -34,14 +34,13 @@ bench: export MLFLOW_TRACKING_URI =
 bench: export MLFLOW_REGISTRY_URI =
 bench: export RAY_ADDRESS =
 bench: install-dev
-	$(BIN)/python -m benchmarks.five_sets $(BENCH) --sets SemEval --sides quick "A word list"
+	$(BIN)/python -m benchmarks.quality.five_sets $(BENCH) --sets SemEval --sides quick "A word list"
 	$(BIN)/bertoxic search small
 	$(BIN)/bertoxic evaluate --model bertoxic-small --split test
-	$(BIN)/python -m benchmarks.stream bertoxic bertoxic-small
-	$(BIN)/python -m benchmarks.driver
-	$(BIN)/python -m benchmarks.driver --trials 400 --workers 24 --seconds 5
-	$(BIN)/python -m benchmarks.busy
-	$(BIN)/python -m benchmarks.encoding
+	$(BIN)/python -m benchmarks.speed.stream bertoxic bertoxic-small
+	$(BIN)/python -m benchmarks.speed.latency bertoxic bertoxic-small
+	$(BIN)/python -m benchmarks.speed.driver
+	$(BIN)/python -m benchmarks.speed.driver --trials 400 --workers 24 --seconds 5
 
 install: $(VENV)/.installed
 install-dev: $(VENV)/.installed-dev

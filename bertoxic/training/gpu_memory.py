@@ -1,6 +1,6 @@
 """How much of a GPU's memory a training takes, and keeping it to its share of one.
 
-The figures are worked out from the tensors that a training holds. `benchmarks.gpu` measures the peaks.
+The figures are worked out from the tensors that a training holds. `benchmarks.speed.gpu` measures the peaks.
 """
 
 from collections.abc import Sequence

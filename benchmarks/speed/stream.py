@@ -1,6 +1,6 @@
 """`bertoxic predict` on a stream that is 95% harmless, from its start to its last line, on one core.
 
-    python -m benchmarks.stream [MODEL ...] [--posts 100000] [--rounds 3]
+    python -m benchmarks.speed.stream [MODEL ...] [--posts 100000] [--rounds 3]
 
 A MODEL is a registry name or a models:/ URI. Beside it run transformers' `pipeline` on the paper's encoder,
 and for a cascade the same vote without its cut. A slow side reads only the stream's first posts.
@@ -13,14 +13,17 @@ import os
 import shutil
 import subprocess
 import sys
+import time
+from collections.abc import Callable
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
 import psutil
+import torch
+import transformers
 
-from benchmarks.prediction import piped, untrained_checkpoint
-from benchmarks.ratios import print_ratio
+from benchmarks.speed.ratios import print_ratio
 from bertoxic import Detector, Recipe, score
 from bertoxic.data.datasets.wikipedia import load_wikipedia
 from bertoxic.data.sources import load_posts
@@ -55,6 +58,23 @@ def predicted(folder: Path, texts: list[str], scratch: Path) -> tuple[float, flo
     return len(texts) / (usage.ru_utime + usage.ru_stime), peak / 1e6
 
 
+def papers_pipeline() -> Callable[[list[str]], float]:
+    """Gives its posts a CPU second, one post a call. An untrained classifier is as fast as a trained one."""
+    torch.set_num_threads(1)
+    transformers.logging.set_verbosity_error()
+    pipeline = transformers.pipeline(
+        "token-classification", Recipe().model.encoder, aggregation_strategy="simple", device="cpu"
+    )
+
+    def speed(texts: list[str]) -> float:
+        started = time.process_time()
+        for text in texts:
+            pipeline(text)
+        return len(texts) / (time.process_time() - started)
+
+    return speed
+
+
 def without_cut(folder: Path, copy: Path) -> Path | None:
     layout = json.loads((folder / ONNX_FOLDER / LAYOUT_FILE).read_bytes())
     if not layout.pop("cascade", None):
@@ -76,30 +96,26 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", CUDA_VISIBLE_DEVICES="")
-    texts = stream(options.posts)
-    with TemporaryDirectory() as name:
-        scratch = Path(name)
-        paper = untrained_checkpoint(Recipe().model.encoder, scratch / "paper")
-        with piped("transformers", paper, None) as pipeline:
-            pipeline(texts[:4])
-            for model in options.models:
-                folder = detector_folder(model)
-                is_small = all(
-                    each.model.kind == "ngram" for each in members_of(Detector.load(folder).recipe)
-                )
-                vote = without_cut(folder, scratch / "vote")
-                own = texts if is_small else texts[:ENCODER_POSTS]
-                ours, theirs, whole = [], [], []
-                for _ in range(options.rounds):
-                    ours.append(predicted(folder, own, scratch))
-                    theirs.append(PIPELINE_POSTS / sum(pipeline(texts[:PIPELINE_POSTS])))
-                    whole += [predicted(vote, own, scratch)[0]] if vote else []
-                speeds, memory = zip(*ours, strict=True)
-                print(f"\n{model} on {len(own):,} posts, in {max(memory):.0f} MB. Posts a second:")
-                print_ratio("against the pipeline", speeds, theirs)
+    texts, pipeline = stream(options.posts), papers_pipeline()
+    pipeline(texts[:4])
+    for model in options.models:
+        with TemporaryDirectory() as name:
+            folder, scratch = detector_folder(model), Path(name)
+            is_small = all(each.model.kind == "ngram" for each in members_of(Detector.load(folder).recipe))
+            vote = without_cut(folder, scratch / "vote")
+            own = texts if is_small else texts[:ENCODER_POSTS]
+            ours, theirs, whole = [], [], []
+            for _ in range(options.rounds):
+                ours.append(predicted(folder, own, scratch))
+                theirs.append(pipeline(texts[:PIPELINE_POSTS]))
                 if vote:
-                    print_ratio("against its vote without the cut", speeds, whole)
-                    print(f"Dev F1 is {dev_f1(folder):.4f}, and {dev_f1(vote):.4f} without the cut.")
+                    whole.append(predicted(vote, own, scratch)[0])
+            speeds, memory = zip(*ours, strict=True)
+            print(f"\n{model} on {len(own):,} posts, in {max(memory):.0f} MB. Posts a second:")
+            print_ratio("against the pipeline", speeds, theirs)
+            if vote:
+                print_ratio("against its vote without the cut", speeds, whole)
+                print(f"Dev F1 is {dev_f1(folder):.4f}, and {dev_f1(vote):.4f} without the cut.")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import gc
 import platform
-import sys
 import time
 from collections.abc import Sequence
 from statistics import median
@@ -27,15 +26,6 @@ def print_setting(device: Device) -> None:
     print(
         f"{device}{threads}; torch {torch.__version__}, transformers {transformers.__version__}", flush=True
     )
-
-
-def peak_memory(device: Device) -> int:
-    """Bytes: of torch's tensors on a GPU since the last reset, or else of this process since its start."""
-    if device.is_gpu:
-        return torch.cuda.max_memory_allocated()
-    import resource  # Windows lacks it.
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def reset_peak_memory(device: Device) -> None:

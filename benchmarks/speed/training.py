@@ -1,8 +1,8 @@
 """Fine-tuning `bert-base` on SemEval's posts, in real tokens a second, beside transformers' Trainer.
 
-    python -m benchmarks.training [--rounds 3] [--steps 8]
+    python -m benchmarks.speed.training [--rounds 3] [--steps 8]
 
-This command is for a CPU, and `benchmarks.gpu` for a GPU. On a shared host, a core's speed changes from
+This command is for a CPU, and `benchmarks.speed.gpu` for a GPU. On a shared host, a core's speed changes from
 minute to minute. So both sides run at once on one core of a Linux machine, and each meets the same speeds.
 """
 
@@ -23,7 +23,7 @@ import transformers
 from numpy.typing import NDArray
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
-from benchmarks.ratios import now, print_ratio, print_setting
+from benchmarks.speed.ratios import now, print_ratio, print_setting
 from bertoxic import Recipe
 from bertoxic.data.sources import load_posts
 from bertoxic.models.hardware.devices import Device

@@ -1,4 +1,6 @@
-"""`quick` on five sets, beside what a user would have without it: `python -m benchmarks.five_sets FOLDER`.
+"""`quick` on five sets, beside what a user would have without it.
+
+    python -m benchmarks.quality.five_sets FOLDER [--sets NAME ...] [--sides NAME ...]
 
 Each side trains on the same file and is scored once, on a test part that steers nothing. FOLDER keeps each
 finished score, so a run that was stopped goes on. The data folder must also hold vihos/train.csv and dev.csv
@@ -7,12 +9,10 @@ The side FLAML needs `pip install "flaml[automl]"`.
 """
 
 import argparse
-import io
 import json
 import os
 import subprocess
 import sys
-import tarfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,8 +21,8 @@ from statistics import fmean
 import psutil
 import torch
 
-from benchmarks import peers
-from benchmarks.peers import Predict
+from benchmarks.quality import peers
+from benchmarks.quality.peers import Predict
 from bertoxic import Post, Span, train
 from bertoxic.core.settings import data_dir
 from bertoxic.data.datasets.hatexplain import load_hatexplain
@@ -36,7 +36,6 @@ from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.recipe.schema import HateXplainSettings
 from search.planning.plan import resolve
 
-RELEASE = "1605acf"
 SETS = ("SemEval", "ViHOS", "Code reviews", "OLID-BR", "HateXplain")
 FOREIGN = ("ViHOS", "OLID-BR")
 ENCODERS = {
@@ -74,23 +73,17 @@ def baseline(source: str) -> Iterator[Predict]:
     yield train(resolve("quick", {"data.train": source})[0].first_recipe).predict
 
 
-def searched(commit: str | None, budget: str, name: str, source: str, folder: Path) -> Iterator[Predict]:
-    """From an empty home. An earlier commit's space is the one that its docs advise."""
+def searched(name: str, source: str, folder: Path) -> Iterator[Predict]:
+    """`quick`, from an empty home."""
     variables = {
         name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW_TR", "OMP"))
     }
     variables |= {"BERTOXIC_HOME": str(folder / "home"), "BERTOXIC_DATA_DIR": str(data_dir())}
-    if commit:
-        archive = subprocess.check_output(["git", "archive", commit, "bertoxic", "search", "search_spaces"])
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(folder / "source", filter="data")
-        variables["PYTHONPATH"] = str(folder / "source")
-    space = "multilingual" if commit and name in FOREIGN else "quick"
     command = [sys.executable, "-P", "-m", "search.cli"]
-    options = ["--time", budget, "--set", f"data.train={source}", "--set", "registry_name=bertoxic", "--json"]
+    options = ["--set", f"data.train={source}", "--set", "registry_name=bertoxic", "--json"]
     # That public set would otherwise bring the test part in.
     options += ["--set", "hatexplain.filter=none"] * (name == "HateXplain")
-    result = subprocess.check_output([*command, "search", space, *options], env=variables, cwd=folder)
+    result = subprocess.check_output([*command, "search", "quick", *options], env=variables, cwd=folder)
     (folder / "result.json").write_bytes(result)
 
     def predict(texts: list[str]) -> list[Post]:
@@ -105,9 +98,8 @@ def searched(commit: str | None, budget: str, name: str, source: str, folder: Pa
     yield predict
 
 
-SEARCHES = {"quick": (None, "5m"), "quick, 90 s": (None, "90s"), RELEASE: (RELEASE, "5m")}
 PEERS = {"A word list": peers.word_list, "spaCy": peers.spacy, "Trainer": peers.trainer, "FLAML": peers.flaml}
-SIDES = [*SEARCHES, "Its baseline", *PEERS]
+SIDES = ["quick", "Its baseline", *PEERS]
 
 
 def measure(name: str, side: str, folder: Path) -> dict:
@@ -116,14 +108,14 @@ def measure(name: str, side: str, folder: Path) -> dict:
         return json.loads(file.read_bytes())
     folder.mkdir(parents=True, exist_ok=True)
     source, test = train_and_test(name, folder)
-    now = (lambda: time.monotonic() * psutil.cpu_count()) if side in SEARCHES else time.process_time
-    started, curve, f1s = now(), [], []
+    now = (lambda: time.monotonic() * psutil.cpu_count()) if side == "quick" else time.process_time
+    started, f1s = now(), []
 
     def clock() -> float:
         return now() - started
 
-    if side in SEARCHES:
-        models = searched(*SEARCHES[side], name, source, folder)
+    if side == "quick":
+        models = searched(name, source, folder)
     elif side in PEERS:
         models = PEERS[side](load_splits(DataSettings(train=source)), ENCODERS[name in FOREIGN], clock)
     else:
@@ -131,9 +123,8 @@ def measure(name: str, side: str, folder: Path) -> dict:
     for predict in models:
         seconds = clock()
         f1s = f1_per_post(predict([post.text for post in test]), test)
-        curve.append((seconds, fmean(f1s)))
         started = now() - seconds  # Scoring the test part is no cost of the side's.
-    found = {"core_seconds": clock(), "curve": curve, "f1": f1s, "nothing": fmean(not p.spans for p in test)}
+    found = {"core_seconds": clock(), "f1": f1s, "nothing": fmean(not p.spans for p in test)}
     file.write_text(json.dumps(found))
     return found
 

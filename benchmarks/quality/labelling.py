@@ -1,7 +1,7 @@
 """How much `data review` and `data suggest` help, on public sets that people labelled.
 
-    python -m benchmarks.labelling review FILE [--text-column NAME --spans-column NAME] [--seeds N ...]
-    python -m benchmarks.labelling suggest FILE [...]
+    python -m benchmarks.quality.labelling review FILE [--text-column NAME] [--spans-column NAME]
+    python -m benchmarks.quality.labelling suggest FILE [...]
 
 `review` plants errors in 2% of 5,000 posts, and counts those among as many first rows. `suggest` labels from
 150 posts to 1,000, with the file's labels as the answers, and scores on a quarter that it never picks from.

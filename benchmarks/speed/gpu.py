@@ -1,6 +1,6 @@
 """Steps and whole searches on a GPU. All the parts take about a quarter of an hour on an H100.
 
-    python -m benchmarks.gpu [steps] [paper] [full] [large] [--folder FOLDER] [--time 5m]
+    python -m benchmarks.speed.gpu [steps] [paper] [full] [large] [--folder FOLDER] [--time 5m]
 
 Each search is a whole command, in a new home with an empty cache. The encoders should be downloaded already.
 """
@@ -16,7 +16,7 @@ from collections import Counter
 from pathlib import Path
 from statistics import median
 
-from benchmarks.ratios import print_ratio, print_setting, reset_peak_memory
+from benchmarks.speed.ratios import print_ratio, print_setting, reset_peak_memory
 
 PARTS = ("steps", "paper", "full", "large")
 ROUNDS, STEPS = 3, 100
@@ -27,7 +27,7 @@ LARGE = ("model.encoder=FacebookAI/roberta-large", "train.learning_rate=3e-5")
 def steps() -> None:
     import torch
 
-    from benchmarks.training import RECIPE, our_rate, trainer_rate
+    from benchmarks.speed.training import RECIPE, our_rate, trainer_rate
     from bertoxic.models.backbones import cuda_graphs
     from bertoxic.models.hardware.devices import Device
     from bertoxic.training.corpus import Corpus
@@ -101,7 +101,7 @@ def main() -> None:
             home = (options.folder or Path(scratch)).resolve() / part
             if part == "steps":
                 subprocess.run(
-                    [sys.executable, "-c", "from benchmarks.gpu import steps; steps()"], check=True
+                    [sys.executable, "-c", "from benchmarks.speed.gpu import steps; steps()"], check=True
                 )
             elif part == "paper":
                 paper(home)

@@ -1,4 +1,4 @@
-"""What a threshold trades: `python -m benchmarks.trade_off --model bertoxic --news val.csv`.
+"""What a threshold trades: `python -m benchmarks.quality.trade_off --model bertoxic --news val.csv`.
 
 The news comments are corpus/val.csv of github.com/conversationai/unhealthy-conversations. Their licence
 is for non-commercial use, so nothing downloads them. Neither they nor HateCheck may choose a threshold.

@@ -1,7 +1,7 @@
 """How many trials one driver can feed, with the real Ray and MLflow and trials that only wait.
 
-    python -m benchmarks.driver --trials 5000 --workers 8 --seconds 0
-    python -m benchmarks.driver --trials 600 --workers 30 --seconds 5
+    python -m benchmarks.speed.driver --trials 5000 --workers 8 --seconds 0
+    python -m benchmarks.speed.driver --trials 600 --workers 30 --seconds 5
 
 A trial counts once MLflow has it. The time is the clock's, so the machine should be otherwise idle.
 """
@@ -20,7 +20,7 @@ import psutil
 # First, as `search` switches off the telemetry of what follows.
 from search.api import Launch, search_space  # isort: skip
 
-from benchmarks.waiting_trial import wait
+from benchmarks.speed.waiting_trial import wait
 from search.common.environment import collect_garbage_less
 from search.store.runs import Run
 from search.store.search import Search
