@@ -1,6 +1,7 @@
 """Posts by the name that a recipe gives them: a built-in source, or the path of a file."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bertoxic.core.errors import BertoxicError
@@ -9,6 +10,7 @@ from bertoxic.data.datasets.downloads import data_file
 from bertoxic.data.files.harmless_files import harmless_texts
 from bertoxic.data.files.labelled import Labelled, read_labelled
 from bertoxic.data.files.layout import Layout
+from bertoxic.data.files.opening import STANDARD_INPUT
 from bertoxic.recipe.data_settings import DataSettings, is_built_in
 
 _BUNDLED = Path(__file__).with_name("bundled")
@@ -35,6 +37,22 @@ def posts_by_row(read: Labelled) -> dict[int, Post]:
 
 def read_cases(source: str, layout: Layout | DataSettings) -> list[Post]:
     return list(posts_by_row(read_to_steer(source, layout)).values())
+
+
+@dataclass(frozen=True)
+class GatePosts:
+    """Labelled posts that the user names for the gate to judge on."""
+
+    name: str
+    """In words that follow their count."""
+    posts: list[Post]
+    kinds: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+def read_gate_posts(source: str, layout: Layout | DataSettings) -> GatePosts:
+    read = read_to_steer(source, layout)
+    name = "standard input" if source == STANDARD_INPUT else Path(source).name
+    return GatePosts(f"posts of {name}", list(posts_by_row(read).values()), kinds_of({source: read}))
 
 
 def read_to_steer(source: str, layout: Layout | DataSettings) -> Labelled:

@@ -41,6 +41,8 @@ class Scorecard:
     """The span F1 on the toxic ones."""
     empty_f1: float
     """The F1 of marking nothing."""
+    word_list_f1: float | None = None
+    """The F1 of a list of the words that its training posts mark often."""
     false_alarms: float
     """The share of harmless posts, none of which tuned it, that get a span."""
     harmless_posts: int

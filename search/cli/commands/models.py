@@ -13,13 +13,14 @@ from rich.table import Table
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.data.files.layout import Layout
-from bertoxic.data.sources import read_cases
+from bertoxic.data.sources import read_cases, read_gate_posts
 from bertoxic.metrics.rates import Rate
 from search import registry
 from search.cli.file_options import file_options
 from search.cli.options import NOT_PROMOTED, Check
 from search.cli.output.console import JsonFlag, notice, print_json, printable, results, say
 from search.cli.output.rates import rate_json
+from search.cli.output.verdict import show_verdict
 from search.common.names import check_name
 from search.registry.names import RESTART_SERVERS
 from search.space.settings import Gate
@@ -116,6 +117,10 @@ def register(
 def promote(
     name: Name,
     version: VersionNumber,
+    file: Annotated[
+        str | None,
+        typer.Option("--input", metavar="FILE", help="Labelled posts to judge on, in place of the holdouts."),
+    ] = None,
     confidence: Annotated[
         float, typer.Option(help="How sure the one-sided tests must be.")
     ] = _GATE.confidence,
@@ -149,6 +154,8 @@ def promote(
     layout: Layout,
 ) -> None:
     """Make a version the champion if it is better in F1, false alarms or speed, and not much worse."""
+    if file and force:
+        raise BertoxicError("--force skips the comparison that --input is for. Leave out one of them.")
     decision = registry.promote(
         name,
         version,
@@ -158,6 +165,7 @@ def promote(
         recall_margin=recall_margin,
         speedup=speedup,
         cases=_cases(cases, layout) if cases else None,
+        posts=read_gate_posts(file, layout) if file else None,
         force_reason=force,
     )
     _show(name, decision, as_json)
@@ -275,7 +283,7 @@ def _show(name: str, decision: "registry.Decision", as_json: bool) -> None:
     if as_json:
         print_json({"name": name, **asdict(decision)})
     else:
-        say(decision.reason)
+        show_verdict(decision.reason, decision.evidence)
         say(f"models:/{name}@{decision.alias} is version {decision.version}.")
     if decision.promoted:
         notice(RESTART_SERVERS)

@@ -9,8 +9,10 @@ from typing import NamedTuple, Self
 
 from bertoxic.core.spans import Post
 from bertoxic.data.hashes import post_key
+from bertoxic.data.sources import GatePosts
 from bertoxic.data.templates import groups_of
 from bertoxic.metrics.span_scores import f1_per_post
+from bertoxic.metrics.statistics import sign_test
 from search.registry.version.evidence import Evidence, posts_of
 
 # Per-post F1 is mostly 0 or 1, and on fewer posts the t-test's error rate is not what it states.
@@ -95,17 +97,21 @@ class PairedScores(NamedTuple):
         }.values()
         return cls(name, [row[0] for row in rows], [row[1] for row in rows], [row[2] for row in rows])
 
+    def part(self, name: str, indices: Sequence[int]) -> "PairedScores":
+        mine, theirs = ([scores[at] for at in indices] for scores in (self.challenger, self.champion))
+        return PairedScores(name, [self.posts[at] for at in indices], mine, theirs)
 
-def fair_scores(challenger: Candidate, champion: Candidate) -> tuple[list[PairedScores], list[PairedScores]]:
+    def loses(self, confidence: float) -> bool:
+        """Whether the challenger is shown to be worse, on scores of 0 and 1."""
+        return bool(self.posts) and sign_test(self.champion, self.challenger).shows_better(confidence)
+
+
+def fair_scores(
+    challenger: Candidate, champion: Candidate, given: GatePosts | None = None
+) -> tuple[list[PairedScores], list[PairedScores]]:
     """On the labelled and on the harmless sets that are large enough. The challenger's own come first."""
     mine, theirs, unseen = challenger.evidence, champion.evidence, FairPosts(challenger, champion).unseen
-    own, champions = unseen(posts_of(mine.holdout)), unseen(posts_of(theirs.holdout))
-    labelled = [("holdout posts", own, False), ("posts of the champion's holdout", champions, False)]
-    if len(champions) < MIN_POSTS:
-        # Its dev posts then stand for what the champion is used on.
-        if len(own) < MIN_POSTS:
-            labelled.append(("dev posts", unseen(posts_of(mine.dev), dev_is_fair=True), True))
-        labelled.append(("of the champion's dev posts", unseen(posts_of(theirs.dev), dev_is_fair=True), True))
+    labelled = [(given.name, unseen(given.posts), False)] if given else _held_out(mine, theirs, unseen)
     harmless = [
         (each.harmless_name, unseen(list(map(Post, each.harmless_report))), False) for each in (mine, theirs)
     ]
@@ -124,3 +130,17 @@ def fair_scores(challenger: Candidate, champion: Candidate) -> tuple[list[Paired
         return list(distinct.values())
 
     return scored(labelled), scored(harmless)
+
+
+def _held_out(
+    mine: Evidence, theirs: Evidence, unseen: Callable[..., list[Post]]
+) -> list[tuple[str, list[Post], bool]]:
+    """Each set's name, its posts, and whether they guided training."""
+    own, champions = unseen(posts_of(mine.holdout)), unseen(posts_of(theirs.holdout))
+    sets = [("holdout posts", own, False), ("posts of the champion's holdout", champions, False)]
+    if len(champions) < MIN_POSTS:
+        # Its dev posts then stand for what the champion is used on.
+        if len(own) < MIN_POSTS:
+            sets.append(("dev posts", unseen(posts_of(mine.dev), dev_is_fair=True), True))
+        sets.append(("of the champion's dev posts", unseen(posts_of(theirs.dev), dev_is_fair=True), True))
+    return sets

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, Self
 
-from bertoxic.metrics.rates import Rate
+from bertoxic.data.files.opening import excerpt
+from bertoxic.metrics.kinds import Kinds, indices_by_kind
 from bertoxic.metrics.statistics import PairedTest, largest_loss, paired_test, sign_test
 from search.registry.gate.candidates import PairedScores
 from search.space.settings import Gate
 
 F1, FALSE_ALARMS, RECALL = "F1", "false alarms", "recall"
 WIDEST_RECALL_MARGIN = 0.1
+# A step of the history must fit into one of MLflow's parameters.
+KINDS_RECORDED = 3
 
 
 @dataclass(frozen=True)
@@ -26,38 +29,43 @@ class Comparison:
     margin: float
 
     @classmethod
-    def of_f1(cls, sample: PairedScores, rules: Gate) -> Self:
-        return cls._of(F1, sample, paired_test(sample.challenger, sample.champion), rules.f1_margin, rules)
-
-    @classmethod
-    def of_false_alarms(cls, sample: PairedScores, rules: Gate) -> Self:
-        margin = rules.false_alarm_margin
-        if margin is None:
-            margin = _widened(0.02, 2000, sample)
-        return cls._of(FALSE_ALARMS, sample, sign_test(sample.challenger, sample.champion), margin, rules)
-
-    @classmethod
-    def of_recall(cls, labelled: Sequence[PairedScores], rules: Gate) -> list[Self]:
-        """On all the toxic posts together, as they can be few, and on each sample where it clearly loses."""
-        samples = [PairedScores.caught("toxic posts", *labelled)]
-        for each in (PairedScores.caught(f"toxic posts among the {own.name}", own) for own in labelled):
-            is_part = 0 < len(each.posts) < len(samples[0].posts)
-            if is_part and sign_test(each.champion, each.challenger).shows_better(rules.confidence):
-                samples.append(each)
-        margin = rules.recall_margin
-        if margin is None:
-            margin = min(WIDEST_RECALL_MARGIN, _widened(0.05, 200, samples[0]))
-        return [
-            cls._of(RECALL, each, sign_test(each.challenger, each.champion), margin, rules)
-            for each in samples
-        ]
-
-    @classmethod
-    def _of(cls, measure: str, sample: PairedScores, test: PairedTest, margin: float, rules: Gate) -> Self:
+    def of(cls, measure: str, sample: PairedScores, margin: float, rules: Gate) -> Self:
+        test = (paired_test if measure == F1 else sign_test)(sample.challenger, sample.champion)
         loss = min(1, largest_loss(sample.challenger, sample.champion, rules.confidence))
         # Either measure can promote, so each gets half of the chance of a mistake.
         is_better = test.shows_better((1 + rules.confidence) / 2)
         return cls(measure, sample, test, is_better, min(loss, 0) if is_better else loss, margin)
+
+    @classmethod
+    def of_false_alarms(cls, sample: PairedScores, rules: Gate) -> Self:
+        margin = rules.false_alarm_margin
+        return cls.of(FALSE_ALARMS, sample, _widened(0.02, 2000, sample) if margin is None else margin, rules)
+
+    @classmethod
+    def of_recall(
+        cls, labelled: Sequence[PairedScores], rules: Gate, kinds: Kinds | None = None
+    ) -> list[Self]:
+        """On all the toxic posts together, as they can be few, and on each part where it clearly loses."""
+        toxic, margin = PairedScores.caught("toxic posts", *labelled), rules.recall_margin
+        if margin is None:
+            margin = min(WIDEST_RECALL_MARGIN, _widened(0.05, 200, toxic))
+        parts = [PairedScores.caught(f"toxic posts among the {each.name}", each) for each in labelled]
+        lost = [own for own in parts if len(own.posts) < len(toxic.posts) and own.loses(rules.confidence)]
+        found = [cls.of(RECALL, each, margin, rules) for each in (toxic, *lost)]
+        return found + cls._of_lost_kinds(toxic, kinds or {}, rules)
+
+    @classmethod
+    def _of_lost_kinds(cls, toxic: PairedScores, kinds: Kinds, rules: Gate) -> list[Self]:
+        """A kind is too small to show a margin, so it counts only if the loss is both clear and large."""
+        by_kind, margin = (
+            indices_by_kind(toxic.posts, kinds),
+            max(WIDEST_RECALL_MARGIN, rules.recall_margin or 0),
+        )
+        # The kinds share the chance of a mistake, or a file with many would stop any challenger.
+        confidence = 1 - (1 - rules.confidence) / max(1, len(by_kind))
+        parts = [toxic.part(f"posts of the kind {excerpt(kind)}", own) for kind, own in by_kind.items()]
+        lost = [cls.of(RECALL, part, margin, rules) for part in parts if part.loses(confidence)]
+        return [each for each in lost if -each.test.difference > margin][:KINDS_RECORDED]
 
     @property
     def is_within_margin(self) -> bool:
@@ -83,24 +91,8 @@ class Comparison:
         }
 
     def __str__(self) -> str:
-        (mine, theirs), posts, name = self.scores, self.test.pairs, self.sample.name
-        loss, margin = f"{self.loss * 100:.1f} points", f"{self.margin * 100:g} points"
-        if self.measure == F1:
-            scores = f"F1 {mine:.3f} against {theirs:.3f} on {posts:,} {name}"
-            loss, margin = f"{self.loss:.3f}", f"{self.margin:g}"
-        elif self.measure == RECALL:
-            scores = f"recall {mine:.1%} against {theirs:.1%} on {posts:,} {name}"
-            if theirs - mine < self.margin < self.loss:
-                scores += ", which are too few to tell"
-        else:
-            low, high = Rate.of_share(theirs, posts).interval
-            scores = (
-                f"false alarms on {Rate.of_share(mine, posts, name)} "
-                f"against {theirs:.1%} ({low:.1%} to {high:.1%})"
-            )
-        if self.is_within_margin:
-            return f"{scores}, within the margin of {margin}"
-        return f"{scores}, so up to {loss} worse, where the margin is {margin}"
+        mine, theirs = (format(score, ".3f" if self.measure == F1 else ".1%") for score in self.scores)
+        return f"{self.measure} {mine} against {theirs} on {self.test.pairs:,} {self.sample.name}"
 
 
 def _widened(margin: float, usual_posts: int, sample: PairedScores) -> float:

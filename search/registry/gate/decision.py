@@ -9,6 +9,8 @@ import numpy as np
 
 from bertoxic.core.spans import Post, Span
 from bertoxic.data.files.opening import excerpt
+from bertoxic.data.hashes import some_of
+from bertoxic.data.sources import GatePosts
 from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.span_scores import RARE, class_weights, f1_per_post, toxic_share
 from bertoxic.metrics.statistics import paired_test
@@ -20,25 +22,27 @@ from search.registry.gate.candidates import (
     Predict,
     fair_scores,
 )
-from search.registry.gate.comparison import Comparison
+from search.registry.gate.comparison import F1, Comparison
 from search.registry.version.evidence import Evidence, posts_of
 from search.space.settings import Gate
 
-REPRODUCTION_TOLERANCE = 0.002
+REPRODUCTION_TOLERANCE, REPRODUCED_POSTS = 0.002, 200
 # For a first champion, as a share of the F1 that is left to gain. On many posts, a useless gain can show.
 LEAST_GAIN = 0.1
 # A challenger with more than this share of the champion's parameters is not worth timing.
 SMALLER = 0.85
 CASES_SHOWN = 10
+_JUDGED_ON = {"holdout": "holdout", "folds": "cross-validated", "dev": "dev"}
 
 # How many times as fast as the champion the challenger is on some texts.
-Race = Callable[[Sequence[str]], float]
+Speedup = Callable[[Sequence[str]], float]
 
 
 @dataclass(frozen=True)
 class GateResult:
     passed: bool
     reason: str
+    """One line. The rest is in the figures."""
     figures: dict[str, Any] = field(default_factory=dict)
 
 
@@ -77,20 +81,13 @@ def check_cases(version: int, predict: Predict, cases: Sequence[Post]) -> GateRe
     if not (failed := cases and failed_cases(predict, cases)):
         return None
     shown = [f"it {how} in {excerpt(cases[number - 1].text)}" for number, how in failed.items()][:CASES_SHOWN]
-    rest = f"; and {len(failed) - len(shown):,} more" * (len(failed) > len(shown))
-    reason = f"Version {version} fails {len(failed):,} of the gate's {len(cases):,} cases"
-    return GateResult(False, f"{reason}: {'; '.join(shown)}{rest}.", {"failed_cases": list(failed)[:500]})
+    reason = f"Version {version} fails {len(failed):,} of the gate's {len(cases):,} cases."
+    return GateResult(False, reason, {"failed_cases": list(failed)[:500], "failures": shown})
 
 
-def check_first_champion(challenger: Candidate, rules: Gate) -> GateResult:
+def check_first_champion(challenger: Candidate, rules: Gate, given: GatePosts | None = None) -> GateResult:
     """It must clearly beat marking nothing and marking everything, as an untrained model may do either."""
-    evidence, fair = challenger.evidence, FairPosts(challenger)
-    name, posts = "holdout", fair.unseen(posts_of(evidence.holdout))
-    if evidence.folds:
-        name, posts = "cross-validated", posts_of(evidence.folds)
-    elif sum(bool(post.spans) for post in posts) < MIN_POSTS:
-        name = "holdout and dev" if posts else "dev"
-        posts = fair.unseen(posts + posts_of(evidence.dev), dev_is_fair=True)
+    evidence, (name, posts) = challenger.evidence, _posts_for_first_champion(challenger, given)
     if not any(post.spans for post in posts):
         return GateResult(False, f"Version {challenger.version} has no post with a span to be judged on.")
     # Where nearly all posts are harmless, marking nothing would otherwise beat every useful model.
@@ -100,32 +97,42 @@ def check_first_champion(challenger: Candidate, rules: Gate) -> GateResult:
         np.multiply(f1s, weights).tolist()
         for f1s in (challenger.f1(posts), [not post.spans for post in posts], f1_per_post(all_marked, posts))
     )
-    rival, theirs = max(("nothing", nothing), ("everything", everything), key=lambda each: sum(each[1]))
+    rivals = {"marking nothing": nothing, "marking everything": everything}
+    rival, theirs = max(rivals.items(), key=lambda each: sum(each[1]))
     test = paired_test(mine, theirs)
-    least = LEAST_GAIN * (1 - fmean(theirs))
-    passed = test.shows_better(rules.confidence) and test.difference >= least
-    verdict = (
-        f"was promoted, as there was no champion and it beat marking {rival}"
-        if passed
-        else f"is not shown to beat marking {rival} at {rules.confidence * 100:g}% confidence, "
-        f"and by {least:.3f} or more"
-    )
-    return GateResult(
-        passed,
-        f"Version {challenger.version} {verdict}: F1 {fmean(mine):.3f} against {fmean(theirs):.3f} on "
-        f"{len(posts):,} {name} posts{', with toxic and harmless ones weighted equally' * is_balanced}.",
-        {
-            "judged_on": f"{name} posts",
-            "posts": len(posts),
-            "difference": test.difference,
-            "p_value": test.p_value,
-        },
-    )
+    passed = test.shows_better(rules.confidence) and test.difference >= LEAST_GAIN * (1 - fmean(theirs))
+    figures = {"judged_on": name, "posts": len(posts), "difference": test.difference, "p_value": test.p_value}
+    measure, baseline, f1s = "balanced F1" if is_balanced else "F1", fmean(theirs), mine
+    if passed and not given and evidence.word_list_f1 is not None:
+        # A word list is what a user would otherwise have. It can be strong, so it bars no first champion.
+        measure, baseline, rival = "F1", evidence.word_list_f1, "a word list"
+        name, f1s = f"{_JUDGED_ON[evidence.judged_on]} posts", [result.f1 for result in evidence.judged]
+    verdict = "is the first champion" if passed else "is too weak for a first champion"
+    scores = f"{measure} {fmean(f1s):.3f} against {baseline:.3f} for {rival}, on {len(f1s):,} {name}"
+    figures |= {"baseline": rival, "baseline_f1": baseline}
+    return GateResult(passed, f"Version {challenger.version} {verdict}: {scores}.", figures)
+
+
+def _posts_for_first_champion(challenger: Candidate, given: GatePosts | None) -> tuple[str, list[Post]]:
+    evidence, unseen = challenger.evidence, FairPosts(challenger).unseen
+    if given:
+        return given.name, unseen(given.posts)
+    if evidence.folds:
+        return "cross-validated posts", posts_of(evidence.folds)
+    holdout = unseen(posts_of(evidence.holdout))
+    if sum(bool(post.spans) for post in holdout) >= MIN_POSTS:
+        return "holdout posts", holdout
+    name = "holdout and dev posts" if holdout else "dev posts"
+    return name, unseen(holdout + posts_of(evidence.dev), dev_is_fair=True)
 
 
 def check_reproduction(challenger: Candidate) -> GateResult:
-    recorded = challenger.evidence.dev_f1
-    loaded = fmean(challenger.score(posts_of(challenger.evidence.dev)))
+    """If it repeats its stored score on each post of a sample, the stored scores stand for the rest."""
+    dev, recorded = challenger.evidence.dev, challenger.evidence.dev_f1
+    sample, loaded = some_of(dev, REPRODUCED_POSTS), fmean(result.f1 for result in dev)
+    is_same = np.allclose(challenger.score(posts_of(sample)), [result.f1 for result in sample])
+    if not is_same or abs(loaded - recorded) > REPRODUCTION_TOLERANCE:
+        loaded = fmean(challenger.score(posts_of(dev)))
     return GateResult(
         abs(loaded - recorded) <= REPRODUCTION_TOLERANCE,
         f"Version {challenger.version} scores {loaded:.4f} on dev when loaded from the registry, "
@@ -138,23 +145,36 @@ def compare(
     challenger: Candidate,
     champion: Candidate,
     rules: Gate,
-    race: Race | None = None,
+    time_both: Speedup | None = None,
     cases: Sequence[Post] = (),
+    given: GatePosts | None = None,
 ) -> GateResult:
-    """The challenger has passed the `cases`."""
-    labelled, harmless = fair_scores(challenger, champion)
+    """The challenger has passed the `cases`. `given` posts take the place of both versions' holdouts."""
+    labelled, harmless = fair_scores(challenger, champion, given)
+    if given and labelled:
+        indices = [at for at, post in enumerate(labelled[0].posts) if not post.spans]
+        own = labelled[0].part(f"harmless {given.name}", indices)
+        # F1 counts them already, but a gain in recall could hide a rise in their false alarms.
+        if len(indices) >= MIN_POSTS and (not harmless or own.loses(rules.confidence)):
+            harmless.append(own)
     for lack, has_enough in {
-        f"fewer than {MIN_POSTS} labelled posts": labelled,
+        f"fewer than {MIN_POSTS} {given.name if given else 'labelled posts'}": labelled,
         f"fewer than {MIN_POSTS} harmless posts": harmless,
         "too few toxic posts": len(PairedScores.caught("", *labelled).posts) > 1,
     }.items():
         if not has_enough:
             pair = f"Version {challenger.version} cannot be compared with version {champion.version}"
             return GateResult(False, f"{pair}, as {lack} are new to both.")
-    race = race if _may_be_faster(challenger.evidence, champion.evidence) else None
-    mended = len(failed_cases(champion.predict, cases)) if cases else 0
-    recall = Comparison.of_recall(labelled, rules)
-    return judge((challenger.version, champion.version), labelled, harmless, rules, race, mended, recall)
+    mine, theirs = challenger.evidence, champion.evidence
+    return judge(
+        (challenger.version, champion.version),
+        labelled,
+        harmless,
+        rules,
+        time_both if _may_be_faster(mine, theirs) else None,
+        len(failed_cases(champion.predict, cases)) if cases else 0,
+        Comparison.of_recall(labelled, rules, given.kinds if given else theirs.kinds | mine.kinds),
+    )
 
 
 def judge(
@@ -162,44 +182,38 @@ def judge(
     labelled: Sequence[PairedScores],
     harmless: Sequence[PairedScores],
     rules: Gate,
-    race: Race | None = None,
-    mended_cases: int = 0,
+    time_both: Speedup | None = None,
+    fixed_cases: int = 0,
     recall: Sequence[Comparison] = (),
 ) -> GateResult:
-    """A gain must show on the first sample of its kind. The margins must hold on all."""
-    f1 = [Comparison.of_f1(sample, rules) for sample in labelled]
+    """A gain must show on the first sample of its measure. The margins must hold on all."""
+    f1 = [Comparison.of(F1, sample, rules.f1_margin, rules) for sample in labelled]
     alarms = [Comparison.of_false_alarms(sample, rules) for sample in harmless]
     # Where toxic posts are rare, F1 mostly counts false alarms, and cannot show a gain in recall.
-    may_gain = [f1[0], alarms[0], *recall[: toxic_share(labelled[0].posts) < RARE]]
-    gains = [each.measure for each in may_gain if each.is_better]
-    gains += [f"{mended_cases:,} of the gate's cases"] if mended_cases else []
+    may_gain = (
+        [f1[0], alarms[0], *recall[:1]] if toxic_share(labelled[0].posts) < RARE else [f1[0], alarms[0]]
+    )
+    gains = {each.measure: str(each) for each in may_gain if each.is_better}
+    if fixed_cases:
+        gains[f"{fixed_cases:,} of the gate's cases"] = (
+            f"it gets {fixed_cases:,} more of the gate's cases right"
+        )
     losses = [each for each in (*f1, *alarms, *recall) if not each.is_within_margin]
-    details = [str(each) for each in (*f1, *alarms, *recall)]
+    speedup = None
     # Timing is slow, so it is done only where it decides.
-    speedup = race([post.text for post in labelled[0].posts]) if race and not gains and not losses else None
-    if speedup is not None and speedup >= rules.speedup:
-        gains = ["speed"]
-        details.insert(0, f"{speedup:.1f} times as fast on this machine")
+    if time_both and not gains and not losses:
+        speedup = time_both([post.text for post in labelled[0].posts])
+        if speedup >= rules.speedup:
+            gains["speed"] = f"it is {speedup:.1f} times as fast on this machine"
 
-    champion, sure = f"version {versions[1]}", f"at {rules.confidence * 100:g}% confidence"
-    if losses:
-        worse = " and ".join(dict.fromkeys(each.measure for each in losses))
-        standing = (
-            f"beats {champion} in {' and '.join(gains)}, but"
-            if gains
-            else (f"is not shown to beat {champion} in F1 or false alarms, and")
-        )
-        verdict = f"{standing} may be too much worse in {worse}, {sure}"
-        details = [str(each) for each in may_gain if each.is_better] + list(map(str, losses))
+    worst = min(losses, key=lambda each: each.test.difference + each.margin, default=None)
+    if worst and (gains or worst.test.difference < -worst.margin):
+        verdict = f"may be too much worse than version {versions[1]}: {worst}"
     elif gains:
-        verdict = f"beats {champion} in {' and '.join(gains)}, and keeps the margins, {sure}"
+        verdict = f"beats version {versions[1]}: {next(iter(gains.values()))}"
     else:
-        verdict = (
-            f"is not shown to beat {champion} in F1 or false alarms {sure}, "
-            f"nor to be {rules.speedup:g} times as fast"
-        )
-    if labelled[0].biased:
-        details.append("the comparison is biased, as only dev was left, which guided training")
+        verdict = f"is not shown to beat version {versions[1]}: {f1[0]}"
+    bias = " This is biased, as dev guided training." if labelled[0].biased else ""
     figures = {
         "judged_on": labelled[0].name,
         "posts": f1[0].test.pairs,
@@ -209,13 +223,12 @@ def judge(
         "difference": f1[0].test.difference,
         "p_value": f1[0].test.p_value,
         "confidence": rules.confidence,
-        "better_in": gains,
+        "better_in": list(gains),
         "speedup": speedup,
         "comparisons": [each.figures() for each in f1 + alarms],
         "recall": [each.figures() for each in recall],
     }
-    reason = f"Version {versions[0]} {verdict}: {'; '.join(details)}."
-    return GateResult(bool(gains) and not losses, reason, figures)
+    return GateResult(bool(gains) and not losses, f"Version {versions[0]} {verdict}.{bias}", figures)
 
 
 def _may_be_faster(mine: Evidence, theirs: Evidence) -> bool:

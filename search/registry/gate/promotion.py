@@ -16,7 +16,7 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.hashes import is_among
-from bertoxic.data.sources import read_cases
+from bertoxic.data.sources import GatePosts, read_cases, read_gate_posts
 from bertoxic.detector import HASHES_FILE
 from search.registry.gate import decision as gate
 from search.registry.gate.candidates import Candidate
@@ -29,7 +29,7 @@ from search.registry.version.catalog import all_versions, get_model, get_version
 from search.registry.version.edits import edit_notice, was_edited
 from search.registry.version.evidence import load_cases, load_evidence, store_cases
 from search.registry.version.rules import phrases_of
-from search.space.settings import MIN_SPEEDUP, Gate
+from search.space.settings import Gate
 from search.store.connection import connect_registry
 
 MAX_REASON_LENGTH = 500
@@ -48,6 +48,7 @@ class Decision:
     """The version's alias: `champion` or `challenger`."""
     reason: str
     evidence: dict[str, Any] = field(default_factory=dict)
+    """The figures behind the reason."""
 
 
 def promote(
@@ -60,6 +61,7 @@ def promote(
     recall_margin: float | None = _USUAL.recall_margin,
     speedup: float = _USUAL.speedup,
     cases: str | Path | Sequence[Post] | None = None,
+    posts: str | Path | Sequence[Post] | GatePosts | None = None,
     force_reason: str | None = None,
     once: bool = False,
 ) -> Decision:
@@ -77,20 +79,30 @@ def promote(
         recall_margin: As `gate.recall_margin`.
         speedup: As `gate.speedup`.
         cases: As `gate.cases`, or those posts themselves. They take the place of the name's own.
+        posts: As `gate.posts`, or those posts themselves.
         force_reason: Skip the comparison, and record this reason.
         once: A version that was ever judged keeps that verdict, so that no later rollback is undone.
 
     Example:
         registry.promote("bertoxic", 2).promoted
     """
-    rules = _check_rules(confidence, f1_margin, false_alarm_margin, recall_margin, speedup)
+    margins = {
+        "f1_margin": f1_margin,
+        "false_alarm_margin": false_alarm_margin,
+        "recall_margin": recall_margin,
+    }
+    rules = Gate.from_keys({"confidence": confidence, "speedup": speedup, **margins})
+    if isinstance(posts, str | Path):
+        posts = read_gate_posts(str(posts), Layout())
+    elif posts is not None and not isinstance(posts, GatePosts):
+        posts = GatePosts("given posts", list(posts))
     force_reason = None if force_reason is None else _check_reason(force_reason)
     cases = read_cases(str(cases), Layout()) if isinstance(cases, str | Path) else cases
     client, version = connect_registry(), int(version)
     get_version(client, name, version)
     ledger = open_ledger(client, name)
     given = None if cases is None else store_cases(client, ledger.run_id, cases)
-    return _decide(ledger, _Checks(client, name, version, rules, force_reason), given, once)
+    return _decide(ledger, _Checks(client, name, version, rules, posts, force_reason), given, once)
 
 
 def _decide(ledger: Ledger, checks: "_Checks", given_cases: str | None, once: bool) -> Decision:
@@ -108,7 +120,11 @@ def _decide(ledger: Ledger, checks: "_Checks", given_cases: str | None, once: bo
         cases = kept if given_cases is None else given_cases
         verdict = checks.against(champion, load_cases(ledger.client, ledger.run_id, cases))
         action: Action = "rejected" if not verdict.passed else "forced" if force_reason else "promoted"
-        after = _crown(state.expected, version) if verdict.passed else state.expected | {CHALLENGER: version}
+        after = (
+            _with_champion(state.expected, version)
+            if verdict.passed
+            else state.expected | {CHALLENGER: version}
+        )
         if champion == version:
             action, after = "checked", state.expected
         reason = verdict.reason + _dropped(ledger, (champion, after.get(CHAMPION)), (kept, cases))
@@ -119,7 +135,7 @@ def _decide(ledger: Ledger, checks: "_Checks", given_cases: str | None, once: bo
             earlier = (_decision(step) for step in standing if verdict.passed and step.action != "rejected")
             return next(earlier, decision)
         if cases == kept and action == "rejected" and standing and standing[-1].reason.startswith(reason):
-            return _decision(standing[-1])
+            return decision
         step = replace(state.next_step(action, version, reason, after), evidence=figures)
         # Judging is slow. Settling again records a move by hand made meanwhile, which then takes this number.
         ledger.settle()
@@ -159,26 +175,25 @@ def rollback(name: str, reason: str | None = None) -> Decision:
         now, then = _cases_after(state.steps), _cases_after(state.steps[:last])
         why = f"Rolled back from {replaced} to version {target}{because}"
         why += _dropped(ledger, (champion, target), (now, then))
-        step = state.next_step("rolled back", target, why, _crown(state.expected, target))
+        step = state.next_step("rolled back", target, why, _with_champion(state.expected, target))
         step = replace(step, evidence={CASES: then} if then != now else {})
         if ledger.claim(step):
             ledger.settle()
             return _decision(step)
 
 
+@dataclass
 class _Checks:
     """The gate's checks of one version. What they measure is kept, as a lost claim means judging again."""
 
-    def __init__(
-        self,
-        client: MlflowClient,
-        name: str,
-        version: int,
-        rules: Gate,
-        force_reason: str | None,
-    ) -> None:
-        self.client, self.name, self.version = client, name, version
-        self.rules, self.force_reason = rules, force_reason
+    client: MlflowClient
+    name: str
+    version: int
+    rules: Gate
+    posts: GatePosts | None
+    force_reason: str | None
+
+    def __post_init__(self) -> None:
         self._predict, self._hashes = cache(self._probe), cache(self._read_hashes)
 
     def against(self, champion: int | None, cases: Sequence[Post]) -> GateResult:
@@ -192,7 +207,7 @@ class _Checks:
     def _as_champion(self, cases: Sequence[Post]) -> GateResult:
         if refusal := gate.check_cases(self.version, partial(self._predicted, self.version), cases):
             return replace(refusal, reason=f"{refusal.reason} It stays the champion until one passes them.")
-        passes = f", and passes the gate's {len(cases):,} cases" * bool(cases)
+        passes = f", and passes the gate's {len(cases):,} cases" if cases else ""
         return GateResult(True, f"Version {self.version} was the champion already{passes}.")
 
     def _gated(self, champion_version: int | None, cases: Sequence[Post]) -> GateResult:
@@ -206,11 +221,10 @@ class _Checks:
         ):
             return refusal
         if champion_version is None:
-            verdict = gate.check_first_champion(challenger, self.rules)
+            verdict = gate.check_first_champion(challenger, self.rules, self.posts)
         elif champion := self._candidate(champion_version):
-            verdict = gate.compare(
-                challenger, champion, self.rules, partial(self._race, champion_version), cases
-            )
+            time_both = partial(self._speedup, champion_version)
+            verdict = gate.compare(challenger, champion, self.rules, time_both, cases, self.posts)
         else:
             return _not_ours(champion_version)
         if not verdict.passed:
@@ -253,7 +267,7 @@ class _Checks:
     def _read_hashes(self, version: int) -> set[int]:
         return set(np.load(self._folder(version) / DETECTOR_IN_MODEL / HASHES_FILE).tolist())
 
-    def _race(self, champion: int, texts: Sequence[str]) -> float:
+    def _speedup(self, champion: int, texts: Sequence[str]) -> float:
         return speed_ratio(self._folder(self.version), self._folder(champion), texts)
 
     def _folder(self, version: int) -> Path:
@@ -282,7 +296,7 @@ def _dropped(ledger: Ledger, champions: tuple[int | None, int | None], cases: tu
     with suppress(BertoxicError):
         before, after = (set(load_cases(ledger.client, ledger.run_id, path)) for path in cases)
         lost["case"] = len(before - after)
-    counts = [f"{count:,} {what}{'s' * (count > 1)}" for what, count in sorted(lost.items()) if count]
+    counts = [f"{count:,} {what}{'s' if count > 1 else ''}" for what, count in sorted(lost.items()) if count]
     return f" This drops {' and '.join(counts)}." if counts else ""
 
 
@@ -304,7 +318,7 @@ def _succession(steps: Sequence[Step]) -> list[int | None]:
     return line
 
 
-def _crown(aliases: dict[str, int], version: int) -> dict[str, int]:
+def _with_champion(aliases: dict[str, int], version: int) -> dict[str, int]:
     return {alias: other for alias, other in aliases.items() if other != version} | {CHAMPION: version}
 
 
@@ -312,25 +326,6 @@ def _decision(step: Step) -> Decision:
     assert step.version is not None
     promoted = step.action != "rejected"
     return Decision(step.version, promoted, CHAMPION if promoted else CHALLENGER, step.reason, step.evidence)
-
-
-def _check_rules(
-    confidence: float, f1: float, false_alarms: float | None, recall: float | None, speedup: float
-) -> Gate:
-    if not 0.5 <= confidence < 1:
-        raise BertoxicError(f"The confidence must be from 0.5 to below 1, such as 0.95, not {confidence}.")
-    for margin in (f1, false_alarms or 0, recall or 0):
-        if not 0 <= margin <= 1:
-            raise BertoxicError(f"A margin must be from 0 to 1, such as 0.02, not {margin}.")
-    if not speedup >= MIN_SPEEDUP:
-        raise BertoxicError(f"The speedup must be {MIN_SPEEDUP} or more, as noise can reach {speedup}.")
-    return Gate(
-        confidence=confidence,
-        f1_margin=f1,
-        false_alarm_margin=false_alarms,
-        recall_margin=recall,
-        speedup=speedup,
-    )
 
 
 def _check_reason(reason: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
@@ -57,6 +57,8 @@ class Evidence:
     """Without a holdout: each training post's score by a model of this recipe that did not train on it."""
     caught: Rate | None = None
     """The toxic posts of the holdout, or else of dev, that get a span. The folds keep only F1s."""
+    word_list_f1: float | None = None
+    """That of a list of the words that its training posts mark often, on the posts in `judged`."""
 
     @property
     def harmless(self) -> list[Result]:
@@ -67,17 +69,22 @@ class Evidence:
         """The posts behind its Scorecard."""
         return self.holdout or self.folds or self.dev
 
+    @property
+    def judged_on(self) -> Literal["holdout", "folds", "dev"]:
+        return "holdout" if self.holdout else "folds" if self.folds else "dev"
+
     def scorecard(self, **figures: Any) -> Scorecard:
         """`figures` are those that the posts do not give."""
         return Scorecard.of(
             posts_of(self.judged),
             [result.f1 for result in self.judged],
             self.caught,
-            judged_on="holdout" if self.holdout else "folds" if self.folds else "dev",
+            judged_on=self.judged_on,
             dev_f1=fmean(result.f1 for result in self.dev),
             harmless_posts=len(self.harmless_report),
             harmless_name=self.harmless_name,
             max_false_alarms=self.max_false_alarms,
+            word_list_f1=self.word_list_f1,
             **figures,
         )
 

@@ -5,13 +5,14 @@ from dataclasses import replace
 from statistics import fmean
 
 from bertoxic.core.spans import Post
-from bertoxic.data.hashes import post_key
+from bertoxic.data.hashes import post_key, text_hash
 from bertoxic.data.splits import Splits, selection_posts
 from bertoxic.data.templates import groups_of
 from bertoxic.metrics.kinds import indices_by_kind
 from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.scorecard import KindRecall, Scorecard
 from bertoxic.metrics.span_scores import f1_per_post
+from bertoxic.models.baselines.wordlist import word_list_baseline
 from bertoxic.training.evaluation import sample_speed
 from search.registry.version.audit import short_audit
 from search.registry.version.evidence import Evidence, Result, posts_of
@@ -25,6 +26,7 @@ MOST_KINDS = 30
 def measure(staged: Staged, splits: Splits, run: str | None) -> tuple[Evidence, Scorecard]:
     detector, record = staged.detector, staged.record
     evidence = _evidence(staged, splits)
+    evidence = replace(evidence, word_list_f1=_word_list_f1(evidence, splits))
     scorecard = evidence.scorecard(
         groups=groups_of(posts_of(evidence.judged)),
         run=run,
@@ -40,6 +42,23 @@ def measure(staged: Staged, splits: Splits, run: str | None) -> tuple[Evidence, 
         for number, (post, f1) in enumerate(evidence.folds)
     ]
     return replace(evidence, folds=folds), scorecard
+
+
+def _word_list_f1(evidence: Evidence, splits: Splits) -> float | None:
+    """None for a calibrated version, which has no training posts at hand."""
+    if not splits.train and not splits.post_labels:
+        return None
+    posts, f1s = posts_of(evidence.judged), []
+    training = [*splits.train, *(label.as_post() for label in splits.post_labels)]
+    groups = dict(zip((post_key(post.text) for post in posts), groups_of(posts), strict=True))
+    # Cross-validated posts are among the training posts, so the list is cross-validated too.
+    folds = 3 if evidence.folds else 1
+    fold_of = {key: text_hash(group) % folds for key, group in groups.items()}
+    for fold in range(folds):
+        own = [post for post in posts if fold_of[post_key(post.text)] == fold]
+        others = [post for post in training if fold_of.get(post_key(post.text)) != fold]
+        f1s += f1_per_post(word_list_baseline(others, [post.text for post in own]), own)
+    return fmean(f1s)
 
 
 def _recall_by_kind(staged: Staged, evidence: Evidence, splits: Splits) -> dict[str, KindRecall]:

@@ -74,7 +74,8 @@ def test_from_a_champion_whose_files_are_gone_to_a_calibrated_one(
     assert "edited" not in version.card and version.aliases == []
     assert (new.recipe.decoder.max_false_alarms, new.recipe.decoder.max_mention_alarms) == (0.05, None)
 
-    assert re.search("beats version 1 in (F1 and )?false alarms", run(*shlex.split(done["promote"])[1:]))
+    promoted = json.loads(run(*shlex.split(done["promote"])[1:], "--json"))
+    assert promoted["promoted"] and "false alarms" in promoted["evidence"]["better_in"]
     assert registry.versions(name)[1].aliases == ["champion"]
 
     assert "nothing was registered" in calibrate(name, mine, 0.05, version=2)

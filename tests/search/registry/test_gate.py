@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from bertoxic import Post, Span
 from bertoxic.core.spans import SOMEWHERE
+from bertoxic.data.hashes import some_of
+from bertoxic.data.sources import GatePosts
 from search.registry.gate.candidates import MIN_POSTS, Candidate, PairedScores
 from search.registry.gate.comparison import Comparison
 from search.registry.gate.decision import (
@@ -69,16 +71,22 @@ def contestant(
     return Rigged(version, stored, None, {post.text for post in trained_on}.__contains__)
 
 
+def rows(verdict):
+    return verdict.figures["comparisons"] + verdict.figures["recall"]
+
+
+def losses(verdict):
+    """The measure and the number of posts of each comparison that breaks its margin."""
+    return [(row["measure"], row["posts"]) for row in rows(verdict) if row["largest_loss"] > row["margin"]]
+
+
 def test_a_shared_holdout_decides_without_loading_a_model():
     runs = []
     verdict = compare(contestant(2, 0.7, runs=runs), contestant(1, 0.6, runs=runs), USUAL)
     assert verdict.passed
-    assert verdict.reason == (
-        "Version 2 beats version 1 in F1, and keeps the margins, at 95% confidence: F1 0.700 against 0.600 "
-        "on 60 holdout posts, within the margin of 0.02; false alarms on 0.0% of 2,000 harmless posts "
-        "(95% interval 0.0% to 0.2%) against 0.0% (0.0% to 0.2%), within the margin of 2 points; "
-        "recall 100.0% against 100.0% on 60 toxic posts, within the margin of 9.1 points."
-    )
+    shown = [[row[key] for key in ("posts", "challenger", "champion", "margin")] for row in rows(verdict)]
+    assert np.allclose(shown, [[60, 0.7, 0.6, 0.02], [2000, 0, 0, 0.02], [60, 1, 1, 0.091]])
+    assert "0.700" in verdict.reason and len(verdict.reason) < 100
     assert runs == []
 
 
@@ -88,8 +96,8 @@ def test_a_model_of_another_language_does_not_replace_the_champion(english):
     vietnamese = contestant(2, 0.76, dev=posts("vi"), holdout=OTHER, marks=HOLDOUT + DEV, runs=runs)
     verdict = compare(vietnamese, contestant(1, 0.66, marks=OTHER[::2], **english), USUAL)
     assert not verdict.passed
-    assert "beats version 1 in F1, but may be too much worse in F1" in verdict.reason
-    assert "F1 0.000 against 0.660 on 60" in verdict.reason and "of the champion's" in verdict.reason
+    assert verdict.figures["better_in"] == ["F1"] and ("F1", 60) in losses(verdict)
+    assert (rows(verdict)[1]["challenger"], rows(verdict)[1]["champion"]) == (0, pytest.approx(0.66))
     assert len(runs) == 1
 
 
@@ -97,8 +105,8 @@ def test_a_higher_f1_does_not_excuse_many_more_false_alarms():
     pair = contestant(2, 0.7, marks=HARMLESS[:900]), contestant(1, 0.6, marks=HARMLESS[:54])
     verdict = compare(*pair, USUAL)
     assert not verdict.passed
-    assert "too much worse in false alarms" in verdict.reason
-    assert "45.0% of 2,000 harmless posts" in verdict.reason and "against 2.7%" in verdict.reason
+    assert losses(verdict) == [("false alarms", 2000)]
+    assert "45.0%" in verdict.reason and "2.7%" in verdict.reason
     assert compare(*pair, Gate(false_alarm_margin=0.5)).passed
 
 
@@ -107,7 +115,7 @@ def test_half_the_false_alarms_at_equal_f1_is_promoted():
     champion = contestant(1, 0.6, holdout=LARGE, marks=HARMLESS[:60] + LARGE[12:24])
     verdict = compare(challenger, champion, USUAL)
     assert verdict.passed
-    assert "beats version 1 in false alarms, and keeps the margins" in verdict.reason
+    assert verdict.figures["better_in"] == ["false alarms"]
     assert not compare(challenger, champion, Gate(f1_margin=0.001)).passed
 
 
@@ -117,7 +125,11 @@ def test_the_champions_harmless_posts_count_too_with_a_margin_that_fits_their_nu
     champion = contestant(1, 0.6, harmless=bundled, harmless_name="bundled comments")
     verdict = compare(contestant(2, 0.7, marks=bundled[:marked]), champion, USUAL)
     assert verdict.passed is passes
-    assert "of 220 bundled comments" in verdict.reason and "6 points" in verdict.reason
+    assert [rows(verdict)[2][key] for key in ("posts", "judged_on", "margin")] == [
+        220,
+        "bundled comments",
+        0.06,
+    ]
 
 
 def test_harmless_posts_that_either_learned_from_are_left_out():
@@ -128,7 +140,7 @@ def test_harmless_posts_that_either_learned_from_are_left_out():
         trained_on=HARMLESS[:500],
         harmless_tuning=[post.text for post in HARMLESS[500:900]],
     )
-    assert "of 1,100 harmless posts" in compare(contestant(2, 0.7), champion, USUAL).reason
+    assert rows(compare(contestant(2, 0.7), champion, USUAL))[1]["posts"] == 1100
 
 
 @pytest.mark.parametrize(
@@ -146,7 +158,7 @@ def test_speed_is_timed_only_where_it_decides(challenger, ratio, timed, passes):
     pair = contestant(2, holdout=LARGE, **challenger), contestant(1, 0.6, holdout=LARGE)
     verdict = compare(*pair, USUAL, lambda texts: ratio)
     assert (verdict.passed, verdict.figures["speedup"]) == (passes, ratio if timed else None)
-    assert ("in speed" in verdict.reason and "2.0 times as fast" in verdict.reason) == (timed and passes)
+    assert (verdict.figures["better_in"] == ["speed"]) == (timed and passes)
 
 
 def rare(version, toxic, caught, false_alarms, **options):
@@ -194,7 +206,7 @@ def test_a_challenger_that_truly_loses_the_margin_of_recall_seldom_passes(toxic)
 def test_a_few_equal_posts_do_not_show_the_margin():
     verdict = compare(contestant(2, 0.6), contestant(1, 0.6, marks=HARMLESS[:100]), USUAL)
     assert not verdict.passed
-    assert "0.600 against 0.600 on 60 holdout posts, so up to 0.047 worse" in verdict.reason
+    assert rows(verdict)[0]["largest_loss"] == pytest.approx(0.047, abs=5e-4)
 
 
 def test_posts_that_the_champion_trained_or_tuned_on_are_left_out():
@@ -211,14 +223,13 @@ def test_when_either_trained_on_the_holdout_dev_decides_and_is_called_biased(wit
         contestant(2, 0.7, **options.get(2, {})), contestant(1, 0.6, **options.get(1, {})), USUAL
     )
     assert verdict.passed
-    assert "52 dev posts" in verdict.reason
-    assert "biased" in verdict.reason
+    assert [verdict.figures[key] for key in ("posts", "judged_on", "biased")] == [52, "dev posts", True]
 
 
 def test_the_champions_holdout_serves_a_challenger_that_has_none():
     verdict = compare(contestant(2, 0.5, holdout=[]), contestant(1, 0.6, holdout=OTHER), USUAL)
     assert not verdict.passed
-    assert "champion's holdout" in verdict.reason
+    assert "champion's holdout" in verdict.figures["judged_on"]
 
 
 def test_the_forms_of_a_post_are_one_piece_of_evidence():
@@ -264,17 +275,18 @@ def test_a_first_champion_must_beat_marking_nothing(toxic, harmless, caught, fal
 def test_a_first_champion_must_beat_marking_everything():
     holdout = [Post(post.text, (Span(0, 1),)) for post in posts("toxic", 700)]
     verdict = check_first_champion(contestant(1, 0.25, holdout=holdout), USUAL)
-    assert (
-        not verdict.passed
-        and "marking everything" in verdict.reason
-        and "0.250 against 0.20" in verdict.reason
-    )
+    assert not verdict.passed and verdict.figures["baseline_f1"] == pytest.approx(0.2, abs=0.01)
+
+
+def test_a_first_champion_is_shown_beside_a_word_list_but_need_not_beat_it():
+    verdict = check_first_champion(contestant(1, 0.6, word_list_f1=0.65), USUAL)
+    assert verdict.passed and verdict.figures["baseline_f1"] == 0.65 and "0.650" in verdict.reason
 
 
 def test_where_spans_are_long_a_first_champion_needs_a_smaller_lead():
     holdout = [Post(f"{number:010}", (Span(0, 3),)) for number in range(700)]
     verdict = check_first_champion(contestant(1, 0.55, holdout=holdout), USUAL)
-    assert verdict.passed and "0.550 against 0.462" in verdict.reason
+    assert verdict.passed and verdict.figures["baseline_f1"] == pytest.approx(6 / 13)
 
 
 def test_relabelled_posts_are_scored_again():
@@ -311,6 +323,78 @@ def test_the_loaded_model_must_give_its_recorded_score(recorded, passes):
     assert check_reproduction(contestant(1, 0.7, dev_f1=recorded)).passed is passes
 
 
+@pytest.mark.parametrize(
+    ("changed", "scored", "passes"), [(0, 200, True), (2, 2200, True), (40, 2200, False)]
+)
+def test_a_sample_of_dev_is_enough_only_if_every_post_of_it_scores_as_stored(changed, scored, passes):
+    dev, runs = posts("dev", 2000), []
+    stored = contestant(1, 0.7, dev=dev).evidence
+    loaded = contestant(1, 0.7, marks=some_of(dev, changed), runs=runs)
+    assert check_reproduction(replace(loaded, evidence=stored)).passed is passes
+    assert sum(map(len, runs)) == scored
+
+
+FRESH = posts("fresh", 3000)
+
+
+def test_given_posts_show_a_gain_that_the_holdout_is_too_small_for():
+    challenger = contestant(2, 0.9, marks=HOLDOUT[:3] + FRESH[:150], trained_on=FRESH[-100:])
+    champion = contestant(1, 0.9, marks=HOLDOUT[3:7] + FRESH[100:320], dev=FRESH[-150:-100])
+    assert not compare(challenger, champion, USUAL).passed
+    twice = [*FRESH, *(replace(post, text=post.text.upper()) for post in FRESH)]
+    verdict = compare(challenger, champion, USUAL, given=GatePosts("posts of fresh.csv", twice))
+    assert verdict.passed and (verdict.figures["posts"], verdict.figures["biased"]) == (2850, False)
+    assert verdict.figures["difference"] == pytest.approx(0.9 * 70 / 2850)
+    assert not compare(champion, challenger, USUAL, given=GatePosts("", FRESH)).passed
+
+
+def test_given_posts_that_a_version_has_seen_promote_nothing():
+    given = GatePosts("posts of seen.csv", FRESH[:100])
+    verdict = compare(contestant(2, 0.7, trained_on=FRESH[:90]), contestant(1, 0.6), USUAL, given=given)
+    assert not verdict.passed and "seen.csv" in verdict.reason
+    assert not check_first_champion(contestant(1, 0.9, trained_on=FRESH), USUAL, given).passed
+    assert check_first_champion(contestant(1, 0.9), USUAL, given).figures["posts"] == 100
+
+
+@pytest.mark.parametrize(("marked", "passes"), [(3, True), (60, False)])
+def test_the_given_harmless_posts_count_where_the_challenger_clearly_marks_more(marked, passes):
+    own = posts("own harmless", 300)
+    challenger, given = contestant(2, 0.9, marks=own[:marked]), GatePosts("posts", FRESH + own)
+    assert compare(challenger, contestant(1, 0.6), USUAL, given=given).passed is passes
+
+
+@pytest.mark.parametrize(
+    ("threats", "lost", "margin", "passes"),
+    [
+        (24, 12, None, False),
+        (24, 3, None, True),  # Much, but not clear.
+        (400, 20, None, True),  # Clear, but not much.
+        (24, 12, 0.6, True),
+    ],
+)
+def test_a_faster_challenger_may_not_clearly_lose_much_of_one_kind(threats, lost, margin, passes):
+    kinds = {post.text: ("threat",) if at < threats else ("insult",) for at, post in enumerate(FRESH)}
+    challenger = contestant(2, 0.6, holdout=FRESH, marks=FRESH[:lost], size=1)
+    champion, rules = contestant(1, 0.6, holdout=FRESH, marks=FRESH[-lost:]), Gate(recall_margin=margin)
+    assert compare(challenger, champion, rules, lambda texts: 5).passed
+    # The champion, which may be an earlier release's, need not know the kinds.
+    knowing = replace(challenger, evidence=replace(challenger.evidence, kinds=kinds))
+    for verdict in (
+        compare(knowing, champion, rules, lambda texts: 5),
+        compare(challenger, champion, rules, lambda texts: 5, given=GatePosts("posts", FRESH, kinds)),
+    ):
+        assert verdict.passed is passes and losses(verdict) == ([] if passes else [("recall", threats)])
+
+
+def test_many_kinds_seldom_stop_an_equal_challenger():
+    random, stopped = np.random.default_rng(0), 0
+    kinds = {post.text: (str(at % 20),) for at, post in enumerate(LARGE)}
+    for _ in range(200):
+        scores = PairedScores("posts", LARGE, *(random.random((2, len(LARGE))) < 0.6).astype(float))
+        stopped += len(Comparison.of_recall([scores], USUAL, kinds)) > 1
+    assert stopped <= 12
+
+
 @given(st.integers(0, 2**16), st.floats(0.5, 0.99), st.floats(0.5, 0.99), st.floats(0, 0.2))
 def test_more_confidence_never_promotes_more_and_no_two_beat_each_other(seed, first, second, margin):
     f1, unmarked = np.random.default_rng(seed).random((2, 2, len(HOLDOUT)))
@@ -334,13 +418,11 @@ def test_every_case_must_be_right_and_mending_one_is_a_gain():
     text, first, last = "silly old garbage", Span(0, 5), Span(10, 17)
     cases = [Post(text, (Span(0, 9),)), Post(text, SOMEWHERE), Post(text), Post(text, (first, last))]
     refusal = check_cases(2, marking(2, first).predict, cases)
-    assert refusal.figures == {"failed_cases": [3, 4]} and not refusal.passed
-    assert (
-        f"fails 2 of the gate's 4 cases: it marks 'silly' in '{text}'; it misses 'garbage'" in refusal.reason
-    )
-    assert check_cases(2, marking(2).predict, cases).figures == {"failed_cases": [1, 2, 4]}
+    assert refusal.figures["failed_cases"] == [3, 4] and not refusal.passed
+    assert "'silly'" in refusal.figures["failures"][0] and "'garbage'" in refusal.figures["failures"][1]
+    assert check_cases(2, marking(2).predict, cases).figures["failed_cases"] == [1, 2, 4]
 
     new, old = marking(2, first), marking(1, first, last)
     assert check_cases(2, new.predict, cases[:2]) is None and not compare(new, old, USUAL).passed
     verdict = compare(new, old, USUAL, cases=cases[:2])
-    assert verdict.passed and "beats version 1 in 1 of the gate's cases" in verdict.reason
+    assert verdict.passed and verdict.figures["better_in"] == ["1 of the gate's cases"]

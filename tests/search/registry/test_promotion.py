@@ -121,7 +121,7 @@ class TestDecisions:
         registry.promote(name, add_version(0.4))
         connect().set_registered_model_alias(name, "champion", str(add_version(0.7)))
         assert steps(name)[-1] == ("moved by hand", 2)
-        assert "not shown to beat version 2" in registry.promote(name, add_version(0.5)).reason
+        assert "version 2" in registry.promote(name, add_version(0.5)).reason
         assert steps(name) == [("promoted", 1), ("moved by hand", 2), ("rejected", 3)]
         connect().delete_model_version(name, "2")
         assert registry.rollback(name).version == 1
@@ -136,7 +136,7 @@ class TestDecisions:
             return claim(ledger, step)
 
         monkeypatch.setattr(Ledger, "claim", overtaken)
-        assert "not shown to beat version 3" in registry.promote(name, good).reason
+        assert "version 3" in registry.promote(name, good).reason
         assert steps(name) == [("promoted", 1), ("promoted", 3), ("rejected", 2)]
 
     def test_a_late_alias_write_is_not_taken_for_a_move_by_hand(self, name, add_version, monkeypatch):
@@ -239,10 +239,10 @@ class TestDecisions:
             name, registry.register(tmp_path / "all", name, run_id=None, splits=load_splits(recipe.data))
         )
         assert registry.versions(name)[0].scorecard.judged_on == "dev"
-        assert "biased" in registry.promote(name, add_version(0.5)).reason
+        assert registry.promote(name, add_version(0.5)).evidence["biased"]
 
     def test_an_untrained_model_is_no_first_champion(self, name, add_version):
-        assert "not shown to beat marking" in registry.promote(name, add_version(0.0)).reason
+        assert registry.promote(name, add_version(0.0)).evidence["difference"] <= 0
         assert aliases(name) == {"challenger": 1}
 
     def test_a_stored_champion_gains_nothing_from_other_forms_of_its_posts(self, name, tiny_keys, tmp_path):
@@ -281,7 +281,7 @@ def test_a_version_wins_by_speed_when_both_are_timed(name, add_version, probe_in
     script.write_text(script.read_text() + slow)
     monkeypatch.setattr(promotion, "load_evidence", lambda *args: replace(load(*args), size=None))
     decision = registry.promote(name, add_version(0.5), f1_margin=0.05)
-    assert decision.promoted and "beats version 1 in speed" in decision.reason
+    assert decision.promoted and decision.evidence["better_in"] == ["speed"]
 
     script.write_text("import os; raise RuntimeError('GPUs', os.environ['CUDA_VISIBLE_DEVICES'])")
     with pytest.raises(BertoxicError, match=r"could not be timed.*'GPUs', ''"):
