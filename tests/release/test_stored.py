@@ -253,6 +253,9 @@ def test_searches_show_the_same_status_and_result(said):
         assert (now["technique"], now.keys()) == (before["technique"], before.keys())
     assert len(result["answers"]) >= len(said["result"].get("answers", []))
     assert_holds(result, released, 1e-9)
+    of_version = asdict(registry.versions("old")[0].scorecard)
+    shared = ("expected_f1", "expected_interval", "post_recall", "false_alarms", "harmless_posts", "dev_f1")
+    assert_holds(result["scorecard"], json.loads(json.dumps({key: of_version[key] for key in shared})), 1e-5)
     assert_holds(run_json("models list", "old"), said["models list"])
 
 

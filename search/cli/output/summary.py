@@ -24,7 +24,6 @@ from search.store.search import Search, Verdict, Winner
 
 # A terminal's 24 lines, less one for the prompt.
 SCREEN_LINES = 23
-EFFECT_ROWS = 3
 
 
 def show_result(search: Search, as_json: bool) -> None:
@@ -42,7 +41,7 @@ def show_result(search: Search, as_json: bool) -> None:
         _show_effects(search)
         _show_winner(search, winner, verdict)
     # The leaderboard has the lines that are left, besides its header and a blank one.
-    _show_leaderboard(search, max(2, SCREEN_LINES - rest.get().count("\n") - 2))
+    _show_leaderboard(search, max(0, SCREEN_LINES - rest.get().count("\n") - 2))
     results.file.write(rest.get())
 
 
@@ -60,7 +59,8 @@ def _show_winner(search: Search, winner: Winner, verdict: Verdict) -> None:
     )
     results.print(printable(" ".join(filter(None, outcome))))
 
-    if hint := wording.hint_for_time(search) or wording.hint_for_effects(search):
+    hint = wording.hint_for_effects(search) if _measures_effects(search) else None
+    if hint := hint or wording.hint_for_time(search):
         _suggest(hint.text, hint.command)
     if advice.name:
         model = "" if advice.name == "bertoxic" else f" --model {advice.name}"
@@ -111,13 +111,18 @@ def _show_leaderboard(search: Search, most: int) -> None:
     _show_table(rows, shortened=2)
 
 
+def _measures_effects(search: Search) -> bool:
+    """Whether that is what it is for, more than finding a winner."""
+    settings = search.space.settings
+    return bool(search.space.grid or settings.ablate or settings.sampler == "balanced")
+
+
 def _show_effects(search: Search) -> None:
-    """All of them where the search is there to measure them, and otherwise the clear and the largest."""
-    effects, settings = effect_table(search).shown, search.space.settings
-    if not (search.space.grid or settings.ablate or settings.sampler == "balanced"):
-        effects = [effect for effect in effects if effect.estimate]
-        effects.sort(key=lambda each: (each.is_clear, abs(each.f1 or 0)), reverse=True)
-        effects = effects[: max(EFFECT_ROWS, sum(effect.is_clear for effect in effects))]
+    effects = effect_table(search).shown
+    if not _measures_effects(search):
+        if effects and not any(effect.is_clear for effect in effects):
+            say("What helped: no setting shows a clear effect. The report has the intervals.\n")
+        effects = [effect for effect in effects if effect.is_clear]
     rows = [["what helped", "F1", "95% interval", ""]]
     for effect in effects:
         found = effect.estimate

@@ -10,6 +10,8 @@ from bertoxic.recipe.variants import ENSEMBLE, variant
 from search.common.durations import duration
 
 _POSTS = {"holdout": "held-out", "folds": "cross-validated", "dev": "dev"}
+# From here on, harmless posts make up much of any F1, so none is shown without that of marking nothing.
+NOTABLE_EMPTY_F1 = 0.2
 
 
 class Figure(NamedTuple):
@@ -49,10 +51,13 @@ def figures_of(card: Scorecard) -> list[Figure]:
 
 def _expected_f1(card: Scorecard) -> Figure:
     detail = f"{card.expected.ends()}, on {card.posts:,} {_POSTS[card.judged_on]} posts"
-    detail += f"; marking nothing scores {card.empty_f1:.3f}"
+    note = "They neither trained nor chose it." if card.judged_on == "holdout" else "They also chose it."
+    if card.empty_f1 >= NOTABLE_EMPTY_F1:
+        detail += f"; marking nothing scores {card.empty_f1:.3f}"
+    else:
+        note += f" Marking nothing scores {card.empty_f1:.3f}."
     if card.judged_on == "dev":
         detail += "; no posts were held out, so expect less"
-    note = "They neither trained nor chose it." if card.judged_on == "holdout" else "They also chose it."
     return Figure("F1 to expect", f"{card.expected_f1:.3f}", detail, note)
 
 

@@ -3,7 +3,10 @@ from dataclasses import replace
 import pytest
 
 from bertoxic import Detector
+from bertoxic.data.splits import selection_posts
 from bertoxic.export.serving import Form
+from bertoxic.metrics.rates import Rate
+from bertoxic.metrics.scorecard import KindRecall
 from bertoxic.recipe.schema import Recipe, vote_of
 from search.registry.version.card import MAX_CARD_LENGTH, write_card
 from search.registry.version.measuring import measure
@@ -45,6 +48,26 @@ def test_a_model_of_another_language_has_no_audit_and_is_told_of_english_posts(c
 def test_a_long_card_loses_only_the_end_of_its_recipe(card):
     text = card({"data.toxic": [f"class {number}" for number in range(1000)]})
     assert len(text) <= MAX_CARD_LENGTH and "class 1," in text.replace("\n", ",") and "class 999" not in text
+
+
+@pytest.mark.parametrize("on_folds", [False, True])
+def test_each_kind_has_its_share_caught(detector_folder, splits, on_folds):
+    detector = Detector.load(detector_folder)
+    if on_folds:
+        splits = replace(splits, holdout=[])
+        detector = replace(detector, recipe=detector.recipe.replace({"data.folds": 2}))
+    posts = splits.holdout or selection_posts(splits, detector.recipe.data)
+    toxic = [post.text for post in posts if post.spans]
+    kinds = dict.fromkeys(toxic, ("insult",)) | dict.fromkeys(toxic[:4], ("insult", "threat"))
+    # On the folds, it misses three of the four threats.
+    f1s = tuple(float(post.text not in toxic[:3]) for post in posts) if on_folds else ()
+    staged = Staged(detector_folder, Form(detector), replace(detector.record, folds_f1_per_post=f1s), True)
+    card = measure(staged, replace(splits, kinds=kinds), None)[1]
+    threats = 0.25 if on_folds else Rate.of(detector.predict(toxic[:4])).share
+    assert card.recall_by_kind == {
+        "insult": KindRecall(card.post_recall, card.toxic_posts),
+        "threat": KindRecall(threats, 4),
+    }
 
 
 def test_a_vote_is_named_by_its_members():

@@ -9,7 +9,9 @@ from typer.testing import CliRunner
 from bertoxic.core.errors import BertoxicError
 from bertoxic.detector import Detector
 from bertoxic.metrics.rates import Rate
+from bertoxic.metrics.scorecard import KindRecall
 from bertoxic.metrics.span_scores import f1_per_post
+from search.analysis.effect_table import effect_table
 from search.cli import app
 from search.cli.output.summary import show_result
 from search.evaluation.diagnostics import find_diagnostics
@@ -20,7 +22,15 @@ from search.report.results import SearchResult
 from search.store.connection import connect
 from search.store.search import Search, Verdict
 from search.tracking.publishing import publish_report
-from tests.search.report.searches import HOSTILE, add_run, add_trials, empty_search, finish, give_scorecard
+from tests.search.report.searches import (
+    HOSTILE,
+    POSTS,
+    add_run,
+    add_trials,
+    empty_search,
+    finish,
+    give_scorecard,
+)
 
 
 def words(search, **options):
@@ -67,6 +77,29 @@ def test_the_page_the_summary_and_the_result_give_the_same_figures(tmp_path, cap
         if effect.conclusion == "helped":
             assert "{} {} to {} helped".format(*shown) in summary
         assert "{} ({} to {}) {}".format(*shown, effect.conclusion) in page.replace("\N{MINUS SIGN}", "-")
+
+
+def test_the_summary_fits_on_a_screen_and_names_the_kinds_that_are_missed(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("search.cli.output.summary.results._width", 80)
+    search = empty_search(tmp_path, budget={"trials": 99, "time": "5m"})
+    finish(add_trials(search, 24))
+    kinds = {"insult": KindRecall(1, 600), "rare": KindRecall(0.5, 2), "threat": KindRecall(0.4, 50)}
+    give_scorecard(search, recall_by_kind=kinds | {"slur": KindRecall(0.6, 40)})
+    show_result(search, as_json=False)
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) < 24 and max(map(len, lines)) <= 80
+    [least] = [line for line in lines if "threat" in line]
+    assert "40.0%" in least and "slur 60% of 40" in least and "insult" not in least
+    assert any(line.endswith("bertoxic resume made-up --time 15m") for line in lines)
+
+
+def test_the_effects_are_fitted_once_until_a_run_changes(tmp_path):
+    search = finish(add_trials(empty_search(tmp_path), 12))
+    table = effect_table(search)
+    words(search)
+    assert SearchResult.of(search).effects is table.effects
+    add_run(search, "later", {}, [0.5] * POSTS)
+    assert effect_table(search) is not table
 
 
 def test_the_winner_has_one_dev_f1_and_one_speed(tmp_path):
