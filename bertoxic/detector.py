@@ -211,11 +211,12 @@ def _save_networks(model: Model | OnnxModel, folder: Path, with_encoders: bool) 
     if isinstance(model, OnnxModel):
         shutil.copytree(model.folder.parent, folder, copy_function=shutil.copyfile)
         return
-    from bertoxic.models.backbones.sharing import save_encoders
-
     folder.mkdir()
     model.save(folder)
-    save_encoders(model.all_networks() if with_encoders else [], folder)
+    if with_encoders and (networks := model.all_networks()):
+        from bertoxic.models.backbones.sharing import save_encoders
+
+        save_encoders(networks, folder)
 
 
 def save_without_encoders(detector: Detector, folder: Path) -> None:

@@ -30,7 +30,7 @@ class NoNetworkError(NotExportableError):
     has_transformer = False
 
     def __init__(self) -> None:
-        super().__init__("it is none of our networks")
+        super().__init__("it is a baseline or a word model, and has no network to convert")
 
 
 def sample_ids(tokenizer: Tokenizer, window: int) -> NDArray[np.int64]:

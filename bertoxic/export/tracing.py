@@ -30,7 +30,8 @@ from bertoxic.text.tokens import Tokenizer
 
 def trace(detector: Detector, folder: Path) -> OnnxModel:
     """`detector` is on the CPU, in fp32. The graphs are checked against it."""
-    model = detector.model
+    if not isinstance(model := detector.model, Method | Vote):
+        raise NoNetworkError
     members = [_members_networks(each) for each in (model.members if isinstance(model, Vote) else [model])]
     folder.mkdir()
     tracer = _Tracer(folder, [network for _, networks in members for network, _ in networks])
@@ -84,7 +85,7 @@ def _sample(tokenizer: Tokenizer, window: int, takes_batches: bool) -> NDArray:
 
 def _members_networks(model: Model) -> tuple[Method, list[tuple[Network, Head]]]:
     if not isinstance(model, Method):
-        raise NoNetworkError
+        raise NotExportableError("one of its members is a word model")
     networks = [model.networks[part.name] for part in model.parts]
     if type(model).predict_tokens is Method.predict_tokens:
         return model, [(networks[0], "tokens")]

@@ -200,8 +200,16 @@ class SpacySettings(Settings):
     """Batches grow towards this size within each pass."""
 
 
+def _operation(given: Any) -> str:
+    if (name := str(with_names(given))) not in OPERATIONS and not is_plugin(name):
+        raise ValueError(
+            "input should be 'sr', 'ri', 'rs', 'rd', your own module:function or an installed one"
+        )
+    return name
+
+
 class EdaSettings(Settings):
-    operations: tuple[Annotated[str, BeforeValidator(with_names)], ...] = ()
+    operations: tuple[Annotated[str, BeforeValidator(_operation)], ...] = ()
     """Each copies posts: `sr` (synonyms), `ri` (inserts), `rs` (swaps), `rd` (deletes), `module:function`."""
     alpha: Share = 0.1
     """The share of a post's words that each operation changes. It changes at least one."""
@@ -212,10 +220,6 @@ class EdaSettings(Settings):
     @classmethod
     def _as_a_set(cls, operations: tuple[str, ...]) -> tuple[str, ...]:
         own = sorted(set(operations) - set(OPERATIONS))
-        if not all(map(is_plugin, own)):
-            raise ValueError(
-                "an operation is 'sr', 'ri', 'rs', 'rd', your own module:function or an installed one"
-            )
         return (*(operation for operation in OPERATIONS if operation in operations), *own)
 
 
