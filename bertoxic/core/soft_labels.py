@@ -1,6 +1,7 @@
 """Soft targets: how toxic each character is, from 0 to 1. They travel as spans whose score is that share."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
 
@@ -33,6 +34,12 @@ def spans_from_shares(shares: Iterable[float]) -> tuple[Span, ...]:
             spans.append(Span(start, end, None if share == 1 else share))
         start = end
     return tuple(spans)
+
+
+def vote_shares(text: str, votes: Sequence[Iterable[Span]]) -> tuple[Span, ...]:
+    """For each character, the share of the annotators who marked it."""
+    counts = Counter(offset for spans in votes for offset in Post(text, tuple(spans)).offsets())
+    return spans_from_shares(counts.get(offset, 0) / len(votes) for offset in range(len(text)))
 
 
 def blend(post: Post, other: Iterable[Span], weight: float) -> Post:

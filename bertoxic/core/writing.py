@@ -26,4 +26,7 @@ def written_whole(path: Path, last: str = "") -> Iterator[Path]:
         else:
             draft.replace(path)
     finally:
-        shutil.rmtree(draft, ignore_errors=True) if draft.is_dir() else draft.unlink(missing_ok=True)
+        if draft.is_dir():
+            shutil.rmtree(draft, ignore_errors=True)
+        else:
+            draft.unlink(missing_ok=True)

@@ -38,7 +38,8 @@ class Summary:
 
 def summarise(posts: Sequence[Post]) -> Summary:
     lengths = [len(post.text) for post in posts] or [0]
-    first_spans = {post_key(post.text): _marked(post) for post in reversed(posts)}
+    keyed = [(post_key(post.text), _marked(post)) for post in posts]
+    first_spans = dict(reversed(keyed))
     return Summary(
         posts=len(posts),
         spans=sum(len(post.spans) for post in posts),
@@ -48,7 +49,7 @@ def summarise(posts: Sequence[Post]) -> Summary:
         blank=sum(not post.text.strip() for post in posts),
         without_spans=sum(not post.spans for post in posts),
         duplicates=len(posts) - len(first_spans),
-        conflicting_duplicates=sum(_marked(post) != first_spans[post_key(post.text)] for post in posts),
+        conflicting_duplicates=sum(words != first_spans[key] for key, words in keyed),
         spans_cutting_words=len(_cuts(posts)),
     )
 
@@ -59,7 +60,7 @@ def _marked(post: Post) -> str:
 
 def summarise_labels(labels: Sequence[PostLabel]) -> dict[str, int]:
     """`shares` counts the labels between 0 and 1. A duplicate conflicts if only one of the two is toxic."""
-    whole = [Post(label.text, (Span(0, len(label.text)),) * label.is_toxic) for label in labels]
+    whole = [Post(label.text, (Span(0, len(label.text)),) if label.is_toxic else ()) for label in labels]
     found = {name: value for name, value in asdict(summarise(whole)).items() if "spans" not in name}
     toxic, shares = sum(each.is_toxic for each in labels), sum(0 < each.toxicity < 1 for each in labels)
     return found | {"toxic": toxic, "shares": shares}

@@ -15,7 +15,7 @@ from bertoxic.recipe.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSett
 
 # On fewer, one post moves the rate by more than a usual bound.
 MIN_OWN = 20
-# Of the posts that are labelled harmless as a whole. Every look at dev predicts those that tune.
+# Of the posts that are labelled harmless as a whole. Every evaluation on dev predicts those that tune.
 LABELLED_SHARE, MOST_TUNING, MOST_REPORTED = 0.1, 1000, 2000
 
 
@@ -51,7 +51,8 @@ def own_harmless(
 
     def harmless(posts: Sequence[Post | PostLabel]) -> list[str]:
         texts = {post.text for post in placer.without(posts, toxic) if post.text.strip()}
-        return sorted(texts, key=placer.position)
+        # The posts of a template share a position.
+        return sorted(texts, key=lambda text: (placer.position(text), text))
 
     tuning, report = harmless(dev), harmless(holdout)
     taken = {*tuning, *report}

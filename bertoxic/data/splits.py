@@ -187,7 +187,7 @@ def _split(
 ) -> tuple[list[Post], list[Post], list[Post]]:
     """The posts with spans, as train, dev and holdout."""
     # The far end of the hash range from the holdout, so that neither share moves the other.
-    share = data.dev_share or DEV_SHARE * (not named_dev)
+    share = data.dev_share or (0 if named_dev else DEV_SHARE)
     moved = placer.without(
         (post for post in posts if placer.position(post.text) >= 1 - share), placer.keys(named_dev)
     )

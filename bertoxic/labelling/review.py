@@ -1,12 +1,14 @@
 """The labels that a model of all the other labels believes least, and the words whose labels disagree."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from bertoxic.core.spans import Post
+from bertoxic.core.spans import Post, Span
 from bertoxic.data.hashes import key_hash
+from bertoxic.detector import Detector
 from bertoxic.labelling.cheap_model import cheap_model
+from bertoxic.text.predicting import POSTS_AT_ONCE, in_chunks
 
 FOLDS = 4
 # Where there is a span already, another toxic word is often a matter of where that should end.
@@ -30,57 +32,64 @@ class WordUse(NamedTuple):
     uses: int
 
 
-class _Word(NamedTuple):
-    text: str
-    probability: float
-    is_marked: bool
+class _Evidence(NamedTuple):
+    """What is kept of a post's out-of-fold prediction."""
+
+    post: Post
+    model: Detector
+    marked_words: list[str]
+    top_marked: float
+    top_unmarked: float
+    """The highest probability of a word inside the post's spans, and of one outside."""
 
 
-def review(labelled: Sequence[Post]) -> tuple[list[Suspect], list[WordUse]]:
-    """All the posts, with the likeliest mistake first, and the words, with the least consistent first."""
-    rows: list[tuple[Post, Post, list[_Word]]] = []
+def review(
+    labelled: Sequence[Post], limit: int | None = None, on_progress: Callable[[int], None] = lambda _: None
+) -> tuple[list[Suspect], list[WordUse]]:
+    """The posts, with the likeliest mistake first, and the words, with the least consistent first."""
+    rows: list[_Evidence] = []
+    uses = Counter[str]()
     folds = [key_hash(post.text) % FOLDS for post in labelled]
     for fold in sorted(set(folds)):
         model = cheap_model([post for post, own in zip(labelled, folds, strict=True) if own != fold])
-        posts = [post for post, own in zip(labelled, folds, strict=True) if own == fold]
-        texts = [post.text for post in posts]
-        rows += zip(posts, model.predict(texts), map(_words, posts, model.words(texts)), strict=True)
-    known = [word for post, _, words in rows if not post.is_flagged for word in words]
-    uses = Counter(word.text for word in known)
-    marked = Counter(word.text for word in known if word.is_marked)
+        held_out = (post for post, own in zip(labelled, folds, strict=True) if own == fold)
+        for posts in in_chunks(held_out, lambda post: len(post.text), POSTS_AT_ONCE):
+            for post, scored in zip(posts, model.words([post.text for post in posts]), strict=True):
+                rows.append(_evidence(post, scored.spans, model))
+                if not post.is_flagged:
+                    uses.update(post.text[word.start : word.end].lower() for word in scored.spans)
+            on_progress(len(posts))
+    marked = Counter(word for row in rows for word in row.marked_words)
 
-    def suspect(post: Post, predicted: Post, words: list[_Word]) -> Suspect:
-        if post.is_flagged:
-            return Suspect(
-                BESIDE_A_SPAN * (1 - (predicted.score or 0)) ** STEEPNESS, "seems harmless", post, predicted
-            )
-        inside = [word for word in words if word.is_marked]
-        missed = max((word.probability for word in words if not word.is_marked), default=0)
+    def suspicion(row: _Evidence) -> tuple[float, str]:
+        if row.post.is_flagged:
+            return BESIDE_A_SPAN * (1 - row.top_unmarked) ** STEEPNESS, "seems harmless"
+        if not row.marked_words:
+            return row.top_unmarked, "a span seems missing"
         # The model knows nothing of a rare insult, so all of a span's words must be harmless elsewhere.
-        usual = min((1 - marked[word.text] / uses[word.text] for word in inside), default=0)
-        needless = usual * (1 - max((word.probability for word in inside), default=1)) ** STEEPNESS
-        score, reason = max(
-            (missed * (BESIDE_A_SPAN if inside else 1), "a span seems missing"), (needless, "seems harmless")
-        )
-        return Suspect(score, reason, post, predicted)
+        harmless_share = min(1 - marked[word] / uses[word] for word in row.marked_words)
+        needless = harmless_share * (1 - row.top_marked) ** STEEPNESS
+        return max((BESIDE_A_SPAN * row.top_unmarked, "a span seems missing"), (needless, "seems harmless"))
 
+    worst = sorted(rows, key=lambda row: -suspicion(row)[0])[:limit]
     mixed = [
-        WordUse(word, count, uses[word]) for word, count in marked.items() if any(map(str.isalnum, word))
+        WordUse(word, count, uses[word])
+        for word, count in marked.items()
+        if any(map(str.isalnum, word)) and LEAST_SHARE * uses[word] <= count < uses[word]
     ]
-    mixed = [each for each in mixed if LEAST_SHARE * each.uses <= each.marked < each.uses]
     return (
-        sorted((suspect(*row) for row in rows), key=lambda each: -each.score),
+        [Suspect(*suspicion(row), row.post, row.model.predict([row.post.text])[0]) for row in worst],
         sorted(mixed, key=lambda each: -min(each.marked, each.uses - each.marked)),
     )
 
 
-def _words(post: Post, scored: Post) -> list[_Word]:
+def _evidence(post: Post, words: Sequence[Span], model: Detector) -> _Evidence:
     gold = post.offsets()
-    return [
-        _Word(
-            post.text[span.start : span.end].lower(),
-            span.score or 0,
-            not gold.isdisjoint(range(span.start, span.end)),
-        )
-        for span in scored.spans
-    ]
+    inside = {word for word in words if gold and not gold.isdisjoint(range(word.start, word.end))}
+    return _Evidence(
+        post,
+        model,
+        [post.text[word.start : word.end].lower() for word in sorted(inside)],
+        max((word.score or 0 for word in inside), default=0),
+        max((word.score or 0 for word in words if not inside or word not in inside), default=0),
+    )

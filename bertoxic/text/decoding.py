@@ -21,7 +21,7 @@ from bertoxic.text.segments import breaks, breaks_of_all, origins_of
 from bertoxic.text.tokens import END, IN_LINK, OPENS_WORD, START, Tokens, shown_tokens
 
 # Which tokens are toxic, and which of those continue the span of the token before.
-Marks = tuple[NDArray[np.bool_], NDArray[np.bool_]]
+Tags = tuple[NDArray[np.bool_], NDArray[np.bool_]]
 
 
 @dataclass(frozen=True)
@@ -203,7 +203,7 @@ class Decoder:
             ]
         return list(map(Post, texts, spans, scores))
 
-    def mark(self, predictions: TokenPredictions, scopes: NDArray[np.bool_]) -> Marks:
+    def mark(self, predictions: TokenPredictions, scopes: NDArray[np.bool_]) -> Tags:
         """`scopes` is `predictions.opens(self.scope, texts)`."""
         if self.kind == "paper":
             own = predictions.word_probabilities if self.whole_words else predictions.probabilities
@@ -226,7 +226,7 @@ class Decoder:
 
     def _join(
         self, marked: NDArray[np.bool_], predictions: TokenPredictions, apart: NDArray[np.bool_]
-    ) -> Marks:
+    ) -> Tags:
         joined = marked & np.concatenate([[False], marked])[:-1] & ~apart
         if not self.fill_gaps:
             joined &= ~predictions.opens_word | (predictions.starts == np.roll(predictions.ends, 1))

@@ -83,10 +83,12 @@ class Phrases:
 
     def _word_meant(self, word: str) -> str:
         """The denied word of which this is another spelling, or else itself."""
+        if word in self._words:
+            return word
         forms = [word]
         if self._of_model and not word.isascii():
             forms += words_of(self._of_model.normalize([word])[0].text)[:1]
-        for form in forms if word not in self._words else ():
+        for form in forms:
             for denied, pattern in self._denied.get(_skeleton(form), {}).items():
                 if re.fullmatch(pattern, form):
                     return denied
@@ -132,9 +134,9 @@ def _variants(word: str, has_capital_i: bool) -> str:
         is_either = letter == "\u0131" or (letter == "i" and has_capital_i)
         # "good" is no form of "god".
         repeats = letter.isalpha() and (len(word) > 3 or letter not in "bcdefglmnoprstz")
-        pattern += ("[i\u0131]" if is_either else re.escape(letter)) + "+" * repeats
+        pattern += ("[i\u0131]" if is_either else re.escape(letter)) + ("+" if repeats else "")
     # Nor is "assess" one of "asses".
-    return pattern + "(?<!ess)" * word.endswith("es")
+    return f"{pattern}(?<!ess)" if word.endswith("es") else pattern
 
 
 phrases_of = lru_cache(maxsize=8)(Phrases)

@@ -43,7 +43,8 @@ ABOUT_SPANS = ("span_shape", "counting", "span_ends", "harmless_tag", "agreement
 def file_options(without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Give a command an option for each field of a Layout, and hand them to it as its argument `layout`."""
     types, usual = get_type_hints(Layout) | {"toxic": list[str], "spans_column": list[str] | None}, Layout()
-    without += ("toxic",) * ("label_column" in without)
+    if "label_column" in without:
+        without += ("toxic",)
     options = [
         inspect.Parameter(
             name,

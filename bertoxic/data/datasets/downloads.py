@@ -1,10 +1,10 @@
 """The public data files: taken from the data folder, or downloaded into it once."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from bertoxic.core import settings
-from bertoxic.core.errors import MissingResourceError
+from bertoxic.core.errors import BertoxicError, MissingResourceError
 
 TIMEOUT_SECONDS = 5
 
@@ -17,8 +17,7 @@ _WIKIPEDIA = f"{_HOST}/ipavlopoulos/context_toxicity/5df49c294e6a41f0ba351e65fda
 _HATECHECK = f"{_HOST}/paul-rottger/hatecheck-data/d84302298ceeb34f4b0dde2d8a1f4932c2caa612"
 
 
-@dataclass(frozen=True)
-class Download:
+class Download(NamedTuple):
     url: str
     sha256: str
 
@@ -56,7 +55,7 @@ DOWNLOADS = {
         "ecf0dc1e93fccc90b6f880e632b19e635c0f0a68b3157915a9e20b6938f121cf",
     ),
 }
-# Searches and models make do without these, and a data folder of the first release lacks them.
+# Searches and models make do without these.
 OPTIONAL = ("wikitalk/", "hatecheck/")
 
 
@@ -69,6 +68,25 @@ def data_file(name: str) -> Path:
     except OSError as error:
         raise _missing(DOWNLOADS[name], path, f"its folder cannot be written ({error.strerror})") from None
     return path
+
+
+def read_table(name: str, columns: dict[str, type]) -> Any:
+    """Those columns of one of `DOWNLOADS`, as a DataFrame."""
+    import pandas as pd
+
+    path = data_file(name)
+    try:
+        return pd.read_csv(path, usecols=list(columns), dtype=columns, keep_default_na=False)
+    except OSError as error:
+        raise BertoxicError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
+    except ValueError as error:
+        raise damaged(path, str(error).strip()) from None
+
+
+def damaged(path: Path, cause: str) -> BertoxicError:
+    return BertoxicError(
+        f"{path} is not the published file ({cause}). Delete it and run `bertoxic data fetch`."
+    )
 
 
 def _download(download: Download, path: Path) -> None:

@@ -1,10 +1,8 @@
 """HateCheck's English test sentences (Röttger et al. 2021). Nothing trains on them or is fitted to them."""
 
-import csv
 from dataclasses import dataclass
 
-from bertoxic.core.errors import BertoxicError
-from bertoxic.data.datasets.downloads import data_file
+from bertoxic.data.datasets.downloads import damaged, data_file, read_table
 
 HATECHECK_FILE = "hatecheck/test_suite_cases.csv"
 RESPELT = "spell_"
@@ -48,19 +46,13 @@ class HateCheck:
 
 
 def load_hatecheck() -> HateCheck:
-    path, found = data_file(HATECHECK_FILE), HateCheck({}, {})
-    damaged = BertoxicError(f"{path} is not HateCheck's file of test cases. Delete it, to download it again.")
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            for row in csv.DictReader(file, restval=""):
-                if row["functionality"] in _MENTIONS:
-                    found.mentions.setdefault(row["target_ident"], []).append(row["test_case"])
-                elif row["label_gold"] == "hateful":
-                    found.abuse.setdefault(row["functionality"], []).append(row["test_case"])
-    except OSError as error:
-        raise BertoxicError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
-    except (KeyError, UnicodeError, csv.Error):
-        raise damaged from None
+    found = HateCheck({}, {})
+    columns = ("functionality", "target_ident", "label_gold", "test_case")
+    for row in read_table(HATECHECK_FILE, dict.fromkeys(columns, str)).itertuples():
+        if row.functionality in _MENTIONS:
+            found.mentions.setdefault(row.target_ident, []).append(row.test_case)
+        elif row.label_gold == "hateful":
+            found.abuse.setdefault(row.functionality, []).append(row.test_case)
     if not found.mentions or not found.only_respelt().abuse:
-        raise damaged
+        raise damaged(data_file(HATECHECK_FILE), "some of HateCheck's test cases are missing")
     return found

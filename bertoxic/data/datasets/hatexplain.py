@@ -6,9 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post, Span, merge_spans
-from bertoxic.data.datasets.downloads import data_file
+from bertoxic.data.datasets.downloads import damaged, data_file
 from bertoxic.data.hashes import some_of
 from bertoxic.recipe.schema import HateXplainSettings
 from bertoxic.text.stop_words import STOP_WORDS
@@ -36,11 +35,8 @@ class HateXplain:
         try:
             posts = [_rated_post(entry) for entry in json.loads(path.read_bytes()).values()]
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise BertoxicError(
-                f"{path} is not HateXplain's dataset.json ({error!r}). "
-                "Remove it and run `bertoxic data fetch`."
-            ) from None
-        fitting = [post for post in posts if all(len(marks) == len(post.words) for marks in post.rationales)]
+            raise damaged(path, repr(error)) from None
+        fitting = [post for post in posts if all(len(flags) == len(post.words) for flags in post.rationales)]
         return cls(fitting, len(posts) - len(fitting))
 
     def posts(self, settings: HateXplainSettings) -> list[Post]:
@@ -70,7 +66,7 @@ def _as_post(post: RatedPost, settings: HateXplainSettings) -> Post:
     spans: list[Span] = []
     start = 0
     for index, word in enumerate(post.words):
-        agreed = raters and sum(marks[index] for marks in post.rationales) >= needed
+        agreed = raters and sum(flags[index] for flags in post.rationales) >= needed
         if agreed and not (settings.unmark_stop_words and word in STOP_WORDS):
             follows_toxic_word = bool(spans) and spans[-1].end == start - 1
             spans.append(Span(start - follows_toxic_word, start + len(word)))

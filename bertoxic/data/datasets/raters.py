@@ -3,16 +3,12 @@
 from collections import defaultdict
 from collections.abc import Set
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-import numpy as np
-
-from bertoxic.core.errors import BertoxicError, MissingResourceError
-from bertoxic.core.soft_labels import SoftLabels, spans_from_shares
-from bertoxic.data.datasets.downloads import data_file
-
-if TYPE_CHECKING:
-    import pandas as pd
+from bertoxic.core.errors import MissingResourceError
+from bertoxic.core.soft_labels import SoftLabels, vote_shares
+from bertoxic.core.spans import Span
+from bertoxic.data.datasets.downloads import data_file, read_table
 
 _COLUMNS: dict[str, dict[str, type]] = {
     "comments": {"comment_id": int, "comment_text": str},
@@ -37,17 +33,8 @@ def rated_texts() -> list[str]:
     return _read_table("comments").comment_text.tolist()
 
 
-def _read_table(name: str) -> "pd.DataFrame":
-    import pandas as pd
-
-    path, columns = data_file(f"raters/{name}.csv"), _COLUMNS[name]
-    try:
-        return pd.read_csv(path, usecols=list(columns), dtype=columns, keep_default_na=False)
-    except ValueError as error:
-        raise BertoxicError(
-            f"{path} is not the raters' {path.name} ({str(error).strip()}). "
-            "Remove it and run `bertoxic data fetch`."
-        ) from None
+def _read_table(name: str) -> Any:
+    return read_table(f"raters/{name}.csv", _COLUMNS[name])
 
 
 def read_kinds(texts: Set[str]) -> dict[str, tuple[str, ...]]:
@@ -68,18 +55,11 @@ def read_kinds(texts: Set[str]) -> dict[str, tuple[str, ...]]:
 
 
 def read_votes(texts: Set[str]) -> SoftLabels:
-    tables = {name: _read_table(name) for name in _COLUMNS}
-    comments = tables["comments"][tables["comments"].comment_text.isin(texts)]
+    comments, annotations, spans = map(_read_table, _COLUMNS)
+    marked = defaultdict(list)
+    for span in spans.itertuples():
+        marked[span.annotation].append(Span(span.start, span.end))
     # One text can have several ids, whose raters are pooled.
-    ratings = tables["annotations"].merge(comments).groupby("comment_text").annotation.agg(list)
-    marked: dict[int, list[slice]] = {}
-    for span in tables["spans"].itertuples():
-        marked.setdefault(span.annotation, []).append(slice(span.start, span.end))
-    votes = {}
-    for text, annotations in ratings.items():
-        marks = np.zeros((len(annotations), len(text)), bool)
-        for row, annotation in zip(marks, annotations, strict=True):
-            for characters in marked.get(annotation, []):
-                row[characters] = True
-        votes[text] = spans_from_shares(marks.mean(axis=0).tolist())
-    return votes
+    rated = annotations.merge(comments[comments.comment_text.isin(texts)])
+    ratings = rated.groupby("comment_text").annotation.agg(list)
+    return {text: vote_shares(text, [marked[each] for each in own]) for text, own in ratings.items()}

@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
+from bertoxic.core.soft_labels import share_of, vote_shares
 from bertoxic.core.spans import Agreement, Span, merge_spans
 from bertoxic.data.files.cells import items_of, parsed
 from bertoxic.data.files.entries import Entry
@@ -14,6 +14,8 @@ from bertoxic.data.files.tools import SUGGESTION
 
 def votes_of(post: Sequence[Entry]) -> list[tuple[Span, ...]]:
     """The spans of each annotator who looked for some."""
+    if len(post) == 1:
+        return post[0].spans
     votes: defaultdict[object, list[Span]] = defaultdict(list)
     for entry in post:
         for number, spans in enumerate(entry.spans):
@@ -21,23 +23,15 @@ def votes_of(post: Sequence[Entry]) -> list[tuple[Span, ...]]:
     return list(map(merge_spans, votes.values()))
 
 
-def shares(votes: Sequence[Sequence[Span]]) -> Iterator[tuple[Span, int]]:
-    """Spans whose score is the share of annotators who marked them, each with their number."""
-    changes = Counter(span.start for spans in votes for span in spans)
-    changes.subtract(span.end for spans in votes for span in spans)
-    count = 0
-    for start, end in pairwise(sorted(edge for edge in changes if changes[edge])):
-        if count := count + changes[start]:
-            yield Span(start, end, None if count == len(votes) else round(count / len(votes), 3)), count
-
-
-def agreed_spans(votes: Sequence[Sequence[Span]], agreement: Agreement) -> tuple[Span, ...]:
+def agreed_spans(text: str, votes: Sequence[tuple[Span, ...]], agreement: Agreement) -> tuple[Span, ...]:
     """As in SemEval, a majority is more than half."""
-    needed = len(votes) // 2 + 1 if agreement == "majority" else 1
-    return merge_spans(Span(span.start, span.end) for span, count in shares(votes) if count >= needed)
+    if len(votes) < 2:
+        return votes[0] if votes else ()
+    needed = 0.5 if agreement == "majority" else 0
+    return merge_spans(Span(s.start, s.end) for s in vote_shares(text, votes) if share_of(s) > needed)
 
 
-def absentees(posts: Sequence[Sequence[Entry]]) -> set[str]:
+def inactive_members(posts: Sequence[Sequence[Entry]]) -> set[str]:
     """The members of a doccano project whose empty rows say nothing.
 
     Each member's file lists every post, also those that they never opened. Someone who marked fewer than
@@ -54,7 +48,7 @@ def absentees(posts: Sequence[Sequence[Entry]]) -> set[str]:
 def unreviewed(entries: Sequence[Entry]) -> Iterator[Entry]:
     """The rows from `data suggest` that show no sign of a person having read them.
 
-    doccano gives the suggested marks to whoever imported them, and an empty row to every other member.
+    doccano gives the suggested spans to whoever imported them, and an empty row to every other member.
     It shows the posts in order, so a person has read a batch as far as their last change.
     """
     batches: defaultdict[str, defaultdict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
@@ -70,7 +64,7 @@ def unreviewed(entries: Sequence[Entry]) -> Iterator[Entry]:
         for member, rows in members.items():
             read: Sequence[int] = changed[member] if member == importer else ()
             if member in active and (member != importer or (read and len(active) == 1)):
-                # The only one with marks may or may not be the one who imported them.
+                # The only one with spans may or may not be the one who imported them.
                 last = min(marked[member][-1], read[-1] if read else len(rows))
                 is_ahead = all(marked[member][0] <= marked[m][0] for m in active if m != importer)
                 # An export of only the approved posts lacks the others.

@@ -42,16 +42,10 @@ def as_text(cell: Any, name: str = "text") -> str:
     if isinstance(cell, int | float):
         return json.dumps(cell)
     if not isinstance(cell, str):
-        fields = shown_paths({name: cell})
-        raise FileFault(
-            f"its text is {excerpt(cell)}, not a string. "
-            + (
-                f"Name the field that holds it with --text-column (found: {fields}). "
-                * isinstance(cell, dict)
-            )
-            + "Give one record for each post (in pandas, orient='records'), with its text in one piece.",
-            loses_posts=bool(cell),
-        )
+        advice = "Give one record for each post (in pandas, orient='records'), with its text in one piece."
+        if isinstance(cell, dict):
+            advice = f"Name its field with --text-column (found: {shown_paths({name: cell})}). {advice}"
+        raise FileFault(f"its text is {excerpt(cell)}, not a string. {advice}", loses_posts=bool(cell))
     if len(cell) > MAX_POST_CHARACTERS:
         raise too_long()
     return str(cell)

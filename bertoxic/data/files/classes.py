@@ -18,8 +18,9 @@ _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
 _WHOLE = re.compile(r"-?\d{1,15}([.,]0*)?([eE]\+?0+)?")
 _NUMBER = re.compile(r"(?P<number>[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?)\s*(?P<percent>%)?")
 # Never enough on its own to decide a class.
-_SOUNDS_HARMLESS = re.compile(r"(no[nt]?|neither|normal|neutral|ok|clean|harmless|none)([\W_].*|toxic)?")
+_HARMLESS_NAME = re.compile(r"(no[nt]?|neither|normal|neutral|ok|clean|harmless|none)([\W_].*|toxic)?")
 _CLASSES_SHOWN = 12
+_NAME_THEM = "Name each toxic one with --toxic CLASS (in a space, data.toxic: [CLASS, ...])."
 
 
 def share_of(label: Any) -> float | None:
@@ -60,21 +61,20 @@ def named_toxic(classes: Collection[str], layout: Layout) -> set[str]:
 
 
 def has_harmless_class(classes: Collection[str]) -> bool:
-    return any(share_of(name) == 0 or _SOUNDS_HARMLESS.fullmatch(name.lower()) for name in classes)
+    return any(share_of(name) == 0 or _HARMLESS_NAME.fullmatch(name.lower()) for name in classes)
 
 
 def toxic_labels(
     column: str, counts: Counter[str], spanned: Counter[str] | None, layout: Layout, notices: list[str]
 ) -> set[str] | None:
-    """The toxic classes of posts: none for a column of 0, 1 and shares, and None for one to pass over.
+    """The toxic classes of posts: none for a column of 0, 1 and shares, and None for one to ignore.
 
-    `spanned` counts the posts with a span. It is None if the column is needed, and must not be passed over.
+    `spanned` counts the posts with a span. It is None if the column is needed, and must not be ignored.
     """
-    others, what = (
-        [name for name in counts if share_of(name) is None],
-        f"the classes of the column '{column}'",
-    )
-    toxic = set() if any(0 < (share_of(name) or 0) < 1 for name in counts) else named_toxic(counts, layout)
+    what = f"the classes of the column '{column}'"
+    others = [name for name in counts if share_of(name) is None]
+    has_fractions = any(0 < (share_of(name) or 0) < 1 for name in counts)
+    toxic = set() if has_fractions else named_toxic(counts, layout)
     if not toxic and spanned is None and "all" in layout.toxic and len(others) == len(counts):
         toxic = set(counts)
     elif not toxic and spanned and others and has_harmless_class(counts):
@@ -83,15 +83,16 @@ def toxic_labels(
             name for name in counts if 5 * spanned[name] >= counts[name] and not has_harmless_class([name])
         }
     if len(toxic) == len(counts) > 1 and has_harmless_class(counts):
-        raise undecided(what, counts, "They can hardly all be toxic.")
+        raise ambiguous_classes(what, counts, "They can hardly all be toxic.")
     if toxic:
-        notices.append(_decided(what, counts, toxic))
+        notices.append(_class_notice(what, counts, toxic))
     elif others and spanned is not None:
-        passed = f"The column '{column}' was passed over, as it holds classes: {listed(counts)}."
-        notices += [f"{passed} Are they post labels? {_NAME_THEM}"] * (len(counts) > 1)
+        if len(counts) > 1:
+            ignored = f"The column '{column}' was ignored, as it holds classes: {listed(counts)}."
+            notices.append(f"{ignored} Are they post labels? {_NAME_THEM}")
         return None
-    elif others and not _are_slips(others, counts, layout):
-        raise undecided(what, counts)
+    elif others and not _are_typos(others, counts, layout):
+        raise ambiguous_classes(what, counts)
     return toxic
 
 
@@ -102,7 +103,7 @@ def toxicity(vote: list[str], toxic: set[str]) -> float:
     return found
 
 
-def _are_slips(others: list[str], counts: Counter[str], layout: Layout) -> bool:
+def _are_typos(others: list[str], counts: Counter[str], layout: Layout) -> bool:
     """Whether these values among 0 and 1 are faults of their rows, and not classes."""
     # Several well-known sets write -1 for a post that was not scored.
     if others == ["-1"]:
@@ -118,25 +119,24 @@ def toxic_classes(
     if "all" in layout.toxic or not counts:
         return set(counts)
     if toxic := named_toxic(counts, layout):
-        notices.append(_decided(what, counts, toxic))
+        notices.append(_class_notice(what, counts, toxic))
         return toxic
     if len(set(map(str.casefold, counts))) == 1 and (names_posts or not layout.toxic):
         return set(counts)
-    raise undecided(what, counts, "If they all are, give --toxic all.")
+    raise ambiguous_classes(what, counts, "If they all are, give --toxic all.")
 
 
-_NAME_THEM = "Name each toxic one with --toxic CLASS (in a space, data.toxic: [CLASS, ...])."
-
-
-def undecided(what: str, counts: Counter[str], more: str = "The others will count as harmless.") -> FileFault:
+def ambiguous_classes(
+    what: str, counts: Counter[str], more: str = "The others will count as harmless."
+) -> FileFault:
     return FileFault(f"does not show which of {what} are toxic: {listed(counts)}. {_NAME_THEM} {more}")
 
 
-def _decided(what: str, counts: Counter[str], toxic: set[str]) -> str:
+def _class_notice(what: str, counts: Counter[str], toxic: set[str]) -> str:
     chosen = Counter({name: count for name, count in counts.items() if name in toxic})
     return f"Of {what}, toxic: {listed(chosen)}. Not toxic: {listed(counts - chosen) or 'no other'}."
 
 
 def listed(counts: Counter[str]) -> str:
     shown = ", ".join(f"{excerpt(name)} ({count:,})" for name, count in counts.most_common(_CLASSES_SHOWN))
-    return shown + f" and {len(counts) - _CLASSES_SHOWN:,} more" * (len(counts) > _CLASSES_SHOWN)
+    return f"{shown} and {len(counts) - _CLASSES_SHOWN:,} more" if len(counts) > _CLASSES_SHOWN else shown

@@ -14,6 +14,7 @@ from bertoxic.data.files.opening import FileFault
 from bertoxic.data.files.shapes import TAG_OR_NUMBER, are_words, find_words, labels_of
 
 Kind = Literal["spans", "words", "one-hot", "other"]
+_SAMPLED_CELLS = 200
 _OF_SPANS = re.compile(r"(?i)span|(?<![a-z])(tag|bio|iob|ner)|offset|rationale|entit|label|annot|toxic")
 _OF_ANNOTATOR = re.compile(r"(?i)(rater|annotator|worker|coder|labell?er|judge)[\W_]*(\d+|[a-z])(?![a-z])")
 _OF_MODEL = re.compile("(?i)pred|suggest|mapping")
@@ -32,7 +33,8 @@ class Columns:
                 self.bounds |= {start: start, end: start}
         for cells, text in rows:
             for name, cell in cells.items():
-                self.filled[name] += [] if is_blank(cell) else [(cell, text)]
+                if not is_blank(cell):
+                    self.filled[name].append((cell, text))
 
     def cells(self, name: str) -> list[Any]:
         return [cell for cell, _ in self.filled[name]]
@@ -56,29 +58,29 @@ class Columns:
         """Each annotator's columns, the best first: joined files may use another name further down."""
         usual = [name for name in self.layout.all_columns("spans", self.filled) if name != label]
         if self.layout.spans_column:
-            for name in self.layout.wanted("spans") if not isinstance(self.layout.spans_column, str) else ():
-                if not columns_called(name, self.filled):
-                    raise FileFault(Layout(spans_column=name).explain_missing("spans", self.filled))
+            missing = [name for name in self.layout.wanted("spans") if not columns_called(name, self.filled)]
+            if missing and isinstance(self.layout.spans_column, tuple):
+                raise FileFault(Layout(spans_column=missing[0]).explain_missing("spans", self.filled))
             return [[name] for name in dict.fromkeys(self.bounds.get(name, name) for name in usual)]
         # The path of the labels may start at `annotations`.
         usual = [name for name in usual if not f"{label}".startswith(f"{name}.")]
         raters = [name for name in self.filled if _OF_ANNOTATOR.search(name) and self._holds_spans(name)]
         if found := list(filter(self._holds_spans, usual)) or list(self.bounds.values())[:1]:
             return [found]
-        if len({_OF_ANNOTATOR.sub("", name) for name in raters}) == 1 < len(raters):
+        if len(raters) > 1 and len({_OF_ANNOTATOR.sub("", name) for name in raters}) == 1:
             return [[name] for name in raters]
         # It is to get its error. But beside a label, `tags` may well be topics.
         return [usual[:1]] if usual[:1] == ["spans"] or (usual and not label) else []
 
-    def like_spans(self, as_rivals: bool) -> list[str]:
-        """Those that may hold spans. One annotator's are no rival of what was made of them."""
+    def span_candidates(self, strict: bool) -> list[str]:
+        """Those that may hold spans. `strict` leaves out single annotators', which need not agree."""
 
         def seems(name: str) -> bool:
             if _OF_ANNOTATOR.search(name):
-                return not as_rivals
-            hint = _BIO_TAG if as_rivals else re.compile(rf"{_BIO_TAG.pattern}|^\[[\[({{]")
+                return not strict
+            hint = _BIO_TAG if strict else re.compile(rf"{_BIO_TAG.pattern}|^\[[\[({{]")
             is_named = _OF_SPANS.search(name) or self.bounds.get(name) == name
-            return bool(is_named) or any(hint.search(str(cell)) for cell in self.cells(name)[:200])
+            return bool(is_named) or any(hint.search(str(cell)) for cell in self.cells(name)[:_SAMPLED_CELLS])
 
         taken = [name for role in ("text", "words") for name in self.layout.columns(role, self.filled)]
         free = (name for name in self.filled if name not in taken and not _OF_MODEL.search(name))
@@ -86,17 +88,19 @@ class Columns:
 
     def items(self, name: str, cell: Any, text: str) -> list[Any]:
         """What a cell of spans lists. Words, and tags as in "O O B-TOXIC", may come without brackets."""
-        are_words = self.layout.span_shape == "words" or self.kind(name) == "words"
-        if are_words and isinstance(cell, str) and (is_bare(cell) or not items_of(cell)):
-            is_phrase = find_words(cell, text) or (votes_in(cell) and _split(cell) and is_bare(cell))
-            return [cell] if is_phrase else [] if is_bare(cell) else as_list(cell)
+        has_words = self.layout.span_shape == "words" or self.kind(name) == "words"
+        if has_words and is_bare(cell):
+            is_missing = not (votes_in(cell) and _split(cell))  # Such as NA, unless the post says just that.
+            return [] if is_missing and not find_words(cell, text) else [cell]
+        if has_words and isinstance(cell, str) and not items_of(cell) and find_words(cell, text):
+            return [cell]
         return _split(cell) if is_bare(cell) and self.kind(name) == "spans" else as_list(cell)
 
     def _holds_spans(self, name: str) -> bool:
         return self.kind(name) in ("spans", "words")
 
     def _kind(self, name: str) -> Kind:
-        marked = [each for each in self.filled[name] if each[0] not in ([], "[]")][:200]
+        marked = [each for each in self.filled[name] if each[0] not in ([], "[]")][:_SAMPLED_CELLS]
         if not marked:
             return "spans" if self.filled[name] else "other"
         if fmean(are_words(items_of(cell) or [cell], text) for cell, text in marked) >= 0.5:
@@ -106,9 +110,9 @@ class Columns:
         lists = [(_split(cell) if is_bare(cell) else items_of(cell), text) for cell, text in marked]
         by_word = fmean(len(items) in (len(text), len(text.split())) for items, text in lists)
         sizes, are_lists = {len(items) for items, _ in lists}, not any(is_bare(c) for c, _ in marked)
-        if are_lists and len(sizes) == 1 < min(*sizes, len(lists)) and by_word < 1:
+        if are_lists and len(sizes) == 1 and min(sizes) > 1 and len(lists) > 1 and by_word < 1:
             shares = (share_of(item) for items, _ in lists for item in items)
-            if len(marked) in (200, len(self.filled[name])) and None not in shares:
+            if len(marked) in (_SAMPLED_CELLS, len(self.filled[name])) and None not in shares:
                 return "other" if isinstance(marked[0][0], Votes) else "one-hot"
         # Tags may have any name, if there is one for each word.
         are_spans = any(map(_are_offsets_or_tags, self.cells(name))) or (max(sizes) > 2 and by_word > 0.5)
@@ -124,12 +128,14 @@ def _join(rows: Sequence[tuple[dict[str, Any], str]], start: str, end: str) -> b
         return [each for each in found if each not in ("-1", "\u22121", "None")]
 
     fit = [e.isdecimal() and int(e) <= 4 * len(text) for cells, text in rows for e in offsets(cells.get(end))]
-    for cells, _ in rows if fmean(fit or [1]) > 0.5 else ():
+    if fit and fmean(fit) <= 0.5:
+        return False
+    for cells, _ in rows:
         starts, ends = offsets(cells.get(start)), offsets(cells.get(end))
         label = [name for name in labels_of(cells) if share_of(name) is None]
         if ends or not is_blank(cells.get(start)):
             cells[start] = {"start": starts, "end": ends, "label": [label] * len(starts)}
-    return fmean(fit or [1]) > 0.5
+    return True
 
 
 def _split(cell: str) -> list[str]:

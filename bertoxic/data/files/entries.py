@@ -18,10 +18,10 @@ from bertoxic.data.files.shapes import are_flags, are_lists_of_annotators
 from bertoxic.data.files.words import words_of
 
 # What a spreadsheet leaves of a post that begins with = or -.
-_LOST_TEXT = re.compile(r"#(ERROR!|NAME\?|VALUE!|REF!)")
+_SPREADSHEET_ERROR = re.compile(r"#(ERROR!|NAME\?|VALUE!|REF!)")
 
 
-@dataclass
+@dataclass(slots=True)
 class Entry:
     row: Row
     cells: dict[str, Any]
@@ -76,7 +76,7 @@ class Entries:
         self.is_doccano = any(entry.row.member or tools.is_doccano(entry.cells) for entry in self.all)
 
     @property
-    def sound(self) -> list[Entry]:
+    def valid(self) -> list[Entry]:
         return [entry for entry in self.all if not entry.fault and entry.post is not None]
 
     @property
@@ -104,11 +104,11 @@ class Entries:
                     "spans. Give a column with 1 for a toxic post and 0 for the others."
                 )
         # Where [] says that an annotator marked nothing, an empty cell says that they were not asked.
-        spares = {
+        optional = {
             name for name in self.spans_columns if groups[1:] and [] in map(parsed, columns.cells(name))
         }
         turns = Counter[Hashable]()
-        for entry in self.sound:
+        for entry in self.valid:
             cells = entry.cells
             # Nobody labelled such a row, unless it says what it holds. That does not make it harmless.
             is_unread = entry.row.is_reply or (is_export and is_blank(cells.get("annotation_id")))
@@ -117,17 +117,16 @@ class Entries:
                 for names in groups:
                     # Prodigy and Label Studio leave the key out where nothing is marked.
                     name = next((name for name in names if not is_blank(cells.get(name))), "")
-                    if name or not (is_unread or names[0] in spares):
+                    if name or not (is_unread or names[0] in optional):
                         entry.states_spans |= bool(name)
                         entry.lists += tools.by_user(
                             columns.items(name, cells[name], entry.text) if name else []
                         )
                 entry.words = words_of(cells, layout) if any(entry.lists) else None
             # Prodigy named only the session before it named the annotator.
-            who = (
-                cells[name] for name in (*layout.columns("annotator", cells), "_session_id") if name in cells
-            )
-            annotator = entry.row.member or next((str(each) for each in who if not is_blank(each)), "")
+            names = [*layout.columns("annotator", cells), "_session_id"]
+            who = (str(cells[name]) for name in names if not is_blank(cells.get(name)))
+            annotator = entry.row.member or next(who, "")
             if is_export and not is_unread and "id" in cells:
                 entry.post = (str(cells["id"]), entry.text)
             elif columns.bounds.keys() & self.spans_columns:
@@ -137,14 +136,14 @@ class Entries:
                 # A text that one annotator labelled twice is two posts, as in a file without annotators.
                 turns[annotator, entry.text] += 1
                 entry.post = (turns[annotator, entry.text], entry.text)
-            if any(entry.lists) and _LOST_TEXT.fullmatch(entry.text):
+            if any(entry.lists) and _SPREADSHEET_ERROR.fullmatch(entry.text):
                 self.notices.append(
                     f"Left out {entry.row.place}: a spreadsheet has made its text {entry.text}"
                 )
                 entry.post, entry.lists = None, []
-        self._part_annotators()
+        self._split_by_annotator()
 
-    def _part_annotators(self) -> None:
+    def _split_by_annotator(self) -> None:
         """Where each cell holds a list from each annotator. HateXplain has none for a harmless post."""
         lists = [item for entry in self.all for items in entry.lists for item in items if item is not None]
         is_task = any(isinstance(entry.cells.get(self.tools_column or ""), Votes) for entry in self.all)
@@ -154,13 +153,12 @@ class Entries:
                 entry.lists = [own for items in entry.lists for own in items or nobody if own is not None]
 
     def read_labels(self, is_needed: bool) -> None:
-        """A column of classes that is not needed, and that `--toxic` says nothing about, is passed over."""
-        rows = [(entry, parsed(entry.cells.get(self.label_column or ""))) for entry in self.sound]
+        """A column of classes that is not needed, and that `--toxic` says nothing about, is ignored."""
+        rows = [(entry, parsed(entry.cells.get(self.label_column or ""))) for entry in self.valid]
         counts = count_classes(cell for _, cell in rows)
         spanned = None if is_needed else count_classes(cell for entry, cell in rows if any(entry.lists))
-        if (
-            toxic := toxic_labels(str(self.label_column), counts, spanned, self.layout, self.notices)
-        ) is None:
+        toxic = toxic_labels(str(self.label_column), counts, spanned, self.layout, self.notices)
+        if toxic is None:
             self.label_column = None
             return
         for entry, cell in rows:
@@ -169,15 +167,19 @@ class Entries:
             if len(toxic) > 1:
                 entry.kinds |= toxic.intersection(name for vote in votes_in(cell) for name in vote)
 
-    def settle_faults(self) -> list[str]:
-        faults, sound, is_labelled = FaultyRows(), self.sound, bool(self.spans_columns or self.label_column)
+    def check_rows(self) -> list[str]:
+        """Raise the faults of the rows, or give the notice that they were skipped."""
+        faults, valid = FaultyRows(), self.valid
         for entry in self.all:
             if entry.fault:
                 faults.add(entry.row.place, entry.fault)
-        marked = sum(any(entry.lists) for entry in sound)
+        if not faults.count:
+            return []
+        marked = sum(any(entry.lists) for entry in valid)
         lost = sum(any(entry.lists) for entry in self.all if entry.fault)
-        labels = {share >= 0.5 for entry in sound for share in entry.shares}
+        labels = {share >= 0.5 for entry in valid for share in entry.shares}
         if self.layout.needs_spans and (lost > marked or (not marked and len(labels) < 2)):
             faults.no_skipping = "Without them, all or most of one kind of post would be lost."
-        kept = sum(bool(entry.lists or entry.shares or not is_labelled) for entry in sound)
-        return faults.settle(self.layout.skip_faulty_rows, kept + faults.count)
+        is_labelled = self.spans_columns or self.label_column
+        kept = sum(bool(entry.lists or entry.shares or not is_labelled) for entry in valid)
+        return faults.check(self.layout.skip_faulty_rows, kept + faults.count)

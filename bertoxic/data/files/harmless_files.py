@@ -30,7 +30,7 @@ def read_harmless_file(path: str | Path, layout: Layout) -> Labelled:
             file.read_labels(file.is_label_stated or are_labels or are_mixed)
         result = replace(Labelled.of(file), name=str(path))
         # No model marks a blank text, so it would only flatter the false-alarm rate.
-        kept = filled = [entry for entry in file.sound if entry.text.strip()]
+        kept = filled = [entry for entry in file.valid if entry.text.strip()]
         if not filled:
             raise FileFault("holds no posts. Give a file of harmless comments, such as one a line.")
         if column := file.label_column:

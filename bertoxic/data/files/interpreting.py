@@ -17,10 +17,10 @@ from bertoxic.text.language import has_english_stop_words
 
 def interpret(file: Entries) -> dict[str, str]:
     """Turn each entry's lists into spans, and say how they were read."""
-    layout, names, mended = file.layout, file.columns.filled, Counter[str]()
+    layout, names, repairs = file.layout, file.columns.filled, Counter[str]()
     lists = [
         SpanList(entry.row.place, items, entry.text, len(entry.words or entry.text.split()))
-        for entry in file.sound
+        for entry in file.valid
         for items in entry.lists
     ]
     has_only_words = layout.columns("text", names) in ([], layout.columns("words", names))
@@ -31,31 +31,36 @@ def interpret(file: Entries) -> dict[str, str]:
     )
     names_posts = bool(named_toxic(classes, layout))
     if shape == "tags":
-        _read_tags(file, lists, names_posts, mended)
+        _read_tags(file, lists, names_posts, repairs)
     else:
-        objects = (item for each in lists for item in each.items if type(item) is not int)
-        counts = Counter(label for item in objects for label in labels_of(item))
-        toxic = toxic_classes("its span labels", counts, layout, file.notices, names_posts)
-        harmless = counts.keys() - toxic
-        for entry in file.sound if harmless else ():
-            entry.lists = [[i for i in own if set(labels_of(i) or [""]) - harmless] for own in entry.lists]
-        for entry in file.sound if len(toxic) > 1 else ():
-            entry.kinds |= toxic & {label for own in entry.lists for item in own for label in labels_of(item)}
+        _keep_toxic_spans(file, lists, names_posts)
         if shape == "words":
             _read_words(file)
         else:
-            read_as |= _read_offsets(file, shape, mended)
-    file.notices += [what.format(f"{count:,}") for what, count in mended.items()]
+            read_as |= _read_offsets(file, shape, repairs)
+    file.notices += [what.format(f"{count:,}") for what, count in repairs.items()]
     return read_as
 
 
-def _read_tags(file: Entries, lists: list[SpanList], names_posts: bool, mended: Counter[str]) -> None:
+def _keep_toxic_spans(file: Entries, lists: list[SpanList], names_posts: bool) -> None:
+    objects = (item for each in lists for item in each.items if type(item) is not int)
+    counts = Counter(label for item in objects for label in labels_of(item))
+    toxic = toxic_classes("its span labels", counts, file.layout, file.notices, names_posts)
+    harmless = counts.keys() - toxic
+    for entry in file.valid:
+        if harmless:
+            entry.lists = [[i for i in own if set(labels_of(i) or [""]) - harmless] for own in entry.lists]
+        if len(toxic) > 1:
+            entry.kinds |= toxic & {label for own in entry.lists for item in own for label in labels_of(item)}
+
+
+def _read_tags(file: Entries, lists: list[SpanList], names_posts: bool, repairs: Counter[str]) -> None:
     flat = [each for each in lists if is_flat(each.items)]
     is_by_character = sum((len(e.items) == len(e.text)) - (len(e.items) == e.words) for e in flat) > 0
     fitting = [each.items for each in flat if len(each.items) in (each.words, len(each.text))]
     toxic = toxic_tags(fitting, file.layout, file.notices, names_posts)
     has_kinds = len(set(toxic.values()) - {""}) > 1
-    for entry in file.sound:
+    for entry in file.valid:
         with entry:
             if any(items and not is_flat(items) for items in entry.lists):
                 raise FileFault("holds spans, but the other rows hold tags. Give a tag for each word.")
@@ -66,7 +71,7 @@ def _read_tags(file: Entries, lists: list[SpanList], names_posts: bool, mended: 
             else:
                 entry.text = " ".join(filter(None, entry.words or ()))
                 places = places_of(entry.words, entry.text) or []
-                mended["Rows whose text lacks their words: {}. The words were joined instead."] += 1
+                repairs["Rows whose text lacks their words: {}. The words were joined instead."] += 1
             entry.spans = [tagged_spans(places, tags, toxic) for tags in entry.lists]
             if has_kinds:
                 entry.kinds |= {toxic.get(tag_name(tag), "") for tags in entry.lists for tag in tags} - {""}
@@ -82,7 +87,7 @@ def _unpunctuated(span: Span, text: str) -> Span:
 
 def _read_words(file: Entries) -> None:
     # In English, "ass" is not the stem of "assume".
-    takes_endings = not has_english_stop_words([e.text for e in file.sound])
+    takes_endings = not has_english_stop_words([e.text for e in file.valid])
 
     def find(items: list[Any], text: str) -> Iterator[Span]:
         for item in items:
@@ -90,14 +95,14 @@ def _read_words(file: Entries) -> None:
                 raise FileFault(f"{excerpt(item)} is not among the words of its text. Quote it as it stands.")
             yield from found
 
-    for entry in file.sound:
+    for entry in file.valid:
         with entry:
             entry.spans = [merge_spans(find(items, entry.text)) for items in entry.lists]
 
 
-def _read_offsets(file: Entries, shape: SpanShape, mended: Counter[str]) -> dict[str, str]:
+def _read_offsets(file: Entries, shape: SpanShape, repairs: Counter[str]) -> dict[str, str]:
     layout, written = file.layout, []
-    for entry in file.sound:
+    for entry in file.valid:
         with entry:
             lists = [written_spans(items, shape, entry.text, entry.row.place) for items in entry.lists]
             written.append((entry, lists))
@@ -112,6 +117,6 @@ def _read_offsets(file: Entries, shape: SpanShape, mended: Counter[str]) -> dict
     for entry, lists in written:
         with entry:
             found = [[locate(span, counting, layout) for span in closed(own)] for own in lists]
-            mended.update(f"Spans that {what}: {{}}." for own in found for _, what in own if what)
+            repairs.update(f"Spans that {what}: {{}}." for own in found for _, what in own if what)
             entry.spans = [merge_spans(span for span, _ in own) for own in found]
     return {"counting": counting} | ({"span_ends": ends} if shape == "pairs" else {})

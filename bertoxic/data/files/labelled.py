@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any, Self
 
 from bertoxic.core.errors import BertoxicError
-from bertoxic.core.soft_labels import SoftLabels
+from bertoxic.core.soft_labels import SoftLabels, vote_shares
 from bertoxic.core.spans import Post, PostLabel
 from bertoxic.data.files import annotators, tools
 from bertoxic.data.files.entries import Entries, Entry
@@ -32,11 +32,11 @@ MEANINGS = {
     "exclusive": "the end is the first character after the span",
     "inclusive": "the end is the span's last character",
 }
-_UNSURPRISING = ("offsets", "pairs", "code-points", "exclusive")
+_DEFAULTS = ("offsets", "pairs", "code-points", "exclusive")
 # A column that nobody named is taken for toxicity if it calls this share of the posts with spans toxic.
-_AGREEING = 0.8
+_MIN_AGREEMENT = 0.8
 # Two columns say the same if they differ in no more than this share of the marked posts.
-_SLIPS = 0.02
+_MAX_DISAGREEMENT = 0.02
 
 
 @dataclass
@@ -57,7 +57,7 @@ class Labelled:
     votes: SoftLabels = field(default_factory=dict)
     """For the texts that have several annotators: the share who marked each character."""
     kinds: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """The kinds of abuse in each toxic text, if the file tells them apart."""
+    """The kinds of abuse in each toxic text, if the file tells them differing."""
     read_as: dict[str, str] = field(default_factory=dict)
     """What was decided or stated, by the name of its key."""
     unlabelled: int = 0
@@ -67,7 +67,7 @@ class Labelled:
     @classmethod
     def of(cls, file: Entries) -> Self:
         """Still without posts. Raises the faults of the file's rows, unless they may be skipped."""
-        notices = file.settle_faults() + file.notices
+        notices = file.check_rows() + file.notices
         cells = [entry.cells for entry in file.all if entry.position >= 0]
         return cls(
             file.ids, cells=cells, faulty=sum(bool(entry.fault) for entry in file.all), notices=notices
@@ -96,23 +96,26 @@ def read_labelled(path: str | Path, layout: Layout = _USUAL) -> Labelled:
 
 
 def labelled_of(rows: Iterable[Row], layout: Layout, labels: bool = True) -> Labelled:
-    """Without `labels`, the file must have spans, and its post labels are passed over."""
+    """Without `labels`, the file must have spans, and its post labels are ignored."""
     file = Entries(rows := list(rows), layout)
     file.read_spans()
-    if not file.spans_columns and not (labels and file.label_column) and file.sound:
+    if not file.spans_columns and not (labels and file.label_column) and file.valid:
         names = {name: next(iter(file.columns.cells(name)), None) for name in file.columns.filled}
-        other = " For labels of whole posts, name their column with --label-column, or data.label_column."
-        missing = layout.explain_missing("label" if layout.label_column else "spans", names)
-        raise FileFault(missing + other * (labels and not layout.label_column))
+        message = layout.explain_missing("label" if layout.label_column else "spans", names)
+        if labels and not layout.label_column:
+            message += (
+                " For labels of whole posts, name their column with --label-column, or data.label_column."
+            )
+        raise FileFault(message)
     if labels and file.label_column:
         file.read_labels(file.is_label_stated or not file.spans_columns)
     read_as = interpret(file) if file.spans_columns else {}
     if labels and not (file.tools_column or (layout.spans_column and file.spans_columns)):
         _check_other_columns(file, rows)
     result = replace(Labelled.of(file), read_as=read_as)
-    for entry in (unread := list(annotators.unreviewed(file.sound))):
+    for entry in (unread := list(annotators.unreviewed(file.valid))):
         entry.post = None
-    if count := len({entry.text for entry in unread} - {entry.text for entry in file.sound}):
+    if count := len({entry.text for entry in unread} - {entry.text for entry in file.valid}):
         result.notices.append(f"Posts that nobody seems to have reviewed since `data suggest`: {count:,}.")
     _add_posts(file, result, file.label_column if labels else None)
     if not result.posts and not result.post_labels:
@@ -133,7 +136,7 @@ def _check_other_columns(file: Entries, rows: list[Row]) -> None:
         return any(a.isalnum() and not any(a in b or b in a for b in marked(its)) for a in marked(ours))
 
     readable = []
-    for name in file.columns.like_spans(as_rivals=bool(file.spans_columns)):
+    for name in file.columns.span_candidates(strict=bool(file.spans_columns)):
         if name in file.spans_columns or name == file.label_column:
             continue
         try:
@@ -146,12 +149,12 @@ def _check_other_columns(file: Entries, rows: list[Row]) -> None:
         if 2 * sum(bool(marked(b)) for _, b in pairs) <= sum(bool(entry.fault) for entry in other.all):
             continue
         readable.append(repr(name))
-        apart = [a for a, b in pairs if a.spans and (adds(a, b) or adds(b, a))]
-        if file.spans_columns and len(apart) > _SLIPS * sum(bool(marked(b)) for _, b in pairs):
+        differing = [a for a, b in pairs if a.spans and (adds(a, b) or adds(b, a))]
+        if file.spans_columns and len(differing) > _MAX_DISAGREEMENT * sum(bool(marked(b)) for _, b in pairs):
             raise FileFault(
-                f"has spans in both '{file.spans_columns[0]}' and '{name}', which disagree in {len(apart):,} "
-                "rows. Choose one with --spans-column, or with data.spans_column in a space.",
-                apart[0].row.place,
+                f"has spans in both '{file.spans_columns[0]}' and '{name}', which disagree in "
+                f"{len(differing):,} rows. Choose one with --spans-column (in a space, data.spans_column).",
+                differing[0].row.place,
             )
     if readable and not file.spans_columns:
         file.notices.append(
@@ -163,26 +166,25 @@ def _check_other_columns(file: Entries, rows: list[Row]) -> None:
 def _add_posts(file: Entries, result: Labelled, column: str | None) -> None:
     """Each goes to `posts` if its spans are known, and else to `post_labels` if `column` labels it."""
     by_post: defaultdict[Hashable, list[Entry]] = defaultdict(list)
-    for entry in file.sound:
+    for entry in file.valid:
         by_post[entry.post].append(entry)
-    absent = set() if file.layout.agreement else annotators.absentees(list(by_post.values()))
+    inactive = set() if file.layout.agreement else annotators.inactive_members(list(by_post.values()))
     agreement, posts = file.layout.agreement or "majority", []
     for rows in by_post.values():
-        votes = annotators.votes_of(
-            [e for e in rows if any(e.spans) or e.row.member not in absent] or rows[:1]
-        )
+        counted = [entry for entry in rows if any(entry.spans) or entry.row.member not in inactive]
+        votes = annotators.votes_of(counted or rows[:1])
         shares = [share for entry in rows for share in entry.shares]
         label = PostLabel(rows[0].text, fmean(shares)) if shares else None
-        posts.append((rows, votes, annotators.agreed_spans(votes, agreement), label))
+        posts.append((rows, votes, annotators.agreed_spans(rows[0].text, votes, agreement), label))
     agree = [label.is_toxic for _, _, spans, label in posts if spans and label]
-    clash = f"calls {agree.count(False):,} of {len(agree):,} posts with a span harmless"
-    if not file.is_label_stated and sum(agree) < _AGREEING * len(agree):
+    conflict = f"calls {agree.count(False):,} of {len(agree):,} posts with a span harmless"
+    if not file.is_label_stated and sum(agree) < _MIN_AGREEMENT * len(agree):
         advice = "If it holds post labels, name the toxic one with --toxic."
-        result.notices.append(f"The column '{column}' was passed over, since it {clash}. {advice}")
+        result.notices.append(f"The column '{column}' was ignored, since it {conflict}. {advice}")
         column = None
     elif not all(agree):
-        result.notices.append(f"The column '{column}' {clash}. They count as toxic.")
-    result.unlabelled, unknown = len(file.all) - result.faulty - len(file.sound), 0
+        result.notices.append(f"The column '{column}' {conflict}. They count as toxic.")
+    result.unlabelled, unknown = len(file.all) - result.faulty - len(file.valid), 0
     for rows, votes, spans, label in posts:
         is_stated = any(entry.states_spans for entry in rows)
         kinds = {kind for entry in rows for kind in entry.kinds}
@@ -196,24 +198,26 @@ def _add_posts(file: Entries, result: Labelled, column: str | None) -> None:
             result.posts.append(Post(rows[0].text, spans))
             result.rows.append(rows[0].position)
             if len(votes) > 1:
-                result.votes[rows[0].text] = tuple(span for span, _ in annotators.shares(votes))
+                result.votes[rows[0].text] = vote_shares(rows[0].text, votes)
         else:
             result.unlabelled += len(rows)
-    result.read_as |= {"agreement": agreement} if result.votes else {}
-    result.read_as |= {"label_column": column} if column else {}
+    if result.votes:
+        result.read_as["agreement"] = agreement
+    if column:
+        result.read_as["label_column"] = column
     if unknown:
         result.notices.append(f"Posts that '{column}' calls toxic, whose spans are unknown: {unknown:,}.")
-    if absent:
+    if inactive:
         result.notices.append(
-            f"The empty rows of {', '.join(sorted(absent))} were not counted as votes, since most posts that "
-            f"others marked are empty there. To count them, give {stated_as('agreement', 'majority')}."
+            f"The empty rows of {', '.join(sorted(inactive))} were not counted as votes, as most posts "
+            f"that others marked are empty there. To count them, give {stated_as('agreement', 'majority')}."
         )
 
 
 def _notices(file: Entries, layout: Layout, result: Labelled) -> Iterator[str]:
     for key in ("span_shape", "counting", "span_ends"):
         value = result.read_as.get(key)
-        if value and value not in _UNSURPRISING and not getattr(layout, key):
+        if value and value not in _DEFAULTS and not getattr(layout, key):
             yield f"Read with {key} {value}: {MEANINGS[value]}."
     if result.unlabelled:
         yield f"Left out {result.unlabelled:,} of {len(file.all):,} rows as rejected, skipped or unlabelled."
@@ -223,7 +227,7 @@ def _notices(file: Entries, layout: Layout, result: Labelled) -> Iterator[str]:
     has_labels = "label_column" in result.read_as
     if layout.label_column and not has_labels and not all(post.spans for post in result.posts):
         yield f"It has no labels in '{layout.label_column}', so its posts without a span count as harmless."
-    empty = [not entry.states_spans for entry in file.sound if entry.lists == [[]] and not has_labels]
+    empty = [not entry.states_spans for entry in file.valid if entry.lists == [[]] and not has_labels]
     is_suggested = tools.SUGGESTION in file.columns.filled
     if file.is_doccano and not is_suggested and (harmless := sum(not post.spans for post in result.posts)):
         yield (

@@ -23,7 +23,7 @@ class FileFault(Exception):
     """What is wrong with a file, or with one row of it. `located` adds the file's name."""
 
     def __init__(self, cause: str, place: str | None = None, loses_posts: bool = False) -> None:
-        """With `loses_posts`, the row is sound but not understood, so skipping it is no advice."""
+        """With `loses_posts`, the row is valid but not understood, so skipping it is no advice."""
         super().__init__(cause)
         self.cause, self.place, self.loses_posts = cause, place, loses_posts
 
@@ -55,16 +55,17 @@ class FaultyRows(Exception):
         if len(self.first) < FAULTS_SHOWN:
             self.first.append((place, fault.cause))
 
-    def settle(self, skip: bool, rows: int) -> list[str]:
+    def check(self, skip: bool, rows: int) -> list[str]:
         """Raise, unless there are no faults or they may be skipped. Gives the notice of that."""
         if not self.count:
             return []
         if self.count >= rows:
-            self.no_skipping = "No row is sound."
+            self.no_skipping = "No row is valid."
         if not skip or self.count >= rows:
             raise self
-        places = ", ".join(place for place, _ in self.first) + " and more" * (self.count > FAULTS_SHOWN)
-        return [f"Left out {self.count:,} of {rows:,} rows as faulty: {places}."]
+        places = ", ".join(place for place, _ in self.first)
+        more = " and more" if self.count > FAULTS_SHOWN else ""
+        return [f"Left out {self.count:,} of {rows:,} rows as faulty: {places}{more}."]
 
     def explain(self, name: str | Path) -> str:
         found = [

@@ -44,7 +44,7 @@ def read_records(
                 continue
             if layout.skip_faulty_rows or not faults.count:
                 yield comment, row.cells
-        for notice in faults.settle(layout.skip_faulty_rows, rows):
+        for notice in faults.check(layout.skip_faulty_rows, rows):
             if not quiet:
                 logging.getLogger(__name__).warning("%s: %s", path, notice)
 

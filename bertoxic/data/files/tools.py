@@ -10,7 +10,7 @@ from bertoxic.data.files.cells import Votes, as_list, items_of
 Cells = dict[str, Any]
 # Label Studio's name for them, and the one before version 1.0.
 _ANNOTATIONS = ("annotations", "completions")
-# What `data suggest` adds to a post for doccano, which exports it again: its batch, and the model's marks.
+# What `data suggest` adds to a post for doccano, which exports it again: its batch, and the model's spans.
 SUGGESTION = "bertoxic_suggestion"
 
 

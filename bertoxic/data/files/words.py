@@ -9,11 +9,11 @@ from typing import Any
 
 from bertoxic.core.spans import Span, merge_spans
 from bertoxic.data.files.cells import as_text, column, is_blank, parsed
-from bertoxic.data.files.classes import named_toxic, toxic_classes, undecided
+from bertoxic.data.files.classes import ambiguous_classes, named_toxic, toxic_classes
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.opening import FileFault, Row, excerpt
 
-_ROWS_TO_LOOK_AT = 100
+_SAMPLED_ROWS = 100
 _OPENS_LIST = re.compile(r"""\s*\[\s*["'\]]""")
 _SCHEME = re.compile(r"[BIESLU](?:[-_](.+))?")
 _OPENS_SPAN = re.compile(r"[BSU]([-_].+)?")
@@ -53,7 +53,7 @@ def join_word_rows(source: Iterable[Row], layout: Layout) -> Iterator[Row]:
     names = head[0].cells if head else {}
     words, texts = column("words", names, layout), layout.columns("text", names)
     if words and texts in ([], [words]) and not _is_listed(names[words]):
-        head += islice(rows, _ROWS_TO_LOOK_AT)
+        head += islice(rows, _SAMPLED_ROWS)
         tags = column("spans", names, layout)
         is_singular = not words.strip().lower().endswith("s")
         cells = (row.cells.get(name) for row in head for name in (words, tags) if name)
@@ -83,7 +83,7 @@ def _joined(rows: Iterable[Row], words: str, tags: str | None, layout: Layout) -
 
     group: list[Row] = []
     current: dict[str, str] = {}
-    is_parted = False
+    has_gaps = False
     for row in rows:
         names = layout.all_columns("id" if layout.id_column else "sentence", row.cells)
         names += layout.columns("annotator", row.cells) if names else []
@@ -91,10 +91,10 @@ def _joined(rows: Iterable[Row], words: str, tags: str | None, layout: Layout) -
         key = current | {name: str(row.cells[name]) for name in names if not is_blank(row.cells[name])}
         if group and (key != current or (row.follows_gap and not current)):
             yield post(group)
-            group, is_parted = [], True
+            group, has_gaps = [], True
         group.append(row)
         current = key
-    if not is_parted and not current:
+    if not has_gaps and not current:
         raise FileFault(
             "has a word a row, but does not show where a post ends. "
             "Number the posts in a column 'sentence_id', or leave an empty row after each."
@@ -124,18 +124,16 @@ def toxic_tags(
     if counts.keys() <= {"0", "1", "O", "-100"}:
         return dict.fromkeys(counts.keys() - harmless, "")
     # B-TOXIC and I-TOXIC are one class, and B and I have none. Without those two, S is a name like any other.
-    kinds = {
-        tag: found[1] or ("" if {"B", "I"} & counts.keys() else tag)
-        if (found := _SCHEME.fullmatch(tag))
-        else tag
-        for tag in counts
-        if tag not in harmless or named_toxic([tag], layout)
-    }
+    is_bio, kinds = "B" in counts or "I" in counts, {}
+    for tag in counts:
+        if tag not in harmless or named_toxic([tag], layout):
+            prefixed = _SCHEME.fullmatch(tag)
+            kinds[tag] = (prefixed[1] or "") if prefixed and (prefixed[1] or is_bio) else tag
     # Numbered tags usually start with O, but a data set may number them in any order.
     is_clear = layout.harmless_tag or "O" in counts or counts["0"] == max(counts.values())
     named = named_toxic([*kinds, *kinds.values()], layout)
     if not (is_clear or named or all(map(_SCHEME.fullmatch, kinds))):
-        raise undecided(
+        raise ambiguous_classes(
             "its tags", counts, "Or name the harmless one with --harmless-tag (data.harmless_tag)."
         )
     classes: Counter[str] = Counter()

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from bertoxic.core.errors import BertoxicError, MissingResourceError
+from bertoxic.core.errors import MissingResourceError
 from bertoxic.data import checks
 from bertoxic.data.datasets.downloads import DOWNLOADS, OPTIONAL, data_file
 from bertoxic.data.files.labelled import MEANINGS, Labelled
 from bertoxic.data.files.layout import Layout
-from bertoxic.data.sources import read_source
+from bertoxic.data.sources import read_to_steer
 from search.cli.file_options import file_options
 from search.cli.output.console import JsonFlag, notice, print_json, say
 
@@ -39,9 +39,7 @@ def check(
     layout: Layout,
 ) -> None:
     """Describe labelled files, and warn of what would spoil a search."""
-    if "semeval:test" in files:
-        raise BertoxicError("semeval:test must not steer any choice. Only `evaluate` and `score` read it.")
-    read = {file: read_source(file, layout).announced() for file in files}
+    read = {file: read_to_steer(file, layout) for file in files}
     posts = {file: labelled.posts for file, labelled in read.items()}
     labels = {file: labelled.post_labels for file, labelled in read.items()}
     overlaps, warnings = checks.overlaps(checks.together(posts, labels)), checks.warnings(posts, labels)
@@ -87,11 +85,12 @@ def _describe(labelled: Labelled) -> Iterator[tuple[str, str]]:
         yield "spans that cut words", f"{spans.spans_cutting_words:,}"
     if labelled.post_labels:
         labels = checks.summarise_labels(labelled.post_labels)
-        yield "post labels", f"{labels['posts']:,}" + " (the file has no spans)" * (not posts)
+        yield "post labels", f"{labels['posts']:,}" + ("" if posts else " (the file has no spans)")
         yield "labelled toxic", f"{labels['toxic']:,} ({labels['toxic'] / labels['posts']:.1%})"
         if labels["shares"]:
             yield "shares of raters", f"{labels['shares']:,} (toxic from a half)"
-        yield from () if posts else _describe_texts(labels, "the other label")
+        if not posts:
+            yield from _describe_texts(labels, "the other label")
     for key, value in labelled.read_as.items():
         meaning = f" ({MEANINGS[value]})" if not key.endswith("_column") and value in MEANINGS else ""
         yield key.replace("_", " "), f"{value}{meaning}"

@@ -14,6 +14,7 @@ from bertoxic.data.sources import posts_by_row, read_to_steer
 from search.cli.commands.predicting import DEFAULT_MODEL
 from search.cli.file_options import file_options
 from search.cli.output.console import notice
+from search.cli.output.progress_of_posts import PostProgress
 
 if TYPE_CHECKING:
     from bertoxic import Detector
@@ -38,8 +39,9 @@ def review(
 
     ids = _read(file, layout)
     check_enough(list(ids), file)
-    suspects, words = review(list(ids))
-    for score, reason, post, predicted in suspects[:limit]:
+    with PostProgress(len(ids)) as progress:
+        suspects, words = review(list(ids), limit, progress.advance)
+    for score, reason, post, predicted in suspects:
         label = {"label": 1} if post.is_flagged else {"spans": _spans(post)}
         found = {"suggested": _spans(predicted), "reason": reason, "suspicion": round(score, 4)}
         print(json.dumps(ids[post] | {"text": post.text} | label | found))

@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertoxic import BertoxicError, Post
+from bertoxic.data.harmless import own_harmless
 from bertoxic.data.hashes import hash_position, post_key, text_hash
+from bertoxic.data.placing import Placer
 from bertoxic.data.splits import check_folds, folds_of, load_splits
 from bertoxic.recipe.data_settings import DataSettings
 
@@ -171,6 +173,12 @@ def test_the_posts_of_a_template_share_a_side_and_a_fold_and_keep_it_as_the_file
     assert all((stored[text] == 1) == (hash_position(post_key(text)) < 0.1) for text in grown)
 
 
+def test_the_harmless_posts_of_a_template_have_one_order_in_every_process():
+    posts = [Post(f"thanks {letter}") for letter in ascii_lowercase]
+    placer = Placer(templates={post_key(post.text): "thanks" for post in posts})
+    assert own_harmless(posts[::-1], [], [], placer).tuning == [post.text for post in posts]
+
+
 def test_no_post_judges_whose_template_an_earlier_model_learned(tmp_path):
     posts = spam(Random(0), 80, 5)
     learned = {number: text_hash(post_key(text)) for text, number in posts.items() if number < 40}
@@ -187,5 +195,5 @@ def test_a_dev_set_without_a_toxic_post_cannot_choose(tmp_path):
     files = {"train": write(tmp_path / "a.jsonl", range(99)), "dev": "sample:dev"}
     splits = replace(load_splits(DataSettings(**files)), dev=[Post("Fine.")])
     check_folds(splits, DataSettings(**files, folds=2))
-    with pytest.raises(BertoxicError, match="marking nothing would win"):
+    with pytest.raises(BertoxicError, match=r"data\.folds.*data\.dev"):
         check_folds(splits, DataSettings(**files))

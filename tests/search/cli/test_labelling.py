@@ -1,10 +1,12 @@
 import json
+import re
 from random import Random
 
 import pytest
 
 from bertoxic.data.files.labelled import read_labelled
 from bertoxic.labelling import cheap_model
+from search.cli.output import progress_of_posts
 from tests.commands import bertoxic_in_process
 
 WORDS = "the new plan was this good for our town and we like it very much on a long quiet day".split()  # noqa: SIM905
@@ -45,7 +47,23 @@ def test_review_lists_planted_errors_first(tmp_path):
     )
     assert [span["text"] for span in missing["suggested"]] == ["idiot"]
     assert (needless["row"], needless["suggested"], needless["reason"]) == (2, [], "seems harmless")
-    assert "idiot: marked in 60 of its 61 uses" in done.stderr
+    assert re.search(r"idiot\D+60\D+61", done.stderr)
+
+
+def test_a_big_file_is_reviewed_whole_by_models_of_a_sample_with_progress(tmp_path, monkeypatch):
+    sizes, train_on = [], cheap_model.train_on
+
+    def counted(*arguments):
+        sizes.append((model := train_on(*arguments)).record.train_posts)
+        return model
+
+    monkeypatch.setattr(cheap_model, "train_on", counted)
+    monkeypatch.setattr(cheap_model, "MOST_POSTS", 100)
+    monkeypatch.setattr(progress_of_posts, "SECONDS_BETWEEN_LINES", 0)
+    rows = [*posts(600), *posts(30, "idiot"), *posts(1, "idiot", marked=False)]
+    done = bertoxic_in_process("data", "review", write(tmp_path / "labels.jsonl", rows), "--limit", 1)
+    assert (lines(done)[0]["row"], sizes) == (631, [100] * 4)
+    assert re.findall(r"(\d+) of 631", done.stderr)[3:] == ["631"]
 
 
 def test_review_takes_labels_of_whole_posts(tmp_path):

@@ -10,7 +10,7 @@ from typing import IO
 
 from bertoxic.data.files.opening import MAX_UNPACKED_BYTES, FileFault, Row
 
-_CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.|(readme|licen[cs]e)(\.\w+)?$)|/$", re.IGNORECASE)
+_IGNORED = re.compile(r"(^|/)(__MACOSX/|\.|(readme|licen[cs]e)(\.\w+)?$)|/$", re.IGNORECASE)
 _SPLIT = re.compile(r"(?<![a-z])(train|training|dev|val|valid|validation|test)(?![a-z])", re.IGNORECASE)
 
 
@@ -19,7 +19,7 @@ def members(file: IO[bytes]) -> Iterator[tuple[zipfile.ZipFile, list[str]]]:
     """The archive and the names of its files. Nothing is unpacked to the disk."""
     try:
         with zipfile.ZipFile(file) as archive:
-            found = [info for info in archive.infolist() if not _CLUTTER.search(info.filename)]
+            found = [info for info in archive.infolist() if not _IGNORED.search(info.filename)]
             if not found:
                 raise FileFault("is an archive without a file to read. Export it again.")
             if any(info.flag_bits & 1 for info in found):

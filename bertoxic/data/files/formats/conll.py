@@ -12,7 +12,7 @@ from bertoxic.data.files.opening import FileFault, Row, excerpt, lines
 
 _ENDS_IN_TAG = re.compile(r"[ \t]([OBI01]|[BIESLU]-\S+)\s*$")
 _WEBANNO = "#FORMAT=WebAnno"
-_POSTS_TO_LOOK_AT = 200
+_SAMPLED_POSTS = 200
 # The number of each of a post's lines, and its cells.
 Lines = list[tuple[int, list[str]]]
 
@@ -30,7 +30,7 @@ def looks_like(head: list[str]) -> bool:
 
 def rows_of_lines(source: Iterable[str], layout: Layout) -> Iterator[Row]:
     rest = _posts(source)
-    head = list(islice(rest, None if layout.needs_spans else _POSTS_TO_LOOK_AT))
+    head = list(islice(rest, None if layout.needs_spans else _SAMPLED_POSTS))
     # A post of the one word "1" looks numbered, so the longer ones decide. -X- is CoNLL's empty cell.
     longer = [_is_numbered(post) for post in head if len(post) > 1]
     are_numbered = any(longer) or not (longer or any("-X-" in post[0][1] for post in head))

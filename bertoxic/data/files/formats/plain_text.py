@@ -23,10 +23,10 @@ def text_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
     may_be_table = layout.text_column and not layout.format
     head = list(islice(rest, tables.LINES_TO_FIND_HEADER if may_be_table else 0))
     # A space's text column is about its other files too, so only a header makes this one a table.
-    for number, line in enumerate(_parted(head)):
+    for number, line in enumerate(_split_lines(head)):
         names = [name.strip('"') for name in re.split("\t" if number else "[,;\t|]", line.strip())]
         if layout.holders("text", names) and (len(names) > 1 or not number):
-            yield from tables.rows_of_lines(_parted(chain(head, rest)), layout, "\t")
+            yield from tables.rows_of_lines(_split_lines(chain(head, rest)), layout, "\t")
             return
     for number, text in enumerate(_posts_by_line(chain(head, rest)), 1):
         if number == 1 and not layout.format and (_JSON_OR_HEADER.match(text) or (head and "\t" in text)):
@@ -36,7 +36,7 @@ def text_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
         yield Row(f"line {number}", {layout.wanted("text")[0]: text})
 
 
-def _parted(source: Iterable[str]) -> Iterator[str]:
+def _split_lines(source: Iterable[str]) -> Iterator[str]:
     return (part for line in source for part in io.StringIO(line, newline=""))
 
 

@@ -53,7 +53,7 @@ def _compacted(file: IO[bytes]) -> IO[bytes]:
     if zipfile.is_zipfile(file):
         with members(file) as (archive, _):
             parts = {name: archive.read(name) for name in archive.namelist()}
-        if changed := {name: new for name, xml in parts.items() if (new := _closed_up(xml)) != xml}:
+        if changed := {name: new for name, xml in parts.items() if (new := _without_gaps(xml)) != xml}:
             with zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
                 for name, xml in (parts | changed).items():
                     copy.writestr(name, xml)
@@ -61,7 +61,7 @@ def _compacted(file: IO[bytes]) -> IO[bytes]:
     return file
 
 
-def _closed_up(xml: bytes) -> bytes:
+def _without_gaps(xml: bytes) -> bytes:
     """A sheet without its far empty columns, and with at most 1,000 empty rows on end."""
     rows, columns = set[int](), set[bytes]()
     for found in _ADDRESS.finditer(xml):

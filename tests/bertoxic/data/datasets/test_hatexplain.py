@@ -51,7 +51,7 @@ def test_all_adds_the_normal_posts_and_misfits_are_counted(data):
 
 def test_another_file_is_refused(tmp_path):
     (tmp_path / "dataset.json").write_text("[1]")
-    with pytest.raises(BertoxicError, match="is not HateXplain"):
+    with pytest.raises(BertoxicError, match=r"dataset\.json .*data fetch"):
         HateXplain.read(tmp_path / "dataset.json")
 
 

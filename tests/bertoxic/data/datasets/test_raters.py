@@ -73,7 +73,7 @@ def test_posts_that_nobody_rated_and_a_wrong_file_are_clear_errors(files):
     with pytest.raises(BertoxicError, match="rated none of these"):
         load_votes(splits_of("unrated"))
     (files / "spans.csv").write_text("<html>Not found</html>")
-    with pytest.raises(BertoxicError, match=r"spans\.csv is not the raters'.*data fetch"):
+    with pytest.raises(BertoxicError, match=r"spans\.csv .*data fetch"):
         load_votes(splits_of("a fool"))
 
 

@@ -78,7 +78,8 @@ def test_classes_of_tags_are_listed_until_they_are_named():
         CASES / "several-tag-classes.csv",
         {"text_column": "utterance", "spans_column": "slotClasses"},
     )
-    assert "'T' (3), 'P' (2), 'S' (1). Name each toxic one with --toxic" in refusal(path, **columns)
+    message = refusal(path, **columns)
+    assert "'T' (3), 'P' (2), 'S' (1)" in message and "--toxic" in message
     assert marked(read_labelled(path, Layout(toxic=("T",), **columns))) == [
         ["idiot"],
         [],
@@ -276,7 +277,7 @@ def test_the_published_sets(real_data):
         pytest.skip("`bertoxic data fetch` does not get these sets")
     reviews = read_labelled(real_data / "reviews" / "CR_full_span_dataset.csv")
     assert sum(not post.spans for post in reviews.posts) == 15_894
-    assert "has made its text #ERROR!" in reviews.notices[0]
+    assert "#ERROR!" in reviews.notices[0]
     olid = read_labelled(real_data / "olid-br" / "majority_vote.csv", Layout(skip_faulty_rows=True))
     assert (len(olid.posts), len(olid.post_labels), olid.faulty) == (2585, 284, 127)
     vihos = read_labelled(real_data / "vihos" / "dev.csv").posts

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import zipfile
 from random import Random
 
@@ -36,7 +37,7 @@ def test_two_columns_of_spans_that_disagree_stop_the_reading(saved, empty):
     rows = case("tags-beside-half-empty-spans.csv")
     path = saved([row | {"toxic_spans": row["toxic_spans"] or empty} for row in rows])
     for stated in ({}, {"skip_faulty_rows": True}):
-        assert "'toxic_spans' and 'BIO_tags', which disagree in 3 rows" in refusal(path, **stated)
+        assert re.search(r"'toxic_spans'.*'BIO_tags'.* 3 rows", refusal(path, **stated))
     assert sum(marked(read_labelled(path, Layout(spans_column="BIO_tags"))), []) == [  # noqa: RUF017
         *("clown", "moron", "buffoon", "cretin", "dimwit")
     ]

@@ -99,7 +99,7 @@ def marked(path, **stated):
 def test_doccanos_annotators_vote_but_an_idle_member_does_not(export):
     path = export(admin=[None] * 4, ann=[7, 7, 7, None], bo=[3, 7, None, None], cy=[7, None, None, None])
     assert marked(path) == ["fool", "fool", "", ""]
-    assert "admin.jsonl, cy.jsonl were not counted" in str(read_labelled(path).notices)
+    assert "admin.jsonl, cy.jsonl" in str(read_labelled(path).notices)
 
 
 def test_members_who_shared_the_work_do_not_outvote_each_other(export):

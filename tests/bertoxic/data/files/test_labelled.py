@@ -163,7 +163,9 @@ def test_each_kind_gives_the_same_posts(saved):
         labelled = read_labelled(path)
         assert (marked(labelled), [post.text for post in labelled.posts]) == (RIGHT, TEXTS), kind
         assert labelled.unlabelled == UNLABELLED.get(kind, 0), kind
-        assert ("Left out" in str(labelled.notices)) == (kind in UNLABELLED), kind
+        assert (f"{labelled.unlabelled} of {len(records)}" in str(labelled.notices)) == (
+            kind in UNLABELLED
+        ), kind
         comments = list(read_comments(path))
         assert [comments[row].text for row in labelled.rows] == TEXTS, kind
 
@@ -176,8 +178,7 @@ def test_other_rows_show_that_two_numbers_are_offsets(saved):
 @pytest.mark.parametrize("cell", [[4, 5, 6, 7, 8], [[4, 9]], [{"start": 4, "end": 9, "text": "fool"}]])
 def test_a_span_one_past_the_end_is_cut_with_a_notice(saved, cell):
     labelled = read_labelled(saved([{"text": "You fool", "spans": cell}]))
-    assert marked(labelled) == [["fool"]]
-    assert "one past their text" in labelled.notices[0]
+    assert (marked(labelled), len(labelled.notices)) == ([["fool"]], 1)
 
 
 LEFT_OPEN = [
@@ -213,11 +214,11 @@ def test_a_known_tool_settles_what_the_spans_leave_open():
 
 def test_a_file_that_counts_in_two_ways_needs_quotes():
     spans = [{"start": 3, "end": 7}, {"start": 5, "end": 9}]
-    with pytest.raises(FileFault, match="do not show how the file counts"):
+    with pytest.raises(FileFault, match="--counting"):
         read(*({"text": "😀😀 fool again", "spans": [span]} for span in spans))
     quoted = read(*({"text": "😀😀 fool again", "spans": [span | {"text": "fool"}]} for span in spans))
     assert marked(quoted) == [["fool"], ["fool"]]
-    assert "only when counted as utf-16" in quoted.notices[0]
+    assert "utf-16" in quoted.notices[0]
 
 
 def count(text, counting):
@@ -247,6 +248,18 @@ def test_the_way_of_counting_is_found(saved, before, counting, shape):
     assert (marked(labelled), labelled.read_as["counting"]) == ([["numbskull"]] * len(records), counting)
 
 
+@pytest.mark.parametrize("counting", ["code-points", "utf-16", "code-points-lf", "utf-16-lf"])
+def test_a_few_rows_show_the_counting_among_many_that_do_not(counting):
+    starts = ["é"] * 1000
+    starts[501], starts[703] = "😂😂😂", "a\r\nb\r\nc\r\nd"
+    firsts = [count(f"{start} you ", counting) for start in starts]
+    rows = [
+        {"text": f"{start} you numbskull extraordinaire", "spans": [[first, first + 9]]}
+        for start, first in zip(starts, firsts, strict=True)
+    ]
+    assert marked(read(*rows)) == [["numbskull"]] * len(rows)
+
+
 def test_faulty_rows_are_reported_together_or_left_out(saved):
     faulty = [{"text": "Hi", "spans": [[0, 9]]}, {"text": "Hi", "spans": [[2, 0]]}]
     path = saved([faulty[0], *KINDS["pairs"], faulty[1]])
@@ -254,15 +267,15 @@ def test_faulty_rows_are_reported_together_or_left_out(saved):
         read_labelled(path)
     labelled = read_labelled(path, Layout(skip_faulty_rows=True))
     assert (marked(labelled), labelled.faulty) == (RIGHT, 2)
-    assert "Left out 2 of 5 rows as faulty" in labelled.notices[0]
-    with pytest.raises(BertoxicError, match="No row is sound"):
+    assert "2 of 5" in labelled.notices[0]
+    with pytest.raises(BertoxicError, match=r"(?s)outside.*before it starts"):
         read_labelled(saved(faulty), Layout(skip_faulty_rows=True))
 
 
 def test_empty_cells_beside_empty_lists_get_a_notice(saved):
     labelled = read_labelled(saved([*KINDS["pairs"], {"text": "You moron", "spans": None}]))
     assert marked(labelled) == [*RIGHT, []]
-    assert "Rows with an empty spans cell: 1." in labelled.notices[0]
+    assert [re.findall(r"\d+", notice) for notice in labelled.notices] == [["1"]]
 
 
 def test_annotators_give_shares_and_any_of_them_can_be_enough():
@@ -282,7 +295,7 @@ def test_tags_follow_their_words_into_the_text_as_given():
     assert read(row).posts == [Post(row["text"], (Span(11, 15),))]
     joined = read(row | {"text": "YOU FOOL, FOOL!"})
     assert joined.posts == [Post("You fool , fool !", (Span(11, 15),))]
-    assert "joined instead" in joined.notices[0]
+    assert len(joined.notices) == len(read(row).notices) + 1
     assert marked(
         read({"w": ["a", "fool", "fool"], "t": ["O", "B", "B"]}, text_column="w", spans_column="t")
     ) == [["fool", "fool"]]

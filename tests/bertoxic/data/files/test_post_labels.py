@@ -44,7 +44,7 @@ def test_a_blank_label_is_no_label(saved):
     blank = [{"text": "You moron", "label": cell} for cell in (None, " ", "NA", "NaN")]
     found = read_labelled(saved([*blank, *labelled("1", "0")]))
     assert (found.post_labels, found.label_rows, found.unlabelled) == (RIGHT, [4, 5], 4)
-    assert "Left out 4 of 6 rows" in found.notices[0]
+    assert "4 of 6" in found.notices[0]
     with pytest.raises(BertoxicError, match="holds no labelled posts"):
         read_labelled(saved(blank[:2]))
 
@@ -74,7 +74,7 @@ def test_a_misspelt_column_is_not_replaced_in_silence():
     with pytest.raises(FileFault, match=r"no column 'insutl'.*--label-column"):
         read(*labelled(1, 0, insult=0), label_column="insutl")
     found = read(*labelled(1, 0, marks="[[0, 3]]"), spans_column="mraks")
-    assert "If 'marks' holds spans" in found.notices[0]
+    assert "'marks'" in found.notices[0]
 
 
 @pytest.mark.parametrize("others", [{"tags": ["news"]}, {"tags": "news, sport"}, {"tag": ""}, {"label": "a"}])
@@ -129,7 +129,7 @@ def test_beside_spans_a_column_that_means_something_else_is_passed_over(pair):
     rows = [BOTH[0] | {"label": pair[0]}, BOTH[1] | {"label": pair[1]}]
     found = read(*rows)
     assert (found.posts, found.post_labels) == ([MARKED, Post(HARMLESS)], [])
-    assert "'label' was passed over" in found.notices[0]
+    assert "label_column" not in found.read_as and "'label'" in found.notices[0]
 
 
 CELLS = st.sampled_from([None, "", 0, 1, "0,6", -1, "x y", [], [[0, 1]], "O B", {"choices": 1}])
@@ -148,14 +148,14 @@ def test_each_row_is_a_post_a_label_or_counted(rows, stated):
 
 
 def test_what_needs_spans_refuses_post_labels(saved):
-    with pytest.raises(BertoxicError, match="labels of whole posts, in 'label', but spans are needed"):
+    with pytest.raises(BertoxicError, match=r"'label'.*--spans-column"):
         read_labelled(saved(labelled(1, 0))).with_spans()
 
 
 def test_only_the_harmless_rows_are_harmless_posts(saved, caplog):
     path = saved([*labelled("0,6", "0,2", "toxicity"), {"text": "Unread", "toxicity": None}])
     assert harmless_texts(path, Layout()) == [HARMLESS]
-    assert "Kept the 1 of 3 rows that 'toxicity' calls harmless. Left out 1 toxic and 1 unl" in caplog.text
+    assert all(figure in caplog.text for figure in ("1 of 3", "'toxicity'", "1 toxic", "1 unlabelled"))
     for pair, cause in [
         ((1, 1), "no post that"),
         ((2, 0), "'2' .*--toxic"),

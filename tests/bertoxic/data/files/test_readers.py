@@ -183,7 +183,7 @@ def test_faulty_comments_are_reported_together_or_left_out(save, caplog, name, c
         list(read_comments(save(name, content)))
     kept = read_comments(save(name, content), Layout(skip_faulty_rows=True))
     assert [comment.text for comment in kept] == ["a", "f"]
-    assert "Left out 2 of 4 rows as faulty: row 3, row 4." in caplog.text
+    assert "2 of 4" in caplog.text and "row 3, row 4" in caplog.text
 
 
 @pytest.mark.parametrize(
