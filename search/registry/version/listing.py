@@ -1,5 +1,6 @@
 """The versions of a registered model, each with its Scorecard."""
 
+import json
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from pydantic import TypeAdapter
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.metrics.scorecard import Scorecard
+from bertoxic.upgrades import upgraded
 from search.registry.names import EVIDENCE_TAG, SCORECARD_TAG, TEST_USE_TAG
 from search.registry.version.audit import Audit
 from search.registry.version.catalog import aliases_of, all_versions, get_model, get_version, timestamp
@@ -55,14 +57,15 @@ def versions(name: str) -> list[Version]:
 
 def scorecard_of(client: MlflowClient, version: ModelVersion) -> Scorecard | None:
     """The stored one, or else that of its evidence. None if bertoxic did not register the version."""
-    if SCORECARD_TAG in version.tags:
-        return TypeAdapter(Scorecard).validate_json(version.tags[SCORECARD_TAG])
-    evidence = load_evidence(client, version)
-    if evidence is None:
-        return None
-    return evidence.scorecard(
-        **{tag: float(version.tags[tag]) for tag in ("false_alarms", "posts_per_second")}
-    )
+    # A tag can be edited or deleted in MLflow's UI.
+    with suppress(KeyError, ValueError, TypeError):
+        stored = upgraded("scorecard", json.loads(version.tags[SCORECARD_TAG]), f"Version {version.version}")
+        return TypeAdapter(Scorecard).validate_python(stored)
+    with suppress(KeyError, ValueError):
+        figures = {tag: float(version.tags[tag]) for tag in ("false_alarms", "posts_per_second")}
+        if evidence := load_evidence(client, version):
+            return evidence.scorecard(**figures)
+    return None
 
 
 def stored_audit(name: str, version: int) -> Audit | None:

@@ -25,6 +25,7 @@ from bertoxic.metrics.scorecard import Scorecard
 from bertoxic.recipe.schema import digest
 from bertoxic.recipe.variants import variant
 from bertoxic.training.inputs import possible_in
+from bertoxic.upgrades import stamped
 from search.registry.gate.ledger import Ledger, check_registry, open_ledger
 from search.registry.names import (
     DETECTOR_IN_MODEL,
@@ -157,7 +158,7 @@ def _upload(
     tags["encoder"] = " + ".join(encoders) or detector.recipe.model.kind
     as_trained = "torch" if variant(detector.recipe.model.kind).network else "python"
     tags["served_by"] = f"onnxruntime {detector.precision}" if staged.has_onnx else as_trained
-    tags[SCORECARD_TAG] = json.dumps(asdict(scorecard))
+    tags[SCORECARD_TAG] = json.dumps(stamped("scorecard", asdict(scorecard)))
     metrics = scorecard.metrics()
     tags |= {metric: str(value) for metric, value in metrics.items()}
     # The page of the version's source model shows these. MLflow takes a model's metrics only through a run.

@@ -56,6 +56,8 @@ def _expected_f1(card: Scorecard) -> Figure:
         detail += f"; marking nothing scores {card.empty_f1:.3f}"
     else:
         note += f" Marking nothing scores {card.empty_f1:.3f}."
+    if card.word_list_f1 is not None:
+        note += f" A word list scores {card.word_list_f1:.3f}."
     if card.judged_on == "dev":
         detail += "; no posts were held out, so expect less"
     return Figure("F1 to expect", f"{card.expected_f1:.3f}", detail, note)

@@ -19,8 +19,10 @@ from bertoxic import BertoxicError, Detector
 from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.span_scores import Scores, f1_per_post
 from search import registry
+from search.registry.names import SCORECARD_TAG
 from search.registry.serving.loading import record_test_use
 from search.registry.version import catalog, registration
+from search.registry.version.listing import scorecard_of
 from search.store.connection import connect, experiment_id
 
 TEXTS = ["What an idiot you are.", "", "NA", "Thanks 😀, that helped."]
@@ -132,6 +134,14 @@ def test_the_card_and_the_list_give_the_holdout_score(registered, detector_folde
     assert card.false_alarm_rate == Rate.of(harmless, "model-written harmless comments in English")
     for part in (f"{card.empty_f1:.3f}", f"{card.false_alarms:.1%}", "data.train: sample:train"):
         assert part in version.card
+
+
+@pytest.mark.parametrize("typed", ["", "good one", "[1]", "{}"])
+def test_a_scorecard_that_was_edited_in_the_ui_is_rebuilt_from_the_evidence(registered, typed):
+    version = catalog.get_version(connect(), "shelf.v1", 1)
+    stored = scorecard_of(connect(), version)
+    version.tags[SCORECARD_TAG] = typed
+    assert scorecard_of(connect(), version).metrics() == stored.metrics()
 
 
 def test_the_users_posts_stay_out_of_the_model(registered, splits):
