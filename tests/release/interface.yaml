@@ -1,27 +1,47 @@
-# What the user docs of the last release, commit 1605acf, show. Later code may add to it.
+# What the user docs of the last release, 0.3 (commit bdc873d), show. Later code may add to it.
 # A line changes only with an entry in CHANGELOG.md that gives users the step to upgrade.
 
 names:
   bertoxic: [BertoxicError, Detector, Post, Recipe, Span, score, train]
   bertoxic.models: [Tagger]
-  search: [SearchResult, load_detector, load_trials, resume_search, run_search]
-  search.registry: [Decision, Step, Version, history, load_detector, promote, register, rollback, versions]
+  search: [SearchResult, load_detector, load_study, load_trials, resume_search, run_search, trainable]
+  search.registry: [Decision, Step, Version, history, load_detector, promote, rollback, versions]
 
 # Each call: how many arguments the docs give by position, and those that they give by name.
 calls:
-  bertoxic.Detector.predict: [2, threshold]
+  bertoxic.Detector.load: [1, device, precision]
+  bertoxic.Detector.predict: [2, threshold, mask, mask_unit]
   bertoxic.Detector.save: [2]
-  bertoxic.Detector.load: [2]
-  bertoxic.Post: [2]
+  bertoxic.Detector.words: [2]
+  bertoxic.Post: [2, score]
+  bertoxic.Post.to_dict: [1]
   bertoxic.Recipe.from_keys: [1]
-  bertoxic.Span: [2]
+  bertoxic.Recipe.load: [1, overrides]
+  bertoxic.Span: [2, score]
   bertoxic.score: [2]
   bertoxic.train: [1, on_report, device, teacher, base_model]
   bertoxic.models.Tagger.loss: [2]
   search.load_detector: [1]
-  search.load_trials: [1]
-  search.resume_search: [1, trials]
-  search.run_search: [1, trials, overrides]
+  search.load_study: [1, storage]
+  search.load_trials: [1, storage]
+  search.resume_search: [1, trials, time, sampler, pruner, address, storage]
+  search.run_search: [1, name, trials, time, overrides, start_from, sampler, pruner, address, storage]
+  search.trainable: [1, overrides]
+  search.registry.history: [1]
+  search.registry.promote: [2, confidence, f1_margin, false_alarm_margin, speedup, cases, force_reason, once]
+  search.registry.rollback: [1, reason]
+  search.registry.versions: [1]
+
+# The attributes of what the calls return.
+fields:
+  bertoxic.Detector: [recipe, decoder, record]
+  search.SearchResult: [name, promoted, reason, holdout_f1, holdout_interval, trials, confirmations, ablations, votes,
+    false_alarms_interval, run_id, model_uri, winner, false_alarms, baseline, gain, front, answers, false_alarms_posts,
+    empty_f1, trials_left_out, post_recall, toxic_f1]
+  search.registry.Decision: [version, promoted, alias, reason, evidence]
+  search.registry.Step: [number, action, version, reason, before, after, evidence, time, id]
+  search.registry.Version: [version, aliases, created, run_id, encoder, dev_f1, holdout_f1, false_alarms,
+    posts_per_second, test_uses, card, edited]
 
 recipe keys:
   data.train: semeval:train
@@ -37,6 +57,7 @@ recipe keys:
   data.text_column: null
   data.spans_column: null
   data.label_column: null
+  data.toxic: []
   data.encoding: null
   data.span_shape: null
   data.counting: null
@@ -51,12 +72,22 @@ recipe keys:
   model.depth: null
   model.ensemble: none
   model.members: []
+  model.cascade: null
+  model.context: sentence
   model.window: 512
   head.layers: [33%, 67%, 100%]
   head.width: 64
   head.blocks: 1
   head.context: 5
   head.learning_rate: 0.002
+  head.longest_span: 8
+  ngram.rows: 65536
+  ngram.width: 32
+  ngram.blocks: 3
+  ngram.longest_span: 6
+  ngram.learning_rate: 0.005
+  ngram.batch_size: 64
+  ngram.min_steps: 200
   train.seed: 0
   train.epochs: 2.0
   train.max_tokens: null
@@ -104,11 +135,14 @@ recipe keys:
   decoder.max_false_alarms: null
   decoder.max_sentence_alarms: null
   decoder.max_mention_alarms: null
+  decoder.min_recall: null
 
 recipe choices:
-  model.kind: [transformer, frozen, random, spacy]
+  model.kind: [transformer, frozen, ngram, random, spacy]
   model.ensemble: [none, late_fusion, multi_task, vote]
-  train.precision: [auto, fp32, bf16, fp16]
+  model.context: [sentence, post]
+  head.context: [1, 3, 5, 7, 9]
+  train.precision: [auto, fp32, bf16, fp16, int8]
   train.weights: [best, last]
   hatexplain.filter: [none, all, toxic_only]
   hatexplain.agreement: [intersection, majority]
@@ -136,6 +170,7 @@ space keys:
   gate.f1_margin: 0.02
   gate.false_alarm_margin: null
   gate.speedup: 1.5
+  gate.cases: null
   ablate: false
   vote: 0
   only: []
@@ -153,7 +188,8 @@ options for files: &files
 options for labels: &labels
   --spans-column: {default: null}
   --label-column: {default: null}
-  --span-shape: {default: null, choices: [offsets, pairs, tags]}
+  --toxic: {default: [], many: true}
+  --span-shape: {default: null, choices: [offsets, pairs, tags, words]}
   --counting: {default: null, choices: [code-points, utf-16, utf-8, code-points-lf, utf-16-lf]}
   --span-ends: {default: null, choices: [exclusive, inclusive]}
   --harmless-tag: {default: null}
@@ -200,9 +236,15 @@ commands:
     --input: {default: null}
     --format: {default: text, choices: [text, jsonl, semeval]}
     --mask: {default: false, switch: true}
+    --mask-unit: {default: null, choices: [word, sentence, post]}
     --threshold: {default: null}
     --address: {default: null}
     --id-column: {default: null}
+  try:
+    <<: [*files]
+    --model: {default: null, many: true}
+    --input: {default: null}
+    --port: {default: 5050}
   export:
     --format: {required: true, choices: [onnx, transformers]}
     --output: {required: true}
@@ -241,6 +283,7 @@ commands:
   status:
     argument 1: {default: null}
     --json: {default: false, switch: true}
+  tracking-uri: {}
   logs:
     argument 1: {required: true}
     --address: {default: null}
@@ -260,22 +303,28 @@ commands:
     argument 2: {required: true}
     --json: {default: false, switch: true}
   models promote:
+    <<: [*files, *labels]
     argument 1: {required: true}
     argument 2: {required: true}
     --confidence: {default: 0.95}
     --f1-margin: {default: 0.02}
     --false-alarm-margin: {default: null}
     --speedup: {default: 1.5}
+    --cases: {default: null}
     --force: {default: null}
     --json: {default: false, switch: true}
   models calibrate:
-    <<: [*files]
+    <<: [*files, *labels]
     argument 1: {required: true}
     argument 2: {required: true}
-    --harmless: {required: true}
-    --max-false-alarms: {required: true}
+    --threshold: {default: null}
+    --min-recall: {default: null}
+    --input: {default: null}
+    --max-false-alarms: {default: null}
+    --harmless: {default: null}
+    --allow: {default: null}
+    --deny: {default: null}
     --json: {default: false, switch: true}
-    --label-column: {default: null}
   models rollback:
     argument 1: {required: true}
     --reason: {default: null}
@@ -285,4 +334,17 @@ commands:
     <<: [*files, *labels]
     argument 1: {required: true, many: true}
     --json: {default: false, switch: true}
+    --id-column: {default: null}
+  data review:
+    <<: [*files, *labels]
+    argument 1: {required: true}
+    --limit: {default: 100}
+    --id-column: {default: null}
+  data suggest:
+    <<: [*files, *labels]
+    argument 1: {required: true}
+    --limit: {default: 100}
+    --labelled: {default: null, many: true}
+    --model: {default: null}
+    --format: {default: doccano, choices: [doccano, label-studio]}
     --id-column: {default: null}

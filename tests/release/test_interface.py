@@ -1,5 +1,6 @@
 """Later code may add to what the released docs show, but neither removes nor changes anything in it."""
 
+import dataclasses
 import inspect
 from importlib import import_module
 from pathlib import Path
@@ -30,6 +31,12 @@ def test_names_stay_public(package):
 def test_calls_are_still_accepted(name):
     positional, *named = RELEASED["calls"][name]
     inspect.signature(resolve_name(name)).bind(*range(positional), **dict.fromkeys(named))
+
+
+@pytest.mark.parametrize("name", RELEASED["fields"])
+def test_fields_stay(name):
+    kind = resolve_name(name)
+    assert set(RELEASED["fields"][name]) <= {*dir(kind), *(field.name for field in dataclasses.fields(kind))}
 
 
 def test_recipe_keys_keep_their_defaults():
