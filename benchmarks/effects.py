@@ -19,10 +19,8 @@ from bertoxic.metrics.record import FOLDS, Report, TrainingRecord
 from bertoxic.metrics.span_scores import Objective, Scores
 from bertoxic.training.inputs import Inputs
 from search.analysis.effect_table import effect_table
-from search.scheduling.next_runs import next_trial, samplings_of
-from search.scheduling.pruning import Pruning
-from search.scheduling.study import Reused
-from search.scheduling.time_budget import Clock
+from search.scheduling.time_budget import TimeBudget
+from search.scheduling.trials import TrialScheduler
 from search.space.space import Space
 from search.store.runs import Outcome, Run
 from search.store.search import Search, SearchRecord
@@ -63,30 +61,30 @@ def simulate(sampler: str, pruner: str, trials: int, seed: int) -> Search:
 
     plain = recipes[0].mean() + drawn(recipes[:1])
     effects = {name: size + drawn(recipes[1:] - recipes[0]) for name, size in TRUTH.items()}
-    space = Space.parse(
+    space = Space.load(
         {"space": SPACE, "budget.trials": trials, "sampler": sampler, "pruner": pruner, "seed": seed}
     )
     search = Search(Storage(""), SearchRecord(name="simulated", space=space.content, run_id="", created=0))
     posts = [Post("You fool", (Span(4, 8),))] * 2 * FOLD_POSTS
     search.inputs = Inputs(Splits(posts, posts[:1], [], [], []))
-    samplings, harmful, pruning = samplings_of(search), Reused(), Pruning(search)
-    while run := next_trial(samplings, harmful, search, Clock(search, 0, 0, 1)):
+    scheduler = TrialScheduler(search)
+    while run := scheduler.next_trial(search, TimeBudget(search, 0, 0, 1)):
         values = [
             run.recipe["model.ensemble"],
             run.recipe["hatexplain.filter"],
             *run.recipe["eda.operations"],
         ]
         f1s = plain + sum(effects[value] for value in values if value in effects) + drawn(by_seed)
-        _train(search, run, f1s + np.repeat(random.normal(0, RUN_NOISE, 2), FOLD_POSTS), pruning)
+        _train(search, run, f1s + np.repeat(random.normal(0, RUN_NOISE, 2), FOLD_POSTS), scheduler)
     return search
 
 
-def _train(search: Search, run: Run, f1s: np.ndarray, pruning: Pruning) -> None:
+def _train(search: Search, run: Run, f1s: np.ndarray, scheduler: TrialScheduler) -> None:
     for step, own in enumerate((f1s[:FOLD_POSTS], f1s), start=1):
         scores, first = Scores(own.mean(), 0, 0, len(own)), tuple(own.tolist()) * (step == 1)
         report = Report(FOLDS, step, step / 3, 0, Objective(0, scores.f1), scores, f1_per_post=first)
         search.runs[run.id] = run = run.model_copy(update={"reports": [*run.reports, report]})
-        if pruning.should_prune(run):
+        if scheduler.should_prune(run):
             search.runs[run.id] = run.model_copy(update={"state": "pruned", "ended": 1})
             return
     on_folds = {"folds": scores, "folds_f1_per_post": tuple(f1s.tolist())}

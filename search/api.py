@@ -20,10 +20,12 @@ from search.execution.cluster.session import ray_address
 from search.execution.tune.domains import as_written
 from search.execution.tune.tuner import executor_for
 from search.planning.plan import make_plan
+from search.planning.reach import out_of_reach
 from search.registry.gate.ledger import check_registry
 from search.report.results import SearchResult
 from search.scheduling.study import whole_study
-from search.space.space import Source, Space, with_budget
+from search.space.space import Space, with_budget
+from search.space.space_file import Source
 from search.store.connection import explained
 from search.store.lease import Lease, LeaseError
 from search.store.search import Search, SearchRecord, locate, open_earlier, write_stored
@@ -166,10 +168,12 @@ def start(
         earlier = open_earlier(earlier_name, launch.storage)
         record.earlier = [run for run in earlier.runs_for("trial") if run.state in {"complete", "pruned"}]
         record.earlier_storage = earlier.folder.uri
-    inputs = inputs.pinning(space.possible("model.encoder"))
+    inputs = inputs.pinning(space.encoders)
+    record.out_of_reach = out_of_reach(space, inputs, ray_address(launch.address) != "local")
+    reached = space.without(record.out_of_reach)
     with (
         encoders_at(inputs.revisions),
-        executor_for(space, inputs, Storage.root(launch.storage), launch.address, tokenizers) as executor,
+        executor_for(reached, inputs, Storage.root(launch.storage), launch.address, tokenizers) as executor,
     ):
         executor.placement.check_budget(space, inputs)
         search = Search(check_name_is_free(name, launch.storage), record)
@@ -205,9 +209,10 @@ def resume(name: str, trials: int | None, time_budget: str | None, launch: Launc
         if goes_back or not search.record.is_trained:
             _check_registry(search.space)
             cleanup.enter_context(encoders_at(search.inputs.revisions))
-            executor = cleanup.enter_context(
-                executor_for(search.space, search.inputs, folder, launch.address)
-            )
+            on_cluster = ray_address(launch.address) != "local"
+            search.record.out_of_reach = out_of_reach(search.space, search.inputs, on_cluster)
+            reached = search.space.without(search.record.out_of_reach)
+            executor = cleanup.enter_context(executor_for(reached, search.inputs, folder, launch.address))
         if goes_back:
             lease.started = resumed
             driver.search_again(search)

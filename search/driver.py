@@ -11,7 +11,7 @@ from search.execution.tune.tuner import Executor
 from search.scheduling import next_runs
 from search.scheduling.next_runs import NextRun
 from search.scheduling.retention import worth_keeping
-from search.scheduling.study import Reused
+from search.scheduling.trials import TrialScheduler
 from search.selection.finalists import pick_finalists
 from search.selection.voting import choose_vote, pick_winner
 from search.space.space import with_budget
@@ -34,7 +34,15 @@ def drive(search: Search, lease: Lease, executor: Executor | None, observer: Obs
         if executor:
             for notice in executor.placement.notices(search):
                 observer.on_notice(notice)
-            executor.train(search, training_stages(search), lease, tracker.on_run, observer.on_notice)
+            trials = TrialScheduler(search)
+            executor.train(
+                search,
+                training_stages(search, trials),
+                trials.should_prune,
+                lease,
+                tracker.on_run,
+                observer.on_notice,
+            )
         if search.record.stage == "registering":
             lease.check()
             observer.on_finalizing()
@@ -46,11 +54,11 @@ def drive(search: Search, lease: Lease, executor: Executor | None, observer: Obs
             try_to_publish(search, observer.on_notice)
 
 
-def training_stages(search: Search) -> Iterator[NextRun]:
+def training_stages(search: Search, trials: TrialScheduler) -> Iterator[NextRun]:
     """Yields each stage's rule for what to train next, and goes on when all its runs have ended."""
     record = search.record
     if record.stage == "searching":
-        yield partial(next_runs.next_trial, next_runs.samplings_of(search), Reused())
+        yield trials.next_trial
         record.finalists = pick_finalists(search)
         _enter(search, "confirming" if record.finalists else "registering")
     if record.stage == "confirming":

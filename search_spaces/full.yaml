@@ -18,14 +18,3 @@ space:
   train.min_steps: 150 # More epochs, for small data sets.
   train.reports_per_epoch: 0
   decoder.max_false_alarms: 0.05
-conditions:
-  - if: not english
-    because: The training posts do not look English
-    set:
-      hatexplain.filter: none
-  - if: not english
-    because: WordNet's synonyms are English
-    set: {eda.operations: {subset: [rs, rd]}}
-  - if: [not english, not own_harmless]
-    because: There are too few harmless posts in their language to fit a bound on
-    set: {decoder.max_false_alarms: null}

@@ -25,5 +25,3 @@ space:
 start_with:
   - {head.width: 384, head.blocks: 1, head.context: 3, head.learning_rate: 4e-3, train.dropout: 0.5}
   - {head.width: 192, head.blocks: 2, head.context: 5, head.learning_rate: 4e-3, train.dropout: 0.3}
-conditions:
-  - {if: given train.learning_rate, because: A learning rate was given, set: {head.learning_rate: null}}

@@ -31,30 +31,4 @@ kinds:
     train.learning_rate: {log_uniform: [1.5e-4, 8e-4]}
     train.dropout: {choice: [0, 0.1]}
 conditions:
-  - if: [given budget.trials, not given budget.time]
-    because: A number of trials was given, and no time
-    set: {budget.time: null}
-  - if: [given model.encoder, not given model.kind]
-    because: An encoder was given
-    set: {model.kind: transformer, model.depth: null}
-  - if: [given model.encoder, not given budget.time]
-    because: An encoder was given, and no time
-    set: {budget.time: null, budget.trials: 8}
-  - if: not semeval
-    because: Only SemEval's posts have its raters' votes
-    set: {train.soft_targets: false, train.rated_posts: 0}
-  - if: not english
-    because: The training posts do not look English
-    set:
-      train.harmless_comments: 0
-      train.group_swaps: 0
-      decoder.max_mention_alarms: null
-  - if: [not english, not given model.encoder]
-    because: The space's encoder is English
-    set: {model.kind: ngram}
-  - if: [not english, not own_harmless]
-    because: There are too few harmless posts in their language to fit a bound on
-    set: {decoder.max_false_alarms: null}
-  - if: given train.learning_rate
-    because: A learning rate was given
-    set: {ngram.learning_rate: null}
+  - {if: not english, because: The space's encoder is English, set: {model.kind: ngram}}

@@ -34,7 +34,7 @@ from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.span_scores import f1_per_post
 from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.recipe.schema import HateXplainSettings
-from search.planning.plan import resolve
+from search.planning.adapting import resolve
 
 SETS = ("SemEval", "ViHOS", "Code reviews", "OLID-BR", "HateXplain")
 FOREIGN = ("ViHOS", "OLID-BR")

@@ -9,6 +9,7 @@ from pydantic import Field, PlainSerializer, PlainValidator, field_validator
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Agreement, Counting, SpanEnds, SpanShape
 from bertoxic.recipe.config import Settings, refuse_unknown
+from bertoxic.recipe.needs import Needs
 
 # The keys that may name a file.
 FILE_KEYS = ("data.train", "data.dev", "data.test", "data.harmless", "data.unlabelled")
@@ -108,7 +109,7 @@ class DataSettings(Settings):
     """A model whose weights the training starts from, named like a teacher."""
     holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.1
     """The share of the training posts that is kept back to score the winner."""
-    folds: Annotated[int, Field(ge=0, le=20)] = 0
+    folds: Annotated[int, Field(ge=0, le=20), Needs("not uses data.teacher", "not uses data.base_model")] = 0
     """Choose by cross-validation on this many folds of the training posts. Dev is then only a check."""
     drop_dev_from_train: bool = True
     """Whether posts that are also in the dev set are left out of training."""

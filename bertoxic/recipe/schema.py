@@ -19,6 +19,7 @@ from bertoxic.recipe.data_settings import (
     is_built_in,
 )
 from bertoxic.recipe.layers import Layer, check_layers
+from bertoxic.recipe.needs import Needs
 from bertoxic.recipe.plugins import is_plugin, with_names
 from bertoxic.recipe.variants import ENSEMBLE, KIND, VOTE_KEYS, check_choice, variant
 from bertoxic.upgrades import stamped, upgraded
@@ -26,6 +27,7 @@ from bertoxic.upgrades import stamped, upgraded
 DEFAULT_VOTERS = 3
 
 OPERATIONS = ("sr", "ri", "rs", "rd")
+NEED_SYNONYMS = ("sr", "ri")
 Share = Annotated[float, Field(gt=0, le=1)]
 Bound = Annotated[float, Field(ge=0, le=1)]
 
@@ -148,9 +150,9 @@ class TrainSettings(Settings):
     """Whether the embeddings stay as they are."""
     freeze_layers: int = Field(0, ge=0)
     """This many of the lowest layers stay as they are, and with them the embeddings."""
-    soft_targets: bool = False
+    soft_targets: Annotated[bool, Needs("has votes")] = False
     """Whether a word's target is the share of the post's raters who marked it."""
-    rated_posts: int = Field(0, ge=0)
+    rated_posts: Annotated[int, Needs("semeval", "has raters")] = Field(0, ge=0)
     """How many of the 5,274 posts that SemEval's raters saw, and the task left out, are added."""
     damp_above: float | None = Field(None, gt=0)
     """Targets that add up to more than this in a post are scaled by the square root of this over the sum."""
@@ -160,13 +162,13 @@ class TrainSettings(Settings):
     """How many posts of `data.unlabelled` train, with the teacher's targets. Unset: all."""
     harmless_sentences: int = Field(4000, ge=0)
     """How many span-free sentences of the posts with spans are added as harmless posts."""
-    harmless_noise: float = Field(0, ge=0, le=1)
+    harmless_noise: Annotated[float, Needs("english")] = Field(0, ge=0, le=1)
     """The share of the content words in those sentences that are replaced by random ones."""
-    harmless_lookalikes: int = Field(0, ge=0, le=100)
+    harmless_lookalikes: Annotated[int, Needs("english")] = Field(0, ge=0, le=100)
     """How often an epoch shows each bundled comment that looks toxic and is not."""
-    harmless_comments: int = Field(0, ge=0)
+    harmless_comments: Annotated[int, Needs("english", "has wikipedia")] = Field(0, ge=0)
     """How many harmless comments from Wikipedia's talk pages are added."""
-    group_swaps: int = Field(0, ge=0, le=1_000_000)
+    group_swaps: Annotated[int, Needs("english")] = Field(0, ge=0, le=1_000_000)
     """How many harmless sentences are added with the name of a group swapped in."""
     respellings: int = Field(0, ge=0, le=1_000_000)
     """How many toxic sentences are added with a toxic word respelt, as in `1d10t`."""
@@ -209,7 +211,10 @@ def _operation(given: Any) -> str:
 
 
 class EdaSettings(Settings):
-    operations: tuple[Annotated[str, BeforeValidator(_operation)], ...] = ()
+    operations: Annotated[
+        tuple[Annotated[str, BeforeValidator(_operation)], ...],
+        Needs("english", "has wordnet", members=NEED_SYNONYMS),
+    ] = ()
     """Each copies posts: `sr` (synonyms), `ri` (inserts), `rs` (swaps), `rd` (deletes), `module:function`."""
     alpha: Share = 0.1
     """The share of a post's words that each operation changes. It changes at least one."""
@@ -224,7 +229,7 @@ class EdaSettings(Settings):
 
 
 class HateXplainSettings(Settings):
-    filter: Literal["none", "all", "toxic_only"] = "none"
+    filter: Annotated[Literal["none", "all", "toxic_only"], Needs("english", "has hatexplain")] = "none"
     """Which of HateXplain's posts are added. `toxic_only`: those that most raters did not call normal."""
     agreement: Literal["intersection", "majority"] = "intersection"
     """Whether all of the raters' rationales, or most of them, must mark a word."""
@@ -247,11 +252,11 @@ class DecoderSettings(Settings):
     """Whether the characters between two consecutive toxic tokens are marked too."""
     whole_words: bool = True
     """Whether `paper` marks the whole of a word that has a toxic piece."""
-    max_false_alarms: Bound | None = None
+    max_false_alarms: Annotated[Bound | None, Needs("has harmless")] = None
     """A bound on the share of harmless posts that get a span."""
-    max_sentence_alarms: Bound | None = None
+    max_sentence_alarms: Annotated[Bound | None, Needs("has harmless")] = None
     """The same bound on the span-free sentences of the dev posts."""
-    max_mention_alarms: Bound | None = None
+    max_mention_alarms: Annotated[Bound | None, Needs("english")] = None
     """The same bound on harmless sentences with the name of a group swapped in."""
     min_recall: Annotated[float, Field(gt=0, lt=1)] | None = None
     """The least share of the toxic posts that get a span. The bounds on false alarms come first."""

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from bertoxic.core.soft_labels import SoftLabels
 from bertoxic.core.spans import Post
-from bertoxic.data.augment.eda import NEED_SYNONYMS, vocabulary
+from bertoxic.data.augment.eda import vocabulary
 from bertoxic.data.augment.thesaurus import Thesaurus, build_thesaurus
 from bertoxic.data.datasets.hatexplain import HateXplain, load_hatexplain
 from bertoxic.data.datasets.wikipedia import load_wikipedia
@@ -18,7 +18,7 @@ from bertoxic.data.splits import Splits, soft_labels_version
 from bertoxic.models.backbones.hub import Revisions, current_revisions, encoder_versions
 from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.recipe.plugins import Code, Plugin
-from bertoxic.recipe.schema import Recipe, digest, members_of
+from bertoxic.recipe.schema import NEED_SYNONYMS, Recipe, digest, members_of
 from bertoxic.training.bounds import TuningTexts, bounded_kinds, other_tuning_texts
 
 # The values that a recipe key has among the recipes to be trained.

@@ -41,7 +41,7 @@ class Effect:
     is_clear: bool = False
     """Also in view of how many effects were estimated."""
     family: str | None = None
-    """The `model.kind` to which it is confined."""
+    """The family to which it is confined."""
     includes: tuple[str, ...] = ()
     """Other keys that a listed recipe changes together with this one."""
 
@@ -68,10 +68,10 @@ class Effect:
             label += f" against {show(self.against)}"
         return f"{label}, in {self.family}" if self.family else label
 
-    def applies_to(self, recipe: Recipe) -> bool:
+    def applies_to(self, recipe: Recipe, family: str) -> bool:
         own = recipe.to_keys().get(self.key, ())
         has_value = self.value in own if self.against == WITHOUT else own == self.value
-        return has_value and self.family in {None, recipe.model.kind}
+        return has_value and self.family in {None, family}
 
     @property
     def conclusion(self) -> Conclusion:
@@ -107,7 +107,7 @@ class EffectModel:
         scored = [(run, f1s) for run in runs if (f1s := self._f1s(run))]
         distinct = {fingerprint(run.recipe): (run, f1s) for run, f1s in reversed(scored)}
         self.runs = [run for run, _ in distinct.values()]
-        kinds = {run.recipe[KIND] for run in self.runs}
+        kinds = {run.family for run in self.runs}
         families = [each for kind, each in space.each_family.items() if kind in kinds]
         self.terms = terms_of(space, families or list(space.each_family.values())[:1])
         self._fitted, design = self._design()
@@ -173,9 +173,9 @@ class EffectModel:
 def estimate_effects(model: EffectModel, search: Search) -> list[Effect]:
     """Over all families, and then for the keys that they share within each one that has runs enough."""
     found = [model.effect([term]) for terms in model.terms for term in terms]
-    kinds = Counter(run.recipe[KIND] for run in model.runs)
+    kinds = Counter(run.family for run in model.runs)
     for kind in (kind for kind in search.space.families if len(kinds) > 1 and kinds[kind] >= MIN_FAMILY_RUNS):
-        own = EffectModel(search, (run for run in model.runs if run.recipe[KIND] == kind), kind)
+        own = EffectModel(search, (run for run in model.runs if run.family == kind), kind)
         shared = {key for other in kinds.keys() - {kind} for key in search.space.families[other].axes}
         effects = (own.effect([term]) for terms in own.terms for term in terms if term.key in shared)
         found += [effect for effect in effects if effect.contrast]

@@ -40,7 +40,7 @@ class Standing:
 
     @property
     def family(self) -> str:
-        return str(self.run.recipe["model.kind"])
+        return self.run.family
 
     @property
     def drawn(self) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def terms_of(space: Space, families: Sequence[Space]) -> list[list[Term]]:
     for key in sorted(space.axes, key=lambda key: (key != KIND, key not in SWITCHES)):
         drawing = [family for family in families if key in family.axes and key in family.keys_in_use]
         if key == KIND and space.families:
-            axis: Axis = Choice(KIND, [family.base.model.kind for family in families])
+            axis: Axis = Choice(KIND, [name for name, family in space.families.items() if family in families])
         elif drawing and key != "train.seed":
             own = [family.axes[key] for family in drawing]
             axis = spanning_axis(key, [value for each in own for value in each.extremes()], own)
@@ -62,10 +62,12 @@ def terms_of(space: Space, families: Sequence[Space]) -> list[list[Term]]:
 
 def drawn_values(space: Space, key: str, runs: Sequence[Run]) -> dict[int, Any]:
     """By their place, for the runs that drew this key and to which it matters."""
+    if key == KIND and space.families:
+        return {place: run.family for place, run in enumerate(runs)}
     return {
         place: run.recipe[key]
         for place, run in enumerate(runs)
-        if key in run.recipe and (key == KIND or key in space.family_of(run.recipe).axes)
+        if key in run.recipe and key in space.families.get(run.family, space).axes
     }
 
 

@@ -34,7 +34,7 @@ def run(order: Order) -> None:
     with _JobProgress() as progress:
         launch = api.Launch(None, order.storage, progress)
         if isinstance(task, Start):
-            space = Space.parse(task.space)
+            space = Space.load(task.space)
             done = api.start(order.name, space, task.inputs, task.earlier_name, launch, time.time())
         else:
             done = api.resume(order.name, task.trials, task.time_budget, launch)

@@ -43,16 +43,17 @@ class Pool:
 
 @dataclass(frozen=True)
 class Task:
-    """One run, as a worker needs it."""
+    """One run, as a worker needs it. One from a user's own Tuner has only the first three."""
 
-    run_id: str
     recipe: Recipe
-    deadline: float | None
-    folder: Storage
-    earlier_folder: Storage | None
-    checkpoint_seconds: float
     device: str
     workers: Workers
+    run_id: str = ""
+    folder: Storage | None = None
+    """The search's, in which it keeps its checkpoints and its model."""
+    earlier_folder: Storage | None = None
+    checkpoint_seconds: float = 0
+    deadline: float | None = None
     keeps_weights: bool = True
     voters: tuple[str, ...] = ()
     """The runs that it joins, if it is a search's own vote."""

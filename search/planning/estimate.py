@@ -8,17 +8,14 @@ import psutil
 
 from bertoxic.core.settings import cache_bytes
 from bertoxic.models.hardware.devices import Device
-from bertoxic.recipe.schema import Recipe, members_of
+from bertoxic.recipe.schema import members_of
 from bertoxic.training.gpu_memory import count_networks
 from search.execution.cluster.placement import BYTES_BESIDES, Placement
 from search.planning.plan import Plan
-from search.scheduling.next_runs import most_retrainings
-from search.scheduling.sampling import Sampling
-from search.space.space import Space
-from search.store.run_index import TrialIndex
-from search.store.runs import Run
+from search.scheduling.costs import encoded_tokens
+from search.scheduling.next_runs import max_retrainings
+from search.space.space import EXAMPLES
 
-SAMPLED_RECIPES = 16
 STARTING_SECONDS = 30
 # If pruning stops half the trials at a quarter of their run, and half of the rest at a half.
 SHARE_AFTER_PRUNING = 0.5
@@ -40,23 +37,23 @@ class SearchCost:
 
 
 def estimate(plan: Plan) -> SearchCost:
-    space, inputs, settings = plan.space, plan.data.inputs, plan.space.settings
+    space, inputs, settings = plan.space.without(plan.out_of_reach), plan.data.inputs, plan.space.settings
     placement = Placement.here(space, psutil.cpu_count() or 1, psutil.virtual_memory().available)
-    costs, families = placement.costs, [_first_recipes(each) for each in space.each_family.values()]
+    costs, families = placement.costs, [each.examples for each in space.each_family.values()]
     recipes = [recipe for family in families for recipe in family]
-    is_small = all(len(family) < SAMPLED_RECIPES for family in families)
+    is_small = all(len(family) < EXAMPLES for family in families)
     trials = min(settings.budget.trials, len(recipes)) if is_small else settings.budget.trials
     # A search across families gives each about the same time, so the cheap ones get most of the trials.
-    rates = [1 / max(1e-3, fmean(costs.training(each, inputs) for each in own[:trials])) for own in families]
+    rates = [1 / fmean(costs.training(each, inputs) for each in own[:trials]) for own in families]
     typical, at_once = 1 / fmean(rates), min(trials, placement.slots())
-    retrainings = most_retrainings(space, trials)
+    retrainings = max_retrainings(space, trials)
     heads = {each.model.encoder: each for each in recipes if costs.encoding(each, inputs)}.values()
     encoding = sum(costs.encoding(each, inputs) for each in heads)
-    dearest = max((member for recipe in recipes for member in members_of(recipe)), key=costs.size)
+    largest_member = max((member for recipe in recipes for member in members_of(recipe)), key=costs.size)
 
-    def total(whole_trials: float) -> float:
-        seconds = STARTING_SECONDS + encoding / at_once + costs.closing(inputs.splits, [dearest])
-        seconds += typical * (max(1, whole_trials / at_once) + math.ceil(retrainings / at_once))
+    def total(full_trials: float) -> float:
+        seconds = STARTING_SECONDS + encoding / at_once + costs.finalization(inputs.splits, [largest_member])
+        seconds += typical * (max(1, full_trials / at_once) + math.ceil(retrainings / at_once))
         return min(seconds, settings.budget.seconds or math.inf)
 
     prunable = max(0, trials - len(space.start_with)) if settings.prunes else 0
@@ -65,7 +62,11 @@ def estimate(plan: Plan) -> SearchCost:
     # A checkpoint is four models: the weights, the best weights and Adam's two moments. A vote holds a copy
     # of each member, and the registry one of the winner.
     models = largest * count_networks(space.possible) * (kept + 4 * at_once + 2 * settings.vote + 1)
-    features = sum(costs.features(each, inputs) for each in heads)
+    # Two bytes for each unit of each layer that a head reads.
+    widths = [costs.shapes[each.model.encoder].width * len(each.head.layers) for each in heads]
+    features = sum(
+        2 * width * encoded_tokens(each, inputs) for width, each in zip(widths, heads, strict=True)
+    )
     return SearchCost(
         str(Device.choose(None if placement.gpus else "cpu", space.base.train.precision)),
         trials,
@@ -77,14 +78,3 @@ def estimate(plan: Plan) -> SearchCost:
         int(placement.memory or BYTES_BESIDES),
         int(models + min(cache_bytes(), features)),
     )
-
-
-def _first_recipes(space: Space) -> list[Recipe]:
-    index, sampling = TrialIndex(), Sampling(space)
-    while len(index.trials) < SAMPLED_RECIPES and (proposal := sampling.propose(index)):
-        # As failed, so that the sampler neither learns from it nor waits for it.
-        own = {"id": str(len(index.trials)), "state": "failed", "requested": proposal.requested}
-        index.put(
-            Run.model_validate(own | {"purpose": "trial", "recipe": proposal.recipe.to_keys(), "started": 0})
-        )
-    return [Recipe.from_keys(run.recipe) for run in index.trials]

@@ -1,4 +1,4 @@
-"""What is true of the data and of this machine, found only when a space's condition asks."""
+"""What is true of the data and of this machine, found only when a condition or a key's need asks."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from bertoxic.models.backbones.hub import check_encoder
 from bertoxic.models.hardware.gpus import sees_gpu
 from bertoxic.recipe.data_settings import BUNDLED, WIKIPEDIA
 from bertoxic.training.data_plan import unlearned_splits
-from bertoxic.training.english import is_foreign
+from bertoxic.training.english import NOT_ENGLISH, is_foreign
 from search.space.conditions import Fact
 from search.space.space import Space
 
@@ -29,6 +29,20 @@ _FETCH: dict[str, Callable[[], object]] = {
     "hatexplain": lambda: data_file("hatexplain/dataset.json"),
     "wikipedia": load_wikipedia,
     "wordnet": find_wordnet,
+}
+_FETCHING = "cannot be had (see `bertoxic data fetch`)"
+# Why a key is left out, for each fact that one may need.
+UNMET = {
+    "english": NOT_ENGLISH,
+    "semeval": "The training posts are not SemEval's",
+    "has harmless": "There are too few harmless posts in their language to fit a bound on",
+    "has votes": "The posts have no votes of several raters",
+    "has raters": f"The raters' posts {_FETCHING}",
+    "has hatexplain": f"HateXplain {_FETCHING}",
+    "has wikipedia": f"Wikipedia's comments {_FETCHING}",
+    "has wordnet": "EDA's sr and ri need WordNet (`python -m nltk.downloader wordnet`)",
+    "not uses data.teacher": "A teacher may have learned the folds",
+    "not uses data.base_model": "A base model may have learned the folds",
 }
 
 
@@ -68,7 +82,12 @@ class Facts:
                 harmless = [not post.spans for post in splits.train]
                 return fmean(harmless + [not label.is_toxic for label in splits.post_labels]) >= MANY_HARMLESS
             case "has" if subject == "encoder":
-                return all(_is_at_hand(encoder, not self.base) for encoder in space.possible("model.encoder"))
+                return all(map(self.has_encoder, space.encoders))
+            case "has" if subject == "harmless":
+                return self._is_true("english", "", space) or self._is_true("own_harmless", "", space)
+            case "has" if subject == "votes":
+                is_rated = self._is_true("semeval", "", space) and self._is_true("has", "raters", space)
+                return is_rated or bool(self.splits(space).votes)
             case "under":
                 return len(self.splits(space).train) < int(subject.split()[0])
             case "gpu":
@@ -76,6 +95,13 @@ class Facts:
         try:
             _FETCH[subject]()
         except MissingResourceError:
+            return False
+        return True
+
+    def has_encoder(self, name: str) -> bool:
+        try:
+            check_encoder(name, needs_weights=not self.base)
+        except BertoxicError:
             return False
         return True
 
@@ -87,11 +113,3 @@ class Facts:
                 "Set resources.gpus_per_trial to a number, or to 0."
             )
         return sees_gpu() if asked == "auto" else asked > 0
-
-
-def _is_at_hand(encoder: str, needs_weights: bool) -> bool:
-    try:
-        check_encoder(encoder, needs_weights)
-    except BertoxicError:
-        return False
-    return True

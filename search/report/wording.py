@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from bertoxic.recipe.schema import Recipe
+from bertoxic.recipe.variants import variant
 from search.analysis.effect_table import effect_table
 from search.analysis.effects import USEFUL_REACH
 from search.analysis.gain import compare
@@ -103,11 +104,16 @@ def hint_for_time(search: Search) -> Hint | None:
     if not (left := trials_left_out(search)):
         return None
     budget = search.space.settings.budget
-    tried = {run.recipe["model.kind"] for run in search.runs_for("trial") if run.completed}
-    if untried := " or ".join(kind for kind in search.space.families if kind not in tried):
-        text = f"No {untried} model fitted into the time budget of {budget.time}."
+    seconds = 3 * (budget.seconds or 0)
+    tried = {run.family for run in search.runs_for("trial") if run.completed}
+    if untried := [name for name in search.space.families if name not in tried]:
+        # A first trial must also find a free worker, and the estimate is rough.
+        seconds = max(seconds, 1.5 * search.record.out_of_reach.get(untried[-1], 0))
+        text = f"No {' or '.join(untried)} model fitted into the time budget of {budget.time}."
+        if any(variant(search.space.families[name].base.model.kind).fine_tunes for name in untried):
+            text += " Fine-tuned encoders catch more of the abuse that has no rude word."
     elif search.space.families:
         return None
     else:
         text = f"The time budget of {budget.time} left out {left:,} of the {budget.trials:,} planned trials."
-    return Hint(text, f"resume {search.name} --time {math.ceil(3 * (budget.seconds or 0) / 60)}m")
+    return Hint(text, f"resume {search.name} --time {math.ceil(seconds / 60)}m")

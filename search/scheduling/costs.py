@@ -1,39 +1,34 @@
-"""What training and closing cost, worked out from the size of the posts and of the model.
+"""Rough times from the size of the posts and of the model, for a dry run and for a family's first trial.
 
-The times are rough, and were checked on one CPU. A search goes by them only until it has timed a real run.
+After that, a search scales them by what its trials really took.
 """
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bertoxic.data.splits import Splits
 from bertoxic.recipe.layers import layer_numbers
 from bertoxic.recipe.schema import Recipe, batch_tokens, members_of, train_settings
-from bertoxic.recipe.variants import ENSEMBLE, KIND, variant
+from bertoxic.recipe.variants import variant
 from bertoxic.training.inputs import Inputs
 
 if TYPE_CHECKING:
     from bertoxic.models.backbones.encoders import Shape
 
-CHARACTERS_PER_TOKEN, CHARACTERS_PER_SENTENCE = 4.2, 75
-# The shares of the rate of pure matrix products that these reach. A frozen encoder runs in int8 or bf16.
-TRAINING_EFFICIENCY, PREDICTING_EFFICIENCY, ENCODING_EFFICIENCY = 0.5, 0.5, 0.9
-# In operations that take as long: a token in a small network, a token in spaCy, and a step whatever its size.
-CHEAP_TOKEN, SPACY_TOKEN, STEP = 3e5, 2e7, 2e8
+CHARACTERS_PER_TOKEN, TOKENS_PER_SENTENCE = 4.2, 18
+# In operations of a pure matrix product that take as long: to train and to read one token with one of an
+# encoder's parameters, to train on a token in a small network, and to export one weight of a vocabulary.
+TRAINING, READING, SMALL_NETWORK, EXPORTING = 12, 2.2, 4e5, 12_000
 # A mid-range GPU in half precision.
 GPU_FLOPS = 1e14
+# What any run takes to start, and to store its model.
+RUN_SECONDS = 1
 # The upload, the report, and the start of the gate's processes.
-CLOSING_OVERHEAD_SECONDS = 20
-# What writing a model as ONNX and opening it again costs, in tokens that could be predicted instead.
-EXPORT_IN_TOKENS = 10_000
-# In operations that take as long: saving, converting and loading one weight of an encoder's vocabulary.
-EMBEDDING_WEIGHT = 12_000
-# The shares of labelled and of harmless text that a cascade's encoder reads.
-PASSED_ON = 0.7, 0.3
+FINALIZATION_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -45,116 +40,115 @@ class Costs:
     """Those of one trial."""
     on_gpu: bool = False
     cores: int = 1
-    """The driver's, which share the closing work."""
-    int8_gain: float = 1
-    """How many times as fast as in fp32 the driver scores the winner."""
+    """The driver's, which share the finalization."""
+
+    def trial(self, recipe: Recipe, inputs: Inputs) -> float:
+        """Seconds for a run that finds nothing in the feature cache."""
+        return self.training(recipe, inputs) + self.encoding(recipe, inputs)
 
     def training(self, recipe: Recipe, inputs: Inputs) -> float:
         """Seconds for one run, once a frozen encoder has read its posts."""
-        # K folds train on K - 1 times the posts between them, and then one model trains on all.
-        return max(1, recipe.data.folds) * sum(self._training(each, inputs) for each in members_of(recipe))
+        return RUN_SECONDS + sum(self._training(member, inputs) for member in members_of(recipe))
 
     def _training(self, recipe: Recipe, inputs: Inputs) -> float:
-        kind, settings = variant(recipe.model.kind), train_settings(recipe)
-        posts, tokens = _epoch(recipe, inputs)
-        if not kind.network:
-            return recipe.spacy.passes * tokens * SPACY_TOKEN / self.flops if kind.package else 0
-        steps = math.ceil(tokens / batch_tokens(settings.batch_size, tokens / posts))
-        epochs = max(settings.epochs, settings.min_steps / steps)
-        epochs = min(epochs, (settings.max_tokens or math.inf) / tokens)
-        looks = max(4, epochs * settings.reports_per_epoch) if settings.reports_per_epoch else 1
-        looks = 1 if recipe.data.folds else looks
-        judged = looks * _judged_tokens(inputs)
-        size = self.size(recipe) if kind.fine_tunes else 0
-        products = 2 * size * (3 * epochs * tokens / TRAINING_EFFICIENCY + judged / PREDICTING_EFFICIENCY)
-        besides = epochs * steps * STEP + (epochs * tokens + judged / 3) * CHEAP_TOKEN
-        return products / self._rate + besides / self.flops
+        settings, folds = train_settings(recipe), recipe.data.folds
+        per_post = _tokens_per_post(inputs.splits)
+        shares = [1 - 1 / folds] * folds + [1] if folds else [1]
+        least = settings.min_steps * batch_tokens(settings.batch_size, per_post)
+        tokens = sum(
+            min(max(settings.epochs * _epoch(recipe, inputs, share), least), settings.max_tokens or math.inf)
+            for share in shares
+        )
+        size = self.size(recipe) if variant(recipe.model.kind).fine_tunes else 0
+        evaluated = _evaluated_tokens(inputs.splits) * (
+            len(shares) if folds else settings.reports_per_epoch or 1
+        )
+        return (
+            size * (TRAINING * tokens + READING * evaluated) / self._rate
+            + SMALL_NETWORK * tokens / self.flops
+        )
 
     def encoding(self, recipe: Recipe, inputs: Inputs) -> float:
         """Seconds that frozen encoders take to read its posts, once for all trials."""
         frozen = {
-            each.model.encoder: 2 * self.size(each) * (_epoch(each, inputs)[1] + _judged_tokens(inputs))
-            for each in members_of(recipe)
-            if variant(each.model.kind).shares_encoder
+            member.model.encoder: self.size(member) * encoded_tokens(member, inputs)
+            for member in members_of(recipe)
+            if variant(member.model.kind).shares_encoder
         }
-        return sum(frozen.values()) / ENCODING_EFFICIENCY / self._rate
-
-    def features(self, recipe: Recipe, inputs: Inputs) -> int:
-        """The bytes that this leaves in the feature cache."""
-        if "head.layers" not in recipe.to_keys() or not (shape := self.shapes.get(recipe.model.encoder)):
-            return 0
-        tokens = _epoch(recipe, inputs)[1] + _judged_tokens(inputs)
-        return int(2 * shape.width * len(recipe.head.layers) * tokens)
+        return READING * sum(frozen.values()) / self._rate
 
     def size(self, recipe: Recipe) -> int:
         """The parameters of the encoder's layers that a token passes through."""
-        own = recipe.to_keys()
-        if not (shape := self.shapes.get(own.get("model.encoder", ""))):
+        kind, shape = variant(recipe.model.kind), self.shapes.get(recipe.model.encoder)
+        if not kind.has_encoder or not shape:
             return 0
-        read = layer_numbers(own.get("head.layers", ["100%"]), recipe.model.encoder, shape.depth)
-        return shape.size * (own.get("model.depth") or read[-1]) // shape.depth
+        if kind.shares_encoder:
+            depth = layer_numbers(recipe.head.layers, recipe.model.encoder, shape.depth)[-1]
+        else:
+            depth = recipe.model.depth or shape.depth
+        return shape.size * depth // shape.depth
 
-    def closing(self, splits: Splits, members: Sequence[Recipe], cascades: bool = False) -> float:
+    def finalization(self, splits: Splits, members: Iterable[Recipe]) -> float:
         """Seconds for the work after the last run. The driver's CPU does it, however fast the trials were."""
-        # Dev is read in int8, at the gate, and in fp32 unless a GPU does that.
-        labelled = sum(
-            len(post.text) for post in (2 if self.int8_gain > 1 else 3) * splits.dev + splits.holdout
-        )
-        harmless = sum(map(len, splits.harmless_tuning + splits.harmless_report))
-        shares = PASSED_ON if cascades else (1, 1)
-        tokens = (shares[0] * labelled + shares[1] * harmless) / CHARACTERS_PER_TOKEN + EXPORT_IN_TOKENS
-        members = [each for each in members for _ in range(encoders_in(each.to_keys()))]
-        reading = (
-            2 * sum(map(self.size, members)) * tokens / ENCODING_EFFICIENCY / self.cores / self.int8_gain
-        )
-        shapes = filter(None, (self.shapes.get(each.to_keys().get("model.encoder", "")) for each in members))
-        copying = EMBEDDING_WEIGHT * sum(shape.parameters - shape.size for shape in shapes)
-        return CLOSING_OVERHEAD_SECONDS + (reading + copying) / self.flops
+        posts = len(splits.dev) + len(splits.holdout) + len(splits.harmless_tuning + splits.harmless_report)
+        tokens, operations = posts * _tokens_per_post(splits), 0.0
+        for member in filter(self.size, members):
+            shape = self.shapes[member.model.encoder]
+            one = READING * self.size(member) * tokens / self.cores + EXPORTING * (
+                shape.parameters - shape.size
+            )
+            # Late fusion fine-tunes an encoder for its classifier too.
+            is_doubled = member.model.ensemble == "late_fusion" and variant(member.model.kind).fine_tunes
+            operations += 2 * one if is_doubled else one
+        return FINALIZATION_SECONDS + operations / self.flops
 
     @property
     def _rate(self) -> float:
         return GPU_FLOPS if self.on_gpu else self.flops * self.threads
 
 
-def encoders_in(keys: Mapping[str, Any]) -> int:
-    """Late fusion fine-tunes one for its classifier too."""
-    return 2 if keys.get(ENSEMBLE) == "late_fusion" and variant(keys[KIND]).fine_tunes else 1
-
-
 def core_flops() -> float:
-    """The operations a second that one core of this machine reaches in fp32 matrix products."""
+    """The operations a second that one core of this machine reaches in matrix products, as it trains."""
     import torch
 
     from bertoxic.models.hardware.devices import Device
     from bertoxic.training.reproducible import reproducible
 
-    matrix, seconds = torch.ones(1024, 1024), []
-    with reproducible(Device.choose("cpu", "fp32"), 1):
+    device, seconds = Device.choose("cpu", "auto"), []
+    matrix = torch.ones(1024, 1024, dtype=torch.bfloat16 if device.precision == "bf16" else torch.float32)
+    with reproducible(device, 1):
         for _ in range(4):
-            started = time.perf_counter()
+            started = time.process_time()
             torch.mm(matrix, matrix)
-            seconds.append(time.perf_counter() - started)
-    return 2 * len(matrix) ** 3 / min(seconds)
+            seconds.append(time.process_time() - started)
+    return 2 * len(matrix) ** 3 / max(1e-3, min(seconds))
 
 
-def int8_gain() -> float:
-    """Where a GPU scores the fp32 form, all that is left to the CPU is in int8."""
-    import torch
-
-    return 4 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 1.5
+def encoded_tokens(recipe: Recipe, inputs: Inputs) -> float:
+    return _epoch(recipe, inputs) + _evaluated_tokens(inputs.splits)
 
 
-def _epoch(recipe: Recipe, inputs: Inputs) -> tuple[int, float]:
-    """The posts and the tokens that its networks read in one epoch."""
-    own, lengths = len(inputs.splits.train), list(map(len, inputs.trained_on(recipe)))
-    settings = recipe.train
-    sentences = sum(min(count, own) for count in (settings.harmless_sentences, settings.group_swaps))
-    copies = len(recipe.eda.operations) * min(own, recipe.eda.max_posts or own)
-    copies += own * (recipe.model.ensemble in {"late_fusion", "multi_task"})
-    characters = sum(lengths) + copies * fmean(lengths[:own]) + sentences * CHARACTERS_PER_SENTENCE
-    return len(lengths) + sentences + copies, characters / CHARACTERS_PER_TOKEN
+def _epoch(recipe: Recipe, inputs: Inputs, share: float = 1) -> float:
+    """The tokens that its networks read in one epoch on this share of the training posts."""
+    splits, settings = inputs.splits, recipe.train
+    own = share * len(splits.train)
+    posts = own * (2 if recipe.model.ensemble in {"late_fusion", "multi_task"} else 1)
+    posts += len(recipe.eda.operations) * min(own, recipe.eda.max_posts or own)
+    posts += min(settings.rated_posts, len(inputs.rated)) + min(
+        settings.harmless_comments, len(inputs.comments)
+    )
+    posts += len(splits.post_labels) + len(inputs.unlabelled)
+    if recipe.hatexplain.filter != "none":
+        posts += min(len(inputs.hatexplain.rated), recipe.hatexplain.max_posts or math.inf) / 2
+    synthetic = (settings.harmless_sentences, settings.group_swaps, settings.respellings)
+    return posts * _tokens_per_post(splits) + TOKENS_PER_SENTENCE * sum(min(own, each) for each in synthetic)
 
 
-def _judged_tokens(inputs: Inputs) -> float:
-    texts = [post.text for post in inputs.splits.dev] + inputs.tuning.texts
-    return sum(map(len, texts)) / CHARACTERS_PER_TOKEN
+def _evaluated_tokens(splits: Splits) -> float:
+    return (len(splits.dev) + len(splits.harmless_tuning)) * _tokens_per_post(splits)
+
+
+def _tokens_per_post(splits: Splits) -> float:
+    """From a sample, as it is asked for every candidate recipe."""
+    sample = splits.train[:: 1 + len(splits.train) // 200]
+    return fmean(len(post.text) for post in sample) / CHARACTERS_PER_TOKEN

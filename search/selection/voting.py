@@ -64,7 +64,7 @@ def choose_vote(search: Search) -> VoteChoice | None:
     if not (chosen := select_members(first, others, most, score, per_post(alone))):
         return None
     weights, vote = chosen.weights, replay.vote(chosen.weights)
-    family = {name: search.runs[name].recipe["model.kind"] for name in weights}
+    family = {name: search.runs[name].family for name in weights}
     added = {
         left_out: vote.objective.score - replay.vote(rest).objective.score
         for left_out in dict.fromkeys(family.values())

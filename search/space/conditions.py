@@ -7,7 +7,17 @@ from typing import Any, NamedTuple, Self
 from bertoxic.core.errors import BertoxicError, did_you_mean
 from bertoxic.recipe.config import refuse_unknown
 
-RESOURCES = ("semeval", "semeval_test", "raters", "hatexplain", "wikipedia", "wordnet", "encoder")
+RESOURCES = (
+    "votes",
+    "harmless",
+    "semeval",
+    "semeval_test",
+    "raters",
+    "hatexplain",
+    "wikipedia",
+    "wordnet",
+    "encoder",
+)
 PLAIN_FACTS = (
     "english",
     "own_harmless",
@@ -16,7 +26,6 @@ PLAIN_FACTS = (
     "gpu",
     *(f"has {name}" for name in RESOURCES),
 )
-_OF_KIND = re.compile(r"^kinds\.([\w.-]+:\w+|[^.]+)\.")
 _FORM = "conditions is a list. Give each entry `if`, `set` and `because`."
 
 
@@ -46,14 +55,10 @@ class Condition(NamedTuple):
     reason: str
 
 
-def recipe_key(key: str) -> str:
-    """`kinds.ngram.train.epochs` sets train.epochs for that kind of model alone."""
-    return _OF_KIND.sub("", str(key))
-
-
-def kind_of(key: str) -> str | None:
-    found = _OF_KIND.match(key)
-    return found[1] if found else None
+def split_key(key: str) -> tuple[str, str]:
+    """The family, if any, and the key: `kinds.ngram.train.epochs` sets train.epochs for one family alone."""
+    named = re.fullmatch(r"kinds\.(.+)\.([^.]+\.[^.]+)", str(key))
+    return (named[1], named[2]) if named else ("", str(key))
 
 
 def parse_conditions(entries: Any, keys: Collection[str]) -> list[Condition]:
@@ -63,7 +68,7 @@ def parse_conditions(entries: Any, keys: Collection[str]) -> list[Condition]:
     for entry in entries:
         match entry:
             case {"if": facts, "set": Mapping() as changes, "because": str(reason), **rest} if not rest:
-                refuse_unknown(map(recipe_key, changes), keys, "conditions")
+                refuse_unknown((split_key(key)[1] for key in changes), keys, "conditions")
                 facts = [Fact.parse(fact, keys) for fact in (facts if isinstance(facts, list) else [facts])]
                 conditions.append(Condition(facts, dict(changes), reason.rstrip(".")))
             case _:

@@ -12,7 +12,7 @@ LEADERS = 50
 
 @dataclass
 class TrialIndex:
-    """The trials of a search, or those of one kind of model."""
+    """The trials of a search, or those of one family."""
 
     trials: list[Run] = field(default_factory=list)
     """In the order in which they started."""
@@ -55,11 +55,12 @@ class Runs(dict[str, Run]):
 
     def __setitem__(self, run_id: str, run: Run) -> None:
         super().__setitem__(run_id, run)
-        if run.purpose != "trial":
+        if run.purpose == "trial":
+            self._indexes[""].put(run)
+            self._indexes[run.family].put(run)
+        else:
             self.others[run_id] = run
-        for kind in ("", run.recipe.get("model.kind", "transformer")) if run.purpose == "trial" else ():
-            self._indexes[kind].put(run)
 
-    def index(self, kind: str = "") -> TrialIndex:
-        """Of one `model.kind`, or of all."""
-        return self._indexes[kind]
+    def index(self, family: str = "") -> TrialIndex:
+        """The trials of one family, or of all."""
+        return self._indexes[family]

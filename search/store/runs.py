@@ -36,6 +36,8 @@ class Run(BaseModel):
     id: str
     purpose: Purpose
     recipe: dict[str, Any]
+    family: str = ""
+    """Its entry under the space's `kinds`, or else its `model.kind`."""
     of: str | None = None
     """The run whose recipe this one retrains, or the trial that a vote rivals."""
     voters: list[str] = []
@@ -57,10 +59,15 @@ class Run(BaseModel):
     ended: float | None = None
     seconds: float = 0
     """Time on a worker, over all attempts."""
+    estimated_seconds: float = 0
+    """By the cost model, if that covers all that the trial had to do."""
     reports: list[Report] = []
     outcome: Outcome | None = None
     error: str | None = None
     traceback: str | None = None
+
+    def model_post_init(self, context: Any) -> None:
+        self.family = self.family or self.recipe.get("model.kind", "transformer")
 
     @property
     def is_candidate(self) -> bool:

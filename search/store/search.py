@@ -113,6 +113,8 @@ class SearchRecord(BaseModel):
     earlier_storage: str | None = None
     own_objects: dict[str, str] = {}
     """The class of its user's own `sampler` or `pruner`, which a resume must be given again."""
+    out_of_reach: dict[str, float] = {}
+    """The families that its time budget has no room for, with the seconds that each would need."""
     finalists: list[str] = []
     winner: Winner | None = None
     verdict: Verdict | None = None
@@ -173,7 +175,7 @@ class Search:
 
     @cached_property
     def space(self) -> Space:
-        return Space.parse(self.record.space)
+        return Space.load(self.record.space)
 
     @cached_property
     def inputs(self) -> Inputs:

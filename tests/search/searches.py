@@ -19,6 +19,7 @@ from search.driver import training_stages
 from search.execution.task import Pool, Workers
 from search.execution.tune.dispatcher import Dispatcher
 from search.scheduling.costs import Costs
+from search.scheduling.trials import TrialScheduler
 from search.space.space import Space
 from search.store import tags
 from search.store.connection import connect
@@ -78,7 +79,7 @@ def assert_mirrored(search, client=None):
 
 def stored_search(folder, keys=RATES, name="paper", **settings):
     """A search that has just begun, to be played through by a `Desk`."""
-    space = Space.parse({**settings, "space": {"data.train": "sample:train", **keys}})
+    space = Space.load({**settings, "space": {"data.train": "sample:train", **keys}})
     record = SearchRecord(name=name, space=space.content, run_id="", created=time.time())
     search = Search(Storage(str(folder)) / name, record)
     write_stored(search.folder / "inputs.json", Inputs(load_splits(space.base.data), HateXplain([], 0), {}))
@@ -94,16 +95,24 @@ def scores(f1):
     return Scores(f1=f1, precision=f1, recall=f1, posts=10)
 
 
+def dispatcher_of(search, *others):
+    trials = TrialScheduler(search)
+    return Dispatcher(search, training_stages(search, trials), trials.should_prune, *others)
+
+
 class Desk:
     """The real dispatcher and stages, with the test in the place of Tune and the workers."""
 
-    def __init__(self, search, slots=1, spent=0, on_change=lambda run: None, pools=()):
+    def __init__(self, search, slots=1, spent=0, on_change=lambda run: None, pools=(), costs=None):
         pools = pools or [Pool(Workers(1, {"CPU": 1}), slots)]
-        placement = SimpleNamespace(cpus=1, gpus=0, spans_nodes=False, max_concurrent=None, costs=Costs())
+        placement = SimpleNamespace(
+            cpus=1, gpus=0, spans_nodes=False, max_concurrent=None, costs=costs or Costs()
+        )
         vars(placement).update(slots=lambda: slots, pools=lambda: pools, has_node=lambda: True)
         lease = SimpleNamespace(started=time.time() - spent, check=lambda: None)
         self.search = search
-        self.dispatcher = Dispatcher(search, training_stages(search), placement, lease, on_change)
+        placement.families = tuple(search.space.families)
+        self.dispatcher = dispatcher_of(search, placement, lease, on_change)
         self.next_job = self.dispatcher.next_task
 
     def send(self, job, **message):

@@ -11,7 +11,8 @@ from bertoxic.detector import splits_of
 from search import load_detector, registry, resume_search, run_search
 from search.cli import app
 from search.execution.base_model import pack_base
-from search.planning.plan import make_plan, resolve
+from search.planning.adapting import resolve
+from search.planning.plan import make_plan
 from search.registry.gate.candidates import Candidate
 from search.registry.version import catalog
 from search.registry.version.evidence import load_evidence

@@ -11,7 +11,6 @@ from bertoxic.core.spans import Post
 from bertoxic.data.augment.thesaurus import Thesaurus
 from bertoxic.text.stop_words import STOP_WORDS
 
-NEED_SYNONYMS = ("sr", "ri")
 _WORD = re.compile(r"(\S+)(\s*)")
 _LETTERS_IN_PUNCTUATION = re.compile(r"\W*([A-Za-z]+(?:['-][A-Za-z]+)*)\W*")
 

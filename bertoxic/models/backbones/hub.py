@@ -132,10 +132,18 @@ def _fetch_config(name: str) -> None:
 def _has_weights(name: str) -> bool:
     if Path(name).is_dir():
         return any((Path(name) / file).is_file() for file in WEIGHTS_FILES)
+    return download_bytes(name) is not None
+
+
+def download_bytes(name: str) -> int | None:
+    """What is yet to be downloaded of its weights. None if it has none for torch."""
     # The cache comes first, as a machine that is offline retries for long.
-    if any(is_cached(name, file) for file in WEIGHTS_FILES):
-        return True
+    return 0 if any(is_cached(name, file) for file in WEIGHTS_FILES) else _size_on_hub(name)
+
+
+@cache
+def _size_on_hub(name: str) -> int | None:
     for file in WEIGHTS_FILES:
         with suppress(RemoteEntryNotFoundError):
-            return bool(hf_hub_download(name, file, dry_run=True))
-    return False
+            return hf_hub_download(name, file, dry_run=True).file_size
+    return None

@@ -39,8 +39,10 @@ def search(
     overrides = with_budget(parse_assignments(assignments or []), trials, time_budget)
     # A mistake shows at once, not after Ray and torch have loaded.
     loaded = Space.load(space, overrides)
-    # A base model or a condition may bring another encoder, which the plan checks.
-    is_sure = not loaded.base.data.base_model and (not loaded.conditions or "model.encoder" in overrides)
+    # The plan may yet change the encoders, and then checks them.
+    is_sure = not loaded.base.data.base_model and (
+        "model.encoder" in overrides or not (loaded.conditions or loaded.families)
+    )
     encoders = loaded.possible("model.encoder") if is_sure else []
     notice(f"Checking {space}, and loading its libraries and data.")
 

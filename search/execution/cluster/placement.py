@@ -29,7 +29,7 @@ from search.execution.cluster.nodes import (
     storage_problem,
 )
 from search.execution.task import Pool, Workers
-from search.scheduling.costs import Costs, core_flops, int8_gain
+from search.scheduling.costs import Costs, core_flops
 from search.space.space import Space
 from search.store.search import Search
 from search.store.storage import Storage
@@ -63,6 +63,8 @@ class Placement:
     """Some of its trials have no use for a GPU."""
     spreads: bool = False
     """Each GPU gets a trial before any gets a second."""
+    families: tuple[str, ...] = ()
+    """Those of the space that it was made for."""
 
     @classmethod
     def plan(cls, space: Space) -> Self:
@@ -84,7 +86,7 @@ class Placement:
     def _on(
         cls, space: Space, nodes: Callable[[], list[Node]], autoscaler: Autoscaler, cards: ClusterGpus
     ) -> Self:
-        asked, encoders = space.settings.resources, list(dict.fromkeys(space.possible("model.encoder")))
+        asked, encoders = space.settings.resources, space.encoders
         live = list(map(cards.resources_of, nodes()))
         usable = [node for node in live + autoscaler.workers if node.get("CPU")]
         if not usable:
@@ -123,11 +125,9 @@ class Placement:
             raise BertoxicError(f"No node can give a trial {cpus} CPUs. Lower resources.cpus_per_trial.")
 
         spans_nodes = len(usable) > 1 or bool(autoscaler.workers)
-        by_name, gain = (
-            dict(zip(encoders, shapes, strict=True)),
-            int8_gain() if gpus and not spans_nodes else 1,
+        costs = Costs(
+            core_flops(), dict(zip(encoders, shapes, strict=True)), cpus, bool(gpus), thread_count()
         )
-        costs = Costs(core_flops(), by_name, cpus, bool(gpus), thread_count(), gain)
         placement = cls(
             cpus,
             gpus,
@@ -141,6 +141,7 @@ class Placement:
             nodes,
             not all(variant(kind).uses_gpu for kind in space.possible("model.kind")),
             spreads,
+            tuple(space.families),
         )
         if (room := placement._room()) < processes:
             raise BertoxicError(
@@ -206,29 +207,23 @@ class Placement:
         if self.gpus and not (last := self.pools()[-1]).has_gpu:
             lines[-1] += f" Up to {last.size} more, which need no GPU, train on the spare cores."
         space, inputs = search.space, search.inputs
-        budget = space.settings.budget.seconds or math.inf
-        closing = self.costs.closing(inputs.splits, [space.first_recipe])
-        first = 0 if search.runs else self._first_trial_seconds(space, inputs)
-        if first + closing > budget:
+        seconds = self.costs.finalization(inputs.splits, [space.first_recipe])
+        seconds += 0 if search.runs else self.costs.trial(space.first_recipe, inputs)
+        if seconds > (space.settings.budget.seconds or math.inf):
             lines.append(
-                f"The first trial and the registration of the winner may take {duration(first + closing)} "
+                f"The first trial and the registration of the winner may take {duration(seconds)} "
                 "here, so the search may outlast its time budget."
             )
         return lines
 
     def check_budget(self, space: Space, inputs: Inputs) -> None:
         """The first trial always finishes, so a time budget that it would far outlast is refused."""
-        budget, seconds = space.settings.budget, self._first_trial_seconds(space, inputs)
+        budget, seconds = space.settings.budget, self.costs.trial(space.first_recipe, inputs)
         if budget.seconds and seconds > max(LEAST_REFUSED_SECONDS, 2 * budget.seconds):
             raise BertoxicError(
                 f"A time budget of {budget.time} is too short: the first trial alone would take about "
                 f"{duration(seconds)} here. Give more time, fewer posts, or a cheaper model.kind."
             )
-
-    def _first_trial_seconds(self, space: Space, inputs: Inputs) -> float:
-        return self.costs.training(space.first_recipe, inputs) + self.costs.encoding(
-            space.first_recipe, inputs
-        )
 
     def slots(self) -> int:
         """How many trials to keep going at once. Those that have to wait make the autoscaler add nodes."""

@@ -13,9 +13,9 @@ from bertoxic.recipe.variants import variant
 from search.execution.cluster.placement import Placement
 from search.execution.task import Pool, Task
 from search.scheduling.next_runs import NextRun
-from search.scheduling.pruning import Pruning, is_useless_fragment
+from search.scheduling.pruning import is_useless_fragment
 from search.scheduling.retention import not_worth_keeping
-from search.scheduling.time_budget import Clock
+from search.scheduling.time_budget import TimeBudget
 from search.store.lease import Lease
 from search.store.runs import Run
 from search.store.search import Search
@@ -34,6 +34,7 @@ class Dispatcher:
         self,
         search: Search,
         stages: Iterator[NextRun],
+        should_prune: Callable[[Run], bool],
         placement: Placement,
         lease: Lease,
         on_change: Callable[[Run], None],
@@ -49,7 +50,7 @@ class Dispatcher:
         self._pools: list[Pool] = []
         self._slots, self._checked, self._has_node = 1, -math.inf, True
         self._waits_for_an_end = False
-        self._pruning = Pruning(search)
+        self._should_prune = should_prune
         self._losses: Counter[str] = Counter()
         self._cuda_errors: dict[str, str] = {}
 
@@ -65,9 +66,9 @@ class Dispatcher:
             return None
         self._lease.check()
         placement, started = self._placement, self._lease.started
-        clock = Clock(self.search, started, time.time(), self._slots, placement.costs, self._has_room)
+        budget = TimeBudget(self.search, started, time.time(), self._slots, placement.costs, self._has_room)
         if not self._queue:
-            self._queue += filter(None, [self._next_run(clock)])
+            self._queue += filter(None, [self._next_run(budget)])
             self._waits_for_an_end = not self._queue
         recipe = Recipe.from_keys(self._queue[0].recipe) if self._queue else None
         if not recipe or not (pool := self._free_pool(uses_gpu(recipe))):
@@ -76,16 +77,16 @@ class Dispatcher:
         run = run.model_copy(update={"recipe": run.recipe | threads})
         self._active[run.id] = pool
         self._save(run)
-        deadline = clock.deadline(run)
+        deadline = budget.deadline(run)
         return Task(
-            run.id,
             Recipe.from_keys(run.recipe),
-            deadline if math.isfinite(deadline) else None,
+            "cuda" if pool.has_gpu else "cpu",
+            pool.workers,
+            run.id,
             self.search.folder,
             self.search.earlier_folder,
             checkpoint_interval(),
-            "cuda" if pool.has_gpu else "cpu",
-            pool.workers,
+            deadline if math.isfinite(deadline) else None,
             keeps_weights=run.is_candidate or run.purpose == "vote",
             voters=tuple(run.voters),
             may_vote=self.search.space.settings.vote > 0 and run.is_candidate,
@@ -113,8 +114,9 @@ class Dispatcher:
         busy = [pool.workers.each for pool in self._active.values()]
         return next((pool for pool in suitable if busy.count(pool.workers.each) < pool.size), None)
 
-    def _has_room(self, kind: str) -> bool:
-        return bool(self._free_pool(variant(kind).uses_gpu))
+    def _has_room(self, family: str) -> bool:
+        wants_gpu = variant(self.search.space.families[family].base.model.kind).uses_gpu
+        return family in self._placement.families and bool(self._free_pool(wants_gpu))
 
     def on_message(self, message: dict[str, Any]) -> bool:
         """Store what a worker says. Returns whether its run has ended."""
@@ -136,29 +138,29 @@ class Dispatcher:
                 run.state, run.outcome, run.cut_short = "pruned", None, True
         elif "error" in message:
             run.state, run.error, run.traceback = "failed", message["error"], message["traceback"]
-        elif _add_reports(run, message["report"]) and self._pruning.should_prune(run):
+        elif _add_reports(run, message["report"]) and self._should_prune(run):
             run.state = "pruned"
         self._save(run) if run.state == "running" else self._end(run)
         return run.state != "running"
 
-    def on_lost_worker(self, run_id: str, story: str) -> None:
+    def on_lost_worker(self, run_id: str, traceback: str) -> None:
         """The run starts again in another process. Only one that loses worker after worker has failed."""
         if run_id not in self._active:
             return
         self._losses[run_id] += 1
-        raised = ["memory may be short", *re.findall(r"^[\w.]*Error: .+", story, re.MULTILINE)]
+        raised = ["memory may be short", *re.findall(r"^[\w.]*Error: .+", traceback, re.MULTILINE)]
         cause = self._cuda_errors.pop(run_id, raised[-1])
         if self._losses[run_id] > RESTARTS:
             error = f"its worker died {RESTARTS + 1} times; {cause}"
-            self.on_message({"run": run_id, "error": error, "traceback": story})
+            self.on_message({"run": run_id, "error": error, "traceback": traceback})
         else:
             del self._active[run_id]
             self._queue.append(self.search.runs[run_id])
             self._waits_for_an_end = False
 
-    def _next_run(self, clock: Clock) -> Run | None:
+    def _next_run(self, budget: TimeBudget) -> Run | None:
         while self._stage:
-            if (run := self._stage(self.search, clock)) or self._active:
+            if (run := self._stage(self.search, budget)) or self._active:
                 return run
             self._stage = next(self._stages, None)
         return None
@@ -166,7 +168,6 @@ class Dispatcher:
     def _end(self, run: Run) -> None:
         run.ended = time.time()
         self._save(run)
-        self._pruning.on_end(run)
         self._active.pop(run.id, None)
         self._waits_for_an_end = False
         (self.search.folder / "checkpoints" / run.id).delete()

@@ -63,12 +63,13 @@ class Executor:
         self,
         search: Search,
         stages: Iterator[NextRun],
+        should_prune: Callable[[Run], bool],
         lease: Lease,
         on_change: Callable[[Run], None],
         on_notice: Callable[[str], None],
     ) -> None:
         """One Tune experiment serves all the stages, so that its workers stay warm."""
-        dispatcher = Dispatcher(search, stages, self.placement, lease, on_change, on_notice)
+        dispatcher = Dispatcher(search, stages, should_prune, self.placement, lease, on_change, on_notice)
         _run_tune(dispatcher, self.corpus.result(), keeps_workers=not self.placement.autoscaler.workers)
 
 
@@ -81,9 +82,7 @@ def executor_for(
     tokenizers: dict[str, Tokenizer] | None = None,
 ) -> Iterator[Executor]:
     """`tokenizers` are those of a plan that was made in this process."""
-    tokenizers = tokenizers or {
-        encoder: load_tokenizer(encoder) for encoder in space.possible("model.encoder")
-    }
+    tokenizers = {name: (tokenizers or {}).get(name) or load_tokenizer(name) for name in space.encoders}
     with ray_session(address), ThreadPoolExecutor(1) as meanwhile:
         corpus = meanwhile.submit(Corpus.prepare, inputs, tokenizers, space.possible("head.layers"))
         placement = Placement.plan(space)
@@ -112,7 +111,7 @@ def _run_tune(dispatcher: Dispatcher, corpus: Corpus, keeps_workers: bool) -> No
 
 
 class _RayDied(BaseException):
-    """Passes Tune by, whose tidying up would call the dead Ray."""
+    """Skips Tune's cleanup, which needs a live raylet."""
 
 
 class _Link:
@@ -218,8 +217,8 @@ class _Listener(tune.Callback):
 
     def _on_lost_worker(self, trial: Trial) -> None:
         # Not `trial.get_error()`: that reads a copy which is made only with a snapshot.
-        story = Path(trial.error_file).read_text()
-        self._link.dispatcher.on_lost_worker(trial.config["run"], story)
+        traceback = Path(trial.error_file).read_text()
+        self._link.dispatcher.on_lost_worker(trial.config["run"], traceback)
 
 
 class _Stopper(tune.Stopper):

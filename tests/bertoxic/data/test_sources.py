@@ -66,7 +66,7 @@ def test_each_source_has_its_own_layout_in_a_recipe_a_space_and_an_override(tmp_
     recipes = [Recipe.load(tmp_path / "recipe.yaml"), Space.load(tmp_path / "space.yaml").base]
     monkeypatch.chdir(tmp_path)
     stated = [f"data.train={two_files}", f"data.harmless={two_files[8:-1]}", "data.text_column=body"]
-    recipes.append(Space.parse({"space": {}}, parse_assignments(stated)).base)
+    recipes.append(Space.load({"space": {}}, parse_assignments(stated)).base)
     monkeypatch.chdir("/")
     recipes += [
         Recipe.from_keys(json.loads(json.dumps(recipes[0].to_keys()))),
@@ -81,7 +81,7 @@ def test_each_source_has_its_own_layout_in_a_recipe_a_space_and_an_override(tmp_
 
 def test_off_is_the_name_of_a_class():
     for given, toxic in [("OFF", ["OFF"]), ("[0, yes]", ["0", "yes"]), ("null", [])]:
-        space = Space.parse({"space": {}}, parse_assignments([f"data.toxic={given}"]))
+        space = Space.load({"space": {}}, parse_assignments([f"data.toxic={given}"]))
         assert space.base.to_keys()["data.toxic"] == toxic
 
 
@@ -97,7 +97,7 @@ def test_off_is_the_name_of_a_class():
 )
 def test_a_fault_in_a_sources_layout(source, cause):
     with pytest.raises(BertoxicError, match=f"data.train.*{cause}"):
-        Space.parse({"space": {}, "data": {"train": source}})
+        Space.load({"space": {}, "data": {"train": source}})
 
 
 def test_only_another_sheet_of_the_test_file_may_train():

@@ -40,7 +40,7 @@ def by_value(search, family=None):
 
 
 def test_every_switch_is_a_recipe_key_with_that_value_for_off():
-    base = Space.parse({"space": {key: off for key, (_, off) in SWITCHES.items()}}).base.all_keys()
+    base = Space.load({"space": {key: off for key, (_, off) in SWITCHES.items()}}).base.all_keys()
     assert all(base[key] == off for key, (_, off) in SWITCHES.items())
 
 

@@ -73,7 +73,7 @@ def test_a_refusal_is_reported_only_when_its_job_has_ended():
 
 
 def test_an_order_carries_the_data(tmp_path):
-    space = Space.parse({"space": {"data.train": "sample:train", "model.kind": "ngram"}})
+    space = Space.load({"space": {"data.train": "sample:train", "model.kind": "ngram"}})
     start = Start(
         space=space.content,
         inputs=DataPlan.make(space.base.data, space.possible, None, None).inputs,

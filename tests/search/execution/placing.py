@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,7 +19,7 @@ from search.execution.cluster.nodes import Autoscaler, live_nodes
 from search.execution.cluster.placement import Placement
 from search.execution.cluster.session import ray_session
 from search.execution.task import Task, Workers
-from search.execution.tune.trainable import run_task, ship
+from search.execution.tune.trainable import fetch, run_task, ship
 from search.space.space import Space
 from search.store.storage import Storage
 
@@ -66,7 +67,7 @@ def train_head(task, corpus, cache):
 
     FrozenEncoder.encode, os.environ["BERTOXIC_CACHE_DIR"] = counting, str(cache)
     trainer.sample_speed = lambda *arguments: 1  # It would encode some posts without the cache.
-    outcome = run_task(task, corpus[0], lambda report: None)
+    outcome, _ = run_task(task, partial(fetch, corpus[0]), lambda report: None)
     return {
         "node": ray.get_runtime_context().get_node_id(),
         "encoded": len(encoded),
@@ -83,14 +84,14 @@ def heads_in_turn(encoder, shared, placement, nodes):
         # Or the second would take over the first one's whole network.
         (Storage(shared) / "parts").delete()
         workers, sharing = Workers(1, {"CPU": 1}), placement.spans_nodes
-        task = Task(node, recipe, None, Storage(shared), None, 60, "cpu", workers, shares_features=sharing)
+        task = Task(recipe, "cpu", workers, node, Storage(shared), None, 60, shares_features=sharing)
         there = train_head.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False))
         yield ray.get(there.remote(task, [corpus], Path(f"cache-{node}").resolve()))
 
 
 def main(encoder, shared):
     def space(gpus):
-        return Space.parse({"space": {"model.encoder": encoder}}, {"resources.gpus_per_trial": gpus})
+        return Space.load({"space": {"model.encoder": encoder}}, {"resources.gpus_per_trial": gpus})
 
     placement = Placement.plan(space("auto"))
     seen = {

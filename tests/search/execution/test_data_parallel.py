@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -18,7 +19,7 @@ from bertoxic.training import parallel
 from bertoxic.training.corpus import Corpus
 from search.execution.task import Task, Workers
 from search.execution.tune.data_parallel import train_together
-from search.execution.tune.trainable import run_task, ship
+from search.execution.tune.trainable import fetch, run_task, ship
 from search.store.storage import Storage
 from tests.search.execution.waiting import end_without_starting_over, stored_run, wait_for
 
@@ -47,7 +48,9 @@ def test_two_workers_learn_what_one_does_and_let_go_when_their_run_is_over(tiny_
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("CUDA_VISIBLE_DEVICES", "0")
             run_task(
-                Task(name, recipe, None, Storage(str(tmp_path)), None, 60, "cpu", workers), corpus, on_report
+                Task(recipe, "cpu", workers, name, Storage(str(tmp_path)), None, 60),
+                partial(fetch, corpus),
+                on_report,
             )
             assert os.environ["CUDA_VISIBLE_DEVICES"] == ""
 

@@ -12,18 +12,16 @@ from hypothesis import strategies as st
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.models.backbones.encoders import Shape
-from search.driver import training_stages
 from search.execution.cluster import cards
 from search.execution.cluster import placement as planning
 from search.execution.cluster.gpus import NodeGpus
 from search.execution.cluster.nodes import HEAD, Autoscaler, Node
 from search.execution.cluster.placement import Placement
-from search.execution.tune.dispatcher import Dispatcher
 from search.execution.tune.trainable import with_current_deadline
 from search.space.space import Space
 from search.store.lease import Lease
 from search.store.storage import Storage
-from tests.search.searches import Desk, stored_search
+from tests.search.searches import Desk, dispatcher_of, stored_search
 
 SMALL, BASE, LARGE = Shape(23e6, 11e6, 384, 6), Shape(110e6, 85e6, 768, 12), Shape(355e6, 303e6, 1024, 24)
 HEADS = {"model.kind": "frozen"}
@@ -52,7 +50,7 @@ def plan(monkeypatch):
         monkeypatch.setattr(planning, "ask", lambda *question: [])
         monkeypatch.setattr(Autoscaler, "find", lambda: autoscaler or Autoscaler())
         content = {"budget": {"trials": trials}, "resources": asked, "space": keys or {}}
-        return Placement.plan(Space.parse(content))
+        return Placement.plan(Space.load(content))
 
     return plan
 
@@ -231,7 +229,7 @@ def test_the_clock_stands_still_while_no_node_can_take_a_trial(plan, tmp_path, m
         clock = SimpleNamespace(time=lambda: now[0], monotonic=lambda: now[0], sleep=time.sleep)
         monkeypatch.setattr(f"search.{module}.time", clock)
     with Lease(search.folder, search.name) as lease:
-        dispatcher = Dispatcher(search, training_stages(search), placement, lease, id, notices.append)
+        dispatcher = dispatcher_of(search, placement, lease, id, notices.append)
         queued, began = list(iter(dispatcher.next_task, None)), lease.started
         now[0] += 75
         dispatcher.next_task()

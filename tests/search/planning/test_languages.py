@@ -12,7 +12,8 @@ from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.training.bounds import bounded_kinds
 from bertoxic.training.english import MULTILINGUAL_ENCODER
 from search.cli import app
-from search.planning.plan import make_plan, resolve
+from search.planning.adapting import resolve
+from search.planning.plan import make_plan
 from tests.languages import write_foreign, write_posts
 from tests.search.searches import write_space
 
@@ -38,7 +39,7 @@ def test_a_shipped_space_leaves_its_english_parts_out(name, foreign):
 
 
 def test_the_language_picks_the_encoder(foreign, monkeypatch):
-    monkeypatch.setattr("search.planning.facts._is_at_hand", lambda *_: True)
+    monkeypatch.setattr("search.planning.facts.Facts.has_encoder", lambda *_: True)
     space = resolve("quick", {"data.train": foreign})[0]
     assert space.possible("model.encoder") == [MULTILINGUAL_ENCODER]
     assert list(space.families) == ["ngram", "frozen", "transformer"]

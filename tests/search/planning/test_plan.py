@@ -8,8 +8,10 @@ import pytest
 from bertoxic import BertoxicError, Recipe
 from bertoxic.training.corpus import Corpus
 from search import run_search
-from search.planning.plan import make_plan, resolve
-from search.space.space import Space, shipped_spaces
+from search.planning.adapting import resolve
+from search.planning.plan import make_plan
+from search.space.space import Space
+from search.space.space_file import shipped_spaces
 from tests.commands import bertoxic_in_process
 from tests.languages import write_foreign
 from tests.search.searches import write_space
@@ -66,11 +68,11 @@ def test_a_cluster_that_only_the_environment_names_is_not_taken_for_this_machine
 )
 def test_a_mistake_in_conditions_or_kinds_is_named(content, message):
     with pytest.raises(BertoxicError, match=message):
-        Space.parse({"space": {}, **content})
+        Space.load({"space": {}, **content})
 
 
 def test_each_kind_has_its_own_keys():
-    space = Space.parse({"space": {"train.batch_size": 8}, "kinds": KINDS})
+    space = Space.load({"space": {"train.batch_size": 8}, "kinds": KINDS})
     assert {name: list(family.axes) for name, family in space.families.items()} == {
         "frozen": ["head.width", "train.epochs"],
         "transformer": ["train.epochs"],
@@ -81,7 +83,7 @@ def test_each_kind_has_its_own_keys():
 
     changed = space.with_overrides({"train.epochs": 5, "kinds.frozen.train.batch_size": 4})
     assert (changed.possible("train.epochs"), changed.possible("train.batch_size")) == ([5], [4, 8])
-    assert Space.parse(changed.content) == changed
+    assert Space.load(changed.content) == changed
     alone = space.with_overrides({"model.kind": "transformer"})
     assert not alone.families and alone.axes == space.families["transformer"].axes
 

@@ -28,7 +28,7 @@ AXES = {
 
 
 def empty_search(folder, name="made-up", axes=AXES, **settings):
-    space = Space.parse({"space": axes, **settings})
+    space = Space.load({"space": axes, **settings})
     search = Search(
         Storage(str(folder / name)), SearchRecord(name=name, space=space.content, run_id="", created=0)
     )

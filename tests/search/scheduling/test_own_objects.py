@@ -44,7 +44,7 @@ def height(job):
 )
 def test_a_distribution_gives_the_space_that_a_file_would(key, given, written):
     section, name = key.split(".")
-    expected = Space.parse({"space": {key: written}})
+    expected = Space.load({"space": {key: written}})
     for content in ({key: given}, {section: {name: given}}, {"space": {key: given}}):
         space = Space.load(as_written(content))
         assert (space.axes, space.fixed) == (expected.axes, expected.fixed)

@@ -197,14 +197,14 @@ def test_a_sampler_takes_three_objectives(tmp_path, sampler):
 )
 def test_a_wrong_setting_names_the_right_ones(settings, message):
     with pytest.raises(BertoxicError, match=message):
-        Space.parse({"space": RATES, **settings})
+        Space.load({"space": RATES, **settings})
 
 
 def test_layers_that_an_encoder_lacks_are_refused_before_any_trial(tiny_encoder):
     keys = {"model.encoder": tiny_encoder, "head.layers": {"choice": [[1], [2, 3]]}}
-    check_layers(Space.parse({"space": keys}))
+    check_layers(Space.load({"space": keys}))
     with pytest.raises(BertoxicError, match="layer 3"):
-        check_layers(Space.parse({"space": keys | {"model.kind": {"choice": ["transformer", "frozen"]}}}))
+        check_layers(Space.load({"space": keys | {"model.kind": {"choice": ["transformer", "frozen"]}}}))
 
 
 def knowing(posts, half):

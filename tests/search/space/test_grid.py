@@ -53,7 +53,7 @@ def test_each_listed_recipe_runs_once_with_each_choice_that_it_heeds_even_across
 
 
 def test_rows_can_be_picked_and_added_later():
-    space = Space.parse({"recipes": LISTED}, {"only": "Plain"})
+    space = Space.load({"recipes": LISTED}, {"only": "Plain"})
     assert [row.name for row in space.grid] == ["Plain"]
     assert len(space.with_overrides({"only": []}).grid) == 3
 
@@ -73,7 +73,7 @@ def test_rows_can_be_picked_and_added_later():
 )
 def test_a_mistake_in_a_grid_is_named(content, message):
     with pytest.raises(BertoxicError, match=message):
-        Space.parse({"recipes": LISTED} | content)
+        Space.load({"recipes": LISTED} | content)
 
 
 @settings(max_examples=30)

@@ -11,8 +11,10 @@ from bertoxic import BertoxicError, Recipe
 from bertoxic.core.errors import MissingResourceError
 from bertoxic.recipe.config import parse_assignments
 from bertoxic.recipe.variants import variant
-from search.planning.plan import make_plan, resolve
-from search.space.space import Space, shipped_spaces
+from search.planning.adapting import resolve
+from search.planning.plan import make_plan
+from search.space.space import Space
+from search.space.space_file import shipped_spaces
 
 SPACE = """\
 registry_name: mine
@@ -52,7 +54,7 @@ def test_a_file_is_read_with_paths_relative_to_it(tmp_path):
     assert (space.settings.registry_name, space.settings.budget.seconds) == ("mine", 5400)
     assert space.base.data.train == str(tmp_path / "posts.csv")
     assert space.possible("train.learning_rate") == [1e-5, 1e-4]
-    assert Space.parse(space.content) == space
+    assert Space.load(space.content) == space
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -134,7 +136,7 @@ def test_a_shipped_space_starts_with_different_recipes_and_survives_being_stored
     starts = space.start_with or [space.baseline]
     assert len({space.complete(keys).fingerprint() for keys in starts}) == len(starts)
     assert variant(space.first_recipe.model.kind).network
-    assert Space.parse(space.content).start_with == space.start_with
+    assert Space.load(space.content).start_with == space.start_with
 
 
 def test_a_recipe_survives_its_own_file_and_unused_keys_do_not_tell_recipes_apart(tmp_path):
@@ -151,7 +153,7 @@ def bare_machine(monkeypatch, tmp_path):
     monkeypatch.setenv("BERTOXIC_DATA_DIR", str(tmp_path))
     monkeypatch.setenv("WNSEARCHDIR", str(tmp_path))
     monkeypatch.setattr("nltk.data.path", [str(tmp_path)])
-    monkeypatch.setattr("search.planning.facts._is_at_hand", lambda *_: False)
+    monkeypatch.setattr("search.planning.facts.Facts.has_encoder", lambda *_: False)
 
 
 def test_quick_makes_do_without_the_data_and_wordnet(bare_machine):

@@ -69,7 +69,7 @@ def test_all_trials_of_a_shipped_space_log_the_same_parameters(tmp_path):
 def test_the_view_has_the_drawn_settings_and_its_chart_loses_no_trial(tmp_path):
     axes = {"train.damp_above": {"choice": [None, 4]}, "train.learning_rate": {"log_uniform": [1e-5, 1e-3]}}
     axes |= {"eda.operations": {"subset": ["sr"]}, "train.epochs": 1}
-    view = json.loads(views.trials_view(Space.parse({"space": axes})))
+    view = json.loads(views.trials_view(Space.load({"space": axes})))
     drawn = ["eda.operations", "train.learning_rate", "train.damp_above"]
     assert view["selectedColumns"][3:] == [f"params.`{key}`" for key in drawn]
     assert view["compareRunCharts"][0]["selectedParams"] == ["eda.operations", "train.learning_rate"]

@@ -3,25 +3,26 @@ import math
 import pytest
 
 from bertoxic.models.backbones.encoders import Shape
-from search.scheduling.costs import CLOSING_OVERHEAD_SECONDS as OVERHEAD
+from search.scheduling.costs import FINALIZATION_SECONDS as OVERHEAD
 from search.scheduling.costs import Costs
-from search.scheduling.time_budget import Clock
+from search.scheduling.time_budget import TimeBudget
 from tests.search.searches import RATES, Desk, stored_search
 
 HOUR, SHAPES = 3600, {"base": Shape(110_000_000, 85_000_000, 768, 12)}
 
 
-def kept_back(search, flops=30e9):
-    return HOUR - Clock(search, 0, 0, 1, Costs(flops, SHAPES)).training_deadline()
+def kept_back(search, flops=30e9, shapes=SHAPES):
+    return HOUR - TimeBudget(search, 0, 0, 1, Costs(flops, shapes)).training_deadline
 
 
 def searched(folder, speed=1, **settings):
     desk = Desk(stored_search(folder, RATES | {"model.encoder": "base"}, budget={"time": "1h"}, **settings))
-    desk.finish(desk.next_job(), 0.5, speed=speed)
+    for _ in range(settings.get("vote", 1)):
+        desk.finish(desk.next_job(), 0.5, speed=speed)
     return desk.search
 
 
-def test_the_closing_work_is_timed_by_the_driver_s_cpu_however_fast_the_trials_predicted(tmp_path):
+def test_the_finalization_is_timed_by_the_driver_s_cpu_however_fast_the_trials_predicted(tmp_path):
     on_gpu, on_cpu = (searched(tmp_path / str(speed), speed) for speed in (5000, 5))
     assert kept_back(on_gpu, 20e9) == kept_back(on_cpu, 20e9) > 150
     assert kept_back(on_gpu, 20e9) - OVERHEAD == pytest.approx(10 * (kept_back(on_gpu, 200e9) - OVERHEAD))
@@ -29,8 +30,7 @@ def test_the_closing_work_is_timed_by_the_driver_s_cpu_however_fast_the_trials_p
 
 def test_a_large_vocabulary_takes_longer_to_register(tmp_path):
     search, multilingual = searched(tmp_path), {"base": Shape(280_000_000, 85_000_000, 768, 12)}
-    closing = Clock(search, 0, 0, 1, Costs(30e9, multilingual)).closing_seconds()
-    assert closing > kept_back(search) + 30
+    assert kept_back(search, shapes=multilingual) > kept_back(search) + 30
 
 
 def test_time_is_kept_for_both_encoders_of_late_fusion_whichever_trial_came_last(tmp_path):
@@ -63,14 +63,13 @@ def test_the_first_trial_has_no_deadline_and_a_fragment_never_wins_in_its_place(
 def test_no_fine_tuning_starts_that_would_end_late_at_the_pace_of_the_earlier_ones(tmp_path):
     keys = RATES | {"model.encoder": "base", "train.epochs": {"choice": [1, 8]}}
     search = stored_search(tmp_path, keys, budget={"time": "1h"}, confirm={"seeds": 0})
-    desk = Desk(search)
+    desk = Desk(search, costs=(costs := Costs(30e9, SHAPES)))
     desk.finish(short := desk.next_job(), 0.5, seconds=100)
-    costs = Costs(30e9, SHAPES)
-    end = Clock(search, 0, 0, 3, costs).trial_deadline()
+    end = TimeBudget(search, 0, 0, 3, costs).trial_deadline
 
     def admitted(seconds_left):
-        clock = Clock(search, 0, end - seconds_left, 3, costs)
-        return [clock.admits(short.recipe.replace({"train.epochs": epochs})) for epochs in (1, 8)]
+        budget = TimeBudget(search, 0, end - seconds_left, 3, costs)
+        return [budget.fits(short.recipe.replace({"train.epochs": epochs}), "") for epochs in (1, 8)]
 
     assert short.recipe.train.epochs == 1
     assert list(map(admitted, (90, 110, 900))) == [[False, False], [True, False], [True, True]]

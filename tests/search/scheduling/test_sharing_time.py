@@ -7,7 +7,8 @@ import pytest
 
 from search.analysis.effect_table import effect_table
 from search.scheduling.costs import Costs
-from search.scheduling.time_budget import Clock
+from search.scheduling.families import PATIENCE
+from search.scheduling.time_budget import TimeBudget
 from tests.search.searches import Desk, stored_search
 
 DROPOUT = {"train.dropout": {"uniform": [0, 0.5]}}
@@ -61,10 +62,13 @@ def test_a_trial_that_failed_has_not_paid_for_its_encoder(tmp_path, monkeypatch)
     desk = Desk(search)
     while (job := desk.next_job()).recipe.model.kind != "frozen":
         desk.finish(job, 0.5)
-    late = partial(Clock, search, 0, 3000, 1)
-    assert late().admits(job.recipe)
+    late = partial(TimeBudget, search, 0, 3000, 1)
     desk.fail(job)
-    assert not late().admits(job.recipe)
+    assert not late().fits(job.recipe, "frozen")
+    while (job := desk.next_job()).recipe.model.kind != "frozen":
+        desk.finish(job, 0.5)
+    desk.finish(job, 0.5)
+    assert late().fits(job.recipe, "frozen")
 
 
 def test_a_key_that_one_family_draws_and_another_leaves_unset_is_reported_on(tmp_path):
@@ -89,3 +93,19 @@ def test_a_cheap_family_crowds_out_no_encoder_and_their_first_wait_is_not_held_a
         seen.append(name)
     assert set(seen[:4]) == {None, *encoders}
     assert 10 <= seen.count(None) <= 20
+
+
+def test_a_family_that_has_stopped_gaining_gives_way_to_a_far_slower_one(tmp_path):
+    kinds = played(tmp_path, dict.fromkeys(KINDS, 0.6), {"frozen": 1, "transformer": 1000}, trials=20)
+    assert Counter(kinds) == {"frozen": PATIENCE + 1, "transformer": 19 - PATIENCE}
+
+
+def test_two_families_of_one_kind_have_their_own_keys_studies_and_effects(tmp_path):
+    larger = {"model.kind": "transformer", "model.encoder": "large", "train.dropout": {"uniform": [0.6, 0.9]}}
+    kinds = {"transformer": DROPOUT, "base": larger}
+    search = stored_search(tmp_path, {}, kinds=kinds, budget={"trials": 14}, confirm={"seeds": 0})
+    Desk(search).play(lambda job: 0.5 + 0.005 * (job.recipe.model.encoder == "large"))
+    for run in search.runs_for("trial"):
+        assert (run.family == "base") == (run.recipe["train.dropout"] >= 0.6) == (run.dev_f1 > 0.5)
+    [effect] = [each for each in effect_table(search).effects if each.key == "model.kind"]
+    assert (effect.value, effect.against, effect.f1) == ("base", "transformer", pytest.approx(0.005))

@@ -1,0 +1,80 @@
+"""The trials of a search: which starts next, and which stops early."""
+
+from functools import partial
+
+from bertoxic.metrics.record import FOLDS
+from bertoxic.recipe.schema import Recipe
+from search.analysis.effects import Effect, harmful_settings
+from search.scheduling.families import next_families
+from search.scheduling.next_runs import new_run
+from search.scheduling.sampling import Sampling
+from search.scheduling.time_budget import TimeBudget
+from search.store.runs import Run
+from search.store.search import Search
+
+# This many failures without one success point to the set-up, not to the recipes.
+HOPELESS_FAILURES = 8
+# With folds, a trial goes on to train on all the posts only if it is among this many best of its family.
+CONTENDERS = 3
+# One more trial changes the effects little in a long search, so they are fitted for this share of them.
+REFIT_SHARE, MAX_REFIT_GAP = 0.04, 20
+
+
+class TrialScheduler:
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._samplings = {family: Sampling(search, family) for family in search.space.each_family}
+        self._harmful: list[Effect] = []
+        self._refit_at = 0
+
+    def next_trial(self, search: Search, budget: TimeBudget) -> Run | None:
+        index = search.runs.index()
+        for sampling in self._samplings.values():
+            sampling.study.follow()
+        count, is_hopeless = len(index.trials), index.states["failed"] >= HOPELESS_FAILURES
+        if count >= search.space.settings.budget.trials or (is_hopeless and not index.states["complete"]):
+            return None
+        if count >= self._refit_at:
+            self._harmful = harmful_settings(search)
+            self._refit_at = count + min(MAX_REFIT_GAP, int(REFIT_SHARE * count))
+        # However short the time, a search goes on until it has a model.
+        must_start = not index.best and not index.states["running"]
+        for family in next_families(search, budget):
+            fits = (lambda recipe: True) if must_start else partial(budget.fits, family=family)
+            if proposal := self._samplings[family].propose(fits, partial(self._is_promising, family)):
+                return new_run(
+                    f"trial-{count + 1:03}",
+                    "trial",
+                    proposal.recipe,
+                    budget,
+                    family=family,
+                    requested=proposal.requested,
+                    estimated_seconds=budget.estimate_for(proposal.recipe, family),
+                )
+        return None
+
+    def should_prune(self, run: Run) -> bool:
+        """Judges the latest report of a run that has not ended."""
+        search, latest = self._search, run.reports[-1]
+        if run.purpose != "trial" or not latest.dev or not (search.pruner or search.space.settings.prunes):
+            return False
+        is_behind = self._samplings[run.family if search.space.families else ""].study.should_prune(run)
+        states = search.runs.index().states
+        # The trials that set the bar may have failed since, and then this one is the only hope.
+        if run.requested or latest.progress >= 1 or states["complete"] + states["running"] < 2:
+            return False
+        has_all_folds = latest.part == FOLDS and latest.step == search.space.base.data.folds
+        return is_behind or (has_all_folds and not search.pruner and not self._is_contender(run))
+
+    def _is_contender(self, run: Run) -> bool:
+        """Whether its weights could be kept, as a finalist or for a vote."""
+        settings, encoder = self._search.space.settings, run.recipe.get("model.encoder")
+        if settings.keep == "all":
+            return True
+        leaders = self._search.runs.index(run.family).leaders
+        rivals = [other for other in leaders if other.recipe.get("model.encoder") == encoder]
+        ahead = sum(other.objective >= run.objective for other in rivals)
+        return ahead < max(CONTENDERS, settings.keep, settings.confirm.finalists)
+
+    def _is_promising(self, family: str, recipe: Recipe) -> bool:
+        return not any(effect.applies_to(recipe, family) for effect in self._harmful)
