@@ -27,6 +27,8 @@ TRAINING, READING, SMALL_NETWORK, EXPORTING = 12, 2.2, 4e5, 12_000
 GPU_FLOPS = 1e14
 # What any run takes to start, and to store its model.
 RUN_SECONDS = 1
+# Tracing an encoder to ONNX takes as long as reading so many tokens.
+TRACING_TOKENS = 10_000
 # The upload, the report, and the start of the gate's processes.
 FINALIZATION_SECONDS = 20
 
@@ -91,7 +93,7 @@ class Costs:
     def finalization(self, splits: Splits, members: Iterable[Recipe]) -> float:
         """Seconds for the work after the last run. The driver's CPU does it, however fast the trials were."""
         posts = len(splits.dev) + len(splits.holdout) + len(splits.harmless_tuning + splits.harmless_report)
-        tokens, operations = posts * _tokens_per_post(splits), 0.0
+        tokens, operations = posts * _tokens_per_post(splits) + TRACING_TOKENS, 0.0
         for member in filter(self.size, members):
             shape = self.shapes[member.model.encoder]
             one = READING * self.size(member) * tokens / self.cores + EXPORTING * (

@@ -9,8 +9,8 @@ from search.store.search import Search
 
 # A family that is this far behind the best F1 gets half the time that it otherwise would.
 HALVING_GAP = 0.01
-# A family has stalled after this many trials without a gain. It then gets only what the others leave.
-PATIENCE = 12
+# After this many trials without a gain, or this far behind, a family gets only what the others leave.
+PATIENCE, FAR_BEHIND = 12, 0.03
 # A family is given up after this many trials that ended without a model.
 MAX_WASTED = 3
 
@@ -27,7 +27,8 @@ def next_families(search: Search, budget: TimeBudget) -> list[str]:
         seconds = budget.seconds_for(family.first_recipe, name)
         is_requested = overall.best and len(own.trials) < len(family.start_with)
         cost = 0 if is_requested else _cost_of_a_gain(own, seconds, overall.best)
-        ranked.append((_trials_since_best(own) >= PATIENCE, cost, seconds, name))
+        gives_way = _trials_since_best(own) >= PATIENCE or _gap(own, overall.best) > FAR_BEHIND
+        ranked.append((gives_way and not is_requested, cost, seconds, name))
     return [name for *_, name in sorted(ranked, key=lambda entry: entry[:-1])]
 
 
@@ -43,7 +44,11 @@ def _cost_of_a_gain(own: TrialIndex, seconds: float, best: Run | None) -> float:
     spent = (
         since * fmean(min(run.seconds, seconds) if run.ended else seconds for run in latest) if since else 0
     )
-    return (spent + seconds) * (1 + max(0, best.objective.score - own.best.objective.score) / HALVING_GAP)
+    return (spent + seconds) * (1 + _gap(own, best) / HALVING_GAP)
+
+
+def _gap(own: TrialIndex, best: Run | None) -> float:
+    return max(0, best.objective.score - own.best.objective.score) if best and own.best else 0
 
 
 def _trials_since_best(own: TrialIndex) -> int:

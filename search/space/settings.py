@@ -49,7 +49,7 @@ class Resources(Settings):
     @classmethod
     def _share_or_whole(cls, gpus: float | str) -> float | str:
         if not isinstance(gpus, str) and gpus > 1 and gpus % 1:
-            raise ValueError("give a share of one card, or a whole number of cards")
+            raise ValueError("give a share of one GPU, or a whole number of GPUs")
         return gpus
 
 

@@ -11,9 +11,9 @@ from optuna.trial import TrialState
 
 from bertoxic import BertoxicError
 from search import driver
-from search.scheduling.costs import CLOSING_OVERHEAD_SECONDS
-from search.scheduling.next_runs import HOPELESS_FAILURES
-from search.scheduling.study import as_optuna_trial
+from search.scheduling.costs import FINALIZATION_SECONDS
+from search.scheduling.study import whole_study
+from search.scheduling.trials import HOPELESS_FAILURES
 from search.store.search import Search, open_earlier
 from search.store.storage import StorageError
 from search.store.weights import with_weights
@@ -149,7 +149,7 @@ def test_optuna_hears_of_pruned_and_failed_trials(tmp_path):
     assert desk.report(desk.next_job(), 0.2, 0.25)
     desk.fail(desk.next_job())
     stored = Search.read(desk.search.folder)
-    trials = [as_optuna_trial(stored.space, run) for run in stored.runs_for("trial")]
+    trials = whole_study(stored).trials
     assert [(trial.state, trial.value) for trial in trials] == [
         (TrialState.COMPLETE, 0.6),
         (TrialState.PRUNED, 0.2),
@@ -231,11 +231,11 @@ def test_a_time_budget_leaves_room_to_confirm_and_to_register(tmp_path):
     desk = Desk(search)
     desk.finish(desk.next_job(), 0.5, seconds=100)
     second = desk.next_job()
-    assert second.deadline < time.time() + 1000 - 2 * 100 - CLOSING_OVERHEAD_SECONDS
+    assert second.deadline < time.time() + 1000 - 2 * 100 - FINALIZATION_SECONDS
     desk.finish(second, 0.4, seconds=100)
     rest = reopened(search, spent=720).play(lambda job: 0.5, seconds=100)
     assert [job.run_id for job in rest] == ["trial-001-seed-1", "trial-001-seed-2"]
-    assert all(job.deadline < time.time() + 280 - CLOSING_OVERHEAD_SECONDS for job in rest)
+    assert all(job.deadline < time.time() + 280 - FINALIZATION_SECONDS for job in rest)
 
 
 def test_with_no_time_left_trials_go_on_only_until_one_gives_a_model(tmp_path):

@@ -56,7 +56,7 @@ class Placement:
     processes: int = 1
     autoscaler: Autoscaler = field(default_factory=Autoscaler)
     spans_nodes: bool = False
-    cards: ClusterGpus = field(default_factory=ClusterGpus)
+    found_gpus: ClusterGpus = field(default_factory=ClusterGpus)
     costs: Costs = field(default_factory=Costs)
     nodes: Callable[[], list[Node]] = field(default=lambda: live_nodes(), compare=False)
     has_cpu_trials: bool = False
@@ -69,8 +69,8 @@ class Placement:
     @classmethod
     def plan(cls, space: Space) -> Self:
         """Refuses what the cluster could never run, even at its largest."""
-        cards = ClusterGpus.find(live_nodes()) if _wants_gpus(space) else ClusterGpus()
-        placement = cls._on(space, live_nodes, Autoscaler.find(), cards)
+        found_gpus = ClusterGpus.find(live_nodes()) if _wants_gpus(space) else ClusterGpus()
+        placement = cls._on(space, live_nodes, Autoscaler.find(), found_gpus)
         placement.check_folders([name for name in space.possible("model.encoder") if Path(name).is_dir()])
         placement.check_logins([name for name in space.possible("model.encoder") if not Path(name).is_dir()])
         return placement
@@ -84,10 +84,10 @@ class Placement:
 
     @classmethod
     def _on(
-        cls, space: Space, nodes: Callable[[], list[Node]], autoscaler: Autoscaler, cards: ClusterGpus
+        cls, space: Space, nodes: Callable[[], list[Node]], autoscaler: Autoscaler, found_gpus: ClusterGpus
     ) -> Self:
         asked, encoders = space.settings.resources, space.encoders
-        live = list(map(cards.resources_of, nodes()))
+        live = list(map(found_gpus.resources_of, nodes()))
         usable = [node for node in live + autoscaler.workers if node.get("CPU")]
         if not usable:
             raise BertoxicError("No node of this cluster offers a CPU to trials. Start a worker node.")
@@ -111,7 +111,7 @@ class Placement:
         processes, gpus = max(1, int(gpus)), min(gpus, 1)
         fitting = [node for node in usable if node.get("GPU", 0) >= gpus]
         if not fitting:
-            advice = [*cards.complaints(), "Set resources.gpus_per_trial to auto."]
+            advice = [*found_gpus.complaints(), "Set resources.gpus_per_trial to auto."]
             raise BertoxicError(f"A trial asks for a GPU, and this cluster has none. {' '.join(advice)}")
 
         # The autoscaler would never start a type of worker for memory that the type does not declare.
@@ -136,7 +136,7 @@ class Placement:
             processes,
             autoscaler,
             spans_nodes,
-            cards,
+            found_gpus,
             costs,
             nodes,
             not all(variant(kind).uses_gpu for kind in space.possible("model.kind")),
@@ -153,7 +153,7 @@ class Placement:
 
     def pools(self) -> list[Pool]:
         """A run goes to the first of its kind, with a GPU or without, that has room."""
-        slots, nodes = self.slots(), list(map(self.cards.resources_of, self.nodes()))
+        slots, nodes = self.slots(), list(map(self.found_gpus.resources_of, self.nodes()))
         pools = [Pool(self._workers(self.gpus, self.memory), slots)]
         if self.spreads and 0 < self.gpus < 1:
             # Ray fills one GPU before it begins the next. But no two trials that ask for over half share one.
@@ -171,7 +171,9 @@ class Placement:
 
     def has_node(self) -> bool:
         """Whether the nodes that run now can take a trial."""
-        return sum(self._room_on(self.cards.resources_of(node)) for node in self.nodes()) >= self.processes
+        return (
+            sum(self._room_on(self.found_gpus.resources_of(node)) for node in self.nodes()) >= self.processes
+        )
 
     def _workers(self, gpus: float, memory: float) -> Workers:
         each = {
@@ -179,20 +181,20 @@ class Placement:
             for name, amount in {"CPU": self.cpus, "GPU": gpus, "memory": memory}.items()
             if amount
         }
-        return Workers(self.processes, each, self.cards.labels() if gpus else {}, gpus and self.gpus)
+        return Workers(self.processes, each, self.found_gpus.labels() if gpus else {}, gpus and self.gpus)
 
     @property
     def _per_gpu(self) -> int:
         return int(1 / self.gpus + 1e-9)
 
     def recheck_gpus(self, node_id: str) -> bool:
-        """Whether a new process finds that node's cards unusable too. Later trials then keep off it."""
+        """Whether a new process finds that node's GPUs unusable too. Later trials then keep off it."""
         found = ClusterGpus.find([node for node in self.nodes() if node.id == node_id]).nodes.get(node_id)
         if not found or not found.problem:
             return False
-        self.cards.nodes[node_id] = found
+        self.found_gpus.nodes[node_id] = found
         if self.gpus and self._room() < self.processes:
-            raise BertoxicError(f"No usable GPU is left. {' '.join(self.cards.complaints())}")
+            raise BertoxicError(f"No usable GPU is left. {' '.join(self.found_gpus.complaints())}")
         return True
 
     def notices(self, search: Search) -> list[str]:
@@ -200,10 +202,10 @@ class Placement:
         if not self.gpus:
             where = "the CPU"
         elif self.processes > 1:
-            where = f"{self.cards}, each on {self.processes} cards"
+            where = f"{self.found_gpus}, each on {self.processes} GPUs"
         else:
-            where = f"{self.cards}, {self._per_gpu} to a card"
-        lines = [*self.cards.complaints(), f"Trials train on {where}, up to {self.slots()} at once."]
+            where = f"{self.found_gpus}, {self._per_gpu} to a GPU"
+        lines = [*self.found_gpus.complaints(), f"Trials train on {where}, up to {self.slots()} at once."]
         if self.gpus and not (last := self.pools()[-1]).has_gpu:
             lines[-1] += f" Up to {last.size} more, which need no GPU, train on the spare cores."
         space, inputs = search.space, search.inputs
@@ -263,17 +265,17 @@ class Placement:
                 raise BertoxicError(f"On the node {node.address}: {problem}")
 
     def _trainers(self) -> list[Node]:
-        return [node for node in live_nodes() if self._room_on(self.cards.resources_of(node))]
+        return [node for node in live_nodes() if self._room_on(self.found_gpus.resources_of(node))]
 
     def _room(self) -> int:
         """How many processes fit on the cluster as it is, or as large as it may grow."""
-        nodes = list(map(self.cards.resources_of, self.nodes()))
+        nodes = list(map(self.found_gpus.resources_of, self.nodes()))
         grown = sorted(map(self._room_on, self.autoscaler.workers), reverse=True)[: self.autoscaler.limit]
         grown += [self._room_on(node) for node in nodes if HEAD in node]
         return max(sum(map(self._room_on, nodes)), sum(grown))
 
     def _room_on(self, node: Amounts) -> int:
-        # Shares of a card cannot be pieced together from what is left of several.
+        # Shares of a GPU cannot be pieced together from what is left of several.
         fits = [int(node.get("GPU", 0)) * self._per_gpu] if self.gpus else []
         fits += [int(node.get("memory", 0) // self.memory)] if self.memory else []
         return min([int(node.get("CPU", 0) // self.cpus), *fits])

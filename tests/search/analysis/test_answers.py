@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from optuna.samplers import RandomSampler
 
 from benchmarks.effects import SEARCHES, simulate, summary
 from bertoxic.metrics.regression import Regression, holm_threshold
@@ -15,7 +16,7 @@ from search.analysis.gain import baseline_trial, compare
 from search.analysis.standings import ranked_runs, trials_left_out
 from search.analysis.techniques import SWITCHES
 from search.report.wording import effect_notes
-from search.scheduling.sampling import SAMPLERS
+from search.scheduling.sampling import Sampling
 from search.space.space import Space
 from search.store.weights import with_weights
 from tests.search.report.searches import add_run, empty_search
@@ -98,7 +99,7 @@ def test_an_interval_covers_whichever_noise_is_larger_and_few_claims_are_false(r
 
 def test_a_setting_that_clearly_hurts_gets_no_more_trials(tmp_path, monkeypatch):
     # This sampler learns nothing, so only the rule can keep the setting out.
-    monkeypatch.setitem(SAMPLERS, "tpe", SAMPLERS["random"])
+    monkeypatch.setattr(Sampling, "_sampler", lambda _, seed: RandomSampler(seed))
     search = stored_search(tmp_path, AXES, budget={"trials": 34}, confirm={"seeds": 0})
     methods = [job.recipe.model.ensemble for job in Desk(search).play(score)]
     assert "late_fusion" in methods[:10] and set(methods[14:]) == {"none", "multi_task"}

@@ -14,7 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, Place
 from bertoxic.core.errors import BertoxicError
 from bertoxic.recipe.schema import Recipe
 from bertoxic.training.corpus import Corpus
-from search.execution.cluster import cards
+from search.execution.cluster import gpus as cluster_gpus
 from search.execution.cluster.nodes import Autoscaler, live_nodes
 from search.execution.cluster.placement import Placement
 from search.execution.cluster.session import ray_session
@@ -32,8 +32,8 @@ def refusal(action, *arguments):
     return None
 
 
-def cards_taken(placement):
-    """The node and the cards of each of as many trials as the search would keep going."""
+def gpus_taken(placement):
+    """The node and the gpus of each of as many trials as the search would keep going."""
 
     @ray.remote(num_cpus=placement.cpus)
     def where():
@@ -100,7 +100,7 @@ def main(encoder, shared):
         "home_storage": refusal(placement.check_storage, Storage.root()),
         "two_gpus": Placement.plan(space(2)).slots(),
         "three_gpus": refusal(Placement.plan, space(3)),
-        "cards": cards_taken(placement),
+        "taken": gpus_taken(placement),
         "slots_when_grown": placement.slots(),
         "shared_storage": refusal(placement.check_storage, Storage(shared)),
     }
@@ -110,11 +110,14 @@ def main(encoder, shared):
 
     good, old = (node.id for node in live_nodes() if node.resources.get("GPU"))
     # As plain objects, or each node would load torch to answer.
-    found = {good: cards.NodeGpus(("Card",), 80), old: cards.NodeGpus(problem="its driver is too old")}
+    found = {
+        good: cluster_gpus.NodeGpus(("Card",), 80),
+        old: cluster_gpus.NodeGpus(problem="its driver is too old"),
+    }
     found = {node: SimpleNamespace(**vars(answer)) for node, answer in found.items()}
-    cards.inspect_gpus = lambda: found[ray.get_runtime_context().get_node_id()]
+    cluster_gpus.inspect_gpus = lambda: found[ray.get_runtime_context().get_node_id()]
     mixed = replace(Placement.plan(space("auto")), autoscaler=Autoscaler())
-    seen |= {"good_node": good, "cards_if_one_is_old": cards_taken(mixed)}
+    seen |= {"good_node": good, "gpus_if_one_is_old": gpus_taken(mixed)}
     seen["heads"] = list(heads_in_turn(encoder, shared, placement, [good, old]))
     print(json.dumps(seen))
 

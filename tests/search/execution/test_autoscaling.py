@@ -30,16 +30,16 @@ def seen(tiny_encoder, tmp_path_factory):
     return json.loads(done.stdout)
 
 
-def test_waiting_trials_start_the_gpu_workers_and_share_their_cards(seen):
+def test_waiting_trials_start_the_gpu_workers_and_share_their_gpus(seen):
     assert (seen["nodes_at_first"], seen["gpus"]) == (1, 0.3333)
-    trials_per_card = Counter(map(tuple, seen["cards"]))
-    assert list(trials_per_card.values()) == [3, 3]
-    assert {card for _, card in trials_per_card} == {"0"}
+    trials_per_gpu = Counter(map(tuple, seen["taken"]))
+    assert list(trials_per_gpu.values()) == [3, 3]
+    assert {gpu for _, gpu in trials_per_gpu} == {"0"}
     assert seen["slots_when_grown"] == 6
 
 
-def test_trials_keep_off_a_node_whose_card_torch_cannot_use(seen):
-    assert seen["cards_if_one_is_old"] == [[seen["good_node"], "0"]] * 3
+def test_trials_keep_off_a_node_whose_gpu_torch_cannot_use(seen):
+    assert seen["gpus_if_one_is_old"] == [[seen["good_node"], "0"]] * 3
 
 
 def test_a_node_takes_over_the_features_that_another_has_encoded(seen):

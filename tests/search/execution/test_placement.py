@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.models.backbones.encoders import Shape
-from search.execution.cluster import cards
+from search.execution.cluster import gpus as cluster_gpus
 from search.execution.cluster import placement as planning
 from search.execution.cluster.gpus import NodeGpus
 from search.execution.cluster.nodes import HEAD, Autoscaler, Node
@@ -31,9 +31,9 @@ IDLE_HEAD = {HEAD: 1, "memory": 16e9}
 LAUNCHER = Autoscaler.of(yaml.safe_load((Path(__file__).parents[3] / "ray_cluster.yaml").read_text()))
 
 
-def machine(cpus, gpus=0, memory=128e9, card=15):
-    """`card` is what torch finds there: gigabytes, or a problem."""
-    found = card if isinstance(card, NodeGpus) else NodeGpus(("Card",) * gpus, card)
+def machine(cpus, gpus=0, memory=128e9, gpu=15):
+    """`gpu` is what torch finds there: gigabytes, or a problem."""
+    found = gpu if isinstance(gpu, NodeGpus) else NodeGpus(("Card",) * gpus, gpu)
     return {"CPU": cpus, "GPU": gpus, "memory": memory, "found": found}
 
 
@@ -46,7 +46,9 @@ def plan(monkeypatch):
         monkeypatch.setattr(planning, "live_nodes", live)
         monkeypatch.setattr(planning, "shape_of_encoder", lambda name: shape)
         monkeypatch.setattr(planning, "core_flops", lambda: 50e9)
-        monkeypatch.setattr(cards, "ask", lambda nodes, _, apart: [(n, n.resources["found"]) for n in nodes])
+        monkeypatch.setattr(
+            cluster_gpus, "ask", lambda nodes, _, apart: [(n, n.resources["found"]) for n in nodes]
+        )
         monkeypatch.setattr(planning, "ask", lambda *question: [])
         monkeypatch.setattr(Autoscaler, "find", lambda: autoscaler or Autoscaler())
         content = {"budget": {"trials": trials}, "resources": asked, "space": keys or {}}
@@ -56,39 +58,37 @@ def plan(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("node", "shape", "keys", "trials", "to_a_card"),
+    ("node", "shape", "keys", "trials", "to_a_gpu"),
     [
         # More fine-tunings would only take turns.
-        (machine(32, 1, card=84), BASE, {}, 48, 3),
-        (machine(32, 1, card=84), LARGE, {}, 48, 3),
-        (machine(32, 1, card=20), BASE, {"train.batch_size": {"choice": [16, 64]}}, 48, 2),
-        (machine(32, 1, card=20), BASE, {"train.batch_size": "8192 tokens"}, 48, 2),
-        (machine(32, 1, card=16), BASE, {"model.ensemble": "vote"}, 48, 2),
-        (machine(64, 1, 512e9, card=84), SMALL, HEADS, 48, 30),
+        (machine(32, 1, gpu=84), BASE, {}, 48, 3),
+        (machine(32, 1, gpu=84), LARGE, {}, 48, 3),
+        (machine(32, 1, gpu=20), BASE, {"train.batch_size": {"choice": [16, 64]}}, 48, 2),
+        (machine(32, 1, gpu=20), BASE, {"train.batch_size": "8192 tokens"}, 48, 2),
+        (machine(32, 1, gpu=16), BASE, {"model.ensemble": "vote"}, 48, 2),
+        (machine(64, 1, 512e9, gpu=84), SMALL, HEADS, 48, 30),
         (machine(8, 1), BASE, {}, 24, 3),
         (machine(8, 1), SMALL, HEADS, 24, 5),
-        (machine(8, 1, card=4), LARGE, {}, 24, 1),
-        # Too few cores, too little memory beside the card, and too few trials to need more.
-        (machine(2, 1, card=84), SMALL, {}, 24, 2),
-        (machine(32, 1, 16e9, card=84), BASE, {}, 24, 3),
-        (machine(32, 4, card=84), SMALL, {}, 4, 1),
+        (machine(8, 1, gpu=4), LARGE, {}, 24, 1),
+        # Too few cores, too little memory beside the gpu, and too few trials to need more.
+        (machine(2, 1, gpu=84), SMALL, {}, 24, 2),
+        (machine(32, 1, 16e9, gpu=84), BASE, {}, 24, 3),
+        (machine(32, 4, gpu=84), SMALL, {}, 4, 1),
     ],
 )
-def test_auto_puts_as_many_trials_on_a_gpu_as_fit_and_keep_it_busy(
-    plan, node, shape, keys, trials, to_a_card
-):
+def test_auto_puts_as_many_trials_on_a_gpu_as_fit_and_keep_it_busy(plan, node, shape, keys, trials, to_a_gpu):
     placement = plan([node], shape, trials=trials, keys=keys)
-    assert placement.slots() == to_a_card * node["GPU"]
-    assert placement.gpus == pytest.approx(1 / to_a_card, abs=1e-4)
-    assert placement.gpus * to_a_card <= 1
+    assert placement.slots() == to_a_gpu * node["GPU"]
+    assert placement.gpus == pytest.approx(1 / to_a_gpu, abs=1e-4)
+    assert placement.gpus * to_a_gpu <= 1
 
 
-def test_the_smallest_card_decides_the_share(plan):
-    assert plan([machine(32, 1, card=84), machine(32, 1)]).slots() == 2 * 3
+def test_the_smallest_gpu_decides_the_share(plan):
+    assert plan([machine(32, 1, gpu=84), machine(32, 1)]).slots() == 2 * 3
 
 
 def test_a_gpu_that_torch_cannot_use_leaves_the_trials_to_the_cpu_and_is_named(plan, tmp_path):
-    placement = plan([machine(8, 1, card=OLD_DRIVER)])
+    placement = plan([machine(8, 1, gpu=OLD_DRIVER)])
     assert set(placement.pools()[0].workers.request().required_resources) == {"CPU", "memory"}
     assert placement.notices(stored_search(tmp_path)) == [
         "The GPU of this machine goes unused: its driver is too old (see docs/how-to/install.md).",
@@ -97,14 +97,14 @@ def test_a_gpu_that_torch_cannot_use_leaves_the_trials_to_the_cpu_and_is_named(p
 
 
 def test_trials_keep_off_the_one_node_whose_gpu_torch_cannot_use(plan, tmp_path):
-    placement = plan([machine(8, 1), machine(8, 1, card=OLD_DRIVER)])
+    placement = plan([machine(8, 1), machine(8, 1, gpu=OLD_DRIVER)])
     assert placement.pools()[0].workers.labels == {"ray.io/node-id": "!in(id1)"}
     complaint, devices = placement.notices(stored_search(tmp_path))
     assert complaint.startswith("The GPU of node1 goes unused")
-    assert devices == "Trials train on Card, 3 to a card, up to 3 at once."
+    assert devices == "Trials train on Card, 3 to a GPU, up to 3 at once."
 
 
-def test_baselines_take_no_card(plan):
+def test_baselines_take_no_gpu(plan):
     assert plan([machine(8, 1)], keys={"model.kind": "random"}).gpus == 0
 
 
@@ -127,7 +127,7 @@ def test_few_trials_share_out_the_idle_cores(plan):
     assert plan([machine(16)], trials=4).cpus == 4
 
 
-def test_a_share_is_never_pieced_together_from_two_cards(plan):
+def test_a_share_is_never_pieced_together_from_two_gpus(plan):
     assert plan([machine(16, 2)], gpus_per_trial=0.4).slots() == 4
 
 
@@ -137,7 +137,7 @@ def test_the_launchers_cluster_is_planned_for_before_its_workers_start(plan):
         {"CPU": 1, "GPU": 0.5},
         16,
     )
-    assert plan([IDLE_HEAD, machine(4, 1, 12e9, card=23)], autoscaler=LAUNCHER).slots() == 16
+    assert plan([IDLE_HEAD, machine(4, 1, 12e9, gpu=23)], autoscaler=LAUNCHER).slots() == 16
     assert plan([IDLE_HEAD], autoscaler=LAUNCHER, max_concurrent=3).slots() == 3
 
 
@@ -153,7 +153,7 @@ def test_a_data_parallel_trial_spans_nodes_and_reserves_nothing_twice(plan):
     [
         ([IDLE_HEAD], {}, "Start a worker"),
         ([machine(8)], {"gpus_per_trial": 0.5}, "has none"),
-        ([machine(8, 1, card=OLD_DRIVER)], {"gpus_per_trial": 1}, "has none.*too old.*to auto"),
+        ([machine(8, 1, gpu=OLD_DRIVER)], {"gpus_per_trial": 1}, "has none.*too old.*to auto"),
         ([machine(8, 2)], {"gpus_per_trial": 4}, "room for 2 at most"),
         ([machine(1, 2)], {"gpus_per_trial": 2}, "room for 1 at most"),
         ([machine(8), machine(2, 1)], {"cpus_per_trial": 4}, "cpus_per_trial"),
@@ -188,13 +188,13 @@ def test_auto_runs_anywhere_and_never_oversubscribes(plan, nodes, shape, trials,
 
 
 def test_n_grams_get_the_cores_that_the_gpu_s_trials_leave(plan):
-    on_gpu, on_cpu = plan([machine(16, 1, card=84)], keys=MIXED).pools()
+    on_gpu, on_cpu = plan([machine(16, 1, gpu=84)], keys=MIXED).pools()
     assert (on_gpu.size, on_cpu.size, on_cpu.has_gpu) == (3, 13, False)
-    assert [pool.has_gpu for pool in plan([machine(2, 1, card=84)], keys=MIXED).pools()] == [True]
+    assert [pool.has_gpu for pool in plan([machine(2, 1, gpu=84)], keys=MIXED).pools()] == [True]
 
 
 def test_each_family_runs_in_its_own_pool_and_none_holds_up_the_other(plan, tmp_path):
-    pools = plan([machine(5, 1, card=84)], keys=MIXED).pools()
+    pools = plan([machine(5, 1, gpu=84)], keys=MIXED).pools()
     kinds = {"ngram": {}, "transformer": {}}
     search = stored_search(tmp_path, {"train.dropout": {"uniform": [0, 0.3]}}, kinds=kinds, sampler="random")
     desk = Desk(search, slots=3, pools=pools)
@@ -258,23 +258,26 @@ def test_worker_types_can_be_declared(monkeypatch):
             Autoscaler.find()
 
 
-def test_trials_keep_off_a_node_whose_card_has_broken_until_none_is_left(plan):
+def test_trials_keep_off_a_node_whose_gpu_has_broken_until_none_is_left(plan):
     placement = plan(nodes := [machine(8, 1), machine(8, 1)])
     assert not placement.recheck_gpus("id0") and placement.slots() == 6
     nodes[0]["found"] = nodes[1]["found"] = NodeGpus(problem="it has fallen off the bus")
     assert placement.recheck_gpus("id0")
-    assert (placement.slots(), placement.pools()[0].workers.labels) == (3, {cards.NODE_LABEL: "!in(id0)"})
+    assert (placement.slots(), placement.pools()[0].workers.labels) == (
+        3,
+        {cluster_gpus.NODE_LABEL: "!in(id0)"},
+    )
     with pytest.raises(BertoxicError, match=r"No usable GPU is left.*fallen off"):
         placement.recheck_gpus("id1")
 
 
 @pytest.mark.parametrize(("mode", "share"), [("Default", 0.3333), ("Exclusive_Process", 1)])
-def test_a_card_that_takes_one_process_is_not_shared(plan, tmp_path, monkeypatch, mode, share):
+def test_a_gpu_that_takes_one_process_is_not_shared(plan, tmp_path, monkeypatch, mode, share):
     (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho {mode}")
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(cards, "cuda_problem", lambda card: None)
+    monkeypatch.setattr(cluster_gpus, "cuda_problem", lambda gpu: None)
     answers = {"device_count": 1, "get_device_name": "Card", "mem_get_info": (15e9, 16e9)}
     for name, answer in answers.items():
-        monkeypatch.setattr(f"torch.cuda.{name}", lambda *card, answer=answer: answer)
-    assert plan([machine(8, 1, card=cards.inspect_gpus())]).gpus == share
+        monkeypatch.setattr(f"torch.cuda.{name}", lambda *gpu, answer=answer: answer)
+    assert plan([machine(8, 1, gpu=cluster_gpus.inspect_gpus())]).gpus == share

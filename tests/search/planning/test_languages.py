@@ -41,8 +41,8 @@ def test_a_shipped_space_leaves_its_english_parts_out(name, foreign):
 def test_the_language_picks_the_encoder(foreign, monkeypatch):
     monkeypatch.setattr("search.planning.facts.Facts.has_encoder", lambda *_: True)
     space = resolve("quick", {"data.train": foreign})[0]
-    assert space.possible("model.encoder") == [MULTILINGUAL_ENCODER]
-    assert list(space.families) == ["ngram", "frozen", "transformer"]
+    assert space.possible("model.encoder") == [MULTILINGUAL_ENCODER, "FacebookAI/xlm-roberta-base"]
+    assert list(space.families) == ["ngram", "frozen", "transformer", "base"]
 
 
 def test_what_is_asked_for_by_name_stays_and_gets_a_notice(foreign, tiny_encoder):
@@ -50,7 +50,7 @@ def test_what_is_asked_for_by_name_stays_and_gets_a_notice(foreign, tiny_encoder
     plan = make_plan("quick", asked)
     notices = list(plan.notices())
     assert plan.space.possible("train.harmless_lookalikes") == [2]
-    assert any(each.endswith("look-alikes are. Set train.harmless_lookalikes to 0.") for each in notices)
+    assert any("train.harmless_lookalikes to 0" in each for each in notices)
 
 
 def test_no_bound_is_fitted_on_english_comments(tmp_path):
@@ -82,7 +82,7 @@ def test_ones_own_space_and_recipe_get_notices(foreign, tiny_keys, tmp_path, cap
         },
         [],
     )
-    notices += make_plan(write_space(tmp_path, keys), {}).notices()
+    notices += make_plan(write_space(tmp_path, {}), keys).notices()
     for notice, key in zip(notices, ["model.encoder", "train.harmless_noise", "data.harmless"], strict=True):
         assert f"et {key} to " in notice
 

@@ -25,9 +25,9 @@ def played(tmp_path, f1s, seconds, **budget):
 
 
 def test_every_family_is_tried_and_equals_get_about_equal_time(tmp_path):
-    kinds = played(tmp_path, dict.fromkeys(KINDS, 0.6), {"frozen": 1, "transformer": 5}, trials=24)
+    kinds = played(tmp_path, dict.fromkeys(KINDS, 0.6), {"frozen": 1, "transformer": 3}, trials=PATIENCE + 2)
     assert kinds[:2] == ["frozen", "transformer"]
-    assert 3 <= Counter(kinds)["transformer"] <= 5
+    assert 3 <= Counter(kinds)["transformer"] <= 4
 
 
 def test_a_family_that_is_far_behind_gets_little_time(tmp_path):

@@ -102,7 +102,7 @@ def test_set_fixes_a_drawn_key_also_in_start_with(tmp_path):
         ("space: {model.ensemble: {choice: []}}", "something in it"),
         ("space: {model.ensemble: {choice: [none, none]}}", "lists a value twice"),
         ("space: {model.ensemble: fusion}", "'late_fusion'"),
-        ("space: {eda.operations: {subset: [sr, xx]}}", "cannot be 'xx'"),
+        ("space: {eda.operations: {subset: [sr, xx]}}", "cannot be .*'xx'"),
         ("space: {data.holdout: {choice: [0, 0.1]}}", "cannot be drawn"),
         ("space: {eda.alpha: {uniform: [0.1, 0.5]}}\nstart_with: [{eda.alpha: 0.8}]", "cannot draw"),
         ("space: {train.epochs: 2}\nstart_with: [{train.epochs: 3}]", "fixes it at 2"),
@@ -158,8 +158,7 @@ def bare_machine(monkeypatch, tmp_path):
 
 def test_quick_makes_do_without_the_data_and_wordnet(bare_machine):
     space, changes, facts = resolve("quick", {})
-    notices = list(map(str, changes))
-    assert "model-labelled sample" in notices[0] and "sr and ri" in notices[-1]
+    assert {"data.train", "eda.operations", "model.kind"} <= {key for each in changes for key in each.keys}
     assert space.possible("model.kind") == ["ngram"]
     assert space.settings.registry_name == "bertoxic-sample"
     assert space.possible("eda.operations") == [[], ["rs", "rd"]]
@@ -167,35 +166,80 @@ def test_quick_makes_do_without_the_data_and_wordnet(bare_machine):
 
 
 @pytest.mark.parametrize(
-    ("missing", "overrides", "notice"),
-    [
-        ("nothing", {}, None),
-        ("nothing", {"data.train": "sample:train"}, "Only SemEval"),
-        ("spans.csv", {}, "raters' votes"),
-    ],
+    ("missing", "overrides", "has_votes"),
+    [("nothing", {}, True), ("nothing", {"data.train": "sample:train"}, False), ("spans.csv", {}, False)],
 )
 def test_quick_trains_on_the_votes_only_where_it_can(
-    real_data, missing, overrides, notice, tmp_path, monkeypatch
+    real_data, missing, overrides, has_votes, tmp_path, monkeypatch
 ):
     shutil.copytree(
         real_data, tmp_path / "data", ignore=shutil.ignore_patterns(missing), copy_function=os.symlink
     )
     monkeypatch.setenv("BERTOXIC_DATA_DIR", str(tmp_path / "data"))
     space, changes, _ = resolve("quick", {"eda.operations": [], "model.kind": "ngram"} | overrides)
-    assert space.possible("train.soft_targets") == [not notice]
-    assert [notice in str(each) for each in changes if "train.soft_targets" in each.keys] == [True] * bool(
-        notice
-    )
+    assert space.possible("train.soft_targets") == [has_votes]
+    assert any("train.soft_targets" in each.keys for each in changes) != has_votes
+
+
+SAMPLE = {"data.train": "sample:train"}
 
 
 @pytest.mark.parametrize(
-    ("overrides", "message"),
+    ("name", "overrides", "message"),
     [
-        ({}, "tsd_train.csv.*data fetch"),
-        ({"data.train": "sample:train"}, "dataset.json.*data fetch"),
-        ({"data.train": "sample:train", "hatexplain.filter": "none"}, "wordnet-base"),
+        ("full", {}, "tsd_train.csv.*data fetch"),
+        ("full", SAMPLE | {"hatexplain.filter": "all"}, "dataset.json.*data fetch"),
+        ("full", SAMPLE | {"eda.operations": ["sr"]}, "wordnet-base"),
+        ("paper", SAMPLE | {"only": "HateXplain"}, "dataset.json.*data fetch"),
     ],
 )
-def test_any_other_space_stops_and_names_what_is_missing(bare_machine, tiny_encoder, overrides, message):
+def test_what_is_missing_stops_a_search_that_asks_for_it_or_lists_it(
+    bare_machine, tiny_encoder, name, overrides, message
+):
     with pytest.raises(MissingResourceError, match=message):
-        make_plan("full", overrides | {"model.encoder": tiny_encoder})
+        make_plan(name, overrides | {"model.encoder": tiny_encoder})
+
+
+@pytest.mark.parametrize(
+    ("written", "left"),
+    [
+        (["sr", "rd"], [["rd"]]),
+        ({"subset": ["sr", "ri"]}, [[]]),
+        ({"choice": [[], ["sr"], ["rd", "ri"], ["rd"]]}, [[], ["rd"]]),
+    ],
+)
+def test_any_space_leaves_out_what_a_key_needs_and_lacks(bare_machine, written, left):
+    kinds = {"ngram": {"eda.operations": written}, "wordlist": {"eda.operations": ["rs"]}}
+    space = resolve({"space": SAMPLE | {"hatexplain.filter": "all"}, "kinds": kinds}, {})[0]
+    assert space.families["ngram"].possible("eda.operations") == left
+    assert space.families["wordlist"].possible("eda.operations") == [["rs"]]
+    assert space.possible("hatexplain.filter") == ["none"]
+
+
+def test_a_file_takes_the_rest_from_the_space_that_it_extends(tmp_path):
+    (tmp_path / "team").mkdir()
+    (tmp_path / "team" / "shared.yaml").write_text("extends: quick\ndata: {train: posts.csv}\nvote: 2")
+    own = "extends: team/shared.yaml\nspace: {train.epochs: 7}\nkinds: {frozen: {head.width: 8}, wordlist: }"
+    space, quick = load(tmp_path, own, "vote=3"), Space.load("quick")
+    assert (space.base.data.train, space.settings.vote) == (str(tmp_path / "team" / "posts.csv"), 3)
+    assert list(space.families) == [*quick.families, "wordlist"]
+    assert (space.possible("train.epochs"), space.possible("head.width")) == ([7], [8])
+    assert space.axes["head.learning_rate"] == quick.axes["head.learning_rate"]
+    # The parent's conditions must not undo what the file says.
+    assert not any("data.train" in condition.keys for condition in space.conditions)
+    assert Space.load(space.content) == space
+
+
+@pytest.mark.parametrize(
+    ("parent", "message"), [("space.yaml", "extends itself"), ("quik", "Did you mean 'quick'"), ("[a]", "a name")]
+)
+def test_a_wrong_parent_is_named(tmp_path, parent, message):
+    with pytest.raises(BertoxicError, match=message):
+        load(tmp_path, f"extends: {parent}")
+
+
+@given(st.permutations([("model.encoder", "x"), ("budget.trials", 3), ("kinds.ngram.train.epochs", 5), ("train.epochs", 1)]))
+def test_an_override_changes_only_its_key_in_any_order(overrides):
+    space = Space.load("quick", dict(overrides))
+    assert (space.settings.budget.time, len(space.families)) == ("5m", 4)
+    assert (space.possible("train.epochs"), space.encoders) == ([5, 1], ["x"])
