@@ -25,7 +25,7 @@ kinds:
     train.dropout: {uniform: [0.05, 0.25]}
   transformer:
     model.encoder: sentence-transformers/all-MiniLM-L6-v2
-    model.depth: {choice: [2, 3]}
+    model.depth: {choice: [33%, 50%]}
     train.epochs: 1
     train.batch_size: 1500 tokens
     train.learning_rate: {log_uniform: [1.5e-4, 8e-4]}

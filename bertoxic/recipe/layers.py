@@ -1,4 +1,4 @@
-"""Which layers of a frozen encoder a head reads: by number, or by a share of the encoder's depth."""
+"""Which layers of an encoder are used: by number, or by a share of the encoder's depth."""
 
 import re
 from collections.abc import Iterable
@@ -16,14 +16,21 @@ def check_layers(layers: Any) -> tuple[Layer, ...]:
     return tuple(layer if str(layer).endswith("%") else int(layer) for layer in listed)
 
 
-def layer_numbers(layers: Iterable[Layer], encoder: str, depth: int) -> tuple[int, ...]:
+def layer_numbers(
+    layers: Iterable[Layer], encoder: str, depth: int, key: str = "head.layers"
+) -> tuple[int, ...]:
     """In order, each once. Layer 0 is the embeddings, and layer `depth` is the last."""
     numbers = {
         layer if isinstance(layer, int) else int(int(layer[:-1]) * depth / 100 + 0.5) for layer in layers
     }
     if max(numbers) > depth:
         raise BertoxicError(
-            f"head.layers names layer {max(numbers)}, and the encoder '{encoder}' has {depth}. "
-            "Name lower layers, or give shares of the depth, such as [50%, 100%]."
+            f"{key} names layer {max(numbers)}, and the encoder '{encoder}' has {depth}. "
+            "Name a lower one, or give a share of the depth, such as 50%."
         )
     return tuple(sorted(numbers))
+
+
+def kept_depth(kept: Layer | None, encoder: str, depth: int) -> int:
+    """The number of layers that `model.depth` leaves."""
+    return max(1, *layer_numbers([kept or depth], encoder, depth, "model.depth"))

@@ -37,8 +37,8 @@ class ModelSettings(Settings):
     """`transformer` (fine-tuned), `frozen`, `ngram`, `wordlist`, `random`, `spacy` or your `module:Class`."""
     encoder: str = Field("google-bert/bert-base-cased", min_length=1)
     """A Hugging Face encoder with a fast tokenizer, by name or folder."""
-    depth: int | None = Field(None, ge=1)
-    """Fine-tune only this many of its lowest layers, and drop the rest. Unset: all."""
+    depth: Annotated[int, Field(ge=1)] | Annotated[str, Field(pattern=r"^(100|[1-9]\d?)%$")] | None = None
+    """Fine-tune only this many of its lowest layers, or a share such as `50%`, and drop the rest. Unset: all."""
     ensemble: str = "none"
     """The method: `none` for the plain tagger, `late_fusion`, `multi_task`, `vote`, or one of your own."""
     members: tuple[dict[str, Any], ...] = ()

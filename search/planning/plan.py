@@ -6,9 +6,9 @@ from itertools import product
 from typing import Any
 
 from bertoxic.data.sources import read_cases
-from bertoxic.models.backbones.encoders import check_depth, count_layers
+from bertoxic.models.backbones.encoders import count_layers
 from bertoxic.models.backbones.hub import check_encoder
-from bertoxic.recipe.layers import layer_numbers
+from bertoxic.recipe.layers import kept_depth, layer_numbers
 from bertoxic.recipe.schema import Recipe, describe_unused, members_of
 from bertoxic.training.data_plan import DataPlan
 from bertoxic.training.own_code import check_options
@@ -81,4 +81,4 @@ def check_layers(space: Space) -> None:
         if "head.layers" in own:
             layer_numbers(recipe.head.layers, encoder, count_layers(encoder))
         if depth := own.get("model.depth"):
-            check_depth(depth, encoder)
+            kept_depth(depth, encoder, count_layers(encoder))

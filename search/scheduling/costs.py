@@ -11,7 +11,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from bertoxic.data.splits import Splits
-from bertoxic.recipe.layers import layer_numbers
+from bertoxic.recipe.layers import kept_depth, layer_numbers
 from bertoxic.recipe.schema import Recipe, batch_tokens, members_of, train_settings
 from bertoxic.recipe.variants import variant
 from bertoxic.training.inputs import Inputs
@@ -87,7 +87,7 @@ class Costs:
         if kind.shares_encoder:
             depth = layer_numbers(recipe.head.layers, recipe.model.encoder, shape.depth)[-1]
         else:
-            depth = recipe.model.depth or shape.depth
+            depth = kept_depth(recipe.model.depth, recipe.model.encoder, shape.depth)
         return shape.size * depth // shape.depth
 
     def finalization(self, splits: Splits, members: Iterable[Recipe]) -> float:

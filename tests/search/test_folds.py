@@ -95,5 +95,5 @@ def test_a_shipped_space_takes_another_encoder_a_teacher_and_other_posts(name, t
 
 def test_a_search_refuses_more_layers_than_its_encoder_has(tiny_keys, tmp_path):
     space = write_space(tmp_path, tiny_keys | {"model.depth": {"choice": [1, 3]}})
-    with pytest.raises(BertoxicError, match=r"model\.depth is 3"):
+    with pytest.raises(BertoxicError, match=r"model\.depth names layer 3"):
         make_plan(space, {})

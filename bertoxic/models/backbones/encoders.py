@@ -15,6 +15,7 @@ from safetensors import SafetensorError
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.models.backbones.hub import encoder_error, is_cached, revision_of
+from bertoxic.recipe.layers import Layer, kept_depth
 from bertoxic.text.tokens import Tokenizer
 
 # Tests hold each of these against the plain model. Any other family is padded, one post to a row.
@@ -24,7 +25,7 @@ MIN_VOCABULARY = 10
 _downloaded: set[tuple[str, str | None]] = set()
 
 
-def load_encoder(name: str | Path, depth: int | None = None) -> Any:
+def load_encoder(name: str | Path, depth: Layer | None = None) -> Any:
     """The encoder in fp32, on the fast path if its family has one. With `depth`, only its lowest layers."""
     with _explained(name) as transformers:
         # Once fetched, a warm worker does not ask the Hub again for every trial.
@@ -36,15 +37,10 @@ def load_encoder(name: str | Path, depth: int | None = None) -> Any:
         encoder = transformers.AutoModel.from_pretrained(name, **source, **options)
     _downloaded.add(which)
     if depth:
-        check_depth(depth, str(name))
-        del layers_of(encoder)[depth:]
-        _set_depth(encoder.config, depth)
+        kept = kept_depth(depth, str(name), encoder.config.num_hidden_layers)
+        del layers_of(encoder)[kept:]
+        _set_depth(encoder.config, kept)
     return encoder
-
-
-def check_depth(depth: int, name: str) -> None:
-    if depth > (layers := count_layers(name)):
-        raise BertoxicError(f"model.depth is {depth}, but '{name}' has only {layers} layers. Lower it.")
 
 
 def _set_depth(config: Any, depth: int) -> None:

@@ -48,7 +48,7 @@ def test_a_shallow_encoder_with_its_last_weights_is_saved_as_it_was_scored(
 
 
 def test_more_layers_than_the_encoder_has_are_refused(tiny_keys):
-    with pytest.raises(BertoxicError, match=r"model\.depth is 9, but .* has only 2 layers"):
+    with pytest.raises(BertoxicError, match=r"model\.depth names layer 9"):
         train(Recipe.from_keys(tiny_keys | {"model.depth": 9}))
 
 

@@ -231,14 +231,19 @@ def test_a_file_takes_the_rest_from_the_space_that_it_extends(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("parent", "message"), [("space.yaml", "extends itself"), ("quik", "Did you mean 'quick'"), ("[a]", "a name")]
+    ("parent", "message"),
+    [("space.yaml", "extends itself"), ("quik", "Did you mean 'quick'"), ("[a]", "a name")],
 )
 def test_a_wrong_parent_is_named(tmp_path, parent, message):
     with pytest.raises(BertoxicError, match=message):
         load(tmp_path, f"extends: {parent}")
 
 
-@given(st.permutations([("model.encoder", "x"), ("budget.trials", 3), ("kinds.ngram.train.epochs", 5), ("train.epochs", 1)]))
+@given(
+    st.permutations(
+        [("model.encoder", "x"), ("budget.trials", 3), ("kinds.ngram.train.epochs", 5), ("train.epochs", 1)]
+    )
+)
 def test_an_override_changes_only_its_key_in_any_order(overrides):
     space = Space.load("quick", dict(overrides))
     assert (space.settings.budget.time, len(space.families)) == ("5m", 4)
