@@ -1,9 +1,8 @@
 """The posts that a model is evaluated on, and what is known of each."""
 
-from collections.abc import Callable, Iterable, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence, Set
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post, PostLabel, Span
@@ -14,12 +13,9 @@ from bertoxic.data.files.layout import Layout, shown_paths
 from bertoxic.data.files.nesting import MISSING, follow
 from bertoxic.data.sources import read_source
 from bertoxic.data.splits import posts_version
-from bertoxic.detector import harmless_report_of, splits_of
+from bertoxic.detector import Detector, harmless_report_of, splits_of
 from bertoxic.recipe.data_settings import BUNDLED, WIKIPEDIA, DataSettings
 from bertoxic.text.language import is_english
-
-if TYPE_CHECKING:
-    from bertoxic import Detector
 
 T = TypeVar("T", Post, "Example")
 Notify = Callable[[str], None]
@@ -33,43 +29,29 @@ class Example(NamedTuple):
     is_toxic: bool
     spans: tuple[Span, ...] | None = None
     """None if only the whole post is labelled."""
+    harmless_name: str = ""
+    """The harmless posts of its set, in words that follow their count."""
     slices: tuple[str, ...] = ()
     """Its values in the column to slice by, if its file has that."""
 
     @property
     def post(self) -> Post:
-        return (
-            PostLabel(self.text, self.is_toxic).as_post()
-            if self.spans is None
-            else Post(self.text, self.spans)
-        )
+        if self.spans is None:
+            return PostLabel(self.text, self.is_toxic).as_post()
+        return Post(self.text, self.spans)
 
 
-@dataclass(frozen=True)
-class EvaluationSet:
-    examples: Sequence[Example]
-    harmless_name: str
-    """Its harmless posts, in words that follow their count."""
-
-    @property
-    def has_harmless(self) -> bool:
-        return any(example.text.strip() and not example.is_toxic for example in self.examples)
+def input_set(path: str, layout: Layout, by: str | None) -> list[Example]:
+    return _examples(read_labelled(path, layout).announced(), path, _name_of(path), by)
 
 
-def input_set(path: str, layout: Layout, by: str | None) -> EvaluationSet:
-    return EvaluationSet(_examples(read_labelled(path, layout).announced(), path, by), _name_of(path))
+def harmless_set(path: str, layout: Layout, by: str | None, needs_column: bool) -> list[Example]:
+    file, name = read_harmless_file(path, layout).announced(), _name_of(path)
+    slices, posts = _slices(file, by, needs_column), zip(file.posts, file.rows, strict=True)
+    return [Example(post.text, False, None, name, slices[row]) for post, row in posts]
 
 
-def harmless_set(path: str, layout: Layout, by: str | None, needs_column: bool) -> EvaluationSet:
-    file = read_harmless_file(path, layout).announced()
-    slices = _slices(file, by, needs_column)
-    examples = [
-        Example(post.text, False, None, slices[row]) for post, row in zip(file.posts, file.rows, strict=True)
-    ]
-    return EvaluationSet(examples, _name_of(path))
-
-
-def own_test_set(detector: "Detector", data: DataSettings, notify: Notify) -> EvaluationSet:
+def own_test_set(detector: Detector, data: DataSettings, notify: Notify) -> list[Example]:
     if not data.test and not detector.record.english:
         raise BertoxicError(
             "The model has no test set: its recipe names none in data.test, and SemEval's is English, which "
@@ -84,7 +66,7 @@ def own_test_set(detector: "Detector", data: DataSettings, notify: Notify) -> Ev
         labelled = read_source(data.test_source, data).announced().with_spans()
     except BertoxicError as error:
         raise type(error)(f"The model's test set is not at hand; --input names another. {error}") from None
-    return EvaluationSet(_examples(labelled, data.test_source, None), "span-free test posts")
+    return _examples(labelled, data.test_source, "span-free test posts")
 
 
 def has_test_set(data: DataSettings) -> bool:
@@ -92,20 +74,22 @@ def has_test_set(data: DataSettings) -> bool:
     return bool(data.test) or data.is_built_in or all(map(_is_semeval, data.train_sources))
 
 
-def own_dev_set(detector: "Detector", data: DataSettings, notify: Notify) -> EvaluationSet:
+def own_dev_set(detector: Detector, data: DataSettings, notify: Notify) -> list[Example]:
     try:
         dev = splits_of(detector, data).dev
-        toxic = {text for source in _dev_sources(data) for text in _toxic_texts(source, data)}
+        # Only these can hold toxic dev posts without a span.
+        sources = [data.dev_source] if data.dev_source else filter(_is_semeval, data.train_sources)
+        toxic = {text for source in sources for text in _called_toxic(read_source(source, data), source)}
     except BertoxicError as error:
         raise BertoxicError(f"The model's dev set is not at hand; --input names another. {error}") from None
     if posts_version(dev) != detector.record.data_versions.get("dev"):
         notify(
             "The dev set has changed since the model was trained, so its score may differ from the record."
         )
-    return EvaluationSet([_example(post, toxic) for post in dev], "span-free dev posts")
+    return [_example(post, toxic, "span-free dev posts") for post in dev]
 
 
-def own_harmless_set(detector: "Detector", beside: EvaluationSet, notify: Notify) -> EvaluationSet:
+def own_harmless_set(detector: Detector, beside: Sequence[Example], notify: Notify) -> list[Example]:
     """The harmless posts that steered nothing in the model's training."""
     data, recorded = detector.recipe.data, detector.record.harmless_source
     try:
@@ -116,10 +100,9 @@ def own_harmless_set(detector: "Detector", beside: EvaluationSet, notify: Notify
         ) from None
     english = {BUNDLED: "the bundled English comments", WIKIPEDIA: "comments from English Wikipedia"}
     what = english.get(data.harmless_source(recorded))
-    if what and not (detector.record.english and is_english([example.text for example in beside.examples])):
+    if what and not (detector.record.english and is_english([example.text for example in beside])):
         notify(f"False alarms are counted on {what}. Name your own with --harmless.")
-    examples = [Example(text, False) for text in texts]
-    return EvaluationSet(examples, data.harmless_name(recorded))
+    return [Example(text, False, None, data.harmless_name(recorded)) for text in texts]
 
 
 def unseen(posts: Sequence[T], trained_on: Callable[[str], bool], what: str, notify: Notify) -> list[T]:
@@ -137,17 +120,8 @@ def is_test_set(path: str, data: DataSettings) -> bool:
     return is_own or Path(path).name in _SEMEVAL_TEST
 
 
-def _dev_sources(data: DataSettings) -> Iterable[str]:
-    """Those that can hold toxic dev posts without a span."""
-    return [data.dev_source] if data.dev_source else filter(_is_semeval, data.train_sources)
-
-
 def _is_semeval(source: str) -> bool:
     return Path(source).name in _SEMEVAL
-
-
-def _toxic_texts(source: str, data: DataSettings) -> Set[str]:
-    return _called_toxic(read_source(source, data), source)
 
 
 def _called_toxic(labelled: Labelled, source: str) -> Set[str]:
@@ -156,16 +130,16 @@ def _called_toxic(labelled: Labelled, source: str) -> Set[str]:
     return rated | {label.text for label in labelled.post_labels if label.is_toxic}
 
 
-def _example(post: Post, toxic: Set[str], slices: tuple[str, ...] = ()) -> Example:
-    return Example(post.text, bool(post.spans) or post.text in toxic, post.spans, slices)
+def _example(post: Post, toxic: Set[str], name: str, slices: tuple[str, ...] = ()) -> Example:
+    return Example(post.text, bool(post.spans) or post.text in toxic, post.spans, name, slices)
 
 
-def _examples(labelled: Labelled, source: str, by: str | None) -> list[Example]:
+def _examples(labelled: Labelled, source: str, name: str, by: str | None = None) -> list[Example]:
     slices, toxic = _slices(labelled, by, needed=True), _called_toxic(labelled, source)
     labels = zip(labelled.post_labels, labelled.label_rows, strict=True)
-    examples = {row: Example(label.text, label.is_toxic, None, slices[row]) for label, row in labels}
+    examples = {row: Example(label.text, label.is_toxic, None, name, slices[row]) for label, row in labels}
     posts = zip(labelled.posts, labelled.rows, strict=True)
-    examples |= {row: _example(post, toxic, slices[row]) for post, row in posts}
+    examples |= {row: _example(post, toxic, name, slices[row]) for post, row in posts}
     return [examples[row] for row in sorted(examples)]
 
 

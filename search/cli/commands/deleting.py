@@ -29,7 +29,7 @@ def delete(
     if not yes:
         remains.check_not_running()
         parts = [f"{size} in {remains.folder.uri}"] if remains.folder else []
-        what = ", and ".join(parts + ["its MLflow runs"] * bool(remains.experiment))
+        what = ", and ".join([*parts, "its MLflow runs"] if remains.experiment else parts)
         what += "" if remains.folder else ", but not its folder, which is gone or on another machine"
         _confirm(f"Delete search '{name}': {what}? Registered versions stay.")
     remains.delete()

@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
-from rich.table import Table
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
@@ -18,7 +17,7 @@ from bertoxic.metrics.rates import Rate
 from search import registry
 from search.cli.file_options import file_options
 from search.cli.options import NOT_PROMOTED, Check
-from search.cli.output.console import JsonFlag, notice, print_json, printable, results, say
+from search.cli.output.console import JsonFlag, notice, print_json, say, say_table
 from search.cli.output.rates import rate_json
 from search.cli.output.verdict import show_verdict
 from search.common.names import check_name
@@ -63,13 +62,8 @@ def list_versions(name: Name = "bertoxic", as_json: JsonFlag = False) -> None:
             }
         )
         return
-    table = Table("Version", "Alias", "F1 to expect", "Caught", "Alarms", "Posts/s", "Tests", box=None)
-    for version in versions:
-        cells = _scorecard_cells(version.scorecard) if version.scorecard else ["-"] * 4
-        table.add_row(
-            str(version.version), printable(", ".join(version.aliases)), *cells, str(len(version.test_uses))
-        )
-    results.print(table)
+    if versions:
+        say_table(list(map(_version_row, versions)))
     if rates:
         say("\nFalse alarms")
     for number, rate in rates.items():
@@ -238,22 +232,21 @@ def calibrate(
         print_json(found | {"promote": command})
         return
     say(f"Registered {found['model_uri']}.\n")
-    table = Table("", f"Version {version}", f"Version {number}", "", "Measured on", box=None)
-    for key, (label, style, better) in _FIGURES.items():
+    rows = []
+    for key, (label, style, direction) in _FIGURES.items():
         before, after = getattr(done.before, key), getattr(done.after, key)
-        posts = (
-            f"{after.posts:,} {after.name}"
-            if isinstance(after, Rate)
-            else done.after.f1_posts * (key == "f1")
-        )
+        if before is None or after is None:
+            continue
+        posts = done.after.f1_posts if key == "f1" else ""
+        if isinstance(after, Rate):
+            posts = f"{after.posts:,} {after.name}"
         old, new = (each.share if isinstance(each, Rate) else each for each in (before, after))
-        if old is not None and new is not None:
-            cells = format(old, style), format(new, style)
-            change = (
-                "" if not better or cells[0] == cells[1] else "gained" if better * (new - old) > 0 else "LOST"
-            )
-            table.add_row(label, *cells, change, printable(posts))
-    results.print(table)
+        cells = {f"Version {version}": format(old, style), f"Version {number}": format(new, style)}
+        change = ""
+        if direction and format(old, style) != format(new, style):
+            change = "gained" if direction * (new - old) > 0 else "LOST"
+        rows.append({"": label, **cells, "Change": change, "Measured on": posts})
+    say_table(rows)
     say(f"\n{done.outlook}\n  {command}")
 
 
@@ -289,15 +282,12 @@ def _show(name: str, decision: "registry.Decision", as_json: bool) -> None:
         notice(RESTART_SERVERS)
 
 
-def _scorecard_cells(card: "registry.Scorecard") -> list[str]:
-    f1 = f"{card.expected_f1:.3f} ({'on dev' if card.judged_on == 'dev' else card.expected.ends()})"
-    return [
-        f1,
-        _figure(card.post_recall, ".1%"),
-        f"{card.false_alarms:.1%}",
-        _figure(card.posts_per_second, ",.0f"),
-    ]
-
-
-def _figure(value: float | None, style: str) -> str:
-    return "-" if value is None else format(value, style)
+def _version_row(version: "registry.Version") -> dict[str, str]:
+    row = {"Version": str(version.version), "Alias": ", ".join(version.aliases)}
+    row |= dict.fromkeys(("F1 to expect", "Caught", "Alarms", "Posts/s"), "")
+    if card := version.scorecard:
+        detail = "on dev" if card.judged_on == "dev" else card.expected.ends()
+        row["F1 to expect"], row["Alarms"] = f"{card.expected_f1:.3f} ({detail})", f"{card.false_alarms:.1%}"
+        row["Caught"] = "" if card.post_recall is None else f"{card.post_recall:.1%}"
+        row["Posts/s"] = f"{card.posts_per_second:,.0f}" if card.posts_per_second else ""
+    return row | {"Tests": str(len(version.test_uses))}

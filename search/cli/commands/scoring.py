@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -16,6 +16,9 @@ from bertoxic.metrics.post_scores import check_prevalence
 from search.cli.commands.predicting import MODEL_HELP, default_model, predict_with_progress
 from search.cli.file_options import ABOUT_SPANS, file_options
 from search.cli.output.console import JsonFlag, notice, print_json, say
+
+if TYPE_CHECKING:
+    from bertoxic import Detector
 
 commands = typer.Typer()
 
@@ -80,23 +83,24 @@ def evaluate(
     if models and len(models) > 1 and (split or len(models) > 2):
         raise BertoxicError("To compare, give --model twice, and name the posts with --input or --harmless.")
 
-    from search.cli.output import comparison_output
-    from search.cli.output import evaluation_output as output
+    from search.cli.output import comparison_output, evaluation_output
     from search.evaluation import sets
-    from search.evaluation.model_figures import Evaluation, Predicted
-    from search.registry import load_detector
-    from search.registry.serving.loading import record_test_use
+    from search.evaluation.model_figures import Evaluation
+    from search.registry.serving import loading
 
     # The user's files come first, as a fault in them should not wait for the model to load.
-    labelled = sets.input_set(file, layout, by) if file else None
-    if labelled and prevalence and not any(example.is_toxic for example in labelled.examples):
+    labelled = sets.input_set(file, layout, by) if file else []
+    if file and prevalence and not any(example.is_toxic for example in labelled):
         raise BertoxicError(f"--prevalence needs toxic posts, and {file} has none. Leave it out.")
     # --input-format is about --input, where that is given.
     harmless_layout = replace(layout, format=None) if file else layout
-    others = sets.harmless_set(harmless, harmless_layout, by, not file) if harmless else None
+    others = sets.harmless_set(harmless, harmless_layout, by, not file) if harmless else []
 
     models = models or [default_model()]
-    detector, *rivals = detectors = list(map(load_detector, models))
+    if split == "test":
+        # An alias can move during the evaluation, whose scores belong to the version that was loaded.
+        models = [loading.pinned(models[0])]
+    detector, *rivals = detectors = list(map(loading.load_detector, models))
     # A choice that the model's own files leave open can be stated here too.
     stated = {
         key: value for key in (*ABOUT_SPANS, "toxic", "skip_faulty_rows") if (value := getattr(layout, key))
@@ -108,56 +112,43 @@ def evaluate(
     def trained_on(text: str) -> bool:
         return any(each.trained_on(text) for each in detectors)
 
-    given = labelled or others
-    seen = sum(trained_on(example.text) for example in given.examples) if given else 0
-    if labelled:
-        labelled = replace(labelled, examples=sets.unseen(labelled.examples, trained_on, "posts", notice))
-        # One model's own harmless posts may have tuned the other.
-        if not (others or rivals or (file and labelled.has_harmless)):
-            others = sets.own_harmless_set(detector, labelled, notice)
-    if others:
-        others = replace(
-            others, examples=sets.unseen(others.examples, trained_on, others.harmless_name, notice)
+    about: dict[str, Any] = {"trained_on": sum(trained_on(example.text) for example in labelled or others)}
+    labelled = sets.unseen(labelled, trained_on, "posts", notice)
+    has_harmless = file and any(each.text.strip() and not each.is_toxic for each in labelled)
+    # Not for two models, as the harmless posts of one may have tuned the other.
+    if not (others or rivals or has_harmless):
+        others = sets.own_harmless_set(detector, labelled, notice)
+    others = sets.unseen(others, trained_on, "harmless posts", notice)
+
+    def evaluated(model: "Detector") -> Evaluation:
+        predict = partial(predict_with_progress, model, threshold=threshold)
+        return Evaluation.of(
+            predict, (labelled, others), model.decoder.at(threshold).post_threshold, prevalence
         )
 
-    evaluations = [
-        Evaluation(Predicted.of(labelled, predict), Predicted.of(others, predict), prevalence)
-        for predict in (partial(predict_with_progress, each, threshold=threshold) for each in detectors)
-    ]
-    thresholds = [each.decoder.at(threshold).post_threshold for each in detectors]
-    if rivals and as_json:
-        figures = [
-            {"model": name} | output.as_json(evaluation, used, None, by)
-            for name, evaluation, used in zip(models, evaluations, thresholds, strict=True)
-        ]
-        first, second = evaluations
-        print_json({"models": figures, "trained_on": seen} | comparison_output.as_json(first, second, by))
-        return
-    if rivals:
-        say(f"A is {models[0]}, and B is {models[1]}.\n")
-        comparison_output.show(evaluations[0], evaluations[1], by)
-        return
-
-    [evaluation], [used] = evaluations, thresholds
-    test_set = data.test_source if split == "test" else None
-    if test_set and (spans := evaluation.of_spans()):
-        record_test_use(
-            models[0], spans.scores, f"{test_set} at threshold {used:g}" if threshold else test_set
-        )
+    evaluation, *_ = evaluations = list(map(evaluated, detectors))
+    if split == "test" and (spans := evaluation.of_spans()):
+        about["test_set"] = data.test_source
+        used = f"{data.test_source} at threshold {threshold:g}" if threshold else data.test_source
+        loading.record_test_use(models[0], spans.scores, used)
     # A table to choose a threshold from would let the test set steer that choice.
-    is_test = test_set or any(sets.is_test_set(path, data) for path in (file, harmless) if path)
-    table = None if is_test else evaluation.over_thresholds(used)
-    if as_json:
-        named = {"test_set": test_set} if test_set else {}
-        print_json(output.as_json(evaluation, used, table, by) | {"trained_on": seen} | named)
-        return
-    _show(output.as_lines(evaluation, used))
-    if test_set:
-        _show([("Test set", test_set)])
-    if table:
-        output.show_thresholds(table, used, prevalence)
-    if by:
-        output.show_slices(evaluation, by)
+    may_choose = split != "test" and not any(
+        sets.is_test_set(path, data) for path in (file, harmless) if path
+    )
+    if rivals and as_json:
+        print_json(about | comparison_output.as_json(models, evaluations, by))
+    elif rivals:
+        comparison_output.show(models, evaluations, by)
+    elif as_json:
+        print_json(evaluation_output.as_json(evaluation, by, may_choose) | about)
+    else:
+        _show(evaluation_output.as_lines(evaluation))
+        if split == "test":
+            _show([("Test set", data.test_source)])
+        if may_choose:
+            evaluation_output.show_thresholds(evaluation)
+        if by:
+            evaluation_output.show_slices(evaluation, by)
 
 
 def _check_options(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bertoxic.core.errors import BertoxicError, did_you_mean
+from bertoxic.metrics.rates import in_percent
 from search.cli import options
 from search.cli.output.console import JsonFlag, notice, print_json, say
 
@@ -93,39 +94,30 @@ def _figures(own: "SplitScores", base: "SplitScores") -> dict[str, Any]:
 def _show(rows: Sequence[dict[str, Any]], titles: dict[str, str], base_id: str, base_name: str) -> None:
     from bertoxic.metrics.estimates import Estimate
 
-    def scores(split: dict[str, Any]) -> list[str]:
-        low, high = split["f1_interval"]
-        f1 = f"{split['f1']:.3f} ({Estimate(split['f1'], low, high, split['posts']).ends()})"
-        return [f"{split['precision']:.3f}", f"{split['recall']:.3f}", f1]
+    def signed(gain: dict[str, Any]) -> str:
+        return f"{gain['mean']:+z.3f} ({Estimate(**gain).ends('+z.3f')})"
 
-    last = list(titles)[-1]
-    headings = [f"{title} {figure}" for title in titles.values() for figure in ("P", "R", "F1")]
-    lines = [["Model", *headings, f"{titles[last]} F1 against {base_name}", "False alarms"]]
+    scores, steps = [], []
     for row in rows:
-        gap = "" if row["id"] == base_id else _signed(row[last]["difference"])
-        cells = [cell for split in titles for cell in scores(row[split])]
-        rate = "{:.1%} ({:.1%} to {:.1%})".format(row["false_alarms"], *row["false_alarms_interval"])
-        lines.append([row["name"], *cells, gap, rate])
-    if len(rows) == 1:  # There is nothing to compare it with.
-        for line in lines:
-            del line[-2]
-    _print_markdown(lines)
-
-    lines = [["Model", "Split", "F1 without post-processing", "Gap filling", "Whole words", "Both"]]
-    for row in rows:
-        for split in titles:
-            if steps := list(row[split]["post_processing"].values()):
-                gains = [_signed(step["gain"]) for step in steps[1:]]
-                lines.append([row["name"], split, f"{steps[0]['f1']:.3f}", *gains])
-    if lines[1:]:
-        _print_markdown(lines)
+        line = {"Model": row["name"]}
+        for split, title in titles.items():
+            own = row[split]
+            f1 = Estimate(own["f1"], own["f1_interval"][0], own["f1_interval"][1], own["posts"])
+            line[f"{title} P"], line[f"{title} R"] = f"{own['precision']:.3f}", f"{own['recall']:.3f}"
+            line[f"{title} F1"] = f"{f1.mean:.3f} ({f1.ends()})"
+            if found := dict(own["post_processing"]):
+                plain = {"F1 without post-processing": f"{found.pop('neither')['f1']:.3f}"}
+                gains = {step.capitalize(): signed(each["gain"]) for step, each in found.items()}
+                steps.append({"Model": row["name"], "Split": split} | plain | gains)
+        if len(rows) > 1:  # On the last of the splits.
+            line[f"{title} F1 against {base_name}"] = (
+                "" if row["id"] == base_id else signed(own["difference"])
+            )
+        line["False alarms"] = f"{row['false_alarms']:.1%} ({in_percent(row['false_alarms_interval'])})"
+        scores.append(line)
+    for table in filter(None, (scores, steps)):
+        _print_markdown([list(table[0]), *(list(line.values()) for line in table)])
     say("In brackets: 95% intervals over posts, paired for differences. Noise between seeds is not in them.")
-
-
-def _signed(estimate: dict[str, Any]) -> str:
-    from bertoxic.metrics.estimates import Estimate
-
-    return f"{estimate['mean']:+z.3f} ({Estimate(**estimate).ends('+z.3f')})"
 
 
 def _print_markdown(lines: list[list[str]]) -> None:

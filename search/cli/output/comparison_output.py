@@ -1,9 +1,10 @@
 """Two models' Evaluations on the same posts, as JSON and as text."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bertoxic.core.spans import Post, spans_from_offsets
+from search.cli.output import evaluation_output
 from search.cli.output.console import one_line, say, say_table
 from search.cli.output.evaluation_output import LONGEST_VALUE, SLICES_SHOWN
 from search.cli.output.prediction_formats import text_line
@@ -19,8 +20,10 @@ _MEASURES = {
 }
 
 
-def as_json(first: Evaluation, second: Evaluation, by: str | None) -> dict[str, Any]:
-    found = _differences_json(first, second)
+def as_json(models: Sequence[str], evaluations: Sequence[Evaluation], by: str | None) -> dict[str, Any]:
+    first, second = evaluations
+    found, named = _differences_json(first, second), zip(models, evaluations, strict=True)
+    found["models"] = [{"model": name} | evaluation_output.as_json(own, by) for name, own in named]
     if by:
         others = second.slices()
         found["slices"] = [
@@ -45,7 +48,9 @@ def _differences_json(first: Evaluation, second: Evaluation) -> dict[str, Any]:
     return found
 
 
-def show(first: Evaluation, second: Evaluation, by: str | None) -> None:
+def show(models: Sequence[str], evaluations: Sequence[Evaluation], by: str | None) -> None:
+    first, second = evaluations
+    say(f"A is {models[0]}, and B is {models[1]}.\n")
     say_table(_rows(differences(first, second)))
     if by:
         others, largest = second.slices(), list(first.slices().items())[:SLICES_SHOWN]

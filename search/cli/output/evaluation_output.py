@@ -1,6 +1,6 @@
 """An Evaluation as JSON, and as text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -13,19 +13,21 @@ from search.evaluation.model_figures import Evaluation, PostFigures, SpanFigures
 
 SLICES_SHOWN = 30
 LONGEST_VALUE = 30
-Table = Mapping[float, PostFigures]
 
 
-def as_json(evaluation: Evaluation, threshold: float, table: Table | None, by: str | None) -> dict[str, Any]:
+def as_json(evaluation: Evaluation, by: str | None, with_thresholds: bool = False) -> dict[str, Any]:
     figures = evaluation.of_posts()
-    found = _figures_json(evaluation)
-    found |= {"threshold": threshold, "prevalence": evaluation.prevalence}
+    found = _figures_json(evaluation) | {
+        "threshold": evaluation.threshold,
+        "prevalence": evaluation.prevalence,
+    }
     found["input"] = {
         **_share_json("post_precision", figures.own_precision),
         **_alarms_json(figures.own_alarms),
     }
-    if table:
-        found["thresholds"] = [{"threshold": each, **_posts_json(row)} for each, row in table.items()]
+    if with_thresholds:
+        rows = evaluation.over_thresholds().items()
+        found["thresholds"] = [{"threshold": each, **_posts_json(row)} for each, row in rows]
     if by:
         found["slices"] = [
             {"value": value, **_figures_json(part)} for value, part in evaluation.slices().items()
@@ -60,7 +62,7 @@ def _share_json(key: str, figure: Rate | Precision | None) -> dict[str, Any]:
     return {key: figure.share if figure else None, f"{key}_interval": figure.interval if figure else None}
 
 
-def as_lines(evaluation: Evaluation, threshold: float) -> Iterator[tuple[str, str]]:
+def as_lines(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
     if spans := evaluation.of_spans():
         yield from _span_lines(spans)
     figures = evaluation.of_posts()
@@ -71,7 +73,7 @@ def as_lines(evaluation: Evaluation, threshold: float) -> Iterator[tuple[str, st
         )
     rates = [figures.alarms, figures.own_alarms]
     yield from (("False alarms", str(rate)) for rate in dict.fromkeys(rates) if rate)
-    yield "Threshold", f"{threshold:g}"
+    yield "Threshold", f"{evaluation.threshold:g}"
 
 
 def _span_lines(spans: SpanFigures) -> Iterator[tuple[str, str]]:
@@ -104,7 +106,8 @@ def _precision_lines(figures: PostFigures, recall: Rate, evaluation: Evaluation)
         yield line(figures.precision, f"if {_percent(evaluation.prevalence)} of posts are toxic, and {rest}")
 
 
-def show_thresholds(table: Table, used: float, prevalence: float | None) -> None:
+def show_thresholds(evaluation: Evaluation) -> None:
+    table, used, prevalence = evaluation.over_thresholds(), evaluation.threshold, evaluation.prevalence
     alarms = table[used].alarms
     named = f" False alarms are on the {alarms.posts:,} {alarms.name}." if alarms else ""
     say(f"\nAt other thresholds, with 95% intervals.{named}")

@@ -142,5 +142,5 @@ def _held_out(
         # Its dev posts then stand for what the champion is used on.
         if len(own) < MIN_POSTS:
             sets.append(("dev posts", unseen(posts_of(mine.dev), dev_is_fair=True), True))
-        sets.append(("of the champion's dev posts", unseen(posts_of(theirs.dev), dev_is_fair=True), True))
+        sets.append(("posts of the champion's dev set", unseen(posts_of(theirs.dev), dev_is_fair=True), True))
     return sets

@@ -49,7 +49,7 @@ class Comparison:
         toxic, margin = PairedScores.caught("toxic posts", *labelled), rules.recall_margin
         if margin is None:
             margin = min(WIDEST_RECALL_MARGIN, _widened(0.05, 200, toxic))
-        parts = [PairedScores.caught(f"toxic posts among the {each.name}", each) for each in labelled]
+        parts = [PairedScores.caught(f"toxic {each.name}", each) for each in labelled]
         lost = [own for own in parts if len(own.posts) < len(toxic.posts) and own.loses(rules.confidence)]
         found = [cls.of(RECALL, each, margin, rules) for each in (toxic, *lost)]
         return found + cls._of_lost_kinds(toxic, kinds or {}, rules)

@@ -14,9 +14,6 @@ from search.registry.serving.lookup import look_up
 if TYPE_CHECKING:
     from bertoxic.detector import Detector
 
-# An alias can move during an evaluation, whose scores belong to the version that was loaded.
-_loaded: dict[str, str] = {}
-
 
 def load_detector(model: str) -> "Detector":
     """Open a detector, and download it first if it lies on a server.
@@ -55,7 +52,7 @@ def record_test_use(model: str, scores: Scores, test_set: str | None = None) -> 
 
     client = connect_registry()
     try:
-        tag_test_use(client, resolve(client, _loaded.get(uri, uri)), scores, test_set)
+        tag_test_use(client, resolve(client, uri), scores, test_set)
     except MlflowException as error:
         if not is_denied(error):
             raise
@@ -82,16 +79,14 @@ def _registry_uri(model: str) -> str | None:
 def detector_folder(model: str) -> Path:
     if not (uri := _registry_uri(model)):
         return Path(model).expanduser()
-    if found := look_up(uri):
-        _loaded[uri] = found.uri
-        return found.folder
+    if folder := look_up(uri):
+        return folder
     from search.registry.version.catalog import local_folder, resolve
     from search.registry.version.edits import edit_notice, was_edited
     from search.store.connection import connect_registry
 
     client = connect_registry()
     version = resolve(client, uri)
-    _loaded[uri] = f"models:/{version.name}/{version.version}"
     folder = local_folder(client, version) / DETECTOR_IN_MODEL
     if not is_saved_detector(folder):
         raise BertoxicError(

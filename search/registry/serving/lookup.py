@@ -9,7 +9,7 @@ import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from bertoxic.core.settings import home
 from bertoxic.recipe.schema import digest
@@ -21,7 +21,7 @@ SERVER_SECONDS = 3
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[^/@]+)|/(?P<number>[0-9]{1,9}))/?")
 _SOURCE = re.compile(r"models:/(m-[0-9a-f]{32})")
 _QUERY = """
-SELECT v.version, v.source, v.creation_time, t.value
+SELECT v.source, v.creation_time, t.value
 FROM model_versions v
 LEFT JOIN model_version_tags t
     ON (t.workspace, t.name, t.version, t.key) = (v.workspace, v.name, v.version, :tag)
@@ -34,13 +34,7 @@ WHERE v.workspace = 'default' AND v.name = :name AND v.current_stage != 'Deleted
 """
 
 
-class Found(NamedTuple):
-    uri: str
-    """It names the version by its number."""
-    folder: Path
-
-
-def look_up(model: str) -> Found | None:
+def look_up(model: str) -> Path | None:
     asked = _URI.fullmatch(model if model.startswith("models:") else f"models:/{model}@{CHAMPION}")
     if not asked or os.environ.get("MLFLOW_WORKSPACE"):
         return None
@@ -52,7 +46,7 @@ def look_up(model: str) -> Found | None:
     return None if set(stores) - {None, "", f"sqlite:///{database}"} else _in_home(database, asked)
 
 
-def _on_server(server: str, name: str, alias: str | None, number: str | None) -> Found | None:
+def _on_server(server: str, name: str, alias: str | None, number: str | None) -> Path | None:
     import requests
 
     user, password = (os.environ.get(f"MLFLOW_TRACKING_{part}") for part in ("USERNAME", "PASSWORD"))
@@ -71,10 +65,10 @@ def _on_server(server: str, name: str, alias: str | None, number: str | None) ->
         return None
     # Where `catalog.local_folder` has put it.
     folder = home() / "cache" / "models" / digest([server, source]) / DETECTOR_IN_MODEL
-    return Found(f"models:/{name}/{number}", folder) if (folder / "detector.json").is_file() else None
+    return folder if (folder / "detector.json").is_file() else None
 
 
-def _in_home(database: Path, asked: re.Match[str]) -> Found | None:
+def _in_home(database: Path, asked: re.Match[str]) -> Path | None:
     try:
         with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as connection:
             rows = connection.execute(_QUERY, asked.groupdict() | {"tag": FILES_TAG}).fetchall()
@@ -82,11 +76,11 @@ def _in_home(database: Path, asked: re.Match[str]) -> Found | None:
         return None
     if len(rows) != 1:
         return None
-    number, source, created, files = rows[0]
+    source, created, files = rows[0]
     if not (logged := _SOURCE.fullmatch(source)):
         return None
     # Not the path in the database, which is where the home was when the version was made.
     folder = home() / "artifacts" / EXPERIMENT / "models" / logged[1] / "artifacts" / DETECTOR_IN_MODEL
     if not (folder / "detector.json").is_file() or (files and has_changed(folder, files, created)):
         return None
-    return Found(f"models:/{asked['name']}/{number}", folder)
+    return folder

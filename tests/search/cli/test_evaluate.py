@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-import search.registry
 from bertoxic import BertoxicError, Detector, Post, Span
+from search.registry.serving import loading
 from tests.search.cli.test_scoring import run
 
 # Each text is the score that it gets.
@@ -50,7 +50,7 @@ def evaluate(trained, tmp_path, monkeypatch):
                 _inherited_hashes=frozenset(),
             )
 
-        monkeypatch.setattr(search.registry, "load_detector", load)
+        monkeypatch.setattr(loading, "load_detector", load)
         for name, content in ({"stream.csv": STREAM} | (files or {})).items():
             (tmp_path / name).parent.mkdir(exist_ok=True)
             (tmp_path / name).write_text(content)
@@ -58,7 +58,8 @@ def evaluate(trained, tmp_path, monkeypatch):
         return json.loads(result.stdout) if as_json else result
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("search.registry.serving.loading.record_test_use", lambda *_: None)
+    monkeypatch.setattr(loading, "pinned", str)
+    monkeypatch.setattr(loading, "record_test_use", lambda *_: None)
     evaluate.calls = calls = []
     return evaluate
 
@@ -221,7 +222,7 @@ def test_no_interval_is_a_point(evaluate):
 def test_a_mistake_is_named_before_the_model_loads(tmp_path, monkeypatch, command, cause):
     (tmp_path / "stream.csv").write_text(STREAM)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(search.registry, "load_detector", pytest.fail)
+    monkeypatch.setattr(loading, "load_detector", pytest.fail)
     with pytest.raises(BertoxicError, match=cause):
         run(*command.split())
 

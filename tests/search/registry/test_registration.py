@@ -20,10 +20,13 @@ from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.span_scores import Scores, f1_per_post
 from search import registry
 from search.registry.names import SCORECARD_TAG
+from search.registry.serving import loading
 from search.registry.serving.loading import record_test_use
 from search.registry.version import catalog, registration
 from search.registry.version.listing import scorecard_of
 from search.store.connection import connect, experiment_id
+from tests.commands import bertoxic_in_process
+from tests.search.searches import lay_out_as_semeval
 
 TEXTS = ["What an idiot you are.", "", "NA", "Thanks 😀, that helped."]
 
@@ -227,13 +230,20 @@ def test_a_test_use_is_recorded_on_the_version_that_was_loaded(name, add_version
     (tmp_path / name).mkdir()
     monkeypatch.chdir(tmp_path)
     connect().set_registered_model_alias(name, "champion", str(add_version(0.5)))
-    registry.load_detector(name)
-    connect().set_registered_model_alias(name, "champion", str(add_version(0.6)))
-    for _ in range(2):
-        record_test_use(name, Scores(0.25, 0.5, 0.2, 2000))
+    newer, load = add_version(0.6), loading.load_detector
+
+    def load_and_move(model):
+        detector = load(model)
+        connect().set_registered_model_alias(name, "champion", str(newer))
+        return detector
+
+    record_test_use(name, Scores(0.25, 0.5, 0.2, 2000))
+    monkeypatch.setattr(loading, "load_detector", load_and_move)
+    monkeypatch.setenv("BERTOXIC_DATA_DIR", str(lay_out_as_semeval(tmp_path).parent))
+    bertoxic_in_process("evaluate", "--model", name, "--split", "test")
     first, second = registry.versions(name)
     assert (len(first.test_uses), second.test_uses) == (2, [])
-    assert "F1 0.2500" in first.test_uses[0]
+    assert any("F1 0.2500" in use for use in first.test_uses)
 
 
 def test_a_folder_needs_no_mlflow(detector_folder):

@@ -113,7 +113,7 @@ def test_it_is_a_teacher_and_a_base_model(champion, recipe):
 
 
 def test_a_gpu_or_a_stated_device_gets_torch(champion, monkeypatch):
-    folder = look_up("served").folder
+    folder = look_up("served")
     assert (
         Detector.load(folder, "cpu").precision == Detector.load(folder, precision="fp32").precision == "fp32"
     )
@@ -126,7 +126,7 @@ def test_a_gpu_or_a_stated_device_gets_torch(champion, monkeypatch):
 
 def test_files_that_are_links_into_a_cache_load(champion, tmp_path):
     """As DVC leaves them."""
-    folder = shutil.copytree(look_up("served").folder, tmp_path / "model")
+    folder = shutil.copytree(look_up("served"), tmp_path / "model")
     for number, file in enumerate([path for path in folder.rglob("*") if path.is_file()]):
         (tmp_path / str(number)).mkdir()
         file.symlink_to(file.rename(tmp_path / str(number) / "content"))
@@ -143,17 +143,17 @@ def test_a_model_without_an_onnx_form_is_served_through_torch(
     detector.save(tmp_path / "model")
     registry.register(tmp_path / "model", name, run_id=None, splits=splits)
     assert registry.load_detector(f"models:/{name}/1").predict([RUDE]) == detector.predict([RUDE])
-    assert "torch==" in (look_up(f"models:/{name}/1").folder.parents[1] / "requirements.txt").read_text()
+    assert "torch==" in (look_up(f"models:/{name}/1").parents[1] / "requirements.txt").read_text()
 
 
 def test_the_quick_lookup_follows_a_moved_home_and_leaves_the_rest_to_mlflow(champion, tmp_path, monkeypatch):
     old = os.environ["BERTOXIC_HOME"]
-    inside = look_up("served").folder.relative_to(old)
+    inside = look_up("served").relative_to(old)
     moved = tmp_path / "new home %20?"
     shutil.copytree(f"{old}/{inside}", moved / inside)
     shutil.copy(f"{old}/mlflow.db", moved)
     monkeypatch.setenv("BERTOXIC_HOME", str(moved))
-    assert look_up("served") == look_up("models:/served/1") == ("models:/served/1", moved / inside)
+    assert look_up("served") == look_up("models:/served/1") == moved / inside
     assert [look_up(model) for model in ("other", "models:/served/2", "models:/served@none")] == [None] * 3
     for variable in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "MLFLOW_WORKSPACE"):
         with monkeypatch.context() as patch:

@@ -43,7 +43,7 @@ def check_sharing(name, add_version, home, tmp_path, capsys, monkeypatch, probe_
         assert registry.rollback(name).version == 1
         assert registry.load_detector(name).predict(["What an idiot you are."])[0].spans
         assert len(list(home.glob("cache/models/*/MLmodel"))) == 1
-        assert look_up(name) == (f"models:/{name}/1", next(home.glob("cache/models/*/artifacts/detector")))
+        assert look_up(name) == next(home.glob("cache/models/*/artifacts/detector"))
         assert look_up(f"models:/{name}/2") is look_up(f"models:/{name}@nobody") is None
 
     return check
