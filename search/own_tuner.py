@@ -12,6 +12,7 @@ from bertoxic.recipe.config import flatten
 from bertoxic.recipe.schema import Recipe, anchor_paths
 from bertoxic.recipe.variants import KIND
 from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from search.execution.task import Task, Workers
 from search.execution.tune import trainable as worker
 from search.execution.tune.domains import as_written
@@ -41,12 +42,14 @@ def trainable(space: Source, overrides: Mapping[str, Any] | None = None) -> Call
     """
     written = as_written(space) if isinstance(space, Mapping) else space
     plan = make_plan(written, as_written(overrides or {}))
-    inputs = plan.data.with_teacher_labels().pinning(plan.data.tokenizers)
-    corpus = Corpus.prepare(inputs, plan.data.tokenizers, plan.space.possible("head.layers"))
     # A config repeats the fixed keys as they were written, and the plan has settled those.
     settled = {} if not isinstance(written, Mapping) else as_space_file(written).get("space", {})
     return tune.with_parameters(
-        train_detector, space=plan.space, settled=settled, folder=Path.cwd(), corpus=worker.pack(corpus)
+        train_detector,
+        space=plan.space,
+        settled=settled,
+        folder=Path.cwd(),
+        corpus=worker.pack(plan.data.corpus()),
     )
 
 
@@ -66,4 +69,4 @@ def _read_again(recipe: Recipe) -> Corpus:
     teacher, base = (
         load_detector(name) if name else None for name in (recipe.data.teacher, recipe.data.base_model)
     )
-    return Corpus.for_recipe(recipe, teacher, base)
+    return corpus_for(recipe, teacher, base)

@@ -30,10 +30,10 @@ def steps() -> None:
     from benchmarks.speed.training import RECIPE, our_rate, trainer_rate
     from bertoxic.models.backbones import cuda_graphs
     from bertoxic.models.hardware.devices import Device
-    from bertoxic.training.corpus import Corpus
+    from bertoxic.training.data_plan import corpus_for
 
     print_setting(device := Device.choose("cuda"))
-    corpus, theirs = Corpus.for_recipe(RECIPE), [trainer_rate(device, STEPS // 2) for _ in range(ROUNDS)]
+    corpus, theirs = corpus_for(RECIPE), [trainer_rate(device, STEPS // 2) for _ in range(ROUNDS)]
     print("Real tokens a second, ours / a tuned Trainer's at 16 posts = median ratio (lowest to highest)")
     for size, context in [(16, "post"), ("4000 tokens", "sentence")]:
         for compiles in (False, True):

@@ -30,6 +30,7 @@ from bertoxic.models.hardware.devices import Device
 from bertoxic.models.methods.losses import cross_entropy
 from bertoxic.models.methods.tagger import TAGGER
 from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.learner import new_learner
 from bertoxic.training.reproducible import reproducible
 
@@ -118,7 +119,7 @@ def _grouped_batches(count: int) -> list[Posts]:
 def _side(is_ours: bool, device: Device, steps: int, start: Barrier) -> float:
     torch.set_num_threads(1)
     if is_ours:
-        return our_rate(RECIPE, Corpus.for_recipe(RECIPE), device, steps, start.wait)
+        return our_rate(RECIPE, corpus_for(RECIPE), device, steps, start.wait)
     return trainer_rate(device, steps, start.wait)
 
 

@@ -38,7 +38,7 @@ class ModelSettings(Settings):
     encoder: str = Field("google-bert/bert-base-cased", min_length=1)
     """A Hugging Face encoder with a fast tokenizer, by name or folder."""
     depth: Annotated[int, Field(ge=1)] | Annotated[str, Field(pattern=r"^(100|[1-9]\d?)%$")] | None = None
-    """Fine-tune only this many of its lowest layers, or a share such as `50%`, and drop the rest. Unset: all."""
+    """Fine-tune only this many of its lowest layers, or a share such as `50%`. Unset: all."""
     ensemble: str = "none"
     """The method: `none` for the plain tagger, `late_fusion`, `multi_task`, `vote`, or one of your own."""
     members: tuple[dict[str, Any], ...] = ()

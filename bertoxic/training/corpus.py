@@ -1,6 +1,5 @@
 """Everything that training reads, prepared once for any number of recipes."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -8,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
-from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.data.augment.groups import count_marked
 from bertoxic.data.hashes import post_key
@@ -18,13 +16,12 @@ from bertoxic.detector import Detector
 from bertoxic.models.backbones.encoders import load_encoder
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
 from bertoxic.recipe.layers import Layer
-from bertoxic.recipe.schema import Recipe, describe_unused
+from bertoxic.recipe.schema import Recipe
 from bertoxic.text.homoglyphs import alphabet_of
 from bertoxic.text.normalizing import Normalizer
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.bounds import unmarked_sentences
-from bertoxic.training.data_plan import DataPlan
 from bertoxic.training.inputs import Inputs, possible_in
 from bertoxic.training.targets.batch import Example
 from bertoxic.training.warm_start import tokenizer_of
@@ -49,32 +46,16 @@ class Corpus:
     normalizer: Normalizer = field(default_factory=Normalizer)
     base: Detector | None = None
     """The model that training starts from. It is set where the training runs."""
+    fold: tuple[int, int] | None = None
+    """If it lacks a fold: that one's number, and how many there are."""
     # What a warm worker keeps from one trial to the next.
     graphs: dict = field(default_factory=dict, init=False)
+    augmented: dict[tuple[str, int, Post], list[Post]] = field(default_factory=dict, init=False)
+    """What a user's function has made of a post, under a seed."""
     _examples: dict[tuple[str, int], dict[Hashable, list[Example]]] = field(default_factory=dict, init=False)
-    _made_up: dict[Hashable, list[Post]] = field(default_factory=dict, init=False)
+    _synthetic: dict[Hashable, list[Post]] = field(default_factory=dict, init=False)
     _encoders: dict[str, FrozenEncoder] = field(default_factory=dict, init=False)
     _folds: dict[int, list[tuple[list[Post], "Corpus"]]] = field(default_factory=dict, init=False)
-
-    @classmethod
-    def for_recipe(
-        cls, recipe: Recipe, teacher: Detector | None = None, base: Detector | None = None
-    ) -> Self:
-        """What a plan has to say of the recipe and its data goes to the log."""
-        if teacher and not recipe.data.teacher:
-            raise BertoxicError("A teacher was given, but the recipe has none. Name it in data.teacher.")
-        teacher = teacher or (Detector.load(recipe.data.teacher) if recipe.data.teacher else None)
-        plan = DataPlan.make(recipe.data, possible := possible_in(recipe), teacher, base)
-        defaults, used = Recipe().all_keys(), recipe.to_keys()
-        unused = [
-            key for key, value in recipe.all_keys().items() if value != defaults.get(key) and key not in used
-        ]
-        for notice in [*describe_unused(unused), *plan.notices]:
-            logging.getLogger(__name__).warning(notice)
-        inputs = plan.with_teacher_labels().pinning(plan.tokenizers)
-        corpus = cls.prepare(inputs, plan.tokenizers, possible("head.layers"))
-        corpus.base = base
-        return corpus
 
     @classmethod
     def prepare(
@@ -115,15 +96,24 @@ class Corpus:
     def folds(self, count: int) -> list[tuple[list[Post], "Corpus"]]:
         """Each fold's posts, and a corpus that has neither them nor anything that is made from them."""
         if count not in self._folds:
-            self._folds[count] = [(fold, self._without(fold)) for fold in folds_of(self.splits, count)]
+            folds = enumerate(folds_of(self.splits, count))
+            self._folds[count] = [(posts, self._without(posts, (number, count))) for number, posts in folds]
         return self._folds[count]
 
-    def _without(self, posts: list[Post]) -> "Corpus":
+    def _without(self, posts: list[Post], fold: tuple[int, int]) -> "Corpus":
         texts = {post.text for post in posts}
         splits = replace(self.splits, train=[post for post in self.splits.train if post.text not in texts])
-        other = replace(self, inputs=replace(self.inputs, splits=splits))
+        other = replace(self, inputs=replace(self.inputs, splits=splits), fold=fold)
+        other.augmented = self.augmented
         other.graphs, other._examples, other._encoders = self.graphs, self._examples, self._encoders  # noqa: SLF001
         return other
+
+    def share_of(self, added: list[Post]) -> list[Post]:
+        """A fold's model gets the same share of the added posts as of the training posts."""
+        if self.fold is None:
+            return added
+        number, count = self.fold
+        return [post for place, post in enumerate(added) if place % count != number]
 
     def trained_on(self, recipe: Recipe) -> list[str]:
         lookalikes = self.lookalikes if any(possible_in(recipe)("train.harmless_lookalikes")) else []
@@ -172,8 +162,8 @@ class Corpus:
         sentences = unmarked_sentences(self.splits.train, self.splitter)
         return [Post(text) for text in sentences if post_key(text) not in counted_on]
 
-    def made_up(self, key: Hashable, make: Callable[[], list[Post]]) -> list[Post]:
+    def synthetic(self, key: Hashable, make: Callable[[], list[Post]]) -> list[Post]:
         """Augmented posts, kept for the trials that ask for the same."""
-        posts = self._made_up.pop(key, None) or make()
-        self._made_up = dict([*self._made_up.items(), (key, posts)][-KEPT_AUGMENTATIONS:])
+        posts = self._synthetic.pop(key, None) or make()
+        self._synthetic = dict([*self._synthetic.items(), (key, posts)][-KEPT_AUGMENTATIONS:])
         return posts

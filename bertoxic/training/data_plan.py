@@ -1,19 +1,23 @@
 """What some recipes will train on, read and checked before any compute. A training and a search share it."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
+from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import cache_bytes
 from bertoxic.data import checks
 from bertoxic.data.splits import Splits, check_folds, load_splits
 from bertoxic.detector import Detector, learned_by
 from bertoxic.models.backbones.encoders import load_tokenizer
 from bertoxic.recipe.data_settings import DataSettings
+from bertoxic.recipe.schema import Recipe, describe_unused
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.bounds import bounded_kinds, notices_of_few_texts
+from bertoxic.training.corpus import Corpus
 from bertoxic.training.english import english_notices, is_foreign
-from bertoxic.training.inputs import Inputs, Possible, is_taught
+from bertoxic.training.inputs import Inputs, Possible, is_taught, possible_in
 from bertoxic.training.own_code import check_plugins
 from bertoxic.training.targets.distillation import taught_by
 from bertoxic.training.warm_start import tokenizer_of, weights_version
@@ -60,6 +64,25 @@ class DataPlan:
 
     def with_teacher_labels(self) -> Inputs:
         return taught_by(self.teacher, self.inputs, self.possible) if self.teacher else self.inputs
+
+    def corpus(self) -> Corpus:
+        inputs = self.with_teacher_labels().pinning(self.tokenizers)
+        return Corpus.prepare(inputs, self.tokenizers, self.possible("head.layers"))
+
+
+def corpus_for(recipe: Recipe, teacher: Detector | None = None, base: Detector | None = None) -> Corpus:
+    """What a plan has to say of the recipe and its data goes to the log."""
+    if teacher and not recipe.data.teacher:
+        raise BertoxicError("A teacher was given, but the recipe has none. Name it in data.teacher.")
+    teacher = teacher or (Detector.load(recipe.data.teacher) if recipe.data.teacher else None)
+    plan = DataPlan.make(recipe.data, possible_in(recipe), teacher, base)
+    defaults, used = Recipe().all_keys(), recipe.to_keys()
+    unused = [
+        key for key, value in recipe.all_keys().items() if value != defaults.get(key) and key not in used
+    ]
+    for notice in [*describe_unused(unused), *plan.notices]:
+        logging.getLogger(__name__).warning(notice)
+    return replace(plan.corpus(), base=base)
 
 
 def unlearned_splits(data: DataSettings, teacher: Detector | None, base: Detector | None) -> Splits:

@@ -15,6 +15,7 @@ from bertoxic.models.base import model_class
 from bertoxic.recipe.schema import Recipe, effective
 from bertoxic.training.bounds import POSTS
 from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.english import is_foreign
 from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.folds import CrossValidation, OutOfFold
@@ -55,7 +56,7 @@ def train(
     elif base_model:
         raise BertoxicError("A base model was given, but the recipe has none. Name it in data.base_model.")
     try:
-        return train_on(Corpus.for_recipe(recipe, teacher, base_model), recipe, callbacks, device=device)
+        return train_on(corpus_for(recipe, teacher, base_model), recipe, callbacks, device=device)
     except FloatingPointError as error:
         raise BertoxicError(f"Training diverged: {error}.") from None
 

@@ -12,8 +12,10 @@ from bertoxic.models.base import Model
 from bertoxic.text.predicting import POSTS_AT_ONCE
 from bertoxic.text.segments import origins_of
 from bertoxic.training.bounds import MENTIONS
+from bertoxic.training.corpus import Corpus
 from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.inputs import Inputs, Possible
+from bertoxic.training.targets.posts import synthetic_texts
 
 # Lower probabilities count as none: most words have one, and they would fill the stored search.
 NEGLIGIBLE = 0.005
@@ -21,13 +23,9 @@ NEGLIGIBLE = 0.005
 
 def taught_by(teacher: Detector, inputs: Inputs, possible: Possible) -> Inputs:
     """With its labels on every post that these recipes train on, and its own false alarms on mentions."""
-    # Imported only now, as a corpus is made from a plan, which calls this.
-    from bertoxic.training.corpus import Corpus
-    from bertoxic.training.targets.posts import made_up_texts
-
     counts = (max(possible(f"train.{key}"), default=0) for key in ("group_swaps", "respellings"))
     added = [post.text for post in inputs.rated] + inputs.comments
-    added += made_up_texts(Corpus(inputs, {}, {}, []), *counts)
+    added += synthetic_texts(Corpus(inputs, {}, {}, []), *counts)
     texts = [post.text for post in inputs.splits.train] + inputs.unlabelled
     texts += added if any(possible("train.teacher_weight")) else []
     # A teacher of heads has often just read the training posts, in the search that found it.

@@ -50,23 +50,20 @@ def span_sources(recipe: Recipe, corpus: Corpus) -> list[TrainingPost]:
     targeted = [_with_targets(post, recipe, corpus) for post in own if not post.is_flagged]
     posts = targeted + _harmless_posts(recipe, corpus) + corpus.lookalikes * recipe.train.harmless_lookalikes
     taught = partial(_taught, recipe=recipe, corpus=corpus)
-    posts += map(taught, map(Post, corpus.inputs.comments[: recipe.train.harmless_comments]))
-    posts += map(taught, corpus.inputs.rated[: recipe.train.rated_posts])
+    comments = list(map(Post, corpus.inputs.comments[: recipe.train.harmless_comments]))
+    posts += map(taught, corpus.share_of(comments + corpus.inputs.rated[: recipe.train.rated_posts]))
     unlabelled = corpus.inputs.unlabelled[: recipe.train.unlabelled_posts]
     posts += [Post(text, corpus.inputs.teacher.get(text, ())) for text in unlabelled]
-    posts += map(taught, _made_up(_group_swaps, recipe.train.group_swaps, recipe, corpus))
-    posts += map(taught, _made_up(_softened_respellings, recipe.train.respellings, recipe, corpus))
-    posts += corpus.inputs.hatexplain.posts(recipe.hatexplain)
+    posts += map(taught, _synthetic(_group_swaps, recipe.train.group_swaps, recipe, corpus))
+    posts += map(taught, _synthetic(_softened_respellings, recipe.train.respellings, recipe, corpus))
+    posts += corpus.share_of(corpus.inputs.hatexplain.posts(recipe.hatexplain))
     copied = first_by_hash(targeted, recipe.eda.max_posts)
     copies: list[TrainingPost] = []
     for operation in recipe.eda.operations:
         if operation in OPERATIONS:
             copies += [TrainingPost(post, operation) for post in copied]
         else:
-            # With their gold spans: a function that moves a span may drop its soft target.
-            gold = first_by_hash([post for post in own if not post.is_flagged], recipe.eda.max_posts)
-            made = augmented(corpus.inputs.plugin(operation), gold, _data_seed(recipe))
-            copies += [TrainingPost(post) for each in made for post in each]
+            copies += map(TrainingPost, _augmented(operation, recipe, corpus))
     labelled = [
         TrainingPost(Post(label.text), is_flagged=label.is_toxic) for label in corpus.splits.post_labels
     ]
@@ -80,8 +77,20 @@ def sentence_sources(recipe: Recipe, corpus: Corpus) -> list[TrainingPost]:
     sentences = corpus.train_sentences
     if recipe.model.ensemble == "late_fusion":
         # Its classifier would otherwise veto the respelt words that its tagger has learned.
-        sentences = sentences + _made_up(_respellings, recipe.train.respellings, recipe, corpus)
+        sentences = sentences + _synthetic(_respellings, recipe.train.respellings, recipe, corpus)
     return list(map(TrainingPost, sentences + _oversampling(corpus.train_sentences, corpus)))
+
+
+def _augmented(name: str, recipe: Recipe, corpus: Corpus) -> list[Post]:
+    """From posts with their gold spans, as a user's function that moves a span may drop its soft target."""
+    gold = first_by_hash(
+        [post for post in _training_posts(corpus) if not post.is_flagged], recipe.eda.max_posts
+    )
+    seed = _data_seed(recipe)
+    new = [post for post in gold if (name, seed, post) not in corpus.augmented]
+    for post, copies in zip(new, augmented(corpus.inputs.plugin(name), new, seed), strict=True):
+        corpus.augmented[name, seed, post] = copies
+    return [copy for post in gold for copy in corpus.augmented[name, seed, post]]
 
 
 def _oversampling(posts: list[Post], corpus: Corpus) -> list[Post]:
@@ -90,7 +99,7 @@ def _oversampling(posts: list[Post], corpus: Corpus) -> list[Post]:
     return toxic * (int(RARE * len(posts) / max(1, len(toxic))) - 1)
 
 
-def made_up_texts(corpus: Corpus, swaps: int, respellings: int) -> list[str]:
+def synthetic_texts(corpus: Corpus, swaps: int, respellings: int) -> list[str]:
     """Those that a student with up to so many of each trains on."""
     most = len(_training_posts(corpus))
     wanted = ((_group_swaps, swaps), (_respellings, respellings))
@@ -104,16 +113,16 @@ def _training_posts(corpus: Corpus) -> list[Post]:
     return [post for post in corpus.splits.train if post.spans or post_key(post.text) not in overruled]
 
 
-def _made_up(
+def _synthetic(
     make: Callable[[Corpus, int, Random], list[Post]], wanted: int, recipe: Recipe, corpus: Corpus
 ) -> list[Post]:
     # A small data set would be swamped.
     count, seed = min(wanted, len(_training_posts(corpus))), _data_seed(recipe)
-    return corpus.made_up((make, count, seed), partial(make, corpus, count, Random(seed))) if count else []
+    return corpus.synthetic((make, count, seed), partial(make, corpus, count, Random(seed))) if count else []
 
 
 def _data_seed(recipe: Recipe) -> int:
-    """Heads and students get the same made-up posts on every seed, as an encoder must read each new one."""
+    """Heads and students get the same synthetic posts on every seed, as an encoder must read each new one."""
     return 0 if variant(recipe.model.kind).shares_encoder or recipe.data.teacher else recipe.train.seed
 
 

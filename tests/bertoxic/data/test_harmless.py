@@ -12,7 +12,7 @@ from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import load_splits
 from bertoxic.detector import harmless_report_of, splits_of
 from bertoxic.recipe.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSettings
-from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.targets.posts import span_sources
 
 
@@ -62,7 +62,7 @@ def test_a_span_free_post_that_is_labelled_toxic_is_not_harmless(spans, tiny_key
     bare = write(tmp_path / "bare.jsonl", ({"text": f"post {n}", "spans": []} for n in range(800)))
     flagged = write(tmp_path / "flagged.jsonl", ({"text": f"post {n}", "label": 1} for n in range(400)))
     recipe = Recipe.from_keys(tiny_keys | {"data.train": [spans, bare, flagged]})
-    splits, sources = load_splits(recipe.data), span_sources(recipe, Corpus.for_recipe(recipe))
+    splits, sources = load_splits(recipe.data), span_sources(recipe, corpus_for(recipe))
     clean = [each.original.text for each in sources if not (each.original.spans or each.is_flagged)]
     assert splits.harmless_source == UNMARKED and sum(each.is_flagged for each in sources) > 300
     assert min(int(text[5:]) for text in clean + splits.harmless_tuning + splits.harmless_report) == 400

@@ -11,7 +11,7 @@ from huggingface_hub import constants
 from bertoxic import BertoxicError, Recipe, train
 from bertoxic.models.backbones.encoders import count_layers, load_encoder, load_tokenizer, shape_of_encoder
 from bertoxic.models.backbones.hub import LoginError, check_encoder, current_revisions, encoders_at
-from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
 from search.execution.cluster.nodes import login_problem
@@ -54,7 +54,7 @@ def test_a_pinned_name_keeps_its_meaning_when_the_hub_moves_on(hub, revised, tin
 def test_a_worker_trains_the_corpus_s_revision_and_records_it(hub, revised, tiny_keys, kind):
     keys = {"model.encoder": NAME, "model.kind": kind, "train.epochs": 0.1}
     recipe = Recipe.from_keys(tiny_keys | keys)
-    shipped = pickle.dumps(Corpus.for_recipe(recipe))
+    shipped = pickle.dumps(corpus_for(recipe))
     publish(hub, NAME, revised, SECOND)
     pinned, later = train_on(pickle.loads(shipped), recipe, Callbacks()), train(recipe)
     assert [each.record.data_versions[f"encoder.{NAME}"] for each in (pinned, later)] == [FIRST, SECOND]

@@ -19,7 +19,7 @@ from bertoxic.models.hardware.tracing import traced
 from bertoxic.recipe.schema import vote_of
 from bertoxic.runtime.graphs import Graph
 from bertoxic.training import precision
-from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 
 pytestmark = pytest.mark.skipif(not runs_int8(torch.device("cpu")), reason="needs an x86 CPU")
 RUDE = ["What an idiot you are."]
@@ -90,7 +90,7 @@ def head(tiny_keys):
 
 
 def test_only_wide_frozen_encoders_are_rounded_and_only_without_bf16(head, laptop):
-    corpus, tuned = Corpus.for_recipe(head), head.replace({"model.kind": "transformer"})
+    corpus, tuned = corpus_for(head), head.replace({"model.kind": "transformer"})
 
     def chosen(recipe, asked="auto"):
         return precision.device_for(recipe.replace({"train.precision": asked}), corpus, "cpu").precision

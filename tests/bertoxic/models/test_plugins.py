@@ -16,7 +16,7 @@ from bertoxic.recipe import plugins, variants
 from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.recipe.plugins import Plugin, required_packages
 from bertoxic.recipe.schema import members_of, vote_of
-from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.targets.posts import span_sources
 from bertoxic.training.train import train_on
@@ -126,7 +126,7 @@ def test_word_models_vote_beside_a_network_and_keep_their_own_options(project, t
 
 def test_an_augmentation_adds_posts_that_the_seed_decides_and_no_fold_sees_its_own(project):
     keys = {"model.kind": "wordlist", "train.harmless_sentences": 0, "eda.operations": [GREET]}
-    corpus = Corpus.for_recipe(recipe(keys))
+    corpus = corpus_for(recipe(keys))
 
     def added(corpus, seed):
         sources = span_sources(recipe(keys | {"train.seed": seed}), corpus)
@@ -142,7 +142,7 @@ def test_an_augmentation_adds_posts_that_the_seed_decides_and_no_fold_sees_its_o
 @pytest.mark.parametrize("kind", variants.BACKBONES)
 def test_a_loss_trains_any_backbone_and_takes_over_no_plain_tagger(project, tiny_keys, kind):
     own = Recipe.from_keys(tiny_keys | {"model.kind": kind, "train.max_tokens": 500, "model.ensemble": FOCAL})
-    corpus = Corpus.for_recipe(own)
+    corpus = corpus_for(own)
     plain = train_on(corpus, own.replace({"model.ensemble": "none"}), Callbacks())
     focal = train_on(corpus, own, Callbacks(), reusable=[plain])
     assert focal.record.reports[0].loss < 0.75 * plain.record.reports[0].loss

@@ -8,7 +8,7 @@ from bertoxic.metrics.span_scores import score
 from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.training.bounds import TuningTexts, notices_of_few_texts
-from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.evaluation import DecoderScorer, best_decoder
 from bertoxic.training.targets.batching import plan_batches
 from bertoxic.training.targets.posts import span_sources
@@ -94,7 +94,7 @@ def recipe(tiny_keys, real_data):
 
 
 def test_added_posts_are_counted_and_none_of_them_judges(recipe):
-    corpus = Corpus.for_recipe(recipe)
+    corpus = corpus_for(recipe)
     texts = [source.original.text for source in span_sources(recipe, corpus)]
     plain = recipe.replace({"train.harmless_comments": 0, "train.group_swaps": 0, "train.respellings": 0})
     assert len(texts) == len(span_sources(plain, corpus)) + 90
@@ -104,7 +104,7 @@ def test_added_posts_are_counted_and_none_of_them_judges(recipe):
 @pytest.mark.parametrize(("ensemble", "added"), [("late_fusion", 20), ("multi_task", 0)])
 def test_a_classifier_that_can_veto_learns_the_respellings_as_toxic(recipe, ensemble, added):
     recipe = recipe.replace({"model.ensemble": ensemble, "train.min_steps": 0, "train.max_tokens": None})
-    corpus = Corpus.for_recipe(recipe)
+    corpus = corpus_for(recipe)
 
     def labels(recipe):
         batches = plan_batches(recipe, corpus, ["sentences"], 512).batches
@@ -114,7 +114,7 @@ def test_a_classifier_that_can_veto_learns_the_respellings_as_toxic(recipe, ense
 
 
 def test_the_record_has_each_kind(recipe):
-    detector, inputs = train(recipe), Corpus.for_recipe(recipe).inputs
+    detector, inputs = train(recipe), corpus_for(recipe).inputs
     for kind, texts in inputs.other_tuning.items():
         marked = np.mean([bool(post.spans) for post in detector.predict(texts)])
         assert detector.record.other_alarms_tuning[kind] == pytest.approx(marked)

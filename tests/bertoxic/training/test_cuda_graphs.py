@@ -17,7 +17,7 @@ from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.methods.losses import cross_entropy
 from bertoxic.recipe.schema import TrainSettings
-from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.optimizer import Optimizer
 from bertoxic.training.reproducible import reproducible
@@ -211,7 +211,7 @@ def test_a_warm_worker_ends_with_the_weights_of_a_new_process(tiny_keys, compile
     )
     command = [sys.executable, "-c", script, "train", "recipe.yaml", "--output", "out"]
     subprocess.run(command, cwd=tmp_path, check=True)
-    corpus = Corpus.for_recipe(recipe)
+    corpus = corpus_for(recipe)
     train_on(corpus, recipe.replace({"train.seed": 1, "train.batch_size": 3, "train.epochs": 1}), Callbacks())
     [graphs] = corpus.graphs.values()
     monkeypatch.setattr(cuda_graphs, "STEPS_THAT_REPAY", steps)

@@ -9,7 +9,7 @@ from bertoxic import BertoxicError, Detector, Post, Recipe, train
 from bertoxic.core.soft_labels import blend, character_shares, spans_from_shares
 from bertoxic.data.splits import load_splits
 from bertoxic.detector import splits_of
-from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.targets.posts import span_sources
 from bertoxic.training.train import train_on
@@ -31,7 +31,7 @@ def test_a_blend_lies_between_its_two_sides(pairs, weight):
 
 
 def test_a_student_learns_from_its_teacher_alone(student):
-    corpus = Corpus.for_recipe(student)
+    corpus = corpus_for(student)
     assert corpus.inputs.teacher.keys() == {post.text for post in corpus.splits.train}
     unlabelled = replace(corpus.splits, train=[Post(post.text) for post in corpus.splits.train])
     corpus.inputs = replace(corpus.inputs, splits=unlabelled)
@@ -54,7 +54,7 @@ def test_no_post_that_the_teacher_trained_on_judges_its_student(student, detecto
 def test_the_teacher_labels_the_made_up_posts_and_bounds_its_student_s_mentions(student):
     keys = {"train.group_swaps": 40, "train.respellings": 40, "decoder.max_mention_alarms": 1}
     recipe = student.replace(keys | {"train.teacher_weight": 1, "train.seed": 7})
-    corpus = Corpus.for_recipe(recipe)
+    corpus = corpus_for(recipe)
     posts = [source.original for source in span_sources(recipe, corpus)]
     assert len(posts) == len(corpus.splits.train) + 80
     for post in posts:

@@ -16,7 +16,7 @@ from bertoxic.models.backbones.encoders import load_encoder
 from bertoxic.models.backbones.frozen import FrozenNetwork
 from bertoxic.models.backbones.frozen_encoder import FrozenEncoder
 from bertoxic.models.hardware.devices import Device
-from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.features import cache as caching
 from bertoxic.training.features.cache import FeatureCache
 from bertoxic.training.features.index import ShardIndex
@@ -91,12 +91,12 @@ def test_later_trials_encode_only_texts_that_are_new(recipe, encoded, monkeypatc
     monkeypatch.setattr("bertoxic.training.trainer.sample_speed", lambda *arguments: 1)
     copies = recipe.replace({"eda.operations": ["rs", "rd"], "eda.max_posts": 20, "head.layers": [1]})
     copies = copies.replace({"model.context": "post"})  # So that a copy is one sequence.
-    corpus = Corpus.for_recipe(copies)
+    corpus = corpus_for(copies)
     corpus.head_layers = [[1], [0, 2], [12]]
     train_on(corpus, copies, Callbacks())
     first = len(encoded)
     for change in ({"train.seed": 1}, {"eda.operations": ["rd"]}, {"head.layers": [0, 2]}):
-        train_on(Corpus.for_recipe(copies), copies.replace(change), Callbacks())
+        train_on(corpus_for(copies), copies.replace(change), Callbacks())
     assert len(encoded) == len(set(encoded)) == first
     train_on(corpus, copies.replace({"eda.alpha": 0.5}), Callbacks())
     assert 20 < len(encoded) - first <= 40
@@ -193,7 +193,7 @@ def test_the_cap_drops_what_was_used_longest_ago(encoder, encoded, folder, monke
 
 @pytest.mark.parametrize("trouble", ["no room", "read-only", "deleted"])
 def test_a_training_without_its_cache_ends_the_same(recipe, folder, monkeypatch, trouble):
-    corpus = Corpus.for_recipe(recipe)
+    corpus = corpus_for(recipe)
     expected = [report.loss for report in train_on(corpus, recipe, Callbacks()).record.reports]
     shutil.rmtree(folder)
     if trouble == "no room":

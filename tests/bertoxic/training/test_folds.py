@@ -13,7 +13,7 @@ from bertoxic.data.splits import Splits, folds_of, selection_posts
 from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.span_scores import f1_per_post, score
 from bertoxic.recipe.data_settings import DataSettings
-from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.targets.posts import span_sources
 from bertoxic.training.train import train_on
@@ -28,7 +28,7 @@ def recipe(tiny_keys):
 
 @pytest.fixture(scope="module")
 def corpus(recipe):
-    return Corpus.for_recipe(recipe)
+    return corpus_for(recipe)
 
 
 @pytest.fixture(scope="module")

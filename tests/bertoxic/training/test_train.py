@@ -21,6 +21,7 @@ from bertoxic.metrics.span_scores import false_alarm_rate
 from bertoxic.recipe.schema import members_of, vote_of
 from bertoxic.recipe.variants import BACKBONES, ENSEMBLE, KIND, METHODS, WORD_MODELS, variant
 from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.targets.batching import plan_batches
 from bertoxic.training.train import train_on
@@ -42,7 +43,7 @@ def recipe(tiny_keys):
 
 @pytest.fixture(scope="module")
 def corpus(recipe):
-    return Corpus.for_recipe(recipe)
+    return corpus_for(recipe)
 
 
 @pytest.fixture(scope="module")
@@ -137,10 +138,10 @@ def test_a_post_longer_than_the_window_is_read_to_its_end(detector):
 @pytest.mark.parametrize("detector", NETWORKS, indirect=True)
 def test_an_interrupted_run_ends_as_if_it_had_not_been(detector, place, monkeypatch):
     recipe = detector.recipe.replace({"train.precision": "auto"} if place == "cuda" else {})
-    saved, reports, corpus = {}, [], Corpus.for_recipe(recipe)
+    saved, reports, corpus = {}, [], corpus_for(recipe)
     if len(detector.record.reports) < 3 or place == "cuda":
         monkeypatch.setattr("bertoxic.training.learner.LONG_RUN_STEPS", 0)
-        detector = train_on(Corpus.for_recipe(recipe), recipe, Callbacks(), device=place)
+        detector = train_on(corpus_for(recipe), recipe, Callbacks(), device=place)
     memory = SimpleNamespace(
         is_due=lambda: True,
         save=lambda part, state: saved.update({part: deepcopy(state)}),
@@ -191,7 +192,7 @@ def test_spacy_repeats_itself_and_keeps_a_deadline(trained, corpus):
 def test_a_vote_takes_over_its_members_and_averages_them_across_tokenizers(recipe, encoder_of):
     brief = recipe.replace({"train.epochs": 1})
     members = [brief, brief.replace({"model.encoder": encoder_of("roberta"), "model.ensemble": "multi_task"})]
-    corpus = Corpus.for_recipe(vote_of(members))
+    corpus = corpus_for(vote_of(members))
     reusable = [train_on(corpus, member, Callbacks()) for member in members]
     vote = train_on(corpus, vote_of(members), Callbacks(), reusable=reusable)
     assert (vote.record.tokens, vote.size) == (0, reusable[0].size + reusable[1].size)
@@ -374,7 +375,7 @@ def test_the_command_gives_this_process_s_result_under_another_hash_seed(recipe,
 @pytest.mark.parametrize("kind", ["transformer", "frozen"])
 def test_on_a_gpu_it_repeats_itself_and_then_runs_on_a_cpu(trained, kind, ensemble, precision, tmp_path):
     recipe = trained(f"{kind} {ensemble}").recipe
-    recipe, corpus = recipe.replace({"train.precision": precision}), Corpus.for_recipe(recipe)
+    recipe, corpus = recipe.replace({"train.precision": precision}), corpus_for(recipe)
     first, second = (train_on(corpus, recipe, Callbacks(), device="cuda") for _ in range(2))
     torch.testing.assert_close(weights(first), weights(second), atol=0, rtol=0)
     first.save(tmp_path / "model")
@@ -395,7 +396,7 @@ def test_on_a_gpu_its_losses_are_those_of_a_cpu(trained, name, precision, monkey
     # Each device draws its own dropout, and fp16 would skip its first steps to find its scale.
     monkeypatch.setattr(torch.amp, "GradScaler", partial(torch.amp.GradScaler, init_scale=256))
     recipe = trained(name).recipe.replace({"train.dropout": 0, "train.epochs": 2})
-    corpus = Corpus.for_recipe(recipe)
+    corpus = corpus_for(recipe)
     exact, halved = (
         [report.loss for report in train_on(corpus, each, Callbacks(), device=place).record.reports]
         for each, place in [(recipe, "cpu"), (recipe.replace({"train.precision": precision}), "cuda")]

@@ -13,7 +13,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, Place
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.recipe.schema import Recipe
-from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from search.execution.cluster import gpus as cluster_gpus
 from search.execution.cluster.nodes import Autoscaler, live_nodes
 from search.execution.cluster.placement import Placement
@@ -79,7 +79,7 @@ def train_head(task, corpus, cache):
 def heads_in_turn(encoder, shared, placement, nodes):
     keys = {"data.train": "sample:train", "model.kind": "frozen", "model.encoder": encoder}
     recipe = Recipe.from_keys(keys | {"train.epochs": 1, "train.reports_per_epoch": 1})
-    corpus = ship(Corpus.for_recipe(recipe))
+    corpus = ship(corpus_for(recipe))
     for node in nodes:
         # Or the second would take over the first one's whole network.
         (Storage(shared) / "parts").delete()

@@ -16,7 +16,7 @@ from safetensors.torch import load_file
 
 from bertoxic import Recipe
 from bertoxic.training import parallel
-from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from search.execution.task import Task, Workers
 from search.execution.tune.data_parallel import train_together
 from search.execution.tune.trainable import fetch, run_task, ship
@@ -42,7 +42,7 @@ def all_free():
 def test_two_workers_learn_what_one_does_and_let_go_when_their_run_is_over(tiny_keys, tmp_path):
     # The workers would draw different dropout masks, as they should.
     recipe = Recipe.from_keys(tiny_keys | {"train.epochs": 1, "train.threads": 1, "train.dropout": 0})
-    corpus, over = ship(Corpus.for_recipe(recipe)), tmp_path / "over"
+    corpus, over = ship(corpus_for(recipe)), tmp_path / "over"
 
     def train(name, workers, on_report):
         with pytest.MonkeyPatch.context() as patch:

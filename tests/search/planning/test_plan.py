@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from bertoxic import BertoxicError, Recipe
-from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from search import run_search
 from search.planning.adapting import resolve
 from search.planning.plan import make_plan
@@ -93,7 +93,7 @@ def test_a_key_without_an_effect_is_named_by_a_search_and_by_a_training(tiny_key
     notices = list(make_plan(write_space(tmp_path, keys), {"eda.alpha": 0.3}).notices())
     assert notices[0].startswith("eda.alpha, train.learning_rate have no effect")
     assert "the bound may not hold" in notices[1]
-    Corpus.for_recipe(Recipe.from_keys(keys))
+    corpus_for(Recipe.from_keys(keys))
     assert caplog.messages[0].startswith("train.learning_rate has no effect")
     assert caplog.messages[1:] == notices[1:]
 

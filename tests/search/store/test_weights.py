@@ -4,7 +4,7 @@ import pytest
 
 from bertoxic import Detector, Recipe, train
 from bertoxic.core.version import code_version
-from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
 from search.store.storage import Storage
@@ -20,7 +20,7 @@ def test_networks_of_other_code_serve_only_a_vote_and_keep_their_version(detecto
     assert find_reusable([theirs], detector.recipe, any_code=False) == []
 
     reusable = find_reusable([theirs], detector.recipe, any_code=True)
-    taken = train_on(Corpus.for_recipe(detector.recipe), detector.recipe, Callbacks(), reusable=reusable)
+    taken = train_on(corpus_for(detector.recipe), detector.recipe, Callbacks(), reusable=reusable)
     assert (taken.record.tokens, taken.record.code_version) == (0, f"{code_version()}, 0")
 
 

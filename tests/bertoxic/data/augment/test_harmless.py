@@ -6,7 +6,7 @@ import pytest
 from bertoxic import Post, Recipe
 from bertoxic.data.augment.harmless import roughen
 from bertoxic.data.sources import lookalike_comments
-from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.targets.posts import span_sources
 
 
@@ -20,14 +20,14 @@ def test_a_share_of_the_content_words_is_replaced_and_half_the_sentences_are_cut
 
 
 def test_no_rude_word_is_put_into_a_harmless_sentence(tiny_keys, tiny_encoder):
-    corpus = Corpus.for_recipe(Recipe.from_keys(tiny_keys))
+    corpus = corpus_for(Recipe.from_keys(tiny_keys))
     words = corpus.unmarked_words(tiny_encoder)
     assert "idiot" in corpus.tokenizers[tiny_encoder].words()
     assert "the" in words and "idiot" not in words
 
 
 def added_by_lookalikes(recipe, times):
-    corpus = Corpus.for_recipe(recipe)
+    corpus = corpus_for(recipe)
     plain, added = (
         Counter(source.original for source in span_sources(variant, corpus))
         for variant in (recipe, recipe.replace({"train.harmless_lookalikes": times}))

@@ -10,7 +10,7 @@ from bertoxic.data.extra_posts import load_votes
 from bertoxic.data.sources import load_posts
 from bertoxic.data.splits import Splits, load_splits
 from bertoxic.recipe.data_settings import DataSettings
-from bertoxic.training.corpus import Corpus
+from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.inputs import Inputs, possible_in
 from bertoxic.training.targets.posts import span_sources
 
@@ -97,7 +97,7 @@ def test_no_dev_test_or_held_out_post_gets_in(real_data, tiny_encoder):
     recipe = Recipe.from_keys(
         {"model.encoder": tiny_encoder, "train.soft_targets": True, "train.harmless_sentences": 0}
     )
-    splits, corpus = load_splits(recipe.data), Corpus.for_recipe(recipe)
+    splits, corpus = load_splits(recipe.data), corpus_for(recipe)
     with (real_data / "raters" / "comments.csv").open(encoding="utf-8", newline="") as file:
         rated = {row["comment_text"] for row in csv.DictReader(file)}
     trained_on = {source.original.text for source in span_sources(recipe, corpus)}
