@@ -63,6 +63,7 @@ def training_stages(search: Search, trials: TrialScheduler) -> Iterator[NextRun]
         _enter(search, "confirming" if record.finalists else "registering")
     if record.stage == "confirming":
         yield next_runs.next_confirmation
+        yield next_runs.next_refit
         _enter(search, "voting")
     if record.stage == "voting":
         choice = choose_vote(search)

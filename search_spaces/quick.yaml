@@ -1,6 +1,6 @@
 # Climbs from n-grams to base-size encoders, as far as the time and the machine allow.
 budget: {trials: 500, time: 5m}
-data: {folds: 2}
+data: {folds: 2, max_posts: 20000}
 confirm: {finalists: 1, seeds: 1, margin: 0.001}
 vote: 5
 keep: 1

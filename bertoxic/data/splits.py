@@ -1,14 +1,15 @@
 """The posts of a recipe: to train on, to choose on, and to report on."""
 
 from collections.abc import Sequence, Set
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
+from random import Random
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.soft_labels import SoftLabels
 from bertoxic.core.spans import Post, PostLabel
 from bertoxic.data.files.labelled import Labelled
 from bertoxic.data.harmless import choose_harmless, named_harmless, own_harmless
-from bertoxic.data.hashes import post_key, text_hash
+from bertoxic.data.hashes import first_by_hash, post_key, text_hash
 from bertoxic.data.placing import Placer
 from bertoxic.data.sources import kinds_of, posts_by_row, read_source
 from bertoxic.data.templates import templates_to_split_by
@@ -17,6 +18,8 @@ from bertoxic.recipe.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSett
 from bertoxic.recipe.schema import digest
 
 DEV_SHARE = 0.1
+# In a sampled file, dev and the holdout each keep this many posts, or enough to hold this many toxic ones.
+SAMPLED_POSTS, SAMPLED_TOXIC = 3000, 300
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Splits:
     may_balance: bool = True
     kinds: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The kinds of abuse in each toxic text, such as a threat, where its source tells them apart."""
+    surplus: list[Post] = field(default_factory=list)
+    """The training posts beyond `data.max_posts`, in a random order."""
 
     def is_balanced(self, posts: Sequence[Post]) -> bool:
         """Whether models are compared on these posts by their balanced F1."""
@@ -64,6 +69,7 @@ class Splits:
     def versions(self) -> dict[str, str]:
         """A content hash of each split."""
         parts = {"train": self.train, "dev": self.dev, "holdout": self.holdout}
+        parts |= {"surplus": self.surplus} if self.surplus else {}
         hashes = {name: posts_version(posts) for name, posts in parts.items()}
         return hashes | {"harmless": digest([self.harmless_tuning, self.harmless_report])}
 
@@ -106,7 +112,7 @@ def load_splits(
     shares = {text: spans for labelled in read.values() for text, spans in labelled.votes.items()}
     judging = {post.text for post in (*dev, *holdout, *counted)}
     judging_keys = set(map(placer.key, judging))
-    return Splits(
+    splits = Splits(
         train,
         dev,
         holdout,
@@ -120,6 +126,31 @@ def load_splits(
         [text for text in dict.fromkeys(texts) if text not in judging and placer.key(text) in judging_keys],
         templates,
         kinds=kinds_of(read | read_dev),
+    )
+    return _sampled(splits, data.max_posts, bool(named_dev)) if data.max_posts else splits
+
+
+def _sampled(splits: Splits, count: int, keeps_dev: bool) -> Splits:
+    """With at most `count` posts to train on, and as many labels. Rare toxic posts are kept first."""
+    if max(len(splits.train), len(splits.post_labels)) <= count:
+        return splits
+    share = toxic_share(splits.train)
+    toxic = first_by_hash([post for post in splits.train if post.spans], round(max(share, RARE) * count))
+    harmless = first_by_hash([post for post in splits.train if not post.spans], count - len(toxic))
+    labels = sorted(splits.post_labels, key=lambda label: text_hash(label.text))
+    chosen, judged = set(map(id, toxic + harmless)), max(SAMPLED_POSTS, round(SAMPLED_TOXIC / share))
+    rest = [post for post in splits.train if id(post) not in chosen] + [
+        each.as_post() for each in labels[count:]
+    ]
+    return replace(
+        splits,
+        train=[post for post in splits.train if id(post) in chosen],
+        post_labels=labels[:count],
+        surplus=Random(0).sample(rest, len(rest)),
+        dev=splits.dev if keeps_dev else first_by_hash(splits.dev, judged),
+        holdout=first_by_hash(splits.holdout, judged),
+        harmless_tuning=sorted(splits.harmless_tuning, key=text_hash)[:SAMPLED_POSTS],
+        harmless_report=sorted(splits.harmless_report, key=text_hash)[:SAMPLED_POSTS],
     )
 
 

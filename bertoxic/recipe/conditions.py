@@ -9,6 +9,7 @@ from bertoxic.recipe.variants import VOTE_KEYS, variant
 _CONDITIONS: dict[str, tuple[str, tuple[Any, ...]]] = {
     "head.context": ("head.blocks", (0,)),
     "train.teacher_weight": ("data.teacher", (None,)),
+    "train.surplus_posts": ("data.max_posts", (None,)),
     "train.patience": ("train.weights", ("last",)),
     "train.unlabelled_posts": ("data.unlabelled", (None,)),
     "train.harmless_noise": ("train.harmless_sentences", (0,)),

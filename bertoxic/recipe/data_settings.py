@@ -109,8 +109,12 @@ class DataSettings(Settings):
     """A model whose weights the training starts from, named like a teacher."""
     holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.1
     """The share of the training posts that is kept back to score the winner."""
-    folds: Annotated[int, Field(ge=0, le=20), Needs("not uses data.teacher", "not uses data.base_model")] = 0
+    folds: Annotated[
+        int, Field(ge=0, le=20), Needs("not sampled", "not uses data.teacher", "not uses data.base_model")
+    ] = 0
     """Choose by cross-validation on this many folds of the training posts. Dev is then only a check."""
+    max_posts: int | None = Field(None, ge=1)
+    """A larger file is sampled down to this many training posts. A search refits its winner on more."""
     drop_dev_from_train: bool = True
     """Whether posts that are also in the dev set are left out of training."""
     # From here on, the keys of a layout.

@@ -154,6 +154,8 @@ class TrainSettings(Settings):
     """Whether a word's target is the share of the post's raters who marked it."""
     rated_posts: Annotated[int, Needs("semeval", "has raters")] = Field(0, ge=0)
     """How many of the 5,274 posts that SemEval's raters saw, and the task left out, are added."""
+    surplus_posts: int = Field(0, ge=0)
+    """How many of the training posts beyond `data.max_posts` are added."""
     damp_above: float | None = Field(None, gt=0)
     """Targets that add up to more than this in a post are scaled by the square root of this over the sum."""
     teacher_weight: float = Field(0.5, ge=0, le=1)

@@ -30,6 +30,7 @@ _WORDS = (
     "train.harmless_comments",
     "train.harmless_lookalikes",
     "train.group_swaps",
+    "train.surplus_posts",
     "decoder.",
 )
 

@@ -87,8 +87,9 @@ class Inputs:
         """The real posts that this recipe learns from, which can no longer judge its model."""
         possible = possible_in(recipe)
         rated = self.rated[: max(possible("train.rated_posts"), default=0)]
+        added = rated + self.splits.surplus[: max(possible("train.surplus_posts"), default=0)]
         return [
-            *(post.text for posts in (self.splits.train, self.splits.post_labels, rated) for post in posts),
+            *(post.text for posts in (self.splits.train, self.splits.post_labels, added) for post in posts),
             *self.comments[: max(possible("train.harmless_comments"), default=0)],
             *self.unlabelled[: most_unlabelled(possible)],
             *(

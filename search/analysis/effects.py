@@ -98,6 +98,7 @@ class EffectModel:
     """Each post's F1 as a sum of the effects of the settings. A repeat of a recipe and seed counts once."""
 
     def __init__(self, search: Search, runs: Iterable[Run], family: str | None = None) -> None:
+        runs = [run for run in runs if run.purpose != "refit"]
         runs = [run for run in runs if not (run.voters or search.runs[run.of or run.id].voters)]
         self._search, self._family, space = search, family, search.space
         # Pruning goes by the score, so leaving those trials out would hide what hurts.

@@ -57,8 +57,8 @@ class Task:
     keeps_weights: bool = True
     voters: tuple[str, ...] = ()
     """The runs that it joins, if it is a search's own vote."""
-    may_vote: bool = False
-    """Its predictions are stored, for the search to choose a vote from."""
+    stores_predictions: bool = False
+    """For the search to choose a vote from, and to compare finalists on each kind of abuse."""
     shares_features: bool = False
     """With other nodes, through the search's storage."""
     clock_start: float | None = None

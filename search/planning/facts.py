@@ -41,6 +41,7 @@ UNMET = {
     "has hatexplain": f"HateXplain {_FETCHING}",
     "has wikipedia": f"Wikipedia's comments {_FETCHING}",
     "has wordnet": "EDA's sr and ri need WordNet (`python -m nltk.downloader wordnet`)",
+    "not sampled": "The posts are so many that the trials train on a sample, and choose on dev",
     "not uses data.teacher": "A teacher may have learned the folds",
     "not uses data.base_model": "A base model may have learned the folds",
 }
@@ -90,6 +91,8 @@ class Facts:
                 return is_rated or bool(self.splits(space).votes)
             case "under":
                 return len(self.splits(space).train) < int(subject.split()[0])
+            case "sampled":
+                return bool(self.splits(space).surplus)
             case "gpu":
                 return self._has_gpu(space)
         try:

@@ -156,7 +156,7 @@ class SearchResult:
             post_recall=card.post_recall,
             toxic_f1=card.toxic_f1,
             trials=runs_for("trial"),
-            confirmations=runs_for("confirmation"),
+            confirmations=runs_for("confirmation") + runs_for("refit"),
             ablations=runs_for("ablation"),
             votes=runs_for("vote"),
             trials_left_out=trials_left_out(search),

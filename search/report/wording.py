@@ -29,7 +29,7 @@ class Hint(NamedTuple):
 def describe_winner(search: Search, winner: Winner) -> str:
     """Each figure of the winner is that of its registered weights, so those give it its name."""
     run = search.runs[winner.weights]
-    retrained = f" ({run.of} on a fresh seed)" if run.purpose == "confirmation" else ""
+    retrained = f" ({run.of} on {run.change or 'a fresh seed'})" if run.of and run.is_candidate else ""
     sentence = f"The winner is {run.id}{retrained}: {describe_model(Recipe.from_keys(run.recipe))}."
     if run.broken_bound:
         sentence += f" No model kept the bounds, and it is the closest: {run.broken_bound}."

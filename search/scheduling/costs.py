@@ -58,7 +58,7 @@ class Costs:
         shares = [1 - 1 / folds] * folds + [1] if folds else [1]
         least = settings.min_steps * batch_tokens(settings.batch_size, per_post)
         tokens = sum(
-            min(max(settings.epochs * _epoch(recipe, inputs, share), least), settings.max_tokens or math.inf)
+            min(max(settings.epochs * share * _epoch(recipe, inputs), least), settings.max_tokens or math.inf)
             for share in shares
         )
         size = self.size(recipe) if variant(recipe.model.kind).fine_tunes else 0
@@ -130,10 +130,10 @@ def encoded_tokens(recipe: Recipe, inputs: Inputs) -> float:
     return _epoch(recipe, inputs) + _evaluated_tokens(inputs.splits)
 
 
-def _epoch(recipe: Recipe, inputs: Inputs, share: float = 1) -> float:
-    """The tokens that its networks read in one epoch on this share of the training posts."""
+def _epoch(recipe: Recipe, inputs: Inputs) -> float:
+    """The tokens that its networks read in one epoch."""
     splits, settings = inputs.splits, recipe.train
-    own = share * len(splits.train)
+    own = len(splits.train) + min(settings.surplus_posts, len(splits.surplus))
     posts = own * (2 if recipe.model.ensemble in {"late_fusion", "multi_task"} else 1)
     posts += len(recipe.eda.operations) * min(own, recipe.eda.max_posts or own)
     posts += min(settings.rated_posts, len(inputs.rated)) + min(

@@ -32,6 +32,20 @@ def next_confirmation(search: Search, budget: TimeBudget) -> Run | None:
     )
 
 
+def next_refit(search: Search, budget: TimeBudget) -> Run | None:
+    """The winner of a sampled file, on as many of the other posts as fit the time."""
+    if not search.inputs.splits.surplus:
+        return None
+    won, posts = search.runs[select(search).trial], len(search.inputs.splits.surplus)
+    if f"{won.id}-refit" in search.runs or "train.surplus_posts" not in won.recipe:
+        return None
+    while budget.now + budget.seconds_to_refit(won, posts) > budget.training_deadline:
+        if (posts := int(0.8 * posts)) < len(search.inputs.splits.train) / 4:
+            return None
+    change = f"{posts:,} more posts"
+    return _retraining("refit", "refit", won, 0, budget, {"train.surplus_posts": posts}, change)
+
+
 def next_vote(choice: VoteChoice | None, search: Search, budget: TimeBudget) -> Run | None:
     """A vote trains nothing, so it counts as part of the finalization."""
     if not choice or standing_vote(search, choice):

@@ -63,8 +63,8 @@ class FamilyStudy:
         self._tell(trial, None, TrialState.FAIL)  # So that the sampler ignores it.
         return None
 
-    def follow(self) -> None:
-        """Hear of the trials that have started or ended since the last call."""
+    def follow(self, judged: str = "") -> None:
+        """Hear what the trials have done since the last call, other than the one that is to be judged."""
         for run in self._search.runs.index(self._family).trials[self._followed :]:
             if self._proposed or run.state == "running":
                 self._running[run.id] = self._proposed or self._start(self._space.params(run.recipe) or {})[0]
@@ -72,13 +72,14 @@ class FamilyStudy:
                 self._replay(run)
             self._followed, self._proposed = self._followed + 1, None
         for run in [self._search.runs[run_id] for run_id in self._running]:
-            if run.state != "running":
+            if run.id != judged:
                 self._report(run)
+            if run.state != "running":
                 state, values = _result(self._space, run, as_number)
                 self._tell(self._running.pop(run.id), values if state == TrialState.COMPLETE else None, state)
 
     def should_prune(self, run: Run) -> bool:
-        self.follow()
+        self.follow(run.id)
         return self._report(run) and self._running[run.id].should_prune()
 
     def _start(self, fixed: dict[str, Any] | None) -> tuple[Trial, Recipe]:

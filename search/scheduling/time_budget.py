@@ -15,7 +15,7 @@ from search.store.runs import Run
 from search.store.search import Search
 
 # The largest shares of the budget.
-CONFIRMATION_SHARE, MEASURING_SHARE, FINALIZATION_SHARE = 0.3, 0.2, 0.4
+CONFIRMATION_SHARE, MEASURING_SHARE, REFIT_SHARE, FINALIZATION_SHARE = 0.3, 0.2, 0.35, 0.4
 LATEST_RUNS = 20
 # A run that meets its deadline still scores and stores its model.
 SLACK = 1.25
@@ -80,6 +80,13 @@ class TimeBudget:
             return run.seconds
         return min(run.seconds, self.seconds_for(Recipe.from_keys(run.recipe), run.family))
 
+    def seconds_to_refit(self, run: Run, posts: int) -> float:
+        """With so many surplus posts, and with room for an error, as a refit that is cut short is lost."""
+        recipe, inputs = Recipe.from_keys(run.recipe), self.search.inputs
+        larger = recipe.replace({"train.surplus_posts": posts})
+        encoding = self.costs.encoding(larger, inputs) - self.costs.encoding(recipe, inputs)
+        return SLACK * (self.seconds_for(larger, run.family) + encoding)
+
     @cached_property
     def training_deadline(self) -> float:
         """When all training must end."""
@@ -102,6 +109,8 @@ class TimeBudget:
         )
         if len(search.runs.index().completed) > confirm.finalists and (baseline := baseline_trial(search)):
             kept += self._reserve(baseline, confirm.seeds, MEASURING_SHARE)
+        if (surplus := len(search.inputs.splits.surplus)) and (best := search.runs.index().best):
+            kept += min(self.seconds_to_refit(best, surplus), REFIT_SHARE * self.seconds)
         return self.training_deadline - kept
 
     def _reserve(self, run: Run, repeats: int, share: float) -> float:

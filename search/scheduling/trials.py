@@ -16,8 +16,8 @@ from search.store.search import Search
 HOPELESS_FAILURES = 8
 # With folds, a trial goes on to train on all the posts only if it is among this many best of its family.
 CONTENDERS = 3
-# One more trial changes the effects little in a long search, so they are fitted for this share of them.
-REFIT_SHARE, MAX_REFIT_GAP = 0.04, 20
+# One more trial changes the effects little in a long search, so a fit serves for this share of them.
+STALE_SHARE, MAX_STALE = 0.04, 20
 
 
 class TrialScheduler:
@@ -25,7 +25,7 @@ class TrialScheduler:
         self._search = search
         self._samplings = {family: Sampling(search, family) for family in search.space.each_family}
         self._harmful: list[Effect] = []
-        self._refit_at = 0
+        self._stale_at = 0
 
     def next_trial(self, search: Search, budget: TimeBudget) -> Run | None:
         index = search.runs.index()
@@ -34,9 +34,9 @@ class TrialScheduler:
         count, is_hopeless = len(index.trials), index.states["failed"] >= HOPELESS_FAILURES
         if count >= search.space.settings.budget.trials or (is_hopeless and not index.states["complete"]):
             return None
-        if count >= self._refit_at:
+        if count >= self._stale_at:
             self._harmful = harmful_settings(search)
-            self._refit_at = count + min(MAX_REFIT_GAP, int(REFIT_SHARE * count))
+            self._stale_at = count + min(MAX_STALE, int(STALE_SHARE * count))
         # However short the time, a search goes on until it has a model.
         must_start = not index.best and not index.states["running"]
         for family in next_families(search, budget):

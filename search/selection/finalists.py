@@ -53,7 +53,7 @@ def pick_finalists(search: Search) -> list[str]:
     complete = [runs[0] for runs in listed_by_mean(search)] if search.space.grid else complete
     ranked = [run for run in complete if run.objective.within_bound] or complete
     # A cheaper family can win only if it has a finalist.
-    firsts = {run.recipe["model.kind"]: run.id for run in reversed(ranked) if search.space.families}
+    firsts = {run.family: run.id for run in reversed(ranked) if search.space.families}
     recipes = by_recipe(sorted(ranked, key=lambda run: run.id not in firsts.values()))
     return [runs[0].id for runs in recipes[: search.space.settings.confirm.finalists]]
 
@@ -78,7 +78,8 @@ def confirmed_finalists(search: Search) -> list[Finalist]:
 
 
 def best_weights(search: Search, trial: str) -> Run:
-    return max([search.runs[trial], *confirmations(search, trial)], key=lambda run: run.objective)
+    refits = [run for run in search.runs_for("refit") if run.of == trial and run.completed]
+    return max([search.runs[trial], *confirmations(search, trial), *refits], key=lambda run: run.objective)
 
 
 def select(search: Search) -> Winner:

@@ -23,6 +23,7 @@ PLAIN_FACTS = (
     "own_harmless",
     "many_harmless",
     "semeval",
+    "sampled",
     "gpu",
     *(f"has {name}" for name in RESOURCES),
 )

@@ -16,8 +16,8 @@ from bertoxic.recipe.variants import Variant, variant
 Keys = Mapping[str, Any]
 # A confirmation retrains a finalist, and may win. A comparison retrains the baseline or a vote on the same
 # seeds, to measure the gain. An ablation retrains the winner with one change.
-Purpose = Literal["trial", "confirmation", "comparison", "ablation", "vote"]
-RETRAININGS: tuple[Purpose, ...] = ("confirmation", "comparison", "ablation")
+# A refit trains the winner of a sampled file on more posts.
+Purpose = Literal["trial", "confirmation", "refit", "comparison", "ablation", "vote"]
 RunState = Literal["running", "complete", "pruned", "failed"]
 
 UNSCORED = Objective(-math.inf, -math.inf)
@@ -72,7 +72,7 @@ class Run(BaseModel):
     @property
     def is_candidate(self) -> bool:
         """Its weights may win, alone or as members of a vote."""
-        return self.purpose in {"trial", "confirmation"}
+        return self.purpose in {"trial", "confirmation", "refit"}
 
     @property
     def span_reports(self) -> list[Report]:

@@ -97,3 +97,20 @@ def test_a_search_refuses_more_layers_than_its_encoder_has(tiny_keys, tmp_path):
     space = write_space(tmp_path, tiny_keys | {"model.depth": {"choice": [1, 3]}})
     with pytest.raises(BertoxicError, match=r"model\.depth names layer 3"):
         make_plan(space, {})
+
+
+def test_only_a_contender_goes_on_to_train_on_all_the_posts(tmp_path):
+    desk = Desk(stored_search(tmp_path, RATES | {"data.folds": 2}, confirm={"finalists": 1}), slots=2)
+
+    def goes_on(f1):
+        job, scored = desk.next_job(), (Objective(0, f1), scores(f1))
+        if any(desk.send(job, report=Report(FOLDS, step, step / 3, 0, *scored)) for step in (1, 2)):
+            return False
+        desk.finish(job, f1)
+        return True
+
+    # All are above the median of those before them.
+    assert list(map(goes_on, [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.55, 0.65])) == [True] * 8 + [
+        False,
+        True,
+    ]

@@ -45,7 +45,7 @@ class TrainingPost(NamedTuple):
 
 
 def span_sources(recipe: Recipe, corpus: Corpus) -> list[TrainingPost]:
-    own = _training_posts(corpus)
+    own = _training_posts(corpus) + corpus.splits.surplus[: recipe.train.surplus_posts]
     repeats = _oversampling(own, corpus)
     targeted = [_with_targets(post, recipe, corpus) for post in own if not post.is_flagged]
     posts = targeted + _harmless_posts(recipe, corpus) + corpus.lookalikes * recipe.train.harmless_lookalikes
@@ -57,7 +57,8 @@ def span_sources(recipe: Recipe, corpus: Corpus) -> list[TrainingPost]:
     posts += map(taught, _synthetic(_group_swaps, recipe.train.group_swaps, recipe, corpus))
     posts += map(taught, _synthetic(_softened_respellings, recipe.train.respellings, recipe, corpus))
     posts += corpus.share_of(corpus.inputs.hatexplain.posts(recipe.hatexplain))
-    copied = first_by_hash(targeted, recipe.eda.max_posts)
+    # The thesaurus knows no words of the surplus.
+    copied = first_by_hash(targeted[: len(corpus.splits.train)], recipe.eda.max_posts)
     copies: list[TrainingPost] = []
     for operation in recipe.eda.operations:
         if operation in OPERATIONS:

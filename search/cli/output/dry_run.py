@@ -41,7 +41,7 @@ def show_plan(source: str, overrides: Mapping[str, Any], as_json: bool) -> None:
 
 def _parts(plan: Plan) -> dict[str, Any]:
     splits = plan.data.inputs.splits
-    names = ("train", "post_labels", "dev", "holdout", "harmless_tuning", "harmless_report")
+    names = ("train", "surplus", "post_labels", "dev", "holdout", "harmless_tuning", "harmless_report")
     return {
         "sources": splits.layouts,
         "posts": {name: len(getattr(splits, name)) for name in names},

@@ -16,6 +16,7 @@ from search.scheduling.next_runs import NextRun
 from search.scheduling.pruning import is_useless_fragment
 from search.scheduling.retention import not_worth_keeping
 from search.scheduling.time_budget import TimeBudget
+from search.selection.replay import needs_predictions
 from search.store.lease import Lease
 from search.store.runs import Run
 from search.store.search import Search
@@ -89,7 +90,7 @@ class Dispatcher:
             deadline if math.isfinite(deadline) else None,
             keeps_weights=run.is_candidate or run.purpose == "vote",
             voters=tuple(run.voters),
-            may_vote=self.search.space.settings.vote > 0 and run.is_candidate,
+            stores_predictions=run.is_candidate and needs_predictions(self.search),
             # A GPU encodes posts sooner than the storage hands over their features.
             shares_features=placement.spans_nodes and not placement.gpus,
             clock_start=started if placement.spans_nodes else None,

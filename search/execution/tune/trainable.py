@@ -134,7 +134,7 @@ def run_task(
         return detector, cache
 
     def on_evaluation(found: Evaluation) -> None:
-        if task.may_vote and parallel.rank() == 0:
+        if task.stores_predictions and parallel.rank() == 0:
             store_predictions(folder, task.run_id, RunPredictions(found.dev, found.harmless))
 
     checkpoints = StoredCheckpoints(folder, task.run_id, task.checkpoint_seconds)

@@ -232,7 +232,7 @@ def test_the_vote_takes_the_member_that_adds_most_and_keeps_to_the_speed(tmp_pat
     )
     while job := desk.next_job():
         is_a, is_vote = job.recipe.model.encoder == "a", job.recipe.model.ensemble == "vote"
-        if job.may_vote:
+        if job.stores_predictions:
             store_predictions(search.folder, job.run_id, RunPredictions(knowing(dev, is_a), quiet))
         desk.finish(job, 0.9 if is_vote else 0.5 + 0.1 * is_a + job.recipe.train.epochs / 100, speed=100)
     [vote] = search.runs_for("vote")

@@ -122,7 +122,7 @@ def test_a_vote_must_lead_by_the_margin_and_takes_no_baseline(tmp_path, margin, 
     assert with_weights(search) == {"trial-002", "trial-003", "vote-1"}
 
 
-def test_only_two_fine_tunings_of_an_encoder_may_vote(tmp_path):
+def test_only_two_fine_tunings_of_an_encoder_stores_predictions(tmp_path):
     seeds = [(ENCODER | {"train.seed": seed}, model(slice(10 * seed), 1)) for seed in range(4)]
     search = searched(tmp_path, [*seeds, (NGRAM, model(slice(100), 1))], vote=5)
     assert [run.id for run in vote_candidates(search)] == ["trial-001", "trial-002", "trial-005"]
