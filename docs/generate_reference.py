@@ -17,6 +17,7 @@ from typer.main import get_command
 
 from bertoxic import Recipe
 from bertoxic.recipe.config import OPTIONS, Settings
+from bertoxic.recipe.needs import needs_of
 from search.cli import app
 from search.space.settings import SearchSettings
 
@@ -114,6 +115,9 @@ def keys(settings: Settings, prefix: str = "") -> Iterator[tuple[str, Any, str, 
 
 
 def key_row(key: str, default: Any, doc: str, values: list[Any]) -> tuple[str, str, str]:
+    if needs := dict(needs_of(Recipe)).get(key):
+        who = " and ".join(f"`{member}`" for member in needs.members) + " need" if needs.members else "Needs"
+        doc += f" {who}: {', '.join(f'`{fact}`' for fact in needs.facts)}."
     shown = "" if default is None else "`" + json.dumps(default).replace('"', "") + "`"
     if any(f"`{value}`" not in doc for value in values if value != default):
         doc += f" {'Values' if len(values) > 1 else 'Or'}: {', '.join(f'`{value}`' for value in values)}."
@@ -126,7 +130,8 @@ def key_page() -> Iterator[str]:
     yield (
         "A recipe, and the `space` section of a [space file](../how-to/search.md#write-a-space-file), take "
         "the keys of a recipe. The keys of a search stand at the top of a space file. `--set KEY=VALUE` "
-        "takes both. A key without a default is unset, which YAML writes as `null`."
+        "takes both. A key without a default is unset, which YAML writes as `null`. A search leaves out a key whose "
+        "[needs](../how-to/search.md#adapt-to-the-data-and-the-machine) are not met."
     )
     yield "## A recipe"
     for section, rows in groupby(keys(Recipe()), lambda key: key[0].partition(".")[0]):
