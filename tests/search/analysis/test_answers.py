@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from optuna.samplers import RandomSampler
 
-from benchmarks.effects import SEARCHES, simulate, summary
+from benchmarks.simulations.effects import SEARCHES, simulate, summary
 from bertoxic.metrics.regression import Regression, holm_threshold
 from search.analysis.effect_table import effect_table
 from search.analysis.effects import USEFUL_REACH
@@ -76,7 +76,7 @@ def test_the_paper_s_question_is_balanced_wherever_it_ends_and_gets_its_answers(
 
 @pytest.mark.parametrize("name", SEARCHES)
 def test_on_real_noise_the_intervals_cover_and_a_planted_effect_is_found(name, monkeypatch):
-    monkeypatch.setattr("benchmarks.effects.FOLD_POSTS", 1000)
+    monkeypatch.setattr("benchmarks.simulations.effects.FOLD_POSTS", 1000)
     found = summary([simulate(*SEARCHES[name], 24, seed) for seed in range(12)])
     assert found["covered"] >= 0.9 and found["found -0.025"] >= 0.8
     assert (found["pruned"] > 0.2) == (name != "balanced")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.selection import (
+from benchmarks.simulations.gate import (
     BUNDLED,
     CHALLENGERS,
     DEV_POSTS,

@@ -1,7 +1,7 @@
 """How often a challenger is promoted, by how much better it really is. See docs/benchmarks.md.
 
-    python -m benchmarks.selection             simulate, with the noise in selection_noise.csv
-    python -m benchmarks.selection --measure   first train six small detectors and write that file again
+    python -m benchmarks.simulations.gate             simulate, with the noise in selection_noise.csv
+    python -m benchmarks.simulations.gate --measure   first write it again, from six small detectors
 
 A round is two searches, the champion's and the challenger's, each through `choose_winner`, and then the gate.
 """

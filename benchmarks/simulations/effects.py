@@ -1,6 +1,6 @@
 """How often the effects' intervals hold the truth, and how often a search finds a planted effect.
 
-    python -m benchmarks.effects [--rounds 200] [--trials 40]
+    python -m benchmarks.simulations.effects [--rounds 200] [--trials 40]
 
 A round is a search by the real sampler and pruner, on scores that are made up from the noise of the trained
 detectors in selection_noise.csv. It draws its posts anew, and each setting helps some posts and hurts others.
@@ -12,7 +12,7 @@ from statistics import fmean, median
 
 import numpy as np
 
-from benchmarks.selection import NOISE_FILE
+from benchmarks.simulations.gate import NOISE_FILE
 from bertoxic.core.spans import Post, Span
 from bertoxic.data.splits import Splits
 from bertoxic.metrics.record import FOLDS, Report, TrainingRecord
