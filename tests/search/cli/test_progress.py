@@ -1,22 +1,60 @@
+import io
+import re
+import time
 from queue import SimpleQueue
+
+import pytest
+from rich.console import Console
 
 from search.cli.output import progress
 from tests.search.searches import Desk, stored_search
 
 
-def test_a_log_that_falls_silent_gets_a_line_on_each_run(tmp_path, monkeypatch):
-    lines = SimpleQueue()
+@pytest.fixture
+def followed(tmp_path, monkeypatch):
+    """A search that began 90 seconds ago, with three trials ended and one a quarter through."""
+
+    def follow(**budget):
+        monkeypatch.setattr(progress, "interrupt_on_sigterm", lambda: None)
+        monkeypatch.setattr(progress, "clock_start", lambda folder: time.time() - 90)
+        observer = progress.SearchProgress()
+        observer.on_start(search := stored_search(tmp_path, budget=budget))
+        desk = Desk(search, on_change=observer.on_run)
+        for f1 in (0.5, 0.7, 0.6):
+            desk.finish(desk.next_job(), f1)
+        desk.report(desk.next_job(), 0.75, 0.25)
+        return observer
+
+    return follow
+
+
+@pytest.mark.parametrize(
+    ("budget", "percent", "shows_limit"),
+    [
+        ({"trials": 500, "time": "1h"}, 2, False),
+        ({"trials": 6, "time": "1h"}, 50, True),
+        ({"trials": 12}, 25, True),
+    ],
+)
+def test_a_silent_log_gets_the_progress_towards_the_nearer_limit(
+    followed, monkeypatch, budget, percent, shows_limit
+):
+    observer, lines = followed(**budget), SimpleQueue()
     monkeypatch.setattr(progress, "notice", lines.put)
-    monkeypatch.setattr(progress, "interrupt_on_sigterm", lambda: None)
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0.01)
-    observer = progress.SearchProgress()
-    observer.on_start(search := stored_search(tmp_path))
-    desk = Desk(search, slots=2, on_change=observer.on_run)
-    desk.report(desk.next_job(), 0.5, 0.25)
-    desk.next_job()
-    assert lines.get().startswith("Search paper")
     with observer:
-        first, second = lines.get(timeout=60).splitlines()
-    assert first.startswith("trial-001  running for")
-    assert first.endswith("tagger past 25% of its steps, best dev F1 0.5000")
-    assert second.endswith("before its first look at dev")
+        overall, trial = lines.get(timeout=60).splitlines()
+    assert int(re.search(r"(\d+)%", overall)[1]) == pytest.approx(percent, abs=1)
+    assert (f"{budget['trials']} trials" in overall) == shows_limit
+    assert budget.get("time", "") in overall and "0.7000" in overall
+    assert {"trial-004", "25%", "0.7500"} <= set(trial.split())
+
+
+def test_a_terminal_gets_a_bar_for_the_search_and_for_each_run(followed, monkeypatch):
+    terminal = Console(file=io.StringIO(), force_terminal=True, width=80)
+    monkeypatch.setattr(progress, "messages", terminal)
+    with followed(trials=500, time="5m") as observer:
+        observer._live.refresh()
+    shown = terminal.file.getvalue()
+    assert all(part in shown for part in ("searching", "5m", "3 trials", "trial-004", "━"))
+    assert "500" not in shown.replace("0.7500", "")
