@@ -12,18 +12,25 @@ import numpy as np
 from bertoxic.metrics.record import standing_report
 from search.analysis.standings import Standing
 from search.evaluation.curves import Confusion, Curve
+from search.store.search import Search
 
 Figure = dict[str, Any]
+Colours = dict[str, str]
 Dots = Sequence[tuple[float, Standing]]
 
 # The page's style sheet has these in a light and a dark theme, and its script looks them up.
 INK, MUTED, FAINT, GRID, PAPER, ORANGE = "--ink", "--muted", "--faint", "--line", "--paper", "--orange"
-COLOURS = ("--blue", "--teal", "--violet")
+FAMILY_COLOURS = ("--blue", "--teal", "--violet", "--pink", "--olive")
 WINNER: Figure = {"symbol": "diamond", "color": ORANGE, "size": 12}
 CROWD = 60
 
 
-def time_chart(trials: Sequence[Standing]) -> Figure:
+def family_colours(search: Search) -> dict[str, str]:
+    families = dict.fromkeys(run.family for run in search.runs_for("trial"))
+    return dict(zip(families, cycle(FAMILY_COLOURS), strict=False))
+
+
+def time_chart(trials: Sequence[Standing], colours: Colours) -> Figure:
     """Each complete trial at the worker time spent on all trials when it ended, under its family's best."""
     ordered = sorted(trials, key=lambda trial: trial.run.ended or math.inf)
     total = sum(trial.run.seconds for trial in ordered)
@@ -31,34 +38,35 @@ def time_chart(trials: Sequence[Standing]) -> Figure:
     spent = accumulate(trial.run.seconds / seconds for trial in ordered)
     dots = [(round(x, 3), trial) for x, trial in zip(spent, ordered, strict=True) if trial.run.outcome]
     lines = []
-    for family, colour in _colours(dots).items():
-        own = [(x, trial.run) for x, trial in dots if trial.family == family and not trial.run.broken_bound]
-        best = list(accumulate((round(run.dev_f1 or 0, 4) for _, run in own), max))
+    for family, colour in colours.items():
+        own = [(x, trial) for x, trial in dots if trial.family == family and not trial.run.broken_bound]
+        best = list(accumulate((_dev_f1(trial) for _, trial in own), max))
         steps = _line([*(x for x, _ in own), total / seconds], best + best[-1:], colour, hoverinfo="skip")
         steps["line"]["shape"] = "hv"
         lines.append(steps)
-    return _against_f1(dots, f"worker {unit}", *lines)
+    return _against_f1(dots, colours, f"worker {unit}", *lines)
 
 
-def speed_chart(models: Sequence[Standing]) -> Figure:
+def speed_chart(models: Sequence[Standing], colours: Colours) -> Figure:
     dots = [(round(each.run.outcome.record.posts_per_second), each) for each in models if each.run.outcome]
     # Families differ in speed by orders of magnitude.
-    scale = {"type": "log", "dtick": "D2", "minorloglabels": "complete"} if len(_colours(dots)) > 1 else {}
-    return _against_f1(dots, "posts per second on its worker", **scale)
+    scale = {"type": "log", "dtick": "D2", "minorloglabels": "complete"} if len(colours) > 1 else {}
+    return _against_f1(dots, colours, "posts per second on its worker", **scale)
 
 
-def learning_chart(models: Sequence[Standing]) -> Figure:
-    """The best four by name, each with a mark on its kept weights, before an even sample of the others."""
-    ranked = [model for model in models if model.run.span_reports]
-    colours = [ORANGE] * any(model.is_winner for model in ranked) + list(COLOURS)
-    others = ranked[len(colours) :]
-    traces = [_learning_curve(model, FAINT) for model in others[:: len(others) // CROWD + 1]]
-    for rank, (model, colour) in reversed(list(enumerate(zip(ranked, colours, strict=False)))):
-        traces.append(_learning_curve(model, colour) | {"showlegend": True, "legendrank": rank})
+def learning_chart(models: Sequence[Standing], colours: Colours) -> Figure:
+    """The winner and each family's best, with a mark on the kept weights, before a sample of the others."""
+    ranked = [model for model in models if model.run.span_reports and not model.run.voters]
+    best = {ORANGE if model.is_winner else colours[model.family]: model for model in reversed(ranked)}
+    traces = [_learning_curve(model, FAINT) for model in ranked[:: len(ranked) // CROWD + 1]]
+    for colour, model in best.items():
+        name = _plain(f"{model.label} ({'winner' if model.is_winner else model.family})")
+        traces.append(_learning_curve(model, colour) | {"showlegend": True, "name": name})
         if model.run.outcome:
             kept = standing_report(model.run.span_reports).progress
-            text = [_hover(model)]
-            traces.append(_marks([kept], [model.run.dev_f1], WINNER | {"color": colour}, text=text))
+            traces.append(
+                _markers([kept], [_dev_f1(model)], WINNER | {"color": colour}, text=[_hover(model)])
+            )
     return _figure(
         traces, _axis("share of planned steps", tickformat=".0%", range=[0, 1.03]), _axis("dev F1")
     )
@@ -67,8 +75,8 @@ def learning_chart(models: Sequence[Standing]) -> Figure:
 def precision_recall_chart(curve: Curve, confusion: Confusion) -> Figure:
     scores = "token precision %{y:.3f}, token recall %{x:.3f}<extra></extra>"
     hover = f"threshold %{{customdata}}<br>{scores}"
-    line = _line(curve.recall, curve.precision, COLOURS[0], customdata=curve.thresholds, hovertemplate=hover)
-    decoder = _marks([confusion.recall], [confusion.precision], WINNER, hovertemplate=scores)
+    line = _line(curve.recall, curve.precision, ORANGE, customdata=curve.thresholds, hovertemplate=hover)
+    decoder = _markers([confusion.recall], [confusion.precision], WINNER, hovertemplate=scores)
     axes = (_axis(f"token {name}", range=[0, 1.03]) for name in ("recall", "precision"))
     return _figure([line, decoder], *axes)
 
@@ -81,38 +89,35 @@ def f1_range(f1s: Sequence[float]) -> tuple[float, float]:
     return low - room, best + room
 
 
-def _against_f1(dots: Dots, across: str, *behind: Figure, **axis: Any) -> Figure:
+def _against_f1(dots: Dots, colours: Colours, across: str, *behind: Figure, **axis: Any) -> Figure:
     """A dot under the scale is a triangle just inside its edge. No family's best is under it."""
-    f1s = {model.run.id: round(model.run.dev_f1 or 0, 4) for _, model in dots}
-    colours = _colours(dots)
-    ranges = [f1_range([f1s[model.run.id] for _, model in dots if model.family == name]) for name in colours]
+    groups: dict[str, list[tuple[float, Standing]]] = {name: [] for name in (*colours, "winner")}
+    for x, model in dots:
+        groups["winner" if model.is_winner else model.family].append((x, model))
+    groups = {name: own for name, own in groups.items() if own}
+    ranges = [f1_range([_dev_f1(model) for _, model in own]) for own in groups.values()]
     low, high = min(low for low, _ in ranges), max(high for _, high in ranges)
     traces = list(behind)
     size = {"size": 5, "opacity": 0.55} if len(dots) > CROWD else {"size": 8, "opacity": 0.8}
-    for name, marker in [*((name, size | {"color": colours[name]}) for name in colours), ("winner", WINNER)]:
-        if own := [dot for dot in dots if name == ("winner" if dot[1].is_winner else dot[1].family)]:
-            symbols = [
-                "triangle-down" if f1s[model.run.id] < low else "x" if model.run.broken_bound else "circle"
-                for _, model in own
-            ]
-            heights = [max(f1s[model.run.id], round(low + 0.03 * (high - low), 4)) for _, model in own]
-            named = {"name": name, "showlegend": True, "text": [_hover(model) for _, model in own]}
-            traces.append(_marks([x for x, _ in own], heights, {"symbol": symbols} | marker, **named))
+    for name, own in groups.items():
+        xs, models = zip(*own, strict=True)
+        symbols = [
+            "triangle-down" if _dev_f1(model) < low else "x" if model.run.broken_bound else "circle"
+            for model in models
+        ]
+        heights = [max(_dev_f1(model), round(low + 0.03 * (high - low), 4)) for model in models]
+        marker = WINNER if name == "winner" else size | {"symbol": symbols, "color": colours[name]}
+        traces.append(_markers(xs, heights, marker, name=name, showlegend=True, text=[*map(_hover, models)]))
     return _figure(traces, _axis(across, rangemode="tozero", **axis), _axis("dev F1", range=[low, high]))
 
 
-def _colours(dots: Dots) -> dict[str, str]:
-    """A vote that won is no family, and comes last so that the families' colours are alike on all charts."""
-    families = sorted({(bool(model.run.voters), model.family) for _, model in dots})
-    return dict(zip((family for _, family in families), cycle(COLOURS), strict=False))
+def _dev_f1(model: Standing) -> float:
+    return round(model.search.dev_f1(model.run) or 0, 4)
 
 
 def _learning_curve(model: Standing, colour: str) -> Figure:
-    reports = model.run.span_reports
-    x, y = (
-        [round(each.progress, 4) for each in reports],
-        [round(each.dev.f1, 4) for each in reports if each.dev],
-    )
+    x = [round(each.progress, 4) for each in model.run.span_reports]
+    y = [round(each.dev.f1, 4) for each in model.run.span_reports if each.dev]
     named = {"name": _plain(model.label), "hovertemplate": "%{fullData.name}: %{y:.3f}<extra></extra>"}
     return _line(x, y, colour, mode="lines+markers", marker={"size": 5}, **named)
 
@@ -122,7 +127,7 @@ def _line(x: Sequence[float], y: Sequence[float], colour: str, **more: Any) -> F
     return {"mode": "lines", "x": x, "y": y, "line": line, "showlegend": False, **more}
 
 
-def _marks(x: Sequence[float | None], y: Sequence[float | None], marker: Figure, **more: Any) -> Figure:
+def _markers(x: Sequence[float | None], y: Sequence[float | None], marker: Figure, **more: Any) -> Figure:
     plain = {"hoverinfo": "text", "showlegend": False, "cliponaxis": False}
     return {"mode": "markers", "x": x, "y": y, "marker": marker, **plain, **more}
 

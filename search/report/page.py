@@ -22,7 +22,7 @@ from search.common.durations import duration
 from search.evaluation.diagnostics import find_diagnostics
 from search.report import charts, wording
 from search.report.reason import why_it_won
-from search.report.shipping import advise, lasting_advice, winner_audit
+from search.report.shipping import advise
 from search.report.wording import SIGNED
 from search.selection.finalists import confirmed_finalists
 from search.selection.pareto import pareto_front
@@ -62,6 +62,7 @@ def render_report(search: Search, *, lasting: bool = False) -> str:
     weights = search.runs[winner.weights] if winner else None
     votes = [run for run in search.runs_for("vote") if run.outcome]
     vote = weights if weights and weights.voters else votes[-1] if votes else None
+    advice = advise(search, verdict, lasting) if verdict else None
     template = _templates().get_template("page.html")
     page = template.render(
         search=search,
@@ -79,8 +80,9 @@ def render_report(search: Search, *, lasting: bool = False) -> str:
         leaders=leaders(search, models),
         front=pareto_front(search),
         verdict=verdict,
-        advice=verdict and (lasting_advice if lasting else advise)(search, verdict),
-        audit=verdict and winner_audit(search, verdict),
+        advice=advice,
+        audit=advice and advice.audit,
+        colours=charts.family_colours(search),
         weights=weights,
         vote=vote,
         voting=[search.runs[voter].family for voter in vote.voters] if vote else [],

@@ -62,8 +62,9 @@ def _show_winner(search: Search, winner: Winner, verdict: Verdict) -> None:
     hint = wording.hint_for_effects(search) if _measures_effects(search) else None
     if hint := hint or wording.hint_for_time(search):
         _suggest(hint.text, hint.command)
-    if advice.name:
-        model = "" if advice.name == "bertoxic" else f" --model {advice.name}"
+    if advice.has_champion:
+        name = search.space.settings.registry_name
+        model = "" if name == "bertoxic" else f" --model {name}"
         _suggest(
             "Try it:" if advice.ships_winner else "Try the champion:",
             f'predict{model} "What an idiot you are."',

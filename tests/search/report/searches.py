@@ -8,13 +8,16 @@ from bertoxic.data.splits import Splits
 from bertoxic.metrics.record import Report, TrainingRecord
 from bertoxic.metrics.scorecard import Scorecard
 from bertoxic.metrics.span_scores import Objective, Scores
-from bertoxic.recipe.schema import Recipe
+from bertoxic.recipe.schema import Recipe, vote_of
 from bertoxic.training.inputs import Inputs
 from search.selection.finalists import pick_finalists, select
 from search.space.space import Space
 from search.store.runs import Outcome, Run
-from search.store.search import Search, SearchRecord, Verdict, write_stored
+from search.store.search import Search, SearchRecord, Verdict, Winner, write_stored
 from search.store.storage import Storage
+from search.tracking.naming import claim_name
+from search.tracking.observer import Observer
+from search.tracking.tracker import tracking
 
 POSTS = 690
 HOSTILE = '</script><img src=x onerror="window.ran=1"><a href="#x">{{ 7*7 }}</a>'
@@ -24,6 +27,20 @@ AXES = {
     "eda.operations": {"subset": ["sr", "rd"]},
     "eda.alpha": {"uniform": [0.05, 0.9]},
     "decoder.max_false_alarms": 0.05,
+}
+KINDS = {
+    "ngram": {
+        "ngram.learning_rate": {"log_uniform": [3e-3, 1.5e-2]},
+        "train.dropout": {"uniform": [0.1, 0.5]},
+    },
+    "frozen": {"head.width": {"choice": [32, 64]}, "head.learning_rate": {"log_uniform": [2e-3, 1e-2]}},
+}
+SHARED_AXES = {
+    "model.ensemble": AXES["model.ensemble"],
+    "train.damp_above": {"choice": [None, 2]},
+    "eda.operations": {"subset": ["sr", "ri", "rs", "rd"]},
+    "eda.alpha": {"choice": [0.1, 0.3, 0.7]},
+    "hatexplain.filter": {"choice": ["none", "all", "toxic_only"]},
 }
 
 
@@ -159,3 +176,30 @@ def finish(search):
     record.stage = "finished"
     search.save()
     return search
+
+
+def won_by_a_vote(folder, name, trials):
+    """A finished search of two families. Its vote scores under the best trial, and more as served."""
+    budget = {"trials": 2 * trials, "time": "5m"}
+    search = empty_search(folder, name, SHARED_AXES, kinds=KINDS, budget=budget, vote=3)
+    random, draws = np.random.default_rng(1), [each.samples() for each in search.space.families.values()]
+    for number in range(1, trials + 1):
+        keys, state = next(draws[number % 2]).to_keys(), "pruned" if number % 5 == 4 else "complete"
+        add_run(search, f"trial-{number:03}", keys, scores(keys, random), state=state)
+    voters = [search.runs.index(kind).best for kind in KINDS]
+    keys = vote_of([Recipe.from_keys(run.recipe) for run in voters]).to_keys()
+    details = {"of": voters[0].id, "voters": [run.id for run in voters], "added": dict.fromkeys(KINDS, 0.01)}
+    vote = add_run(search, "vote-1", keys, 0.99 * scores(voters[0].recipe, random), "vote", **details)
+    record = search.record
+    record.finalists, record.winner = [vote.of], Winner(trial=vote.of, weights=vote.id, why="It led.")
+    give_scorecard(search, dev_f1=round(vote.dev_f1 + 0.002, 4))
+    record.stage, record.verdict = "finished", Verdict(version=1, promoted=True, reason="It is the first.")
+    search.save()
+    return search
+
+
+def mirrored(search):
+    """With all of it in MLflow."""
+    search.record.run_id = claim_name(search)
+    with tracking(search, Observer()):
+        return search

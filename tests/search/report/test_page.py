@@ -158,9 +158,9 @@ def test_the_advice_is_for_the_champion_of_today(
     text = words(search)
     assert headline in text
     assert re.findall(r"has changed since this search, from (.*?)\.", text) == [change] * bool(change)
-    assert re.findall(
-        r"(Use it|Use the champion): bertoxic predict --model models:/bertoxic@champion", text
-    ) == [use] * bool(use)
+    assert re.findall(r"(Use it|Use the champion): bertoxic predict --model bertoxic", text) == [use] * bool(
+        use
+    )
     # What is stored with the run does not depend on who is the champion, and so cannot become untrue.
     stored = words(search, lasting=True)
     assert f"The gate {'promoted' if promoted else 'did not promote'} this search's winner" in stored
