@@ -42,7 +42,8 @@ class Tracker:
     def on_run(self, run: Run) -> None:
         """Have a run written again, and tell the observer."""
         self._queue(run.id, after=0 if run.ended else GATHERING_SECONDS)
-        self._queue(*[_PARENT] * bool(run.ended), after=GATHERING_SECONDS)
+        if run.ended:
+            self._queue(_PARENT, after=GATHERING_SECONDS)
         self._observer.on_run(run)
 
     def flush(self, patience: float) -> None:
@@ -52,9 +53,9 @@ class Tracker:
                 raise BertoxicError(f"MLflow at {shown_uri()} takes no writes: {self._problem}")
 
     def close(self, status: str, patience: float) -> None:
-        """End the parent run with `status`, and the runs in progress as KILLED."""
+        """End the parent run with `status`, and the runs in progress as KILLED. Put the winner first."""
         self._ending = status
-        self._queue(*(run.id for run in self._search.runs.values() if not run.ended), _PARENT, _STATUS)
+        self._queue(*reversed(self._search.runs), _PARENT, _STATUS)
         self.flush(patience)
 
     def stop(self) -> None:
@@ -63,7 +64,8 @@ class Tracker:
 
     def mlflow_id(self, run_id: str) -> str | None:
         """Known after a flush, unless MLflow refused the run."""
-        return self._mirror.ids.get(run_id)
+        logged = self._mirror.logged.get(run_id)
+        return logged.id if logged else None
 
     def _queue(self, *items: str, after: float = 0) -> None:
         with self._changed:

@@ -1,8 +1,9 @@
-"""How MLflow's UI shows a search: its trials in rank order, and the story on its parent run."""
+"""How MLflow's UI shows a search: the winner and the trials in rank order, and the parent run's text."""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import islice
 
 from search.analysis.effect_table import effect_table
 from search.registry.gate.steps import as_markdown
@@ -10,51 +11,80 @@ from search.registry.names import CHAMPION
 from search.report.wording import SIGNED, describe_winner, hint_for_time, winner_figures
 from search.space.distributions import show, value_of
 from search.space.space import Space
-from search.store.runs import Run
+from search.store.runs import Keys, Run
 from search.store.search import Search, Verdict, Winner
-from search.store.tags import KIND_TAG
 
 # The UI opens the view that an experiment's tag holds, if the link names it.
 VIEW_KEY = "trials"
 VIEW_TAG = f"mlflow.sharedViewState.{VIEW_KEY}"
-TRIALS_FILTER = f"tags.{KIND_TAG} = 'trial'"
-STANDING_TAG, WINNER = "standing", "winner"
-RANK_METRIC = "rank_score"
-MAX_STORY_LENGTH = 8000
+STANDING_TAG = "standing"
+SORT_METRIC, SELECTION_METRIC = "rank_score", "selection_f1"
+MAX_DESCRIPTION_LENGTH = 8000
+# More axes overlap at 1,280 pixels. An axis of words loses the runs whose word is not among its first 30.
+MAX_AXES, MAX_WORDS_ON_AXIS = 6, 30
 
 
 def trials_view(space: Space) -> str:
     """The state of MLflow's page of runs: a table with the drawn settings, and one chart of them."""
+    families = space.each_family.values()
+    drawn = [key for key in space.axes if any(key in family.axes for family in families)]
     # A screen holds few, so the techniques come before the knobs of training.
-    drawn = sorted(space.axes, key=lambda key: not key.startswith(("model.", "eda.", "hatexplain.")))
-    widths = {
-        "metrics.`dev_span_f1`": 105,
-        "metrics.`false_alarms_tuning`": 150,
-        f"tags.`{STANDING_TAG}`": 125,
+    drawn.sort(key=lambda key: not key.startswith(("model.", "eda.operations", "hatexplain.filter")))
+    shared = [key for key in drawn if all(key in family.keys_in_use for family in families)]
+    if space.families:
+        shared.insert(0, "family")
+    widths = {f"tags.`{STANDING_TAG}`": 115}
+    widths |= {f"metrics.`{name}`": 105 for name in ("expected_f1", SELECTION_METRIC, "dev_span_f1")}
+    if any(listed.name for listed in space.grid):
+        widths["tags.`recipe_name`"] = 200
+    widths |= {f"params.`{key}`": 24 + 7 * len(key) for key in [*shared, *drawn]}
+    widths["metrics.`false_alarms_tuning`"] = 160
+    view = {
+        "searchFilter": f"tags.{STANDING_TAG} != ''",
+        "runListHidden": True,
+        "runsHiddenMode": "SHOW_ALL",
+        "orderByKey": f"metrics.`{SORT_METRIC}`",
+        "orderByAsc": False,
+        "selectedColumns": list(widths),
+        "columnOrder": list(widths),
+        "columnWidths": widths,
     }
-    widths |= {"tags.`recipe_name`": 200} if any(listed.name for listed in space.grid) else {}
-    widths |= {f"params.`{key}`": 24 + 7 * len(key) for key in drawn}
-    view: dict[str, object] = {"searchFilter": TRIALS_FILTER, "runsHiddenMode": "SHOW_ALL"}
-    view |= {"orderByKey": f"metrics.`{RANK_METRIC}`", "orderByAsc": False}
-    view |= {"selectedColumns": list(widths), "columnOrder": list(widths), "columnWidths": widths}
     # MLflow's Compare page takes no choice of parameters from a link, so this chart stands in for it.
-    # On an axis that mixes numbers and words, it would leave out the trials that have the one or the other.
-    if axes := [key for key in drawn if len(set(map(_is_number, space.axes[key].extremes()))) == 1]:
-        chart = {"type": "PARALLEL", "selectedParams": axes, "selectedMetrics": ["dev_span_f1"]}
+    blanks = blank_parameters(space)
+    samples = [
+        parameters(blanks, recipe.to_keys(), name)
+        for name, family in space.each_family.items()
+        for recipe in islice(family.samples(), 100)
+    ]
+    if axes := [key for key in shared if _fits_one_axis([sample.get(key, "") for sample in samples])][
+        :MAX_AXES
+    ]:
+        chart = {"type": "PARALLEL", "selectedParams": axes, "selectedMetrics": [SELECTION_METRIC]}
         section = {"name": "Drawn settings", "display": True, "isReordered": True, "columns": 1}
         view["compareRunCharts"] = [chart | {"uuid": "all", "metricSectionId": "drawn", "showAllRuns": True}]
-        view["compareRunSections"] = [section | {"uuid": "drawn", "cardHeight": 450}]
+        view["compareRunSections"] = [section | {"uuid": "drawn", "cardHeight": 380}]
         view["isAccordionReordered"] = True
     return json.dumps(view)
 
 
-def _is_number(value: object) -> bool:
-    return bool(re.fullmatch(r"-?[\d.]+(e[+-]\d+)?", show(value)))
+def _fits_one_axis(values: Sequence[str]) -> bool:
+    """On an axis that mixes numbers and words, the chart leaves out the runs that have the rarer kind."""
+    numbers = [value for value in values if _is_number(value)]
+    return len(numbers) == len(values) or (not numbers and len(set(values)) < MAX_WORDS_ON_AXIS)
 
 
-def standing(run: Run, is_winner: bool) -> str:
-    if is_winner:
-        return f"{WINNER}, but {run.broken_bound}" if run.broken_bound else WINNER
+def _is_number(text: str) -> bool:
+    return bool(re.fullmatch(r"-?[\d.]+(e[+-]\d+)?", text))
+
+
+def is_winner(search: Search, run: Run) -> bool:
+    """Its weights are the registered ones."""
+    return search.scorecard is not None and search.scorecard.run == run.id
+
+
+def standing(search: Search, run: Run) -> str:
+    if is_winner(search, run):
+        return f"winner, but {run.broken_bound}" if run.broken_bound else "winner"
     if run.broken_bound:
         return run.broken_bound
     if run.state == "pruned" and run.span_reports:
@@ -62,10 +92,21 @@ def standing(run: Run, is_winner: bool) -> str:
     return "cut short" if run.outcome and not run.completed else run.state
 
 
-def rank_score(run: Run, is_winner: bool = False) -> float:
-    """F1, moved by whole steps so that one column sorts: the winner, complete, pruned, over a bound."""
-    step = 2 if is_winner else -4 if run.broken_bound else 0 if run.outcome else -2 if run.dev else -6
-    return step + (run.selection_f1 or 0)
+def row_metrics(search: Search, run: Run) -> dict[str, float | None]:
+    """What its row in the table shows. The winner's figures are those of its Scorecard."""
+    if not run.ended:
+        return {}
+    metrics = {SELECTION_METRIC: run.selection_f1, "dev_span_f1": search.dev_f1(run)}
+    # The table sorts by one column, so whole steps set its groups of rows apart.
+    if search.scorecard and is_winner(search, run):
+        step, metrics = 2, metrics | search.scorecard.metrics()
+    elif run.broken_bound:
+        step = -4
+    elif run.outcome:
+        step = 0
+    else:
+        step = -2 if run.dev else -6
+    return metrics | {SORT_METRIC: step + (run.selection_f1 or 0)}
 
 
 def blank_parameters(space: Space) -> dict[str, str]:
@@ -78,12 +119,16 @@ def blank_parameters(space: Space) -> dict[str, str]:
     return blanks
 
 
-def parameters(blanks: Mapping[str, str], run: Run) -> dict[str, str]:
-    shown = {key: show(value) for key, value in run.recipe.items() if value is not None}
-    return {key: "none" if key in run.recipe else blank for key, blank in blanks.items()} | shown
+def parameters(blanks: Mapping[str, str], recipe: Keys, family: str) -> dict[str, str]:
+    shown = {key: show(value) for key, value in recipe.items() if value is not None}
+    return (
+        {key: "none" if key in recipe else blank for key, blank in blanks.items()}
+        | shown
+        | {"family": family}
+    )
 
 
-def story(search: Search, winner: Winner, verdict: Verdict) -> str:
+def description(search: Search, winner: Winner, verdict: Verdict) -> str:
     """In Markdown. It is stored, so it says only what stays true."""
     name = search.space.settings.registry_name
     first = (
@@ -99,4 +144,4 @@ def story(search: Search, winner: Winner, verdict: Verdict) -> str:
     hint = hint_for_time(search)
     left_out = f"{as_markdown(hint.text)} `bertoxic {hint.command}`" if hint else ""
     paragraphs = [as_markdown(first), figures, as_markdown(winner.why), effects, left_out]
-    return "\n\n".join(filter(None, paragraphs))[:MAX_STORY_LENGTH]
+    return "\n\n".join(filter(None, paragraphs))[:MAX_DESCRIPTION_LENGTH]

@@ -6,7 +6,6 @@ import os
 import sys
 import warnings
 from pathlib import Path
-from urllib.parse import quote, urlencode
 
 from jinja2.utils import htmlsafe_json_dumps
 from mlflow.entities import Experiment
@@ -17,21 +16,11 @@ from starlette.types import ASGIApp
 
 from bertoxic.core.settings import home
 from search.registry.version.catalog import all_pages
-from search.store.connection import connect, is_remote, is_server, registry_uri, tracking_uri
+from search.store.connection import connect, is_remote, registry_uri, tracking_uri
 from search.store.tags import EXPERIMENT_PREFIX
-from search.tracking.views import TRIALS_FILTER, VIEW_KEY, VIEW_TAG
+from search.tracking.views import VIEW_KEY, VIEW_TAG
 
-# The UI forgets a view and a mode that a link names, and keeps those in the browser's storage.
-# A view is stored once, so that the user's own changes to it last. The assistant would cover its columns.
-_STORE_VIEWS = """<script>
-localStorage["mlflow.workflowType_v1"] = '"machine_learning"';
-localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = "true";
-for (const [id, created, view] of %s) {
-  if (localStorage[`bertoxic.view.${id}`] === created + view) continue;
-  localStorage[`bertoxic.view.${id}`] = created + view;
-  localStorage[`MLflowLocalStorage-1.1-ExperimentPage-["${id}"]-ReactComponentState`] = view;
-}
-</script>"""
+_SCRIPT = Path(__file__).with_name("templates") / "mlflow.js"
 
 
 def mlflow_app() -> ASGIApp:
@@ -53,7 +42,7 @@ def mlflow_app() -> ASGIApp:
             if VIEW_TAG in search.tags
         ]
         page = Path(str(flask_app.static_folder), "index.html").read_text(encoding="utf-8")
-        script = _STORE_VIEWS % htmlsafe_json_dumps(views)
+        script = f"<script>const VIEWS = {htmlsafe_json_dumps(views)};\n{_SCRIPT.read_text()}</script>"
         return HTMLResponse(
             page.replace("</head>", f"{script}</head>"), headers={"Cache-Control": "no-store"}
         )
@@ -68,18 +57,15 @@ def mlflow_app() -> ASGIApp:
 
 def links(address: str) -> tuple[str, str | None]:
     """To the newest search's trials as a table, and as a chart of their settings if its view has one."""
-    newest, options = next(iter(_searches()), None), {"workflowType": "machine_learning"}
-    view = newest.tags.get(VIEW_TAG) if newest else None
-    if view and is_server():
-        options["viewStateShareKey"] = VIEW_KEY
-    elif newest and not view:  # The first release stored no view, and no ranks.
-        finished = f"{TRIALS_FILTER} and tags.state = 'complete'"
-        options |= {"searchFilter": finished, "orderByKey": "metrics.`dev_span_f1`", "orderByAsc": "false"}
+    newest, address = next(iter(_searches()), None), address.rstrip("/")
     runs = f"/{newest.experiment_id}/runs" if newest else ""
-    table = f"{address.rstrip('/')}/#/experiments{runs}?{urlencode(options, quote_via=quote)}"
-    return table, f"{table}&compareRunsMode=CHART" if view and "compareRunCharts" in json.loads(
-        view
-    ) else None
+    table = f"{address}/#/experiments{runs}?workflowType=machine_learning"
+    if not newest or VIEW_TAG not in newest.tags:
+        return table, None
+    # A view that the link names wins over what the user has changed in this browser.
+    table += f"&viewStateShareKey={VIEW_KEY}"
+    has_chart = "compareRunCharts" in json.loads(newest.tags[VIEW_TAG])
+    return table, f"{table}&compareRunsMode=CHART" if has_chart else None
 
 
 def _searches() -> list[Experiment]:

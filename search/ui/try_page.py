@@ -63,7 +63,7 @@ def try_app(lineup: LiveLineup, file: str | None) -> ASGIApp:
         return HTMLResponse(html, 200, HEADERS)
 
     def script(request: Request) -> Response:
-        return Response(_render("try.js.j2"), 200, HEADERS, "text/javascript")
+        return Response(_render("try.js"), 200, HEADERS, "text/javascript")
 
     async def marks(request: Request) -> Response:
         if int(request.headers.get("content-length", MAX_BYTES)) >= MAX_BYTES:

@@ -70,7 +70,7 @@ def assert_mirrored(search, client=None):
         assert run.ended
         assert shown.info.status == ("FAILED" if run.state == "failed" else "FINISHED")
         assert shown.data.tags["state"] == run.state
-        assert shown.data.metrics.get("dev_span_f1") == run.dev_f1 or run.state == "failed"
+        assert shown.data.metrics.get("dev_span_f1") == search.dev_f1(run) or run.state == "failed"
         losses = sorted(
             (point.step, point.value) for point in client.get_metric_history(shown.info.run_id, "loss")
         )

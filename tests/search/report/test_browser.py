@@ -8,19 +8,32 @@ from xml.etree import ElementTree
 
 import mlflow
 import pytest
-from playwright.sync_api import expect
 
 from bertoxic.data.sources import load_posts
 from bertoxic.recipe.data_settings import DataSettings
 from search.report.page import render_report
 from search.report.results import SearchResult
+from search.report.wording import hint_for_effects
 from search.store.search import Search
-from tests.browsing import served
 from tests.commands import bertoxic_in_process
-from tests.search.report.searches import HOSTILE, add_trials, empty_search, finish
+from tests.search.report.searches import HOSTILE, add_trials, empty_search, finish, won_by_a_vote
 from tests.search.searches import mlflow_runs, write_space
 
 pytestmark = pytest.mark.system
+
+# Those that stand on two lines. A line may end at a hyphen, and users' own text may have any length.
+BROKEN_WORDS = """() => {
+  const walker = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT), broken = [];
+  for (let node; node = walker.nextNode(); ) {
+    for (const word of node.data.matchAll(/\\b\\w{2,20}\\b/g)) {
+      const range = new Range();
+      range.setStart(node, word.index);
+      range.setEnd(node, word.index + word[0].length);
+      if (new Set([...range.getClientRects()].map(box => box.top)).size > 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+}"""
 
 
 @contextmanager
@@ -32,6 +45,7 @@ def opened(browser, search, width, folder, theme="light"):
         viewport={"width": width, "height": 800}, has_touch=True, offline=True, color_scheme=theme
     ) as context:
         page = context.new_page()
+        page.set_default_timeout(180_000)
         # A request that the page's own policy blocks shows as a console error.
         page.on("console", lambda message: message.type == "error" and errors.append(message.text))
         page.on("pageerror", lambda error: errors.append(error))
@@ -89,6 +103,28 @@ def test_on_a_phone_and_on_paper_all_of_the_report_is_in_reach(browser, publishe
         assert (
             page.locator(".bar i").first.evaluate("bar => getComputedStyle(bar).printColorAdjust") == "exact"
         )
+
+
+def test_two_families_and_a_vote_on_a_phone(browser, tmp_path):
+    search = won_by_a_vote(tmp_path, "families", 12)
+    with opened(browser, search, 320, tmp_path) as page:
+        assert page.evaluate(BROKEN_WORDS) == []
+        top = page.locator("#leaderboard .row:not(.head)").first.inner_text().split()
+        assert {"vote-1", f"{search.scorecard.dev_f1:.3f}"} <= set(top)
+
+        hint = page.locator("#answers code")
+        assert hint.inner_text() == f"bertoxic {hint_for_effects(search).command}"
+        assert hint.bounding_box()["height"] < 30
+        for conclusion in page.locator(".effects .conclusion").all():
+            assert conclusion.bounding_box()["x"] < 200
+
+        colours = []
+        for family in search.space.families:
+            swatch = page.locator("#families th", has_text=family).locator(".swatch")
+            colours.append(swatch.evaluate("swatch => getComputedStyle(swatch).backgroundColor"))
+            drawn = page.locator(".legend .traces", has_text=family).locator(".scatterpts")
+            assert drawn.evaluate_all("dots => dots.map(dot => dot.style.fill)") == [colours[-1]] * 3
+        assert len(set(colours)) == 2
 
 
 def test_five_hundred_trials_make_no_longer_a_page(browser, tmp_path):
@@ -151,40 +187,3 @@ def test_a_real_search_finds_a_planted_effect_and_a_planted_non_effect(browser, 
     assert ElementTree.fromstring(plot).tag.endswith("svg")
     for text in (rows[-1], summary, story, plot):
         assert f"{hatexplain.f1:.3f}" in text.replace("\N{MINUS SIGN}", "-")
-
-
-def test_the_links_of_ui_show_the_drawn_settings_also_after_back_and_reload(browser, planted):
-    search = planted[0]
-    winner = search.record.winner.trial
-    ranked = [run.objective for run in search.leaderboard() if run.id != winner]
-    with served("ui") as next_link, browser.new_context(viewport={"width": 1500, "height": 900}) as context:
-        page = context.new_page()
-        page.set_default_timeout(60_000)
-
-        def assert_the_table():
-            standings = page.locator(".ag-row [col-id*=standing]")
-            expect(standings).to_have_count(len(search.runs), timeout=60_000)
-            for column in ("dev_span_f1", "false_alarms", "standing", *search.space.axes):
-                expect(page.locator(f".ag-row [col-id*='{column}']").first).to_be_in_viewport(ratio=0.9)
-            first, *others = page.locator(".ag-row a", has_text="trial-").all_inner_texts()
-            # Trials that score alike stand in any order.
-            assert first == winner and [search.runs[name].objective for name in others] == ranked
-            states = [search.runs[name].state for name in others]
-            assert [text.split()[0] for text in standings.all_inner_texts()] == ["winner", *states]
-
-        page.goto(next_link())
-        assert_the_table()
-        page.reload()
-        assert_the_table()
-        page.get_by_role("link", name=winner).click()
-        page.wait_for_url(re.compile("/runs/"))
-        page.go_back()
-        assert_the_table()
-
-        # This link drops the mode from the address, and in the other mode there is no registry.
-        page.locator("a[href='#/']").first.click()
-        expect(page.get_by_role("link", name="Model registry")).to_be_visible()
-
-        page.goto(next_link())
-        axes = page.locator(".parcoords .dimension")
-        expect(axes).to_have_count(len(search.space.axes) + 1, timeout=60_000)

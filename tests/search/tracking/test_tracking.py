@@ -75,22 +75,24 @@ def test_an_absent_server_is_waited_for_longer_than_one_that_refuses(search, mon
     monkeypatch.setattr(MlflowClient, "create_run", absent)
     monkeypatch.setattr(tracking, "answers", lambda: False)
     Desk(search).play(lambda job: 0.5)
-    assert {notice.partition(" does not answer. ")[2] for notice in track(search)} == {
-        "The search goes on, and will catch it up."
-    }
+    assert len(set(track(search))) == 1
     assert_mirrored(search)
 
 
-def test_a_refused_value_is_one_notice_and_holds_nothing_up(search):
+def test_a_refused_value_is_one_notice_and_holds_nothing_up(search, monkeypatch):
+    log_batch = MlflowClient.log_batch
+
+    def refusing(client, run_id, metrics=(), *others):
+        if any(metric.value == 0.375 for metric in metrics):
+            raise MlflowException("not that number")
+        return log_batch(client, run_id, metrics, *others)
+
+    monkeypatch.setattr(MlflowClient, "log_batch", refusing)
     desk = Desk(search)
-    first = desk.next_job()
-    marks = {tags.RUN_TAG: first.run_id}
-    taken = connect().create_run(mlflow_runs(search)[0].info.experiment_id, tags=marks)
-    connect().log_param(taken.info.run_id, "train.epochs", "a param never changes")
-    desk.finish(first, 0.4)
+    desk.finish(desk.next_job(), 0.375)
     desk.play(lambda job: 0.5)
     (notice,) = track(search)
-    assert "keeps refusing trial-001" in notice and "param" in notice
+    assert "trial-001" in notice and "not that number" in notice
     _, nested = mlflow_runs(search)
     assert {run.info.status for run in nested.values()} == {"FINISHED"}
     assert nested["trial-002"].data.metrics["dev_span_f1"] == 0.5

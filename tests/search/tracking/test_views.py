@@ -1,24 +1,28 @@
 """What MLflow's table, its Compare page and the parent run show."""
 
 import json
+from itertools import islice
 
-from search import driver
+import pandas as pd
+import pytest
+
 from search.space.space import Space
+from search.space.space_file import shipped_spaces
 from search.store.connection import connect
 from search.store.search import Verdict, Winner
+from search.store.tags import RUN_TAG
 from search.tracking import views
-from search.tracking.mirror import Mirror
 from search.tracking.naming import claim_name
-from tests.search.report.searches import add_run, empty_search, finish, give_scorecard
+from tests.search.report.searches import (
+    KINDS,
+    SHARED_AXES,
+    add_run,
+    empty_search,
+    finish,
+    give_scorecard,
+    mirrored,
+)
 from tests.search.searches import mlflow_runs
-
-
-def write(search):
-    mirror = Mirror(search)
-    for run in search.runs_for("trial"):
-        mirror.write_run(run, ending=False)
-    mirror.write_parent()
-    mirror.write_space()
 
 
 def table(search):
@@ -29,59 +33,77 @@ def table(search):
     return [(run.info.run_name, run.data.tags[views.STANDING_TAG]) for run in runs]
 
 
+def win(search, run_id, **figures):
+    search.record.winner = Winner(trial=search.runs[run_id].of or run_id, weights=run_id, why="")
+    give_scorecard(search, **figures)
+    search.record.stage, search.record.verdict = "finished", Verdict(version=1, promoted=True, reason="")
+    mirrored(search)
+
+
 def test_the_winner_sorts_first_and_a_trial_over_a_bound_last(tmp_path):
     search = empty_search(tmp_path, "ranked")
-    search.record.run_id = claim_name(search)
     add_run(search, "noisy", {}, [0.9], false_alarms=0.5)
     add_run(search, "pruned", {}, [0.8], state="pruned")
     add_run(search, "lucky", {}, [0.7])
     add_run(search, "steady", {"eda.operations": ["sr"], "eda.alpha": 0.3}, [0.6])
-    search.record.set_winner(Winner(trial="steady", weights="steady", why=""))
-    give_scorecard(search)
-    search.record.stage, search.record.verdict = "finished", Verdict(version=1, promoted=True, reason="")
-    write(search)
-    rest = [("pruned", "pruned at 25%"), ("noisy", "too many false alarms")]
-    assert table(search) == [("steady", "winner"), ("lucky", "complete"), *rest]
-    assert {name: run.data.params["eda.alpha"] for name, run in mlflow_runs(search)[1].items()} == {
-        "steady": "0.3",
-        **dict.fromkeys(["noisy", "pruned", "lucky"], "0"),
-    }
+    add_run(search, "again", {}, [0.62], "confirmation", of="steady")
+    add_run(search, "worse", {}, [0.61], "confirmation", of="steady")
+    win(search, "again", dev_f1=0.615)
+    rest = [("steady", "complete"), ("pruned", "pruned at 25%"), ("noisy", "too many false alarms")]
+    assert table(search) == [("again", "winner"), ("lucky", "complete"), *rest]
+    nested = mlflow_runs(search)[1]
+    assert search.scorecard.metrics().items() <= nested["again"].data.metrics.items()
+    assert [nested[name].data.params["eda.alpha"] for name in ("steady", "lucky")] == ["0.3", "0"]
 
-    driver.extend(search, 30, None)
     add_run(search, "later", {}, [0.65])
-    search.record.set_winner(Winner(trial="later", weights="later", why=""))
-    give_scorecard(search)
-    search.record.verdict = Verdict(version=2, promoted=True, reason="")
-    write(search)
-    assert mlflow_runs(search)[0].data.metrics["best_dev_span_f1"] == 0.7
-    assert table(search) == [("later", "winner"), ("lucky", "complete"), ("steady", "complete"), *rest]
+    win(search, "later")
+    assert table(search) == [("later", "winner"), ("lucky", "complete"), ("again", "complete"), *rest]
+    parent, nested = mlflow_runs(search)
+    assert parent.data.metrics["best_dev_span_f1"] == 0.7
+    assert nested["again"].data.metrics["dev_span_f1"] == 0.62
 
 
-def test_all_trials_of_a_shipped_space_log_the_same_parameters(tmp_path):
-    search = empty_search(tmp_path)
-    for name in ("quick", "full", "paper"):
-        space = search.space = Space.load(name)
-        ends = [{key: axis.extremes()[end] for key, axis in space.axes.items()} for end in (0, -1)]
-        runs = [add_run(search, "any", keys, [0.5]) for keys in space.start_with or ends]
-        assert len({frozenset(views.parameters(views.blank_parameters(space), run)) for run in runs}) == 1
+def test_a_trial_that_was_logged_without_its_rank_gets_it_on_a_resume(tmp_path):
+    search = empty_search(tmp_path, "unranked")
+    add_run(search, "early", {}, [0.7])
+    experiment = connect().get_run(claim_name(search)).info.experiment_id
+    early = connect().create_run(experiment, tags={RUN_TAG: "early"}, run_name="early")
+    connect().set_terminated(early.info.run_id)
+    add_run(search, "late", {}, [0.6])
+    mirrored(search)
+    assert table(search) == [("early", "complete"), ("late", "complete")]
+    assert len({frozenset(run.data.params) for run in mlflow_runs(search)[1].values()}) == 1
 
 
-def test_the_view_has_the_drawn_settings_and_its_chart_loses_no_trial(tmp_path):
-    axes = {"train.damp_above": {"choice": [None, 4]}, "train.learning_rate": {"log_uniform": [1e-5, 1e-3]}}
-    axes |= {"eda.operations": {"subset": ["sr"]}, "train.epochs": 1}
-    view = json.loads(views.trials_view(Space.load({"space": axes})))
-    drawn = ["eda.operations", "train.learning_rate", "train.damp_above"]
-    assert view["selectedColumns"][3:] == [f"params.`{key}`" for key in drawn]
-    assert view["compareRunCharts"][0]["selectedParams"] == ["eda.operations", "train.learning_rate"]
+@pytest.mark.parametrize("name", shipped_spaces())
+def test_the_chart_of_a_shipped_space_can_draw_every_trial(name):
+    space = Space.load(name)
+    blanks, view = views.blank_parameters(space), json.loads(views.trials_view(space))
+    recipes = [each for family in space.each_family.values() for each in islice(family.samples(seed=1), 40)]
+    logged = [views.parameters(blanks, recipe.to_keys(), "any") for recipe in recipes]
+    assert len(set(map(frozenset, logged))) == 1
+    [chart] = view["compareRunCharts"]
+    assert 1 <= len(chart["selectedParams"]) <= 6
+    for key in chart["selectedParams"]:
+        assert len({pd.isna(pd.to_numeric(each[key], "coerce")) for each in logged}) == 1
 
 
-def test_users_text_stays_text_in_the_story(tmp_path):
+def test_the_table_has_all_drawn_settings_and_the_chart_those_that_all_trials_share():
+    space = Space.load({"space": SHARED_AXES, "kinds": KINDS})
+    view = json.loads(views.trials_view(space))
+    assert {f"params.`{key}`" for key in [*SHARED_AXES, "head.width"]} <= set(view["selectedColumns"])
+    # That axis would mix numbers and "none".
+    expected = {"family", *SHARED_AXES} - {"train.damp_above"}
+    assert set(view["compareRunCharts"][0]["selectedParams"]) == expected
+
+
+def test_users_text_stays_text_in_the_text(tmp_path):
     recipes = [{"name": "Plain"}, {"name": "Other", "model.encoder": "![x](y)"}]
     search = empty_search(tmp_path, axes={"model.ensemble": "none"}, recipes=recipes)
     for number, listed in enumerate(search.space.grid):
         add_run(search, f"trial-{number}", listed.recipe.to_keys(), [0.5] * 690, requested=True)
     record = finish(search).record
-    story = views.story(search, record.winner, record.verdict)
-    assert "- model.encoder &#33;&#91;x&#93;(y) against" in story
-    assert "The gate said then: " in story and "models:/bertoxic@champion" in story
-    assert "8.2% (5.7% to 11.4%, of 400 " in story
+    text = views.description(search, record.winner, record.verdict)
+    assert "- model.encoder &#33;&#91;x&#93;(y) against" in text
+    assert "The gate said then: " in text and "models:/bertoxic@champion" in text
+    assert "8.2% (5.7% to 11.4%, of 400 " in text

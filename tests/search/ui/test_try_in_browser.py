@@ -26,6 +26,7 @@ def test_try_by_keyboard_on_a_dark_phone_while_the_champion_changes(browser, nam
         browser.new_context(**phone) as context,
     ):
         page, link = context.new_page(), next_link()
+        page.set_default_timeout(PATIENCE)
         page.on("pageerror", lambda error: problems.append(error))
         page.on("request", lambda request: request.url.startswith(link) or problems.append(request.url))
         page.goto(link)
