@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import chain, count
 from zlib import crc32
 
 import numpy as np
@@ -22,6 +23,7 @@ ROUTINE_SHARE = 0.2
 MIN_TEMPLATES = 10
 # MinHash. It finds all but one in a hundred of the weakest links, and a template has many links.
 BANDS, ROWS = 20, 3
+PAIRS_AT_ONCE = 50_000
 
 _VARIABLE = re.compile(r"https?://\S+|@\w+|\b\w*\d\w*")
 # A character is a word in the scripts that have no spaces.
@@ -34,9 +36,15 @@ def find_templates(posts: Sequence[Post]) -> dict[str, str]:
     So a template keeps its place among the splits, in whatever order its posts come, and however many.
     """
     texts = {post_key(text): text for text in sorted({post.text for post in posts})}
-    words = {key: own for key, text in texts.items() if len(own := _words(text)) >= MIN_SHARED}
+    ids = defaultdict[str, int](count().__next__)
+    words = {
+        key: [ids[word] for word in own]
+        for key, text in texts.items()
+        if len(own := _words(text)) >= MIN_SHARED
+    }
+    vocabulary = list(ids)
     groups = defaultdict(list)
-    for key, group in zip(words, _link(list(words.values())) if words else [], strict=True):
+    for key, group in zip(words, _link(list(words.values()), vocabulary) if words else [], strict=True):
         groups[group].append(key)
     names: dict[str, str] = {}
     toxic = {post.text for post in posts if post.spans}
@@ -45,7 +53,8 @@ def find_templates(posts: Sequence[Post]) -> dict[str, str]:
         if len(keys) < MIN_POSTS or is_routine:
             continue
         counts = Counter(word for key in keys for word in words[key])
-        fixed = [word for word, count in counts.items() if count > 0.75 * max(counts.values())]
+        most = max(counts.values())
+        fixed = [vocabulary[word] for word, uses in counts.items() if uses > 0.75 * most]
         # Only the longest, so that a word which is nearly fixed seldom changes the name.
         names |= dict.fromkeys(keys, " ".join(sorted(fixed, key=lambda word: (-len(word), word))[:4]))
     return names
@@ -54,11 +63,11 @@ def find_templates(posts: Sequence[Post]) -> dict[str, str]:
 def templates_to_split_by(posts: Sequence[Post]) -> dict[str, str]:
     names = find_templates(posts)
     toxic = {post_key(post.text) for post in posts if post.spans} if names else set()
-    if (count := len({names.get(key, key) for key in toxic})) < MIN_TEMPLATES <= len(toxic):
+    if (different := len({names.get(key, key) for key in toxic})) < MIN_TEMPLATES <= len(toxic):
         logging.getLogger(__name__).warning(
             "The toxic posts come from %d template(s), too few to hold any out. "
             "So the scores hold only for further posts of those templates.",
-            count,
+            different,
         )
         return {}
     return names
@@ -75,24 +84,25 @@ def _words(text: str) -> set[str]:
     return set(_WORD.findall(_VARIABLE.sub(" 0 1 2 ", unicodedata.normalize("NFKC", text).casefold())))
 
 
-def _link(posts: Sequence[set[str]]) -> list[int]:
-    """The connected component of each post."""
-    from scipy.sparse import coo_array
+def _link(posts: Sequence[list[int]], vocabulary: Sequence[str]) -> list[int]:
+    """The connected component of each post, which is given as the ids of its words."""
+    from scipy.sparse import coo_array, csr_array
     from scipy.sparse.csgraph import connected_components
 
-    hashes = np.array([crc32(word.encode(errors="replace")) for own in posts for word in own], np.uint64)
-    starts, pairs = np.cumsum([0, *map(len, posts[:-1])]), set[tuple[int, int]]()
+    ids, edges = np.fromiter(chain.from_iterable(posts), np.int32), np.cumsum([0, *map(len, posts)])
+    hashes = np.array([crc32(word.encode(errors="replace")) for word in vocabulary], np.uint64)[ids]
+    candidates = []
     for band in range(BANDS):
         factors = [np.uint64(text_hash(f"{band} {row}") | 1) for row in range(ROWS)]
-        signatures = np.sum([np.minimum.reduceat(hashes * factor, starts) for factor in factors], axis=0)
+        signatures = np.sum([np.minimum.reduceat(hashes * factor, edges[:-1]) for factor in factors], axis=0)
         order = np.argsort(signatures, kind="stable")
         [same] = np.nonzero(np.diff(signatures[order]) == 0)
-        pairs.update(zip(order[same].tolist(), order[same + 1].tolist(), strict=True))
-    links = [
-        (a, b)
-        for a, b in pairs
-        if (shared := len(posts[a] & posts[b])) >= MIN_SHARED
-        and shared >= MIN_JACCARD * (len(posts[a]) + len(posts[b]) - shared)
-    ]
-    graph = coo_array((np.ones(len(links)), np.array(links, int).reshape(-1, 2).T), shape=(len(posts),) * 2)
+        candidates.append(order[same] * len(posts) + order[same + 1])
+    pairs = np.stack(np.divmod(np.unique(np.concatenate(candidates)), len(posts)))
+    bags = csr_array((np.ones(len(ids), bool), ids, edges)).sorted_indices()
+    batches = np.array_split(pairs, 1 + pairs.shape[1] // PAIRS_AT_ONCE, axis=1)
+    shared = np.concatenate([(bags[first] * bags[second]).sum(axis=1) for first, second in batches])
+    union = np.diff(edges)[pairs].sum(axis=0) - shared
+    links = pairs[:, (shared >= MIN_SHARED) & (shared >= MIN_JACCARD * union)]
+    graph = coo_array((np.ones(links.shape[1]), links), shape=(len(posts),) * 2)
     return connected_components(graph, directed=False)[1].tolist()

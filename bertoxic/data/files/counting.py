@@ -84,7 +84,7 @@ def detect_counting(spans: Sequence[WrittenSpan], of_tool: Counting | None) -> C
 def detect_ends(spans: Sequence[WrittenSpan], counting: Counting) -> str:
     """Exclusive, unless most spans stop one letter short of the end of a word, and that is no ending."""
     sample = _sample([span for span in spans if span.has_end])
-    short, letters = [], []
+    short, letters = [], list[str]()
     for span in sample:
         longer = span.with_inclusive_end()
         found = longer.measure(counting) if span.error(counting) and not longer.error(counting) else None
