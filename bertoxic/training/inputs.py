@@ -13,7 +13,7 @@ from bertoxic.data.datasets.hatexplain import HateXplain, load_hatexplain
 from bertoxic.data.datasets.wikipedia import load_wikipedia
 from bertoxic.data.extra_posts import load_rated, load_unlabelled, load_votes
 from bertoxic.data.hashes import first_by_hash, post_key
-from bertoxic.data.sources import load_texts
+from bertoxic.data.sources import GatePosts, load_texts
 from bertoxic.data.splits import Splits, soft_labels_version
 from bertoxic.models.backbones.hub import Revisions, current_revisions, encoder_versions
 from bertoxic.recipe.data_settings import DataSettings
@@ -50,6 +50,8 @@ class Inputs:
     """The hashes of the posts that reach a student through its teacher."""
     cases: list[Post] = field(default_factory=list)
     """Those of a search's `gate.cases`. No training reads them."""
+    gate_posts: GatePosts | None = None
+    """Likewise those of its `gate.posts`."""
     teacher_mentions: int | None = None
     """How many of the mentions that tune a student its teacher marks."""
     code: dict[str, Code] = field(default_factory=dict)

@@ -5,9 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-from bertoxic.data.sources import read_cases
+from bertoxic.core.errors import BertoxicError
+from bertoxic.data.hashes import post_key
+from bertoxic.data.sources import GatePosts, read_cases, read_gate_posts
+from bertoxic.data.splits import Splits
 from bertoxic.models.backbones.encoders import count_layers
 from bertoxic.models.backbones.hub import check_encoder
+from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.recipe.layers import kept_depth, layer_numbers
 from bertoxic.recipe.schema import Recipe, describe_unused, members_of
 from bertoxic.training.data_plan import DataPlan
@@ -15,6 +19,7 @@ from bertoxic.training.own_code import check_options
 from search.common.durations import duration
 from search.planning.adapting import Change, resolve
 from search.planning.reach import download_notices, out_of_reach
+from search.space.settings import MIN_POSTS
 from search.space.space import Space
 from search.space.space_file import SEARCH_KEYS, Source
 
@@ -58,6 +63,9 @@ def make_plan(source: Source, overrides: Mapping[str, Any], on_cluster: bool = F
         check_options(data.inputs, recipe)
     if cases := space.settings.gate.cases:
         data = replace(data, inputs=replace(data.inputs, cases=read_cases(cases, space.base.data)))
+    if source_of_posts := space.settings.gate.posts:
+        posts = _gate_posts(source_of_posts, space.base.data, data.inputs.splits)
+        data = replace(data, inputs=replace(data.inputs, gate_posts=posts))
     return Plan(space, changes, unused, data, out_of_reach(space, data.inputs, on_cluster))
 
 
@@ -82,3 +90,16 @@ def check_layers(space: Space) -> None:
             layer_numbers(recipe.head.layers, encoder, count_layers(encoder))
         if depth := own.get("model.depth"):
             kept_depth(depth, encoder, count_layers(encoder))
+
+
+def _gate_posts(source: str, data: DataSettings, splits: Splits) -> GatePosts:
+    if data.is_test_source(source):
+        raise BertoxicError("gate.posts names the test set, which must steer nothing. Name other posts.")
+    given = read_gate_posts(source, data)
+    seen = {post_key(post.text) for posts in (splits.train, splits.post_labels, splits.dev) for post in posts}
+    if (new := len({post_key(post.text) for post in given.posts} - seen)) < MIN_POSTS:
+        raise BertoxicError(
+            f"The gate needs {MIN_POSTS} posts that the search neither trains nor tunes on, and "
+            f"gate.posts has {new}. Name a file with newer posts."
+        )
+    return given

@@ -14,6 +14,8 @@ ObjectiveName = Literal["f1", "false_alarms", "speed"]
 
 # A smaller ratio of speeds can come from the other work on a machine.
 MIN_SPEEDUP = 1.25
+# For the gate. Per-post F1 is mostly 0 or 1, and on fewer posts the t-test's error rate is wrong.
+MIN_POSTS = 20
 
 _SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _DURATION_PART = r"(\d+(?:\.\d+)?) ?([dhms]) ?"
@@ -75,6 +77,8 @@ class Gate(Settings):
     """How many times as fast it must be, to win by speed."""
     cases: str | None = Field(None, min_length=1)
     """A file of labelled posts that a champion must get right, every one. Unset: those of the name."""
+    posts: str | None = Field(None, min_length=1)
+    """A file of labelled posts for the gate to judge on, in place of the holdouts."""
 
 
 class SearchSettings(Settings):

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from bertoxic import BertoxicError, Detector, Recipe, train
 from bertoxic.detector import splits_of
+from bertoxic.training.inputs import Inputs
 from search import load_detector, registry, resume_search, run_search
 from search.cli import app
 from search.execution.base_model import pack_base
@@ -17,7 +18,8 @@ from search.registry.gate.candidates import Candidate
 from search.registry.version import catalog
 from search.registry.version.evidence import load_evidence
 from search.store.connection import connect
-from search.store.search import Search
+from search.store.search import Search, read_stored, write_stored
+from search.store.storage import Storage
 from tests.languages import write_foreign
 from tests.search.searches import write_space
 
@@ -59,6 +61,19 @@ def test_the_gates_cases_are_read_before_the_search_and_stored_with_it(tiny_keys
     assert (harmless.spans, toxic.text, toxic.is_flagged) == ((), "You n00b", True)
     with pytest.raises(BertoxicError, match=r"absent\.csv: cannot be read"):
         make_plan(space, {"gate.cases": "absent.csv"})
+
+
+def test_the_gates_posts_are_checked_before_the_search_and_stored_with_it(tiny_keys, tmp_path):
+    space = write_space(tmp_path, tiny_keys, gate={"posts": "fresh.csv"})
+    (tmp_path / "fresh.csv").write_text("text,label\n" + "".join(f"Post {n},{n % 2}\n" for n in range(30)))
+    inputs = make_plan(space, {}).data.inputs
+    write_stored(Storage(str(tmp_path)) / "inputs.json", inputs)
+    stored = read_stored(Storage(str(tmp_path)) / "inputs.json", Inputs).gate_posts
+    assert stored == inputs.gate_posts and sum(post.is_flagged for post in stored.posts) == 15
+    with pytest.raises(BertoxicError, match=r"gate\.posts has 0"):
+        make_plan(space, {"gate.posts": "sample:dev"})
+    with pytest.raises(BertoxicError, match="test set"):
+        make_plan(space, {"data.test": str(tmp_path / "fresh.csv")})
 
 
 def test_a_recipe_says_how_register_reads_the_users_files(tiny_keys, detector_folder, tmp_path):

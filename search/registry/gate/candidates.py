@@ -14,9 +14,7 @@ from bertoxic.data.templates import groups_of
 from bertoxic.metrics.span_scores import f1_per_post
 from bertoxic.metrics.statistics import sign_test
 from search.registry.version.evidence import Evidence, posts_of
-
-# Per-post F1 is mostly 0 or 1, and on fewer posts the t-test's error rate is not what it states.
-MIN_POSTS = 20
+from search.space.settings import MIN_POSTS
 
 Predict = Callable[[Sequence[str]], Sequence[Post]]
 

@@ -14,17 +14,10 @@ from bertoxic.data.sources import GatePosts
 from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.span_scores import RARE, class_weights, f1_per_post, toxic_share
 from bertoxic.metrics.statistics import paired_test
-from search.registry.gate.candidates import (
-    MIN_POSTS,
-    Candidate,
-    FairPosts,
-    PairedScores,
-    Predict,
-    fair_scores,
-)
+from search.registry.gate.candidates import Candidate, FairPosts, PairedScores, Predict, fair_scores
 from search.registry.gate.comparison import F1, Comparison
 from search.registry.version.evidence import Evidence, posts_of
-from search.space.settings import Gate
+from search.space.settings import MIN_POSTS, Gate
 
 REPRODUCTION_TOLERANCE, REPRODUCED_POSTS = 0.002, 200
 # For a first champion, as a share of the F1 that is left to gain. On many posts, a useless gain can show.
