@@ -13,7 +13,7 @@ from bertoxic.detector import Detector
 from bertoxic.export.folders import CARD_FILE, about, drafted
 from bertoxic.export.sample import NoNetworkError, NotExportableError, check_same
 from bertoxic.export.serving import scores_in_words
-from bertoxic.models.backbones.encoders import _quiet
+from bertoxic.models.backbones.encoders import quiet_transformers
 from bertoxic.models.methods.method import TOKENIZER_FILE, Method
 from bertoxic.models.network import Network
 from bertoxic.recipe.schema import Recipe
@@ -31,7 +31,7 @@ _REFUSED_ENSEMBLES = {
 
 def export_checkpoint(source: Path, output: Path) -> str:
     """Export the detector in the folder `source`. Returns how its decoder differs from the pipeline's."""
-    with drafted(output) as draft, _quiet():
+    with drafted(output) as draft, quiet_transformers():
         detector = Detector.load(source, "cpu", "fp32")
         model = _single_tagger(detector)
         network = model.networks[model.parts[0].name]

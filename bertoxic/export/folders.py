@@ -6,7 +6,8 @@ from pathlib import Path
 
 from bertoxic.core.writing import written_whole
 from bertoxic.detector import check_unused
-from bertoxic.recipe.schema import Recipe, members_of
+from bertoxic.recipe.schema import Recipe
+from bertoxic.training.inputs import possible_in
 
 CARD_FILE = "README.md"
 
@@ -21,11 +22,11 @@ def drafted(folder: Path) -> Iterator[Path]:
 
 
 def about(recipe: Recipe) -> str:
-    """The closing sections of a card."""
+    """The last sections of a model card."""
     # Of a local encoder, only the folder's name: the rest of its path is the user's business.
-    names = [member.model.encoder for member in members_of(recipe)]
+    names = possible_in(recipe)("model.encoder")
     encoders = dict.fromkeys(Path(name).name if Path(name).is_absolute() else name for name in names)
-    listed = "\n".join(f"    {' '.join(name.split())}" for name in encoders)
+    listed = "\n".join(f"    {' '.join(name.split())}" for name in encoders) or "    no pretrained model"
     return f"""\
 ## Limits
 

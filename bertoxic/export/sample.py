@@ -23,12 +23,8 @@ TOLERANCE = 0.002
 class NotExportableError(BertoxicError):
     """The model has no such form. The message is the reason."""
 
-    has_transformer = True
-
 
 class NoNetworkError(NotExportableError):
-    has_transformer = False
-
     def __init__(self) -> None:
         super().__init__("it is a baseline or a word model, and has no network to convert")
 

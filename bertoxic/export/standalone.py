@@ -16,28 +16,14 @@ from bertoxic.text.decoding import Decoder
 
 # Under the product's own name, the copy would hide an installed bertoxic from a program that imports both.
 PACKAGE = "bertoxic_runtime"
-MODULES = {
-    "": ("upgrades",),
-    "core": ("errors", "spans"),
-    "text": (
-        "characters",
-        "decoding",
-        "homoglyphs",
-        "normalizing",
-        "phrases",
-        "predicting",
-        "scripts",
-        "segments",
-        "sentences",
-        "subwords",
-        "tokenizer_files",
-        "tokens",
-        "voting",
-        "windows",
-        "words",
-    ),
-    "runtime": ("graphs", "model"),
-}
+MODULES = (
+    "upgrades.py",
+    "core/errors.py",
+    "core/spans.py",
+    "text/*.py",
+    "runtime/graphs.py",
+    "runtime/model.py",
+)
 # How many leading parts of its version a library must keep: some change their interface in minor ones.
 LIBRARIES = {"confusable-homoglyphs": 1, "numpy": 1, "onnxruntime": 1, "nltk": 2, "tokenizers": 2}
 SOURCE = Path(bertoxic.__file__).parent
@@ -81,12 +67,11 @@ def _pin(library: str, parts: int) -> str:
 
 def _copy_code(folder: Path) -> None:
     package = folder / PACKAGE
-    for layer, modules in MODULES.items():
-        (package / layer).mkdir(parents=True)
-        (package / layer / "__init__.py").touch()
-        for module in modules:
-            _copy(SOURCE / layer / f"{module}.py", package / layer / f"{module}.py")
-    (package / "__init__.py").touch()
+    for module in (each for pattern in MODULES for each in SOURCE.glob(pattern)):
+        target = package / module.relative_to(SOURCE)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.with_name("__init__.py").touch()
+        _copy(module, target)
     _copy(SOURCE / "runtime" / "predict.py", folder / "predict.py")
     with suppress(PackageNotFoundError):
         for file in files("bertoxic-search") or []:

@@ -111,14 +111,14 @@ class Network(nn.Module, ABC):
         return other
 
     def start(self, sequences: Sequence[NDArray], is_new: bool) -> None:
-        """Hear of the sequences that it is about to train on, in order."""
+        """Called before training, with the sequences that it will train on, in order."""
 
     def training_forward(self, kept: dict, batches: Sequence[Sequence[NDArray]]) -> Forward:
         """`forward` for a training on these batches. What it puts into `kept` is there for the next one."""
         return self
 
     def prepare(self, sequences: Sequence[NDArray]) -> None:
-        """Hear of the sequences that are about to be read."""
+        """Called with the sequences that it is about to read."""
 
     def step_own_weights(self, learning_rate: float) -> None:
         """After a backward pass: move any weights that it trains itself, which are no parameters."""

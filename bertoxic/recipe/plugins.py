@@ -43,11 +43,12 @@ class Plugin:
 
     @classmethod
     def find(cls, name: str) -> Self:
-        """In the working folder, or on Python's path."""
-        module, is_path, _ = name.partition(":")
+        """Where it was imported from, or else in the working folder or on Python's path."""
+        module = name.partition(":")[0]
         top, code = module.partition(".")[0], dict[str, str]()
-        spec = PathFinder.find_spec(top, [str(Path.cwd()), *sys.path])
-        if is_path and spec and top not in _OUR_PACKAGES:
+        imported = getattr(sys.modules.get(top), "__spec__", None)
+        spec = imported or PathFinder.find_spec(top, [str(Path.cwd()), *sys.path])
+        if spec and top not in sys.stdlib_module_names:
             root = Path(next(iter(spec.submodule_search_locations or [str(spec.origin)]))).parent
             if root.name not in ("site-packages", "dist-packages"):
                 _gather(module, root, code)

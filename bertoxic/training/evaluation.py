@@ -70,7 +70,7 @@ def best_decoder(
         raise FloatingPointError("the model's probabilities are NaN; lower train.learning_rate")
     by_kind = {kind: harmless.scores[place] for kind, place in tuning.kinds.items()}
     allowed = tuning.allowed(settings)
-    toxic = dev.scores[scorer.is_toxic & bool(settings.min_recall)]
+    toxic = dev.scores[scorer.is_toxic] if settings.min_recall else dev.scores[:0]
     may_miss = allowed_marks(1 - (settings.min_recall or 0), len(toxic))
 
     def evaluate_decoder(decoder: Decoder, per_post: NDArray[np.float64]) -> Evaluation:
@@ -83,12 +83,14 @@ def best_decoder(
         objective = Objective(slack, means.f1 if balanced is None else balanced)
         return Evaluation(decoder, means, per_post[0], alarms, objective, dev, harmless, 0, balanced)
 
-    highest = (len(toxic) and highest_floor(toxic, may_miss)) or 1
+    highest = highest_floor(toxic, may_miss) if len(toxic) else 1
+    highest = highest or 1  # No floor gives that recall, so it bounds none.
     usual, least = FLOORS, min(FLOORS[-1], highest)
     if scorer.is_balanced and len(rare := dev.scores[scorer.is_toxic]):
         usual, least = RARE_FLOORS, RARE_FLOORS[-1]
-        for own in (dev.scores[~scorer.is_toxic], by_kind[POSTS]) if POSTS not in allowed else ():
-            least = max(least, lowest_floor(own, allowed_marks(RARE_FALSE_ALARMS, len(own))))
+        if POSTS not in allowed:
+            for own in (dev.scores[~scorer.is_toxic], by_kind[POSTS]):
+                least = max(least, lowest_floor(own, allowed_marks(RARE_FALSE_ALARMS, len(own))))
         least = min(least, highest)
         if not settings.min_recall:
             highest = highest_floor(rare, allowed_marks(1 - RARE_RECALL, len(rare)))

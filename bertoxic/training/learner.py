@@ -19,7 +19,7 @@ from bertoxic.training.targets.batching import plan_batches
 from bertoxic.training.warm_start import network_from
 
 # Without `train.reports_per_epoch`, a run reports at each quarter. One that is shorter takes seconds,
-# which looking at dev would double, so it reports only at its end.
+# which evaluating on dev would double, so it reports only at its end.
 LONG_RUN_STEPS = 2000
 
 

@@ -1,4 +1,4 @@
-"""The training loop: look at dev several times an epoch, stop early, keep the best weights."""
+"""The training loop: evaluate on dev several times an epoch, stop early, keep the best weights."""
 
 import time
 from collections.abc import Callable
@@ -36,7 +36,7 @@ class Callbacks:
     deadline: float | None = None
     """A `time.time()` at which to finish with the best weights so far."""
     on_evaluation: Callable[[Evaluation], None] = lambda evaluation: None
-    """Hears how the finished model did."""
+    """Is called with the finished model's evaluation."""
     prefix: str = ""
     """Keeps apart the checkpoints of a vote's members."""
 
@@ -78,7 +78,7 @@ def fit(
     callbacks: Callbacks,
     keeps_last: bool = False,
 ) -> Fit:
-    """Without `score` it does not look at dev, so it can only keep the last weights."""
+    """Without `score` it does not evaluate on dev, so it can only keep the last weights."""
     keeps_last = keeps_last or score is None
     steps, checkpoints = learner.steps, callbacks.checkpoints
     run, best_weights = Fit(), None

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bertoxic.core.internals import divide_gradients
 from bertoxic.models.backbones import packing
 from bertoxic.models.hardware.devices import is_out_of_memory
 from bertoxic.models.methods.losses import Loss
@@ -93,9 +94,8 @@ class Optimizer:
         if self._network.device.place.type != "cpu":
             nn.utils.clip_grad_norm_(self._trained, limit)
             return
-        # Fused AdamW divides by this as it reads the gradient, which saves a pass over all of it.
         norm = nn.utils.get_total_norm([each.grad for each in self._trained if each.grad is not None])
-        self._adamw.grad_scale = (norm / limit).clamp(min=1)  # type: ignore[attr-defined]
+        divide_gradients(self._adamw, (norm / limit).clamp(min=1))
 
     def _accumulate(self, batch: Batch) -> Tensor:
         device = self._network.device

@@ -17,10 +17,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from bertoxic.core.internals import copy_all
 from bertoxic.models.backbones import packing
 from bertoxic.models.backbones.encoder_inputs import packed_inputs
 from bertoxic.models.backbones.encoders import layers_of
-from bertoxic.models.hardware.devices import Device, copy_all
+from bertoxic.models.hardware.devices import Device
 
 # On an H200, compiling one shape of `bert-base` takes 14 s, and saves half a millisecond in each step.
 STEPS_THAT_REPAY = 25_000

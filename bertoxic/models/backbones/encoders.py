@@ -94,7 +94,7 @@ def save_encoder(encoder: Any, folder: Path, depth: int | None = None) -> None:
     """With `depth`, only that many of its lowest layers."""
     dropped = {id(parameter) for parameter in layers_of(encoder)[depth:].parameters()} if depth else set()
     weights = encoder.state_dict(keep_vars=True)
-    with _quiet():
+    with quiet_transformers():
         kept = {name: value.detach() for name, value in weights.items() if id(value) not in dropped}
         encoder.save_pretrained(folder, state_dict=kept)
     if depth and dropped:
@@ -135,7 +135,7 @@ def _explained(name: str | Path) -> Iterator[Any]:
     import transformers
 
     try:
-        with _quiet():
+        with quiet_transformers():
             yield transformers
     except (OSError, ValueError, ImportError) as error:
         raise encoder_error(name, error) from None
@@ -146,7 +146,7 @@ def _explained(name: str | Path) -> Iterator[Any]:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet_transformers() -> Iterator[None]:
     """Hide progress bars and the notice that the pretraining heads go unused."""
     from transformers import logging
 

@@ -98,7 +98,8 @@ class FineTunedNetwork(Network):
     def forward(
         self, head: Head, sequences: Sequence[NDArray], asked: Sequence[NDArray], replay: Encode | None = None
     ) -> Tensor:
-        hidden, firsts = (replay and replay(sequences)) or self._encode(sequences)
+        replayed = replay(sequences) if replay else None
+        hidden, firsts = replayed or self._encode(sequences)
         slots = np.concatenate([first + places for first, places in zip(firsts, asked, strict=True)])
         # The head runs on every slot, as their count takes few values and that of the asked ones many.
         logits = self.heads[head](self.dropout(hidden))

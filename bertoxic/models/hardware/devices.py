@@ -4,7 +4,7 @@ import os
 import platform
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -14,6 +14,7 @@ import torch
 from numpy.typing import NDArray
 
 from bertoxic.core.errors import BertoxicError
+from bertoxic.core.internals import cpu_has_bf16
 
 T = TypeVar("T")
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.float32}
@@ -89,12 +90,6 @@ class Device:
         return (tensor.pin_memory() if self.is_gpu else tensor).to(self.place, non_blocking=True)
 
 
-@torch.no_grad()
-def copy_all(targets: Sequence[torch.Tensor], sources: Sequence[torch.Tensor]) -> None:
-    """In a few kernels, where a loop would launch one for each tensor."""
-    torch._foreach_copy_(list(targets), list(sources))
-
-
 def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(_NO_MEMORY.search(str(error)))
 
@@ -130,12 +125,13 @@ def cuda_problem(index: int | None = None) -> str | None:
         f"ROCm {torch.version.hip}" if torch.version.hip else f"CUDA {torch.version.cuda}"
     )
     # torch tells of an old driver only in a warning, and of an old GPU only once a kernel runs.
-    with warnings.catch_warnings(record=True) as heard:
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
             if not torch.cuda.is_available():
-                cause = _first_sentence(heard[0].message) if heard else "finds no GPU or driver of that kind"
-                return f"{build}, and {'reports: ' * bool(heard)}{cause}"
+                if caught:
+                    return f"{build}, and reports: {_first_sentence(caught[0].message)}"
+                return f"{build}, and finds no GPU or driver of that kind"
             torch.ones(1, device="cuda" if index is None else f"cuda:{index}").item()
         except RuntimeError as error:
             if not is_out_of_memory(error):
@@ -152,13 +148,6 @@ def _fastest_precision(place: torch.device) -> str:
         with torch.cuda.device(place):
             return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     return "bf16" if place.type == "cpu" and cpu_has_bf16() else "fp32"
-
-
-def cpu_has_bf16() -> bool:
-    """Without these instructions bf16 is emulated, and slower than fp32."""
-    if hasattr(torch.cpu, "get_capabilities"):
-        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.cpu._is_avx512_bf16_supported()  # noqa: SLF001  Older versions have only this.
 
 
 def runs_int8(place: torch.device) -> bool:

@@ -23,8 +23,8 @@ from bertoxic.training.features.index import ShardIndex, index_of
 from bertoxic.training.features.shards import SUFFIX, key_of, write_shard
 
 FEATURES_FORMAT = 2
-# Sequences fall into this many lots by their key, and a process locks a lot while it encodes it.
-LOTS = 64
+# Sequences fall into this many buckets by their key, and a process locks one while it encodes it.
+BUCKETS = 64
 TOKENS_PER_SHARD = 24_000
 LEFT_FREE_BYTES = 10**9
 ABANDONED_SECONDS = 600
@@ -137,27 +137,27 @@ class FeatureCache:
         excess = size - min(self._cap - used, shutil.disk_usage(self._root).free - LEFT_FREE_BYTES)
         spare = [(taken, path) for _, taken, path in sorted(files) if path not in self._in_use]
         self.is_full = excess > sum(taken for taken, _ in spare)
-        for taken, path in [] if self.is_full else spare:
-            if excess > 0:
+        for taken, path in spare:
+            if excess > 0 and not self.is_full:
                 path.unlink(missing_ok=True)
                 excess -= taken
         return not self.is_full
 
 
 def _claim(folder: Path, missing: dict[int, NDArray], locks: ExitStack, shuffled: bool) -> dict[int, NDArray]:
-    """About a shard's worth of the lots that nobody else is encoding. A lock ends with its process."""
+    """About a shard's worth of the buckets that nobody else is encoding. A lock ends with its process."""
     folder.mkdir(parents=True, exist_ok=True)
-    lots: dict[int, list[int]] = {}
+    buckets: dict[int, list[int]] = {}
     for key in missing:
-        lots.setdefault(key % LOTS, []).append(key)
+        buckets.setdefault(key % BUCKETS, []).append(key)
     claimed: dict[int, NDArray] = {}
     tokens = 0
     # Other nodes do not see these locks, so each starts elsewhere. Alone, a fixed order repeats the rounding.
-    for lot in random.SystemRandom().sample(list(lots), len(lots)) if shuffled else sorted(lots):
+    for bucket in random.SystemRandom().sample(list(buckets), len(buckets)) if shuffled else sorted(buckets):
         with suppress(Timeout):
-            locks.enter_context(FileLock(folder / f"{lot}.lock").acquire(blocking=False))
-            claimed |= {key: missing[key] for key in lots[lot]}
-            tokens += sum(len(missing[key]) for key in lots[lot])
+            locks.enter_context(FileLock(folder / f"{bucket}.lock").acquire(blocking=False))
+            claimed |= {key: missing[key] for key in buckets[bucket]}
+            tokens += sum(len(missing[key]) for key in buckets[bucket])
         if tokens >= TOKENS_PER_SHARD:
             break
     return claimed

@@ -35,6 +35,7 @@ class Batch(NamedTuple):
         """The examples, with those of each flagged post together."""
         found: list[list[Example]] = []
         for example in self.examples:
-            found += [] if example.continues else [[]]
+            if not example.continues:
+                found.append([])
             found[-1].append(example)
         return found

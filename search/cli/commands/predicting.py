@@ -149,7 +149,7 @@ def export(
 ) -> None:
     """Write a model as a folder that runs without this project."""
     from bertoxic.detector import check_unused
-    from bertoxic.export.sample import NotExportableError
+    from bertoxic.export.sample import NoNetworkError, NotExportableError
     from search.registry.serving.loading import detector_folder
 
     output, source = output.expanduser().resolve(), detector_folder(model).resolve()
@@ -161,7 +161,7 @@ def export(
     try:
         notice(write(source, output))
     except NotExportableError as error:
-        other = form == "transformers" and error.has_transformer
+        other = form == "transformers" and not isinstance(error, NoNetworkError)
         step = "Use --format onnx." if other else "Use it through `bertoxic predict` or MLflow."
         raise BertoxicError(f"'{model}' has no {form} form: {error}. {step}") from None
     except OSError as error:

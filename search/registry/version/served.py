@@ -11,7 +11,7 @@ import torch
 
 from bertoxic.data.splits import Splits
 from bertoxic.detector import ONNX_FOLDER, Detector
-from bertoxic.export.sample import NotExportableError
+from bertoxic.export.sample import NoNetworkError, NotExportableError
 from bertoxic.export.serving import Form, Served, write_served
 from bertoxic.metrics.record import TrainingRecord
 from bertoxic.metrics.span_scores import false_alarm_rate, score
@@ -47,7 +47,7 @@ def stage(source: Path, detector: Detector, splits: Splits, folder: Path) -> Sta
     try:
         served = write_served(detector, splits, folder / ONNX_FOLDER, _on_gpu(source, detector))
     except NotExportableError as error:
-        if error.has_transformer:
+        if not isinstance(error, NoNetworkError):
             logging.getLogger(__name__).warning("This version will be served through torch, as %s.", error)
         form = Form(Detector.load(folder))
         dev = score(form.predict([post.text for post in splits.dev]), splits.dev)
