@@ -187,7 +187,7 @@ def _add_posts(file: Entries, result: Labelled, column: str | None) -> None:
     result.unlabelled, unknown = len(file.all) - result.faulty - len(file.valid), 0
     for rows, votes, spans, label in posts:
         is_stated = any(entry.states_spans for entry in rows)
-        kinds = {kind for entry in rows for kind in entry.kinds}
+        kinds = {kind.lower() for entry in rows for kind in entry.kinds}
         if kinds and (spans or (column and label and label.is_toxic)):
             result.kinds[rows[0].text] = tuple(sorted(kinds))
         if column and label and not spans and (label.is_toxic or not votes):

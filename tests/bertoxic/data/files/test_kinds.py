@@ -10,7 +10,7 @@ from bertoxic.metrics.kinds import recall_by_kind
 from bertoxic.metrics.rates import Rate
 
 TWO = Layout(toxic=("INSULT", "THREAT"))
-KINDS = {"You fool": ("INSULT",), "Die now fool": ("INSULT", "THREAT")}
+KINDS = {"You fool": ("insult",), "Die now fool": ("insult", "threat")}
 SPANS = [
     {"text": "You fool", "spans": [[0, 3, "TARGET"], [4, 8, "INSULT"]]},
     {"text": "Die now fool", "spans": [[0, 3, "THREAT"], [8, 12, "INSULT"]]},
@@ -23,7 +23,7 @@ TAGS = [
 ]
 CLASSES = [
     {"text": "You fool", "label": "INSULT"},
-    {"text": "Die now fool", "label": "THREAT"},
+    {"text": "Die now fool", "label": "Threat"},
     {"text": "You know", "label": "NONE"},
 ]
 
@@ -31,7 +31,7 @@ CLASSES = [
 def test_several_toxic_classes_are_kinds_and_one_is_not(saved):
     assert read_labelled(saved(SPANS), TWO).kinds == KINDS
     assert read_labelled(saved(TAGS), TWO).kinds == KINDS
-    assert read_labelled(saved(CLASSES), TWO).kinds == KINDS | {"Die now fool": ("THREAT",)}
+    assert read_labelled(saved(CLASSES), TWO).kinds == KINDS | {"Die now fool": ("threat",)}
     for rows in (SPANS, TAGS, CLASSES):
         assert read_labelled(saved(rows), Layout(toxic=("INSULT",))).kinds == {}
 
@@ -48,11 +48,11 @@ def test_kinds_reach_the_splits_from_the_training_and_the_dev_file(tmp_path):
         (tmp_path / f"{name}.json").write_text(json.dumps(rows))
     files = {f"data.{name}": str(tmp_path / f"{name}.json") for name in ("train", "dev")}
     splits = load_splits(Recipe.from_keys(files | {"data.toxic": list(TWO.toxic)}).data)
-    assert recall_by_kind(splits.dev, splits.kinds) == {"INSULT": Rate(40, 40), "THREAT": Rate(20, 20)}
+    assert recall_by_kind(splits.dev, splits.kinds) == {"insult": Rate(40, 40), "threat": Rate(20, 20)}
     assert all(bool(post.spans) == (post.text in splits.kinds) for post in splits.train + splits.holdout)
 
 
 def test_recall_counts_a_post_for_each_of_its_kinds():
     predicted = [Post("Die now fool"), Post("You fool", (Span(4, 8),)), Post("You know", (Span(0, 3),))]
     found = recall_by_kind(predicted, KINDS | {"elsewhere": ("SPAM",)})
-    assert list(found.items()) == [("INSULT", Rate(1, 2)), ("THREAT", Rate(0, 1))]
+    assert list(found.items()) == [("insult", Rate(1, 2)), ("threat", Rate(0, 1))]
