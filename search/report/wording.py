@@ -52,6 +52,8 @@ def _gain(search: Search) -> Figure:
     detail = f"{found.gain.ends(SIGNED)}, in {f1} over {baseline}"
     if not found.is_clear:
         detail += "; not clear"
+    elif found.gain.includes_zero:
+        detail += "; clear only on the folds"
     note = f"Fresh seeds for each: {found.seeds}." if found.seeds else "Neither was retrained."
     if folds := found.on_folds:
         note += f" On the folds, which chose the winner, it is {folds.mean:{SIGNED}} ({folds.ends(SIGNED)})."
