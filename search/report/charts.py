@@ -63,13 +63,10 @@ def learning_chart(models: Sequence[Standing], colours: Colours) -> Figure:
         name = _plain(f"{model.label} ({'winner' if model.is_winner else model.family})")
         traces.append(_learning_curve(model, colour) | {"showlegend": True, "name": name})
         if model.run.outcome:
-            kept = standing_report(model.run.span_reports).progress
-            traces.append(
-                _markers([kept], [_dev_f1(model)], WINNER | {"color": colour}, text=[_hover(model)])
-            )
-    return _figure(
-        traces, _axis("share of planned steps", tickformat=".0%", range=[0, 1.03]), _axis("dev F1")
-    )
+            kept, marker = standing_report(model.run.span_reports).progress, WINNER | {"color": colour}
+            traces.append(_markers([kept], [_dev_f1(model)], marker, text=[_hover(model)]))
+    across = _axis("share of planned steps", tickformat=".0%", range=[0, 1.03])
+    return _figure(traces, across, _axis("dev F1"))
 
 
 def precision_recall_chart(curve: Curve, confusion: Confusion) -> Figure:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -16,23 +16,16 @@ from bertoxic.metrics.span_scores import Scores
 from bertoxic.recipe.schema import Recipe
 from search.analysis.gain import compare
 from search.registry.version.catalog import all_pages
+from search.store import tags
 from search.store.connection import connect
 from search.store.runs import Run
-from search.store.search import Search, Verdict, Winner
+from search.store.search import Search
 from search.store.storage import StorageError
-from search.store.tags import (
-    HEARTBEAT_TAG,
-    KIND_TAG,
-    PLANNED_TRIALS_TAG,
-    RUN_TAG,
-    SEARCH_TAG,
-    STAGE_TAG,
-    STATE_TAG,
-)
 from search.tracking import views
 from search.tracking.status import DISK_TAG, RECIPE_TAG
 
 T = TypeVar("T")
+Texts = dict[str, str]
 
 _STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
 DISK_CHECK_SECONDS = 60
@@ -57,14 +50,13 @@ class Mirror:
     def __init__(self, search: Search) -> None:
         self._search, self._client = search, connect()
         self._constants = {
-            SEARCH_TAG: search.name,
+            tags.SEARCH_TAG: search.name,
             "code_version": code_version(),
             **{f"data_version.{name}": version for name, version in search.inputs.splits.versions().items()},
         }
         self.logged: dict[str, Logged] = {}
         self._experiment: str | None = None
         self._blanks = views.blank_parameters(search.space)
-        self._logged_verdict: Verdict | None = None
         self._disk_checked: tuple[str, int] | None = None
 
     def write_run(self, run: Run, ending: bool) -> None:
@@ -82,16 +74,15 @@ class Mirror:
             del logged.tags["error"]
         latest = logged.latest | {point.key: point.value for point in points}
         row = _changed(views.row_metrics(self._search, run), latest)
-        tags = _changed(self._tags(run), logged.tags)
-        wanted = views.parameters(self._blanks, run.recipe, "vote" if run.voters else run.family)
-        # MLflow lets no parameter change.
+        run_tags = _changed(self._tags(run), logged.tags)
+        wanted = views.parameters(self._blanks, run)  # MLflow lets none change.
         parameters = {key: value for key, value in wanted.items() if key not in logged.parameters}
         # Of a metric's points MLflow shows the last at the highest step. An extension can change them again.
         step = max(_final_step(run), len(self._search.runs))
-        self._log(logged.id, points + _points(row, time.time(), step), tags, parameters)
+        self._log(logged.id, points + _points(row, time.time(), step), run_tags, parameters)
         logged.points += len(points)
         logged.latest = latest | row
-        logged.tags |= tags
+        logged.tags |= run_tags
         logged.parameters |= parameters
         self.write_status(run, ending)
 
@@ -103,30 +94,35 @@ class Mirror:
 
     def write_parent(self) -> None:
         search, record, index = self._search, self._search.record, self._search.runs.index()
-        tags = self._constants | {
-            STAGE_TAG: record.stage,
-            HEARTBEAT_TAG: str(round(time.time())),
-            PLANNED_TRIALS_TAG: str(search.space.settings.budget.trials),
+        run_tags = self._constants | {
+            tags.STAGE_TAG: record.stage,
+            tags.HEARTBEAT_TAG: str(round(time.time())),
+            tags.PLANNED_TRIALS_TAG: str(search.space.settings.budget.trials),
         }
-        metrics = {"trials_done": float(index.ended)}
-        if index.best:
-            metrics["best_dev_span_f1"] = index.best.dev_f1 or 0
-        verdict = record.verdict if record.is_trained else None
-        if record.winner and verdict and verdict != self._logged_verdict:
-            self._add_result(record.winner, verdict, metrics, tags)
+        metrics = {"trials_done": index.ended, "best_dev_span_f1": index.best.dev_f1 if index.best else None}
+        if record.is_trained and record.winner and record.verdict and search.scorecard:
+            metrics |= search.scorecard.metrics()
+            run_tags |= {
+                "winner": record.winner.weights,
+                "model_uri": f"models:/{search.space.settings.registry_name}/{record.verdict.version}",
+                "false_alarms": str(search.scorecard.false_alarm_rate),
+                "mlflow.note.content": views.description(search, record.winner, record.verdict),
+            }
+            if found := compare(search):
+                metrics["gain_dev_span_f1"], run_tags["baseline"] = found.gain.mean, found.baseline.id
         # For `status` on a machine that does not reach the storage. Listing S3 takes a while.
         moment = record.stage, int(time.monotonic() // DISK_CHECK_SECONDS)
         if moment != self._disk_checked:
             with suppress(StorageError):
-                tags[DISK_TAG] = str(search.folder.size())
-        self._log(record.run_id, _points(metrics, index.last_end or record.created, index.ended), tags)
-        self._logged_verdict, self._disk_checked = verdict, moment
+                run_tags[DISK_TAG] = str(search.folder.size())
+        at = index.last_end or record.created
+        self._log(record.run_id, _points(metrics, at, index.ended), run_tags, {})
+        self._disk_checked = moment
 
     def write_space(self) -> None:
-        self._client.set_experiment_tag(
-            self._look_up(), views.VIEW_TAG, views.trials_view(self._search.space)
-        )
-        text = yaml.safe_dump(self._search.space.content, sort_keys=False, allow_unicode=True)
+        space = self._search.space
+        self._client.set_experiment_tag(self._look_up(), views.VIEW_TAG, views.trials_view(space))
+        text = yaml.safe_dump(space.content, sort_keys=False, allow_unicode=True)
         self._client.log_text(self._search.record.run_id, text, "space.yaml")
 
     def write_parent_status(self, status: str) -> None:
@@ -134,24 +130,9 @@ class Mirror:
         if self._client.get_run(run_id).info.status != status:
             self._set_status(run_id, status)
 
-    def _add_result(
-        self, winner: Winner, verdict: Verdict, metrics: dict[str, float], tags: dict[str, str]
-    ) -> None:
-        search = self._search
-        assert search.scorecard
-        metrics |= search.scorecard.metrics()
-        tags |= {
-            "winner": winner.weights,
-            "model_uri": f"models:/{search.space.settings.registry_name}/{verdict.version}",
-            "false_alarms": str(search.scorecard.false_alarm_rate),
-            "mlflow.note.content": views.description(search, winner, verdict),
-        }
-        if found := compare(search):
-            metrics["gain_dev_span_f1"], tags["baseline"] = found.gain.mean, found.baseline.id
-
     def _tags(self, run: Run) -> dict[str, str]:
-        tags = {
-            STATE_TAG: run.state,
+        run_tags = {
+            tags.STATE_TAG: run.state,
             "error": run.error and run.error[:2000],
             "change": run.change,
             "voters": ", ".join(run.voters),
@@ -161,28 +142,20 @@ class Mirror:
         # A vote or a retraining that won before an extension keeps its row.
         has_row = run.id in self.logged and views.STANDING_TAG in self.logged[run.id].tags
         if run.purpose == "trial" or views.is_winner(self._search, run) or has_row:
-            tags[views.STANDING_TAG] = views.standing(self._search, run)
+            run_tags[views.STANDING_TAG] = views.standing(self._search, run)
         if run.outcome:
             record = run.outcome.record
-            tags |= {
+            run_tags |= {
                 "decoder": run.outcome.decoder,
                 "device": record.device,
                 "code_version": record.code_version,
-                "cut_short": "true" if record.cut_short else None,
-                "false_alarms_on_tuning_posts": str(self._search.tuning_rate(run)),
                 **{f"data_version.{name}": version for name, version in record.data_versions.items()},
             }
-        return {key: value for key, value in tags.items() if value}
+        return {key: value for key, value in run_tags.items() if value}
 
-    def _log(
-        self,
-        run_id: str,
-        points: Sequence[Metric],
-        tags: Mapping[str, str],
-        parameters: Mapping[str, str] = {},
-    ) -> None:
+    def _log(self, run_id: str, points: list[Metric], run_tags: Texts, parameters: Texts) -> None:
         params = [Param(*each) for each in parameters.items()]
-        self._client.log_batch(run_id, points, params, [RunTag(*each) for each in tags.items()])
+        self._client.log_batch(run_id, points, params, [RunTag(*each) for each in run_tags.items()])
 
     def _set_status(self, run_id: str, status: str, ended: float | None = None) -> None:
         if status == "RUNNING":
@@ -197,7 +170,7 @@ class Mirror:
             for found in all_pages(self._client.search_runs, [experiment], run_view_type=ViewType.ALL):
                 info, data = found.info, found.data
                 status = info.status if info.lifecycle_stage == "active" else "DELETED"
-                if run_id := data.tags.get(RUN_TAG):
+                if run_id := data.tags.get(tags.RUN_TAG):
                     self.logged[run_id] = Logged(info.run_id, status, data.tags, data.metrics, data.params)
             self._experiment = experiment
         return self._experiment
@@ -206,13 +179,13 @@ class Mirror:
         experiment = self._look_up()
         if run.id not in self.logged:
             parent = self._ensure(self._search.runs[run.of]).id if run.of else self._search.record.run_id
-            tags = {MLFLOW_PARENT_RUN_ID: parent, RUN_TAG: run.id, KIND_TAG: run.purpose}
-            tags |= self._constants | self._tags(run)
+            run_tags = {MLFLOW_PARENT_RUN_ID: parent, tags.RUN_TAG: run.id, tags.KIND_TAG: run.purpose}
+            run_tags |= self._constants | self._tags(run)
             # If no answer comes, the run may have been made all the same, so the ids are looked up again.
             self._experiment = None
-            made = self._client.create_run(experiment, _millis(run.started), tags, run.id)
+            made = self._client.create_run(experiment, _millis(run.started), run_tags, run.id)
             self._experiment = experiment
-            self.logged[run.id] = Logged(made.info.run_id, "RUNNING", tags)
+            self.logged[run.id] = Logged(made.info.run_id, "RUNNING", run_tags)
         return self.logged[run.id]
 
 
@@ -236,7 +209,6 @@ def _curves(run: Run) -> Iterator[Metric]:
             "false_alarms_tuning": record.false_alarms_tuning,
             "posts_per_second": record.posts_per_second,
             "size": run.outcome.size,
-            "balanced_f1": record.balanced_f1,
         }
     yield from _points(final, run.started + len(run.reports) / 1000, _final_step(run))
 
@@ -249,14 +221,8 @@ def _points(values: Mapping[str, float | None], seconds: float, step: int) -> li
     return [Metric(key, value, _millis(seconds), step) for key, value in values.items() if value is not None]
 
 
-def _span_scores(scores: Scores | None) -> dict[str, float]:
-    if not scores:
-        return {}
-    return {
-        "dev_span_f1": scores.f1,
-        "dev_span_precision": scores.precision,
-        "dev_span_recall": scores.recall,
-    }
+def _span_scores(dev: Scores | None) -> dict[str, float]:
+    return {f"dev_span_{name}": getattr(dev, name) for name in ("f1", "precision", "recall") if dev}
 
 
 def _millis(seconds: float) -> int:

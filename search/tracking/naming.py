@@ -56,9 +56,10 @@ def claim_name(search: Search) -> str:
     client, record = connect(), search.record
     is_in_home = search.folder == home_folder(search.name)
     place = {tags.STORAGE_TAG: search.folder.uri, tags.IN_HOME_TAG: str(is_in_home)}
-    marks = {tags.CREATED_TAG: repr(record.created), **place, **_CLASSIC_VIEW}
-    experiment = client.get_experiment(experiment_id(client, tags.experiment_name(search.name), marks))
-    if experiment.tags.get(tags.CREATED_TAG, marks[tags.CREATED_TAG]) != marks[tags.CREATED_TAG]:
+    created = repr(record.created)
+    new_tags = {tags.CREATED_TAG: created, **place, **_CLASSIC_VIEW}
+    experiment = client.get_experiment(experiment_id(client, tags.experiment_name(search.name), new_tags))
+    if experiment.tags.get(tags.CREATED_TAG, created) != created:
         raise NameInUseError(search.name)
     for tag, value in place.items():
         if experiment.tags.get(tag) != value:
@@ -66,5 +67,5 @@ def claim_name(search: Search) -> str:
     query = f"tags.{tags.KIND_TAG} = 'search'"
     for parent in client.search_runs([experiment.experiment_id], query, ViewType.ALL):
         return parent.info.run_id
-    marks = {tags.SEARCH_TAG: search.name, tags.KIND_TAG: "search"}
-    return client.create_run(experiment.experiment_id, tags=marks, run_name=search.name).info.run_id
+    run_tags = {tags.SEARCH_TAG: search.name, tags.KIND_TAG: "search"}
+    return client.create_run(experiment.experiment_id, tags=run_tags, run_name=search.name).info.run_id

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 import mlflow.artifacts
 import yaml
+from mlflow.entities import Experiment
 from mlflow.entities import Run as MlflowRun
 from mlflow.exceptions import MlflowException
 
@@ -18,7 +19,7 @@ from search.store import tags
 from search.store.connection import connect, shown_uri
 from search.store.search import locate
 
-# A driver writes its heartbeat every ten seconds. The rest allows for a busy server and unequal clocks.
+# A driver writes its heartbeat every five seconds. The rest allows for a busy server and unequal clocks.
 SILENCE_SECONDS = 90
 DISK_TAG = "bertoxic.disk_bytes"
 # A trial's recipe as JSON. Its parameters have lost their types.
@@ -45,21 +46,21 @@ class SearchStatus:
 
     @classmethod
     def of(cls, parent: MlflowRun, storage: str) -> Self:
-        marks, figures = parent.data.tags, parent.data.metrics
-        last_seen = float(marks.get(tags.HEARTBEAT_TAG) or parent.info.start_time / 1000)
+        run_tags, metrics = parent.data.tags, parent.data.metrics
+        last_seen = float(run_tags.get(tags.HEARTBEAT_TAG) or parent.info.start_time / 1000)
         unended: SearchState = "lost" if time.time() - last_seen > SILENCE_SECONDS else "running"
-        planned = marks.get(tags.PLANNED_TRIALS_TAG)
+        planned = run_tags.get(tags.PLANNED_TRIALS_TAG)
         return cls(
-            marks[tags.SEARCH_TAG],
+            run_tags[tags.SEARCH_TAG],
             _STATES.get(parent.info.status, unended),
-            marks.get(tags.STAGE_TAG, "searching"),
-            int(figures.get("trials_done", 0)),
+            run_tags.get(tags.STAGE_TAG, "searching"),
+            int(metrics.get("trials_done", 0)),
             int(planned) if planned else None,
-            figures.get("best_dev_span_f1"),
-            marks.get("model_uri"),
+            metrics.get("best_dev_span_f1"),
+            run_tags.get("model_uri"),
             parent.info.run_id,
             last_seen,
-            _disk_use(marks, storage),
+            _disk_use(run_tags, storage),
         )
 
     def trials(self) -> list[dict[str, Any]]:
@@ -73,19 +74,19 @@ class SearchStatus:
 
 
 def _trial(run: MlflowRun) -> dict[str, Any]:
-    marks = run.data.tags
+    run_tags = run.data.tags
     return {
-        "id": marks[tags.RUN_TAG],
-        "state": marks[tags.STATE_TAG],
+        "id": run_tags[tags.RUN_TAG],
+        "state": run_tags[tags.STATE_TAG],
         "recipe": _recipe(run),
-        "dev_f1": None if marks[tags.STATE_TAG] == "failed" else run.data.metrics.get("dev_span_f1"),
-        "error": marks.get("error"),
+        "dev_f1": None if run_tags[tags.STATE_TAG] == "failed" else run.data.metrics.get("dev_span_f1"),
+        "error": run_tags.get("error"),
         "folds_f1": run.data.metrics.get("folds_span_f1"),
     }
 
 
 def _recipe(run: MlflowRun) -> dict[str, Any] | None:
-    """The first release logged only the file, and MLflow cuts a long tag."""
+    """From its file, if the tag is missing or MLflow has cut it."""
     with suppress(KeyError, ValueError):
         return json.loads(run.data.tags[RECIPE_TAG])
     with suppress(MlflowException, OSError):
@@ -94,26 +95,30 @@ def _recipe(run: MlflowRun) -> dict[str, Any] | None:
     return None
 
 
-def _disk_use(marks: dict[str, str], storage: str) -> int | None:
+def _disk_use(run_tags: dict[str, str], storage: str) -> int | None:
     """Measured if the folder is on this machine. S3 is not asked, as that would need its credentials."""
     if "://" not in storage:
         with suppress(BertoxicError):
-            return locate(marks[tags.SEARCH_TAG]).size()
-    return int(marks[DISK_TAG]) if DISK_TAG in marks else None
+            return locate(run_tags[tags.SEARCH_TAG]).size()
+    return int(run_tags[DISK_TAG]) if DISK_TAG in run_tags else None
+
+
+def search_experiments() -> list[Experiment]:
+    """Newest first."""
+    query = f"name LIKE '{tags.EXPERIMENT_PREFIX}%'"
+    return list(all_pages(connect().search_experiments, filter_string=query, order_by=["creation_time DESC"]))
 
 
 def statuses(name: str | None = None) -> list[SearchStatus]:
     """Newest first: all of them, or only that of this name."""
-    client = connect()
-    found = all_pages(client.search_experiments, filter_string=f"name LIKE '{tags.EXPERIMENT_PREFIX}%'")
     storages = {
         experiment.experiment_id: experiment.tags.get(tags.STORAGE_TAG, "")
-        for experiment in found
+        for experiment in search_experiments()
         if name is None or experiment.name == tags.experiment_name(name)
     }
     if not storages:
         return []
-    parents = all_pages(client.search_runs, list(storages), filter_string=f"tags.{tags.KIND_TAG} = 'search'")
+    parents = all_pages(connect().search_runs, list(storages), f"tags.{tags.KIND_TAG} = 'search'")
     return [
         SearchStatus.of(parent, storages[parent.info.experiment_id])
         for parent in parents

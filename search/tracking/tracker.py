@@ -1,11 +1,11 @@
 """Keep MLflow up to date from a thread, so that a slow or absent server never holds up training."""
 
-import math
 import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 
 from bertoxic.core.errors import BertoxicError
 from search.store.connection import answers, first_line, shown_uri
@@ -16,9 +16,8 @@ from search.tracking.mirror import Mirror
 from search.tracking.observer import Observer
 from search.tracking.outage import RETRY_SECONDS, SERVER_PATIENCE_SECONDS
 
-HEARTBEAT_SECONDS = 10
-# A write costs the driver more than a trial does, so news that is not final waits for more.
-GATHERING_SECONDS = 5
+# A write costs the driver more than a trial does, so changes are gathered. Each round is also a heartbeat.
+ROUND_SECONDS = 5
 PARTING_PATIENCE_SECONDS = 10
 # An absent server is waited for. One that answers, but refuses a write this often, is taken at its word.
 REFUSALS = 30
@@ -29,58 +28,56 @@ _PARENT, _SPACE, _STATUS = "the parent run", "the space file", "the status"
 class Tracker:
     def __init__(self, search: Search, observer: Observer) -> None:
         self._search, self._observer, self._mirror = search, observer, Mirror(search)
-        self._waiting: dict[str, float] = dict.fromkeys([_PARENT, _STATUS, _SPACE, *search.runs], 0)
-        """With the time from which each is due."""
+        self._waiting = dict.fromkeys([_PARENT, _STATUS, _SPACE, *search.runs])
+        self._flushes: SimpleQueue[threading.Event] = SimpleQueue()
         self._ending = "FINISHED" if search.record.is_finished else None
-        self._busy = self._stopped = self._is_absent = self._has_given_up = False
+        self._is_stopped = self._is_absent = self._has_given_up = False
         self._refusals: Counter[str] = Counter()
-        self._beat = time.monotonic() + HEARTBEAT_SECONDS
         self._problem = "it is too slow."
-        self._changed = threading.Condition()
         threading.Thread(target=self._work, daemon=True).start()
 
     def on_run(self, run: Run) -> None:
         """Have a run written again, and tell the observer."""
-        self._queue(run.id, after=0 if run.ended else GATHERING_SECONDS)
-        if run.ended:
-            self._queue(_PARENT, after=GATHERING_SECONDS)
+        self._waiting[run.id] = None
         self._observer.on_run(run)
 
     def flush(self, patience: float) -> None:
-        with self._changed:
-            self._queue(*self._waiting)
-            if not self._changed.wait_for(lambda: not self._waiting and not self._busy, patience):
-                raise BertoxicError(f"MLflow at {shown_uri()} takes no writes: {self._problem}")
+        self._flushes.put(written := threading.Event())
+        if not written.wait(patience):
+            raise BertoxicError(f"MLflow at {shown_uri()} takes no writes: {self._problem}")
 
     def close(self, status: str, patience: float) -> None:
         """End the parent run with `status`, and the runs in progress as KILLED. Put the winner first."""
         self._ending = status
-        self._queue(*reversed(self._search.runs), _PARENT, _STATUS)
+        self._waiting.update(dict.fromkeys([*reversed(self._search.runs), _PARENT, _STATUS]))
         self.flush(patience)
 
     def stop(self) -> None:
-        self._stopped = True
-        self._queue()
+        self._is_stopped = True
 
     def mlflow_id(self, run_id: str) -> str | None:
         """Known after a flush, unless MLflow refused the run."""
         logged = self._mirror.logged.get(run_id)
         return logged.id if logged else None
 
-    def _queue(self, *items: str, after: float = 0) -> None:
-        with self._changed:
-            for item in items:
-                self._waiting[item] = min(self._waiting.get(item, math.inf), time.monotonic() + after)
-            self._changed.notify_all()
-
     def _work(self) -> None:
-        while True:
-            with self._changed:
-                self._busy = False
-                self._changed.notify_all()
-                if not (item := self._next_due()):
-                    return
-                self._busy = True
+        flush = None
+        while not self._is_stopped:
+            self._write_waiting()
+            if flush and self._waiting:  # What failed is tried again, for as long as it takes.
+                continue
+            if flush:
+                flush.set()
+            try:
+                flush = self._flushes.get(timeout=ROUND_SECONDS)
+            except Empty:
+                flush, self._waiting[_PARENT] = None, None
+
+    def _write_waiting(self) -> None:
+        for item in list(self._waiting):
+            if self._is_stopped:
+                return
+            del self._waiting[item]
             try:
                 self._write(item)
             except Exception as error:
@@ -88,17 +85,6 @@ class Tracker:
             else:
                 self._is_absent = False
                 del self._refusals[item]
-
-    def _next_due(self) -> str | None:
-        """Waits for one. None once it is stopped."""
-        while not self._stopped:
-            if (now := time.monotonic()) >= self._beat:
-                self._waiting[_PARENT], self._beat = now, now + HEARTBEAT_SECONDS
-            if item := next((item for item, due in self._waiting.items() if due <= now), None):
-                del self._waiting[item]
-                return item
-            self._changed.wait(min([self._beat, *self._waiting.values()]) - now)
-        return None
 
     def _write(self, item: str) -> None:
         if item == _PARENT:
@@ -123,7 +109,7 @@ class Tracker:
             self._observer.on_notice(
                 f"MLflow at {shown_uri()} does not answer. The search goes on, and will catch it up."
             )
-        self._queue(item)
+        self._waiting[item] = None
         if self._is_absent or not self._has_given_up:
             time.sleep(RETRY_SECONDS)
 

@@ -2,16 +2,17 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from itertools import islice
+from collections.abc import Mapping
 
 from search.analysis.effect_table import effect_table
+from search.analysis.standings import Standing
 from search.registry.gate.steps import as_markdown
 from search.registry.names import CHAMPION
+from search.report.reason import why_it_won
 from search.report.wording import SIGNED, describe_winner, hint_for_time, winner_figures
 from search.space.distributions import show, value_of
 from search.space.space import Space
-from search.store.runs import Keys, Run
+from search.store.runs import Run
 from search.store.search import Search, Verdict, Winner
 
 # The UI opens the view that an experiment's tag holds, if the link names it.
@@ -20,8 +21,8 @@ VIEW_TAG = f"mlflow.sharedViewState.{VIEW_KEY}"
 STANDING_TAG = "standing"
 SORT_METRIC, SELECTION_METRIC = "rank_score", "selection_f1"
 MAX_DESCRIPTION_LENGTH = 8000
-# More axes overlap at 1,280 pixels. An axis of words loses the runs whose word is not among its first 30.
-MAX_AXES, MAX_WORDS_ON_AXIS = 6, 30
+# More overlap at 1,280 pixels.
+MAX_AXES = 6
 
 
 def trials_view(space: Space) -> str:
@@ -30,51 +31,41 @@ def trials_view(space: Space) -> str:
     drawn = [key for key in space.axes if any(key in family.axes for family in families)]
     # A screen holds few, so the techniques come before the knobs of training.
     drawn.sort(key=lambda key: not key.startswith(("model.", "eda.operations", "hatexplain.filter")))
-    shared = [key for key in drawn if all(key in family.keys_in_use for family in families)]
-    if space.families:
-        shared.insert(0, "family")
+    axes = [key for key in drawn if _draws_every_trial(space, key)]
+    if space.families or not axes:
+        axes.insert(0, "family")
     widths = {f"tags.`{STANDING_TAG}`": 115}
     widths |= {f"metrics.`{name}`": 105 for name in ("expected_f1", SELECTION_METRIC, "dev_span_f1")}
     if any(listed.name for listed in space.grid):
         widths["tags.`recipe_name`"] = 200
-    widths |= {f"params.`{key}`": 24 + 7 * len(key) for key in [*shared, *drawn]}
+    widths |= {f"params.`{key}`": max(100, 24 + 7 * len(key)) for key in [*axes, *drawn]}
     widths["metrics.`false_alarms_tuning`"] = 160
+    # MLflow's Compare page takes no choice of parameters from a link, so this chart stands in for it.
+    chart = {"type": "PARALLEL", "selectedParams": axes[:MAX_AXES], "selectedMetrics": [SELECTION_METRIC]}
+    section = {"name": "Drawn settings", "display": True, "isReordered": True, "columns": 1}
     view = {
         "searchFilter": f"tags.{STANDING_TAG} != ''",
-        "runListHidden": True,
-        "runsHiddenMode": "SHOW_ALL",
         "orderByKey": f"metrics.`{SORT_METRIC}`",
         "orderByAsc": False,
         "selectedColumns": list(widths),
         "columnOrder": list(widths),
         "columnWidths": widths,
+        "runListHidden": True,
+        "runsHiddenMode": "SHOW_ALL",
+        "compareRunCharts": [chart | {"uuid": "all", "metricSectionId": "drawn", "showAllRuns": True}],
+        "compareRunSections": [section | {"uuid": "drawn", "cardHeight": 380}],
+        "isAccordionReordered": True,
     }
-    # MLflow's Compare page takes no choice of parameters from a link, so this chart stands in for it.
-    blanks = blank_parameters(space)
-    samples = [
-        parameters(blanks, recipe.to_keys(), name)
-        for name, family in space.each_family.items()
-        for recipe in islice(family.samples(), 100)
-    ]
-    if axes := [key for key in shared if _fits_one_axis([sample.get(key, "") for sample in samples])][
-        :MAX_AXES
-    ]:
-        chart = {"type": "PARALLEL", "selectedParams": axes, "selectedMetrics": [SELECTION_METRIC]}
-        section = {"name": "Drawn settings", "display": True, "isReordered": True, "columns": 1}
-        view["compareRunCharts"] = [chart | {"uuid": "all", "metricSectionId": "drawn", "showAllRuns": True}]
-        view["compareRunSections"] = [section | {"uuid": "drawn", "cardHeight": 380}]
-        view["isAccordionReordered"] = True
     return json.dumps(view)
 
 
-def _fits_one_axis(values: Sequence[str]) -> bool:
-    """On an axis that mixes numbers and words, the chart leaves out the runs that have the rarer kind."""
-    numbers = [value for value in values if _is_number(value)]
-    return len(numbers) == len(values) or (not numbers and len(set(values)) < MAX_WORDS_ON_AXIS)
-
-
-def _is_number(text: str) -> bool:
-    return bool(re.fullmatch(r"-?[\d.]+(e[+-]\d+)?", text))
+def _draws_every_trial(space: Space, key: str) -> bool:
+    """MLflow's chart leaves runs out if an axis mixes numbers and words, or has over 30 words."""
+    is_shared = all(key in family.keys_in_use for family in space.each_family.values())
+    values = [*map(show, space.possible(key)), blank_parameters(space).get(key, "none")]
+    kinds = {bool(re.fullmatch(r"-?[\d.]+(e[+-]\d+)?", value)) for value in values}
+    # A subset has a distribution for each member, and five members make 32 words.
+    return is_shared and len(kinds) == 1 and len(values) <= 30 and len(space.axes[key].distributions()) < 5
 
 
 def is_winner(search: Search, run: Run) -> bool:
@@ -85,11 +76,9 @@ def is_winner(search: Search, run: Run) -> bool:
 def standing(search: Search, run: Run) -> str:
     if is_winner(search, run):
         return f"winner, but {run.broken_bound}" if run.broken_bound else "winner"
-    if run.broken_bound:
-        return run.broken_bound
     if run.state == "pruned" and run.span_reports:
         return f"pruned at {run.span_reports[-1].progress:.0%}"
-    return "cut short" if run.outcome and not run.completed else run.state
+    return Standing(search, run, run).state
 
 
 def row_metrics(search: Search, run: Run) -> dict[str, float | None]:
@@ -119,13 +108,10 @@ def blank_parameters(space: Space) -> dict[str, str]:
     return blanks
 
 
-def parameters(blanks: Mapping[str, str], recipe: Keys, family: str) -> dict[str, str]:
-    shown = {key: show(value) for key, value in recipe.items() if value is not None}
-    return (
-        {key: "none" if key in recipe else blank for key, blank in blanks.items()}
-        | shown
-        | {"family": family}
-    )
+def parameters(blanks: Mapping[str, str], run: Run) -> dict[str, str]:
+    shown = {key: "none" if key in run.recipe else blank for key, blank in blanks.items()}
+    shown |= {key: show(value) for key, value in run.recipe.items() if value is not None}
+    return shown | {"family": "vote" if run.voters else run.family}
 
 
 def description(search: Search, winner: Winner, verdict: Verdict) -> str:
@@ -143,5 +129,5 @@ def description(search: Search, winner: Winner, verdict: Verdict) -> str:
     )
     hint = hint_for_time(search)
     left_out = f"{as_markdown(hint.text)} `bertoxic {hint.command}`" if hint else ""
-    paragraphs = [as_markdown(first), figures, as_markdown(winner.why), effects, left_out]
+    paragraphs = [as_markdown(first), figures, as_markdown(why_it_won(search, winner)), effects, left_out]
     return "\n\n".join(filter(None, paragraphs))[:MAX_DESCRIPTION_LENGTH]

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post
 from bertoxic.detector import Detector
 from bertoxic.text.predicting import POSTS_AT_ONCE, in_chunks
@@ -60,10 +59,6 @@ class LiveLineup:
             roles, loaded = resolve(self._models), self.current.detectors
             if roles == self.current.roles:
                 return
-            if self.texts and len(roles) < 2 and not loaded:
-                raise BertoxicError(
-                    f"--input compares models, and there is only {next(iter(roles))}. Add a --model."
-                )
             detectors = {name: loaded.get(name) or load_detector(name) for name in roles}
             differences: list[Sequence[Post]] = []
             for batch in in_chunks(self.texts, len, POSTS_AT_ONCE):

@@ -1,6 +1,5 @@
 """MLflow's own UI in this process, and the links into it."""
 
-import json
 import logging
 import os
 import sys
@@ -8,16 +7,14 @@ import warnings
 from pathlib import Path
 
 from jinja2.utils import htmlsafe_json_dumps
-from mlflow.entities import Experiment
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from bertoxic.core.settings import home
-from search.registry.version.catalog import all_pages
-from search.store.connection import connect, is_remote, registry_uri, tracking_uri
-from search.store.tags import EXPERIMENT_PREFIX
+from search.store.connection import is_remote, registry_uri, tracking_uri
+from search.tracking.status import search_experiments
 from search.tracking.views import VIEW_KEY, VIEW_TAG
 
 _SCRIPT = Path(__file__).with_name("templates") / "mlflow.js"
@@ -38,14 +35,12 @@ def mlflow_app() -> ASGIApp:
     def index(request: Request) -> HTMLResponse:
         views = [
             (search.experiment_id, search.creation_time, search.tags[VIEW_TAG])
-            for search in _searches()
+            for search in search_experiments()
             if VIEW_TAG in search.tags
         ]
         page = Path(str(flask_app.static_folder), "index.html").read_text(encoding="utf-8")
         script = f"<script>const VIEWS = {htmlsafe_json_dumps(views)};\n{_SCRIPT.read_text()}</script>"
-        return HTMLResponse(
-            page.replace("</head>", f"{script}</head>"), headers={"Cache-Control": "no-store"}
-        )
+        return HTMLResponse(page.replace("</head>", f"{script}</head>"), 200, {"Cache-Control": "no-store"})
 
     registry = tracking_uri() if is_remote(registry_uri()) else registry_uri()
     initialize_backend_stores(tracking_uri(), registry, (home() / "artifacts").as_uri())
@@ -55,19 +50,12 @@ def mlflow_app() -> ASGIApp:
     return app
 
 
-def links(address: str) -> tuple[str, str | None]:
-    """To the newest search's trials as a table, and as a chart of their settings if its view has one."""
-    newest, address = next(iter(_searches()), None), address.rstrip("/")
+def links(address: str) -> tuple[str, str]:
+    """To the newest search's trials as a table, and as a chart of their settings."""
+    newest = next(iter(search_experiments()), None)
     runs = f"/{newest.experiment_id}/runs" if newest else ""
-    table = f"{address}/#/experiments{runs}?workflowType=machine_learning"
-    if not newest or VIEW_TAG not in newest.tags:
-        return table, None
-    # A view that the link names wins over what the user has changed in this browser.
-    table += f"&viewStateShareKey={VIEW_KEY}"
-    has_chart = "compareRunCharts" in json.loads(newest.tags[VIEW_TAG])
-    return table, f"{table}&compareRunsMode=CHART" if has_chart else None
-
-
-def _searches() -> list[Experiment]:
-    query = f"name LIKE '{EXPERIMENT_PREFIX}%'"
-    return list(all_pages(connect().search_experiments, filter_string=query, order_by=["creation_time DESC"]))
+    table = f"{address.rstrip('/')}/#/experiments{runs}?workflowType=machine_learning"
+    if newest and VIEW_TAG in newest.tags:
+        # A view that the link names wins over what the user has changed in this browser.
+        table += f"&viewStateShareKey={VIEW_KEY}"
+    return table, f"{table}&compareRunsMode=CHART"

@@ -1,6 +1,6 @@
 """One page on which models mark a comment as it is typed. Nothing that is typed is kept."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Annotated, Any
 
@@ -54,12 +54,10 @@ def try_app(lineup: LiveLineup, file: str | None) -> ASGIApp:
             lineup.refresh()
         except BertoxicError as error:
             problem = str(error)
-        models = lineup.current
+        models, total = lineup.current, len(lineup.texts)
         last = max(len(models.differences) - 1, 0) // POSTS_ON_A_PAGE
         first = POSTS_ON_A_PAGE * min(max(int(number[:9]) - 1 if number.isdecimal() else 0, 0), last)
-        html = _render(
-            "try.html", models=models, file=file, total=len(lineup.texts), first=first, stale=problem
-        )
+        html = _render("try.html", models=models, file=file, total=total, first=first, stale=problem)
         return HTMLResponse(html, 200, HEADERS)
 
     def script(request: Request) -> Response:
@@ -114,9 +112,7 @@ def _render(name: str, **values: Any) -> str:
     return _TEMPLATES.get_template(name).render(values).encode(errors="replace").decode()
 
 
-def _pieces(
-    post: Post, words: tuple[Span, ...] = ()
-) -> Iterator[tuple[float | None, list[tuple[str, bool]]]]:
+def _pieces(post: Post, words: Sequence[Span] = ()) -> Iterator[tuple[float | None, list[tuple[str, bool]]]]:
     """Each word with its score, and each gap with None, in parts that are marked or not.
 
     No cut falls within a grapheme cluster, such as a joined emoji, which a model may read as several words.

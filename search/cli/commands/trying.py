@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from bertoxic.core.errors import BertoxicError
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.readers import read_comments
 from search.cli.commands.predicting import default_model
@@ -35,13 +36,16 @@ def try_models(
     layout: Layout,
 ) -> None:
     """Serve a page on which you type a comment, and see what each model marks."""
-    from search.ui.lineup import LiveLineup
+    from search.ui.lineup import LiveLineup, resolve
     from search.ui.loopback import HOST, listen, serve
     from search.ui.try_page import try_app
 
     with listen(port) as listener:
+        models = models or [default_model()]
+        if file and len(found := list(resolve(models))) < 2:
+            raise BertoxicError(f"--input compares models, and there is only {found[0]}. Add a --model.")
         texts = [comment.text for comment in read_comments(file, layout)] if file else []
-        lineup = LiveLineup(models or [default_model()], texts)
+        lineup = LiveLineup(models, texts)
         with PostProgress(len(texts), shown=bool(texts)) as progress:
             lineup.refresh(progress.advance)
         say(f"The page is at http://{HOST}:{port}/  (Ctrl-C ends it)")

@@ -9,6 +9,7 @@ import pytest
 from search.space.space import Space
 from search.space.space_file import shipped_spaces
 from search.store.connection import connect
+from search.store.runs import Run
 from search.store.search import Verdict, Winner
 from search.store.tags import RUN_TAG
 from search.tracking import views
@@ -80,7 +81,8 @@ def test_the_chart_of_a_shipped_space_can_draw_every_trial(name):
     space = Space.load(name)
     blanks, view = views.blank_parameters(space), json.loads(views.trials_view(space))
     recipes = [each for family in space.each_family.values() for each in islice(family.samples(seed=1), 40)]
-    logged = [views.parameters(blanks, recipe.to_keys(), "any") for recipe in recipes]
+    runs = [Run(id="any", purpose="trial", recipe=recipe.to_keys(), started=0) for recipe in recipes]
+    logged = [views.parameters(blanks, run) for run in runs]
     assert len(set(map(frozenset, logged))) == 1
     [chart] = view["compareRunCharts"]
     assert 1 <= len(chart["selectedParams"]) <= 6
