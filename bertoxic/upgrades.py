@@ -47,6 +47,7 @@ def _onnx_3(layout: Content) -> None:
     _decoder_3(layout["decoder"])
     for network in (each for member in layout["members"] for each in member["networks"]):
         network["takes_batches"] = False
+        network.setdefault("takes_bounds", False)
 
 
 def _detector_3(manifest: Content) -> None:

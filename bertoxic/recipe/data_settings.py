@@ -186,7 +186,7 @@ class DataSettings(Settings):
         return source[:] in ("semeval:test", self.test_source[:] if len(sheets) == 1 else None)
 
     def harmless_source(self, recorded: str | None) -> str:
-        """What `harmless` came to mean in a training or search. The first release recorded nothing."""
+        """What `harmless` came to mean in a training or search, which may have recorded no source."""
         is_named = self.harmless and recorded in (None, self.harmless[:])
         return str(self.harmless) if is_named else recorded or BUNDLED
 

@@ -135,7 +135,7 @@ class OnnxModel:
                 network["window"],
                 network["context"],
                 features if network["encoder"] in self._shared else None,
-                network.get("takes_bounds", False),
+                network["takes_bounds"],
                 network["takes_batches"],
             )
             for network in self._members[number]["networks"]

@@ -11,32 +11,27 @@ from bertoxic.data.files.layout import Layout
 
 Command = Callable[..., None]
 
-# For each field of a Layout: its flag, what follows the flag, and its help.
-_OPTIONS: dict[str, tuple[str, str | None, str]] = {
-    "text_column": (
-        "--text-column",
-        "NAME",
-        "The column of the comments, or a dotted path such as message.body.",
-    ),
-    "spans_column": (
-        "--spans-column",
-        "NAME",
-        "The column of the spans or tags. Repeat it for each annotator's.",
-    ),
-    "label_column": ("--label-column", "NAME", "The column that says whether a whole post is toxic."),
-    "toxic": ("--toxic", "CLASS", "A toxic class, tag or span label. Repeat it for several, or give all."),
-    "id_column": ("--id-column", "NAME", "The column that names each post."),
-    "encoding": ("--encoding", "NAME", "Such as cp1252, if not UTF-8."),
-    "format": ("--input-format", None, "The format, if no extension gives it."),
-    "sheet": ("--sheet", "NAME", "The sheet of a workbook that has several."),
-    "quoting": ("--quoting/--no-quoting", None, "Whether a table puts cells in quotes."),
-    "skip_faulty_rows": ("--skip-faulty-rows", None, "Leave out faulty rows, and count them."),
-    "span_shape": ("--span-shape", None, "What a flat list holds. Default: as the file shows."),
-    "counting": ("--counting", None, "What offsets count. Default: as the file shows."),
-    "span_ends": ("--span-ends", None, "Whether an end is in its span. Default: as the file shows."),
-    "harmless_tag": ("--harmless-tag", "TAG", "The tag of an unmarked word, if not O or 0."),
-    "agreement": ("--agreement", None, "How many of a post's annotators must mark a character."),
+# For each field of a Layout: what follows its flag, and its help.
+_OPTIONS: dict[str, tuple[str | None, str]] = {
+    "text_column": ("NAME", "The column of the comments, or a dotted path such as message.body."),
+    "spans_column": ("NAME", "The column of the spans or tags. Repeat it for each annotator's."),
+    "label_column": ("NAME", "The column that says whether a whole post is toxic."),
+    "toxic": ("CLASS", "A toxic class, tag or span label. Repeat it for several, or give all."),
+    "id_column": ("NAME", "The column that names each post."),
+    "encoding": ("NAME", "Such as cp1252, if not UTF-8."),
+    "format": (None, "The format, if no extension gives it."),
+    "sheet": ("NAME", "The sheet of a workbook that has several."),
+    "quoting": (None, "Whether a table puts cells in quotes."),
+    "skip_faulty_rows": (None, "Leave out faulty rows, and count them."),
+    "span_shape": (None, "What a flat list holds. Default: as the file shows."),
+    "counting": (None, "What offsets count. Default: as the file shows."),
+    "span_ends": (None, "Whether an end is in its span. Default: as the file shows."),
+    "harmless_tag": ("TAG", "The tag of an unmarked word, if not O or 0."),
+    "agreement": (None, "How many of a post's annotators must mark a character."),
 }
+_FLAGS = {name: f"--{name.replace('_', '-')}" for name in _OPTIONS}
+_FLAGS |= {"format": "--input-format", "quoting": "--quoting/--no-quoting"}
+_PANEL = "Reading files"
 ABOUT_SPANS = ("span_shape", "counting", "span_ends", "harmless_tag", "agreement")
 
 
@@ -51,10 +46,10 @@ def file_options(without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
             inspect.Parameter.KEYWORD_ONLY,
             default=getattr(usual, name),
             annotation=Annotated[
-                types[name], typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Reading files")
+                types[name], typer.Option(_FLAGS[name], metavar=metavar, help=text, rich_help_panel=_PANEL)
             ],
         )
-        for name, (flag, metavar, text) in _OPTIONS.items()
+        for name, (metavar, text) in _OPTIONS.items()
         if name not in without
     ]
 

@@ -109,10 +109,14 @@ def test_all_of_it_can_be_read_by_others_and_names_no_local_path(exported, tiny_
     assert tiny_encoder not in (exported / "README.md").read_text()
 
 
-def test_without_its_posts_a_model_is_exported_in_fp32(detector_folder, tmp_path):
+@pytest.mark.parametrize("are_gone", [True, False], ids=["gone", "read otherwise"])
+def test_without_its_posts_a_model_is_exported_in_fp32(detector_folder, tmp_path, are_gone):
     folder = shutil.copytree(detector_folder, tmp_path / "model")
     manifest = json.loads((folder / "detector.json").read_bytes())
-    manifest["recipe"]["data.train"] = str(tmp_path / "gone.csv")
+    if are_gone:
+        manifest["recipe"]["data.train"] = str(tmp_path / "gone.csv")
+    else:
+        manifest["record"]["data_versions"]["dev"] = "another"
     (folder / "detector.json").write_text(json.dumps(manifest))
     assert "in fp32. Its dev posts were not at hand" in export(folder, tmp_path / "out").stderr
 

@@ -35,11 +35,10 @@ def rows_of_lines(source: Iterable[str], layout: Layout) -> Iterator[Row]:
     longer = [_is_numbered(post) for post in head if len(post) > 1]
     are_numbered = any(longer) or not (longer or any("-X-" in post[0][1] for post in head))
     tags = _tag_columns([cells for post in head for _, cells in post], are_numbered, layout)
+    width = max(2, max(tags.values()) + 1)
     for post in chain(head, rest):
-        if short := [
-            (number, cells) for number, cells in post if len(cells) < max(2, max(tags.values()) + 1)
-        ]:
-            number, cells = short[0]
+        if short := next((line for line in post if len(line[1]) < width), None):
+            number, cells = short
             yield Row(f"line {number}", {}, f"{excerpt(' '.join(cells))} should be a word and then its tag.")
             continue
         columns = {layout.text_column or "tokens": int(are_numbered and _is_numbered(post))} | tags

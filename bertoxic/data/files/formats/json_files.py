@@ -59,7 +59,7 @@ def _rows(text: str, layout: Layout) -> Iterator[Row]:
                 if isinstance(error, json.JSONDecodeError)
                 else None
             )
-            raise FileFault(f"{_invalid(error)} Is the file cut short? Export it again.", place) from None
+            raise FileFault(f"{_invalid(error)} Correct it, or export the file again.", place) from None
         records += value if isinstance(value, list) else _unwrap(value, layout)
     return (_row(record, f"row {number}", layout) for number, record in enumerate(records, 1))
 
