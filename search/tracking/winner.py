@@ -46,7 +46,8 @@ def _register(search: Search, winner: Winner, folder: Path, run_id: str | None) 
     # The version knows its run only through MLflow, which may have refused it.
     winner.scorecard = replace(scorecard, run=winner.weights)
     search.save()
-    files = {"cases": search.inputs.cases or None, "posts": search.inputs.gate_posts}
-    decision = registry.promote(name, version, **settings.gate.model_dump() | files, once=True)
+    rules = settings.gate.model_dump()
+    rules.update(cases=search.inputs.cases or None, posts=search.inputs.gate_posts)
+    decision = registry.promote(name, version, **rules, once=True)
     search.record.verdict = Verdict(version=version, promoted=decision.promoted, reason=decision.reason)
     search.save()

@@ -237,7 +237,7 @@ def _await_start(jobs: "Jobs", job_id: str) -> None:
         if line == STARTED:
             return
         if line.startswith(ERROR_PREFIX):
-            # Until the job has ended, the mended command would be refused for a job that still runs.
+            # Until the job has ended, the corrected command would be refused for a job that still runs.
             for _ in lines:
                 pass
             raise BertoxicError(f"On the cluster: {line.removeprefix(ERROR_PREFIX)}")

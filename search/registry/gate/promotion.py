@@ -106,40 +106,38 @@ def promote(
 
 
 def _decide(ledger: Ledger, checks: "_Checks", given_cases: str | None, once: bool) -> Decision:
-    version, force_reason = checks.version, checks.force_reason
+    version = checks.version
     while True:
         state = ledger.settle()
         champion = state.expected.get(CHAMPION)
         verdicts = [step for step in state.steps if step.version == version and step.action in VERDICTS]
         if once and verdicts:
             return _decision(verdicts[0])
-        standing = [
-            step for step in verdicts if {s.champion for s in state.steps[step.number - 1 :]} == {champion}
-        ]
         kept = _cases_after(state.steps)
         cases = kept if given_cases is None else given_cases
         verdict = checks.against(champion, load_cases(ledger.client, ledger.run_id, cases))
-        action: Action = "rejected" if not verdict.passed else "forced" if force_reason else "promoted"
-        after = (
-            _with_champion(state.expected, version)
-            if verdict.passed
-            else state.expected | {CHALLENGER: version}
-        )
+        action: Action = "forced" if checks.force_reason else "promoted"
+        after = _with_champion(state.expected, version)
         if champion == version:
             action, after = "checked", state.expected
+        elif not verdict.passed:
+            action, after = "rejected", state.expected | {CHALLENGER: version}
         reason = verdict.reason + _dropped(ledger, (champion, after.get(CHAMPION)), (kept, cases))
         figures = verdict.figures | ({CASES: cases} if cases != kept else {})
         alias = CHAMPION if after.get(CHAMPION) == version else CHALLENGER
         decision = Decision(version, verdict.passed, alias, reason, figures)
+        # What was decided since the champion last changed is not recorded again.
+        standing = [
+            step for step in verdicts if {s.champion for s in state.steps[step.number - 1 :]} == {champion}
+        ]
         if cases == kept and action == "checked":
             earlier = (_decision(step) for step in standing if verdict.passed and step.action != "rejected")
             return next(earlier, decision)
         if cases == kept and action == "rejected" and standing and standing[-1].reason.startswith(reason):
             return decision
-        step = replace(state.next_step(action, version, reason, after), evidence=figures)
         # Judging is slow. Settling again records a move by hand made meanwhile, which then takes this number.
         ledger.settle()
-        if ledger.claim(step):
+        if ledger.claim(replace(state.next_step(action, version, reason, after), evidence=figures)):
             ledger.settle()
             return decision
 
@@ -216,9 +214,8 @@ class _Checks:
             return _not_ours(self.version)
         if challenger.edited:
             return GateResult(False, edit_notice(get_version(self.client, self.name, self.version)))
-        if refusal := gate.check_bounds(challenger) or gate.check_cases(
-            self.version, challenger.predict, cases
-        ):
+        refusal = gate.check_bounds(challenger) or gate.check_cases(self.version, challenger.predict, cases)
+        if refusal:
             return refusal
         if champion_version is None:
             verdict = gate.check_first_champion(challenger, self.rules, self.posts)
