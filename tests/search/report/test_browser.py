@@ -81,7 +81,7 @@ def test_the_report_draws_and_users_text_is_inert(browser, published, width, the
 
         states = set(page.locator("#leaderboard .tag").all_text_contents())
         assert {"winner", "pruned", "failed", "too many false alarms"} <= states
-        assert "Why 2 runs failed" in page.locator("#failures").inner_text()
+        assert HOSTILE in page.locator("#failures").text_content()
 
 
 def test_on_a_phone_and_on_paper_all_of_the_report_is_in_reach(browser, published, tmp_path):
@@ -175,7 +175,7 @@ def planted(tiny_encoder, shared_ray, tmp_path_factory):
 def test_a_real_search_finds_a_planted_effect_and_a_planted_non_effect(browser, planted, tmp_path):
     search, summary = planted
     with opened(browser, search, 1280, tmp_path) as page:
-        assert page.locator("h1").inner_text() == "Ship version 1 of planted, the champion."
+        assert "version 1 of planted" in page.locator("h1").inner_text()
         rows = [" ".join(row.split()) for row in page.locator(".answer").all_text_contents()]
         assert page.locator("#answers").bounding_box()["y"] < 600
     eda, _, hatexplain = SearchResult.of(search).effects

@@ -19,6 +19,7 @@ from search.registry.gate.steps import Step
 from search.registry.version.audit import Audit
 from search.report.page import render_report
 from search.report.results import SearchResult
+from search.report.shipping import advise
 from search.store.connection import connect
 from search.store.search import Search, Verdict
 from search.tracking.publishing import publish_report
@@ -33,10 +34,18 @@ from tests.search.report.searches import (
 )
 
 
-def words(search, **options):
-    """What a reader sees, with the folds open."""
-    body = render_report(search, **options).partition("<main>")[2].partition("</main>")[0]
-    return " ".join(html.unescape(re.sub(r"<script.*?</script>|<[^>]*>", " ", body)).split())
+def text_of(markup):
+    return " ".join(html.unescape(re.sub(r"<script.*?</script>|<[^>]*>", " ", markup)).split())
+
+
+def words(search, within="<main>", **options):
+    """What a reader sees in the element that opens so, with the folds open."""
+    closing = f"</{re.match(r'<([a-z0-9]+)', within)[1]}>"
+    return text_of(render_report(search, **options).partition(within)[2].partition(closing)[0])
+
+
+def sections(search):
+    return re.findall(r'<section id="(\w+)"', render_report(search))
 
 
 def report(*arguments):
@@ -44,20 +53,11 @@ def report(*arguments):
 
 
 def test_the_verdict_comes_first_and_then_what_helped(published):
-    text = words(published)
-    assert "The gate did not promote this search's winner, version 2 of bertoxic." in text[:200]
-    parts = [
-        "no better than version 1",
-        "Search's gain",
-        "model.ensemble multi_task +0.0",
-        ") helped",
-        "Token recall",
-        "False alarms in tuning",
-        "Why it won",
-    ]
-    assert sorted(parts, key=text.index) == parts
-    assert not re.findall(r"[a-z]\.[A-Z]", text)
-    assert "0.900 0.674 to 1.000, on 10 held-out posts" in text
+    assert sections(published) == ["answers", "winner", "tradeoff", "progress", "leaderboard"]
+    header = words(published, "<header>")
+    assert published.record.verdict.reason in header
+    assert all(figure in header for figure in ("version 2", "0.900", "0.674", "1.000"))
+    assert not re.findall(r"[a-z]\.[A-Z]", words(published))
 
 
 def test_the_page_the_summary_and_the_result_give_the_same_figures(tmp_path, capsys):
@@ -120,32 +120,25 @@ def test_each_family_shows_its_best_and_what_it_adds_to_the_vote(tmp_path):
     search = empty_search(tmp_path, axes={"model.kind": {"choice": ["ngram", "frozen", "transformer"]}})
     for kind, f1 in [("ngram", 0.5), ("ngram", 0.6), ("frozen", 0.7), ("transformer", 0.4)]:
         add_run(search, f"{kind}-{f1}", {"model.kind": kind}, [f1])
-    assert "Adds to the vote" not in words(search)
+    table = '<table class="models" id="families">'
+    assert re.findall(r"[+]?0\.\d+", words(search, table)) == ["0.700", "0.600", "0.400"]
     added = {"ngram": 0.01, "frozen": 0.1}
     add_run(search, "vote-1", {}, [0.71], "vote", voters=["frozen-0.7", "ngram-0.6"], added=added)
-    rows = "frozen 1 40 s 0.700 +0.100 ngram 2 80 s 0.600 +0.010 transformer 1 40 s 0.400 not in it"
-    assert f"Adds to the vote {rows}" in words(search)
+    rows = "frozen 1 40 s 0.700 +0.100 ngram 2 80 s 0.600 +0.010 transformer 1 40 s 0.400"
+    assert rows in words(search, table)
 
 
 @pytest.mark.parametrize(
-    ("promoted", "champions", "headline", "change", "use"),
+    ("promoted", "champions", "ships_winner"),
     [
-        (True, [2], "Ship version 2 of bertoxic, the champion.", None, "Use it"),
-        (
-            True,
-            [2, 3],
-            "Use the champion, version 3 of bertoxic.",
-            "version 2 to version 3",
-            "Use the champion",
-        ),
-        (False, [1], "Keep the champion, version 1 of bertoxic.", None, "Use the champion"),
-        (False, [1, 2], "Ship version 2 of bertoxic, the champion.", "version 1 to version 2", "Use it"),
-        (False, [None], "There is nothing to ship: bertoxic has no champion.", None, None),
+        (True, [2], True),
+        (True, [2, 3], False),
+        (False, [1], False),
+        (False, [1, 2], True),
+        (False, [None], False),
     ],
 )
-def test_the_advice_is_for_the_champion_of_today(
-    published, monkeypatch, promoted, champions, headline, change, use
-):
+def test_the_advice_is_for_the_champion_of_today(published, monkeypatch, promoted, champions, ships_winner):
     steps = [
         Step(
             number, "promoted", champion if number else 2, "", {}, {"champion": champion} if champion else {}
@@ -155,16 +148,16 @@ def test_the_advice_is_for_the_champion_of_today(
     monkeypatch.setattr("search.report.shipping.history", lambda name: steps)
     search = Search.open("published")
     search.record.verdict = Verdict(version=2, promoted=promoted, reason="")
-    text = words(search)
-    assert headline in text
-    assert re.findall(r"has changed since this search, from (.*?)\.", text) == [change] * bool(change)
-    assert re.findall(r"(Use it|Use the champion): bertoxic predict --model bertoxic", text) == [use] * bool(
-        use
-    )
+    advice, header = advise(search, search.record.verdict), words(search, "<header>")
+    assert advice.ships_winner == ships_winner
+    assert re.findall(r"\d+", words(search, "<h1>")) == [str(each) for each in champions[-1:] if each]
+    assert re.findall(r"\d+", advice.change) == (list(map(str, champions)) if champions[1:] else [])
+    assert advice.change in header
+    assert ("bertoxic predict --model bertoxic" in header) == bool(champions[-1])
     # What is stored with the run does not depend on who is the champion, and so cannot become untrue.
     stored = words(search, lasting=True)
-    assert f"The gate {'promoted' if promoted else 'did not promote'} this search's winner" in stored
-    assert not re.search(r"Ship|champion, version|, the champion|not of the champion|has changed", stored)
+    steps.append(Step(9, "promoted", 7, "", {}, {"champion": 7}))
+    assert words(search, lasting=True) == stored
 
 
 def test_the_versions_audit_is_shown_only_from_the_searchs_own_registry(published, monkeypatch):
@@ -216,8 +209,7 @@ def test_the_diagnostics_agree_with_the_detector_on_dev(published, detector_fold
 def test_another_winners_diagnostics_are_not_shown(published):
     search = Search.open("published")
     search.record.winner.weights = "trial-001"
-    assert "weights are no longer in the search's folder" in words(search)
-    assert "Content warning" not in words(search)
+    assert 'id="worst"' in render_report(published) and 'id="worst"' not in render_report(search)
 
 
 def test_users_markup_is_nowhere_in_the_page_or_its_charts(published, tmp_path):
@@ -240,9 +232,8 @@ def test_mistakes_in_the_command_name_the_next_step(published, tmp_path):
 
 
 def test_a_search_without_trials(tmp_path):
-    text = words(empty_search(tmp_path))
-    assert "No trial has finished yet." in text
-    assert "bertoxic resume made-up" in text
+    search = empty_search(tmp_path)
+    assert sections(search) == [] and "bertoxic resume made-up" in words(search)
 
 
 def test_a_search_whose_trials_all_failed(tmp_path):
@@ -250,29 +241,29 @@ def test_a_search_whose_trials_all_failed(tmp_path):
     for number in range(3):
         add_run(search, f"trial-{number}", {}, [0], state="failed", error="Out of memory")
     search.record.stage = "registering"
-    assert "No trial finished, so there is no winner." in words(search)
-    assert "3 runs: Out of memory" in words(search)
+    assert sections(search) == ["leaderboard"]
+    assert words(search, '<details id="failures" open>').count("Out of memory") == 1
 
 
 def test_an_unfinished_search_shows_what_there_is(tmp_path):
     search = empty_search(tmp_path)
     add_run(search, "trial-001", {}, [0.5], state="running", error=HOSTILE)
-    assert "eda.operations sr too few trials" in words(search)
+    assert sections(search) == ["answers", "progress", "leaderboard"]
     add_run(search, "trial-002", {}, [0.5])
-    text = words(search)
-    assert "No winner yet. trial-002 leads." in text
-    assert "0.500 1 post is too few for an interval" in text
+    assert "trial-002" in words(search, "<h1>") and "winner" not in sections(search)
+    assert "0.500" in words(search) and "0.500 to 0.500" not in words(search)
 
 
 def test_an_extended_search_does_not_pass_its_old_verdict_off_as_final(tmp_path):
     search = finish(add_trials(empty_search(tmp_path), 3))
+    assert "version 2" in words(search, "<h1>")
     search.record.stage = "searching"
     give_scorecard(search, judged_on="dev")
-    assert "won before the search was extended" in words(search)
-    assert "no posts were held out" in words(search)
+    assert "version 2" not in words(search, "<h1>")
+    assert "bertoxic resume made-up" in words(search, "<header>")
 
 
 def test_a_space_that_draws_nothing(tmp_path):
     search = empty_search(tmp_path, axes={"train.epochs": 1})
     add_run(search, "trial-001", {}, [0.5, 1])
-    assert "trial-001 leads" in words(search) and "by setting" not in words(search)
+    assert "trial-001" in words(search, "<h1>") and "answers" not in sections(search)

@@ -106,6 +106,5 @@ def test_users_text_stays_text_in_the_text(tmp_path):
         add_run(search, f"trial-{number}", listed.recipe.to_keys(), [0.5] * 690, requested=True)
     record = finish(search).record
     text = views.description(search, record.winner, record.verdict)
-    assert "- model.encoder &#33;&#91;x&#93;(y) against" in text
-    assert "The gate said then: " in text and "models:/bertoxic@champion" in text
-    assert "8.2% (5.7% to 11.4%, of 400 " in text
+    assert "&#33;&#91;x&#93;(y)" in text and "![x]" not in text
+    assert all(part in text for part in ("models:/bertoxic@champion", "8.2%", "5.7%", "11.4%"))
