@@ -130,8 +130,8 @@ def key_page() -> Iterator[str]:
     yield (
         "A recipe, and the `space` section of a [space file](../how-to/search.md#write-a-space-file), take "
         "the keys of a recipe. The keys of a search stand at the top of a space file. `--set KEY=VALUE` "
-        "takes both. A key without a default is unset, which YAML writes as `null`. A search leaves out a key whose "
-        "[needs](../how-to/search.md#adapt-to-the-data-and-the-machine) are not met."
+        "takes both. A key without a default is unset, which YAML writes as `null`. A search leaves out "
+        "a key whose [needs](../how-to/search.md#adapt-to-the-data-and-the-machine) are not met."
     )
     yield "## A recipe"
     for section, rows in groupby(keys(Recipe()), lambda key: key[0].partition(".")[0]):

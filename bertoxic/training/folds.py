@@ -17,6 +17,7 @@ from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.voting import average
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.evaluation import DecoderScorer, Evaluation, best_decoder, rescore
+from bertoxic.training.fold_average import FoldAverage
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.trainer import RecipeTrainer
 
@@ -34,14 +35,14 @@ class CrossValidation:
         self._harmless: list[TokenPredictions] = []
         self.reports: list[Report] = []
         self.tokens = 0
+        self.average = FoldAverage()
 
     def run(self, device: Device, callbacks: Callbacks, cache: FeatureStore) -> Evaluation | None:
         """On all the training posts, fold after fold. None if the deadline came first."""
         found, inputs = None, self._corpus.inputs
         for number, (posts, others) in enumerate(self._corpus.folds(self._recipe.data.folds), start=1):
-            trainer = RecipeTrainer(
-                self._recipe, others, device, callbacks.of_member(f"fold-{number}"), cache
-            )
+            own = callbacks.of_member(f"fold-{number}")
+            trainer = RecipeTrainer(self._recipe, others, device, own, cache, (), self.average, is_fold=True)
             model = model_class(self._recipe).train(self._recipe, trainer)
             self.tokens += sum(run.tokens for run in trainer.fits)
             if any(run.cut_short for run in trainer.fits):

@@ -90,7 +90,7 @@ def train_on(
             if not members_on_folds and (on_folds := validation.run(chosen, callbacks, cache)):
                 # The folds' score would not be true of weights that were cut short.
                 callbacks = replace(callbacks, deadline=None)
-        trainer = RecipeTrainer(recipe, corpus, chosen, callbacks, cache, reusable)
+        trainer = RecipeTrainer(recipe, corpus, chosen, callbacks, cache, reusable, validation.average)
         model = model_class(recipe).train(recipe, trainer)
         best, fits = trainer.evaluate(model), trainer.fits
     if recipe.data.folds and members_on_folds:

@@ -22,6 +22,7 @@ from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.evaluation import Evaluation, evaluate, sample_speed
+from bertoxic.training.fold_average import FoldAverage, halved
 from bertoxic.training.learner import new_learner
 from bertoxic.training.loop import Callbacks, Fit, fit
 from bertoxic.training.precision import device_for
@@ -38,6 +39,8 @@ class RecipeTrainer:
     cache: FeatureStore | None = None
     reusable: Sequence[Detector] = ()
     """A network that one of these trained the same way is taken over."""
+    fold_average: FoldAverage = field(default_factory=FoldAverage)
+    is_fold: bool = False
     fits: list[Fit] = field(default_factory=list)
     """One for each network, as it is trained."""
     taken_from: list[Detector] = field(default_factory=list)
@@ -68,9 +71,8 @@ class RecipeTrainer:
         return network
 
     def train_member(self, name: str, recipe: Recipe) -> Model:
-        member = RecipeTrainer(
-            recipe, self.corpus, self.device, self.callbacks.of_member(name), self.cache, self.reusable
-        )
+        callbacks = self.callbacks.of_member(name)
+        member = replace(self, recipe=recipe, callbacks=callbacks, fits=[], taken_from=[])
         model = model_class(recipe).train(recipe, member)
         self.fits += [
             replace(run, reports=[each.of_member(name) for each in run.reports]) for run in member.fits
@@ -100,8 +102,14 @@ class RecipeTrainer:
         if ":" in recipe.model.ensemble:
             with self.plugin(recipe.model.ensemble).imported() as own:
                 loss = own.loss
-        learner = new_learner(recipe, self.corpus, part, device, loss, self.cache)
+        name = part.fingerprint(recipe)
+        is_first_half = self.is_fold and variant(recipe.model.kind).fine_tunes
+        is_second_half = not self.is_fold and name in self.fold_average
+        schedule = halved(recipe) if is_first_half or is_second_half else recipe
+        learner = new_learner(schedule, self.corpus, part, device, loss, self.cache)
         network = learner.network
+        if is_second_half:
+            learner.load_weights(self.fold_average[name])
         if method.parts == (part,):
             self.fit(part.name, learner, method({part.name: network}, self.tokenizer, self.splitter))
         elif "tokens" in part.heads:
@@ -109,6 +117,8 @@ class RecipeTrainer:
             self._fit(part.name, learner, partial(self._score_spans, alone))
         else:
             self._fit(part.name, learner, partial(self._score_sentences, network))
+        if is_first_half:
+            self.fold_average.add(name, network.state_dict())
         return network
 
     def _take_over(self, part: Part) -> Network | None:

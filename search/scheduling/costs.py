@@ -5,11 +5,11 @@ After that, a search scales them by what its trials really took.
 
 import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import TYPE_CHECKING
 
+from bertoxic.core.spans import Post
 from bertoxic.data.splits import Splits
 from bertoxic.recipe.layers import kept_depth, layer_numbers
 from bertoxic.recipe.schema import Recipe, batch_tokens, members_of, train_settings
@@ -53,21 +53,25 @@ class Costs:
         return RUN_SECONDS + sum(self._training(member, inputs) for member in members_of(recipe))
 
     def _training(self, recipe: Recipe, inputs: Inputs) -> float:
-        settings, folds = train_settings(recipe), recipe.data.folds
-        per_post = _tokens_per_post(inputs.splits)
-        shares = [1 - 1 / folds] * folds + [1] if folds else [1]
-        least = settings.min_steps * batch_tokens(settings.batch_size, per_post)
-        tokens = sum(
-            min(max(settings.epochs * share * _epoch(recipe, inputs), least), settings.max_tokens or math.inf)
-            for share in shares
-        )
+        settings, folds, splits = train_settings(recipe), recipe.data.folds, inputs.splits
         size = self.size(recipe) if variant(recipe.model.kind).fine_tunes else 0
-        evaluated = _evaluated_tokens(inputs.splits) * (
-            len(shares) if folds else settings.reports_per_epoch or 1
+        epoch = _epoch(recipe, inputs)
+        least = settings.min_steps * batch_tokens(
+            settings.batch_size, _tokens(splits.train) / len(splits.train)
         )
+        shares = [1 - 1 / folds] * folds + [1] if folds else [1]
+        trained = sum(
+            min(max(settings.epochs * each * epoch, least), settings.max_tokens or math.inf)
+            for each in shares
+        )
+        if folds:
+            trained /= 2 if size else 1  # A fine-tuning's folds are its first half.
+            evaluated = len(shares) * _evaluated_tokens(inputs) + _tokens(splits.train)
+        else:
+            evaluated = _evaluated_tokens(inputs) * max(1, settings.reports_per_epoch)
         return (
-            size * (TRAINING * tokens + READING * evaluated) / self._rate
-            + SMALL_NETWORK * tokens / self.flops
+            size * (TRAINING * trained + READING * evaluated) / self._rate
+            + SMALL_NETWORK * trained / self.flops
         )
 
     def encoding(self, recipe: Recipe, inputs: Inputs) -> float:
@@ -92,8 +96,8 @@ class Costs:
 
     def finalization(self, splits: Splits, members: Iterable[Recipe]) -> float:
         """Seconds for the work after the last run. The driver's CPU does it, however fast the trials were."""
-        posts = len(splits.dev) + len(splits.holdout) + len(splits.harmless_tuning + splits.harmless_report)
-        tokens, operations = posts * _tokens_per_post(splits) + TRACING_TOKENS, 0.0
+        texts = splits.dev, splits.holdout, splits.harmless_tuning, splits.harmless_report
+        tokens, operations = sum(map(_tokens, texts)) + TRACING_TOKENS, 0.0
         for member in filter(self.size, members):
             shape = self.shapes[member.model.encoder]
             one = READING * self.size(member) * tokens / self.cores + EXPORTING * (
@@ -127,7 +131,7 @@ def core_flops() -> float:
 
 
 def encoded_tokens(recipe: Recipe, inputs: Inputs) -> float:
-    return _epoch(recipe, inputs) + _evaluated_tokens(inputs.splits)
+    return _epoch(recipe, inputs) + _evaluated_tokens(inputs)
 
 
 def _epoch(recipe: Recipe, inputs: Inputs) -> float:
@@ -143,14 +147,22 @@ def _epoch(recipe: Recipe, inputs: Inputs) -> float:
     if recipe.hatexplain.filter != "none":
         posts += min(len(inputs.hatexplain.rated), recipe.hatexplain.max_posts or math.inf) / 2
     synthetic = (settings.harmless_sentences, settings.group_swaps, settings.respellings)
-    return posts * _tokens_per_post(splits) + TOKENS_PER_SENTENCE * sum(min(own, each) for each in synthetic)
+    return posts * _tokens(splits.train) / len(splits.train) + TOKENS_PER_SENTENCE * sum(
+        min(own, each) for each in synthetic
+    )
 
 
-def _evaluated_tokens(splits: Splits) -> float:
-    return (len(splits.dev) + len(splits.harmless_tuning)) * _tokens_per_post(splits)
+def _evaluated_tokens(inputs: Inputs) -> float:
+    return sum(
+        map(_tokens, [inputs.splits.dev, inputs.splits.harmless_tuning, *inputs.other_tuning.values()])
+    )
 
 
-def _tokens_per_post(splits: Splits) -> float:
+def _tokens(posts: Sequence[Post | str]) -> float:
     """From a sample, as it is asked for every candidate recipe."""
-    sample = splits.train[:: 1 + len(splits.train) // 200]
-    return fmean(len(post.text) for post in sample) / CHARACTERS_PER_TOKEN
+    step = 1 + len(posts) // 200
+    return (
+        step
+        * sum(len(each if isinstance(each, str) else each.text) for each in posts[::step])
+        / CHARACTERS_PER_TOKEN
+    )

@@ -34,7 +34,7 @@ def test_few_labelled_posts_give_a_champion_and_a_forecast_from_the_folds(tiny_e
     settings = [part for key, value in keys.items() for part in ("--set", f"{key}={value}")]
     result = json.loads(bertoxic_in_process("search", "quick", "--trials", 4, "--json", *settings).stdout)
     search = Search.open(result["name"])
-    assert {trial["recipe"]["model.kind"] for trial in result["trials"]} == {"ngram", "frozen"}
+    assert {trial["recipe"]["model.kind"] for trial in result["trials"]} == {"ngram", "frozen", "transformer"}
     assert result["promoted"] and result["holdout_f1"] is None and result["post_recall"] == result["toxic_f1"]
     card, posts = result["scorecard"], search.inputs.splits.train
     assert (card["judged_on"], card["posts"]) == ("folds", len(posts))

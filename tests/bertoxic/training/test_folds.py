@@ -3,6 +3,7 @@ import time
 from dataclasses import replace
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,6 +14,7 @@ from bertoxic.data.splits import Splits, folds_of, selection_posts
 from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.span_scores import f1_per_post, score
 from bertoxic.recipe.data_settings import DataSettings
+from bertoxic.training import trainer
 from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.targets.posts import span_sources
@@ -97,7 +99,27 @@ def test_other_variants_take_folds_too(corpus, recipe, keys):
     assert record.selection_f1 == record.reports[-1].objective.score == record.folds.f1 > 0
 
 
-def test_folds_that_the_clock_ends_give_no_score(corpus, recipe):
+def test_a_fine_tuning_trains_once_and_goes_on_from_the_mean_of_its_folds(tiny_keys, monkeypatch):
+    starts, ends, fit = [], [], trainer.fit
+
+    def watched(name, learner, *rest):
+        starts.append(learner.copy_weights())
+        found = fit(name, learner, *rest)
+        ends.append(learner.copy_weights())
+        return found
+
+    keys = tiny_keys | {"train.epochs": 2, "train.weights": "last"}
+    plain = train(Recipe.from_keys(keys))
+    monkeypatch.setattr(trainer, "fit", watched)
+    folded = train(Recipe.from_keys(keys | {"data.folds": 2}))
+    assert folded.record.tokens == pytest.approx(plain.record.tokens, rel=0.05)
+    assert not all(torch.equal(starts[0][name], starts[2][name]) for name in starts[0])
+    for name, weights in starts[2].items():
+        assert torch.equal(starts[0][name], starts[1][name]), "A fold must not learn from the one before."
+        assert torch.allclose(weights, (ends[0][name] + ends[1][name]) / 2, atol=1e-6)
+
+
+def test_folds_that_run_out_of_time_give_no_score(corpus, recipe):
     record = train_on(corpus, recipe, Callbacks(deadline=time.time())).record
     assert record.cut_short and record.folds is None
 
