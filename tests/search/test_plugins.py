@@ -33,10 +33,10 @@ def test_the_guides_space_gives_a_champion_that_needs_none_of_its_files(shared_r
     }
     settings = [part for key, value in keys.items() for part in ("--set", f"{key}={value}")]
     result = json.loads(
-        bertoxic_in_process("search", "mine.yaml", "--trials", 10, "--json", *settings).stdout
+        bertoxic_in_process("search", "mine.yaml", "--trials", 14, "--json", *settings).stdout
     )
     recipes = [trial["recipe"] for trial in result["trials"]]
-    assert {trial["status"] for trial in result["trials"]} == {"complete"}
+    assert {trial["state"] for trial in result["trials"]} == {"complete"}
     assert {recipe["model.kind"] for recipe in recipes} == {"wordlist", TAGGER, "ngram"}
     assert FOCAL in {recipe.get("model.ensemble") for recipe in recipes}
     assert len({recipe["options.c"] for recipe in recipes if recipe["model.kind"] == TAGGER}) > 1
