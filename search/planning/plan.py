@@ -53,10 +53,9 @@ def make_plan(source: Source, overrides: Mapping[str, Any], on_cluster: bool = F
         check_encoder(encoder, needs_weights=not facts.base)
     check_layers(space)
     written = Space.load(source)
-    # A file's key that an override has silenced is no mistake.
-    asked = {*facts.given, *(key for key in written.file.written_keys if not written.uses(key))} - {
-        "model.kind"
-    }
+    # A key that an override or an extending file has silenced is no mistake.
+    own = written.file.written_keys.keys() - written.file.inherited
+    asked = {*facts.given, *(key for key in own if not written.uses(key))} - {"model.kind"}
     unused = sorted(key for key in asked if key not in SEARCH_KEYS and not space.uses(key))
     data = DataPlan.make(space.base.data, space.possible, facts.teacher, facts.base, facts.splits(space))
     for recipe in _each_shape(space):

@@ -1,5 +1,6 @@
 """Which recipe to try next: those that the user asked for, and then what Optuna's sampler proposes."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -49,7 +50,8 @@ class Sampling:
             return None
         self._tried |= {fingerprint(run.recipe) for run in trials[self._counted :]}
         self._counted, seed = len(trials), int(digest([space.settings.seed, len(trials)]), 16) % 2**32
-        sampler = self._sampler(seed)
+        with warnings.catch_warnings(action="ignore"):  # Optuna calls some options experimental.
+            sampler = self._sampler(seed)
 
         def is_new(recipe: Recipe) -> bool:
             return recipe.fingerprint() not in self._tried and fits(recipe)

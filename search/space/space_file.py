@@ -39,6 +39,8 @@ class SpaceFile:
     conditions: list[Keys] = field(default_factory=list)
     start_with: list[Keys] = field(default_factory=list)
     recipes: list[Keys] = field(default_factory=list)
+    inherited: frozenset[str] = field(default=frozenset(), compare=False)
+    """The keys that only the space which it extends has written."""
 
     @classmethod
     def read(cls, source: Source, folder: Path = Path(), children: tuple[Path, ...] = ()) -> Self:
@@ -91,6 +93,7 @@ class SpaceFile:
             conditions=parent.conditions + own.conditions,
             start_with=own.start_with or parent.start_with,
             recipes=own.recipes or parent.recipes,
+            inherited=frozenset(parent.written_keys.keys() - own.written_keys.keys()),
         )
 
     def overridden(self, overrides: Mapping[str, Any]) -> Self:
@@ -120,12 +123,13 @@ class SpaceFile:
             )
             return {key: entry[key] for key in kept}
 
-        return type(self)(
-            self.keys | shared,
-            kinds,
-            list(map(changes, self.conditions)),
-            list(map(start, self.start_with)),
-            [_without(entry, shared) for entry in self.recipes],
+        return replace(
+            self,
+            keys=self.keys | shared,
+            kinds=kinds,
+            conditions=list(map(changes, self.conditions)),
+            start_with=list(map(start, self.start_with)),
+            recipes=[_without(entry, shared) for entry in self.recipes],
         )
 
     @property

@@ -24,9 +24,12 @@ def show_plan(source: str, overrides: Mapping[str, Any], as_json: bool) -> None:
         return
     for name, layout in parts["sources"].items():
         say(f"Source:  {name} ({', '.join(f'{key} {value}' for key, value in layout.items())})")
-    say(f"Posts:   {', '.join(f'{count:,} {name}' for name, count in parts['posts'].items())}")
-    for family in plan.space.families.values() or [plan.space]:
-        say(f"Recipes: {_recipes(family)}")
+    say(f"Posts:   {', '.join(f'{count:,} {name}' for name, count in parts['posts'].items() if count)}")
+    for name, family in plan.space.each_family.items():
+        if name in plan.out_of_reach:
+            say(f"Skipped: {name}, which needs about {duration(plan.out_of_reach[name])} here")
+        else:
+            say(f"Recipes: {_recipes(name, family)}")
     for change in plan.changes:
         say(f"Change:  {change}")
     total = duration(cost.seconds_unpruned)
@@ -47,12 +50,13 @@ def _parts(plan: Plan) -> dict[str, Any]:
         "posts": {name: len(getattr(splits, name)) for name in names},
         "space": {key: value for key, value in plan.space.content.items() if key != "conditions"},
         "changes": [change._asdict() for change in plan.changes],
+        "out_of_reach": plan.out_of_reach,
         "unused_keys": plan.unused_keys,
     }
 
 
-def _recipes(space: Space) -> str:
-    lines = [" or ".join(space.possible("model.kind"))]
+def _recipes(name: str, space: Space) -> str:
+    lines = [name or " or ".join(space.possible("model.kind"))]
     for key, axis in space.axes.items():
         if key in space.keys_in_use:
             between = " to " if isinstance(axis, Range) else ", "

@@ -9,7 +9,9 @@ from bertoxic import BertoxicError, Recipe
 from bertoxic.training.data_plan import corpus_for
 from search import run_search
 from search.planning.adapting import resolve
+from search.planning.facts import Facts
 from search.planning.plan import make_plan
+from search.scheduling.costs import Costs
 from search.space.space import Space
 from search.space.space_file import shipped_spaces
 from tests.commands import bertoxic_in_process
@@ -105,3 +107,30 @@ def test_a_dry_run_prints_the_plan(tiny_keys, tmp_path):
     assert all(part in printed for part in ("sample:train", "80 dev", "head.width: 8, 16", "sets vote=2"))
     plan = json.loads(bertoxic_in_process("search", file, "--dry-run", "--json").stdout)["plan"]
     assert plan["changes"] == [{"keys": {"vote": 2}, "reason": "It is the sample"}]
+
+
+def test_a_family_that_cannot_fit_the_time_is_out_of_reach_until_there_is_more(
+    tiny_keys, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Costs, "training", lambda _, recipe, __: 900 if recipe.model.kind != "frozen" else 1)
+    file, on_cpu = write_space(tmp_path, tiny_keys, kinds=KINDS), {"resources.gpus_per_trial": 0}
+    short, long = (make_plan(file, on_cpu | {"budget.time": time}) for time in ("5m", "1h"))
+    assert list(short.out_of_reach) == ["transformer"] and short.out_of_reach["transformer"] > 900
+    assert not long.out_of_reach and list(short.space.families) == list(KINDS)
+    assert not make_plan(file, {"budget.time": "5m"}, on_cluster=True).out_of_reach
+
+
+def test_a_family_goes_on_without_an_encoder_that_cannot_be_had(monkeypatch):
+    def families(*missing):
+        monkeypatch.setattr(Facts, "has_encoder", lambda _, name: not any(part in name for part in missing))
+        space = resolve("quick", {"data.train": "sample:train"})[0]
+        return {name: len(family.encoders) for name, family in space.families.items()}
+
+    assert families("toxic-bert") == {"ngram": 0, "frozen": 1, "transformer": 1, "base": 1}
+    assert families("MiniLM") == {"ngram": 0, "base": 2}
+
+
+def test_only_the_keys_that_a_file_writes_itself_are_called_unused(tiny_encoder):
+    own = {"eda.operations": [], "eda.alpha": 0.3}
+    keys = {"data.train": "sample:train", "model.encoder": tiny_encoder}
+    assert make_plan({"extends": "quick", "space": own}, keys).unused_keys == ["eda.alpha"]
