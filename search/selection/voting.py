@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bertoxic.data.splits import selection_posts
-from bertoxic.models.vote import cascade_of
+from bertoxic.models.vote import cascade_of, weights_of
 from bertoxic.recipe.schema import Recipe, vote_of
 from bertoxic.training.evaluation import Evaluation
 from search.selection.finalists import select
@@ -116,11 +116,9 @@ def speed_of(voters: Sequence[Run]) -> float:
 
 def standing_vote(search: Search, choice: VoteChoice) -> Run | None:
     """The latest vote, if it is the chosen one. An extended search may have found another."""
+    weights = weights_of(choice.recipe)
     for vote in search.runs_for("vote")[-1:]:
-        if (vote.voters, Recipe.from_keys(vote.recipe).model.weights) == (
-            choice.voters,
-            choice.recipe.model.weights,
-        ):
+        if vote.voters == choice.voters and weights_of(Recipe.from_keys(vote.recipe)) == weights:
             return vote
     return None
 

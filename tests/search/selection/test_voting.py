@@ -11,7 +11,7 @@ from bertoxic.text.tokens import as_words
 from bertoxic.training.inputs import Inputs
 from search.report.reason import why_it_won
 from search.selection.replay import excess_loss, needs_predictions
-from search.selection.voting import vote_candidates
+from search.selection.voting import choose_vote, standing_vote, vote_candidates
 from search.store.predictions import RunPredictions, store_predictions
 from search.store.search import Search, Winner
 from search.store.weights import with_weights
@@ -120,6 +120,15 @@ def test_a_vote_must_lead_by_the_margin_and_takes_no_baseline(tmp_path, margin, 
     assert search.record.winner.weights == registered
     assert search.record.winner.reason.vote.f1 == pytest.approx(0.02)
     assert with_weights(search) == {"trial-002", "trial-003", "vote-1"}
+
+
+def test_a_stored_vote_without_weights_stands_for_the_equal_one(tmp_path):
+    search = searched(tmp_path, [(NGRAM, model(slice(40), 1)), (ENCODER, model(slice(40, 100), 1))], vote=2)
+    vote, choice = search.runs["vote-1"], choose_vote(search)
+    assert vote.recipe.pop("model.weights") == [1, 1]
+    assert standing_vote(search, choice) == vote
+    vote.recipe["model.weights"] = [1, 2]
+    assert standing_vote(search, choice) is None
 
 
 def test_only_two_fine_tunings_of_an_encoder_stores_predictions(tmp_path):
