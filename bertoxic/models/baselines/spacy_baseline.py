@@ -31,10 +31,7 @@ class SpacyBaseline(WordModel, Learner):
 
     def __init__(self, pipeline: Any = None, **settings: Any) -> None:
         self._settings = SpacySettings(**settings)
-        self.pipeline: Any = pipeline or spacy.blank("en")
-        if not pipeline:
-            self.pipeline.add_pipe("ner").add_label(LABEL)
-            self.pipeline.initialize()
+        self.pipeline = pipeline or _untrained()
         self.pipeline.max_length = sys.maxsize
         self._weights = self.pipeline.get_pipe("ner").model
         layers = (layer for layer in self._weights.walk() if layer.name != "hashembed")
@@ -84,3 +81,11 @@ class SpacyBaseline(WordModel, Learner):
     @classmethod
     def load(cls, folder: Path) -> Self:
         return cls(spacy.load(folder))
+
+
+def _untrained() -> Any:
+    pipeline: Any = spacy.blank("en")
+    recogniser: Any = pipeline.add_pipe("ner")
+    recogniser.add_label(LABEL)
+    pipeline.initialize()
+    return pipeline

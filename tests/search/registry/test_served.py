@@ -135,7 +135,7 @@ def test_files_that_are_links_into_a_cache_load(champion, tmp_path):
 
 
 @pytest.mark.parametrize("keys", [{"model.kind": "random"}, {"train.max_tokens": 100}])
-def test_a_model_without_an_onnx_form_is_served_through_torch(
+def test_a_model_without_an_onnx_form_is_served_as_it_was_trained(
     keys, name, recipe, splits, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("bertoxic.export.sample.TOLERANCE", -1)
@@ -143,7 +143,8 @@ def test_a_model_without_an_onnx_form_is_served_through_torch(
     detector.save(tmp_path / "model")
     registry.register(tmp_path / "model", name, run_id=None, splits=splits)
     assert registry.load_detector(f"models:/{name}/1").predict([RUDE]) == detector.predict([RUDE])
-    assert "torch==" in (look_up(f"models:/{name}/1").parents[1] / "requirements.txt").read_text()
+    requirements = (look_up(f"models:/{name}/1").parents[1] / "requirements.txt").read_text()
+    assert ("torch==" in requirements) == (detector.recipe.model.kind != "random")
 
 
 def test_the_quick_lookup_follows_a_moved_home_and_leaves_the_rest_to_mlflow(champion, tmp_path, monkeypatch):
