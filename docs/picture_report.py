@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 PICTURE = Path(__file__).with_name("report.png")
-WIDTH, MARGIN, COLOURS = 1100, 24, 64
+WIDTH, MARGIN, COLOURS = 1100, 24, 128
 
 
 def take(report: Path) -> Image.Image:
@@ -17,16 +17,17 @@ def take(report: Path) -> Image.Image:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": WIDTH, "height": 800}, color_scheme="light", offline=True)
+        page.set_default_timeout(300_000)  # A busy machine takes long over the charts.
         page.goto(report.resolve().as_uri())
-        last = page.locator("#answers").bounding_box()
-        area = {"x": 0, "y": MARGIN, "width": WIDTH, "height": last["y"] + last["height"] + 6 - MARGIN}
+        last = page.locator("header, #answers").last.bounding_box()
+        area = {"x": 0, "y": MARGIN, "width": WIDTH, "height": last["y"] + last["height"]}
         return Image.open(io.BytesIO(page.screenshot(full_page=True, clip=area)))
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    take(Path(sys.argv[1])).convert("RGB").quantize(COLOURS, Image.Quantize.FASTOCTREE).save(
+    take(Path(sys.argv[1])).convert("RGB").quantize(COLOURS, Image.Quantize.MAXCOVERAGE).save(
         PICTURE, optimize=True
     )
     print(f"{PICTURE}: {PICTURE.stat().st_size // 1000} kB")
