@@ -73,23 +73,20 @@ def predict_on_ray(
 
 def _largest_pool() -> tuple[str, int]:
     """What a worker takes, a GPU or a CPU, and how many fit on the cluster as large as it may grow."""
-    from search.common.internals import HEAD
     from search.execution.cluster.gpus import ClusterGpus
     from search.execution.cluster.nodes import Autoscaler, live_nodes
 
     nodes, autoscaler = live_nodes(), Autoscaler.find()
     live = list(map(ClusterGpus.find(nodes).resources_of, nodes))
     for device in ("GPU", "CPU"):
-
-        def room(node: dict[str, float], device: str = device) -> int:
-            return int(min(node.get("CPU", 0), node.get(device, 0)))
-
-        grown = sorted(map(room, autoscaler.workers), reverse=True)[: autoscaler.limit]
-        grown += [room(node) for node in live if HEAD in node]
-        if workers := max(sum(map(room, live)), sum(grown)):
+        if workers := autoscaler.capacity(live, partial(_room_on, device)):
             return device, workers
     # An autoscaler whose types of worker are unknown may still start one.
     return "CPU", 1
+
+
+def _room_on(device: str, node: dict[str, float]) -> int:
+    return int(min(node.get("CPU", 0), node.get(device, 0)))
 
 
 class _Worker:

@@ -4,7 +4,7 @@ Other nodes import this module to answer questions, so it stays free of torch.
 """
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypeVar
@@ -85,6 +85,12 @@ class Autoscaler:
             workers += [kind.resources] * min(kind.max_workers, limit)
         return cls(workers, limit)
 
+    def capacity(self, live: Sequence[Amounts], room_on: Callable[[Amounts], int]) -> int:
+        """How many processes fit on the cluster as it is, or as large as it may grow."""
+        grown = sorted(map(room_on, self.workers), reverse=True)[: self.limit]
+        grown += [room_on(node) for node in live if HEAD in node]
+        return max(sum(map(room_on, live)), sum(grown))
+
 
 def ask(
     nodes: Iterable[Node], question: Callable[..., T], *arguments: object, apart: bool = False
@@ -125,16 +131,18 @@ def storage_problem(probe: Storage) -> str | None:
     return None
 
 
-def login_problem(encoders: list[str]) -> str | None:
-    """Only the Hub's refusal counts: a node that is offline may have the search's revision in its cache."""
-    for name in encoders:
+def encoder_problem(folders: list[str], names: list[str]) -> str | None:
+    """Of the Hub's errors only a refusal counts: an offline node may have the revision in its cache."""
+    for folder in folders:
+        if not Path(folder).is_dir():
+            return (
+                f"It does not see the encoder's folder {folder}. "
+                "Put it at that path on every node, or give a Hugging Face name."
+            )
+    for name in names:
         try:
             check_encoder(name)
         except BertoxicError as error:
             if isinstance(error, LoginError):
                 return str(error)
     return None
-
-
-def missing_folders(folders: list[str]) -> list[str]:
-    return [folder for folder in folders if not Path(folder).is_dir()]

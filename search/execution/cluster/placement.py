@@ -16,16 +16,14 @@ from bertoxic.runtime.graphs import thread_count
 from bertoxic.training.gpu_memory import gpu_bytes
 from bertoxic.training.inputs import Inputs
 from search.common.durations import duration
-from search.common.internals import HEAD
 from search.execution.cluster.gpus import ClusterGpus, NodeGpus, inspect_gpus, trials_per_gpu
 from search.execution.cluster.nodes import (
     Amounts,
     Autoscaler,
     Node,
     ask,
+    encoder_problem,
     live_nodes,
-    login_problem,
-    missing_folders,
     storage_problem,
 )
 from search.execution.task import Pool, Workers
@@ -71,8 +69,8 @@ class Placement:
         """Refuses what the cluster could never run, even at its largest."""
         found_gpus = ClusterGpus.find(live_nodes()) if _wants_gpus(space) else ClusterGpus()
         placement = cls._on(space, live_nodes, Autoscaler.find(), found_gpus)
-        placement.check_folders([name for name in space.possible("model.encoder") if Path(name).is_dir()])
-        placement.check_logins([name for name in space.possible("model.encoder") if not Path(name).is_dir()])
+        folders = [name for name in space.encoders if Path(name).is_dir()]
+        placement.check_encoders(folders, [name for name in space.encoders if name not in folders])
         return placement
 
     @classmethod
@@ -153,7 +151,7 @@ class Placement:
 
     def pools(self) -> list[Pool]:
         """A run goes to the first of its kind, with a GPU or without, that has room."""
-        slots, nodes = self.slots(), list(map(self.found_gpus.resources_of, self.nodes()))
+        slots, nodes = self.slots(), self._live()
         pools = [Pool(self._workers(self.gpus, self.memory), slots)]
         if self.spreads and 0 < self.gpus < 1:
             # Ray fills one GPU before it begins the next. But no two trials that ask for over half share one.
@@ -171,9 +169,7 @@ class Placement:
 
     def has_node(self) -> bool:
         """Whether the nodes that run now can take a trial."""
-        return (
-            sum(self._room_on(self.found_gpus.resources_of(node)) for node in self.nodes()) >= self.processes
-        )
+        return sum(map(self._room_on, self._live())) >= self.processes
 
     def _workers(self, gpus: float, memory: float) -> Workers:
         each = {
@@ -251,16 +247,10 @@ class Placement:
             if problem:
                 raise BertoxicError(f"The node {node.address} cannot use {storage.uri}: {problem} {advice}")
 
-    def check_folders(self, encoders: list[str]) -> None:
-        for node, missing in ask(self._trainers() if encoders else [], missing_folders, encoders):
-            if missing:
-                raise BertoxicError(
-                    f"The node {node.address} does not see the encoder's folder {missing[0]}. "
-                    "Put it at that path on every node, or give a Hugging Face name."
-                )
-
-    def check_logins(self, encoders: list[str]) -> None:
-        for node, problem in ask(self._trainers() if encoders else [], login_problem, encoders):
+    def check_encoders(self, folders: list[str], names: list[str]) -> None:
+        for node, problem in ask(
+            self._trainers() if folders or names else [], encoder_problem, folders, names
+        ):
             if problem:
                 raise BertoxicError(f"On the node {node.address}: {problem}")
 
@@ -268,11 +258,10 @@ class Placement:
         return [node for node in live_nodes() if self._room_on(self.found_gpus.resources_of(node))]
 
     def _room(self) -> int:
-        """How many processes fit on the cluster as it is, or as large as it may grow."""
-        nodes = list(map(self.found_gpus.resources_of, self.nodes()))
-        grown = sorted(map(self._room_on, self.autoscaler.workers), reverse=True)[: self.autoscaler.limit]
-        grown += [self._room_on(node) for node in nodes if HEAD in node]
-        return max(sum(map(self._room_on, nodes)), sum(grown))
+        return self.autoscaler.capacity(self._live(), self._room_on)
+
+    def _live(self) -> list[Amounts]:
+        return list(map(self.found_gpus.resources_of, self.nodes()))
 
     def _room_on(self, node: Amounts) -> int:
         # Shares of a GPU cannot be pieced together from what is left of several.

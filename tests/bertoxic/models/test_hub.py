@@ -14,7 +14,7 @@ from bertoxic.models.backbones.hub import LoginError, check_encoder, current_rev
 from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
-from search.execution.cluster.nodes import login_problem
+from search.execution.cluster.nodes import encoder_problem
 from tests.encoders import make_encoder, publish
 
 NAME, FIRST, SECOND = "someone/tiny", "a" * 40, "b" * 40
@@ -131,6 +131,6 @@ def test_an_encoder_that_the_hub_refuses_asks_for_a_login(hub, monkeypatch, stat
             for load in (check_encoder, load_encoder, load_tokenizer):
                 with pytest.raises(LoginError, match=r"hf auth login.*HF_TOKEN"):
                     load("someone/gated")
-            assert "hf auth login" in login_problem([NAME, "someone/gated"])
+            assert "hf auth login" in encoder_problem([], [NAME, "someone/gated"])
         finally:
             server.shutdown()

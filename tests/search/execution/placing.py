@@ -106,7 +106,7 @@ def main(encoder, shared):
     }
     # On one machine, only a relative path can mean different folders to the driver and to a node.
     seen["own_storage"] = refusal(placement.check_storage, Storage("own"))
-    seen["own_encoder"] = refusal(placement.check_folders, [encoder, "own"])
+    seen["own_encoder"] = refusal(placement.check_encoders, [encoder, "own"], [])
 
     good, old = (node.id for node in live_nodes() if node.resources.get("GPU"))
     # As plain objects, or each node would load torch to answer.
