@@ -28,7 +28,6 @@ def steps() -> None:
     import torch
 
     from benchmarks.speed.training import RECIPE, our_rate, trainer_rate
-    from bertoxic.models.backbones import cuda_graphs
     from bertoxic.models.hardware.devices import Device
     from bertoxic.training.data_plan import corpus_for
 
@@ -36,14 +35,12 @@ def steps() -> None:
     corpus, theirs = corpus_for(RECIPE), [trainer_rate(device, STEPS // 2) for _ in range(ROUNDS)]
     print("Real tokens a second, ours / a tuned Trainer's at 16 posts = median ratio (lowest to highest)")
     for size, context in [(16, "post"), ("4000 tokens", "sentence")]:
-        for compiles in (False, True):
-            keys = {"train.batch_size": size, "model.context": context}
-            cuda_graphs.STEPS_THAT_REPAY = STEPS // 4 if compiles else sys.maxsize
-            corpus.graphs.clear()
-            reset_peak_memory(device)
-            ours = [our_rate(RECIPE.replace(keys), corpus, device, STEPS) for _ in range(ROUNDS)]
-            peak = torch.cuda.max_memory_reserved() / 1e9
-            print_ratio(f"Batches of {size}{', compiled' * compiles}, in {peak:.1f} GB", ours, theirs)
+        keys = {"train.batch_size": size, "model.context": context}
+        corpus.graphs.clear()
+        reset_peak_memory(device)
+        ours = [our_rate(RECIPE.replace(keys), corpus, device, STEPS) for _ in range(ROUNDS)]
+        peak = torch.cuda.max_memory_reserved() / 1e9
+        print_ratio(f"Batches of {size}, in {peak:.1f} GB", ours, theirs)
 
 
 def command(home: Path, *arguments: str) -> tuple[dict, float, float]:

@@ -26,9 +26,8 @@ from transformers.trainer_pt_utils import get_length_grouped_indices
 from benchmarks.speed.ratios import now, print_ratio, print_setting
 from bertoxic import Recipe
 from bertoxic.data.sources import load_posts
+from bertoxic.models.base import TAGGER
 from bertoxic.models.hardware.devices import Device
-from bertoxic.models.methods.losses import cross_entropy
-from bertoxic.models.methods.tagger import TAGGER
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.learner import new_learner
@@ -45,7 +44,7 @@ def our_rate(
 ) -> float:
     """The steps of a real run, with deterministic algorithms. A GPU has met each of their shapes before."""
     with reproducible(device, None):
-        learner = new_learner(recipe, corpus, TAGGER, device, cross_entropy)
+        learner = new_learner(recipe, corpus, TAGGER, device)
         numbers = range(1, min(steps, learner.steps) + 1)
         for number in numbers if device.is_gpu else [1]:
             learner.step(number)

@@ -14,9 +14,9 @@ from bertoxic.export.folders import CARD_FILE, about, drafted
 from bertoxic.export.sample import NoNetworkError, NotExportableError, check_same
 from bertoxic.export.serving import scores_in_words
 from bertoxic.models.backbones.encoders import quiet_transformers
-from bertoxic.models.methods.method import TOKENIZER_FILE, Method
 from bertoxic.models.network import Network
-from bertoxic.recipe.schema import Recipe
+from bertoxic.models.neural import TOKENIZER_FILE, NeuralModel
+from bertoxic.recipe.schema import method_of
 from bertoxic.recipe.variants import variant
 from bertoxic.text.decoding import Decoder, TokenPredictions
 from bertoxic.text.predicting import windows_of
@@ -34,7 +34,7 @@ def export_checkpoint(source: Path, output: Path) -> str:
     with drafted(output) as draft, quiet_transformers():
         detector = Detector.load(source, "cpu", "fp32")
         model = _single_tagger(detector)
-        network = model.networks[model.parts[0].name]
+        network = model.all_networks()[0]
         _classifier_of(network).save_pretrained(draft)
         _save_tokenizer(model.tokenizer, network, draft)
         saved = AutoModelForTokenClassification.from_pretrained(draft)
@@ -50,18 +50,15 @@ def export_checkpoint(source: Path, output: Path) -> str:
     )
 
 
-def _single_tagger(detector: Detector) -> Method:
-    recipe: Recipe = detector.recipe
-    if reason := _REFUSED_ENSEMBLES.get(recipe.to_keys().get("model.ensemble", "")):
+def _single_tagger(detector: Detector) -> NeuralModel:
+    if reason := _REFUSED_ENSEMBLES.get(method_of(detector.recipe)):
         raise NotExportableError(reason)
-    if not isinstance(detector.model, Method):
+    if not isinstance(detector.model, NeuralModel):
         raise NoNetworkError
-    if not variant(recipe.model.kind).fine_tunes:
+    if not variant(detector.recipe.model.kind).fine_tunes:
         raise NotExportableError(
             "it has layers of its own, and transformers' classifier is one linear layer on an encoder"
         )
-    if type(detector.model).predict_tokens is not Method.predict_tokens:
-        raise NotExportableError("its variant predicts with code of its own")
     return detector.model
 
 

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import onnx
@@ -15,33 +15,34 @@ from torch import Tensor
 
 from bertoxic.detector import Detector
 from bertoxic.export.sample import NoNetworkError, NotExportableError, check_same, sample_ids
-from bertoxic.models.base import Model
 from bertoxic.models.hardware import int8
 from bertoxic.models.hardware.tracing import save_graph, traced
-from bertoxic.models.methods.late_fusion import LateFusion
-from bertoxic.models.methods.method import Method
 from bertoxic.models.network import Network
+from bertoxic.models.neural import NeuralModel
 from bertoxic.models.vote import Vote
-from bertoxic.runtime.model import BOUNDS, IDS, LAYOUT_FILE, ONNX_FORMAT, PROBABILITIES, OnnxModel
+from bertoxic.runtime.model import BOUNDS, IDS, LAYOUT_FILE, PROBABILITIES, OnnxModel
 from bertoxic.text.predicting import Head
 from bertoxic.text.tokenizer_files import read_tokenizer, write_tokenizer
 from bertoxic.text.tokens import Tokenizer
+from bertoxic.upgrades import stamped
 
 
 def trace(detector: Detector, folder: Path) -> OnnxModel:
     """`detector` is on the CPU, in fp32. The graphs are checked against it."""
-    if not isinstance(model := detector.model, Method | Vote):
+    if not isinstance(model := detector.model, NeuralModel | Vote):
         raise NoNetworkError
-    members = [_members_networks(each) for each in (model.members if isinstance(model, Vote) else [model])]
+    voters = model.members if isinstance(model, Vote) else [model]
+    members = [each for each in voters if isinstance(each, NeuralModel)]
+    if len(members) < len(voters):
+        raise NotExportableError("one of its members is a word model")
     folder.mkdir()
-    tracer = _Tracer(folder, [network for _, networks in members for network, _ in networks])
+    tracer = _Tracer(folder, model.all_networks())
     try:
         layout = {
-            "format": ONNX_FORMAT,
             "precision": "fp32",
             "size": model.size,
             "decoder": asdict(detector.decoder),
-            "members": [tracer.member(*member) for member in members],
+            "members": [tracer.member(member) for member in members],
         }
         if isinstance(model, Vote):
             layout["weights"] = list(model.weights.values())
@@ -74,24 +75,13 @@ def quantise(model: OnnxModel, folder: Path) -> OnnxModel:
 
 
 def write_layout(folder: Path, layout: dict[str, Any]) -> None:
-    (folder / LAYOUT_FILE).write_text(json.dumps(layout, indent=1), encoding="utf-8")
+    (folder / LAYOUT_FILE).write_text(json.dumps(stamped("onnx", layout), indent=1), encoding="utf-8")
 
 
 def _sample(tokenizer: Tokenizer, window: int, takes_batches: bool) -> NDArray:
     """A batch has two rows, as tracing takes a length of one for a constant."""
     ids = sample_ids(tokenizer, window)
     return np.stack([ids, ids]) if takes_batches else ids
-
-
-def _members_networks(model: Model) -> tuple[Method, list[tuple[Network, Head]]]:
-    if not isinstance(model, Method):
-        raise NotExportableError("one of its members is a word model")
-    networks = [model.networks[part.name] for part in model.parts]
-    if type(model).predict_tokens is Method.predict_tokens:
-        return model, [(networks[0], "tokens")]
-    if type(model).predict_tokens is LateFusion.predict_tokens:
-        return model, [(networks[0], "tokens"), (networks[1], "sentences")]
-    raise NotExportableError("its variant predicts with code of its own")
 
 
 class _Tracer:
@@ -102,7 +92,8 @@ class _Tracer:
         self._encoders: dict[object, tuple[str, dict[str, Tensor], bool]] = {}
         self._tokenizers: dict[bytes, str] = {}
 
-    def member(self, model: Method, networks: Sequence[tuple[Network, Head]]) -> dict[str, Any]:
+    def member(self, model: NeuralModel) -> dict[str, Any]:
+        networks = zip(model.all_networks(), get_args(Head), strict=False)  # The tagger comes first.
         return {
             "tokenizer": self._tokenizer(model.tokenizer),
             "abbreviations": model.splitter.abbreviations,

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from bertoxic.core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
-    from bertoxic.models.methods.tagger import Tagger
+    from bertoxic.models.tagger import Tagger
 
 __all__ = ["Tagger"]
 
-__getattr__ = lazy_attributes(__name__, {"Tagger": "methods.tagger"})
+__getattr__ = lazy_attributes(__name__, {"Tagger": "tagger"})

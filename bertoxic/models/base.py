@@ -1,4 +1,4 @@
-"""What every model variant is, and what it may ask of the training. This imports no torch."""
+"""What every model is, and which networks a recipe's has. This imports no torch."""
 
 from __future__ import annotations
 
@@ -7,16 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from bertoxic.core.spans import Post
-from bertoxic.recipe.plugins import Plugin
-from bertoxic.recipe.schema import Recipe
+from bertoxic.recipe.schema import Recipe, method_of
 from bertoxic.recipe.variants import METHODS, variant
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.predicting import Head
-from bertoxic.text.sentences import SentenceSplitter
-from bertoxic.text.tokens import Tokenizer
 
 if TYPE_CHECKING:
     from bertoxic.models.hardware.devices import Device
@@ -52,6 +48,15 @@ class Part:
         return f"{self.name}-{recipe.fingerprint(*method, *ignored)}"
 
 
+TAGGER = Part("tagger", ("tokens",))
+# By method. A vote's networks belong to its members, and a user's method is the tagger with another loss.
+_PARTS = {
+    "late_fusion": (TAGGER, Part("classifier", ("sentences",))),
+    "multi_task": (Part("shared", ("tokens", "sentences")),),
+    "vote": (),
+}
+
+
 class Learner(ABC):
     """Weights that the training loop moves step by step."""
 
@@ -77,36 +82,7 @@ class Learner(ABC):
         raise NotImplementedError
 
 
-class Trainer(Protocol):
-    """The training, as a variant sees it."""
-
-    @property
-    def tokenizer(self) -> Tokenizer: ...
-
-    @property
-    def splitter(self) -> SentenceSplitter: ...
-
-    def posts(self) -> list[Post]:
-        """The training posts, with all that the recipe adds to them."""
-
-    def plugin(self, name: str) -> Plugin: ...
-
-    def fit(self, name: str, learner: Learner, model: Model) -> None:
-        """Run the loop, and leave the learner with the weights under which `model` did best on dev."""
-
-    def train_network(self, part: Part) -> Network: ...
-
-    def train_member(self, name: str, recipe: Recipe) -> Model: ...
-
-
 class Model(ABC):
-    parts: ClassVar[tuple[Part, ...]] = ()
-    """Its own networks. A word model has none, and a vote's belong to its members."""
-
-    @classmethod
-    @abstractmethod
-    def train(cls, recipe: Recipe, trainer: Trainer) -> Self: ...
-
     @abstractmethod
     def predict_tokens(self, texts: Sequence[str]) -> TokenPredictions: ...
 
@@ -136,17 +112,20 @@ class Model(ABC):
 
 
 def model_class(recipe: Recipe) -> type[Model]:
-    kind = variant(recipe.model.kind)
-    if not kind.network:
+    if not variant(recipe.model.kind).network:
         return resolve_name("bertoxic.models.word_adapter:WordAdapter")
-    # Of a method that is not installed only the loss is taken, so that its models predict without it.
-    method = "none" if ":" in recipe.model.ensemble else recipe.model.ensemble
-    return resolve_name(str(kind.model or variant(method).model))
+    if method_of(recipe) == "vote":
+        return resolve_name("bertoxic.models.vote:Vote")
+    return resolve_name("bertoxic.models.neural:NeuralModel")
 
 
 def network_class(recipe: Recipe) -> type[Network]:
     return resolve_name(str(variant(recipe.model.kind).network))
 
 
+def parts_of(recipe: Recipe) -> tuple[Part, ...]:
+    return _PARTS.get(method_of(recipe), (TAGGER,)) if variant(recipe.model.kind).network else ()
+
+
 def part_fingerprints(recipe: Recipe) -> list[str]:
-    return [part.fingerprint(recipe) for part in model_class(recipe).parts]
+    return [part.fingerprint(recipe) for part in parts_of(recipe)]

@@ -113,8 +113,8 @@ class Network(nn.Module, ABC):
     def start(self, sequences: Sequence[NDArray], is_new: bool) -> None:
         """Called before training, with the sequences that it will train on, in order."""
 
-    def training_forward(self, kept: dict, batches: Sequence[Sequence[NDArray]]) -> Forward:
-        """`forward` for a training on these batches. What it puts into `kept` is there for the next one."""
+    def training_forward(self, kept: dict) -> Forward:
+        """`forward` for a training. What it puts into `kept` is there for the next one."""
         return self
 
     def prepare(self, sequences: Sequence[NDArray]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from bertoxic.models.backbones.sharing import SharedPass, shared_size
-from bertoxic.models.base import Model, Trainer, model_class
+from bertoxic.models.base import Model, model_class
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.network import FeatureStore, Network
 from bertoxic.recipe.schema import Recipe, members_of
@@ -20,12 +20,6 @@ class Vote(Model):
     members: Sequence[Model]
     weights: Weights
     cascade: Cascade | None = None
-
-    @classmethod
-    def train(cls, recipe: Recipe, trainer: Trainer) -> Self:
-        numbered = enumerate(members_of(recipe), start=1)
-        members = [trainer.train_member(member_name(number), member) for number, member in numbered]
-        return cls(members, weights_of(recipe), cascade_of(recipe))
 
     def predict_tokens(self, texts: Sequence[str]) -> TokenPredictions:
         if self.cascade:

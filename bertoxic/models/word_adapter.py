@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Span
-from bertoxic.models.base import Learner, Model, Trainer
+from bertoxic.models.base import Model
 from bertoxic.models.word_model import WordModel, word_pattern
-from bertoxic.recipe.plugins import Plugin, seeded
-from bertoxic.recipe.schema import Recipe, own_settings
+from bertoxic.recipe.plugins import Plugin
+from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import WORD_MODELS, variant
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.tokens import as_words
@@ -37,21 +37,6 @@ class WordAdapter(Model):
     model: WordModel
     source: Path | None = None
     """Where it was loaded from."""
-
-    @classmethod
-    def train(cls, recipe: Recipe, trainer: Trainer) -> Self:
-        import torch
-
-        plugin, posts = trainer.plugin(str(variant(recipe.model.kind).model)), trainer.posts()
-        check_word_model(plugin, own_settings(recipe))
-        with plugin.imported() as model_class, seeded(recipe.train.seed):
-            torch.default_generator.manual_seed(recipe.train.seed)
-            adapter = cls(recipe, plugin, model_class(**own_settings(recipe)))
-            adapter.model.seed = recipe.train.seed
-            # The spaCy baseline leaves its steps to our loop, which keeps the weights that are best on dev.
-            if isinstance(learner := adapter.model.fit(posts), Learner):
-                trainer.fit(recipe.model.kind, learner, adapter)
-        return adapter
 
     def predict_tokens(self, texts: Sequence[str]) -> TokenPredictions:
         with self.plugin.imported():

@@ -334,9 +334,14 @@ def recipe_keys(keys: Iterable[str]) -> list[str]:
     return Recipe.known_keys() + sorted(filter(is_option, set(keys)))
 
 
+def method_of(recipe: Recipe) -> str:
+    """Its `model.ensemble`, if that has an effect on its kind of model."""
+    return recipe.model.ensemble if variant(recipe.model.kind).reads(ENSEMBLE) else "none"
+
+
 def members_of(recipe: Recipe) -> list[Recipe]:
     """The members of a vote. Any other recipe is its own only member."""
-    if recipe.to_keys().get("model.ensemble") != "vote":
+    if method_of(recipe) != "vote":
         return [recipe]
     seeds = [{"train.seed": (recipe.train.seed + step) % 2**32} for step in range(DEFAULT_VOTERS)]
     members = (recipe.replace({"model.ensemble": "none"} | keys) for keys in recipe.model.members or seeds)

@@ -1,4 +1,4 @@
-"""The backbones, methods and word models. A new one is a file in `bertoxic/models/` and a line here.
+"""The backbones, word models and methods. A new kind is a file in `bertoxic/models/` and a line here.
 
 The classes are named and not imported, so that a recipe is checked and planned without waiting for torch.
 """
@@ -37,12 +37,12 @@ _WORDS = (
 
 @dataclass(frozen=True)
 class Variant:
-    """A value of `model.kind` or `model.ensemble`, with all that the rest of the code may know of it."""
+    """A value of `model.kind`, with all that the rest of the code may know of it."""
 
     network: str | None = None
     """A backbone's subclass of `Network`, as module:Class. A word model has none."""
     model: str | None = None
-    """A method's subclass of `Model`, or a subclass of `WordModel`."""
+    """A subclass of `WordModel` or of `Tagger`."""
     keys: tuple[str, ...] = _NETWORK
     """How the recipe keys begin that have an effect on it."""
     ignores: tuple[str, ...] = ()
@@ -117,23 +117,19 @@ WORD_MODELS = {
         package="spacy",
     ),
 }
-METHODS = {
-    "none": Variant(model="bertoxic.models.methods.tagger:Tagger"),
-    "late_fusion": Variant(model="bertoxic.models.methods.late_fusion:LateFusion"),
-    "multi_task": Variant(model="bertoxic.models.methods.multi_task:MultiTask"),
-    "vote": Variant(model="bertoxic.models.vote:Vote"),
-}
-_CHOICES = {KIND: BACKBONES | WORD_MODELS, ENSEMBLE: METHODS}
+METHODS = ("none", "late_fusion", "multi_task", "vote")
+KINDS = BACKBONES | WORD_MODELS
 
 
-def variant(name: str) -> Variant:
-    return _CHOICES[KIND].get(name) or METHODS.get(name) or _plugin(name)
+def variant(kind: str) -> Variant:
+    return KINDS.get(kind) or _plugin(kind)
 
 
 def check_choice(key: str, name: str) -> str:
-    if name not in _CHOICES[key] and not is_plugin(name):
+    built_in = KINDS if key == KIND else METHODS
+    if name not in built_in and not is_plugin(name):
         raise ValueError(
-            f"input should be {', '.join(map(repr, [*_CHOICES[key], *installed()]))} or your own "
+            f"input should be {', '.join(map(repr, [*built_in, *installed()]))} or your own "
             "module:Class, unless you install a package that adds it"
         )
     return name
@@ -144,7 +140,7 @@ def _plugin(name: str) -> Variant:
     """`module:Class` is not imported, so that its searches can be listed and reported where it is not."""
     if name in installed():
         with Plugin(name).imported() as found:
-            if hasattr(found, "parts"):
+            if hasattr(found, "loss") and not hasattr(found, "score_words"):
                 # A `Tagger`, which as a `model.kind` runs on a fine-tuned encoder.
                 ignores = (ENSEMBLE, "model.members", "model.cascade", "model.depth")
                 return replace(BACKBONES["transformer"], ignores=ignores, model=installed()[name].value)

@@ -19,9 +19,8 @@ from bertoxic.text.tokenizer_files import read_tokenizer
 from bertoxic.text.voting import Cascade, Weights, average, turns_of
 from bertoxic.text.windows import Windows
 from bertoxic.text.words import distinct
-from bertoxic.upgrades import format_of, stamped, upgraded
+from bertoxic.upgrades import stamped, upgraded
 
-ONNX_FORMAT = format_of("onnx")
 LAYOUT_FILE, PROBE_FILE = "model.json", "overflow-probe.onnx"
 IDS, BOUNDS, PROBABILITIES = "ids", ("starts", "ends"), "probabilities"
 # What a call holds should fit the cache of a core.

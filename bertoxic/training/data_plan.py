@@ -16,7 +16,7 @@ from bertoxic.recipe.schema import Recipe, describe_unused
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.bounds import bounded_kinds, notices_of_few_texts
 from bertoxic.training.corpus import Corpus
-from bertoxic.training.english import english_notices, is_foreign
+from bertoxic.training.english import NOT_ENGLISH, english_parts, is_foreign
 from bertoxic.training.inputs import Inputs, Possible, is_taught, possible_in
 from bertoxic.training.own_code import check_plugins
 from bertoxic.training.targets.distillation import taught_by
@@ -59,7 +59,8 @@ class DataPlan:
         teacher = teacher if is_taught(possible) else None
         notices = checks.warnings({"train": splits.train, "dev": splits.dev})
         if is_foreign(data, splits):
-            notices += english_notices(data, splits, possible, tokenizers, teacher)
+            parts = english_parts(data, splits, possible, tokenizers, teacher)
+            notices += [f"{NOT_ENGLISH}, but {part}" for part in parts]
         return cls(inputs, tokenizers, [*notices, *_notices(inputs, possible)], teacher, possible)
 
     def with_teacher_labels(self) -> Inputs:

@@ -20,21 +20,14 @@ def is_foreign(data: DataSettings, splits: Splits) -> bool:
     return not data.is_built_in and not is_english([post.text for post in splits.train])
 
 
-def english_notices(
+def english_parts(
     data: DataSettings,
     splits: Splits,
     possible: Possible,
     tokenizers: Mapping[str, Tokenizer],
     teacher: Detector | None,
-) -> list[str]:
-    """For posts in another language: a line for each English thing that would act on them."""
-    data = data.model_copy(update={"harmless": splits.harmless_source})
-    return [f"{NOT_ENGLISH}, but {rest}" for rest in _clashes(data, possible, tokenizers, teacher)]
-
-
-def _clashes(
-    data: DataSettings, possible: Possible, tokenizers: Mapping[str, Tokenizer], teacher: Detector | None
 ) -> Iterator[str]:
+    """For posts in another language: each English thing that would act on them, to follow a "but"."""
     if english := [name for name, tokenizer in tokenizers.items() if knows_only_english(tokenizer)]:
         first = "Leave out data.base_model, and set" if data.base_model else "Set"
         yield (
@@ -51,7 +44,7 @@ def _clashes(
         yield "the spaCy baseline splits words by English rules. Choose another model.kind."
     if teacher and teacher.record.english:
         yield "the teacher's were. Name a model for your language in data.teacher."
-    if data.harmless in (WIKIPEDIA, BUNDLED):
+    if splits.harmless_source in (WIKIPEDIA, BUNDLED):
         yield (
             "the comments are on which false alarms and their bound are counted. "
             "Set data.harmless to a file of your own harmless posts."

@@ -8,7 +8,6 @@ import numpy as np
 from bertoxic.core.spans import Post
 from bertoxic.data.splits import selection_posts
 from bertoxic.metrics.record import FOLDS, Report
-from bertoxic.models.base import model_class
 from bertoxic.models.hardware.devices import Device
 from bertoxic.models.network import FeatureStore
 from bertoxic.models.vote import cascade_of, weights_of
@@ -43,7 +42,7 @@ class CrossValidation:
         for number, (posts, others) in enumerate(self._corpus.folds(self._recipe.data.folds), start=1):
             own = callbacks.of_member(f"fold-{number}")
             trainer = RecipeTrainer(self._recipe, others, device, own, cache, (), self.average, is_fold=True)
-            model = model_class(self._recipe).train(self._recipe, trainer)
+            model = trainer.train()
             self.tokens += sum(run.tokens for run in trainer.fits)
             if any(run.cut_short for run in trainer.fits):
                 return None

@@ -15,7 +15,7 @@ from bertoxic.data.extra_posts import load_rated, load_unlabelled, load_votes
 from bertoxic.data.hashes import first_by_hash, post_key
 from bertoxic.data.sources import GatePosts, load_texts
 from bertoxic.data.splits import Splits, soft_labels_version
-from bertoxic.models.backbones.hub import Revisions, current_revisions, encoder_versions
+from bertoxic.models.backbones.hub import Revisions, current_revisions
 from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.recipe.plugins import Code, Plugin
 from bertoxic.recipe.schema import NEED_SYNONYMS, Recipe, digest, members_of
@@ -115,7 +115,7 @@ class Inputs:
             **({"post_labels": digest(self.splits.post_labels)} if self.splits.post_labels else {}),
             **({"wikipedia": digest(self.comments)} if self.comments else {}),
             **({"base_model": self.base_model[1]} if self.base_model else {}),
-            **encoder_versions(self.revisions),
+            **{f"encoder.{name}": commit for name, commit in self.revisions.items()},
             **{name: digest(code) for name, code in self.code.items()},
         }
 
@@ -128,12 +128,10 @@ class Inputs:
             "rated": any(possible("train.rated_posts")),
             "wikipedia": any(possible("train.harmless_comments")),
             "teacher": is_taught(possible),
+            **{f"encoder.{name}": name in possible("model.encoder") for name in self.revisions},
+            **{name: name in _own_names(possible) for name in self.code},
         }
-        others = {
-            name: commit for name, commit in self.revisions.items() if name not in possible("model.encoder")
-        }
-        unused_code = self.code.keys() - _own_names(possible)
-        return {name for name in used if not used[name]} | encoder_versions(others).keys() | unused_code
+        return {name for name in used if not used[name]}
 
 
 def _comments(splits: Splits, count: int, has_teacher: bool) -> list[str]:
@@ -142,7 +140,8 @@ def _comments(splits: Splits, count: int, has_teacher: bool) -> list[str]:
         return []
     known = splits.keys()  # The user's own files may hold some of them.
     new = (text for text in load_wikipedia().train if post_key(text) not in known)
-    return list(islice(new, min(count, (1 + has_teacher) * len(splits.train))))
+    most = 2 * len(splits.train) if has_teacher else len(splits.train)
+    return list(islice(new, min(count, most)))
 
 
 def _hatexplain(splits: Splits, data: DataSettings) -> HateXplain:

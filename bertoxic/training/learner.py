@@ -7,10 +7,10 @@ from torch import Tensor
 
 from bertoxic.models.base import Learner, Part, network_class
 from bertoxic.models.hardware.devices import Device
-from bertoxic.models.methods.losses import Loss
 from bertoxic.models.network import FeatureStore, Network
+from bertoxic.models.tagger import Loss, cross_entropy
 from bertoxic.recipe.schema import Recipe, train_settings
-from bertoxic.recipe.variants import variant
+from bertoxic.recipe.variants import KINDS, METHODS, variant
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.loop import REPORT_GRID, report_count
 from bertoxic.training.optimizer import Optimizer
@@ -47,7 +47,7 @@ class NetworkLearner(Learner):
 
 
 def new_learner(
-    recipe: Recipe, corpus: Corpus, part: Part, device: Device, loss: Loss, cache: FeatureStore | None = None
+    recipe: Recipe, corpus: Corpus, part: Part, device: Device, cache: FeatureStore | None = None
 ) -> NetworkLearner:
     settings = train_settings(recipe)
     torch.default_generator.manual_seed(settings.seed)
@@ -59,11 +59,19 @@ def new_learner(
     if settings.dropout is not None:
         network.set_dropout(settings.dropout)
     plan = plan_batches(recipe, corpus, part.heads, network.window)
-    sequences = [[example.ids for example in batch.examples] for batch in plan.batches]
-    network.start([ids for batch in sequences for ids in batch], not corpus.base)
+    network.start([example.ids for batch in plan.batches for example in batch.examples], not corpus.base)
     reports = report_count(len(plan.batches) / plan.steps_per_epoch, settings.reports_per_epoch)
     if not variant(recipe.model.kind).reads("train.reports_per_epoch"):
         reports = 1 if len(plan.batches) < LONG_RUN_STEPS else REPORT_GRID
-    forward = network.training_forward(corpus.graphs, sequences)
-    optimizer = Optimizer(network, settings, len(plan.batches), loss, forward)
+    forward = network.training_forward(corpus.graphs)
+    optimizer = Optimizer(network, settings, len(plan.batches), _loss(recipe, corpus), forward)
     return NetworkLearner(network, plan.batches, optimizer, reports)
+
+
+def _loss(recipe: Recipe, corpus: Corpus) -> Loss:
+    """Either key can name a user's subclass of `Tagger`."""
+    for name in (recipe.model.kind, recipe.model.ensemble):
+        if name not in (*KINDS, *METHODS):
+            with corpus.inputs.plugin(name).imported() as tagger:
+                return tagger.loss
+    return cross_entropy

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from bertoxic.core.internals import divide_gradients
 from bertoxic.models.backbones import packing
 from bertoxic.models.hardware.devices import is_out_of_memory
-from bertoxic.models.methods.losses import Loss
 from bertoxic.models.network import Forward, Network
+from bertoxic.models.tagger import Loss
 from bertoxic.recipe.schema import TrainSettings
 from bertoxic.training import parallel
 from bertoxic.training.targets.batch import Batch

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import Post, Span, merge_spans
 from bertoxic.data.hashes import text_hash
-from bertoxic.models.methods.tagger import Tagger
+from bertoxic.models.tagger import Tagger
 from bertoxic.models.word_adapter import SEE_GUIDE, check_word_model, misfit
 from bertoxic.recipe.plugins import Plugin, is_plugin, seeded
 from bertoxic.recipe.schema import Recipe, own_settings

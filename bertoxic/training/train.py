@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from dataclasses import replace
 
 from bertoxic.core.errors import BertoxicError
@@ -11,7 +10,6 @@ from bertoxic.data.hashes import key_hash
 from bertoxic.detector import Detector, learned_by
 from bertoxic.metrics.record import Report, TrainingRecord
 from bertoxic.models.backbones.hub import encoders_at
-from bertoxic.models.base import model_class
 from bertoxic.recipe.schema import Recipe, effective
 from bertoxic.training.bounds import POSTS
 from bertoxic.training.corpus import Corpus
@@ -80,18 +78,14 @@ def train_on(
     validation, on_folds = CrossValidation(recipe, corpus, callbacks.on_report), None
     cache = cache or FeatureCache(deadline=callbacks.deadline)
     cache.also_keep = () if corpus.base else corpus.head_layers
-    with (
-        reproducible(chosen, recipe.train.threads),
-        closing(cache),
-        encoders_at(corpus.inputs.revisions),
-    ):
+    with reproducible(chosen, recipe.train.threads), encoders_at(corpus.inputs.revisions):
         if recipe.data.folds:
             callbacks = replace(callbacks, on_report=lambda report: None)
             if not members_on_folds and (on_folds := validation.run(chosen, callbacks, cache)):
                 # The folds' score would not be true of weights that were cut short.
                 callbacks = replace(callbacks, deadline=None)
         trainer = RecipeTrainer(recipe, corpus, chosen, callbacks, cache, reusable, validation.average)
-        model = model_class(recipe).train(recipe, trainer)
+        model = trainer.train()
         best, fits = trainer.evaluate(model), trainer.fits
     if recipe.data.folds and members_on_folds:
         on_folds = validation.adopt(trainer, members_on_folds)
@@ -123,7 +117,7 @@ def train_on(
         slack=best.objective.slack,
         folds=on_folds.scores if on_folds else None,
         folds_f1_per_post=tuple(on_folds.f1_per_post.round(4).tolist()) if on_folds else (),
-        rounding=GPU_ROUNDING * (chosen.is_gpu and model.precision != "fp32"),
+        rounding=GPU_ROUNDING if chosen.is_gpu and model.precision != "fp32" else 0.0,
         split_by_exact_text=corpus.splits.by_exact_text,
         split_by_template=bool(corpus.splits.templates),
         balanced_f1=(on_folds or best).balanced_f1,

@@ -1,25 +1,25 @@
-"""Train what a model variant asks for: its networks, its members, or weights of its own kind."""
+"""Train a recipe's model: its networks, the members of its vote, or its word model."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
+import torch
 
-from bertoxic.core.spans import Post
 from bertoxic.detector import Detector
 from bertoxic.metrics.span_scores import Objective, Scores
-from bertoxic.models.base import Learner, Model, Part, model_class, part_fingerprints
+from bertoxic.models.base import Learner, Model, Part, part_fingerprints, parts_of
 from bertoxic.models.hardware.devices import Device
-from bertoxic.models.methods.method import Method
 from bertoxic.models.network import FeatureStore, Network
-from bertoxic.recipe.plugins import Plugin
-from bertoxic.recipe.schema import DecoderSettings, Recipe
+from bertoxic.models.neural import NeuralModel
+from bertoxic.models.vote import Vote, cascade_of, member_name, weights_of
+from bertoxic.models.word_adapter import WordAdapter, check_word_model
+from bertoxic.recipe.plugins import seeded
+from bertoxic.recipe.schema import DecoderSettings, Recipe, members_of, method_of, own_settings
 from bertoxic.recipe.variants import variant
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.predicting import predict_sentences, predict_tokens
-from bertoxic.text.sentences import SentenceSplitter
-from bertoxic.text.tokens import Tokenizer
 from bertoxic.training.corpus import Corpus
 from bertoxic.training.evaluation import Evaluation, evaluate, sample_speed
 from bertoxic.training.fold_average import FoldAverage, halved
@@ -44,40 +44,47 @@ class RecipeTrainer:
     fits: list[Fit] = field(default_factory=list)
     """One for each network, as it is trained."""
     taken_from: list[Detector] = field(default_factory=list)
+    """The trainers of a vote's members add to the same list."""
     _evaluations: list[Evaluation] = field(default_factory=list)
 
-    @property
-    def tokenizer(self) -> Tokenizer:
-        return tokenizer_for(self.recipe, self.corpus)
+    def train(self) -> Model:
+        recipe = self.recipe
+        if not variant(recipe.model.kind).network:
+            return self._word_model()
+        if method_of(recipe) == "vote":
+            numbered = enumerate(members_of(recipe), start=1)
+            members = [self._member(member_name(number), member) for number, member in numbered]
+            return Vote(members, weights_of(recipe), cascade_of(recipe))
+        networks = {part.name: self._network(part) for part in parts_of(recipe)}
+        return NeuralModel(networks, tokenizer_for(recipe, self.corpus), self.corpus.splitter)
 
-    @property
-    def splitter(self) -> SentenceSplitter:
-        return self.corpus.splitter
+    def _word_model(self) -> WordAdapter:
+        recipe, corpus = self.recipe, self.corpus
+        plugin = corpus.inputs.plugin(str(variant(recipe.model.kind).model))
+        posts = [each.post(recipe, corpus) for each in span_sources(recipe, corpus) if not each.is_flagged]
+        check_word_model(plugin, own_settings(recipe))
+        with plugin.imported() as word_model, seeded(recipe.train.seed):
+            torch.default_generator.manual_seed(recipe.train.seed)
+            adapter = WordAdapter(recipe, plugin, word_model(**own_settings(recipe)))
+            adapter.model.seed = recipe.train.seed
+            # The spaCy baseline leaves its steps to our loop, which keeps the weights that are best on dev.
+            if isinstance(learner := adapter.model.fit(posts), Learner):
+                self._fit(recipe.model.kind, learner, partial(self._score_spans, adapter.predict_tokens))
+        return adapter
 
-    def posts(self) -> list[Post]:
-        sources = span_sources(self.recipe, self.corpus)
-        return [source.post(self.recipe, self.corpus) for source in sources if not source.is_flagged]
-
-    def plugin(self, name: str) -> Plugin:
-        return self.corpus.inputs.plugin(name)
-
-    def fit(self, name: str, learner: Learner, model: Model) -> None:
-        self._fit(name, learner, partial(self._score_spans, model.predict_tokens))
-
-    def train_network(self, part: Part) -> Network:
+    def _network(self, part: Part) -> Network:
         network = (self._take_over(part) or self._train(part)).with_cache(self.cache)
         if variant(self.recipe.model.kind).uses_gpu:
             network.device = self.device
         return network
 
-    def train_member(self, name: str, recipe: Recipe) -> Model:
+    def _member(self, name: str, recipe: Recipe) -> Model:
         callbacks = self.callbacks.of_member(name)
-        member = replace(self, recipe=recipe, callbacks=callbacks, fits=[], taken_from=[])
-        model = model_class(recipe).train(recipe, member)
+        member = replace(self, recipe=recipe, callbacks=callbacks, fits=[])
+        model = member.train()
         self.fits += [
             replace(run, reports=[each.of_member(name) for each in run.reports]) for run in member.fits
         ]
-        self.taken_from += member.taken_from
         return model
 
     def evaluate(self, model: Model) -> Evaluation:
@@ -95,26 +102,19 @@ class RecipeTrainer:
         return replace(found, posts_per_second=speed)
 
     def _train(self, part: Part) -> Network:
-        recipe, method = self.recipe, model_class(self.recipe)
-        assert issubclass(method, Method)
+        recipe = self.recipe
         device = device_for(recipe, self.corpus, str(self.device.place))
-        loss = method.loss
-        if ":" in recipe.model.ensemble:
-            with self.plugin(recipe.model.ensemble).imported() as own:
-                loss = own.loss
         name = part.fingerprint(recipe)
         is_first_half = self.is_fold and variant(recipe.model.kind).fine_tunes
         is_second_half = not self.is_fold and name in self.fold_average
         schedule = halved(recipe) if is_first_half or is_second_half else recipe
-        learner = new_learner(schedule, self.corpus, part, device, loss, self.cache)
+        learner = new_learner(schedule, self.corpus, part, device, self.cache)
         network = learner.network
         if is_second_half:
             learner.load_weights(self.fold_average[name])
-        if method.parts == (part,):
-            self.fit(part.name, learner, method({part.name: network}, self.tokenizer, self.splitter))
-        elif "tokens" in part.heads:
-            alone = partial(predict_tokens, network, self.tokenizer)
-            self._fit(part.name, learner, partial(self._score_spans, alone))
+        if "tokens" in part.heads:
+            predict = partial(predict_tokens, network, tokenizer_for(recipe, self.corpus))
+            self._fit(part.name, learner, partial(self._score_spans, predict))
         else:
             self._fit(part.name, learner, partial(self._score_sentences, network))
         if is_first_half:
@@ -128,7 +128,7 @@ class RecipeTrainer:
                 and other.record.data_versions.items() <= self.corpus.versions.items()
             )
             if is_sound and part.fingerprint(self.recipe) in part_fingerprints(other.recipe):
-                assert isinstance(other.model, Method)
+                assert isinstance(other.model, NeuralModel)
                 self.fits.append(Fit([report for report in other.record.reports if report.part == part.name]))
                 self.taken_from.append(other)
                 for report in self.fits[-1].reports:
@@ -151,7 +151,8 @@ class RecipeTrainer:
     def _score_sentences(self, network: Network) -> tuple[Objective, None]:
         # By its own Brier score, not through a tagger, so that it can serve any tagger.
         sentences = self.corpus.dev_sentences
-        toxicity = predict_sentences(network, self.tokenizer, [sentence.text for sentence in sentences])
+        tokenizer = tokenizer_for(self.recipe, self.corpus)
+        toxicity = predict_sentences(network, tokenizer, [sentence.text for sentence in sentences])
         errors = np.subtract(toxicity, [bool(sentence.spans) for sentence in sentences])
         return Objective(0, -float(np.mean(errors**2))), None
 

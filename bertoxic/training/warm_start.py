@@ -7,8 +7,8 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.detector import Detector
 from bertoxic.models.base import Part
 from bertoxic.models.hardware.devices import Device
-from bertoxic.models.methods.method import Method
 from bertoxic.models.network import Network
+from bertoxic.models.neural import NeuralModel
 from bertoxic.models.vote import Vote
 from bertoxic.recipe.schema import Recipe, members_of
 from bertoxic.recipe.variants import KIND, variant
@@ -25,11 +25,11 @@ def shape_of(base: Detector) -> dict[str, Any]:
     }
 
 
-def _start(base: Detector) -> tuple[Recipe, Method]:
+def _start(base: Detector) -> tuple[Recipe, NeuralModel]:
     """The model whose weights are taken. Of a vote, it is the first member."""
     recipe = members_of(base.recipe)[0]
     model = base.model.members[0] if isinstance(base.model, Vote) else base.model
-    if not isinstance(model, Method):
+    if not isinstance(model, NeuralModel):
         raise BertoxicError(
             f"The model in data.base_model has the model.kind {recipe.model.kind}, whose training cannot go "
             "on. Name a model that is no baseline, or learn from this one by naming it in data.teacher."

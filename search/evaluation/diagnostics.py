@@ -1,6 +1,5 @@
 """Where the winner errs on dev. It is stored with the search, so that the report outlives the weights."""
 
-from contextlib import closing
 from dataclasses import dataclass
 
 from search.evaluation.curves import Confusion, Curve
@@ -49,9 +48,9 @@ def _examine(search: Search, weights: str) -> Diagnostics:
     dev = search.inputs.splits.dev
     texts = [post.text for post in dev]
     # Where the trials ran on this machine, the cache has dev's features.
-    with search.model_folder(weights) as folder, closing(FeatureCache()) as cache:
+    with search.model_folder(weights) as folder:
         detector = Detector.load(folder)
-        predictions = detector.model.with_cache(cache).predict_tokens(texts)
+        predictions = detector.model.with_cache(FeatureCache()).predict_tokens(texts)
     gold = np.concatenate([character_shares(post) for post in dev])
     toxic = spread_maximum(predictions.token_maxima(gold, texts), predictions.opens_word) > 0
     predicted = detector.decoder.posts(texts, predictions)

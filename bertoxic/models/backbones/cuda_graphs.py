@@ -6,8 +6,7 @@ heads, the loss and the optimizer are few kernels, and stay eager. So a user's l
 
 import logging
 import warnings
-from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
@@ -20,24 +19,11 @@ from torch import Tensor, nn
 from bertoxic.core.internals import copy_all
 from bertoxic.models.backbones import packing
 from bertoxic.models.backbones.encoder_inputs import packed_inputs
-from bertoxic.models.backbones.encoders import layers_of
 from bertoxic.models.hardware.devices import Device
 
-# On an H200, compiling one shape of `bert-base` takes 14 s, and saves half a millisecond in each step.
-STEPS_THAT_REPAY = 25_000
-
-Shape = tuple[int, int]
 Replay = Callable[[], None]
 # From sequences to a grid of hidden states, and where each sequence begins in it. With None, run eagerly.
 Encode = Callable[[Sequence[NDArray]], tuple[Tensor, list[int]] | None]
-
-
-def shapes_to_compile(batches: Sequence[Sequence[NDArray]]) -> set[Shape]:
-    """Compiling changes the rounding, so only the run decides this, and not what a worker has done before."""
-    if len(batches) < STEPS_THAT_REPAY:
-        return set()
-    counts = Counter(packing.pack_coarsely(list(map(len, batch)))[:2] for batch in batches)
-    return {shape for shape, count in counts.items() if count >= STEPS_THAT_REPAY}
 
 
 class GraphedEncoder:
@@ -52,11 +38,7 @@ class GraphedEncoder:
         self._copy = deepcopy(encoder).to(device.dtype).train()
         self._weights = _trained(self._copy)
         self._gradients = [torch.empty_like(each) for each in _trained(encoder)]
-        self._has_compiled = False
-        self._forget_graphs()
-
-    def _forget_graphs(self) -> None:
-        self._passes: dict[tuple[Shape, bool], tuple[_Pass, Sequence[Replay]]] = {}
+        self._passes: dict[tuple[int, int], tuple[_Pass, Sequence[Replay]]] = {}
         self._record = _Recorder().record if self._device.is_gpu else _warmed_up
 
     @staticmethod
@@ -66,25 +48,28 @@ class GraphedEncoder:
         trained = tuple(each.requires_grad for each in encoder.parameters())
         return encoder.config.to_json_string(), dropouts, trained, device
 
-    def for_encoder(self, encoder: Any, compiled: Collection[Shape] = ()) -> Encode:
+    def for_encoder(self, encoder: Any) -> Encode:
         self._copy.load_state_dict(encoder.state_dict())
         without_casts = torch.autocast(self._device.place.type, enabled=False)
-        return without_casts(partial(self._encode, _trained(encoder), compiled))
+        return without_casts(partial(self._encode, _trained(encoder)))
 
-    def _encode(
-        self, weights: list[Tensor], compiled: Collection[Shape], sequences: Sequence[NDArray]
-    ) -> tuple[Tensor, list[int]] | None:
+    def _encode(self, weights: list[Tensor], sequences: Sequence[NDArray]) -> tuple[Tensor, list[int]] | None:
         # A replay replaces the gradients, so a further pass of the same batch must add to them eagerly.
         if self.has_failed or not weights or weights[0].grad is not None:
             return None
         layout = packing.pack_coarsely(list(map(len, sequences)))
         grids = self._device.put(packing.fill(layout, sequences, self._copy.config.pad_token_id or 0))
-        if (key := (layout[:2], layout[:2] in compiled)) not in self._passes:
-            if not (found := (key[1] and self._capture(grids, True)) or self._capture(grids, False)):
-                self.has_failed = True
+        if (shape := (layout.rows, layout.width)) not in self._passes:
+            own = _Pass(self._copy, self._weights, self._gradients, grids)
+            try:
+                with torch.random.fork_rng([grids.device] if grids.is_cuda else []):
+                    self._passes[shape] = own, self._record(own.forward, own.backward)
+            except RuntimeError as error:
+                cause = str(error).strip().partition("\n")[0]
+                logging.getLogger(__name__).warning("Training goes on without CUDA graphs: %s", cause)
+                self._passes, self.has_failed = {}, True
                 return None
-            self._passes[key] = found
-        buffers, (forward, backward) = self._passes[key]
+        buffers, (forward, backward) = self._passes[shape]
 
         def on_gradient(gradient: Tensor) -> None:
             buffers.upstream.copy_(gradient)
@@ -98,25 +83,6 @@ class GraphedEncoder:
         hidden = buffers.hidden.detach().requires_grad_()
         hidden.register_hook(on_gradient)
         return hidden, layout.firsts
-
-    def _capture(self, grids: Tensor, compiles: bool) -> "tuple[_Pass, Sequence[Replay]] | None":
-        own = _Pass(self._copy, self._weights, self._gradients, grids)
-        try:
-            if compiles and not self._has_compiled:
-                torch.compiler.reset()  # It compiles one function only so often, and then no more.
-                for layer in layers_of(self._copy):
-                    layer.compile(dynamic=False)
-                self._has_compiled = True
-            with (
-                torch.random.fork_rng([grids.device] if grids.is_cuda else []),
-                torch.compiler.set_stance("default" if compiles else "force_eager"),
-            ):
-                return own, self._record(own.forward, own.backward)
-        except RuntimeError as error:
-            what, cause = "compiling" if compiles else "CUDA graphs", str(error).strip().partition("\n")[0]
-            logging.getLogger(__name__).warning("Training goes on without %s: %s", what, cause)
-            self._forget_graphs()
-            return None
 
 
 class _Pass:

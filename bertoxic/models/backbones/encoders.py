@@ -5,7 +5,6 @@ transformers takes seconds to import, so that waits until a model has an encoder
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,26 +30,25 @@ def load_encoder(name: str | Path, depth: Layer | None = None) -> Any:
         # Once fetched, a warm worker does not ask the Hub again for every trial.
         which = str(name), revision_of(name)
         source: dict[str, Any] = _source(name) | {"local_files_only": which in _downloaded}
-        options = fast_path_options(transformers.AutoConfig.from_pretrained(name, **source))
+        config = transformers.AutoConfig.from_pretrained(name, **source)
+        has_pooler = can_pack(config) and config.model_type != "distilbert"
+        options = {"add_pooling_layer": False} if has_pooler else {}
         # Kernels from the Hub would be code from there, and may round otherwise from one day to the next.
-        options |= {"dtype": torch.float32, "use_kernels": False}
-        encoder = transformers.AutoModel.from_pretrained(name, **source, **options)
+        encoder = transformers.AutoModel.from_pretrained(
+            name, dtype=torch.float32, use_kernels=False, **source, **options
+        )
     _downloaded.add(which)
     if depth:
-        kept = kept_depth(depth, str(name), encoder.config.num_hidden_layers)
-        del layers_of(encoder)[kept:]
-        _set_depth(encoder.config, kept)
+        keep_layers(encoder, kept_depth(depth, str(name), encoder.config.num_hidden_layers))
     return encoder
 
 
-def _set_depth(config: Any, depth: int) -> None:
-    config.num_hidden_layers = depth
-    if getattr(config, "layer_types", None):
-        config.layer_types = config.layer_types[:depth]
-
-
-def fast_path_options(config: Any) -> dict[str, Any]:
-    return {"add_pooling_layer": False} if can_pack(config) and config.model_type != "distilbert" else {}
+def keep_layers(encoder: Any, depth: int) -> None:
+    """Delete all but the lowest."""
+    del layers_of(encoder)[depth:]
+    encoder.config.num_hidden_layers = depth
+    if getattr(encoder.config, "layer_types", None):
+        encoder.config.layer_types = encoder.config.layer_types[:depth]
 
 
 def can_pack(config: Any) -> bool:
@@ -90,17 +88,9 @@ def layers_of(encoder: Any) -> torch.nn.ModuleList:
     )
 
 
-def save_encoder(encoder: Any, folder: Path, depth: int | None = None) -> None:
-    """With `depth`, only that many of its lowest layers."""
-    dropped = {id(parameter) for parameter in layers_of(encoder)[depth:].parameters()} if depth else set()
-    weights = encoder.state_dict(keep_vars=True)
+def save_encoder(encoder: Any, folder: Path) -> None:
     with quiet_transformers():
-        kept = {name: value.detach() for name, value in weights.items() if id(value) not in dropped}
-        encoder.save_pretrained(folder, state_dict=kept)
-    if depth and dropped:
-        config = deepcopy(encoder.config)
-        _set_depth(config, depth)
-        config.save_pretrained(folder)
+        encoder.save_pretrained(folder)
 
 
 def load_tokenizer(name: str) -> Tokenizer:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from bertoxic.models.backbones.cuda_graphs import Encode, GraphedEncoder, shapes_to_compile
+from bertoxic.models.backbones.cuda_graphs import Encode, GraphedEncoder
 from bertoxic.models.backbones.encoder_inputs import encoder_inputs, longest_window, tokens_to_predict_at_once
 from bertoxic.models.backbones.encoders import can_pack, layers_of, load_encoder, save_encoder
 from bertoxic.models.hardware.devices import Device
@@ -87,13 +87,13 @@ class FineTunedNetwork(Network):
         on_gpu = PADDED_SLOTS if self.is_padded else 2**20
         return on_gpu if self.device.is_gpu else activations // per_token
 
-    def training_forward(self, kept: dict, batches: Sequence[Sequence[NDArray]]) -> Forward:
+    def training_forward(self, kept: dict) -> Forward:
         if self.is_padded or not self.device.is_gpu:
             return self
         if (key := GraphedEncoder.key(self.encoder, self.device)) not in kept or kept[key].has_failed:
             kept.clear()  # Each holds a step's activations.
             kept[key] = GraphedEncoder(self.encoder, self.device)
-        return partial(self, replay=kept[key].for_encoder(self.encoder, shapes_to_compile(batches)))
+        return partial(self, replay=kept[key].for_encoder(self.encoder))
 
     def forward(
         self, head: Head, sequences: Sequence[NDArray], asked: Sequence[NDArray], replay: Encode | None = None

@@ -21,6 +21,7 @@ from bertoxic.models.backbones.encoder_inputs import encoder_inputs, longest_win
 from bertoxic.models.backbones.encoders import (
     PACKED_FAMILIES,
     can_pack,
+    keep_layers,
     layers_of,
     load_encoder,
     save_encoder,
@@ -71,7 +72,10 @@ class FrozenEncoder:
 
     def save(self, folder: Path, depth: int) -> None:
         """Without the layers over `depth`."""
-        save_encoder(self.module, folder, max(1, depth))
+        # The copy shares the weights, which may take gigabytes.
+        lower = deepcopy(self.module, {id(weights): weights for weights in self.module.parameters()})
+        keep_layers(lower, max(1, depth))
+        save_encoder(lower, folder)
 
     def size(self, depth: int) -> int:
         return sum(parameter.numel() for parameter in layers_of(self.module)[:depth].parameters())

@@ -1,7 +1,7 @@
 """Whether an encoder can be had, and at which revision. Without torch, so a wrong name shows at once."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -21,8 +21,6 @@ WEIGHTS_FILES = (
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
-# How the name of an encoder's revision begins, among the versions of a training's sources.
-VERSION_PREFIX = "encoder."
 
 # For each encoder's name on the Hub, a commit.
 Revisions = dict[str, str]
@@ -37,7 +35,10 @@ class LoginError(BertoxicError):
 def check_encoder(name: str, needs_weights: bool = True) -> None:
     """A training that starts from a base model has the weights from there."""
     try:
-        (Path(name) / CONFIG_FILE).stat() if Path(name).is_dir() else _fetch_config(name)
+        if Path(name).is_dir():
+            (Path(name) / CONFIG_FILE).stat()
+        else:
+            _fetch_config(name)
         if needs_weights and not _has_weights(name):
             raise ValueError("it has no weights for torch")
     except (OSError, ValueError) as error:
@@ -75,10 +76,6 @@ def is_cached(name: str, file: str) -> bool:
     return Path(name).is_dir() or isinstance(
         try_to_load_from_cache(name, file, revision=revision_of(name)), str
     )
-
-
-def encoder_versions(revisions: Mapping[str, str]) -> dict[str, str]:
-    return {VERSION_PREFIX + name: commit for name, commit in revisions.items()}
 
 
 def encoder_error(name: str | Path, error: Exception) -> BertoxicError:

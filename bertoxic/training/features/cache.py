@@ -19,8 +19,7 @@ from bertoxic.models.backbones import packing
 from bertoxic.models.backbones.frozen_encoder import Features, FrozenEncoder
 from bertoxic.models.hardware.devices import Device
 from bertoxic.recipe.layers import Layer, layer_numbers
-from bertoxic.training.features.index import ShardIndex, index_of
-from bertoxic.training.features.shards import SUFFIX, key_of, write_shard
+from bertoxic.training.features.shards import SUFFIX, ShardIndex, index_of, key_of, write_shard
 
 FEATURES_FORMAT = 2
 # Sequences fall into this many buckets by their key, and a process locks one while it encodes it.
@@ -50,10 +49,6 @@ class FeatureCache:
         self._exchange, self._deadline = exchange, deadline
         self._indexes: dict[tuple[str, str], ShardIndex] = {}
         self._in_use: set[Path] = set()
-
-    def close(self) -> None:
-        for index in self._indexes.values():
-            index.close()
 
     def read(
         self, encoder: FrozenEncoder, device: Device, ids: NDArray, layers: Sequence[int], into: Features

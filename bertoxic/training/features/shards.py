@@ -10,7 +10,9 @@ import json
 import uuid
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
 from typing import Self
@@ -56,12 +58,16 @@ class Shard:
             {layer: dict(zip(keys, own, strict=True)) for layer, own in zip(layers, sums, strict=True)},
         )
 
-    def read(self, file: io.FileIO, key: int, layer: int, into: Features) -> bool:
+    def read(self, key: int, layers: Sequence[int], into: Features) -> bool:
         """False if they are not what was written."""
         # Not memory-mapped: all that training has read would then count as the process's memory.
-        file.seek(self.layer_starts[layer] + self.first_tokens[key] * self.token_bytes)
-        file.readinto(into.data)
-        return _checksum(into, key, layer) == self.checksums[layer][key]
+        with io.FileIO(self.path) as file:
+            for layer, own in zip(layers, into, strict=True):
+                file.seek(self.layer_starts[layer] + self.first_tokens[key] * self.token_bytes)
+                file.readinto(own.data)
+                if _checksum(own, key, layer) != self.checksums[layer][key]:
+                    return False
+        return True
 
 
 def _checksum(features: Features, key: int, layer: int) -> int:
@@ -81,3 +87,45 @@ def write_shard(folder: Path, keys: Sequence[int], layers: Sequence[int], found:
         for place in range(len(layers)):
             file.write(np.concatenate([features[place] for features in found]).data)
     return path
+
+
+class ShardIndex:
+    """Which shard of a folder holds which sequence. Others add and delete shards at any time."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.names: set[str] = set()
+        self.damaged: set[str] = set()
+        self._places: dict[int, list[Shard]] = {}
+
+    def refresh(self) -> None:
+        names = {path.name for path in self.folder.glob(f"*{SUFFIX}")} - self.damaged
+        if not self.names <= names:
+            self.names, self._places = set(), {}
+        for name in sorted(names - self.names):
+            with suppress(OSError, ValueError, TypeError):
+                shard = Shard.open(self.folder / name)
+                for key in shard.first_tokens:
+                    self._places.setdefault(key, []).append(shard)
+        self.names = names
+
+    def find(self, key: int, layers: Sequence[int]) -> Shard | None:
+        return next(
+            (shard for shard in self._places.get(key, ()) if all(map(shard.layer_starts.get, layers))), None
+        )
+
+    def read(self, key: int, layers: Sequence[int], into: Features) -> bool:
+        """A damaged shard is deleted, so that its sequences are encoded and stored again."""
+        if shard := self.find(key, layers):
+            with suppress(OSError):
+                if shard.read(key, layers, into):
+                    return True
+                self.damaged.add(shard.path.name)
+                shard.path.unlink()
+        return False
+
+
+@lru_cache(maxsize=8)
+def index_of(folder: Path) -> ShardIndex:
+    """A warm worker reads each shard's keys once."""
+    return ShardIndex(folder)

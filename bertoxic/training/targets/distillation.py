@@ -1,6 +1,5 @@
 """A teacher's probabilities on the posts that a student trains on, as its soft targets."""
 
-from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -29,8 +28,7 @@ def taught_by(teacher: Detector, inputs: Inputs, possible: Possible) -> Inputs:
     texts = [post.text for post in inputs.splits.train] + inputs.unlabelled
     texts += added if any(possible("train.teacher_weight")) else []
     # A teacher of heads has often just read the training posts, in the search that found it.
-    with closing(FeatureCache()) as cache:
-        labels = _labels(teacher.model.with_cache(cache), list(dict.fromkeys(texts)))
+    labels = _labels(teacher.model.with_cache(FeatureCache()), list(dict.fromkeys(texts)))
     mentions = teacher.predict(inputs.other_tuning.get(MENTIONS, []))
     return replace(inputs, teacher=labels, teacher_mentions=Rate.of(mentions).marked)
 

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from bertoxic import Detector, Recipe, train
 from bertoxic.models.backbones import cuda_graphs, packing
-from bertoxic.models.backbones.cuda_graphs import GraphedEncoder, shapes_to_compile
+from bertoxic.models.backbones.cuda_graphs import GraphedEncoder
 from bertoxic.models.backbones.encoders import PACKED_FAMILIES, load_encoder
 from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
 from bertoxic.models.hardware.devices import Device
-from bertoxic.models.methods.losses import cross_entropy
+from bertoxic.models.tagger import cross_entropy
 from bertoxic.recipe.schema import TrainSettings
 from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.loop import Callbacks
@@ -130,22 +130,6 @@ def test_a_coarse_grid_holds_each_sequence_whole_and_adds_under_a_quarter_of_row
     assert layout.width in (128, 256, 512) and layout.rows < 1.25 * ids.any(axis=1).sum()
 
 
-@pytest.mark.parametrize(("common", "compiled"), [(50, set()), (99, set()), (100, {(1, 128)})])
-def test_only_a_shape_that_repays_it_is_compiled(common, compiled, monkeypatch):
-    monkeypatch.setattr(cuda_graphs, "STEPS_THAT_REPAY", 100)
-    assert shapes_to_compile([[np.zeros(9)]] * common + [[np.zeros(200)]] * 10) == compiled
-
-
-def test_without_a_compiler_the_layers_are_replayed_as_they_are(tiny_encoder, monkeypatch):
-    def refuse(layer, **options):
-        raise RuntimeError("Failed to find C compiler.")
-
-    monkeypatch.setattr(torch.nn.Module, "compile", refuse)
-    graphs = GraphedEncoder((network := network_of(tiny_encoder, "cpu")).encoder, network.device)
-    hidden, _ = graphs.for_encoder(network.encoder, {(1, 128)})([ids := np.arange(4, 50)])
-    torch.testing.assert_close(hidden[0, : len(ids)], network.encoder(torch.tensor(ids)[None])[0][0])
-
-
 def wait_for_the_gpu(module, inputs):
     inputs[0].sum().item()
 
@@ -200,23 +184,15 @@ def test_each_replay_draws_the_dropout_of_its_seed(tiny_encoder):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("compiles", [False, True])
-def test_a_warm_worker_ends_with_the_weights_of_a_new_process(tiny_keys, compiles, tmp_path, monkeypatch):
+def test_a_warm_worker_ends_with_the_weights_of_a_new_process(tiny_keys, tmp_path):
     recipe = Recipe.from_keys(tiny_keys | {"train.precision": "auto", "train.batch_size": "500 tokens"})
-    steps = 10 if compiles else cuda_graphs.STEPS_THAT_REPAY
     (tmp_path / "recipe.yaml").write_text(recipe.to_yaml())
-    script = (
-        f"import {cuda_graphs.__name__} as graphs, runpy; graphs.STEPS_THAT_REPAY = {steps};"
-        "runpy.run_module('search.cli', run_name='__main__')"
-    )
-    command = [sys.executable, "-c", script, "train", "recipe.yaml", "--output", "out"]
+    command = [sys.executable, "-m", "search.cli", "train", "recipe.yaml", "--output", "out"]
     subprocess.run(command, cwd=tmp_path, check=True)
     corpus = corpus_for(recipe)
     train_on(corpus, recipe.replace({"train.seed": 1, "train.batch_size": 3, "train.epochs": 1}), Callbacks())
     [graphs] = corpus.graphs.values()
-    monkeypatch.setattr(cuda_graphs, "STEPS_THAT_REPAY", steps)
     warm = train_on(corpus, recipe, Callbacks())
-    assert any(is_compiled for _, is_compiled in graphs._passes) == compiles
     assert list(corpus.graphs.values()) == [graphs] and not graphs.has_failed and warm.record.dev.f1 > 0.8
     ours, theirs = (each.model.all_networks()[0] for each in (warm, Detector.load(tmp_path / "out")))
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=0, rtol=0)

@@ -5,7 +5,6 @@ import os
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -19,7 +18,7 @@ from bertoxic.models.hardware.devices import Device
 from bertoxic.training.data_plan import corpus_for
 from bertoxic.training.features import cache as caching
 from bertoxic.training.features.cache import FeatureCache
-from bertoxic.training.features.index import ShardIndex
+from bertoxic.training.features.shards import ShardIndex
 from bertoxic.training.loop import Callbacks
 from bertoxic.training.train import train_on
 from search.store.features import StoredExchange
@@ -65,13 +64,13 @@ def recipe(tiny_keys):
 
 def fill(encoder, wanted, layers=LAYERS, **options):
     """The features that the cache has after it was asked for these."""
-    with closing(FeatureCache(**options)) as cache:
-        cache.prepare(encoder, CPU, wanted, layers)
-        places = [np.zeros((len(layers), len(ids), 32), np.int16) for ids in wanted]
-        return [
-            place if cache.read(encoder, CPU, ids, layers, place) else None
-            for ids, place in zip(wanted, places, strict=True)
-        ]
+    cache = FeatureCache(**options)
+    cache.prepare(encoder, CPU, wanted, layers)
+    places = [np.zeros((len(layers), len(ids), 32), np.int16) for ids in wanted]
+    return [
+        place if cache.read(encoder, CPU, ids, layers, place) else None
+        for ids, place in zip(wanted, places, strict=True)
+    ]
 
 
 def assert_right(found, encoder, wanted, layers=LAYERS):
@@ -109,9 +108,9 @@ def test_other_layers_are_not_mistaken_for_the_stored_ones(encoder):
 
 def test_an_encoder_that_was_saved_without_its_top_fills_the_cache_with_what_it_has(encoder, tmp_path):
     encoder.save(tmp_path / encoder.identity, 1)
-    with closing(FeatureCache()) as cache:
-        cache.also_keep = [[0], [2]]
-        cache.prepare(FrozenEncoder.load(tmp_path / encoder.identity), CPU, sequences(0), [1])
+    cache = FeatureCache()
+    cache.also_keep = [[0], [2]]
+    cache.prepare(FrozenEncoder.load(tmp_path / encoder.identity), CPU, sequences(0), [1])
     assert_right(fill(encoder, sequences(0), (0, 1), deadline=0), encoder, sequences(0), (0, 1))
 
 
@@ -159,9 +158,9 @@ def test_no_changed_byte_of_a_shard_reaches_a_head(encoder, encoded, folder, mon
     wanted = sequences(0)
 
     def features():
-        with closing(FeatureCache()) as cache:
-            network.with_cache(cache).prepare(wanted)
-            return network.with_cache(cache)._features(wanted, np.cumsum([0, *map(len, wanted)]))
+        cache = FeatureCache()
+        network.with_cache(cache).prepare(wanted)
+        return network.with_cache(cache)._features(wanted, np.cumsum([0, *map(len, wanted)]))
 
     sound = features()
     shard = min(folder.rglob("*.features"), key=lambda path: path.read_bytes())

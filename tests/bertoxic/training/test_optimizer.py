@@ -7,7 +7,7 @@ import torch
 from bertoxic.models.backbones.encoders import load_encoder
 from bertoxic.models.backbones.fine_tuned import FineTunedNetwork
 from bertoxic.models.hardware.devices import Device
-from bertoxic.models.methods.losses import cross_entropy
+from bertoxic.models.tagger import cross_entropy
 from bertoxic.recipe.schema import TrainSettings
 from bertoxic.training.optimizer import Optimizer
 from bertoxic.training.targets.batch import Batch, Example

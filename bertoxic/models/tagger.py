@@ -1,12 +1,18 @@
-"""The paper's plain model: a backbone with a head on each token."""
+"""The loss that a network is trained to lower, and how a user replaces it."""
 
-from bertoxic.models.base import Part
-from bertoxic.models.methods.method import Method
+from collections.abc import Callable
 
-TAGGER = Part("tagger", ("tokens",))
+from torch import Tensor, nn
+
+Loss = Callable[[Tensor, Tensor], Tensor]
 
 
-class Tagger(Method):
+def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """A sum over the tokens or sentences, so that a batch can be split without changing its gradient."""
+    return nn.functional.cross_entropy(logits, targets, reduction="sum")
+
+
+class Tagger:
     """Subclass it and replace `loss(logits, targets)` to train any backbone with a loss of your own.
 
     Both arguments have a row for each labelled token, and the columns harmless and toxic. The loss is a sum
@@ -19,4 +25,4 @@ class Tagger(Method):
         ...         return -((0.9 * targets + 0.05) * logits.log_softmax(-1)).sum()
     """
 
-    parts = (TAGGER,)
+    loss = staticmethod(cross_entropy)

@@ -1,17 +1,16 @@
-"""What the methods share: a tokenizer, and some separately trained networks on one backbone."""
+"""A tokenizer with a tagger, and in late fusion with a sentence classifier on the same backbone."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from bertoxic.models.base import Model, Trainer, network_class
+from bertoxic.models.base import Model, network_class, parts_of
 from bertoxic.models.hardware.devices import Device
-from bertoxic.models.methods.losses import cross_entropy
 from bertoxic.models.network import FeatureStore, Network
 from bertoxic.recipe.schema import Recipe
 from bertoxic.text.decoding import TokenPredictions
-from bertoxic.text.predicting import predict_tokens
+from bertoxic.text.predicting import fuse_late, predict_tokens
 from bertoxic.text.sentences import SentenceSplitter
 from bertoxic.text.tokenizer_files import read_tokenizer, write_tokenizer
 from bertoxic.text.tokens import Tokenizer
@@ -21,21 +20,17 @@ ABBREVIATIONS_FILE = "abbreviations.txt"
 
 
 @dataclass
-class Method(Model):
-    loss = staticmethod(cross_entropy)
-
+class NeuralModel(Model):
     networks: Mapping[str, Network]
+    """By the names of its parts, in their order."""
     tokenizer: Tokenizer
     splitter: SentenceSplitter
 
-    @classmethod
-    def train(cls, recipe: Recipe, trainer: Trainer) -> Self:
-        networks = {part.name: trainer.train_network(part) for part in cls.parts}
-        return cls(networks, trainer.tokenizer, trainer.splitter)
-
     def predict_tokens(self, texts: Sequence[str]) -> TokenPredictions:
-        """By default, the token head of the first part."""
-        return predict_tokens(self.networks[self.parts[0].name], self.tokenizer, texts)
+        tagger, *classifier = self.networks.values()
+        if classifier:
+            return fuse_late(tagger, classifier[0], self.tokenizer, self.splitter, texts)
+        return predict_tokens(tagger, self.tokenizer, texts)
 
     def save(self, folder: Path) -> None:
         write_tokenizer(self.tokenizer, folder / TOKENIZER_FILE)
@@ -45,8 +40,8 @@ class Method(Model):
 
     @classmethod
     def load(cls, folder: Path, recipe: Recipe, device: Device) -> Self:
-        load = network_class(recipe).load
-        networks = {part.name: load(folder / part.name, recipe, part.heads, device) for part in cls.parts}
+        load, parts = network_class(recipe).load, parts_of(recipe)
+        networks = {part.name: load(folder / part.name, recipe, part.heads, device) for part in parts}
         for network in networks.values():
             network.context = recipe.model.context
         return cls(

@@ -1,1 +1,0 @@
-"""What is learned from a backbone's vectors."""
