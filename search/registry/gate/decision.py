@@ -183,9 +183,9 @@ def judge(
     f1 = [Comparison.of(F1, sample, rules.f1_margin, rules) for sample in labelled]
     alarms = [Comparison.of_false_alarms(sample, rules) for sample in harmless]
     # Where toxic posts are rare, F1 mostly counts false alarms, and cannot show a gain in recall.
-    may_gain = (
-        [f1[0], alarms[0], *recall[:1]] if toxic_share(labelled[0].posts) < RARE else [f1[0], alarms[0]]
-    )
+    may_gain = [f1[0], alarms[0]]
+    if toxic_share(labelled[0].posts) < RARE:
+        may_gain += recall[:1]
     gains = {each.measure: str(each) for each in may_gain if each.is_better}
     if fixed_cases:
         gains[f"{fixed_cases:,} of the gate's cases"] = (

@@ -1,7 +1,7 @@
 """Move the champion: forward through the gate, or back to an earlier one."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from bertoxic.core.errors import BertoxicError
@@ -36,6 +37,9 @@ MAX_REASON_LENGTH = 500
 CASES = "cases"
 VERDICTS = {"promoted", "forced", "rejected"}
 _USUAL = Gate()
+
+# The gate's verdict on a version, against a champion and on some cases.
+Check = Callable[[int | None, Sequence[Post]], GateResult]
 
 
 @dataclass(frozen=True)
@@ -99,14 +103,25 @@ def promote(
     force_reason = None if force_reason is None else _check_reason(force_reason)
     cases = read_cases(str(cases), Layout()) if isinstance(cases, str | Path) else cases
     client, version = connect_registry(), int(version)
-    get_version(client, name, version)
-    ledger = open_ledger(client, name)
-    given = None if cases is None else store_cases(client, ledger.run_id, cases)
-    return _decide(ledger, _Checks(client, name, version, rules, posts, force_reason), given, once)
+    found, ledger = get_version(client, name, version), open_ledger(client, name)
+    given_cases = None if cases is None else store_cases(client, ledger.run_id, cases)
+
+    def check(champion: int | None, cases: Sequence[Post]) -> GateResult:
+        try:
+            if champion == version:
+                return _check_champion(client, found, () if force_reason else cases)
+            if force_reason:
+                return _check_forced(client, found, force_reason)
+            return _check_challenger(client, found, champion, rules, cases, posts)
+        except ModelFailedError as error:
+            return GateResult(False, str(error))
+
+    return _decide(ledger, version, check, "forced" if force_reason else "promoted", given_cases, once)
 
 
-def _decide(ledger: Ledger, checks: "_Checks", given_cases: str | None, once: bool) -> Decision:
-    version = checks.version
+def _decide(
+    ledger: Ledger, version: int, check: Check, if_passed: Action, given_cases: str | None, once: bool
+) -> Decision:
     while True:
         state = ledger.settle()
         champion = state.expected.get(CHAMPION)
@@ -115,9 +130,8 @@ def _decide(ledger: Ledger, checks: "_Checks", given_cases: str | None, once: bo
             return _decision(verdicts[0])
         kept = _cases_after(state.steps)
         cases = kept if given_cases is None else given_cases
-        verdict = checks.against(champion, load_cases(ledger.client, ledger.run_id, cases))
-        action: Action = "forced" if checks.force_reason else "promoted"
-        after = _with_champion(state.expected, version)
+        verdict = check(champion, load_cases(ledger.client, ledger.run_id, cases))
+        action, after = if_passed, _with_champion(state.expected, version)
         if champion == version:
             action, after = "checked", state.expected
         elif not verdict.passed:
@@ -180,95 +194,67 @@ def rollback(name: str, reason: str | None = None) -> Decision:
             return _decision(step)
 
 
-@dataclass
-class _Checks:
-    """The gate's checks of one version. What they measure is kept, as a lost claim means judging again."""
+def _check_champion(client: MlflowClient, found: ModelVersion, cases: Sequence[Post]) -> GateResult:
+    if refusal := gate.check_cases(int(found.version), partial(_predict, client, found), cases):
+        return replace(refusal, reason=f"{refusal.reason} It stays the champion until one passes them.")
+    passes = f", and passes the gate's {len(cases):,} cases" if cases else ""
+    return GateResult(True, f"Version {found.version} was the champion already{passes}.")
 
-    client: MlflowClient
-    name: str
-    version: int
-    rules: Gate
-    posts: GatePosts | None
-    force_reason: str | None
 
-    def __post_init__(self) -> None:
-        self._predict, self._hashes = cache(self._probe), cache(self._read_hashes)
+def _check_forced(client: MlflowClient, found: ModelVersion, reason: str) -> GateResult:
+    """Force overrules every score, but never gives users a model that does not run."""
+    figures = {}
+    if challenger := _candidate(client, found):
+        figures = gate.check_reproduction(challenger).figures
+    else:
+        _predict(client, found, ["Does this model run?"])
+    return GateResult(True, f"Version {found.version} was forced past the gate: {reason}", figures)
 
-    def against(self, champion: int | None, cases: Sequence[Post]) -> GateResult:
-        try:
-            if champion == self.version:
-                return self._as_champion(() if self.force_reason else cases)
-            return self._forced() if self.force_reason else self._gated(champion, cases)
-        except ModelFailedError as error:
-            return GateResult(False, str(error))
 
-    def _as_champion(self, cases: Sequence[Post]) -> GateResult:
-        if refusal := gate.check_cases(self.version, partial(self._predicted, self.version), cases):
-            return replace(refusal, reason=f"{refusal.reason} It stays the champion until one passes them.")
-        passes = f", and passes the gate's {len(cases):,} cases" if cases else ""
-        return GateResult(True, f"Version {self.version} was the champion already{passes}.")
+def _check_challenger(
+    client: MlflowClient,
+    found: ModelVersion,
+    champion_version: int | None,
+    rules: Gate,
+    cases: Sequence[Post],
+    posts: GatePosts | None,
+) -> GateResult:
+    challenger = _candidate(client, found)
+    if challenger is None:
+        return _not_ours(int(found.version))
+    if challenger.edited:
+        return GateResult(False, edit_notice(found))
+    refusal = gate.check_bounds(challenger) or gate.check_cases(challenger.version, challenger.predict, cases)
+    if refusal:
+        return refusal
+    if champion_version is None:
+        verdict = gate.check_first_champion(challenger, rules, posts)
+    elif champion := _candidate(client, rival := get_version(client, found.name, champion_version)):
+        time_both = partial(speed_ratio, local_folder(client, found), local_folder(client, rival))
+        verdict = gate.compare(challenger, champion, rules, time_both, cases, posts)
+    else:
+        return _not_ours(champion_version)
+    if not verdict.passed:
+        return verdict
+    check = gate.check_reproduction(challenger)
+    return replace(verdict if check.passed else check, figures=verdict.figures | check.figures)
 
-    def _gated(self, champion_version: int | None, cases: Sequence[Post]) -> GateResult:
-        challenger = self._candidate(self.version)
-        if challenger is None:
-            return _not_ours(self.version)
-        if challenger.edited:
-            return GateResult(False, edit_notice(get_version(self.client, self.name, self.version)))
-        refusal = gate.check_bounds(challenger) or gate.check_cases(self.version, challenger.predict, cases)
-        if refusal:
-            return refusal
-        if champion_version is None:
-            verdict = gate.check_first_champion(challenger, self.rules, self.posts)
-        elif champion := self._candidate(champion_version):
-            time_both = partial(self._speedup, champion_version)
-            verdict = gate.compare(challenger, champion, self.rules, time_both, cases, self.posts)
-        else:
-            return _not_ours(champion_version)
-        if not verdict.passed:
-            return verdict
-        check = gate.check_reproduction(challenger)
-        return GateResult(
-            check.passed, (verdict if check.passed else check).reason, verdict.figures | check.figures
-        )
 
-    def _forced(self) -> GateResult:
-        """Force overrules every score, but never gives users a model that does not run."""
-        if challenger := self._candidate(self.version):
-            figures = gate.check_reproduction(challenger).figures
-        else:
-            self._probe(self.version, ["Does this model run?"])
-            figures = {}
-        return GateResult(
-            True, f"Version {self.version} was forced past the gate: {self.force_reason}", figures
-        )
+def _candidate(client: MlflowClient, found: ModelVersion) -> Candidate | None:
+    evidence = load_evidence(client, found)
+    if evidence is None:
+        return None
 
-    def _candidate(self, version: int) -> Candidate | None:
-        found = get_version(self.client, self.name, version)
-        evidence = load_evidence(self.client, found)
-        if evidence is None:
-            return None
-        return Candidate(
-            version,
-            evidence,
-            partial(self._predicted, version),
-            lambda text: is_among(text, self._hashes(version)),
-            was_edited(self.client, found),
-        )
+    @cache
+    def hashes() -> set[int]:
+        return set(np.load(local_folder(client, found) / DETECTOR_IN_MODEL / HASHES_FILE).tolist())
 
-    def _predicted(self, version: int, texts: Sequence[str]) -> list[Post]:
-        return self._predict(version, tuple(texts))
+    predict, edited = partial(_predict, client, found), was_edited(client, found)
+    return Candidate(int(found.version), evidence, predict, lambda text: is_among(text, hashes()), edited)
 
-    def _probe(self, version: int, texts: Sequence[str]) -> list[Post]:
-        return probe(self._folder(version), texts, f"Version {version}")
 
-    def _read_hashes(self, version: int) -> set[int]:
-        return set(np.load(self._folder(version) / DETECTOR_IN_MODEL / HASHES_FILE).tolist())
-
-    def _speedup(self, champion: int, texts: Sequence[str]) -> float:
-        return speed_ratio(self._folder(self.version), self._folder(champion), texts)
-
-    def _folder(self, version: int) -> Path:
-        return local_folder(self.client, get_version(self.client, self.name, version))
+def _predict(client: MlflowClient, found: ModelVersion, texts: Sequence[str]) -> list[Post]:
+    return probe(local_folder(client, found), texts, f"Version {found.version}")
 
 
 def _cases_after(steps: Sequence[Step]) -> str:

@@ -2,17 +2,21 @@
 
 import logging
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.metrics.span_scores import Scores
 from search.common.names import NAME
-from search.registry.names import CHAMPION, DETECTOR_IN_MODEL
+from search.registry.names import CHAMPION, DETECTOR_IN_MODEL, TEST_USE_TAG
 from search.registry.serving.lookup import look_up
 
 if TYPE_CHECKING:
     from bertoxic.detector import Detector
+
+_log = logging.getLogger(__name__)
 
 
 def load_detector(model: str) -> "Detector":
@@ -47,18 +51,22 @@ def record_test_use(model: str, scores: Scores, test_set: str | None = None) -> 
         return
     from mlflow.exceptions import MlflowException
 
-    from search.registry.version.catalog import resolve, tag_test_use
+    from search.registry.version.catalog import resolve, timestamp
     from search.store.connection import connect_registry, is_denied
 
     client = connect_registry()
+    use = (
+        f"{timestamp(datetime.now(UTC))}: F1 {scores.f1:.4f}, precision {scores.precision:.4f}, "
+        f"recall {scores.recall:.4f} on {scores.posts} test posts" + (f" of {test_set}" if test_set else "")
+    )
     try:
-        tag_test_use(client, resolve(client, uri), scores, test_set)
+        version = resolve(client, uri)
+        # A tag for each use, since a counter would lose one of two uses at the same moment.
+        client.set_model_version_tag(version.name, version.version, f"{TEST_USE_TAG}{uuid4().hex[:8]}", use)
     except MlflowException as error:
         if not is_denied(error):
             raise
-        logging.getLogger(__name__).warning(
-            "The model is another account's, so this use is not on its record."
-        )
+        _log.warning("The model is another account's, so this use is not on its record.")
 
 
 def is_saved_detector(folder: Path) -> bool:
@@ -94,5 +102,5 @@ def detector_folder(model: str) -> Path:
             "Register one with `bertoxic models register`."
         )
     if was_edited(client, version):
-        logging.getLogger(__name__).warning(edit_notice(version))
+        _log.warning(edit_notice(version))
     return folder

@@ -32,37 +32,28 @@ class ToxicSpans(PythonModel):
         options = {
             name: params[name] for name in ("threshold", "mask", "mask_unit") if name in (params or {})
         }
+        texts, ids = _texts_and_ids(model_input)
         try:
-            posts = self.detector.predict(_texts(model_input), **options)
+            posts = self.detector.predict(texts, **options)
         except BertoxicError as error:
             raise _refusal(str(error)) from None
-        ids = _ids(model_input) or [None] * len(posts)
-        if len(ids) != len(posts):
-            raise _refusal("The columns `id` and `text` differ in length.")
         return [
             ({} if id_ is None else {"id": id_}) | post.to_dict()
             for id_, post in zip(ids, posts, strict=True)
         ]
 
 
-def _ids(model_input: Any) -> list[Any]:
-    """For each post its `id` or None, or nothing if the input has none."""
-    if isinstance(model_input, dict) and "id" in model_input:
-        model_input = [{"id": each} for each in np.ravel(np.array(model_input["id"], object)).tolist()]
-    if isinstance(model_input, pd.DataFrame):
-        ids = model_input["id"].tolist() if list(model_input.columns).count("id") == 1 else []
-        return [None if pd.isna(each) is True else each for each in ids]
-    records = model_input if isinstance(model_input, list | tuple) else []
-    return [each.get("id") if isinstance(each, dict) else None for each in records]
-
-
-def _texts(model_input: Any) -> list[Any]:
+def _texts_and_ids(model_input: Any) -> tuple[list[Any], list[Any]]:
+    """An id is None where the input gives none."""
     from bertoxic.data.files import MAX_POST_CHARACTERS
 
-    texts = _column(model_input)
+    texts, ids = _columns(model_input)
     texts = texts.tolist() if hasattr(texts, "tolist") else texts
     if not isinstance(texts, list | tuple):
         raise _refusal(f"The input is a {type(texts).__name__}. {_SHAPES}")
+    ids = ids or [item.get("id") if isinstance(item, dict) else None for item in texts]
+    if len(ids) != len(texts):
+        raise _refusal("The columns `id` and `text` differ in length.")
     texts = [item.get("text", item) if isinstance(item, dict) else item for item in texts]
     # The detector answers for a missing text, and refuses any other that is no string.
     for number, text in enumerate(texts, 1):
@@ -73,22 +64,23 @@ def _texts(model_input: Any) -> list[Any]:
                 f"Text number {number} has {len(text):,} characters, which is over the limit "
                 f"of {MAX_POST_CHARACTERS:,}. Split it into several."
             )
-    return texts
+    return texts, ids
 
 
-def _column(table: Any) -> Any:
-    """The texts of a table. MLflow's clients send a list as a table whose one column has no name."""
+def _columns(table: Any) -> tuple[Any, list[Any]]:
+    """Its texts and any ids. MLflow's clients send a list as a table whose one column has no name."""
     if isinstance(table, pd.DataFrame):
         names = list(table.columns)
         if names in ([0], ["0"]):
-            return table.iloc[:, 0]
+            return table.iloc[:, 0], []
         if names.count("text") == 1:
-            return table["text"]
-    elif isinstance(table, dict):
-        if "text" in table:
-            return [table["text"]] if isinstance(table["text"], str) else table["text"]
-    else:
-        return table
+            ids = table["id"].tolist() if names.count("id") == 1 else []
+            return table["text"], [None if pd.isna(each) is True else each for each in ids]
+    elif not isinstance(table, dict):
+        return table, []
+    elif "text" in table:
+        texts = [table["text"]] if isinstance(table["text"], str) else table["text"]
+        return texts, np.ravel(np.array(table.get("id", []), object)).tolist()
     # Its other names are not shown: in a table without a header, they are posts.
     raise _refusal(f"The table has no `text` column, or has several. {_SHAPES}")
 

@@ -1,16 +1,15 @@
 """Give a version a team's own threshold and phrases, and register the result as a new version."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
 from numpy.typing import NDArray
 
 from bertoxic.core.errors import BertoxicError
@@ -33,11 +32,13 @@ from search.registry.gate.decision import GateResult, compare
 from search.registry.names import CHAMPION, DETECTOR_IN_MODEL
 from search.registry.version.catalog import aliases_of, get_model, get_version, local_folder
 from search.registry.version.edits import edit_notice, was_edited
-from search.registry.version.evidence import Evidence, load_evidence
+from search.registry.version.evidence import Evidence, load_evidence, posts_of
 from search.registry.version.registration import register
 from search.registry.version.rules import read_phrases, with_decoder
 from search.space.settings import Gate
-from search.store.connection import connect_registry, is_denied
+from search.store.connection import connect_registry
+
+_MARGIN_OPTIONS = {F1: "--f1-margin", FALSE_ALARMS: "--false-alarm-margin", RECALL: "--recall-margin"}
 
 
 @dataclass(frozen=True)
@@ -74,44 +75,13 @@ class Request:
 
 
 @dataclass(frozen=True)
-class OperatingPoint:
-    threshold: float
-    allowed: int
-    denied: int
-    f1: float
-    f1_posts: str
-    false_alarms: Rate
-    post_recall: Rate | None
-    respelt_caught: Rate | None
-    mentions_marked: Rate | None
-
-    @classmethod
-    def of(cls, detector: Detector, evidence: Evidence, false_alarms: Rate) -> Self:
-        results, name = (evidence.holdout, "holdout") if evidence.holdout else (evidence.dev, "dev")
-        toxic = [result.post.text for result in results if result.post.spans]
-        decoder, audit = detector.decoder, evidence.audit
-        return cls(
-            decoder.post_threshold,
-            len(decoder.allow),
-            len(decoder.deny),
-            fmean(result.f1 for result in results),
-            f"{len(results):,} {name} posts",
-            false_alarms,
-            Rate.of(detector.predict(toxic), f"{name} posts that are toxic") if toxic else None,
-            audit.respelt if audit else None,
-            audit.mentions if audit else None,
-        )
-
-
-@dataclass(frozen=True)
 class Calibration:
     version: int
-    before: OperatingPoint
-    after: OperatingPoint
+    before: dict[str, Any]
+    after: dict[str, Any]
     outlook: str
     """How the new version gets to be the champion, in words that lead up to the command."""
     promote_options: list[str]
-    notices: list[str]
 
 
 @dataclass(frozen=True)
@@ -124,7 +94,9 @@ class _StoredSplits(Splits):
         return self.recorded | {"harmless": super().versions()["harmless"]}
 
 
-def calibrate(name: str, version: int, request: Request, layout: Layout) -> Calibration | None:
+def calibrate(
+    name: str, version: int, request: Request, layout: Layout, notify: Callable[[str], None]
+) -> Calibration | None:
     """None if the version already has these rules. Nothing is registered then."""
     files = {"allow": request.allow, "deny": request.deny}
     phrases: dict[str, Any] = {
@@ -136,9 +108,9 @@ def calibrate(name: str, version: int, request: Request, layout: Layout) -> Cali
     if request.max_false_alarms:
         _check_enough(harmless[::2], harmless[1::2], len(harmless), request)
     client = connect_registry()
-    found, evidence = get_version(client, name, version), _evidence(client, name, version)
-    old = Detector.load(local_folder(client, found) / DETECTOR_IN_MODEL)
-    dev, holdout = ([result.post for result in results] for results in (evidence.dev, evidence.holdout))
+    old, before = _load(client, name, version)
+    evidence = before.evidence
+    dev, holdout = posts_of(evidence.dev), posts_of(evidence.holdout)
     stored = list(evidence.harmless_tuning), list(evidence.harmless_report)
     splits = _StoredSplits(
         [],
@@ -167,37 +139,27 @@ def calibrate(name: str, version: int, request: Request, layout: Layout) -> Cali
     if new.decoder.at(threshold) == old.decoder:
         return None
     new = _with_bounds(with_decoder(new, new.decoder.at(threshold), splits), splits, request)
+    if left_out:
+        notify(f"Left out {left_out:,} posts that trained or judged the model.")
+    if dropped := sorted(_bounds(old) - _bounds(new)):
+        notify(f"The new version is no longer held to {' or '.join(dropped)}.")
     with TemporaryDirectory() as scratch:
-        new.save(Path(scratch, "detector"))
-        number = register(
-            Path(scratch, "detector"), name, run_id=_readable(client, found.run_id), splits=splits
-        )
+        new.save(folder := Path(scratch, "detector"))
+        number = register(folder, name, run_id=get_version(client, name, version).run_id, splits=splits)
 
     # Registration makes the form that serves it anew, and the gate will judge that.
-    new = Detector.load(local_folder(client, get_version(client, name, number)) / DETECTOR_IN_MODEL)
-    fresh = _evidence(client, name, number)
-    before = Candidate(version, evidence, old.predict, old.trained_on)
-    after = Candidate(number, fresh, new.predict, new.trained_on)
+    new, after = _load(client, name, number)
     champion = aliases_of(get_model(client, name)).get(CHAMPION)
     return Calibration(
         number,
-        OperatingPoint.of(old, evidence, _rate_on(fresh, before)),
-        OperatingPoint.of(new, fresh, _rate_on(fresh, after)),
+        _figures(old, before, after.evidence),
+        _figures(new, after, after.evidence),
         *_outlook(compare(after, before, Gate()) if champion == version else None),
-        _notices(old, new, left_out),
     )
 
 
 def posts_to_fit(bound: float) -> int:
     return max(MIN_POSTS, posts_to_show(bound))
-
-
-def _readable(client: MlflowClient, run_id: str | None) -> str | None:
-    """A server links a version only to a run that the account may read."""
-    try:
-        return client.get_run(run_id).info.run_id if run_id else None
-    except MlflowException as error:
-        return None if is_denied(error) else run_id
 
 
 def _once(texts: Sequence[str]) -> list[str]:
@@ -222,16 +184,17 @@ def _check_enough(fit: Sequence[str], report: Sequence[str], posts: int, request
         )
 
 
-def _evidence(client: MlflowClient, name: str, version: int) -> Evidence:
+def _load(client: MlflowClient, name: str, version: int) -> tuple[Detector, Candidate]:
     found = get_version(client, name, version)
     if was_edited(client, found):
         raise BertoxicError(edit_notice(found))
-    if evidence := load_evidence(client, found):
-        return evidence
-    raise BertoxicError(
-        f"Version {version} of '{name}' was not registered by bertoxic, so it has no posts to measure it on. "
-        "Register its folder with `bertoxic models register`."
-    )
+    if not (evidence := load_evidence(client, found)):
+        raise BertoxicError(
+            f"Version {version} of '{name}' was not registered by bertoxic, so it has no posts to measure it "
+            "on. Register its folder with `bertoxic models register`."
+        )
+    detector = Detector.load(local_folder(client, found) / DETECTOR_IN_MODEL)
+    return detector, Candidate(version, evidence, detector.predict, detector.trained_on)
 
 
 def _scores(detector: Detector, texts: Sequence[str]) -> NDArray[np.float32]:
@@ -289,16 +252,23 @@ def _bounds(detector: Detector) -> set[str]:
     return {key for key in keys if key.startswith(("decoder.max_", "decoder.min_")) and keys[key] is not None}
 
 
-def _notices(old: Detector, new: Detector, left_out: int) -> list[str]:
-    notices = [f"Left out {left_out:,} posts that trained or judged the model."] if left_out else []
-    if dropped := sorted(_bounds(old) - _bounds(new)):
-        notices.append(f"The new version is no longer held to {' or '.join(dropped)}.")
-    return notices
-
-
-def _rate_on(evidence: Evidence, candidate: Candidate) -> Rate:
-    f1s = candidate.f1(FairPosts(candidate).unseen(list(map(Post, evidence.harmless_report))))
-    return Rate(f1s.count(0), len(f1s), evidence.harmless_name)
+def _figures(detector: Detector, candidate: Candidate, fresh: Evidence) -> dict[str, Any]:
+    """Both versions' false alarms are counted on the harmless posts in `fresh`, the new one's evidence."""
+    evidence, decoder = candidate.evidence, detector.decoder
+    results, name = (evidence.holdout, "holdout") if evidence.holdout else (evidence.dev, "dev")
+    toxic = [result.post.text for result in results if result.post.spans]
+    on_harmless = candidate.f1(FairPosts(candidate).unseen(list(map(Post, fresh.harmless_report))))
+    return {
+        "threshold": decoder.post_threshold,
+        "allowed": len(decoder.allow),
+        "denied": len(decoder.deny),
+        "f1": fmean(result.f1 for result in results),
+        "f1_posts": f"{len(results):,} {name} posts",
+        "false_alarms": Rate(on_harmless.count(0), len(on_harmless), fresh.harmless_name),
+        "post_recall": Rate.of(detector.predict(toxic), f"{name} posts that are toxic") if toxic else None,
+        "respelt_caught": evidence.audit.respelt if evidence.audit else None,
+        "mentions_marked": evidence.audit.mentions if evidence.audit else None,
+    }
 
 
 def _outlook(verdict: GateResult | None) -> tuple[str, list[str]]:
@@ -315,11 +285,7 @@ def _outlook(verdict: GateResult | None) -> tuple[str, list[str]]:
         return outlook, ["--force", "Our own rules"]
     options, worse = [], []
     comparisons = verdict.figures["comparisons"] + verdict.figures["recall"]
-    for measure, option in {
-        F1: "--f1-margin",
-        FALSE_ALARMS: "--false-alarm-margin",
-        RECALL: "--recall-margin",
-    }.items():
+    for measure, option in _MARGIN_OPTIONS.items():
         compared = [each for each in comparisons if each["measure"] == measure]
         if any(each["largest_loss"] > each["margin"] for each in compared):
             # With room for a post that another process rounds the other way.

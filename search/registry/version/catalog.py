@@ -3,11 +3,10 @@
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from uuid import uuid4
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -18,10 +17,9 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
-from bertoxic.metrics.span_scores import Scores
 from bertoxic.recipe.schema import digest
 from search.common.names import NAME, check_name
-from search.registry.names import CHAMPION, KEY_TAG, TEST_USE_TAG
+from search.registry.names import KEY_TAG
 from search.store.connection import connect_registry, is_denied, is_remote, registry_uri, shown_uri
 
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[^/@]+)|/(?P<number>[0-9]{1,9}|latest))/?")
@@ -93,13 +91,12 @@ def rename_keys(name: str, keys: Mapping[str, str]) -> None:
 
 
 def resolve(client: MlflowClient, model: str) -> ModelVersion:
-    """The version that a registry name or a models:/ URI stands for now."""
+    """The version that a models:/ URI stands for now."""
     if _LOGGED_MODEL_URI.fullmatch(model):
         for version in client.search_model_versions(f"source_path = '{model}'"):
             return version
         raise BertoxicError(f"No registered version holds {model}. See `bertoxic models list NAME`.")
-    parts = _URI.fullmatch(model if model.startswith("models:") else f"models:/{model}@{CHAMPION}")
-    if not parts:
+    if not (parts := _URI.fullmatch(model)):
         raise BertoxicError(f"{model!r} should read models:/NAME@ALIAS or models:/NAME/VERSION.")
     name, alias, number = parts.group("name", "alias", "number")
     aliases = aliases_of(get_model(client, name))
@@ -113,12 +110,16 @@ def resolve(client: MlflowClient, model: str) -> ModelVersion:
     return get_version(client, name, aliases[alias] if alias else int(number))
 
 
+def local_path(uri: str) -> Path | None:
+    """None for files that a server or a bucket holds."""
+    return Path(local_file_uri_to_path(uri)) if uri.startswith(("file:", "/")) else None
+
+
 def local_folder(client: MlflowClient, version: ModelVersion) -> Path:
     """The version's files on this machine. Those of a remote store are downloaded once."""
     source = client.get_model_version_download_uri(version.name, version.version)
     label = f"version {version.version} of '{version.name}'"
-    if source.startswith(("file:", "/")):
-        folder = Path(local_file_uri_to_path(source))
+    if folder := local_path(source):
         if not folder.is_dir():
             raise BertoxicError(
                 f"The files of {label} are not at {folder}. Put them back, or, if they are on another "
@@ -144,17 +145,6 @@ def local_folder(client: MlflowClient, version: ModelVersion) -> Path:
                     "Check that this host reaches MLflow's artifacts."
                 ) from None
     return folder
-
-
-def tag_test_use(client: MlflowClient, version: ModelVersion, scores: Scores, test_set: str | None) -> None:
-    # A tag for each use, since a counter would lose one of two uses at the same moment.
-    client.set_model_version_tag(
-        version.name,
-        version.version,
-        f"{TEST_USE_TAG}{uuid4().hex[:8]}",
-        f"{timestamp(datetime.now(UTC))}: F1 {scores.f1:.4f}, precision {scores.precision:.4f}, "
-        f"recall {scores.recall:.4f} on {scores.posts} test posts" + (f" of {test_set}" if test_set else ""),
-    )
 
 
 def timestamp(moment: datetime) -> str:

@@ -26,18 +26,18 @@ def files_version(folder: Path) -> str:
 def was_edited(client: "MlflowClient", version: "ModelVersion") -> bool:
     """False where it cannot be told: a version without a hash, or one whose files a server holds."""
     from mlflow.exceptions import MlflowException
-    from mlflow.utils.file_utils import local_file_uri_to_path
+
+    from search.registry.version.catalog import local_path
 
     if FILES_TAG not in version.tags:
         return False
     try:
-        source = client.get_model_version_download_uri(version.name, version.version)
+        model = local_path(client.get_model_version_download_uri(version.name, version.version))
     except MlflowException:
         return False  # Whoever needs the files is told that they are gone.
-    folder = Path(local_file_uri_to_path(source), DETECTOR_IN_MODEL)
-    if not source.startswith(("file:", "/")) or not folder.is_dir():
+    if not model or not (model / DETECTOR_IN_MODEL).is_dir():
         return False
-    return has_changed(folder, version.tags[FILES_TAG], version.creation_timestamp)
+    return has_changed(model / DETECTOR_IN_MODEL, version.tags[FILES_TAG], version.creation_timestamp)
 
 
 def has_changed(folder: Path, registered: str, created_ms: int) -> bool:

@@ -5,8 +5,7 @@ import os
 import shutil
 import socket
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +15,6 @@ from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, Metric
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
 from bertoxic.data.splits import Splits
@@ -37,12 +35,12 @@ from search.registry.names import (
 )
 from search.registry.version.bundle import upload_bundle
 from search.registry.version.card import write_card
-from search.registry.version.catalog import all_pages, all_versions
+from search.registry.version.catalog import all_pages, all_versions, local_path
 from search.registry.version.edits import files_version
 from search.registry.version.evidence import Evidence, evidence_path, store_evidence
 from search.registry.version.measuring import measure
 from search.registry.version.served import Staged, stage
-from search.store.connection import connect_registry
+from search.store.connection import connect_registry, is_denied
 from search.store.tags import RUN_TAG
 
 # After this, any upload counts as abandoned.
@@ -81,22 +79,30 @@ def register(
     splits = check_splits(detector, splits or splits_of(detector))
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         staged = stage(source, detector, splits, Path(scratch, Path(DETECTOR_IN_MODEL).name))
-        evidence, scorecard = measure(staged, splits, _run_name(client, run_id))
-        with _logged_model(ledger := open_ledger(client, name), staged, run_id, tags) as model:
+        run_id, run_name = _source_run(client, run_id)
+        evidence, scorecard = measure(staged, splits, run_name)
+        ledger = open_ledger(client, name)
+        model = _new_logged_model(ledger, staged, run_id, tags)
+        try:
             return _upload(ledger, model, staged, evidence, scorecard, tags)
+        except BaseException:
+            _discard(client, ledger.run_id, model)
+            raise
 
 
-def _run_name(client: MlflowClient, run_id: str | None) -> str | None:
-    with suppress(MlflowException):
-        return client.get_run(run_id).data.tags.get(RUN_TAG) if run_id else None
-    return None
+def _source_run(client: MlflowClient, run_id: str | None) -> tuple[str | None, str | None]:
+    """Its id and its name in a search. A server links a version only to a run that the account may read."""
+    if not run_id:
+        return None, None
+    try:
+        return run_id, client.get_run(run_id).data.tags.get(RUN_TAG)
+    except MlflowException as error:
+        return (None if is_denied(error) else run_id), None
 
 
-@contextmanager
-def _logged_model(
+def _new_logged_model(
     ledger: Ledger, staged: Staged, run_id: str | None, tags: dict[str, str]
-) -> Iterator[LoggedModel]:
-    """A new one, which is discarded if its upload fails."""
+) -> LoggedModel:
     client, name = ledger.client, ledger.name
     # Not the search's experiment: clearing out an old search must not take the champion's weights along.
     experiment = client.get_run(ledger.run_id).info.experiment_id
@@ -104,18 +110,13 @@ def _logged_model(
     for earlier in list(all_pages(client.search_logged_models, [experiment], f"name = '{stored_as}'")):
         if _is_abandoned(earlier):
             _discard(client, ledger.run_id, earlier)
-    model = client.create_logged_model(
+    return client.create_logged_model(
         experiment,
         stored_as,
         source_run_id=run_id,
         tags=tags | {UPLOADER_TAG: f"{socket.gethostname()} {os.getpid()}"},
         params={key: str(value) for key, value in staged.detector.recipe.to_keys().items()},
     )
-    try:
-        yield model
-    except BaseException:
-        _discard(client, ledger.run_id, model)
-        raise
 
 
 def _is_abandoned(model: LoggedModel) -> bool:
@@ -134,8 +135,8 @@ def _discard(client: MlflowClient, run_id: str, model: LoggedModel) -> None:
         if client.search_model_versions(f"source_path = '{model.model_uri}'"):
             return
         get_artifact_repository(model.artifact_location).delete_artifacts()
-        if model.artifact_location.startswith(("file:", "/")):
-            shutil.rmtree(Path(local_file_uri_to_path(model.artifact_location)).parent, ignore_errors=True)
+        if folder := local_path(model.artifact_location):
+            shutil.rmtree(folder.parent, ignore_errors=True)
         get_artifact_repository(client.get_run(run_id).info.artifact_uri).delete_artifacts(
             evidence_path(model.model_id)
         )
