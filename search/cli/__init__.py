@@ -11,6 +11,7 @@ from bertoxic.core.version import __version__
 from search.cli.commands import (
     audit,
     data,
+    deleting,
     jobs,
     labelling,
     models,
@@ -20,9 +21,33 @@ from search.cli.commands import (
     searching,
     table,
     trying,
+    ui,
 )
 from search.cli.failures import one_line_errors
+from search.cli.file_options import Command
 from search.common.environment import collect_garbage_less
+
+# In the order of `--help`.
+_COMMANDS: dict[str, Command] = {
+    "search": searching.search,
+    "resume": searching.resume,
+    "train": searching.train,
+    "ui": ui.ui,
+    "report": report.report,
+    "table": table.table,
+    "predict": predicting.predict,
+    "export": predicting.export,
+    "try": trying.try_models,
+    "score": scoring.score,
+    "evaluate": scoring.evaluate,
+    "audit": audit.audit,
+    "submit": jobs.submit,
+    "status": jobs.status,
+    "tracking-uri": ui.print_tracking_uri,
+    "logs": jobs.logs,
+    "stop": jobs.stop,
+    "delete": deleting.delete,
+}
 
 
 class _OptionsOnce(TyperGroup):
@@ -47,16 +72,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.add_typer(searching.commands)
-app.add_typer(report.commands)
-app.add_typer(table.commands)
-app.add_typer(predicting.commands)
-app.add_typer(trying.commands)
-app.add_typer(scoring.commands)
-app.add_typer(audit.commands)
-app.add_typer(jobs.commands)
+for name, command in _COMMANDS.items():
+    app.command(name)(command)
 app.add_typer(models.commands, name="models", cls=_OptionsOnce)
-data.commands.add_typer(labelling.commands)
+data.commands.command()(labelling.review)
+data.commands.command()(labelling.suggest)
 app.add_typer(data.commands, name="data", cls=_OptionsOnce)
 
 

@@ -59,7 +59,7 @@ def file_options(without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
             stated = {option.name: arguments.pop(option.name) for option in options}
             stated["toxic"] = tuple(stated.get("toxic") or ())
             if columns := tuple(dict.fromkeys(stated.pop("spans_column", None) or ())):
-                stated["spans_column"] = columns if columns[1:] else columns[0]
+                stated["spans_column"] = columns if len(columns) > 1 else columns[0]
             command(layout=Layout(**stated), **arguments)
 
         own = [each for each in inspect.signature(command).parameters.values() if each.name != "layout"]

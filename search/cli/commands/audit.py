@@ -1,16 +1,10 @@
 """`bertoxic audit`."""
 
-import typer
-
 from bertoxic.metrics.rates import Rate
 from search.cli.commands.predicting import DEFAULT_MODEL, ModelOption, predict_with_progress
-from search.cli.output.console import JsonFlag, notice, print_json, say, say_table
-from search.cli.output.rates import rate_json, share_cell
-
-commands = typer.Typer()
+from search.cli.output.console import JsonFlag, notice, print_json, say, say_table, share_cell
 
 
-@commands.command()
 def audit(model: ModelOption = DEFAULT_MODEL, as_json: JsonFlag = False) -> None:
     """Run HateCheck: marks on neutral mentions of each group, and the abuse that is caught, by kind."""
     from bertoxic.data.datasets.hatecheck import KINDS_OF_ABUSE, load_hatecheck
@@ -23,16 +17,8 @@ def audit(model: ModelOption = DEFAULT_MODEL, as_json: JsonFlag = False) -> None
         notice("HateCheck is English, and the model's training posts are not, so these figures say little.")
     found = run_audit(lambda texts: predict_with_progress(detector, texts), cases)
     if as_json:
-        print_json(
-            {
-                "model": model,
-                "mentions": rate_json(found.mentions),
-                "groups": {group: rate_json(rate) for group, rate in found.groups.items()},
-                "abuse": rate_json(found.abuse),
-                "respelt": rate_json(found.respelt),
-                "kinds": {kind: rate_json(rate) for kind, rate in found.kinds.items()},
-            }
-        )
+        totals = {"mentions": found.mentions, "abuse": found.abuse, "respelt": found.respelt}
+        print_json({"model": model, **totals, "groups": found.groups, "kinds": found.kinds})
         return
     say(f"It marks {found.mentions}. Lower is better.")
     _show("Group", "Marked", found.groups)

@@ -1,4 +1,4 @@
-"""`submit`, `status`, `logs` and `stop`, and `delete` and `tracking-uri` beside them."""
+"""`submit`, `status`, `logs` and `stop`."""
 
 import os
 import shlex
@@ -13,14 +13,12 @@ from rich.filesize import decimal
 
 from bertoxic.core.errors import BertoxicError
 from search.cli import options
-from search.cli.commands.deleting import delete
 from search.cli.output.console import JsonFlag, notice, print_json, say, say_table
 from search.common.names import default_name
 
 if TYPE_CHECKING:
     from search.execution.cluster.jobs import Jobs
 
-commands = typer.Typer()
 
 # What `submit` looks for in a job's log.
 STARTED = "The job has passed its checks."
@@ -34,7 +32,6 @@ JobsAddress = Annotated[
 ]
 
 
-@commands.command()
 def submit(
     space: Annotated[str | None, typer.Argument(metavar="[SPACE]", help=options.SPACE_HELP)] = None,
     resume: Annotated[
@@ -115,7 +112,6 @@ def submit(
     say(f"Stop it:     bertoxic stop {name}{where}")
 
 
-@commands.command()
 def status(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="One search. Default: all.")] = None,
     as_json: JsonFlag = False,
@@ -151,17 +147,6 @@ def status(
         notice(f"A lost search's driver has died, or cannot reach MLflow. {_how_to_resume(lost[0])}")
 
 
-@commands.command("tracking-uri")
-def print_tracking_uri() -> None:
-    """Print the address at which MLflow finds your runs and models, for MLFLOW_TRACKING_URI."""
-    from search.store.connection import connect, is_server, tracking_uri
-
-    if not is_server():
-        connect()  # Makes the database, or follows a home that was moved.
-    print(tracking_uri())
-
-
-@commands.command()
 def logs(name: options.SearchName, address: JobsAddress = None) -> None:
     """Follow a submitted search until it ends. Exits with 1 if its job failed."""
     from search.execution.cluster.jobs import Jobs
@@ -176,7 +161,6 @@ def logs(name: options.SearchName, address: JobsAddress = None) -> None:
         raise typer.Exit(1)
 
 
-@commands.command()
 def stop(name: options.SearchName, address: JobsAddress = None) -> None:
     """End a search that runs on this machine or as a job. It can be resumed."""
     from search.execution.cluster.jobs import STOP_SECONDS, Jobs
@@ -196,9 +180,6 @@ def stop(name: options.SearchName, address: JobsAddress = None) -> None:
             )
         jobs.stop(job_id)
     say(f"Stopped {name}. {_how_to_resume(name)}")
-
-
-commands.command()(delete)
 
 
 def _stop_here(name: str, patience: float) -> bool:

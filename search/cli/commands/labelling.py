@@ -14,18 +14,16 @@ from bertoxic.data.sources import posts_by_row, read_to_steer
 from search.cli.commands.predicting import DEFAULT_MODEL
 from search.cli.file_options import file_options
 from search.cli.output.console import notice
-from search.cli.output.progress_of_posts import PostProgress
+from search.cli.output.progress_of_posts import post_progress
 
 if TYPE_CHECKING:
     from bertoxic import Detector
 
-commands = typer.Typer()
 
 Limit = Annotated[int, typer.Option(metavar="N", min=1, help="The most posts to list.")]
 WORDS_SHOWN = 15
 
 
-@commands.command()
 @file_options()
 def review(
     file: Annotated[str, typer.Argument(metavar="FILE", help="Labelled posts.")],
@@ -39,8 +37,8 @@ def review(
 
     ids = _read(file, layout)
     check_enough(list(ids), file)
-    with PostProgress(len(ids)) as progress:
-        suspects, words = review(list(ids), limit, progress.advance)
+    with post_progress(len(ids)) as advance:
+        suspects, words = review(list(ids), limit, advance)
     for score, reason, post, predicted in suspects:
         label = {"label": 1} if post.is_flagged else {"spans": _spans(post)}
         found = {"suggested": _spans(predicted), "reason": reason, "suspicion": round(score, 4)}
@@ -51,7 +49,6 @@ def review(
         notice(f"  {word[:40]}: marked in {marked:,} of its {uses:,} uses")
 
 
-@commands.command()
 @file_options()
 def suggest(
     file: Annotated[

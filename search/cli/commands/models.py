@@ -17,8 +17,7 @@ from bertoxic.metrics.rates import Rate
 from search import registry
 from search.cli.file_options import file_options
 from search.cli.options import NOT_PROMOTED, Check
-from search.cli.output.console import JsonFlag, notice, print_json, say, say_table
-from search.cli.output.rates import rate_json
+from search.cli.output.console import JsonFlag, notice, print_json, rate_json, say, say_table
 from search.cli.output.verdict import show_verdict
 from search.common.names import check_name
 from search.registry.names import RESTART_SERVERS
@@ -56,9 +55,9 @@ def list_versions(name: Name = "bertoxic", as_json: JsonFlag = False) -> None:
                 "name": name,
                 "champion": holders.get("champion"),
                 "challenger": holders.get("challenger"),
-                "versions": [asdict(version) for version in versions],
+                "versions": versions,
                 "false_alarms": [{"version": number, **rate_json(rate)} for number, rate in rates.items()],
-                "history": [asdict(step) for step in steps],
+                "history": steps,
             }
         )
         return
@@ -88,12 +87,12 @@ def register(
 
     check_name(name)
     if is_saved_detector(Path(source)):
-        version = _register(Path(source), name, None)
+        version = registry.register(source, name)
     elif re.fullmatch("[0-9a-f]{32}", source):
         from search.store.search import download_run_model
 
         with TemporaryDirectory() as scratch:
-            version = _register(download_run_model(source, Path(scratch)), name, source)
+            version = registry.register(download_run_model(source, Path(scratch)), name, run_id=source)
     else:
         raise BertoxicError(
             f"'{source}' is neither a saved detector nor a run id. Give the folder that `bertoxic train` "
@@ -209,7 +208,7 @@ def calibrate(
     from search.registry.version.calibration import Request, calibrate
 
     request = Request(threshold, min_recall, labelled, max_false_alarms, harmless, allow, deny)
-    done = calibrate(name, version, request, layout)
+    done = calibrate(name, version, request, layout, notice)
     number = done.version if done else version
     found = {"name": name, "version": number, "model_uri": f"models:/{name}/{number}", "changed": bool(done)}
     if done is None:
@@ -219,25 +218,18 @@ def calibrate(
             say(f"Version {version} already has this threshold and these phrases, so nothing was registered.")
         return
     command = shlex.join(["bertoxic", "models", "promote", name, str(number), *done.promote_options])
-    for line in done.notices:
-        notice(line)
-    if max_false_alarms and done.after.false_alarms.share > max_false_alarms:
+    if max_false_alarms and done.after["false_alarms"].share > max_false_alarms:
         notice(f"The rate now is over {max_false_alarms:.1%}. More posts would fit the threshold better.")
     if as_json:
-        for side in ("before", "after"):
-            figures = vars(getattr(done, side)).items()
-            found[side] = {
-                key: rate_json(value) if isinstance(value, Rate) else value for key, value in figures
-            }
-        print_json(found | {"promote": command})
+        print_json(found | {"before": done.before, "after": done.after, "promote": command})
         return
     say(f"Registered {found['model_uri']}.\n")
     rows = []
     for key, (label, style, direction) in _FIGURES.items():
-        before, after = getattr(done.before, key), getattr(done.after, key)
+        before, after = done.before[key], done.after[key]
         if before is None or after is None:
             continue
-        posts = done.after.f1_posts if key == "f1" else ""
+        posts = done.after["f1_posts"] if key == "f1" else ""
         if isinstance(after, Rate):
             posts = f"{after.posts:,} {after.name}"
         old, new = (each.share if isinstance(each, Rate) else each for each in (before, after))
@@ -258,13 +250,6 @@ def rollback(
 ) -> None:
     """Return to the previous champion. Repeat to go further back."""
     _show(name, registry.rollback(name, reason), as_json)
-
-
-def _register(folder: Path, name: str, run_id: str | None) -> int:
-    from bertoxic.detector import Detector, splits_of
-
-    splits = splits_of(Detector.load(folder, device="cpu"))
-    return registry.register(folder, name, run_id=run_id, splits=splits)
 
 
 def _cases(source: str, layout: Layout) -> list[Post]:

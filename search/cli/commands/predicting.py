@@ -18,12 +18,11 @@ from bertoxic.data.files.readers import Comment, read_comments, read_records
 from search.cli.file_options import ABOUT_SPANS, file_options
 from search.cli.output.console import notice, say
 from search.cli.output.prediction_formats import OutputFormat, print_lines
-from search.cli.output.progress_of_posts import PostProgress
+from search.cli.output.progress_of_posts import post_progress
 
 if TYPE_CHECKING:
     from bertoxic import Detector
 
-commands = typer.Typer()
 
 DEFAULT_MODEL, SAMPLE_MODEL = "bertoxic", "bertoxic-sample"
 MODEL_HELP = "A registry name (meaning its champion), NAME@ALIAS, a models:/ URI or a folder."
@@ -50,17 +49,10 @@ def _model_or_default(context: typer.Context, model: str) -> str:
 
 
 ModelOption = Annotated[
-    str,
-    typer.Option(
-        "--model",
-        metavar="MODEL",
-        callback=_model_or_default,
-        help=MODEL_HELP,
-    ),
+    str, typer.Option("--model", metavar="MODEL", callback=_model_or_default, help=MODEL_HELP)
 ]
 
 
-@commands.command()
 @file_options(without=("spans_column", "label_column", *ABOUT_SPANS))
 def predict(
     texts: Annotated[
@@ -119,9 +111,9 @@ def predict(
         else:
             answers = predict_here(detector, batches, threshold, unit)
         # On a terminal the results themselves show the progress.
-        with closing(answers), PostProgress(total, shown=bool(output) or not sys.stdout.isatty()) as progress:
+        with closing(answers), post_progress(total, shown=bool(output) or not sys.stdout.isatty()) as advance:
             for batch in answers:
-                progress.advance(len(batch))
+                advance(len(batch))
                 yield batch
 
     if output:
@@ -135,7 +127,6 @@ def predict(
             print_lines(answers, output_format, is_masked=bool(unit))
 
 
-@commands.command()
 def export(
     form: Annotated[
         Literal["onnx", "transformers"],
@@ -173,10 +164,10 @@ def predict_with_progress(
     detector: "Detector", texts: Sequence[str], threshold: float | None = None
 ) -> list[Post]:
     posts: list[Post] = []
-    with PostProgress(len(texts)) as progress:
+    with post_progress(len(texts)) as advance:
         for batch in chunks(map(Comment, texts)):
             posts += detector.predict([comment.text for comment in batch], threshold)
-            progress.advance(len(batch))
+            advance(len(batch))
     return posts
 
 

@@ -9,10 +9,7 @@ from bertoxic.core.errors import BertoxicError
 from search.cli import options
 from search.cli.output.console import say
 
-commands = typer.Typer()
 
-
-@commands.command()
 def report(
     name: Annotated[
         str | None, typer.Argument(metavar="[NAME]", help="The name of a search. Default: the latest.")

@@ -1,7 +1,7 @@
 """`bertoxic evaluate` and `bertoxic score`."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -20,10 +20,7 @@ from search.cli.output.console import JsonFlag, notice, print_json, say
 if TYPE_CHECKING:
     from bertoxic import Detector
 
-commands = typer.Typer()
 
-
-@commands.command()
 @file_options()
 def score(
     predictions: Annotated[str, typer.Argument(help="A SemEval submission or predict's JSON Lines.")],
@@ -37,14 +34,13 @@ def score(
     predicted = read_predictions(predictions, labelled)
     scores = metrics.score_offsets(predicted, [post.offsets() for post in labelled.posts])
     if as_json:
-        print_json(asdict(scores))
+        print_json(scores)
     else:
         shares = {"F1": scores.f1, "Precision": scores.precision, "Recall": scores.recall}
         lines = {name: f"{share:.5f}" for name, share in shares.items()} | {"Posts": f"{scores.posts:,}"}
         _show(lines.items(), width=14)
 
 
-@commands.command()
 @file_options(without=("id_column",))
 def evaluate(
     models: Annotated[

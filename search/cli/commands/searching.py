@@ -1,4 +1,4 @@
-"""`search`, `resume`, `train` and `ui`."""
+"""`search`, `resume` and `train`."""
 
 import time
 from pathlib import Path
@@ -12,10 +12,7 @@ from search.cli.output.console import JsonFlag, notice, say
 if TYPE_CHECKING:
     from search.store.search import Search
 
-commands = typer.Typer()
 
-
-@commands.command()
 def search(
     space: options.SpaceArgument,
     name: options.NewName = None,
@@ -68,7 +65,6 @@ def search(
     _finish(done, check, as_json)
 
 
-@commands.command()
 def resume(
     name: options.SearchName,
     trials: options.Trials = None,
@@ -95,7 +91,6 @@ def _finish(done: "Search", check: bool, as_json: bool) -> None:
         raise typer.Exit(options.NOT_PROMOTED)
 
 
-@commands.command()
 def train(
     recipe_file: Annotated[
         Path, typer.Argument(metavar="RECIPE", help="A recipe, such as a run's recipe.yaml.")
@@ -130,11 +125,3 @@ def train(
         say(f"Cross-validated F1 {folds.f1:.4f}, on {folds.posts:,} training posts.")
     say(f"Dev F1 {detector.record.dev.f1:.4f}, with the decoder {detector.decoder}.")
     say(f'Use it:  bertoxic predict --model {shlex.quote(str(output))} "What an idiot you are."')
-
-
-@commands.command()
-def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 5000) -> None:
-    """Open the MLflow UI on your searches and models."""
-    from search.cli.commands.ui import serve_ui
-
-    serve_ui(port)

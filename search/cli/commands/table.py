@@ -15,10 +15,7 @@ if TYPE_CHECKING:
     from search.evaluation.table import SplitScores
     from search.store.search import Search
 
-commands = typer.Typer()
 
-
-@commands.command()
 def table(
     name: options.SearchName,
     against: Annotated[
@@ -83,9 +80,9 @@ def _figures(own: "SplitScores", base: "SplitScores") -> dict[str, Any]:
     f1 = Estimate.of_f1(own.f1_per_post)
     return asdict(own.scores) | {
         "f1_interval": [f1.low, f1.high],
-        "difference": asdict(Estimate.of_gap(own.f1_per_post, base.f1_per_post)),
+        "difference": Estimate.of_gap(own.f1_per_post, base.f1_per_post),
         "post_processing": {
-            step: {"f1": Estimate.of_f1(f1s).mean, "gain": asdict(Estimate.of_gap(f1s, own.steps["neither"]))}
+            step: {"f1": Estimate.of_f1(f1s).mean, "gain": Estimate.of_gap(f1s, own.steps["neither"])}
             for step, f1s in own.steps.items()
         },
     }
@@ -94,8 +91,8 @@ def _figures(own: "SplitScores", base: "SplitScores") -> dict[str, Any]:
 def _show(rows: Sequence[dict[str, Any]], titles: dict[str, str], base_id: str, base_name: str) -> None:
     from bertoxic.metrics.estimates import Estimate
 
-    def signed(gain: dict[str, Any]) -> str:
-        return f"{gain['mean']:+z.3f} ({Estimate(**gain).ends('+z.3f')})"
+    def signed(gain: Estimate) -> str:
+        return f"{gain.mean:+z.3f} ({gain.ends('+z.3f')})"
 
     scores, steps = [], []
     for row in rows:

@@ -11,12 +11,9 @@ from bertoxic.data.files.readers import read_comments
 from search.cli.commands.predicting import default_model
 from search.cli.file_options import ABOUT_SPANS, file_options
 from search.cli.output.console import say
-from search.cli.output.progress_of_posts import PostProgress
-
-commands = typer.Typer()
+from search.cli.output.progress_of_posts import post_progress
 
 
-@commands.command("try")
 @file_options(without=("spans_column", "label_column", "id_column", *ABOUT_SPANS))
 def try_models(
     models: Annotated[
@@ -46,7 +43,7 @@ def try_models(
             raise BertoxicError(f"--input compares models, and there is only {found[0]}. Add a --model.")
         texts = [comment.text for comment in read_comments(file, layout)] if file else []
         lineup = LiveLineup(models, texts)
-        with PostProgress(len(texts), shown=bool(texts)) as progress:
-            lineup.refresh(progress.advance)
+        with post_progress(len(texts), shown=bool(texts)) as advance:
+            lineup.refresh(advance)
         say(f"The page is at http://{HOST}:{port}/  (Ctrl-C ends it)")
         serve(try_app(lineup, Path(file).name if file else None), listener)

@@ -3,11 +3,15 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
+
+from bertoxic.metrics.post_scores import Precision
+from bertoxic.metrics.rates import Rate, in_percent
 
 # Markup is off, since names and messages hold users' text.
 results = Console(markup=False, emoji=False, highlight=False)
@@ -37,14 +41,35 @@ def one_line(text: str, longest: int) -> str:
     return line if len(line) <= longest else f"{line[: longest - 3]}..."
 
 
-def say_table(rows: Sequence[Mapping[str, str]]) -> None:
-    """Without the columns that no row fills. Never folded, which would break a name that is to be copied."""
+def say_table(rows: Sequence[Mapping[str, str]], shortened: str | None = None) -> None:
+    """Without the columns that no row fills. Never folded, which would break a name that is to be copied.
+
+    The column `shortened` is cut off as far as it takes to fit the terminal.
+    """
     names = [name for name in rows[0] if any(row[name] for row in rows)]
     columns = [[printable(cell) for cell in (name, *(row[name] or "-" for row in rows))] for name in names]
     widths = [max(map(cell_len, column)) for column in columns]
+    if shortened in names:
+        at, excess = names.index(shortened), sum(widths) + 2 * (len(names) - 1) - results.width
+        widths[at] = min(widths[at], max(12, widths[at] - excess))
+        columns[at] = [one_line(cell, widths[at]) for cell in columns[at]]
     for cells in zip(*columns, strict=True):
         say("  ".join(map(set_cell_size, cells, widths)).rstrip())
 
 
+def share_cell(figure: Rate | Precision | None) -> str:
+    """With its 95% interval."""
+    return f"{figure.share:.1%} ({in_percent(figure.interval)})" if figure else ""
+
+
+def rate_json(rate: Rate) -> dict[str, Any]:
+    return {"share": rate.share, "interval": list(rate.interval), **asdict(rate)}
+
+
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2))
+    """Dataclasses may stand anywhere in the value."""
+
+    def as_dict(each: Any) -> dict[str, Any]:
+        return rate_json(each) if isinstance(each, Rate) else asdict(each)
+
+    print(json.dumps(value, indent=2, default=as_dict))

@@ -59,7 +59,9 @@ def _recipes(name: str, space: Space) -> str:
     lines = [name or " or ".join(space.possible("model.kind"))]
     for key, axis in space.axes.items():
         if key in space.keys_in_use:
-            between = " to " if isinstance(axis, Range) else ", "
-            values = axis.members if isinstance(axis, Subset) else axis.extremes()
-            lines.append(f"{key}: {'any of ' * isinstance(axis, Subset)}{between.join(map(show, values))}")
+            if isinstance(axis, Subset):
+                values = f"any of {', '.join(map(show, axis.members))}"
+            else:
+                values = (" to " if isinstance(axis, Range) else ", ").join(map(show, axis.extremes()))
+            lines.append(f"{key}: {values}")
     return "\n           ".join(lines)

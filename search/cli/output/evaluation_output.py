@@ -7,8 +7,7 @@ from typing import Any
 from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.post_scores import Precision
 from bertoxic.metrics.rates import Rate, in_percent
-from search.cli.output.console import one_line, say, say_table
-from search.cli.output.rates import share_cell
+from search.cli.output.console import one_line, say, say_table, share_cell
 from search.evaluation.model_figures import Evaluation, PostFigures, SpanFigures
 
 SLICES_SHOWN = 30

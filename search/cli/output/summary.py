@@ -12,7 +12,7 @@ from rich.table import Table
 from search.analysis.effect_table import effect_table
 from search.analysis.standings import ranked_runs, repeated_recipes
 from search.analysis.techniques import SWITCHES
-from search.cli.output.console import notice, print_json, printable, results, say
+from search.cli.output.console import notice, print_json, printable, results, say, say_table
 from search.registry.names import RESTART_SERVERS
 from search.report import wording
 from search.report.results import FrontPoint, SearchResult
@@ -100,7 +100,8 @@ def describe(search: Search, run: Run) -> str:
 def _show_leaderboard(search: Search, most: int) -> None:
     runs, seeds = ranked_runs(search), repeated_recipes(search)
     score = "balanced F1" if search.is_balanced else "folds F1" if search.space.base.data.folds else "dev F1"
-    rows = [[f"{len(search.runs_for('trial')):,} trials", f"mean {score}" if seeds else score, "recipe"]]
+    trials, heading = f"{len(search.runs_for('trial')):,} trials", f"mean {score}" if seeds else score
+    rows = []
     # Listed recipes were asked for by name, so each has a row, with its mean over its seeds.
     for run in runs if search.space.grid else runs[:most]:
         own = seeds.get(run.id, [run])
@@ -108,8 +109,10 @@ def _show_leaderboard(search: Search, most: int) -> None:
         state = run.broken_bound or ("cut short" if run.was_cut_short else run.state)
         recipe = describe(search, search.runs[str(run.of)] if run.purpose == "confirmation" else run)
         f1 = f"{fmean(f1 or 0 for f1 in f1s):.3f}" if run.dev else ""
-        rows.append([run.id, f1, recipe if state == "complete" else f"({state}) {recipe}"])
-    _show_table(rows, shortened=2)
+        rows.append(
+            {trials: run.id, heading: f1, "recipe": recipe if state == "complete" else f"({state}) {recipe}"}
+        )
+    _show_table(rows, "recipe")
 
 
 def _measures_effects(search: Search) -> bool:
@@ -124,37 +127,27 @@ def _show_effects(search: Search) -> None:
         if effects and not any(effect.is_clear for effect in effects):
             say("What helped: no setting shows a clear effect. The report has the intervals.\n")
         effects = [effect for effect in effects if effect.is_clear]
-    rows = [["what helped", "F1", "95% interval", ""]]
+    rows = []
     for effect in effects:
         found = effect.estimate
-        cells = [format(found.mean, SIGNED), found.ends(SIGNED)] if found else ["", ""]
+        f1, ends = (format(found.mean, SIGNED), found.ends(SIGNED)) if found else ("", "")
         label = f"{effect.label} (with {', '.join(effect.includes)})" if effect.includes else effect.label
-        rows.append([label, *cells, effect.conclusion])
-    _show_table(rows, shortened=0)
+        rows.append({"what helped": label, "F1": f1, "95% interval": ends, "": effect.conclusion})
+    _show_table(rows, "what helped")
 
 
 def _show_front(front: Sequence[FrontPoint]) -> None:
-    rows = [["Pareto front", "dev F1", "alarms", "posts/s", "run id, for `models register`"]]
+    header, rows = ["Pareto front", "dev F1", "alarms", "posts/s", "run id, for `models register`"], []
     for point in front:
         figures = f"{point.dev_f1:.3f}", f"{point.false_alarms:.1%}", f"{point.posts_per_second:,.0f}"
-        rows.append([point.id, *figures, point.run_id or ""])
-    _show_table(rows, shortened=0)
+        rows.append(dict(zip(header, [point.id, *figures, point.run_id or ""], strict=True)))
+    _show_table(rows, "Pareto front")
 
 
-def _show_table(rows: Sequence[Sequence[str]], shortened: int) -> None:
-    """The first row is the header. No row wraps: that column gives way."""
-    header, *body = [[" ".join(printable(cell).split()) for cell in row] for row in rows]
-    if not body:
-        return
-    table = Table(*header, box=None, pad_edge=False)
-    for column in table.columns:
-        column.no_wrap = True
-    widths = [max(map(len, column)) + 2 for column in zip(header, *body, strict=True)]
-    table.columns[shortened].max_width = max(12, results.width - sum(widths) + widths[shortened])
-    for row in body:
-        table.add_row(*row)
-    results.print(table)
-    say()
+def _show_table(rows: Sequence[dict[str, str]], shortened: str) -> None:
+    if rows:
+        say_table(rows, shortened)
+        say()
 
 
 def _program() -> str:
