@@ -31,7 +31,7 @@ def test_the_pipeline_gives_the_detectors_probabilities(name, saved, detector_fo
     [
         ("vote", "averages several networks, and a checkpoint holds one. Use --format onnx."),
         ("frozen", "has layers of its own"),
-        ("random", "baseline without a transformer. Use it through"),
+        ("random", "has no network"),
     ],
 )
 def test_a_variant_without_such_a_form_is_refused_with_the_reason(name, reason, saved, tmp_path):
