@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
 from itertools import combinations
 from statistics import median_low
 
@@ -20,50 +19,35 @@ FEW_POSTS = 50
 EXAMPLES = 5
 
 
-@dataclass(frozen=True)
-class Summary:
-    posts: int
-    spans: int
-    shortest: int
-    median_length: int
-    longest: int
-    blank: int
-    without_spans: int
-    duplicates: int
-    """Posts that stood earlier in the file, perhaps with other case, spaces or punctuation."""
-    conflicting_duplicates: int
-    """The duplicates whose spans differ from those of the first."""
-    spans_cutting_words: int
-
-
-def summarise(posts: Sequence[Post]) -> Summary:
-    lengths = [len(post.text) for post in posts] or [0]
-    keyed = [(post_key(post.text), _marked(post)) for post in posts]
-    first_spans = dict(reversed(keyed))
-    return Summary(
-        posts=len(posts),
-        spans=sum(len(post.spans) for post in posts),
-        shortest=min(lengths),
-        median_length=median_low(lengths),
-        longest=max(lengths),
-        blank=sum(not post.text.strip() for post in posts),
-        without_spans=sum(not post.spans for post in posts),
-        duplicates=len(posts) - len(first_spans),
-        conflicting_duplicates=sum(words != first_spans[key] for key, words in keyed),
-        spans_cutting_words=len(_cuts(posts)),
-    )
-
-
-def _marked(post: Post) -> str:
-    return post_key("".join(post.text[span.start : span.end] for span in post.spans))
+def summarise(posts: Sequence[Post]) -> dict[str, int]:
+    marked = [post_key("".join(post.text[span.start : span.end] for span in post.spans)) for post in posts]
+    return _summarise_texts([post.text for post in posts], marked) | {
+        "spans": sum(len(post.spans) for post in posts),
+        "without_spans": sum(not post.spans for post in posts),
+        "spans_cutting_words": len(_cuts(posts)),
+    }
 
 
 def summarise_labels(labels: Sequence[PostLabel]) -> dict[str, int]:
-    """`shares` counts the labels between 0 and 1. A duplicate conflicts if only one of the two is toxic."""
-    whole = [Post(label.text, (Span(0, len(label.text)),) if label.is_toxic else ()) for label in labels]
-    found = {name: value for name, value in asdict(summarise(whole)).items() if "spans" not in name}
-    toxic, shares = sum(each.is_toxic for each in labels), sum(0 < each.toxicity < 1 for each in labels)
-    return found | {"toxic": toxic, "shares": shares}
+    """`shares` counts the labels between 0 and 1."""
+    toxic, shares = [each.is_toxic for each in labels], sum(0 < each.toxicity < 1 for each in labels)
+    return _summarise_texts([each.text for each in labels], toxic) | {"toxic": sum(toxic), "shares": shares}
+
+
+def _summarise_texts(texts: Sequence[str], labels: Sequence[object]) -> dict[str, int]:
+    """A duplicate may differ in case, spaces or punctuation. It conflicts if its label is not the first's."""
+    lengths = list(map(len, texts)) or [0]
+    keyed = list(zip(map(post_key, texts), labels, strict=True))
+    first = dict(reversed(keyed))
+    return {
+        "posts": len(texts),
+        "shortest": min(lengths),
+        "median_length": median_low(lengths),
+        "longest": max(lengths),
+        "blank": sum(not text.strip() for text in texts),
+        "duplicates": len(texts) - len(first),
+        "conflicting_duplicates": sum(label != first[key] for key, label in keyed),
+    }
 
 
 def examples(posts: Sequence[Post]) -> list[str]:
@@ -96,16 +80,9 @@ def overlaps(named_posts: Mapping[str, Sequence[Post | PostLabel]]) -> dict[tupl
     return {(first, second): len(texts[first] & texts[second]) for first, second in combinations(texts, 2)}
 
 
-def warnings(
-    named_posts: Mapping[str, Sequence[Post]], named_labels: Mapping[str, Sequence[PostLabel]] | None = None
-) -> list[str]:
+def warnings(named: Mapping[str, Sequence[Post | PostLabel]]) -> list[str]:
     """A line for each thing that would make a model or its score worse than it seems."""
-    found = [
-        f"{name}: {line}" for name, posts in named_posts.items() if posts for line in _span_warnings(posts)
-    ]
-    labels = named_labels or {}
-    found += [f"{name}: {line}" for name, own in labels.items() if own for line in _label_warnings(own)]
-    named = together(named_posts, labels)
+    found = [f"{name}: {line}" for name, own in named.items() for line in _warnings(own)]
     for (first, second), shared in overlaps(named).items():
         if shared > MANY_SHARED * min(len(named[first]), len(named[second])):
             found.append(
@@ -115,44 +92,32 @@ def warnings(
     return found
 
 
-def together(
-    named_posts: Mapping[str, Sequence[Post]], named_labels: Mapping[str, Sequence[PostLabel]]
-) -> dict[str, list[Post | PostLabel]]:
-    names = dict.fromkeys([*named_posts, *named_labels])
-    return {name: [*named_posts.get(name, ()), *named_labels.get(name, ())] for name in names}
-
-
-def _label_warnings(labels: Sequence[PostLabel]) -> Iterator[str]:
-    found = summarise_labels(labels)
-    if found["duplicates"] > MANY_REPEATS * len(labels):
-        yield (
-            f"{found['duplicates']:,} of {len(labels):,} post labels repeat an earlier text, "
-            f"{found['conflicting_duplicates']:,} of them with the other label. Keep one of each, or name "
-            "their raters in a column 'annotator'."
-        )
-
-
-def _span_warnings(posts: Sequence[Post]) -> Iterator[str]:
+def _warnings(labelled: Sequence[Post | PostLabel]) -> Iterator[str]:
+    posts = [each for each in labelled if isinstance(each, Post)]
+    labels = [each for each in labelled if isinstance(each, PostLabel)]
     summary = summarise(posts)
-    if summary.posts < FEW_POSTS:
-        yield f"with a count of {summary.posts}, there are too few posts for a steady score. Label more."
-    if summary.without_spans > MANY_WITHOUT_SPANS * summary.posts:
+    if 0 < len(posts) < FEW_POSTS:
+        yield f"with a count of {len(posts)}, there are too few posts for a steady score. Label more."
+    if summary["without_spans"] > MANY_WITHOUT_SPANS * len(posts):
         yield (
-            f"{summary.without_spans:,} of {summary.posts:,} posts have no span, so a model that marks "
+            f"{summary['without_spans']:,} of {len(posts):,} posts have no span, so a model that marks "
             "nothing scores well. Check the spans column, or add toxic posts."
         )
-    if summary.duplicates > MANY_REPEATS * summary.posts:
-        yield (
-            f"{summary.duplicates:,} of {summary.posts:,} posts repeat an earlier text, "
-            f"{summary.conflicting_duplicates:,} of them with other spans. Keep one of each."
-        )
+    kinds = [("posts", "other spans", summary), ("post labels", "the other label", summarise_labels(labels))]
+    for noun, conflict, found in kinds:
+        if found["duplicates"] > MANY_REPEATS * found["posts"]:
+            yield (
+                f"{found['duplicates']:,} of {found['posts']:,} {noun} repeat an earlier text, "
+                f"{found['conflicting_duplicates']:,} of them with {conflict}. Keep one of each, or name "
+                "their raters in a column 'annotator'."
+            )
     # A span that cuts a word at one end only may well be a stem.
     shifted = [
         text[span.start : span.end] for text, span in _cuts(posts) if alignment_error(text, span) == MISPLACED
     ]
-    if len(shifted) > MANY_CUT_WORDS * summary.spans:
+    if len(shifted) > MANY_CUT_WORDS * summary["spans"]:
         yield (
-            f"{len(shifted):,} of {summary.spans:,} spans seem shifted, such as {excerpt(shifted[0])}. "
+            f"{len(shifted):,} of {summary['spans']:,} spans seem shifted, such as {excerpt(shifted[0])}. "
             "Check that the offsets start at 0, and count in the text just as it is saved."
         )
 

@@ -48,11 +48,8 @@ def load_unlabelled(data: DataSettings, splits: Splits) -> list[str]:
         return _outside_semeval(data, splits)
     if is_built_in(source):
         raise BertoxicError(f"data.unlabelled takes a file or {UNLABELLED}, not '{source}'.")
-    if not (
-        texts := _new(
-            (comment.text for comment in read_comments(source, Layout.of(data, source))), data, splits
-        )
-    ):
+    comments = read_comments(source, Layout.of(data, source))
+    if not (texts := _new((comment.text for comment in comments), data, splits)):
         raise BertoxicError(
             f"{source} has no post that is not already in the training, dev, test or harmless posts. "
             "Give other posts as data.unlabelled."

@@ -8,9 +8,11 @@ from typing import NamedTuple, Self
 from bertoxic.core.errors import BertoxicError, MissingResourceError
 from bertoxic.core.spans import Post, PostLabel
 from bertoxic.data.datasets.wikipedia import load_wikipedia
+from bertoxic.data.files.harmless_files import harmless_texts
+from bertoxic.data.files.layout import Layout
 from bertoxic.data.hashes import text_hash
 from bertoxic.data.placing import Placer
-from bertoxic.data.sources import everyday_comments, load_harmless
+from bertoxic.data.sources import everyday_comments
 from bertoxic.recipe.data_settings import BUNDLED, UNMARKED, WIKIPEDIA, DataSettings
 
 # On fewer, one post moves the rate by more than a usual bound.
@@ -23,10 +25,6 @@ class Harmless(NamedTuple):
     tuning: list[str]
     report: list[str]
     source: str
-
-    @property
-    def is_enough(self) -> bool:
-        return min(len(self.tuning), len(self.report)) >= MIN_OWN
 
     def apart_from(self, train: list[Post], dev: list[Post], holdout: list[Post], placer: Placer) -> Self:
         """A post that trains judges nothing, and none both tunes and reports."""
@@ -75,7 +73,7 @@ def choose_harmless(data: DataSettings, own: Harmless, placer: Placer) -> Harmle
         return named_harmless(data.harmless, data, placer)
     if data.train == "sample:train":
         return named_harmless(BUNDLED, data, placer)
-    if own.is_enough:
+    if min(len(own.tuning), len(own.report)) >= MIN_OWN:
         return own
     try:
         return named_harmless(WIKIPEDIA, data, placer)
@@ -93,7 +91,7 @@ def named_harmless(source: str, data: DataSettings, placer: Placer) -> Harmless:
     elif source == BUNDLED:
         parts = halves(everyday_comments(), Placer(by_exact_text=True))
     else:
-        parts = halves(load_harmless(source, data), placer)
+        parts = halves(harmless_texts(source, Layout.of(data, source)), placer)
     tuning, report = ([text for text in part if not placer.is_learned(text)] for part in parts)
     if not tuning or not report:
         new = " that data.base_model did not train on" if data.base_model else ""

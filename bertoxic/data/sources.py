@@ -64,8 +64,7 @@ def read_to_steer(source: str, layout: Layout | DataSettings) -> Labelled:
 
 def load_texts(source: str, data: DataSettings) -> list[str]:
     """Those of a labelled source, whether it has spans or labels of whole posts."""
-    read = read_source(source, data)
-    return [post.text for posts in (read.posts, read.post_labels) for post in posts]
+    return [post.text for post in posts_by_row(read_source(source, data)).values()]
 
 
 def read_source(source: str, layout: Layout | DataSettings) -> Labelled:
@@ -92,11 +91,6 @@ def kinds_of(read: Mapping[str, Labelled]) -> dict[str, tuple[str, ...]]:
 def source_file(source: str) -> Path:
     """That of `semeval:train|dev|test`, which is downloaded if need be."""
     return data_file(_DOWNLOADED[source])
-
-
-def load_harmless(path: str, data: DataSettings) -> list[str]:
-    """The texts of a file of harmless posts, in any format that `predict` reads."""
-    return harmless_texts(path, Layout.of(data, path))
 
 
 def everyday_comments() -> list[str]:

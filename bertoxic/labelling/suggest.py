@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from bertoxic.data.hashes import key_hash, post_key
 from bertoxic.detector import Detector
 from bertoxic.text.phrases import words_of
+from bertoxic.text.predicting import POSTS_AT_ONCE, in_chunks
 
-TEXTS_AT_ONCE = 500
 # Each further post that turns on the same word is worth this share of the one before.
 REPEAT_WORTH = 0.5
 # Posts are near-duplicates if they have this share of all their words in common.
@@ -40,8 +40,8 @@ def suggest(
 
 def _worth(model: Detector, texts: Sequence[str]) -> list[float]:
     unsure: list[tuple[float, str]] = []
-    for first in range(0, len(texts), TEXTS_AT_ONCE):
-        for post in model.words(texts[first : first + TEXTS_AT_ONCE]):
+    for chunk in in_chunks(texts, len, POSTS_AT_ONCE):
+        for post in model.words(chunk):
             scores = ((span.score or 0, post.text[span.start : span.end].lower()) for span in post.spans)
             unsure.append(max(((score * (1 - score), word) for score, word in scores), default=(0, "")))
     worth, seen = [0.0] * len(texts), Counter[str]()

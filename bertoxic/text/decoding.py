@@ -17,7 +17,7 @@ from bertoxic.core.errors import BertoxicError
 from bertoxic.core.spans import MaskUnit, Post, Span
 from bertoxic.text.normalizing import Normalizer, disguised_words
 from bertoxic.text.phrases import Found, phrases_of
-from bertoxic.text.segments import breaks, breaks_of_all, origins_of
+from bertoxic.text.segments import breaks_of_all, origins_of
 from bertoxic.text.tokens import END, IN_LINK, OPENS_WORD, START, Tokens, shown_tokens
 
 # Which tokens are toxic, and which of those continue the span of the token before.
@@ -257,7 +257,7 @@ def _starred(text: str, words: Sequence[Span], unit: MaskUnit) -> str:
     if unit == "post":
         hidden[:] = True
     elif unit == "sentence":
-        for start, end in pairwise([0, *breaks(text, unit), len(text)]):
+        for start, end in pairwise([0, *breaks_of_all([text], unit), len(text)]):
             hidden[start : start + len(text[start:end].rstrip())] |= hidden[start:end].any()
     for kept in re.finditer(r"\s+" if unit == "word" else "[\n-\r\x85\u2028\u2029]+", text):
         hidden[kept.start() : kept.end()] = False

@@ -23,13 +23,8 @@ _BREAKS = {
 }
 
 
-def breaks(text: str, unit: str) -> list[int]:
-    """Where each paragraph or sentence but the first begins."""
-    return [found.end() for found in _BREAKS[unit].finditer(text) if found.end() < len(text)]
-
-
 def breaks_of_all(texts: Sequence[str], unit: str) -> NDArray[np.int64]:
-    """The same, in the texts end to end. A post has no breaks."""
+    """Where each paragraph or sentence but a text's first begins, in the texts end to end."""
     if unit == "post":
         return np.zeros(0, np.int64)
     # No rule reads across this character.

@@ -101,17 +101,8 @@ def average(
     texts: Sequence[str],
 ) -> TokenPredictions:
     """Members may split a text differently. Each token of the first gets its characters' highest mean."""
-    voters = [members[number] for number in weights]
-    lead = voters[0]
-    if all(
-        np.array_equal(each.ends, lead.ends)
-        and np.array_equal(each.starts, lead.starts)
-        and np.array_equal(each.post, lead.post)
-        for each in voters
-    ):
-        mean = weighted_mean([each.word_probabilities for each in voters], weights.values())
-        return replace(lead, probabilities=mean)
-    mean = weighted_mean([each.character_probabilities(texts) for each in voters], weights.values())
+    mean = weighted_mean([members[each].character_probabilities(texts) for each in weights], weights.values())
+    lead = members[next(iter(weights))]
     return replace(lead, probabilities=lead.token_maxima(mean, texts))
 
 

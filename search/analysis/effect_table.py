@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bertoxic.recipe.variants import ENSEMBLE
 from search.analysis.effects import Effect, EffectModel, estimate_effects, with_conclusions
-from search.analysis.techniques import ENSEMBLE_NAMES, SWITCHES
+from search.analysis.terms import ENSEMBLE_NAMES, SWITCHES
 from search.space.distributions import Subset
 from search.store.search import Search
 

@@ -13,8 +13,7 @@ from bertoxic.metrics.estimates import Estimate
 from bertoxic.metrics.regression import Contrast, Regression, holm_threshold
 from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import KIND
-from search.analysis.techniques import SWITCHES
-from search.analysis.terms import WITHOUT, Term, columns, drawn_values, terms_of
+from search.analysis.terms import SWITCHES, WITHOUT, Term, columns, drawn_values, terms_of
 from search.space.distributions import Choice, Range, show
 from search.store.runs import Run, fingerprint
 from search.store.search import Search

@@ -8,13 +8,29 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bertoxic.recipe.variants import KIND
-from search.analysis.techniques import SWITCHES
+from bertoxic.recipe.variants import ENSEMBLE, KIND
 from search.space.distributions import Axis, Choice, Range, Subset, spanning_axis
 from search.space.space import Space
 from search.store.runs import Run
 
 WITHOUT = "without"
+# Each key that switches a technique: its name, and the value that is off. Ensembles go by their own names.
+SWITCHES: dict[str, tuple[str, Any]] = {
+    "eda.operations": ("EDA", []),
+    "hatexplain.filter": ("HateXplain", "none"),
+    ENSEMBLE: ("", "none"),
+    "train.harmless_comments": ("Harmless comments", 0),
+    "train.group_swaps": ("Group swaps", 0),
+    "train.respellings": ("Respellings", 0),
+    "train.harmless_lookalikes": ("Look-alikes", 0),
+    "train.harmless_sentences": ("Harmless sentences", 0),
+    "train.harmless_noise": ("Random words", 0),
+    "train.soft_targets": ("Soft targets", False),
+    "train.rated_posts": ("Rated posts", 0),
+    "train.teacher_weight": ("Distillation", 0),
+    "train.unlabelled_posts": ("Unlabelled posts", 0),
+}
+ENSEMBLE_NAMES = {"late_fusion": "Late fusion", "multi_task": "Multi-task", "vote": "A vote"}
 
 
 @dataclass(frozen=True)

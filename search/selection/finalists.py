@@ -5,9 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from bertoxic.data.splits import selection_posts
-from search.selection.replay import Replay
-from search.store.predictions import fetch_predictions
+from search.selection.replay import replay_of
 from search.store.runs import Run, fingerprint
 from search.store.search import Reason, Search, Winner
 
@@ -103,13 +101,8 @@ def _penalties(search: Search) -> dict[str, float]:
     """The F1 that each finalist forfeits for a kind of abuse of which another catches far more."""
     if len(search.record.finalists) < 2 or not search.inputs.splits.kinds:
         return {}
-    stored = {
-        trial: found
-        for trial in search.record.finalists
-        if not search.runs[trial].variant.is_baseline
-        if (found := fetch_predictions(search.folder, best_weights(search, trial).id))
-    }
-    if len(stored) < 2:
+    learned = (trial for trial in search.record.finalists if not search.runs[trial].variant.is_baseline)
+    trials = {best_weights(search, trial).id: trial for trial in learned}
+    if not (replay := replay_of(search, trials)):
         return {}
-    replay = Replay(search, stored, selection_posts(search.inputs.splits, search.space.base.data))
-    return {trial: replay.penalty(replay.vote({trial: 1})) for trial in stored}
+    return {trials[run]: replay.penalty(replay.vote({run: 1})) for run in replay.stored}

@@ -1,6 +1,6 @@
 """Evaluate runs and their votes from stored predictions, without running a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import sqrt
@@ -8,13 +8,13 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from bertoxic.core.spans import Post
+from bertoxic.data.splits import selection_posts
 from bertoxic.metrics.kinds import indices_by_kind
 from bertoxic.recipe.schema import Recipe
 from bertoxic.text.decoding import TokenPredictions
 from bertoxic.text.voting import weighted_mean
 from bertoxic.training.evaluation import DecoderScorer, Evaluation, best_decoder
-from search.store.predictions import RunPredictions
+from search.store.predictions import RunPredictions, fetch_predictions
 from search.store.search import Search
 
 # A run sets the standard for a kind only if its F1 is this near to the best. Marking everything sets none.
@@ -26,8 +26,9 @@ F1_PER_RECALL = 0.2
 
 
 class Replay:
-    def __init__(self, search: Search, stored: Mapping[str, RunPredictions], posts: Sequence[Post]) -> None:
-        """`stored` has each run's predictions for `posts`. Its first run gives the tokens and the decoder."""
+    def __init__(self, search: Search, stored: Mapping[str, RunPredictions]) -> None:
+        """The first of the runs gives the tokens and the decoder."""
+        posts = selection_posts(search.inputs.splits, search.space.base.data)
         self.stored, self.texts, self.tuning = stored, [post.text for post in posts], search.inputs.tuning
         self._posts, self._is_balanced = posts, search.is_balanced
         self._kinds = indices_by_kind(posts, search.inputs.splits.kinds)
@@ -73,6 +74,12 @@ class Replay:
         alone = [self.vote({name: 1}) for name in self.stored]
         best = max(found.objective for found in alone)
         return [found for found in alone if found.objective >= (best.slack, best.score - NEAR_F1)]
+
+
+def replay_of(search: Search, runs: Iterable[str]) -> Replay | None:
+    """Of those that stored their predictions. None unless there are two to compare."""
+    stored = {run: found for run in runs if (found := fetch_predictions(search.folder, run))}
+    return Replay(search, stored) if len(stored) > 1 else None
 
 
 def needs_predictions(search: Search) -> bool:

@@ -8,14 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bertoxic.data.splits import selection_posts
 from bertoxic.models.vote import cascade_of, weights_of
 from bertoxic.recipe.schema import Recipe, vote_of
 from bertoxic.training.evaluation import Evaluation
 from search.selection.finalists import select
 from search.selection.greedy import select_members
-from search.selection.replay import Replay, caught
-from search.store.predictions import fetch_predictions
+from search.selection.replay import Replay, caught, replay_of
 from search.store.runs import Run
 from search.store.search import Search, VoteGain, Winner
 
@@ -45,11 +43,9 @@ def choose_vote(search: Search) -> VoteChoice | None:
     """The winner, and the runs that add most to it. None if they make no vote."""
     most, winner = search.space.settings.vote, search.runs[select(search).weights]
     names = dict.fromkeys(run.id for run in (winner, *vote_candidates(search)) if most and _can_vote(run))
-    stored = {name: found for name in names if (found := fetch_predictions(search.folder, name))}
-    if len(stored) < 2:
+    if not (replay := replay_of(search, names)):
         return None
-    replay = Replay(search, stored, selection_posts(search.inputs.splits, search.space.base.data))
-    first, *others = stored
+    first, *others = replay.stored
 
     def per_post(found: Evaluation) -> NDArray[np.float64]:
         return found.f1_per_post * replay.scorer.weights - replay.penalty(found)

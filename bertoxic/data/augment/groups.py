@@ -6,9 +6,8 @@ In toxic-span data a group is mostly named by someone who insults it, so a model
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import accumulate
 from random import Random
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from bertoxic.core.spans import Post
 
@@ -87,29 +86,20 @@ def mentions(
     """
     usable = [sentence for sentence in sentences if len(sentence.split()) <= LONGEST_SENTENCE]
     by_slot = [(slot, found) for slot in _SLOTS if (found := list(filter(slot.search, usable)))]
-    adjectives = _Names([group.adjectives for group in GROUPS], lambda name: marked.get(name.lower(), 0))
-    nouns = _Names(
+    adjective = _sampler([group.adjectives for group in GROUPS], lambda name: marked.get(name.lower(), 0))
+    noun = _sampler(
         [group.nouns for group in GROUPS], lambda forms: sum(marked.get(each.lower(), 0) for each in forms)
     )
     drawn = (random.choice(by_slot) for _ in range(count if by_slot else 0))
-    return [
-        _swap(random.choice(found), slot, adjectives.draw(random), nouns.draw(random), random)
-        for slot, found in drawn
-    ]
+    return [_swap(random.choice(own), slot, adjective(random), noun(random), random) for slot, own in drawn]
 
 
-class _Names(Generic[T]):
-    def __init__(self, by_group: list[list[T]], uses: Callable[[T], int]) -> None:
-        self._names = [name for group in by_group for name in group]
-        total = sum(map(uses, self._names)) or 1
-        # Each group has the same share, so that a long list of nations does not crowd out the others.
-        even = (1 / len(by_group) / len(group) for group in by_group for _ in group)
-        self._ends = list(
-            accumulate(own + uses(name) / total for own, name in zip(even, self._names, strict=True))
-        )
-
-    def draw(self, random: Random) -> T:
-        return random.choices(self._names, cum_weights=self._ends)[0]
+def _sampler(by_group: list[list[T]], uses: Callable[[T], int]) -> Callable[[Random], T]:
+    names = [name for group in by_group for name in group]
+    total = sum(map(uses, names)) or 1
+    # Each group has the same share, so that a long list of nations does not crowd out the others.
+    weights = [1 / len(by_group) / len(group) + uses(name) / total for group in by_group for name in group]
+    return lambda random: random.choices(names, weights)[0]
 
 
 def _swap(sentence: str, slot: re.Pattern[str], adjective: str, noun: tuple[str, str], random: Random) -> str:

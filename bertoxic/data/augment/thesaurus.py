@@ -1,7 +1,6 @@
 """Synonyms from WordNet: NLTK's copy, or else the system's."""
 
 import io
-import json
 import os
 import warnings
 from collections.abc import Iterable
@@ -10,32 +9,19 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-from filelock import FileLock
-
 from bertoxic.core.errors import MissingResourceError
-from bertoxic.core.settings import home
-from bertoxic.core.writing import written_whole
-from bertoxic.recipe.schema import digest
 
 Thesaurus = dict[str, list[str]]
 
 
 def build_thesaurus(words: Iterable[str]) -> Thesaurus:
-    """The sorted synonyms of those words that have any. Kept on disk, as the look-ups take seconds."""
-    wanted = sorted(set(words))
+    """The sorted synonyms of those words that have any."""
     location = find_wordnet()
-    path = home() / "cache" / f"synonyms-{digest([str(location), wanted])}.json"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            try:
-                wordnet = _open_wordnet(str(location))
-                found = {word: synonyms for word in wanted if (synonyms := _synonyms(wordnet, word))}
-            except Exception as error:  # NLTK's parser fails in many ways, depending on the damage.
-                raise _damaged(f"WordNet at {location}", error) from None
-            with written_whole(path) as draft:
-                draft.write_text(json.dumps(found), encoding="utf-8")
-    return json.loads(path.read_bytes())
+    try:
+        wordnet = _open_wordnet(str(location))
+        return {word: synonyms for word in sorted(set(words)) if (synonyms := _synonyms(wordnet, word))}
+    except Exception as error:  # NLTK's parser fails in many ways, depending on the damage.
+        raise _damaged(f"WordNet at {location}", error) from None
 
 
 def find_wordnet() -> Any:

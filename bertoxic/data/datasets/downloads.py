@@ -1,7 +1,7 @@
 """The public data files: taken from the data folder, or downloaded into it once."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from bertoxic.core import settings
 from bertoxic.core.errors import BertoxicError, MissingResourceError
@@ -10,50 +10,26 @@ TIMEOUT_SECONDS = 5
 
 _HOST = "https://raw.githubusercontent.com"
 _TOXIC_SPANS = f"{_HOST}/ipavlopoulos/toxic_spans/beaf170538df8275c3447b2e26070f2f82e55272"
-_SEMEVAL = f"{_TOXIC_SPANS}/SemEval2021/data"
-_RATERS = f"{_TOXIC_SPANS}/data"
-_HATEXPLAIN = f"{_HOST}/hate-alert/HateXplain/01d742279dac941981f53806154481c0e15ee686/Data"
-_WIKIPEDIA = f"{_HOST}/ipavlopoulos/context_toxicity/5df49c294e6a41f0ba351e65fda7c315aa4cc168/data/CAT_LARGE"
-_HATECHECK = f"{_HOST}/paul-rottger/hatecheck-data/d84302298ceeb34f4b0dde2d8a1f4932c2caa612"
-
-
-class Download(NamedTuple):
-    url: str
-    sha256: str
-
-
+_CONTEXT_TOXICITY = f"{_HOST}/ipavlopoulos/context_toxicity/5df49c294e6a41f0ba351e65fda7c315aa4cc168"
+# The address of each folder, and the SHA-256 of each file in it.
+FOLDERS = {
+    "semeval": f"{_TOXIC_SPANS}/SemEval2021/data",
+    "raters": f"{_TOXIC_SPANS}/data",
+    "hatexplain": f"{_HOST}/hate-alert/HateXplain/01d742279dac941981f53806154481c0e15ee686/Data",
+    "wikitalk": f"{_CONTEXT_TOXICITY}/data/CAT_LARGE",
+    "hatecheck": f"{_HOST}/paul-rottger/hatecheck-data/d84302298ceeb34f4b0dde2d8a1f4932c2caa612",
+}
 DOWNLOADS = {
-    "semeval/tsd_train.csv": Download(
-        f"{_SEMEVAL}/tsd_train.csv", "b538ea2d64ed7c306ff8f010a25a5286bef6ce61d469042482ba64efc1ddd6cd"
-    ),
-    "semeval/tsd_trial.csv": Download(
-        f"{_SEMEVAL}/tsd_trial.csv", "6bb8e9a16470c0269ac8727fd8bb77df68d8fb27955d9f5ff29ad724505622e8"
-    ),
-    "semeval/tsd_test.csv": Download(
-        f"{_SEMEVAL}/tsd_test.csv", "74f4dd086667fdad6198539ff9201d1f25f3a94c5169da1e7643a949974bf6b8"
-    ),
-    "raters/comments.csv": Download(
-        f"{_RATERS}/comments.csv", "76cd6ebd10a890d269c0a7e5e451f3da12375219906f314fd9cfb1e18b1a905f"
-    ),
-    "raters/annotations.csv": Download(
-        f"{_RATERS}/annotations.csv", "f67725aa9de73cd4ef9050222f6ae985ef0e33e8da89cb8137ffeb9a1d0fc32b"
-    ),
-    "raters/spans.csv": Download(
-        f"{_RATERS}/spans.csv", "389c6964db5d96d79ecfe038aa4ffe04abafd64b6d6427fbad4ec7fb2c7672aa"
-    ),
-    "hatexplain/dataset.json": Download(
-        f"{_HATEXPLAIN}/dataset.json", "63bb3340fee0ec469b09690d04cb68f7c187787dd8b83807f071892c084967fb"
-    ),
-    "wikitalk/gn.csv": Download(
-        f"{_WIKIPEDIA}/gn.csv", "def84ddcff46dfd628e3d37c9c81b9cb81d7cf35e82197212a5758c0d24fb667"
-    ),
-    "wikitalk/gc.csv": Download(
-        f"{_WIKIPEDIA}/gc.csv", "7939002c35bfdaf4c406e8fb7e206dfe5a6801b24f60bf6faa51442a26701dea"
-    ),
-    "hatecheck/test_suite_cases.csv": Download(
-        f"{_HATECHECK}/test_suite_cases.csv",
-        "ecf0dc1e93fccc90b6f880e632b19e635c0f0a68b3157915a9e20b6938f121cf",
-    ),
+    "semeval/tsd_train.csv": "b538ea2d64ed7c306ff8f010a25a5286bef6ce61d469042482ba64efc1ddd6cd",
+    "semeval/tsd_trial.csv": "6bb8e9a16470c0269ac8727fd8bb77df68d8fb27955d9f5ff29ad724505622e8",
+    "semeval/tsd_test.csv": "74f4dd086667fdad6198539ff9201d1f25f3a94c5169da1e7643a949974bf6b8",
+    "raters/comments.csv": "76cd6ebd10a890d269c0a7e5e451f3da12375219906f314fd9cfb1e18b1a905f",
+    "raters/annotations.csv": "f67725aa9de73cd4ef9050222f6ae985ef0e33e8da89cb8137ffeb9a1d0fc32b",
+    "raters/spans.csv": "389c6964db5d96d79ecfe038aa4ffe04abafd64b6d6427fbad4ec7fb2c7672aa",
+    "hatexplain/dataset.json": "63bb3340fee0ec469b09690d04cb68f7c187787dd8b83807f071892c084967fb",
+    "wikitalk/gn.csv": "def84ddcff46dfd628e3d37c9c81b9cb81d7cf35e82197212a5758c0d24fb667",
+    "wikitalk/gc.csv": "7939002c35bfdaf4c406e8fb7e206dfe5a6801b24f60bf6faa51442a26701dea",
+    "hatecheck/test_suite_cases.csv": "ecf0dc1e93fccc90b6f880e632b19e635c0f0a68b3157915a9e20b6938f121cf",
 }
 # Searches and models make do without these.
 OPTIONAL = ("wikitalk/", "hatecheck/")
@@ -61,12 +37,17 @@ OPTIONAL = ("wikitalk/", "hatecheck/")
 
 def data_file(name: str) -> Path:
     """The path of one of `DOWNLOADS`. Checksums guard downloads only: a file in place is taken as it is."""
-    path = settings.data_dir() / name
+    path, (folder, file) = settings.data_dir() / name, name.split("/")
+    url = f"{FOLDERS[folder]}/{file}"
     try:
-        if not path.is_file():
-            _download(DOWNLOADS[name], path)
+        problem = None if path.is_file() else _download(url, DOWNLOADS[name], path)
     except OSError as error:
-        raise _missing(DOWNLOADS[name], path, f"its folder cannot be written ({error.strerror})") from None
+        problem = f"its folder cannot be written ({error.strerror})"
+    if problem:
+        raise MissingResourceError(
+            f"{path} is missing, and {problem}. Save {url} there, or run `bertoxic data fetch` "
+            "on a connected machine and set BERTOXIC_DATA_DIR to a copy of its data folder."
+        )
     return path
 
 
@@ -89,33 +70,23 @@ def damaged(path: Path, cause: str) -> BertoxicError:
     )
 
 
-def _download(download: Download, path: Path) -> None:
+def _download(url: str, sha256: str, path: Path) -> str | None:
+    """Why it failed, if it did."""
     if settings.offline():
-        raise _missing(download, path, "BERTOXIC_OFFLINE forbids downloads")
+        return "BERTOXIC_OFFLINE forbids downloads"
     import pooch
     import requests
 
     pooch.get_logger().setLevel("WARNING")
     # pooch would do this too, but its error hides the cause.
     path.parent.mkdir(parents=True, exist_ok=True)
+    downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
     try:
-        pooch.retrieve(
-            download.url,
-            f"sha256:{download.sha256}",
-            fname=path.name,
-            path=path.parent,
-            downloader=pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS),
-        )
+        pooch.retrieve(url, f"sha256:{sha256}", fname=path.name, path=path.parent, downloader=downloader)
     except requests.HTTPError as error:
-        raise _missing(download, path, f"its server answered {str(error).partition(' for url')[0]}") from None
+        return f"its server answered {str(error).partition(' for url')[0]}"
     except requests.RequestException:
-        raise _missing(download, path, "its server cannot be reached") from None
+        return "its server cannot be reached"
     except ValueError:
-        raise _missing(download, path, "the download had the wrong checksum and was discarded") from None
-
-
-def _missing(download: Download, path: Path, reason: str) -> MissingResourceError:
-    return MissingResourceError(
-        f"{path} is missing, and {reason}. Save {download.url} there, or run `bertoxic data fetch` "
-        "on a connected machine and set BERTOXIC_DATA_DIR to a copy of its data folder."
-    )
+        return "the download had the wrong checksum and was discarded"
+    return None

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bertoxic.data.files.cells import as_list, whole_number
 from bertoxic.data.files.formats.archives import members
-from bertoxic.data.files.formats.json_files import rows_of_lines
+from bertoxic.data.files.formats.json_files import json_lines_rows
 from bertoxic.data.files.labelled import Labelled, labelled_of
 from bertoxic.data.files.layout import Layout
 from bertoxic.data.files.opening import FileFault, excerpt, lines, located, open_bytes
@@ -47,7 +47,7 @@ def _read_lines(path: str | Path) -> list[str]:
 
 
 def _from_json_lines(content: list[str], gold: Labelled) -> list[set[int]]:
-    posts = labelled_of(rows_of_lines(iter(content), _AS_PREDICTED), _AS_PREDICTED, labels=False).posts
+    posts = labelled_of(json_lines_rows(iter(content), _AS_PREDICTED), _AS_PREDICTED, labels=False).posts
     wanted = _positions(len(posts), gold)
     for position, right in zip(wanted, gold.posts, strict=True):
         if posts[position].text != right.text:

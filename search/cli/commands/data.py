@@ -1,12 +1,12 @@
 """`bertoxic data`: get the public data, and check your own."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
 
 from bertoxic.core.errors import MissingResourceError
+from bertoxic.core.spans import Post, PostLabel
 from bertoxic.data import checks
 from bertoxic.data.datasets.downloads import DOWNLOADS, OPTIONAL, data_file
 from bertoxic.data.files.labelled import MEANINGS, Labelled
@@ -40,9 +40,8 @@ def check(
 ) -> None:
     """Describe labelled files, and warn of what would spoil a search."""
     read = {file: read_to_steer(file, layout) for file in files}
-    posts = {file: labelled.posts for file, labelled in read.items()}
-    labels = {file: labelled.post_labels for file, labelled in read.items()}
-    overlaps, warnings = checks.overlaps(checks.together(posts, labels)), checks.warnings(posts, labels)
+    named: dict[str, list[Post | PostLabel]] = {f: [*own.posts, *own.post_labels] for f, own in read.items()}
+    overlaps, warnings = checks.overlaps(named), checks.warnings(named)
     if as_json:
         print_json(
             {
@@ -65,7 +64,7 @@ def check(
 def _as_json(labelled: Labelled) -> dict[str, Any]:
     labels = labelled.post_labels
     return {
-        **asdict(checks.summarise(labelled.posts)),
+        **checks.summarise(labelled.posts),
         "post_labels": checks.summarise_labels(labels) if labels else None,
         "unlabelled_rows": labelled.unlabelled,
         "faulty_rows": labelled.faulty,
@@ -78,11 +77,11 @@ def _as_json(labelled: Labelled) -> dict[str, Any]:
 def _describe(labelled: Labelled) -> Iterator[tuple[str, str]]:
     if posts := labelled.posts:
         spans = checks.summarise(posts)
-        yield "posts", f"{spans.posts:,}"
-        yield from _describe_texts(asdict(spans), "other spans")
-        yield "posts without spans", f"{spans.without_spans:,} ({spans.without_spans / spans.posts:.1%})"
-        yield "spans", f"{spans.spans:,}"
-        yield "spans that cut words", f"{spans.spans_cutting_words:,}"
+        yield "posts", f"{len(posts):,}"
+        yield from _describe_texts(spans, "other spans")
+        yield "posts without spans", f"{spans['without_spans']:,} ({spans['without_spans'] / len(posts):.1%})"
+        yield "spans", f"{spans['spans']:,}"
+        yield "spans that cut words", f"{spans['spans_cutting_words']:,}"
     if labelled.post_labels:
         labels = checks.summarise_labels(labelled.post_labels)
         yield "post labels", f"{labels['posts']:,}" + ("" if posts else " (the file has no spans)")

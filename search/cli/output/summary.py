@@ -11,7 +11,7 @@ from rich.table import Table
 
 from search.analysis.effect_table import effect_table
 from search.analysis.standings import ranked_runs, repeated_recipes
-from search.analysis.techniques import SWITCHES
+from search.analysis.terms import SWITCHES
 from search.cli.output.console import notice, print_json, printable, results, say, say_table
 from search.registry.names import RESTART_SERVERS
 from search.report import wording

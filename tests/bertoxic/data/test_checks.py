@@ -1,7 +1,7 @@
 import pytest
 
 from bertoxic import Post, Span
-from bertoxic.data.checks import Summary, examples, summarise, warnings
+from bertoxic.data.checks import examples, summarise, warnings
 from bertoxic.data.splits import load_splits
 from bertoxic.recipe.data_settings import DataSettings
 
@@ -12,18 +12,18 @@ def many(text, *spans):
 
 def test_summary():
     posts = [Post("a fool", (Span(2, 6),)), Post("a fool", (Span(2, 5),)), Post(" "), Post("Thanks a lot")]
-    assert summarise(posts) == Summary(
-        posts=4,
-        spans=2,
-        shortest=1,
-        median_length=6,
-        longest=12,
-        blank=1,
-        without_spans=2,
-        duplicates=1,
-        conflicting_duplicates=1,
-        spans_cutting_words=1,
-    )
+    assert summarise(posts) == {
+        "posts": 4,
+        "spans": 2,
+        "shortest": 1,
+        "median_length": 6,
+        "longest": 12,
+        "blank": 1,
+        "without_spans": 2,
+        "duplicates": 1,
+        "conflicting_duplicates": 1,
+        "spans_cutting_words": 1,
+    }
 
 
 def test_sound_posts_get_no_warning():
@@ -56,7 +56,7 @@ def test_warnings(posts, warning):
 
 @pytest.mark.parametrize("text", ["มึงมันโง่มาก", "お前はバカだよね", "你是个SB啊啊啊啊", "人々々々々々々々"])
 def test_a_script_without_spaces_has_no_cut_words(text):
-    assert summarise([Post(text, (Span(3, 5),)), Post(text, (Span(6, 7),))]).spans_cutting_words == 0
+    assert summarise([Post(text, (Span(3, 5),)), Post(text, (Span(6, 7),))])["spans_cutting_words"] == 0
 
 
 def test_examples_start_with_the_spans_that_a_shift_would_hit():

@@ -6,12 +6,18 @@ import sys
 import pytest
 
 from bertoxic import BertoxicError, Post, Span
-from bertoxic.data.sources import everyday_comments, load_harmless, load_posts, read_source
+from bertoxic.data.files.harmless_files import harmless_texts
+from bertoxic.data.files.layout import Layout
+from bertoxic.data.sources import everyday_comments, load_posts, read_source
 from bertoxic.recipe.config import parse_assignments
 from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.recipe.schema import Recipe
 from bertoxic.upgrades import upgraded
 from search.space.space import Space
+
+
+def load_harmless(source, data):
+    return harmless_texts(source, Layout.of(data, source))
 
 
 def test_semeval_loads_as_released(real_data):

@@ -14,7 +14,7 @@ from bertoxic.metrics.span_scores import f1_per_post
 from bertoxic.models.backbones.encoders import load_tokenizer
 from bertoxic.recipe.schema import DecoderSettings
 from bertoxic.text.decoding import Decoder, TokenPredictions
-from bertoxic.text.segments import breaks, breaks_of_all, origins_of
+from bertoxic.text.segments import breaks_of_all, origins_of
 from bertoxic.text.tokens import END, ID, START, shown_tokens
 from bertoxic.text.windows import windows
 from bertoxic.training.evaluation import DecoderScorer, candidates, lowest_floor
@@ -120,7 +120,7 @@ def test_texts_end_to_end_have_the_breaks_that_each_has_alone(texts):
         alone = [
             origin + each
             for origin, text in zip(origins_of(texts), texts, strict=False)
-            for each in breaks(text, unit)
+            for each in breaks_of_all([text], unit)
         ]
         assert breaks_of_all(texts, unit).tolist() == alone
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from bertoxic import BertoxicError
 from bertoxic.text.decoding import Decoder, TokenPredictions
 from bertoxic.text.predicting import predict_posts
-from bertoxic.text.segments import breaks
+from bertoxic.text.segments import breaks_of_all
 from bertoxic.text.tokens import as_words
 
 TOXICITY = {"stupid": 0.9, "garbage": 0.8, "wanker": 0.3, "silly": 0.19, "odd": 0.11}
@@ -71,7 +71,7 @@ def test_no_sentence_before_or_after_uncovers_a_word(before, text, after, scope,
 
 def test_sentences_begin_after_a_stop_or_a_line_break():
     text = 'The U.S. is, Mr. X said, "big." So?! 3.5 it is\r\n\r\n好。はい'
-    assert [text[place] for place in breaks(text, "sentence")] == ["S", "3", "好", "は"]
+    assert [text[place] for place in breaks_of_all([text], "sentence")] == ["S", "3", "好", "は"]
 
 
 def test_an_allowed_phrase_is_never_marked_and_hides_no_insult_beside_it():

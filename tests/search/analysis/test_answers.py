@@ -14,7 +14,7 @@ from search.analysis.effect_table import effect_table
 from search.analysis.effects import USEFUL_REACH
 from search.analysis.gain import baseline_trial, compare
 from search.analysis.standings import ranked_runs, trials_left_out
-from search.analysis.techniques import SWITCHES
+from search.analysis.terms import SWITCHES
 from search.report.wording import effect_notes
 from search.scheduling.sampling import Sampling
 from search.space.space import Space

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from bertoxic.data.files.formats.archives import archive_rows
 from bertoxic.data.files.formats.conll import conll_rows
@@ -14,12 +14,12 @@ from bertoxic.data.files.formats.plain_text import text_rows
 from bertoxic.data.files.formats.tables import table_rows
 from bertoxic.data.files.formats.workbooks import workbook_rows
 from bertoxic.data.files.layout import Layout
-from bertoxic.data.files.opening import FileFault, Row, open_bytes
+from bertoxic.data.files.opening import FileFault, Row, lines, open_bytes
 from bertoxic.recipe.data_settings import FileFormat
 
-_FORMATS: dict[FileFormat, tuple[Callable[[IO[bytes], Layout], Iterator[Row]], tuple[str, ...]]] = {
+_FORMATS: dict[FileFormat, tuple[Callable[[Any, Layout], Iterator[Row]], tuple[str, ...]]] = {
     "csv": (partial(table_rows, usual_delimiter=","), (".csv",)),
-    "tsv": (partial(table_rows, usual_delimiter="\t"), (".tsv", ".tab")),
+    "tsv": (table_rows, (".tsv", ".tab")),
     "jsonl": (json_lines_rows, (".jsonl", ".ndjson", ".manifest")),
     "json": (json_rows, (".json",)),
     "parquet": (parquet_rows, (".parquet", ".pq")),
@@ -27,6 +27,8 @@ _FORMATS: dict[FileFormat, tuple[Callable[[IO[bytes], Layout], Iterator[Row]], t
     "conll": (conll_rows, (".conll", ".bio", ".iob", ".iob2")),
     "text": (text_rows, (".txt", ".text", ".log", "")),
 }
+# These readers take decoded lines, and the others the open file.
+_BY_LINE = ("csv", "tsv", "jsonl", "conll")
 
 
 def read_rows(path: str | Path, layout: Layout) -> Iterator[Row]:
@@ -36,13 +38,12 @@ def read_rows(path: str | Path, layout: Layout) -> Iterator[Row]:
             raise FileFault("holds another archive. Unpack it, and name the file inside.")
         if chosen in ("parquet", "excel") and not file.seekable():
             raise FileFault(f"{chosen.title()} cannot be streamed. Give the file's path.")
-        return _FORMATS[chosen][0](file, layout)
+        return _FORMATS[chosen][0](lines(file, layout.encoding) if chosen in _BY_LINE else file, layout)
 
     with open_bytes(path) as file:
-        if layout.format == "zip":
-            yield from archive_rows(file, partial(read, layout=replace(layout, format=None)))
-        elif Path(path).suffix.lower() == ".zip":
-            yield from archive_rows(file, partial(read, layout=layout))
+        if layout.format == "zip" or Path(path).suffix.lower() == ".zip":
+            inner = replace(layout, format=None) if layout.format == "zip" else layout
+            yield from archive_rows(file, partial(read, layout=inner))
         else:
             yield from read(path, file, layout)
 

@@ -4,21 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
-from typing import IO
 
 from bertoxic.data.files.classes import listed
 from bertoxic.data.files.layout import Layout, stated_as
-from bertoxic.data.files.opening import FileFault, Row, excerpt, lines
+from bertoxic.data.files.opening import FileFault, Row, excerpt
 
 _ENDS_IN_TAG = re.compile(r"[ \t]([OBI01]|[BIESLU]-\S+)\s*$")
 _WEBANNO = "#FORMAT=WebAnno"
 _SAMPLED_POSTS = 200
 # The number of each of a post's lines, and its cells.
 Lines = list[tuple[int, list[str]]]
-
-
-def conll_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
-    return rows_of_lines(lines(file, layout.encoding), layout)
 
 
 def looks_like(head: list[str]) -> bool:
@@ -28,7 +23,7 @@ def looks_like(head: list[str]) -> bool:
     return is_tagged or head[0].startswith(_WEBANNO)
 
 
-def rows_of_lines(source: Iterable[str], layout: Layout) -> Iterator[Row]:
+def conll_rows(source: Iterable[str], layout: Layout) -> Iterator[Row]:
     rest = _posts(source)
     head = list(islice(rest, None if layout.needs_spans else _SAMPLED_POSTS))
     # A post of the one word "1" looks numbered, so the longer ones decide. -X- is CoNLL's empty cell.

@@ -22,11 +22,7 @@ class FloatText(str):
 _DECODER = json.JSONDecoder(parse_float=FloatText, parse_constant=lambda _: None, strict=False)
 
 
-def json_lines_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
-    return rows_of_lines(lines(file, layout.encoding), layout)
-
-
-def rows_of_lines(source: Iterator[str], layout: Layout) -> Iterator[Row]:
+def json_lines_rows(source: Iterator[str], layout: Layout) -> Iterator[Row]:
     for number, line in enumerate(source, 1):
         # Files joined with `cat` have a byte-order mark wherever one of them began.
         if not (record := line.lstrip("\ufeff").strip()):

@@ -16,7 +16,7 @@ _JSON_OR_HEADER = re.compile(r'\[?\s*\{\s*"|(\w+[,;\t])*text([,;\t]\w+)*$', re.I
 
 def text_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
     if layout.needs_spans:
-        yield from tables.table_rows(file, layout, "\t")
+        yield from tables.table_rows(lines(file, layout.encoding), layout)
         return
     # A stray carriage return inside a line is part of that post.
     rest = lines(file, layout.encoding, newline="\n")
@@ -26,7 +26,7 @@ def text_rows(file: IO[bytes], layout: Layout) -> Iterator[Row]:
     for number, line in enumerate(_split_lines(head)):
         names = [name.strip('"') for name in re.split("\t" if number else "[,;\t|]", line.strip())]
         if layout.holders("text", names) and (len(names) > 1 or not number):
-            yield from tables.rows_of_lines(_split_lines(chain(head, rest)), layout, "\t")
+            yield from tables.table_rows(_split_lines(chain(head, rest)), layout)
             return
     for number, text in enumerate(_posts_by_line(chain(head, rest)), 1):
         if number == 1 and not layout.format and (_JSON_OR_HEADER.match(text) or (head and "\t" in text)):

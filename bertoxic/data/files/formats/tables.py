@@ -4,11 +4,11 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, count, islice, pairwise
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from bertoxic.data.files.formats import conll
 from bertoxic.data.files.layout import Layout, Role
-from bertoxic.data.files.opening import MAX_ROW_CHARACTERS, FileFault, Row, lines
+from bertoxic.data.files.opening import MAX_ROW_CHARACTERS, FileFault, Row
 
 DELIMITERS = ",;\t|"
 LINES_TO_FIND_HEADER = 30
@@ -28,11 +28,7 @@ class Header(NamedTuple):
     delimiter: str = ""
 
 
-def table_rows(file: IO[bytes], layout: Layout, usual_delimiter: str) -> Iterator[Row]:
-    return rows_of_lines(lines(file, layout.encoding), layout, usual_delimiter)
-
-
-def rows_of_lines(rest: Iterator[str], layout: Layout, usual_delimiter: str) -> Iterator[Row]:
+def table_rows(rest: Iterator[str], layout: Layout, usual_delimiter: str = "\t") -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     head = list(islice(rest, LINES_TO_FIND_HEADER))
     if not "".join(head).strip():
@@ -40,7 +36,7 @@ def rows_of_lines(rest: Iterator[str], layout: Layout, usual_delimiter: str) -> 
             raise FileFault(f"has no header in its first {LINES_TO_FIND_HEADER} lines. Remove blank ones.")
         return
     if conll.looks_like(head):
-        yield from conll.rows_of_lines(chain(head, rest), layout)
+        yield from conll.conll_rows(chain(head, rest), layout)
         return
     header = _find_header(head, layout, usual_delimiter)
     padded = _is_padded(head[header.line :], header.delimiter)

@@ -7,7 +7,7 @@ import pytest
 
 from bertoxic.core.errors import MissingResourceError
 from bertoxic.data.datasets import downloads
-from bertoxic.data.datasets.downloads import Download, data_file
+from bertoxic.data.datasets.downloads import data_file
 from bertoxic.data.sources import load_posts
 from bertoxic.recipe.data_settings import DataSettings
 
@@ -32,9 +32,10 @@ def server(tmp_path, monkeypatch):
 
     server = HTTPServer(("127.0.0.1", 0), Handler)
     server.requests, server.status, server.content = [], 200, CONTENT
+    for folder in downloads.FOLDERS:
+        monkeypatch.setitem(downloads.FOLDERS, folder, f"http://127.0.0.1:{server.server_port}/{folder}")
     for name in downloads.DOWNLOADS:
-        address = f"http://127.0.0.1:{server.server_port}/{name}"
-        monkeypatch.setitem(downloads.DOWNLOADS, name, Download(address, CHECKSUM))
+        monkeypatch.setitem(downloads.DOWNLOADS, name, CHECKSUM)
     monkeypatch.setenv("BERTOXIC_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("BERTOXIC_OFFLINE")
@@ -84,8 +85,7 @@ def test_a_bad_download_leaves_nothing_behind(server, tmp_path, status, cause):
 def test_a_silent_server_is_given_up(server, monkeypatch):
     monkeypatch.setattr(downloads, "TIMEOUT_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        address = f"http://127.0.0.1:{silent.getsockname()[1]}/"
-        monkeypatch.setitem(downloads.DOWNLOADS, NAME, Download(address, CHECKSUM))
+        monkeypatch.setitem(downloads.FOLDERS, "semeval", f"http://127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(MissingResourceError, match="cannot be reached"):
             data_file(NAME)
 
