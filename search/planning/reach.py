@@ -1,6 +1,7 @@
 """Which families a time budget leaves no room for on this machine, and what the others will download."""
 
 import psutil
+import ray
 from rich.filesize import decimal
 
 from bertoxic.models.backbones.hub import download_bytes
@@ -12,11 +13,10 @@ from search.space.space import Space
 
 def out_of_reach(space: Space, inputs: Inputs, on_cluster: bool) -> dict[str, float]:
     """For each such family, the seconds that its quickest trial needs. A GPU or a cluster may reach all."""
-    budget, has_gpu = (
-        space.settings.budget.seconds,
-        space.settings.resources.gpus_per_trial != 0 and sees_gpu(),
-    )
-    if not space.families or not budget or on_cluster or has_gpu:
+    budget = space.settings.budget.seconds
+    if not space.families or not budget or on_cluster or ray.is_initialized():
+        return {}
+    if space.settings.resources.gpus_per_trial != 0 and sees_gpu():
         return {}
     costs = Placement.here(space, psutil.cpu_count() or 1, psutil.virtual_memory().available).costs
     _, *later = space.families.items()  # The first holds the baseline, and always runs.

@@ -96,8 +96,10 @@ class Costs:
 
     def finalization(self, splits: Splits, members: Iterable[Recipe]) -> float:
         """Seconds for the work after the last run. The driver's CPU does it, however fast the trials were."""
-        texts = splits.dev, splits.holdout, splits.harmless_tuning, splits.harmless_report
-        tokens, operations = sum(map(_tokens, texts)) + TRACING_TOKENS, 0.0
+        tokens = _tokens(splits.dev + splits.holdout) + _tokens(
+            splits.harmless_tuning + splits.harmless_report
+        )
+        tokens, operations = tokens + TRACING_TOKENS, 0.0
         for member in filter(self.size, members):
             shape = self.shapes[member.model.encoder]
             one = READING * self.size(member) * tokens / self.cores + EXPORTING * (
@@ -137,7 +139,7 @@ def encoded_tokens(recipe: Recipe, inputs: Inputs) -> float:
 def _epoch(recipe: Recipe, inputs: Inputs) -> float:
     """The tokens that its networks read in one epoch."""
     splits, settings = inputs.splits, recipe.train
-    own = len(splits.train) + min(settings.surplus_posts, len(splits.surplus))
+    own: float = len(splits.train) + min(settings.surplus_posts, len(splits.surplus))
     posts = own * (2 if recipe.model.ensemble in {"late_fusion", "multi_task"} else 1)
     posts += len(recipe.eda.operations) * min(own, recipe.eda.max_posts or own)
     posts += min(settings.rated_posts, len(inputs.rated)) + min(
@@ -153,9 +155,7 @@ def _epoch(recipe: Recipe, inputs: Inputs) -> float:
 
 
 def _evaluated_tokens(inputs: Inputs) -> float:
-    return sum(
-        map(_tokens, [inputs.splits.dev, inputs.splits.harmless_tuning, *inputs.other_tuning.values()])
-    )
+    return _tokens(inputs.splits.dev) + _tokens(inputs.tuning.texts)
 
 
 def _tokens(posts: Sequence[Post | str]) -> float:

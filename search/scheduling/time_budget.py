@@ -11,6 +11,7 @@ from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import variant
 from search.analysis.gain import baseline_trial
 from search.scheduling.costs import Costs
+from search.selection.voting import MOST_FINE_TUNINGS_OF_AN_ENCODER
 from search.store.runs import Run
 from search.store.search import Search
 
@@ -140,10 +141,8 @@ class TimeBudget:
             for run in index.leaders + index.trials[-LATEST_RUNS:]:
                 if run.variant.has_encoder and not run.error:
                     by_backbone[run.family, run.recipe["model.encoder"]][run.id] = run
-        members = []
+        members, most = [], min(self.search.space.settings.vote or 1, MOST_FINE_TUNINGS_OF_AN_ENCODER)
         for own in by_backbone.values():
             runs = sorted(own.values(), key=lambda run: run.recipe.get("model.ensemble") != "late_fusion")
-            members += runs[
-                : 1 if runs[0].variant.shares_encoder else max(1, self.search.space.settings.vote)
-            ]
+            members += runs[: 1 if runs[0].variant.shares_encoder else most]
         return [Recipe.from_keys(run.recipe) for run in members]

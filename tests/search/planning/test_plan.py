@@ -112,6 +112,7 @@ def test_a_dry_run_prints_the_plan(tiny_keys, tmp_path):
 def test_a_family_that_cannot_fit_the_time_is_out_of_reach_until_there_is_more(
     tiny_keys, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr("ray.is_initialized", lambda: False)
     monkeypatch.setattr(Costs, "training", lambda _, recipe, __: 900 if recipe.model.kind != "frozen" else 1)
     file, on_cpu = write_space(tmp_path, tiny_keys, kinds=KINDS), {"resources.gpus_per_trial": 0}
     short, long = (make_plan(file, on_cpu | {"budget.time": time}) for time in ("5m", "1h"))

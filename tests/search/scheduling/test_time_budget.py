@@ -44,9 +44,9 @@ def test_time_is_kept_for_both_encoders_of_late_fusion_whichever_trial_came_last
     assert kept_back(desk.search, 90e9) - OVERHEAD == pytest.approx(2 * (alone - OVERHEAD))
 
 
-def test_a_vote_s_members_all_count_and_training_keeps_most_of_the_time(tmp_path):
+def test_the_two_fine_tunings_that_may_vote_count_and_training_keeps_most_of_the_time(tmp_path):
     alone, voting = searched(tmp_path / "1"), searched(tmp_path / "3", vote=3)
-    assert kept_back(voting, 90e9) - OVERHEAD == pytest.approx(3 * (kept_back(alone, 90e9) - OVERHEAD))
+    assert kept_back(voting, 90e9) - OVERHEAD == pytest.approx(2 * (kept_back(alone, 90e9) - OVERHEAD))
     assert kept_back(alone, 1e6) == pytest.approx(0.4 * HOUR)
 
 

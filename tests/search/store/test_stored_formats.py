@@ -17,6 +17,7 @@ from search.store.storage import Storage
 
 FOLDERS = sorted((Path(__file__).parent / "stored").iterdir())
 RENAMED = {"merit": "objective", "lessons": "teacher"}
+WINNERS_SCORES = {"holdout_f1": "f1s", "false_alarms": "false_alarms"}
 pytestmark = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 
 
@@ -32,6 +33,9 @@ def assert_holds(opened, file):
     stored, found = leaves(json.loads(file.read_text())), leaves(opened)
     del stored["format",]
     stored = {tuple(RENAMED.get(name, name) for name in place): value for place, value in stored.items()}
+    for place in [place for place in stored if place[0] == "winner"]:
+        if place[1] in WINNERS_SCORES:
+            stored["winner", "scores", WINNERS_SCORES[place[1]], *place[2:]] = stored.pop(place)
     if ("kind",) in stored:
         stored["purpose",] = stored.pop(("kind",))
     if ("verdict", "reason") in stored:  # Its wording became false once the champion was replaced.
