@@ -25,6 +25,8 @@ CHARACTERS_PER_TOKEN, TOKENS_PER_SENTENCE = 4.2, 18
 TRAINING, READING, SMALL_NETWORK, EXPORTING = 12, 2.2, 4e5, 12_000
 # A mid-range GPU in half precision.
 GPU_FLOPS = 1e14
+# What an encoder gains on a CPU that has bf16.
+BF16_SPEEDUP = 2
 # What any run takes to start, and to store its model.
 RUN_SECONDS = 1
 # Tracing an encoder to ONNX takes as long as reading so many tokens.
@@ -38,9 +40,8 @@ class Costs:
     flops: float = 75e9
     """Of one core of the driver's machine, which stands for the workers' too."""
     shapes: Mapping[str, "Shape"] = field(default_factory=dict)
-    threads: int = 1
-    """Those of one trial."""
-    on_gpu: bool = False
+    speedup: float = 1
+    """How many times as fast as that core a trial runs its encoder."""
     cores: int = 1
     """The driver's, which share the finalization."""
 
@@ -70,7 +71,7 @@ class Costs:
         else:
             evaluated = _evaluated_tokens(inputs) * max(1, settings.reports_per_epoch)
         return (
-            size * (TRAINING * trained + READING * evaluated) / self._rate
+            size * (TRAINING * trained + READING * evaluated) / (self.flops * self.speedup)
             + SMALL_NETWORK * trained / self.flops
         )
 
@@ -81,7 +82,7 @@ class Costs:
             for member in members_of(recipe)
             if variant(member.model.kind).shares_encoder
         }
-        return READING * sum(frozen.values()) / self._rate
+        return READING * sum(frozen.values()) / (self.flops * self.speedup)
 
     def size(self, recipe: Recipe) -> int:
         """The parameters of the encoder's layers that a token passes through."""
@@ -110,26 +111,22 @@ class Costs:
             operations += 2 * one if is_doubled else one
         return FINALIZATION_SECONDS + operations / self.flops
 
-    @property
-    def _rate(self) -> float:
-        return GPU_FLOPS if self.on_gpu else self.flops * self.threads
-
 
 def core_flops() -> float:
-    """The operations a second that one core of this machine reaches in matrix products, as it trains."""
+    """The operations a second that one core of this machine reaches in fp32 matrix products."""
     import torch
 
     from bertoxic.models.hardware.devices import Device
     from bertoxic.training.reproducible import reproducible
 
-    device, seconds = Device.choose("cpu", "auto"), []
-    matrix = torch.ones(1024, 1024, dtype=torch.bfloat16 if device.precision == "bf16" else torch.float32)
-    with reproducible(device, 1):
-        for _ in range(4):
-            started = time.process_time()
+    matrix, repeats = torch.ones(1024, 1024), 4
+    with reproducible(Device.choose("cpu", "fp32"), 1):
+        torch.mm(matrix, matrix)
+        # By CPU time, or a moment's other work would put whole families out of reach.
+        started = time.thread_time()
+        for _ in range(repeats):
             torch.mm(matrix, matrix)
-            seconds.append(time.process_time() - started)
-    return 2 * len(matrix) ** 3 / max(1e-3, min(seconds))
+    return repeats * 2 * len(matrix) ** 3 / max(1e-2, time.thread_time() - started)
 
 
 def encoded_tokens(recipe: Recipe, inputs: Inputs) -> float:

@@ -43,7 +43,7 @@ def test_the_cost_follows_the_model_and_the_posts(tiny_keys):
     assert tuned[0] > 20 * head[0] and head[1] > tuned[1] == 0
     assert seconds({"model.kind": "frozen", "head.layers": [6]})[1] == pytest.approx(head[1] / 2)
     assert seconds({"eda.operations": ["rs", "rd"]})[0] > 1.2 * tuned[0]
-    assert seconds({}, replace(costs, on_gpu=True))[0] < tuned[0] / 10
+    assert seconds({}, replace(costs, speedup=1000))[0] < tuned[0] / 10
 
 
 def test_the_cache_counts_whichever_family_names_its_encoder_last(tiny_keys, tmp_path):
