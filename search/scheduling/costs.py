@@ -25,8 +25,8 @@ CHARACTERS_PER_TOKEN, TOKENS_PER_SENTENCE = 4.2, 18
 TRAINING, READING, SMALL_NETWORK, EXPORTING = 12, 2.2, 4e5, 12_000
 # A mid-range GPU in half precision.
 GPU_FLOPS = 1e14
-# What an encoder gains on a CPU that has bf16.
-BF16_SPEEDUP = 2
+# Where bf16 makes a CPU's matrix products N times as fast, an encoder gains N to this power.
+BF16_EXPONENT = 0.75
 # What any run takes to start, and to store its model.
 RUN_SECONDS = 1
 # Tracing an encoder to ONNX takes as long as reading so many tokens.
@@ -112,15 +112,16 @@ class Costs:
         return FINALIZATION_SECONDS + operations / self.flops
 
 
-def core_flops() -> float:
-    """The operations a second that one core of this machine reaches in fp32 matrix products."""
+def core_flops(precision: str = "fp32") -> float:
+    """The operations a second that one core of this machine reaches in matrix products."""
     import torch
 
     from bertoxic.models.hardware.devices import Device
     from bertoxic.training.reproducible import reproducible
 
-    matrix, repeats = torch.ones(1024, 1024), 4
-    with reproducible(Device.choose("cpu", "fp32"), 1):
+    device, repeats = Device.choose("cpu", precision), 4
+    matrix = torch.ones(1024, 1024, dtype=torch.bfloat16 if device.precision == "bf16" else torch.float32)
+    with reproducible(device, 1):
         torch.mm(matrix, matrix)
         # By CPU time, or a moment's other work would put whole families out of reach.
         started = time.thread_time()

@@ -10,7 +10,6 @@ from typing import Self
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
 from bertoxic.models.backbones.encoders import shape_of_encoder
-from bertoxic.models.hardware.devices import Device
 from bertoxic.models.hardware.gpus import sees_gpu
 from bertoxic.recipe.variants import variant
 from bertoxic.runtime.graphs import thread_count
@@ -28,7 +27,7 @@ from search.execution.cluster.nodes import (
     storage_problem,
 )
 from search.execution.task import Pool, Workers
-from search.scheduling.costs import BF16_SPEEDUP, GPU_FLOPS, Costs, core_flops
+from search.scheduling.costs import BF16_EXPONENT, GPU_FLOPS, Costs, core_flops
 from search.space.space import Space
 from search.store.search import Search
 from search.store.storage import Storage
@@ -124,8 +123,8 @@ class Placement:
             raise BertoxicError(f"No node can give a trial {cpus} CPUs. Lower resources.cpus_per_trial.")
 
         spans_nodes = len(usable) > 1 or bool(autoscaler.workers)
-        flops, has_bf16 = core_flops(), Device.choose("cpu", "auto").precision == "bf16"
-        speedup = GPU_FLOPS / flops if gpus else cpus * (BF16_SPEEDUP if has_bf16 else 1)
+        flops = core_flops()
+        speedup = GPU_FLOPS / flops if gpus else cpus * (core_flops("auto") / flops) ** BF16_EXPONENT
         costs = Costs(flops, dict(zip(encoders, shapes, strict=True)), speedup, thread_count())
         placement = cls(
             cpus,

@@ -45,7 +45,7 @@ def plan(monkeypatch):
 
         monkeypatch.setattr(planning, "live_nodes", live)
         monkeypatch.setattr(planning, "shape_of_encoder", lambda name: shape)
-        monkeypatch.setattr(planning, "core_flops", lambda: 50e9)
+        monkeypatch.setattr(planning, "core_flops", lambda *_: 50e9)
         monkeypatch.setattr(
             cluster_gpus, "ask", lambda nodes, _, apart: [(n, n.resources["found"]) for n in nodes]
         )
