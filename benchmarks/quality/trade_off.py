@@ -31,12 +31,13 @@ def main() -> None:
     parser.add_argument("--model", default="bertoxic")
     parser.add_argument("--news", help="Without it, that column is left out.")
     options = parser.parse_args()
-    detector, cases = load_detector(options.model), load_hatecheck().only_respelt()
+    detector, cases = load_detector(options.model), load_hatecheck()
     texts = {
         "Wikipedia": load_wikipedia().report,
         **({"Healthy news": healthy_comments(options.news)} if options.news else {}),
         "Neutral mentions": list(chain(*cases.mentions.values())),
-        "Respelt abuse": list(chain(*cases.abuse.values())),
+        "Respelt abuse": list(chain(*cases.only_respelt().abuse.values())),
+        "Threats": cases.abuse["threat_dir_h"] + cases.abuse["threat_norm_h"],
     }
     scores = {name: np.array([post.score for post in detector.predict(own)]) for name, own in texts.items()}
     groups = np.repeat(list(cases.mentions), list(map(len, cases.mentions.values())))
