@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bertoxic.models.vote import cascade_of, weights_of
 from bertoxic.recipe.schema import Recipe, vote_of
+from bertoxic.recipe.variants import variant
 from bertoxic.training.evaluation import Evaluation
 from search.selection.finalists import select
 from search.selection.greedy import select_members
@@ -74,7 +75,9 @@ def choose_vote(search: Search) -> VoteChoice | None:
 
 def _fit_cut(members: Sequence[Recipe], voters: Mapping[str, int], replay: Replay) -> float | None:
     """The highest cut of a cascade that keeps the vote's F1 and its recall, if it spares much work."""
-    if not (cascade := cascade_of(vote_of(members, CUTS[0]))):
+    # A fine-tuned encoder knows wordings that the training posts lack, so those cannot show what a cut loses.
+    has_fine_tuning = any(variant(member.model.kind).fine_tunes for member in members)
+    if has_fine_tuning or not (cascade := cascade_of(vote_of(members, CUTS[0]))):
         return None
     on_posts, on_tuning = zip(*(replay.stored[name] for name in voters), strict=True)
     weights, harmless = dict(enumerate(voters.values())), replay.tuning.texts

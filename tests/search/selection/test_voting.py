@@ -91,9 +91,11 @@ def test_a_vote_that_adds_only_a_kind_wins_and_its_retraining_keeps_the_weights(
 def test_a_cascade_s_cut_lets_through_the_kind_that_the_cheap_members_barely_see(tmp_path, monkeypatch):
     monkeypatch.setattr("search.selection.voting.MOST_F1_LOSS", 1)
     monkeypatch.setattr("search.selection.voting.MOST_RECALL_LOSS", 1)
-    models = [(NGRAM, model(slice(0), 0.015)), (ENCODER, model(slice(40), 1))]
+    models = [(NGRAM, model(slice(0), 0.015)), ({"model.kind": "frozen"}, model(slice(40), 1))]
     assert won(searched(tmp_path / "blind", models, {}, vote=2)).cascade == 0.04
     assert won(searched(tmp_path / "kinds", models, vote=2)).cascade == 0.01
+    fine_tuned = won(searched(tmp_path / "tuned", [models[0], (ENCODER, models[1][1])], {}, vote=2))
+    assert (fine_tuned.ensemble, fine_tuned.cascade) == ("vote", None)
 
 
 @pytest.mark.parametrize("seeds", [0, 1])
@@ -131,7 +133,7 @@ def test_a_stored_vote_without_weights_stands_for_the_equal_one(tmp_path):
     assert standing_vote(search, choice) is None
 
 
-def test_only_two_fine_tunings_of_an_encoder_stores_predictions(tmp_path):
+def test_only_two_fine_tunings_of_an_encoder_may_vote(tmp_path):
     seeds = [(ENCODER | {"train.seed": seed}, model(slice(10 * seed), 1)) for seed in range(4)]
     search = searched(tmp_path, [*seeds, (NGRAM, model(slice(100), 1))], vote=5)
     assert [run.id for run in vote_candidates(search)] == ["trial-001", "trial-002", "trial-005"]
