@@ -75,7 +75,8 @@ def predict_posts(
 def _missing(text: object, number: int) -> str:
     """An empty cell, as JSON, NumPy and pandas write it, is an empty text."""
     if str(text) not in ("None", "nan", "<NA>"):
-        raise BertoxicError(f"Text number {number} is {text!r}, not a string.")
+        # Not its value, which may hold a post, as a server's errors end up in logs.
+        raise BertoxicError(f"Text number {number} is of type {type(text).__name__}, not a string.")
     return ""
 
 

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 from bertoxic.text.normalizing import Normalizer
-from bertoxic.text.subwords import SubwordTokenizer
 from bertoxic.text.tokens import Tokenizer
 from bertoxic.text.words import WORDS_FILE, WordTokenizer
 
@@ -23,4 +22,8 @@ def read_tokenizer(path: Path) -> Tokenizer:
     if (content := path.read_bytes()).startswith(_ALPHABET):
         first, _, rest = content.partition(b",\n")
         normalizer, content = Normalizer(**json.loads(first + b"}")), b"{" + rest
-    return (WordTokenizer() if content == WORDS_FILE else SubwordTokenizer.of(content)).using(normalizer)
+    if content == WORDS_FILE:
+        return WordTokenizer().using(normalizer)
+    from bertoxic.text.subwords import SubwordTokenizer  # An n-gram model needs no `tokenizers` package.
+
+    return SubwordTokenizer.of(content).using(normalizer)

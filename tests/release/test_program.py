@@ -310,7 +310,7 @@ def test_the_life_of_a_registered_model(first, detector_folder):
 
     listed = run_json("models list", name)
     assert (listed["name"], listed["champion"], listed["challenger"]) == (name, 1, None)
-    assert listed["versions"] == [asdict(version) for version in versions]
+    assert listed["versions"] == json.loads(json.dumps([asdict(version) for version in versions]))
     assert listed["history"] == [asdict(step) for step in steps]
     assert "champion" in run("models list")
 

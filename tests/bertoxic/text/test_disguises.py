@@ -190,7 +190,7 @@ def test_a_missing_text_gets_an_empty_answer(model):
         {"text": "", "spans": [], "score": 0}
     ] * 3
     assert model.predict(pd.DataFrame({"id": [1, 2], "text": ["Hi", None]})) == model.predict(["Hi", ""])
-    with pytest.raises(BertoxicError, match="number 2 is 7"):
+    with pytest.raises(BertoxicError, match="number 2 is of type int"):
         model.predict(["a", 7])
 
 

@@ -67,7 +67,7 @@ def test_the_model_takes_lists_and_frames(registered, expected):
     assert model.metadata.signature.outputs.input_names() == list(expected[0])
     for wrong, cause in [
         (pd.DataFrame({"comment": TEXTS}), "no `text` column"),
-        (["fine", 7], "number 2 is 7"),
+        (["fine", 7], "number 2 is of type int"),
         ("one string", "is a str"),
         ({"id": [1], "text": TEXTS}, "differ in length"),
         (["fine", "a" * 1_000_001], "number 2 .* over the limit of 1,000,000"),

@@ -125,7 +125,7 @@ def test_mlflow_serves_the_champion(name, add_version, tmp_path, probe_in_proces
             for body in forms_of(["secret", wrong])[:3]:
                 refusal = requests.post(url, json=body, timeout=60)
                 assert refusal.status_code == 400
-                assert "Post 1" in refusal.text and "secret" not in refusal.text
+                assert "number 2" in refusal.text and "secret" not in refusal.text
         for body in ['{"inputs": ["secret"', '["secret"]', '{"dataframe_split": ["secret"]}']:
             refusal = requests.post(url, body, headers={"Content-Type": "application/json"}, timeout=60)
             assert refusal.status_code == 400 and "secret" not in refusal.text
