@@ -1,5 +1,6 @@
 """A user's program, written against the released docs."""
 
+import json
 import socket
 from dataclasses import asdict
 from pathlib import Path
