@@ -158,6 +158,6 @@ def test_a_search_starts_from_the_champion_and_stays_with_it(tiny_keys, shared_r
 
     # These posts are not English, so SemEval's test set is not theirs.
     table = json.loads(command("table", "june", "--json"))
-    assert table["test_set"] is None and [row["test"] for row in table["rows"]] == [None, None]
-    assert "test" not in command("table", "june").lower()
+    assert table["test_set"] == "holdout"
+    assert [row["test"]["posts"] for row in table["rows"]] == [len(splits.holdout)] * 2
     assert not any(version.test_uses for version in registry.versions("monthly"))

@@ -73,7 +73,8 @@ def test_both_kinds_run_and_the_gain_is_reported(result):
     assert [vote["state"] for vote in result["votes"]] == ["complete"]
     assert_mirrored(search)
     summary = bertoxic_in_process("resume", "heads").stdout
-    assert "baseline, trial-001" in summary and all(point["run_id"] in summary for point in result["front"])
+    assert f"{result['gain']['f1']:+z.3f}" in summary
+    assert all(point["run_id"] in summary for point in result["front"])
 
 
 @pytest.mark.system
