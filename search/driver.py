@@ -12,7 +12,7 @@ from search.scheduling import next_runs
 from search.scheduling.next_runs import NextRun
 from search.scheduling.retention import worth_keeping
 from search.scheduling.trials import TrialScheduler
-from search.selection.finalists import pick_finalists
+from search.selection.finalists import pick_finalists, with_refits
 from search.selection.voting import choose_vote, pick_winner
 from search.space.space import with_budget
 from search.store.lease import Lease
@@ -64,6 +64,7 @@ def training_stages(search: Search, trials: TrialScheduler) -> Iterator[NextRun]
     if record.stage == "confirming":
         yield next_runs.next_confirmation
         yield next_runs.next_refit
+        record.finalists = with_refits(search)
         _enter(search, "voting")
     if record.stage == "voting":
         choice = choose_vote(search)

@@ -19,6 +19,8 @@ MIN_ABLATION_SEEDS = 2
 
 
 def next_confirmation(search: Search, budget: TimeBudget) -> Run | None:
+    if budget.is_kept_for_refit:
+        return None
     # Seed by seed, so that the finalists are level whenever time runs out.
     wanted = (
         _retraining(f"seed-{number}", "confirmation", search.runs[trial], number, budget)
@@ -33,17 +35,29 @@ def next_confirmation(search: Search, budget: TimeBudget) -> Run | None:
 
 
 def next_refit(search: Search, budget: TimeBudget) -> Run | None:
-    """The winner of a sampled file, on as many of the other posts as fit the time."""
-    if not search.inputs.splits.surplus:
+    """For a sampled file: the winner on as many of the other posts as fit the time.
+
+    Unless those are all, the best of each other family follows, as a faster one may gain more.
+    """
+    surplus, least = len(search.inputs.splits.surplus), len(search.inputs.splits.train) / 4
+    if not surplus:
         return None
-    won, posts = search.runs[select(search).trial], len(search.inputs.splits.surplus)
-    if f"{won.id}-refit" in search.runs or "train.surplus_posts" not in won.recipe:
-        return None
-    while budget.now + budget.seconds_to_refit(won, posts) > budget.training_deadline:
-        if (posts := int(0.8 * posts)) < len(search.inputs.splits.train) / 4:
-            return None
-    change = f"{posts:,} more posts"
-    return _retraining("refit", "refit", won, 0, budget, {"train.surplus_posts": posts}, change)
+    leaders = filter(None, (search.runs.index(family).best for family in search.space.families))
+    for trial in [
+        search.runs[select(search).trial],
+        *sorted(leaders, key=lambda run: run.objective, reverse=True),
+    ]:
+        if refit := search.runs.get(f"{trial.id}-refit"):
+            if refit.recipe["train.surplus_posts"] == surplus:
+                return None
+            continue
+        posts = surplus if "train.surplus_posts" in trial.recipe else 0
+        while posts and budget.now + budget.seconds_to_refit(trial, posts) > budget.training_deadline:
+            posts = int(0.8 * posts) if 0.8 * posts >= least else 0
+        if posts:
+            keys = {"train.surplus_posts": posts}
+            return _retraining("refit", "refit", trial, 0, budget, keys, f"{posts:,} more posts")
+    return None
 
 
 def next_vote(choice: VoteChoice | None, search: Search, budget: TimeBudget) -> Run | None:

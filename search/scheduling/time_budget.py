@@ -39,6 +39,11 @@ class TimeBudget:
     def seconds(self) -> float:
         return self.search.space.settings.budget.seconds or math.inf
 
+    @property
+    def is_kept_for_refit(self) -> bool:
+        """More posts gain more than fresh seeds do, or a first trial of a slow family."""
+        return self.seconds < math.inf and bool(self.search.inputs.splits.surplus)
+
     def deadline(self, run: Run) -> float:
         """The first trial has none, as a model that was cut short is no use. Nor has a vote."""
         index = self.search.runs.index()
@@ -105,13 +110,15 @@ class TimeBudget:
             return self.training_deadline
         # The last trial to end may bring any family to the top.
         leaders = filter(None, (search.runs.index(family).best for family in search.space.each_family))
+        if self.is_kept_for_refit:
+            surplus = len(search.inputs.splits.surplus)
+            slowest = max(self.seconds_to_refit(run, surplus) for run in leaders)
+            return self.training_deadline - min(slowest, REFIT_SHARE * self.seconds)
         kept = max(
             self._reserve(run, confirm.finalists * confirm.seeds, CONFIRMATION_SHARE) for run in leaders
         )
         if len(search.runs.index().completed) > confirm.finalists and (baseline := baseline_trial(search)):
             kept += self._reserve(baseline, confirm.seeds, MEASURING_SHARE)
-        if (surplus := len(search.inputs.splits.surplus)) and (best := search.runs.index().best):
-            kept += min(self.seconds_to_refit(best, surplus), REFIT_SHARE * self.seconds)
         return self.training_deadline - kept
 
     def _reserve(self, run: Run, repeats: int, share: float) -> float:
@@ -121,7 +128,7 @@ class TimeBudget:
 
     def _deadline_of(self, family: str) -> float:
         """A first model of another family is worth more than retraining those that are there."""
-        is_first = self.search.space.families and not self._latest(family)
+        is_first = self.search.space.families and not self._latest(family) and not self.is_kept_for_refit
         return self.training_deadline if is_first else self.trial_deadline
 
     def _latest(self, family: str) -> list[Run]:

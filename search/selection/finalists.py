@@ -106,3 +106,12 @@ def _penalties(search: Search) -> dict[str, float]:
     if not (replay := replay_of(search, trials)):
         return {}
     return {trials[run]: replay.penalty(replay.vote({run: 1})) for run in replay.stored}
+
+
+def with_refits(search: Search) -> list[str]:
+    """The finalists and the refitted trials, by their best weights."""
+    refitted = [str(run.of) for run in search.runs_for("refit") if run.completed]
+    if not refitted:
+        return search.record.finalists
+    trials = dict.fromkeys(search.record.finalists + refitted)
+    return sorted(trials, key=lambda trial: best_weights(search, trial).objective, reverse=True)

@@ -46,3 +46,18 @@ def test_the_winner_is_refitted_on_as_much_as_fits(tmp_path, monkeypatch, time, 
     added, surplus = refit.recipe.train.surplus_posts, len(search.inputs.splits.surplus)
     assert added > 50 and (added == surplus) == is_all
     assert search.record.winner.weights == refit.run_id and search.runs[refit.run_id].purpose == "refit"
+
+
+def test_a_faster_family_can_win_by_its_refit(tmp_path, monkeypatch):
+    def encoding(costs, recipe, inputs):
+        return 1000 * recipe.train.surplus_posts * (recipe.model.kind == "frozen")
+
+    def f1(job):
+        return 0.7 if job.recipe.train.surplus_posts else 0.6 if job.recipe.model.kind == "frozen" else 0.5
+
+    monkeypatch.setattr("search.scheduling.costs.Costs.encoding", encoding)
+    settings = {"kinds": {"ngram": {}, "frozen": {}}, "budget": {"time": "1h"}, "confirm": {"finalists": 1}}
+    search = stored_search(tmp_path, {"data.max_posts": 50}, **settings)
+    Desk(search).play(f1)
+    assert list(search.runs) == ["trial-001", "trial-002", "trial-001-refit"]
+    assert (search.record.winner.trial, search.record.winner.weights) == ("trial-001", "trial-001-refit")
