@@ -149,7 +149,9 @@ def search_space(
     _check_registry(plan.space)
     _check_own_objects(plan.space, launch)
     inputs = plan.data.with_teacher_labels()
-    return start(name, plan.space, inputs, start_from, launch, started, plan.data.tokenizers)
+    return start(
+        name, plan.space, inputs, start_from, launch, started, plan.data.tokenizers, plan.out_of_reach
+    )
 
 
 def start(
@@ -160,8 +162,12 @@ def start(
     launch: Launch,
     started: float,
     tokenizers: dict[str, Tokenizer] | None = None,
+    skipped: dict[str, float] | None = None,
 ) -> Search:
-    """Whatever can be refused is refused before the name is taken."""
+    """Whatever can be refused is refused before the name is taken.
+
+    `tokenizers` and the `skipped` families are those of a plan that was made in this process.
+    """
     _check_registry(space)
     record = SearchRecord(name=name, space=space.content, run_id="", created=started)
     if earlier_name:
@@ -169,7 +175,7 @@ def start(
         record.earlier = [run for run in earlier.runs_for("trial") if run.state in {"complete", "pruned"}]
         record.earlier_storage = earlier.folder.uri
     inputs = inputs.pinning(space.encoders)
-    record.out_of_reach = out_of_reach(space, inputs, ray_address(launch.address) != "local")
+    record.out_of_reach = skipped or {}
     reached = space.without(record.out_of_reach)
     with (
         encoders_at(inputs.revisions),
