@@ -9,21 +9,23 @@ space:
   eda: {operations: {subset: [sr, ri, rs, rd]}, alpha: {choice: [0.1, 0.3, 0.7]}, max_posts: 200}
   hatexplain: {filter: {choice: [none, all, toxic_only]}, max_posts: 1000}
   train: {damp_above: {choice: [4, 2]}, soft_targets: true, batch_size: 32, min_steps: 400, patience: 0,
-          harmless_sentences: 0, harmless_comments: 1500, group_swaps: 3000, respellings: 1200}
+          freeze_embeddings: true, rated_posts: 6000,
+          harmless_sentences: 0, harmless_comments: 5000, group_swaps: 3000, respellings: 1200}
   decoder: {max_false_alarms: 0.035, max_sentence_alarms: 0.12, max_mention_alarms: 0.05}
 kinds:
   ngram:
     ngram: {learning_rate: {log_uniform: [3e-3, 1.5e-2]}, min_steps: {choice: [100, 200, 400]}}
-    train: {epochs: {choice: [2, 3]}, dropout: {uniform: [0.1, 0.5]}, rated_posts: 6000, harmless_comments: 5000}
+    train: {epochs: {choice: [2, 3]}, dropout: {uniform: [0.1, 0.5]}}
   frozen:
     model.encoder: &small sentence-transformers/all-MiniLM-L6-v2
     head: {layers: [17%, 50%], width: {choice: [32, 64]}, learning_rate: {log_uniform: [2e-3, 1e-2]}}
+    train: {rated_posts: 0, harmless_comments: 1500} # Its encoder would have to read them first.
   transformer:
     model.encoder: *small
-    train: {learning_rate: {log_uniform: [8e-5, 3e-4]}, epochs: {choice: [2, 3]}, batch_size: 1500 tokens}
+    train: {learning_rate: {log_uniform: [8e-5, 3e-4]}, epochs: {choice: [1, 2]}, batch_size: 1500 tokens}
   base:
     model: {kind: transformer, ensemble: none, encoder: {choice: [unitary/toxic-bert, FacebookAI/roberta-base]}}
-    train: {learning_rate: {log_uniform: [4e-5, 8e-5]}, epochs: {choice: [2, 1, 3]}, batch_size: 1000 tokens}
+    train: {learning_rate: {log_uniform: [4e-5, 8e-5]}, epochs: {choice: [1, 2]}, batch_size: 1000 tokens}
 conditions:
   - if: [semeval, not has semeval]
     because: Without the SemEval data (see `bertoxic data fetch`) there is only the bundled, model-labelled sample

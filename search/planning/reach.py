@@ -8,6 +8,7 @@ from bertoxic.models.backbones.hub import download_bytes
 from bertoxic.models.hardware.gpus import sees_gpu
 from bertoxic.training.inputs import Inputs
 from search.execution.cluster.placement import Placement
+from search.scheduling.families import shortened
 from search.space.space import Space
 
 
@@ -22,7 +23,9 @@ def out_of_reach(space: Space, inputs: Inputs, on_cluster: bool) -> dict[str, fl
     _, *later = space.families.items()  # The first holds the baseline, and always runs.
     needed = {
         name: min(
-            costs.trial(each, inputs) + costs.finalization(inputs.splits, [each]) for each in family.examples
+            costs.trial(next(shortened(space, name, each), each), inputs)
+            + costs.finalization(inputs.splits, [each])
+            for each in family.examples
         )
         for name, family in later
     }

@@ -5,6 +5,7 @@ After that, a search scales them by what its trials really took.
 
 import math
 import time
+import timeit
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 CHARACTERS_PER_TOKEN, TOKENS_PER_SENTENCE = 4.2, 18
 # In operations of a pure matrix product that take as long: to train and to read one token with one of an
 # encoder's parameters, to train on a token in a small network, and to export one weight of a vocabulary.
-TRAINING, READING, SMALL_NETWORK, EXPORTING = 12, 2.2, 4e5, 12_000
+TRAINING, READING, SMALL_NETWORK, EXPORTING = 8, 2.2, 4e5, 12_000
 # A mid-range GPU in half precision.
 GPU_FLOPS = 1e14
 # Where bf16 makes a CPU's matrix products N times as fast, an encoder gains N to this power.
@@ -119,15 +120,12 @@ def core_flops(precision: str = "fp32") -> float:
     from bertoxic.models.hardware.devices import Device
     from bertoxic.training.reproducible import reproducible
 
-    device, repeats = Device.choose("cpu", precision), 4
+    device = Device.choose("cpu", precision)
     matrix = torch.ones(1024, 1024, dtype=torch.bfloat16 if device.precision == "bf16" else torch.float32)
     with reproducible(device, 1):
-        torch.mm(matrix, matrix)
-        # By CPU time, or a moment's other work would put whole families out of reach.
-        started = time.thread_time()
-        for _ in range(repeats):
-            torch.mm(matrix, matrix)
-    return repeats * 2 * len(matrix) ** 3 / max(1e-2, time.thread_time() - started)
+        # The best of several, by CPU time, or a moment's other work would put whole families out of reach.
+        rounds = timeit.repeat(lambda: torch.mm(matrix, matrix), timer=time.thread_time, repeat=6, number=1)
+    return 2 * len(matrix) ** 3 / max(2e-3, min(rounds))
 
 
 def encoded_tokens(recipe: Recipe, inputs: Inputs) -> float:

@@ -1,8 +1,13 @@
 """Which family of models gets the next trial: the one whose next gain should cost least, as in FLAML."""
 
+from collections.abc import Iterator
 from statistics import fmean
 
+from bertoxic.recipe.schema import Recipe
+from bertoxic.recipe.variants import variant
 from search.scheduling.time_budget import LATEST_RUNS, TimeBudget
+from search.selection.voting import MOST_FINE_TUNINGS_OF_AN_ENCODER
+from search.space.space import Space
 from search.store.run_index import TrialIndex
 from search.store.runs import Run
 from search.store.search import Search
@@ -13,6 +18,8 @@ HALVING_GAP = 0.01
 PATIENCE, FAR_BEHIND = 12, 0.03
 # A family is given up after this many trials that ended without a model.
 MAX_WASTED = 3
+# A fine-tuning on fewer tokens than the first would add little to a vote.
+TOKEN_CAPS = [round(200 * 1.25**step) * 1000 for step in range(12)]
 
 
 def next_families(search: Search, budget: TimeBudget) -> list[str]:
@@ -25,11 +32,30 @@ def next_families(search: Search, budget: TimeBudget) -> list[str]:
         if not budget.has_room(name) or (not own.best and own.ended >= MAX_WASTED):
             continue
         seconds = budget.seconds_for(family.first_recipe, name)
-        is_requested = overall.best and len(own.trials) < len(family.start_with)
-        cost = 0 if is_requested else _cost_of_a_gain(own, seconds, overall.best)
-        gives_way = _trials_since_best(own) >= PATIENCE or _gap(own, overall.best) > FAR_BEHIND
-        ranked.append((gives_way and not is_requested, cost, seconds, name))
+        if is_due(search, name):
+            # Every encoder's first trial comes before any second one.
+            rank = 0, len(own.trials) / max(1, len(family.encoders))
+        else:
+            gives_way = _trials_since_best(own) >= PATIENCE or _gap(own, overall.best) > FAR_BEHIND
+            rank = 1 + gives_way, _cost_of_a_gain(own, seconds, overall.best)
+        ranked.append((rank, seconds, name))
     return [name for *_, name in sorted(ranked, key=lambda entry: entry[:-1])]
+
+
+def is_due(search: Search, name: str) -> bool:
+    """The gains lie between encoders, so each is tried. Those of the leading family then fill the vote."""
+    family, own, best = search.space.each_family[name], search.runs.index(name), search.runs.index().best
+    is_leading = best and own.best is best and variant(family.base.model.kind).fine_tunes
+    each = MOST_FINE_TUNINGS_OF_AN_ENCODER if is_leading and search.space.settings.vote else 1
+    return len(own.trials) < max(1, len(family.start_with), each * len(family.encoders))
+
+
+def shortened(space: Space, name: str, recipe: Recipe) -> Iterator[Recipe]:
+    """Shorter trainings of a recipe of the last family, which is the strongest. The shortest comes first."""
+    is_last = list(space.families)[1:][-1:] == [name]
+    is_free = is_last and space.families[name].possible("train.max_tokens") == [None]
+    if is_free and space.settings.vote and variant(recipe.model.kind).fine_tunes:
+        yield from (recipe.replace({"train.max_tokens": cap}) for cap in TOKEN_CAPS)
 
 
 def _cost_of_a_gain(own: TrialIndex, seconds: float, best: Run | None) -> float:
@@ -37,8 +63,8 @@ def _cost_of_a_gain(own: TrialIndex, seconds: float, best: Run | None) -> float:
     if best is None:
         return seconds
     if own.best is None:
-        # The gains lie between families, so each is tried. Trials share the work of a frozen encoder.
-        return 0 if not own.trials or own.trials[0].variant.shares_encoder else len(own.trials) * seconds
+        # Trials share the work of a frozen encoder.
+        return 0 if own.trials[0].variant.shares_encoder else len(own.trials) * seconds
     since = _trials_since_best(own)
     latest = own.trials[len(own.trials) - min(since, LATEST_RUNS) :]
     spent = (

@@ -1,14 +1,16 @@
 """The trials of a search: which starts next, and which stops early."""
 
 from functools import partial
+from itertools import takewhile
 
 from bertoxic.metrics.record import FOLDS
 from bertoxic.recipe.schema import Recipe
 from search.analysis.effects import Effect, harmful_settings
-from search.scheduling.families import next_families
+from search.scheduling.families import is_due, next_families, shortened
 from search.scheduling.next_runs import new_run
 from search.scheduling.sampling import Sampling
 from search.scheduling.time_budget import TimeBudget
+from search.selection.voting import MOST_FINE_TUNINGS_OF_AN_ENCODER
 from search.store.runs import Run
 from search.store.search import Search
 
@@ -40,16 +42,18 @@ class TrialScheduler:
         # However short the time, a search goes on until it has a model.
         must_start = not index.best and not index.states["running"]
         for family in next_families(search, budget):
-            fits = (lambda recipe: True) if must_start else partial(budget.fits, family=family)
-            if proposal := self._samplings[family].propose(fits, partial(self._is_promising, family)):
+            in_time = (lambda recipe: recipe) if must_start else partial(_in_time, budget, family)
+            proposal = self._samplings[family].propose(in_time, partial(self._is_promising, family))
+            # The same question as the sampler's, at the same moment.
+            if proposal and (recipe := in_time(proposal.recipe)):
                 return new_run(
                     f"trial-{count + 1:03}",
                     "trial",
-                    proposal.recipe,
+                    recipe,
                     budget,
                     family=family,
                     requested=proposal.requested,
-                    estimated_seconds=budget.estimate_for(proposal.recipe, family),
+                    estimated_seconds=budget.estimate_for(recipe, family),
                 )
         return None
 
@@ -63,18 +67,28 @@ class TrialScheduler:
         # The trials that set the bar may have failed since, and then this one is the only hope.
         if run.requested or latest.progress >= 1 or states["complete"] + states["running"] < 2:
             return False
-        has_all_folds = latest.part == FOLDS and latest.step == search.space.base.data.folds
-        return is_behind or (has_all_folds and not search.pruner and not self._is_contender(run))
-
-    def _is_contender(self, run: Run) -> bool:
-        """Whether its weights could be kept, as a finalist or for a vote."""
-        settings, encoder = self._search.space.settings, run.recipe.get("model.encoder")
-        if settings.keep == "all":
-            return True
-        leaders = self._search.runs.index(run.family).leaders
+        if search.pruner:
+            return is_behind
+        settings, encoder = search.space.settings, run.recipe.get("model.encoder")
+        leaders = search.runs.index(run.family).leaders
         rivals = [other for other in leaders if other.recipe.get("model.encoder") == encoder]
+        if settings.vote and run.variant.fine_tunes and len(rivals) < MOST_FINE_TUNINGS_OF_AN_ENCODER:
+            return False  # The vote has a place for it, even if it is the weaker one.
+        has_all_folds = latest.part == FOLDS and latest.step == search.space.base.data.folds
         ahead = sum(other.objective >= run.objective for other in rivals)
-        return ahead < max(CONTENDERS, settings.keep, settings.confirm.finalists)
+        is_contender = settings.keep == "all" or ahead < max(
+            CONTENDERS, settings.keep, settings.confirm.finalists
+        )
+        return is_behind or (has_all_folds and not is_contender)
 
     def _is_promising(self, family: str, recipe: Recipe) -> bool:
         return not any(effect.applies_to(recipe, family) for effect in self._harmful)
+
+
+def _in_time(budget: TimeBudget, family: str, recipe: Recipe) -> Recipe | None:
+    """The recipe if it fits the time, or else the longest of its shorter forms that does."""
+    fits = partial(budget.fits, family=family)
+    if fits(recipe):
+        return recipe
+    forms = shortened(budget.search.space, family, recipe) if is_due(budget.search, family) else ()
+    return [None, *takewhile(fits, forms)][-1]
