@@ -97,8 +97,7 @@ class EffectModel:
     """Each post's F1 as a sum of the effects of the settings. A repeat of a recipe and seed counts once."""
 
     def __init__(self, search: Search, runs: Iterable[Run], family: str | None = None) -> None:
-        runs = [run for run in runs if run.purpose != "refit"]
-        runs = [run for run in runs if not (run.voters or search.runs[run.of or run.id].voters)]
+        runs = [run for run in runs if _is_as_drawn(run, search.runs[run.of or run.id])]
         self._search, self._family, space = search, family, search.space
         # Pruning goes by the score, so leaving those trials out would hide what hurts.
         pruned = [run for run in runs if run.state == "pruned" and not run.cut_short]
@@ -168,6 +167,11 @@ class EffectModel:
             if is_comparable and has_room and np.linalg.matrix_rank(wider) == wider.shape[1]:
                 fitted, design = fitted + tried, wider
         return fitted, design
+
+
+def _is_as_drawn(run: Run, original: Run) -> bool:
+    """The drawn keys do not describe a refit, a vote or a shortened trial, nor a retraining of one."""
+    return not (run.purpose == "refit" or original.voters or run.voters or original.change)
 
 
 def estimate_effects(model: EffectModel, search: Search) -> list[Effect]:

@@ -52,8 +52,6 @@ def resolve(
         keys = {key: value for key, value in keys.items() if space.would_change(key, value)}
         # The facts come last, as some take a download to find out.
         if keys and all(facts.holds(fact, space) == truth for fact, truth in wanted):
-            if changes and changes[-1].reason == reason:
-                keys = changes.pop().keys | keys
             changes.append(Change(dict(keys), reason))
             space = space.with_overrides(keys)
 

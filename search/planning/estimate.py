@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass
 from statistics import fmean
 
-import psutil
-
 from bertoxic.core.settings import cache_bytes
 from bertoxic.models.hardware.devices import Device
 from bertoxic.recipe.schema import members_of
@@ -38,7 +36,7 @@ class SearchCost:
 
 def estimate(plan: Plan) -> SearchCost:
     space, inputs, settings = plan.space.without(plan.out_of_reach), plan.data.inputs, plan.space.settings
-    placement = Placement.here(space, psutil.cpu_count() or 1, psutil.virtual_memory().available)
+    placement = Placement.here(space)
     costs, families = placement.costs, [each.examples for each in space.each_family.values()]
     recipes = [recipe for family in families for recipe in family]
     is_small = all(len(family) < EXAMPLES for family in families)

@@ -95,7 +95,8 @@ def _gate_posts(source: str, data: DataSettings, splits: Splits) -> GatePosts:
     if data.is_test_source(source):
         raise BertoxicError("gate.posts names the test set, which must steer nothing. Name other posts.")
     given = read_gate_posts(source, data)
-    seen = {post_key(post.text) for posts in (splits.train, splits.post_labels, splits.dev) for post in posts}
+    seen = {post_key(post.text) for post in splits.train + splits.surplus + splits.dev}
+    seen |= {post_key(label.text) for label in splits.post_labels}
     if (new := len({post_key(post.text) for post in given.posts} - seen)) < MIN_POSTS:
         raise BertoxicError(
             f"The gate needs {MIN_POSTS} posts that the search neither trains nor tunes on, and "

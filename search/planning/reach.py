@@ -1,6 +1,5 @@
 """Which families a time budget leaves no room for on this machine, and what the others will download."""
 
-import psutil
 import ray
 from rich.filesize import decimal
 
@@ -19,7 +18,7 @@ def out_of_reach(space: Space, inputs: Inputs, on_cluster: bool) -> dict[str, fl
         return {}
     if space.settings.resources.gpus_per_trial != 0 and sees_gpu():
         return {}
-    costs = Placement.here(space, psutil.cpu_count() or 1, psutil.virtual_memory().available).costs
+    costs = Placement.here(space).costs
     _, *later = space.families.items()  # The first holds the baseline, and always runs.
     needed = {
         name: min(

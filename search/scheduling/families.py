@@ -51,8 +51,8 @@ def is_due(search: Search, name: str) -> bool:
 
 
 def shortened(space: Space, name: str, recipe: Recipe) -> Iterator[Recipe]:
-    """Shorter trainings of a recipe of the last family, which is the strongest. The shortest comes first."""
-    is_last = list(space.families)[1:][-1:] == [name]
+    """Shorter trainings of a recipe of the file's last family, the strongest. The shortest comes first."""
+    is_last = name in space.families and name == list(space.file.kinds)[-1]
     is_free = is_last and space.families[name].possible("train.max_tokens") == [None]
     if is_free and space.settings.vote and variant(recipe.model.kind).fine_tunes:
         yield from (recipe.replace({"train.max_tokens": cap}) for cap in TOKEN_CAPS)

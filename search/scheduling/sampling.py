@@ -19,7 +19,7 @@ from search.store.search import Search
 # Near its optimum a sampler repeats itself. Random draws then find what is left of a small space.
 SAMPLER_ATTEMPTS, OWN_SAMPLER_ATTEMPTS = 3, 30
 
-Filter = Callable[[Recipe], object]
+Filter = Callable[[Recipe], bool]
 
 
 class Proposal(NamedTuple):
@@ -54,12 +54,12 @@ class Sampling:
             sampler = self._sampler(seed)
 
         def is_new(recipe: Recipe) -> bool:
-            return recipe.fingerprint() not in self._tried and bool(fits(recipe))
+            return recipe.fingerprint() not in self._tried and fits(recipe)
 
         def is_wanted(recipe: Recipe) -> bool:
             # Even where an earlier search has tried everything, this one needs a trial of its own.
             is_known = trials and recipe.fingerprint() in self._tried_earlier
-            return not is_known and is_new(recipe) and bool(is_promising(recipe))
+            return not is_known and is_new(recipe) and is_promising(recipe)
 
         # Each request makes at most one trial, and they come first.
         requests = _requests(space, self.study.earlier) if all(run.requested for run in trials) else []

@@ -41,21 +41,34 @@ class TrialScheduler:
             self._stale_at = count + min(MAX_STALE, int(STALE_SHARE * count))
         # However short the time, a search goes on until it has a model.
         must_start = not index.best and not index.states["running"]
-        for family in next_families(search, budget):
-            in_time = (lambda recipe: recipe) if must_start else partial(_in_time, budget, family)
-            proposal = self._samplings[family].propose(in_time, partial(self._is_promising, family))
-            # The same question as the sampler's, at the same moment.
-            if proposal and (recipe := in_time(proposal.recipe)):
-                return new_run(
-                    f"trial-{count + 1:03}",
-                    "trial",
-                    recipe,
-                    budget,
-                    family=family,
-                    requested=proposal.requested,
-                    estimated_seconds=budget.estimate_for(recipe, family),
-                )
-        return None
+        trials = (self._propose(family, budget, must_start) for family in next_families(search, budget))
+        return next(filter(None, trials), None)
+
+    def _propose(self, family: str, budget: TimeBudget, must_start: bool) -> Run | None:
+        def in_time(recipe: Recipe) -> Recipe | None:
+            """The recipe if it fits, or else the longest of its shorter forms that does."""
+            if must_start or fits(recipe):
+                return recipe
+            forms = shortened(search.space, family, recipe) if is_due(search, family) else ()
+            return [None, *takewhile(fits, forms)][-1]
+
+        def is_promising(recipe: Recipe) -> bool:
+            return not any(effect.applies_to(recipe, family) for effect in self._harmful)
+
+        search, fits = self._search, partial(budget.fits, family=family)
+        proposal = self._samplings[family].propose(lambda recipe: bool(in_time(recipe)), is_promising)
+        if not proposal or not (recipe := in_time(proposal.recipe)):
+            return None
+        return new_run(
+            f"trial-{len(search.runs.index().trials) + 1:03}",
+            "trial",
+            recipe,
+            budget,
+            family=family,
+            requested=proposal.requested,
+            change=None if recipe is proposal.recipe else f"max_tokens={recipe.train.max_tokens}",
+            estimated_seconds=budget.estimate_for(recipe, family),
+        )
 
     def should_prune(self, run: Run) -> bool:
         """Judges the latest report of a run that has not ended."""
@@ -75,20 +88,7 @@ class TrialScheduler:
         if settings.vote and run.variant.fine_tunes and len(rivals) < MOST_FINE_TUNINGS_OF_AN_ENCODER:
             return False  # The vote has a place for it, even if it is the weaker one.
         has_all_folds = latest.part == FOLDS and latest.step == search.space.base.data.folds
+        if is_behind or not has_all_folds or settings.keep == "all":
+            return is_behind
         ahead = sum(other.objective >= run.objective for other in rivals)
-        is_contender = settings.keep == "all" or ahead < max(
-            CONTENDERS, settings.keep, settings.confirm.finalists
-        )
-        return is_behind or (has_all_folds and not is_contender)
-
-    def _is_promising(self, family: str, recipe: Recipe) -> bool:
-        return not any(effect.applies_to(recipe, family) for effect in self._harmful)
-
-
-def _in_time(budget: TimeBudget, family: str, recipe: Recipe) -> Recipe | None:
-    """The recipe if it fits the time, or else the longest of its shorter forms that does."""
-    fits = partial(budget.fits, family=family)
-    if fits(recipe):
-        return recipe
-    forms = shortened(budget.search.space, family, recipe) if is_due(budget.search, family) else ()
-    return [None, *takewhile(fits, forms)][-1]
+        return ahead >= max(CONTENDERS, settings.keep, settings.confirm.finalists)

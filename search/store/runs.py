@@ -45,7 +45,7 @@ class Run(BaseModel):
     added: dict[str, float] = {}
     """For each kind of model in a vote of several: the F1 that the vote loses without it."""
     change: str | None = None
-    """What a retraining changes besides the seed."""
+    """What a retraining changes besides the seed, or how a trial was shortened to fit the time."""
     repeat: int = 0
     """Which of the fresh seeds a retraining has, from 1."""
     requested: bool = False

@@ -92,9 +92,8 @@ def describe(search: Search, run: Run) -> str:
     drawn += [key for key in axes if key not in drawn]
     keys = [key for key in drawn if run.recipe.get(key) is not None and key not in off]
     keys = [key for key in keys if key != "train.seed"] or keys
-    return search.space.name_of(run.recipe) or " ".join(
-        f"{key.split('.')[1]}={show(run.recipe[key])}" for key in keys
-    )
+    settings = [f"{key.split('.')[1]}={show(run.recipe[key])}" for key in keys]
+    return search.space.name_of(run.recipe) or " ".join(filter(None, [*settings, run.change]))
 
 
 def _show_leaderboard(search: Search, most: int) -> None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+import psutil
+
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
 from bertoxic.models.backbones.encoders import shape_of_encoder
@@ -74,8 +76,9 @@ class Placement:
         return placement
 
     @classmethod
-    def here(cls, space: Space, cores: int, memory: float) -> Self:
+    def here(cls, space: Space) -> Self:
         """On this machine alone, without Ray."""
+        cores, memory = psutil.cpu_count() or 1, psutil.virtual_memory().available
         found = inspect_gpus() if _wants_gpus(space) and sees_gpu() else NodeGpus()
         node = Node("here", "this machine", {"CPU": cores, "GPU": len(found.names), "memory": memory})
         return cls._on(space, lambda: [node], Autoscaler(), ClusterGpus({node.id: found}))

@@ -7,7 +7,7 @@ import pytest
 
 from search.analysis.effect_table import effect_table
 from search.scheduling.costs import Costs
-from search.scheduling.families import PATIENCE
+from search.scheduling.families import PATIENCE, TOKEN_CAPS
 from search.scheduling.time_budget import TimeBudget
 from tests.search.searches import Desk, stored_search
 
@@ -109,3 +109,67 @@ def test_two_families_of_one_kind_have_their_own_keys_studies_and_effects(tmp_pa
         assert (run.family == "base") == (run.recipe["train.dropout"] >= 0.6) == (run.dev_f1 > 0.5)
     [effect] = [each for each in effect_table(search).effects if each.key == "model.kind"]
     assert (effect.value, effect.against, effect.f1) == ("base", "transformer", pytest.approx(0.005))
+
+
+def climbing(tmp_path, slots=1, **settings):
+    """N-grams, a small encoder, and a last family of two larger ones."""
+    tuned = {"model.kind": "transformer", **DROPOUT}
+    kinds = {
+        "ngram": DROPOUT,
+        "transformer": tuned | {"model.encoder": "small"},
+        "base": tuned | {"model.encoder": {"choice": ["one", "two"]}},
+    }
+    settings = {"vote": 5, "confirm": {"seeds": 0}, "budget": {"trials": 40}} | settings
+    return Desk(stored_search(tmp_path, {}, kinds=kinds, **settings), slots)
+
+
+def encoder_of(job):
+    return job.recipe.to_keys().get("model.encoder")
+
+
+def test_workers_that_start_together_take_one_encoder_each(tmp_path):
+    desk = climbing(tmp_path, slots=4)
+    assert {encoder_of(desk.next_job()) for _ in range(4)} == {None, "small", "one", "two"}
+
+
+@pytest.mark.parametrize(("vote", "each"), [(5, 2), (0, 1)])
+def test_the_leading_family_fills_its_places_in_the_vote_before_cheap_ones_go_on(vote, each, tmp_path):
+    desk, seen = climbing(tmp_path, vote=vote), []
+    while seen.count(None) < 2:
+        seen.append(name := encoder_of(job := desk.next_job()))
+        desk.finish(job, *{None: (0.6, 1), "small": (0.61, 100)}.get(name, (0.62, 1000)))
+    assert Counter(seen) == {None: 2, "small": 1, "one": each, "two": each}
+
+
+def test_a_fine_tuning_is_pruned_only_once_its_encoder_s_places_in_the_vote_are_taken(tmp_path):
+    desk = Desk(stored_search(tmp_path, vote=3, budget={"trials": 20}, confirm={"seeds": 0}))
+    is_pruned = []
+    for f1 in (0.8, 0.5, 0.2):
+        is_pruned.append(desk.report(job := desk.next_job(), f1, 0.25))
+        if not is_pruned[-1]:
+            desk.finish(job, f1)
+    assert is_pruned == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("time", "settings", "caps"),
+    [
+        ("2h", {}, {None}),
+        ("1h", {}, {TOKEN_CAPS[2]}),
+        ("30m", {}, set()),
+        ("1h", {"vote": 0}, set()),
+    ],
+)
+def test_the_last_family_is_shortened_to_fit_and_no_other(time, settings, caps, tmp_path, monkeypatch):
+    def training(costs, recipe, inputs):
+        return 1 if recipe.model.kind == "ngram" else (recipe.train.max_tokens or 500_000) / 100
+
+    monkeypatch.setattr(Costs, "training", training)
+    desk = climbing(tmp_path, budget={"time": time, "trials": 12}, **settings)
+    while job := desk.next_job():
+        desk.finish(job, 0.5, training(None, job.recipe, None))
+    runs = desk.search.runs
+    assert {run.recipe.get("train.max_tokens") for run in runs.index("base").trials} == caps
+    assert bool(runs.index("transformer").trials) == (time == "2h")
+    fitted = {run.family for run in effect_table(desk.search).model.runs}
+    assert ("base" in fitted) == (caps == {None})
