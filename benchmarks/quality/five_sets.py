@@ -1,11 +1,11 @@
 """`quick` on five sets, beside what a user would have without it.
 
-    python -m benchmarks.quality.five_sets FOLDER [--sets NAME ...] [--sides NAME ...]
+    python -m benchmarks.quality.five_sets FOLDER [--sets NAME ...] [--sides NAME ...] [--time TIME]
 
 Each side trains on the same file and is scored once, on a test part that steers nothing. FOLDER keeps each
 finished score, so a run that was stopped goes on. The data folder must also hold vihos/train.csv and dev.csv
 (ViHOS), reviews/CR_full_span_dataset.csv (ToxiSpanSE) and olid-br/majority_vote.csv (OLID-BR).
-The side FLAML needs `pip install "flaml[automl]"`.
+The side `best` runs only if it is named. The side FLAML needs `pip install "flaml[automl]"`.
 """
 
 import argparse
@@ -73,8 +73,8 @@ def baseline(source: str) -> Iterator[Predict]:
     yield train(resolve("quick", {"data.train": source})[0].first_recipe).predict
 
 
-def searched(name: str, source: str, folder: Path) -> Iterator[Predict]:
-    """`quick`, from an empty home."""
+def searched(name: str, source: str, folder: Path, arguments: list[str]) -> Iterator[Predict]:
+    """A search from an empty home."""
     variables = {
         name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW_TR", "OMP"))
     }
@@ -83,7 +83,7 @@ def searched(name: str, source: str, folder: Path) -> Iterator[Predict]:
     options = ["--set", f"data.train={source}", "--set", "registry_name=bertoxic", "--json"]
     # That public set would otherwise bring the test part in.
     options += ["--set", "hatexplain.filter=none"] * (name == "HateXplain")
-    result = subprocess.check_output([*command, "search", "quick", *options], env=variables, cwd=folder)
+    result = subprocess.check_output([*command, "search", *arguments, *options], env=variables, cwd=folder)
     (folder / "result.json").write_bytes(result)
 
     def predict(texts: list[str]) -> list[Post]:
@@ -99,23 +99,23 @@ def searched(name: str, source: str, folder: Path) -> Iterator[Predict]:
 
 
 PEERS = {"A word list": peers.word_list, "spaCy": peers.spacy, "Trainer": peers.trainer, "FLAML": peers.flaml}
-SIDES = ["quick", "Its baseline", *PEERS]
+SPACES, SIDES = ["quick", "best"], ["quick", "Its baseline", *PEERS]
 
 
-def measure(name: str, side: str, folder: Path) -> dict:
+def measure(name: str, side: str, folder: Path, budget: str | None) -> dict:
     """A search is charged the clock's time on all cores, and any other side the time of its one thread."""
     if (file := folder / "scores.json").exists():
         return json.loads(file.read_bytes())
     folder.mkdir(parents=True, exist_ok=True)
     source, test = train_and_test(name, folder)
-    now = (lambda: time.monotonic() * psutil.cpu_count()) if side == "quick" else time.process_time
+    now = (lambda: time.monotonic() * psutil.cpu_count()) if side in SPACES else time.process_time
     started, f1s = now(), []
 
     def clock() -> float:
         return now() - started
 
-    if side == "quick":
-        models = searched(name, source, folder)
+    if side in SPACES:
+        models = searched(name, source, folder, [side, *(["--time", budget] if budget else [])])
     elif side in PEERS:
         models = PEERS[side](load_splits(DataSettings(train=source)), ENCODERS[name in FOREIGN], clock)
     else:
@@ -133,14 +133,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
-    parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES))
+    parser.add_argument("--sides", nargs="+", choices=[*SIDES, "best"], default=list(SIDES))
+    parser.add_argument("--time", help="The searches' time budget, in place of their own.")
     options = parser.parse_args()
     torch.set_num_threads(1)
     print(f"| Set | Posts | Marking nothing | Side | Core seconds | Test F1 | Against {options.sides[0]} |")
     for name in options.sets:
         first = None
         for side in options.sides:
-            found = measure(name, side, options.folder.resolve() / name / side)
+            found = measure(name, side, options.folder.resolve() / name / side, options.time)
             first, f1 = first or found, fmean(found["f1"])
             gap = Estimate.of_gap(found["f1"], first["f1"])
             cells = [name, len(found["f1"]), f"{found['nothing']:.3f}", side, f"{found['core_seconds']:.0f}"]

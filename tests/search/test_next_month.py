@@ -72,6 +72,8 @@ def test_the_gates_posts_are_checked_before_the_search_and_stored_with_it(tiny_k
     assert stored == inputs.gate_posts and sum(post.is_flagged for post in stored.posts) == 15
     with pytest.raises(BertoxicError, match=r"gate\.posts has 0"):
         make_plan(space, {"gate.posts": "sample:dev"})
+    with pytest.raises(BertoxicError, match=r"gate\.posts has 0"):
+        make_plan(space, {"gate.posts": "sample:train", "data.max_posts": 50, "data.holdout": 0})
     with pytest.raises(BertoxicError, match="test set"):
         make_plan(space, {"data.test": str(tmp_path / "fresh.csv")})
 
