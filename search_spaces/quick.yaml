@@ -25,7 +25,7 @@ kinds:
     train: {learning_rate: {log_uniform: [8e-5, 3e-4]}, epochs: {choice: [1, 2]}, batch_size: 1500 tokens}
   base:
     model: {kind: transformer, ensemble: none, encoder: {choice: [unitary/toxic-bert, FacebookAI/roberta-base]}}
-    train: {learning_rate: {log_uniform: [4e-5, 8e-5]}, epochs: {choice: [1, 2]}, batch_size: 1000 tokens}
+    train: {learning_rate: {log_uniform: [4e-5, 8e-5]}, epochs: 2, batch_size: 1000 tokens}
 conditions:
   - if: [semeval, not has semeval]
     because: Without the SemEval data (see `bertoxic data fetch`) there is only the bundled, model-labelled sample

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from bertoxic.recipe.schema import Recipe
-from bertoxic.recipe.variants import variant
 from search.scheduling.time_budget import LATEST_RUNS, TimeBudget
-from search.selection.voting import MOST_FINE_TUNINGS_OF_AN_ENCODER
+from search.selection.voting import vote_places
 from search.space.space import Space
 from search.store.run_index import TrialIndex
 from search.store.runs import Run
@@ -18,6 +17,8 @@ HALVING_GAP = 0.01
 PATIENCE, FAR_BEHIND = 12, 0.03
 # A family is given up after this many trials that ended without a model.
 MAX_WASTED = 3
+# A new member of the vote gains more surely than a new setting does, so only this share of its time counts.
+MEMBER_SHARE = 0.1
 # A fine-tuning on fewer tokens than the first would add little to a vote.
 TOKEN_CAPS = [round(200 * 1.25**step) * 1000 for step in range(12)]
 
@@ -32,29 +33,21 @@ def next_families(search: Search, budget: TimeBudget) -> list[str]:
         if not budget.has_room(name) or (not own.best and own.ended >= MAX_WASTED):
             continue
         seconds = budget.seconds_for(family.first_recipe, name)
-        if is_due(search, name):
-            # Every encoder's first trial comes before any second one.
-            rank = 0, len(own.trials) / max(1, len(family.encoders))
+        encoders = max(1, len(family.encoders))
+        if len(own.trials) < max(encoders, len(family.start_with)):
+            # The gains lie between encoders, so each is tried before any family's second round.
+            rank = 0, len(own.trials) / encoders
         else:
             gives_way = _trials_since_best(own) >= PATIENCE or _gap(own, overall.best) > FAR_BEHIND
-            rank = 1 + gives_way, _cost_of_a_gain(own, seconds, overall.best)
+            share = MEMBER_SHARE if len(own.trials) < vote_places(search.space, name) else 1
+            rank = 1 + gives_way, share * _cost_of_a_gain(own, seconds, overall.best)
         ranked.append((rank, seconds, name))
     return [name for *_, name in sorted(ranked, key=lambda entry: entry[:-1])]
 
 
-def is_due(search: Search, name: str) -> bool:
-    """The gains lie between encoders, so each is tried. Those of the leading family then fill the vote."""
-    family, own, best = search.space.each_family[name], search.runs.index(name), search.runs.index().best
-    is_leading = best and own.best is best and variant(family.base.model.kind).fine_tunes
-    each = MOST_FINE_TUNINGS_OF_AN_ENCODER if is_leading and search.space.settings.vote else 1
-    return len(own.trials) < max(1, len(family.start_with), each * len(family.encoders))
-
-
-def shortened(space: Space, name: str, recipe: Recipe) -> Iterator[Recipe]:
-    """Shorter trainings of a recipe of the file's last family, the strongest. The shortest comes first."""
-    is_last = name in space.families and name == list(space.file.kinds)[-1]
-    is_free = is_last and space.families[name].possible("train.max_tokens") == [None]
-    if is_free and space.settings.vote and variant(recipe.model.kind).fine_tunes:
+def shortened(space: Space, name: str, recipe: Recipe, trials: int = 0) -> Iterator[Recipe]:
+    """Shorter trainings for a free place in the vote, after so many trials. The shortest comes first."""
+    if trials < vote_places(space, name) and space.families[name].possible("train.max_tokens") == [None]:
         yield from (recipe.replace({"train.max_tokens": cap}) for cap in TOKEN_CAPS)
 
 

@@ -11,7 +11,7 @@ from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import variant
 from search.analysis.gain import baseline_trial
 from search.scheduling.costs import Costs
-from search.selection.voting import MOST_FINE_TUNINGS_OF_AN_ENCODER
+from search.selection.voting import MOST_FINE_TUNINGS_OF_AN_ENCODER, vote_places
 from search.store.runs import Run
 from search.store.search import Search
 
@@ -50,7 +50,9 @@ class TimeBudget:
         first = None if index.completed else next((each for each in index.trials if not each.ended), run)
         if run.purpose == "vote" or (first and first.id == run.id):
             return math.inf
-        return self._deadline_of(run.family) if run.purpose == "trial" else self.training_deadline
+        if run.purpose != "trial":
+            return self.training_deadline
+        return self._deadline_of(run.family, self.search.runs.index(run.family).places[run.id])
 
     def fits(self, recipe: Recipe, family: str) -> bool:
         """Whether a trial that starts now would finish, and leave time to register a model of its size."""
@@ -58,9 +60,10 @@ class TimeBudget:
             return True
         family = family or recipe.model.kind
         seconds, splits = self.seconds_for(recipe, family), self.search.inputs.splits
-        if self.search.space.families and not self._has_completed(recipe, family):
+        space, place = self.search.space, len(self.search.runs.index(family).trials)
+        if space.families and (place < vote_places(space, family) or not self._has_completed(recipe, family)):
             seconds += self.costs.finalization(splits, [recipe]) - self.costs.finalization(splits, [])
-        return self.now + seconds < self._deadline_of(family)
+        return self.now + seconds < self._deadline_of(family, place)
 
     def seconds_for(self, recipe: Recipe, family: str) -> float:
         """The estimate, scaled by how long the family's latest trials really took."""
@@ -126,10 +129,11 @@ class TimeBudget:
         once, most = SLACK * self.seconds_to_repeat(run), share * self.seconds
         return min(math.ceil(repeats / self.slots) * once, most) if once <= most else 0
 
-    def _deadline_of(self, family: str) -> float:
-        """A first model of another family is worth more than retraining those that are there."""
-        is_first = self.search.space.families and not self._latest(family) and not self.is_kept_for_refit
-        return self.training_deadline if is_first else self.trial_deadline
+    def _deadline_of(self, family: str, place: int) -> float:
+        """A new family or a new member of the vote is worth more than retraining what is there."""
+        space = self.search.space
+        is_new = space.families and (not self._latest(family) or place < vote_places(space, family))
+        return self.training_deadline if is_new and not self.is_kept_for_refit else self.trial_deadline
 
     def _latest(self, family: str) -> list[Run]:
         return self.search.runs.index(family).completed[-LATEST_RUNS:]

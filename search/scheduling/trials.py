@@ -6,7 +6,7 @@ from itertools import takewhile
 from bertoxic.metrics.record import FOLDS
 from bertoxic.recipe.schema import Recipe
 from search.analysis.effects import Effect, harmful_settings
-from search.scheduling.families import is_due, next_families, shortened
+from search.scheduling.families import next_families, shortened
 from search.scheduling.next_runs import new_run
 from search.scheduling.sampling import Sampling
 from search.scheduling.time_budget import TimeBudget
@@ -49,7 +49,7 @@ class TrialScheduler:
             """The recipe if it fits, or else the longest of its shorter forms that does."""
             if must_start or fits(recipe):
                 return recipe
-            forms = shortened(search.space, family, recipe) if is_due(search, family) else ()
+            forms = shortened(search.space, family, recipe, len(search.runs.index(family).trials))
             return [None, *takewhile(fits, forms)][-1]
 
         def is_promising(recipe: Recipe) -> bool:

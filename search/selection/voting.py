@@ -15,6 +15,7 @@ from bertoxic.training.evaluation import Evaluation
 from search.selection.finalists import select
 from search.selection.greedy import select_members
 from search.selection.replay import Replay, caught, replay_of
+from search.space.space import Space
 from search.store.runs import Run
 from search.store.search import Search, VoteGain, Winner
 
@@ -152,6 +153,14 @@ def vote_candidates(search: Search) -> list[Run]:
         if len(best) < most or seen[backbone] <= (CHEAP_OF_EACH_BACKBONE if run.variant.is_cheap else 1):
             best.append(run)
     return best
+
+
+def vote_places(space: Space, name: str) -> int:
+    """How many fine-tunings the vote takes of the file's last family, the strongest. 0 for any other."""
+    if not space.settings.vote or name not in space.families or name != list(space.file.kinds)[-1]:
+        return 0
+    family = space.families[name]
+    return MOST_FINE_TUNINGS_OF_AN_ENCODER * len(family.encoders) * variant(family.base.model.kind).fine_tunes
 
 
 def _can_vote(run: Run) -> bool:

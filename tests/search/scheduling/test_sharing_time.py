@@ -8,7 +8,7 @@ import pytest
 from search.analysis.effect_table import effect_table
 from search.scheduling.costs import Costs
 from search.scheduling.families import PATIENCE, TOKEN_CAPS
-from search.scheduling.time_budget import TimeBudget
+from search.scheduling.time_budget import CONFIRMATION_SHARE, SLACK, TimeBudget
 from tests.search.searches import Desk, stored_search
 
 DROPOUT = {"train.dropout": {"uniform": [0, 0.5]}}
@@ -133,12 +133,13 @@ def test_workers_that_start_together_take_one_encoder_each(tmp_path):
 
 
 @pytest.mark.parametrize(("vote", "each"), [(5, 2), (0, 1)])
-def test_the_leading_family_fills_its_places_in_the_vote_before_cheap_ones_go_on(vote, each, tmp_path):
+def test_the_last_family_fills_its_places_in_the_vote_before_a_smaller_encoder_goes_on(vote, each, tmp_path):
     desk, seen = climbing(tmp_path, vote=vote), []
-    while seen.count(None) < 2:
+    while seen.count("small") < 2:
         seen.append(name := encoder_of(job := desk.next_job()))
-        desk.finish(job, *{None: (0.6, 1), "small": (0.61, 100)}.get(name, (0.62, 1000)))
-    assert Counter(seen) == {None: 2, "small": 1, "one": each, "two": each}
+        # It need not lead, as its folds underrate it.
+        desk.finish(job, *{None: (0.62, 1), "small": (0.615, 400)}.get(name, (0.615, 1000)))
+    assert Counter(seen) == {None: PATIENCE + 1, "small": 2, "one": each, "two": each}
 
 
 def test_a_fine_tuning_is_pruned_only_once_its_encoder_s_places_in_the_vote_are_taken(tmp_path):
@@ -173,3 +174,14 @@ def test_the_last_family_is_shortened_to_fit_and_no_other(time, settings, caps, 
     assert bool(runs.index("transformer").trials) == (time == "2h")
     fitted = {run.family for run in effect_table(desk.search).model.runs}
     assert ("base" in fitted) == (caps == {None})
+
+
+def test_a_place_in_the_vote_may_take_the_time_that_is_kept_for_retrainings(tmp_path):
+    desk = climbing(tmp_path, budget={"time": "1h", "trials": 40}, confirm={"seeds": 2})
+    deadlines = []
+    while len(deadlines) < 5:
+        job = desk.next_job()
+        desk.finish(job, 0.6, 10 if encoder_of(job) in {None, "one", "two"} else 400)
+        deadlines += [job.deadline] * (encoder_of(job) in {"one", "two"})
+    kept = CONFIRMATION_SHARE * 3600 + 2 * SLACK * 10  # For the finalists, and for the baseline.
+    assert deadlines[:4] == pytest.approx([deadlines[4] + kept] * 4, abs=1)
