@@ -18,6 +18,8 @@ from search.store.search import Search
 HOPELESS_FAILURES = 8
 # With folds, a trial goes on to train on all the posts only if it is among this many best of its family.
 CONTENDERS = 3
+# A shortened trial keeps its worker to the end, so it waits until the cheap families have had these.
+TRIALS_BEFORE_SHORTENING = 20
 # One more trial changes the effects little in a long search, so a fit serves for this share of them.
 STALE_SHARE, MAX_STALE = 0.04, 20
 
@@ -49,18 +51,20 @@ class TrialScheduler:
             """The recipe if it fits, or else the longest of its shorter forms that does."""
             if must_start or fits(recipe):
                 return recipe
+            if len(index.trials) < min(TRIALS_BEFORE_SHORTENING, search.space.settings.budget.trials // 2):
+                return None
             forms = shortened(search.space, family, recipe, len(search.runs.index(family).trials))
             return [None, *takewhile(fits, forms)][-1]
 
         def is_promising(recipe: Recipe) -> bool:
             return not any(effect.applies_to(recipe, family) for effect in self._harmful)
 
-        search, fits = self._search, partial(budget.fits, family=family)
+        search, index, fits = self._search, self._search.runs.index(), partial(budget.fits, family=family)
         proposal = self._samplings[family].propose(lambda recipe: bool(in_time(recipe)), is_promising)
         if not proposal or not (recipe := in_time(proposal.recipe)):
             return None
         return new_run(
-            f"trial-{len(search.runs.index().trials) + 1:03}",
+            f"trial-{len(index.trials) + 1:03}",
             "trial",
             recipe,
             budget,

@@ -172,6 +172,8 @@ def test_the_last_family_is_shortened_to_fit_and_no_other(time, settings, caps, 
     runs = desk.search.runs
     assert {run.recipe.get("train.max_tokens") for run in runs.index("base").trials} == caps
     assert bool(runs.index("transformer").trials) == (time == "2h")
+    if caps - {None}:
+        assert runs.index().places[runs.index("base").trials[0].id] == 6, "Half of the trials come first."
     fitted = {run.family for run in effect_table(desk.search).model.runs}
     assert ("base" in fitted) == (caps == {None})
 
