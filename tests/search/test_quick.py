@@ -44,6 +44,7 @@ def settings(tiny_encoder):
         "hatexplain.filter": "none",
         "decoder.max_false_alarms": None,
         "train.harmless_comments": 0,
+        "train.freeze_embeddings": False,  # The tiny encoder has learned none.
     }
 
 
