@@ -41,6 +41,9 @@ conditions:
   - if: [own_harmless, not many_harmless, not uses data.harmless]
     because: Their harmless posts count in the F1 already, and are too few to fit a bound on
     set: {train.harmless_comments: 1500, <<: *unbounded}
+  - if: [not has harmless, not uses data.harmless]
+    because: English comments say little about false alarms in another language, and Wikipedia's are slow to read
+    set: {data.harmless: sample:harmless}
   - if: [under 400 posts, uses data.folds, not uses data.teacher, not uses data.base_model]
     because: A holdout of so few posts would say little
     set: {data.holdout: 0, data.folds: 5}

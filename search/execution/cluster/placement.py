@@ -35,7 +35,8 @@ from search.store.search import Search
 from search.store.storage import Storage
 
 # Weights, gradients, Adam's two moments, the best weights, late fusion's other network, and activations.
-BYTES_PER_PARAMETER = 7 * 4
+# A frozen embedding has no gradient or moments, and most of a multilingual encoder is embeddings.
+BYTES_PER_PARAMETER, BYTES_PER_FROZEN_EMBEDDING = 7 * 4, 4 * 4
 BYTES_BESIDES = 1.5e9
 # Ray counts resources in these parts of one.
 PARTS = 10_000
@@ -94,7 +95,10 @@ class Placement:
             raise BertoxicError("No node of this cluster offers a CPU to trials. Start a worker node.")
         at_once = min(space.settings.budget.trials, asked.max_concurrent or 10**6)
         shapes = [shape_of_encoder(encoder) for encoder in encoders]
-        memory = max((shape.parameters for shape in shapes), default=0) * BYTES_PER_PARAMETER + BYTES_BESIDES
+        is_frozen = all(space.possible("train.freeze_embeddings"))
+        embedding = BYTES_PER_FROZEN_EMBEDDING if is_frozen else BYTES_PER_PARAMETER
+        needs = (one.size * BYTES_PER_PARAMETER + (one.parameters - one.size) * embedding for one in shapes)
+        memory = max(needs, default=0) + BYTES_BESIDES
 
         gpus = asked.gpus_per_trial if _wants_gpus(space) else 0
         running = sum(node.get("GPU", 0) for node in live if node.get("CPU"))
