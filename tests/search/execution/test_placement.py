@@ -83,6 +83,20 @@ def test_auto_puts_as_many_trials_on_a_gpu_as_fit_and_keep_it_busy(plan, node, s
     assert placement.gpus * to_a_gpu <= 1
 
 
+@pytest.mark.parametrize(
+    ("keys", "at_once"),
+    [
+        ({"train.freeze_embeddings": True}, 2),
+        (HEADS, 2),
+        ({"train.freeze_embeddings": {"choice": [True, False]}}, 1),
+        ({}, 1),
+    ],
+)
+def test_embeddings_that_no_trial_trains_leave_room_for_more_trials(plan, keys, at_once):
+    xlm_roberta = Shape(278e6, 86e6, 768, 12)
+    assert plan([machine(2, memory=16e9)], xlm_roberta, keys=keys).slots() == at_once
+
+
 def test_the_smallest_gpu_decides_the_share(plan):
     assert plan([machine(32, 1, gpu=84), machine(32, 1)]).slots() == 2 * 3
 

@@ -59,6 +59,13 @@ def test_no_bound_is_fitted_on_english_comments(tmp_path):
     assert any("too few harmless posts" in change.reason for change in changes)
 
 
+def test_only_a_few_english_comments_are_read_beside_other_posts(tmp_path, foreign):
+    toxic = {"data.train": write_foreign(tmp_path / "toxic.jsonl")}
+    assert resolve("quick", toxic)[0].base.data.harmless == "sample:harmless"
+    assert resolve("quick", toxic | {"data.harmless": foreign})[0].base.data.harmless == foreign
+    assert resolve("quick", {"data.train": foreign})[0].base.data.harmless is None
+
+
 def test_english_posts_change_nothing(tmp_path):
     toxic = [post for post in load_posts("sample:train", DataSettings()) if post.spans]
     english = write_posts(tmp_path / "posts.jsonl", toxic)
