@@ -11,6 +11,7 @@ from rich.table import Table
 
 from search.cli.output.console import messages, notice
 from search.cli.output.summary import describe
+from search.common.durations import duration
 from search.common.interrupts import interrupt_on_sigterm
 from search.store.lease import clock_start
 from search.store.runs import Run
@@ -88,7 +89,9 @@ class SearchProgress(Observer):
         rows = [(str(search.record.stage), share, note)]
         for since, run in list(self._running.values()):
             share = run.reports[-1].progress if run.reports else 0
-            rows.append((run.id, share, f"{_since(since)}  {self._score(run)}".rstrip()))
+            # An encoder on a CPU may take half an hour to its first report.
+            whole = f" of about {duration(run.estimated_seconds)}" * (run.estimated_seconds >= QUIET_SECONDS)
+            rows.append((run.id, share, f"{_since(since)}{whole}  {self._score(run)}".rstrip()))
         return rows
 
     def _score(self, run: Run) -> str:

@@ -50,6 +50,14 @@ def test_a_silent_log_gets_the_progress_towards_the_nearer_limit(
     assert {"trial-004", "25%", "0.7500"} <= set(trial.split())
 
 
+@pytest.mark.parametrize(("seconds", "note"), [(4500, "of about 75 min  dev F1"), (20, ":00  dev F1")])
+def test_a_long_trial_says_how_long_it_should_take(followed, monkeypatch, seconds, note):
+    observer = followed(trials=12)
+    monkeypatch.setattr(progress, "_since", lambda moment: "00:00")
+    observer.on_run(observer._search.runs["trial-004"].model_copy(update={"estimated_seconds": seconds}))
+    assert note in observer._rows()[-1][-1]
+
+
 def test_a_terminal_gets_a_bar_for_the_search_and_for_each_run(followed, monkeypatch):
     terminal = Console(file=io.StringIO(), force_terminal=True, width=80)
     monkeypatch.setattr(progress, "messages", terminal)
