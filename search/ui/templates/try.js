@@ -27,8 +27,11 @@ async function update() {
     message = "No answer came. Is `bertoxic try` still running?";
   }
   problem.textContent = message;
-  // The server has escaped the comment.
-  for (const model of all(".model")) model.querySelector(".marks").innerHTML = marks[model.dataset.name] ?? "";
+  for (const part of all(".marks")) {
+    // The server has escaped the comment. To draw the same again would drop a selection, and be read aloud again.
+    const html = marks[part.closest(".model").dataset.name] ?? "";
+    if (html !== part.drawn) part.innerHTML = part.drawn = html;
+  }
   waiting = false;
   if (outdated) update();
 }

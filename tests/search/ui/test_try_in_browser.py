@@ -41,9 +41,11 @@ def test_try_by_keyboard_on_a_dark_phone_while_the_champion_changes(browser, nam
         assert page.evaluate("document.documentElement.scrollWidth") <= 320
 
         assert challenger.locator("mark").count() == 0
+        drawn = champion.locator(".words").element_handle()
         for key in ("Tab", "Tab", "Home"):
             page.keyboard.press(key)
         expect(challenger.locator("mark", has_text="idiot")).to_be_visible(timeout=PATIENCE)
+        assert drawn.evaluate("words => words.isConnected"), "Marks that are the same were drawn again."
 
         page.get_by_role("link", name="More posts").click()
         expect(page.locator("article")).to_have_count(20, timeout=PATIENCE)
