@@ -5,7 +5,8 @@ from statistics import fmean
 
 from bertoxic.recipe.schema import Recipe
 from search.scheduling.time_budget import LATEST_RUNS, TimeBudget
-from search.selection.voting import vote_places
+from search.selection.voting import has_vote_place
+from search.space.distributions import Range
 from search.space.space import Space
 from search.store.run_index import TrialIndex
 from search.store.runs import Run
@@ -34,12 +35,12 @@ def next_families(search: Search, budget: TimeBudget) -> list[str]:
             continue
         seconds = budget.seconds_for(family.first_recipe, name)
         encoders = max(1, len(family.encoders))
-        if len(own.trials) < max(encoders, len(family.start_with)):
+        if len(own.trials) < max(encoders, len(family.start_with), _values_to_try(family)):
             # The gains lie between encoders, so each is tried before any family's second round.
             rank = 0, len(own.trials) / encoders
         else:
             gives_way = _trials_since_best(own) >= PATIENCE or _gap(own, overall.best) > FAR_BEHIND
-            share = MEMBER_SHARE if len(own.trials) < vote_places(search.space, name) else 1
+            share = MEMBER_SHARE if has_vote_place(search.space, name, len(own.trials)) else 1
             rank = 1 + gives_way, share * _cost_of_a_gain(own, seconds, overall.best)
         ranked.append((rank, seconds, name))
     return [name for *_, name in sorted(ranked, key=lambda entry: entry[:-1])]
@@ -47,8 +48,14 @@ def next_families(search: Search, budget: TimeBudget) -> list[str]:
 
 def shortened(space: Space, name: str, recipe: Recipe, trials: int = 0) -> Iterator[Recipe]:
     """Shorter trainings for a free place in the vote, after so many trials. The shortest comes first."""
-    if trials < vote_places(space, name) and space.families[name].possible("train.max_tokens") == [None]:
+    if has_vote_place(space, name, trials) and space.families[name].possible("train.max_tokens") == [None]:
         yield from (recipe.replace({"train.max_tokens": cap}) for cap in TOKEN_CAPS)
+
+
+def _values_to_try(family: Space) -> int:
+    """Of its longest choice, as a weak first trial says little about them. A time limit may not allow it."""
+    counts = (len(axis.extremes()) for axis in family.axes.values() if not isinstance(axis, Range))
+    return 0 if family.settings.budget.seconds else max(counts, default=0)
 
 
 def _cost_of_a_gain(own: TrialIndex, seconds: float, best: Run | None) -> float:

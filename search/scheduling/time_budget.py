@@ -11,7 +11,7 @@ from bertoxic.recipe.schema import Recipe
 from bertoxic.recipe.variants import variant
 from search.analysis.gain import baseline_trial
 from search.scheduling.costs import Costs
-from search.selection.voting import MOST_FINE_TUNINGS_OF_AN_ENCODER, vote_places
+from search.selection.voting import MOST_FINE_TUNINGS_OF_AN_ENCODER, has_vote_place
 from search.store.runs import Run
 from search.store.search import Search
 
@@ -61,7 +61,8 @@ class TimeBudget:
         family = family or recipe.model.kind
         seconds, splits = self.seconds_for(recipe, family), self.search.inputs.splits
         space, place = self.search.space, len(self.search.runs.index(family).trials)
-        if space.families and (place < vote_places(space, family) or not self._has_completed(recipe, family)):
+        is_first = space.families and not self._has_completed(recipe, family)
+        if is_first or has_vote_place(space, family, place):
             seconds += self.costs.finalization(splits, [recipe]) - self.costs.finalization(splits, [])
         return self.now + seconds < self._deadline_of(family, place)
 
@@ -132,7 +133,7 @@ class TimeBudget:
     def _deadline_of(self, family: str, place: int) -> float:
         """A new family or a new member of the vote is worth more than retraining what is there."""
         space = self.search.space
-        is_new = space.families and (not self._latest(family) or place < vote_places(space, family))
+        is_new = space.families and (not self._latest(family) or has_vote_place(space, family, place))
         return self.training_deadline if is_new and not self.is_kept_for_refit else self.trial_deadline
 
     def _latest(self, family: str) -> list[Run]:

@@ -155,12 +155,13 @@ def vote_candidates(search: Search) -> list[Run]:
     return best
 
 
-def vote_places(space: Space, name: str) -> int:
-    """How many fine-tunings the vote takes of the file's last family, the strongest. 0 for any other."""
+def has_vote_place(space: Space, name: str, trials: int) -> bool:
+    """After so many trials. Places are kept for fine-tunings of the file's last family, the strongest."""
     if not space.settings.vote or name not in space.families or name != list(space.file.kinds)[-1]:
-        return 0
+        return False
     family = space.families[name]
-    return MOST_FINE_TUNINGS_OF_AN_ENCODER * len(family.encoders) * variant(family.base.model.kind).fine_tunes
+    places = MOST_FINE_TUNINGS_OF_AN_ENCODER * len(family.encoders)
+    return variant(family.base.model.kind).fine_tunes and trials < places
 
 
 def _can_vote(run: Run) -> bool:

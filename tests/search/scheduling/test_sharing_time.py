@@ -35,6 +35,20 @@ def test_a_family_that_is_far_behind_gets_little_time(tmp_path):
     assert Counter(kinds)["frozen"] <= 2
 
 
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("limit", "trials"), [({}, 3), ({"time": "1h"}, 1)])
+def test_without_a_time_limit_it_still_tries_each_value_of_its_choices(limit, trials, seed, tmp_path):
+    choices = {"model.ensemble": ["none", "late_fusion"], "train.epochs": [1, 2, 3]}
+    kinds = {"frozen": DROPOUT, "ngram": DROPOUT | {key: {"choice": each} for key, each in choices.items()}}
+    settings = {"budget": {"trials": 10} | limit, "confirm": {"seeds": 0}, "seed": seed}
+    desk = Desk(stored_search(tmp_path, {}, kinds=kinds, **settings))
+    desk.play(lambda job: 0.2 if job.recipe.model.kind == "ngram" else 0.6)
+    behind = desk.search.runs.index("ngram").trials
+    assert len(behind) == trials
+    for key, values in choices.items():
+        assert len({run.recipe[key] for run in behind}) == min(trials, len(values))
+
+
 def test_a_family_that_could_not_finish_is_never_started(tmp_path, monkeypatch):
     monkeypatch.setattr(Costs, "training", lambda _, recipe, __: 700 if recipe.model.kind != "frozen" else 1)
     figures = dict.fromkeys(KINDS, 0.6), {"frozen": 1, "transformer": 700}
