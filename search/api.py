@@ -27,8 +27,9 @@ from search.scheduling.study import whole_study
 from search.space.space import Space, with_budget
 from search.space.space_file import Source
 from search.store.connection import explained
+from search.store.json_files import write_stored
 from search.store.lease import Lease, LeaseError
-from search.store.search import Search, SearchRecord, locate, open_earlier, write_stored
+from search.store.search import Search, SearchRecord, locate, open_earlier
 from search.store.storage import Storage
 from search.tracking.naming import NameInUseError, check_name_is_free
 from search.tracking.observer import Observer

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from search.evaluation.curves import Confusion, Curve
 from search.evaluation.mistakes import Match, Mistake, count_outcomes, worst_posts
-from search.store.search import Search, read_stored, write_stored
+from search.store.json_files import read_stored, write_stored
+from search.store.search import Search
 
 DIAGNOSTICS_FILE = "diagnostics.json"
 

@@ -15,8 +15,9 @@ from bertoxic.detector import HASHES_FILE, MANIFEST_FILE, Detector
 from bertoxic.metrics.span_scores import Scores, f1_per_post, false_alarm_rate, score
 from search.evaluation.sets import Notify, has_test_set, unseen
 from search.registry.serving.loading import record_test_use
+from search.store.json_files import read_stored, write_stored
 from search.store.runs import Run
-from search.store.search import Search, read_stored, write_stored
+from search.store.search import Search
 
 HOLDOUT = "holdout"
 STEPS = {

@@ -12,7 +12,7 @@ import psutil
 from pydantic import BaseModel
 
 from bertoxic.core.errors import BertoxicError
-from search.store.search import Search, read_stored, write_stored
+from search.store.json_files import read_stored, write_stored
 from search.store.storage import Storage
 
 BEAT_SECONDS = 10
@@ -117,13 +117,13 @@ class Lease:
         )
 
 
-def last_driver(search: Search) -> Driver | None:
-    return _read(search.folder / "driver.json")
+def last_driver(folder: Storage) -> Driver | None:
+    return _read(folder / "driver.json")
 
 
 def clock_start(folder: Storage) -> float | None:
     """`Lease.started`, for a worker."""
-    driver = _read(folder / "driver.json")
+    driver = last_driver(folder)
     return driver.beat - driver.seconds_used if driver else None
 
 

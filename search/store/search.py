@@ -13,7 +13,6 @@ features/          what the nodes of a cluster encode for one another, until the
 checkpoints/ID/    the state of a run in progress
 """
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -22,11 +21,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from bertoxic.core.errors import BertoxicError
 from bertoxic.core.settings import home
@@ -36,10 +35,10 @@ from bertoxic.metrics.rates import Rate
 from bertoxic.metrics.scorecard import Scorecard
 from bertoxic.metrics.span_scores import class_weights
 from bertoxic.training.inputs import Inputs
-from bertoxic.upgrades import stamped, upgraded
 from search.space.space import Space
 from search.store import tags
 from search.store.connection import connect, explained, is_embedded, tracking_uri
+from search.store.json_files import read_stored, write_stored
 from search.store.run_index import Runs
 from search.store.runs import Purpose, Run
 from search.store.storage import Storage
@@ -48,8 +47,6 @@ from search.store.tags import RUN_TAG, SEARCH_TAG, check_search_name, experiment
 if TYPE_CHECKING:
     from optuna.pruners import BasePruner
     from optuna.samplers import BaseSampler
-
-T = TypeVar("T")
 
 Stage = Literal["searching", "confirming", "voting", "measuring", "registering", "finished"]
 
@@ -374,21 +371,3 @@ def download_run_model(run_id: str, into: Path) -> Path:
     if not chosen:
         raise BertoxicError(f"Search '{search.name}' has no winner yet. Pick one of its trials.")
     return search.download_model(chosen, into)
-
-
-def _format_name(kind: type) -> str:
-    return {SearchRecord: "search", Inputs: "inputs", Run: "run"}.get(kind, kind.__name__)
-
-
-def write_stored(file: Storage, value: Any) -> None:
-    content = TypeAdapter(type(value)).dump_python(value)
-    file.write(json.dumps(stamped(_format_name(type(value)), content)).encode())
-
-
-def read_stored(file: Storage, kind: type[T]) -> T:
-    try:
-        return TypeAdapter(kind).validate_python(
-            upgraded(_format_name(kind), json.loads(file.read()), file.uri)
-        )
-    except (ValueError, KeyError, TypeError) as error:
-        raise BertoxicError(f"{file.uri} is damaged: {str(error).splitlines()[0]}") from None

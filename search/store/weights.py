@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pickle import UnpicklingError
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from safetensors import SafetensorError
@@ -19,8 +19,10 @@ from bertoxic.models.backbones.sharing import by_encoder
 from bertoxic.models.base import part_fingerprints
 from bertoxic.recipe.schema import Recipe, members_of
 from search.common.scratch import scratch_folder, temporary_place
-from search.store.search import Search
 from search.store.storage import Storage, StorageError
+
+if TYPE_CHECKING:
+    from search.store.search import Search  # It loads MLflow, which a worker does without.
 
 
 class StoredCheckpoints:
@@ -100,13 +102,13 @@ def find_reusable(folders: Iterable[Storage], recipe: Recipe, *, any_code: bool)
     return list(dict.fromkeys(reusable.values()))
 
 
-def with_weights(search: Search) -> set[str]:
+def with_weights(search: "Search") -> set[str]:
     """The ended runs that have files among the models, whole or not."""
     folders = {name.partition("/")[0] for name in (search.folder / "models").names(recursive=True)}
     return {run.id for run in search.runs.values() if run.ended and run.id in folders}
 
 
-def discard_weights(search: Search, run_ids: Iterable[str]) -> None:
+def discard_weights(search: "Search", run_ids: Iterable[str]) -> None:
     for run_id in run_ids:
         for fingerprint in part_fingerprints(Recipe.from_keys(search.runs[run_id].recipe)):
             (search.folder / "parts" / f"{fingerprint}.{run_id}").delete()
@@ -114,7 +116,7 @@ def discard_weights(search: Search, run_ids: Iterable[str]) -> None:
         (search.folder / "models" / run_id).delete()
 
 
-def discard_all_but(search: Search, kept: set[str]) -> None:
+def discard_all_but(search: "Search", kept: set[str]) -> None:
     """Tidy up after the last run: its checkpoints and features go too."""
     discard_weights(search, with_weights(search) - kept)
     (search.folder / "models").discard_drafts()

@@ -23,8 +23,9 @@ from search.scheduling.trials import TrialScheduler
 from search.space.space import Space
 from search.store import tags
 from search.store.connection import connect
+from search.store.json_files import write_stored
 from search.store.runs import Outcome
-from search.store.search import Search, SearchRecord, write_stored
+from search.store.search import Search, SearchRecord
 from search.store.storage import Storage
 
 RATES = {"train.learning_rate": {"log_uniform": [1e-3, 1e-2]}}

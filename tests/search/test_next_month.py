@@ -18,7 +18,8 @@ from search.registry.gate.candidates import Candidate
 from search.registry.version import catalog
 from search.registry.version.evidence import load_evidence
 from search.store.connection import connect
-from search.store.search import Search, read_stored, write_stored
+from search.store.json_files import read_stored, write_stored
+from search.store.search import Search
 from search.store.storage import Storage
 from tests.languages import write_foreign
 from tests.search.searches import write_space

@@ -129,7 +129,10 @@ def test_a_missing_encoder_is_reported_before_anything_heavy_is_loaded(tmp_path)
     assert "optuna" in imported and not imported & {"torch", "ray", "mlflow"}
 
 
-def test_a_worker_starts_without_torch():
+def test_a_worker_starts_without_torch_and_trains_without_mlflow():
     """Or Tune would end it for a warm one whenever trials are shorter than that start."""
-    check = "import sys, ray.tune, search.execution.tune.entry; sys.exit('torch' in sys.modules)"
+    check = (
+        "import sys, ray.tune, search.execution.tune.entry; assert 'torch' not in sys.modules;"
+        "import search.execution.tune.trainable; assert 'mlflow' not in sys.modules"
+    )
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

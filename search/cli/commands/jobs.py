@@ -190,7 +190,7 @@ def _stop_here(name: str, patience: float) -> bool:
     from search.store.search import Search
 
     try:
-        driver = lease.last_driver(Search.open(name))
+        driver = lease.last_driver(Search.open(name).folder)
     except BertoxicError:
         return False  # A laptop need not reach the storage of a search that it has submitted.
     if not driver or not lease.runs_here(driver):

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from bertoxic.training.inputs import Inputs
 from search.store.connection import is_remote
-from search.store.search import read_stored, write_stored
+from search.store.json_files import read_stored, write_stored
 from search.store.storage import Storage
 
 ORDER_FILE = "order.json"

@@ -28,10 +28,10 @@ from bertoxic.training.train import train_on
 from search.execution.base_model import pack_base, unpack_base
 from search.execution.task import Task
 from search.store.features import StoredExchange
+from search.store.json_files import read_stored
 from search.store.lease import clock_start
 from search.store.predictions import RunPredictions, fetch_predictions, store_predictions
 from search.store.runs import Outcome, Run
-from search.store.search import read_stored
 from search.store.storage import Storage, StorageError
 from search.store.weights import StoredCheckpoints, fetch_detector, find_reusable, store_detector
 

@@ -7,8 +7,8 @@ from io import BytesIO
 import torch
 
 from bertoxic.core.errors import BertoxicError
+from search.store.json_files import read_stored
 from search.store.runs import Run
-from search.store.search import read_stored
 from search.store.storage import StorageError
 
 

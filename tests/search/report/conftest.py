@@ -8,7 +8,7 @@ from bertoxic.data.splits import load_splits
 from bertoxic.recipe.data_settings import DataSettings
 from bertoxic.training.inputs import Inputs
 from search.store.connection import connect, experiment_id
-from search.store.search import write_stored
+from search.store.json_files import write_stored
 from search.store.tags import STORAGE_TAG, experiment_name
 from search.tracking.publishing import publish_report
 from tests.search.report.searches import AXES, HOSTILE, add_trials, empty_search, finish

@@ -12,8 +12,9 @@ from bertoxic.recipe.schema import Recipe, vote_of
 from bertoxic.training.inputs import Inputs
 from search.selection.finalists import pick_finalists, select
 from search.space.space import Space
+from search.store.json_files import write_stored
 from search.store.runs import Outcome, Run
-from search.store.search import Search, SearchRecord, Verdict, Winner, write_stored
+from search.store.search import Search, SearchRecord, Verdict, Winner
 from search.store.storage import Storage
 from search.tracking.naming import claim_name
 from search.tracking.observer import Observer

@@ -15,7 +15,8 @@ from search import load_detector, registry, run_search
 from search.cli import app
 from search.evaluation.table import score_kept_models
 from search.planning.plan import make_plan
-from search.store.search import Search, read_stored, write_stored
+from search.store.json_files import read_stored, write_stored
+from search.store.search import Search
 from search.store.storage import Storage
 from tests.search.searches import assert_mirrored, lay_out_as_semeval, stored_search, write_space
 

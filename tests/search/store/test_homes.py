@@ -140,8 +140,8 @@ def test_the_copy_of_a_running_search_has_no_driver_to_stop(tmp_path):
     search = stored_search(tmp_path / "original")
     with Lease(search.folder, search.name):
         copy = Search.read(type(search.folder)(str(shutil.copytree(search.folder.uri, tmp_path / "copy"))))
-        assert runs_here(last_driver(search))
-        assert not runs_here(last_driver(copy))
+        assert runs_here(last_driver(search.folder))
+        assert not runs_here(last_driver(copy.folder))
 
 
 def test_a_stop_while_the_first_database_is_made_leaves_none(home, monkeypatch):

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from search.store import lease
+from search.store.json_files import read_stored, write_stored
 from search.store.lease import Driver, Lease, LeaseError
-from search.store.search import read_stored, write_stored
 from search.store.storage import Storage
 
 
