@@ -310,8 +310,7 @@ class Recipe(Settings):
 
     def all_keys(self) -> dict[str, Any]:
         """Also those that do not matter to this recipe."""
-        sections = self.model_dump(mode="json")
-        return {f"{name}.{key}": value for name, keys in sections.items() for key, value in keys.items()}
+        return flatten(self.model_dump(mode="json"), self.known_keys())
 
     def to_yaml(self) -> str:
         return yaml.dump(
